@@ -1,0 +1,57 @@
+"""The entry point: repeat a known command line or parse a new one, and turn failures into messages."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from mcpy.errors import Error
+from mcpy.run import memo, verbs
+from mcpy.terminal import Terminal
+
+
+def main() -> None:
+    terminal = Terminal()
+    try:
+        status = _run(sys.argv[1:], terminal)
+        terminal.finish(status)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os._exit(141)
+    sys.exit(status)
+
+
+def _run(argv: list[str], terminal: Terminal) -> int:
+    cut = argv.index("--") if "--" in argv else len(argv)
+    words, passed_on = argv[:cut], argv[cut + 1 :]
+    try:
+        if chosen := os.environ.get("MCPY_HOME"):
+            os.environ["MCPY_HOME"] = os.path.abspath(chosen)
+        invocation = memo.recall_invocation(words)
+        if invocation and (invocation["verb"] == "run" or not passed_on):
+            return verbs.perform(invocation, passed_on, terminal)
+        from mcpy.cli import commands
+
+        return commands.dispatch(words, passed_on, terminal)
+    except BrokenPipeError:
+        raise
+    except KeyboardInterrupt:
+        failure = verbs.interrupted(2)
+    except Error as error:
+        failure = error
+    except OSError as error:
+        failure = Error(
+            "io",
+            f"{error.filename or 'a file'}: {error.strerror or error}",
+            help="check the path, its permissions and the free space, then run the command again",
+        )
+    except Exception:
+        import traceback
+
+        failure = Error("internal", "this is a bug in mcpy", trace=traceback.format_exc().rstrip())
+    terminal.report([failure.diagnostic()])
+    return failure.status
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""All that a rule pack, or a build program, may import from mcpy."""
+
+from mcpy.errors import Error
+from mcpy.findings import Device
+from mcpy.graph.action import ArgFile, File, Output
+from mcpy.lang.accel import Backend
+from mcpy.machine import Tool
+from mcpy.manifest.profiles import Profile
+from mcpy.manifest.settings import Settings
+from mcpy.packs.pack import Link, Pack, Unit
+from mcpy.packs.probe import Probe
+from mcpy.plan.context import Context
+
+__all__ = [
+    "ArgFile",
+    "Backend",
+    "Context",
+    "Device",
+    "Error",
+    "File",
+    "Link",
+    "Output",
+    "Pack",
+    "Probe",
+    "Profile",
+    "Settings",
+    "Tool",
+    "Unit",
+]

@@ -1,0 +1,1 @@
+"""Stage 5: check the actions, and write them out."""

@@ -1,0 +1,147 @@
+"""The action graph. Paths in it are spelled as `layout.shorten` spells them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from mcpy.layout import shorten
+from mcpy.machine import Tool
+
+# Stand for each source and object in a batch's command. No text of a user's can hold a NUL.
+SOURCE = "\0source\0"
+OBJECT = "\0object\0"
+
+
+class File(str):
+    """A path that, as a word of a command, is also an input of the action."""
+
+
+class Output(str):
+    """A path that, as a word of a command, is also an output of the action."""
+
+
+@dataclass(frozen=True)
+class ArgFile:
+    """Words that move into a response file when they are long. `{}` in `opener` is that file."""
+
+    words: Sequence[str]
+    opener: tuple[str, ...] = ("@{}",)
+
+
+Word = str | os.PathLike[str] | Tool | ArgFile
+
+
+@dataclass(frozen=True)
+class Command:
+    words: tuple[str | ArgFile, ...]
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    env: tuple[tuple[str, str], ...]
+
+    @staticmethod
+    def of(
+        written: Iterable[Word],
+        inputs: Iterable[str] = (),
+        outputs: Iterable[str] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> Command:
+        """A command, with the files and variables that its words bring."""
+        read, made, variables = list(inputs), list(outputs), {}
+
+        def text(word: str | os.PathLike[str]) -> str:
+            if isinstance(word, (File, Output)):
+                (read if isinstance(word, File) else made).append(shorten(word))
+            elif isinstance(word, str):
+                return str(word)
+            return as_argument(shorten(word))
+
+        words: list[str | ArgFile] = []
+        for word in written:
+            if isinstance(word, Tool):
+                words += word.words
+                read += map(shorten, word.files)
+                variables.update(word.env)
+            elif isinstance(word, ArgFile):
+                words.append(ArgFile(tuple(map(text, word.words)), word.opener))
+            else:
+                words.append(text(word))
+        variables.update(env or {})
+        return Command(tuple(words), (*dict.fromkeys(read),), (*dict.fromkeys(made),), (*variables.items(),))
+
+    def flat(self) -> list[str]:
+        return [text for word in self.words for text in (word.words if isinstance(word, ArgFile) else [word])]
+
+
+def as_argument(path: str) -> str:
+    """Spelled so that no program takes it for a flag or a response file."""
+    return "./" + path if path.startswith(("-", "@")) else path
+
+
+@dataclass(frozen=True)
+class Action:
+    role: str
+    label: str
+    at: str
+    command: Command
+    depfile: str | None = None
+    # Written last, when the action has succeeded. Only the link that makes a target goes without one.
+    stamp: str | None = None
+    # Bytes of memory that it may take, if that should limit how many run at once.
+    memory: int = 0
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return (self.stamp, *self.command.outputs) if self.stamp else self.command.outputs
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One compile for each source. They share a command, so that large projects plan and load quickly."""
+
+    rule: str
+    at: str
+    command: Command
+    sources: tuple[str, ...]
+    objects: tuple[str, ...]
+    # An alias for all that must exist before any of them starts.
+    after: str
+    # Whether the compiler leaves `#` and `$` unescaped in its depfile.
+    raw_depfile: bool
+    search: tuple[str, ...]
+    editor: tuple[str, ...]
+    memory: int
+
+    def fill(self, words: Iterable[str], source: str, object: str) -> list[str]:
+        return [word.replace(SOURCE, source).replace(OBJECT, object) for word in words]
+
+
+@dataclass(frozen=True)
+class Graph:
+    actions: Sequence[Action]
+    batches: Sequence[Batch]
+    # Names for sets of files, and of other aliases.
+    aliases: Mapping[str, Sequence[str]]
+    written: Sequence[str]
+
+    def listed(self) -> Iterator[dict[str, object]]:
+        """Every action, as `mcpy plan` gives it."""
+        for batch in self.batches:
+            words = batch.command.flat()
+            for source, object in zip(batch.sources, batch.objects, strict=True):
+                yield {
+                    "role": "object",
+                    "label": f"{batch.rule} {source}",
+                    "command": batch.fill(words, source, object),
+                    "inputs": [source, *batch.command.inputs],
+                    "outputs": [object],
+                }
+        for action in self.actions:
+            yield {
+                "role": action.role,
+                "label": action.label,
+                "command": action.command.flat(),
+                "inputs": list(action.command.inputs),
+                "outputs": list(action.command.outputs),
+            }

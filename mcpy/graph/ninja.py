@@ -1,0 +1,106 @@
+"""The ninja file."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+
+from mcpy import records
+from mcpy.graph import quoting
+from mcpy.graph.action import OBJECT, Action, ArgFile, Batch, Command, Graph
+from mcpy.layout import BuildDir
+from mcpy.run import step
+
+# ninja hands a command to the shell as one argument, which Linux limits to 128 KiB.
+_LONGEST_COMMAND = 30_000
+_ESCAPE_DEPFILE = ["sed", "-i", r"s/\\\?#/\\#/g; s/\$\$\?/$$/g", OBJECT + ".d"]
+
+
+def render(graph: Graph, build: BuildDir, memory: int, seconds: Mapping[str, float]) -> str:
+    """`seconds` has how long slow compiles took before, by source."""
+    lines = [
+        "# Written by mcpy. Paths are relative to the project's root.",
+        "ninja_required_version = 1.13",
+        f"builddir = {quoting.value(build.path)}",
+        "pipe = |",
+        "rule action\n  command = false",
+    ]
+    if heaviest := max((each.memory for each in (*graph.actions, *graph.batches)), default=0):
+        lines.append(f"pool device\n  depth = {max(1, memory // heaviest)}")
+    slow: list[tuple[tuple[float, int], str]] = []
+    quick: list[str] = []
+    for index, batch in enumerate(graph.batches):
+        name, shared = f"{batch.rule}_{index}", build.alias("inputs", str(index))
+        lines += _rule(name, batch)
+        lines.append(f"build {quoting.path(shared)}: phony {quoting.paths(batch.command.inputs)}")
+        tail = f" | {quoting.path(shared)} || {quoting.path(batch.after)}"
+        sources, objects = (quoting.path("\n".join(each)).split("\n") for each in (batch.sources, batch.objects))
+        edges = [f"build {o}: {name} {s}{tail}" for s, o in zip(sources, objects, strict=True)]
+        if batch.memory:
+            slow += [(_cost(source, seconds), edge) for source, edge in zip(batch.sources, edges, strict=True)]
+        else:
+            quick += edges
+    # Among edges with equally long chains behind them, ninja starts the earliest in the file.
+    lines += [edge for _, edge in sorted(slow, key=lambda pair: pair[0], reverse=True)]
+    lines += quick
+    for action in graph.actions:
+        lines += _edge(action)
+    lines += [f"build {quoting.path(name)}: phony {quoting.paths(each)}" for name, each in graph.aliases.items()]
+    return "\n".join([*lines, ""])
+
+
+def _cost(source: str, seconds: Mapping[str, float]) -> tuple[float, int]:
+    """A compile that was never timed may be the slowest. Among those, size is the only hint."""
+    return seconds.get(source, float("inf")), os.path.getsize(source) if os.path.isfile(source) else 0
+
+
+def _rule(name: str, batch: Batch) -> Iterator[str]:
+    text = quoting.command(batch.command.flat(), batch.command.env)
+    if batch.raw_depfile:
+        text += " && " + quoting.command(_ESCAPE_DEPFILE)
+    yield f"rule {name}"
+    yield from _binding(text, batch.command, OBJECT)
+    yield f"  description = {batch.rule} $in\n  depfile = $out.d\n  deps = gcc"
+    if batch.memory:
+        yield "  pool = device"
+
+
+def _edge(action: Action) -> Iterator[str]:
+    command, first = action.command, action.outputs[0]
+    yield f"build {quoting.paths(action.outputs)}: action {quoting.paths(command.inputs)}"
+    yield f"  description = {quoting.value(action.label)}"
+    words, spilled = command.flat(), False
+    if sum(map(len, words)) > _LONGEST_COMMAND:
+        words = []
+        for word in command.words:
+            if isinstance(word, ArgFile) and not spilled:
+                spilled = True
+                words += [part.replace("{}", first + ".rsp") for part in word.opener]
+                yield f"  rspfile = {quoting.path(first)}.rsp"
+                yield f"  rspfile_content = {quoting.response_file(word.words)}"
+            else:
+                words += word.words if isinstance(word, ArgFile) else [word]
+    if action.stamp:
+        guard = [sys.executable, "-IS", step.__file__, action.stamp, action.depfile or "", *command.outputs]
+        text = quoting.command([*guard, "--", *words], command.env)
+        yield "  restat = 1"
+    else:
+        # An archiver would otherwise add to the archive that is there.
+        text = f"{quoting.command(['rm', '-f', first])} && {quoting.command(words, command.env)}"
+    yield from _binding(text, command, None if spilled else first)
+    if action.depfile:
+        yield f"  depfile = {quoting.path(action.depfile)}\n  deps = gcc"
+    if action.memory:
+        yield "  pool = device"
+
+
+def _binding(text: str, command: Command, output: str | None) -> Iterator[str]:
+    """The command. If it is too long, and `output` has no response file yet, the shell reads it from one."""
+    # ninja runs an edge again when its command changes, but not when its list of inputs does.
+    text += f" # {records.name_for(command.inputs)}"
+    if output is None or len(text) <= 2 * _LONGEST_COMMAND:
+        yield f"  command = {text}"
+    else:
+        yield f"  command = {quoting.command(['sh', output + '.sh'])}"
+        yield f"  rspfile = {quoting.path(output).replace(OBJECT, '${out}')}.sh\n  rspfile_content = {text}"

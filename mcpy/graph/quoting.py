@@ -1,0 +1,46 @@
+"""From argument lists to the text of a ninja file. Nothing else in mcpy quotes a command."""
+
+import re
+import shlex
+from collections.abc import Iterable
+
+from mcpy.graph.action import OBJECT, SOURCE
+
+# A ninja file cannot hold a line break in a command, so the shell is asked to make one.
+_SPECIAL = {
+    "\n": '"$${IFS#??}"',
+    "\r": "\"$$(printf '\\r')\"",
+    SOURCE: "${in}",
+    OBJECT: "${out}",
+}
+_SPLIT = re.compile("(" + "|".join(_SPECIAL) + ")")
+_PATH_ESCAPES = str.maketrans({"$": "$$", " ": "$ ", ":": "$:", "|": "${pipe}"})
+
+
+def command(words: Iterable[str], env: Iterable[tuple[str, str]] = ()) -> str:
+    first, *rest = words
+    # Unquoted, a first word such as `a=b` or `time` would be the shell's to interpret.
+    program = _word(first) if "/" in first and "=" not in first else "''" + _word(first)
+    return " ".join([*(f"{name}={_word(value)}" for name, value in env), program, *map(_word, rest)])
+
+
+def _word(word: str) -> str:
+    parts = filter(None, _SPLIT.split(word))
+    return "".join(_SPECIAL.get(part) or shlex.quote(part).replace("$", "$$") for part in parts) or "''"
+
+
+def response_file(words: Iterable[str]) -> str:
+    return " ".join(re.sub(r"""([\s"'\\])""", r"\\\1", word) or '""' for word in words).replace("$", "$$")
+
+
+def path(name: str) -> str:
+    return name.translate(_PATH_ESCAPES)
+
+
+def paths(names: Iterable[str]) -> str:
+    """Several paths, escaped in one pass. No name holds a line break."""
+    return path("\n".join(names)).replace("\n", " ")
+
+
+def value(text: str) -> str:
+    return " ".join(text.split()).replace("$", "$$")

@@ -1,0 +1,49 @@
+"""Write a graph into its build directory: for ninja, for editors, and for the ledger."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from mcpy import records
+from mcpy.graph import ninja
+from mcpy.graph.action import OBJECT, SOURCE, Graph
+from mcpy.layout import BuildDir
+from mcpy.messages import Wiring
+from mcpy.reads import Reads
+from mcpy.run import times
+
+
+def write(graph: Graph, build: BuildDir, reads: Reads) -> None:
+    pooled = any(each.memory for each in (*graph.actions, *graph.batches))
+    text = ninja.render(graph, build, reads.memory() if pooled else 0, times.load() if pooled else {})
+    records.write_if_changed(build.ninja_file, os.fsencode(text))
+    records.write_if_changed(build.compile_commands, os.fsencode(_compile_commands(graph)))
+    records.save(build.wiring, _wiring(graph))
+    for path in (build.ninja_file, build.compile_commands, build.wiring):
+        reads.wrote(path)
+
+
+def _compile_commands(graph: Graph) -> str:
+    quote = json.JSONEncoder(ensure_ascii=False).encode
+    source_slot, object_slot = quote(SOURCE)[1:-1], quote(OBJECT)[1:-1]
+    entries = []
+    for batch in graph.batches:
+        arguments = batch.editor or batch.command.flat()
+        entry = quote({"directory": os.getcwd(), "file": SOURCE, "output": OBJECT, "arguments": arguments})
+        entries += [
+            entry.replace(object_slot, quote(object)[1:-1]).replace(source_slot, quote(source)[1:-1])
+            for source, object in zip(batch.sources, batch.objects, strict=True)
+        ]
+    return "[\n" + ",\n".join(entries) + "\n]\n"
+
+
+def _wiring(graph: Graph) -> Wiring:
+    return {
+        "actions": [(list(action.command.inputs), action.outputs[0]) for action in graph.actions],
+        "batches": [(list(b.command.inputs), list(b.sources), list(b.objects)) for b in graph.batches],
+        "outputs": [path for action in graph.actions for path in action.outputs],
+        "written": list(graph.written),
+        "search": sorted({directory for batch in graph.batches for directory in batch.search}),
+        "heavy": {o: s for b in graph.batches if b.memory for s, o in zip(b.sources, b.objects, strict=True)},
+    }

@@ -1,0 +1,1 @@
+"""The small languages of a manifest: accels, conditions, globs and placeholders."""

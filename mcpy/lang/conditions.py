@@ -1,0 +1,90 @@
+"""The language of `cfg(…)` and `when`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from mcpy.errors import suggest
+from mcpy.lang.scanner import Scanner
+
+MAX_DEPTH = 32
+
+_WORDS = ("linux", "unix")
+_KEYS = ("accelerator", "feature", "os", "arch", "compiler", "profile")
+_OPERATORS = ("all", "any", "not")
+
+# For each key, the values that hold. The bare words are under the empty key.
+Truths = Mapping[str, Collection[str]]
+
+
+@dataclass(frozen=True)
+class Test:
+    key: str
+    value: str
+
+    def holds(self, truths: Truths) -> bool:
+        return self.value in truths.get(self.key, ())
+
+    def tests(self) -> Iterator[Test]:
+        yield self
+
+
+@dataclass(frozen=True)
+class Group:
+    operator: str
+    parts: tuple[Condition, ...]
+
+    def holds(self, truths: Truths) -> bool:
+        results = (part.holds(truths) for part in self.parts)
+        if self.operator == "all":
+            return all(results)
+        return any(results) if self.operator == "any" else not any(results)
+
+    def tests(self) -> Iterator[Test]:
+        for part in self.parts:
+            yield from part.tests()
+
+
+Condition = Test | Group
+ALWAYS = Group("all", ())
+
+
+def both(a: Condition, b: Condition) -> Condition:
+    return Group("all", (a, b))
+
+
+def parse(text: str) -> Condition:
+    scanner = Scanner(text, "manifest-invalid", "condition", 'all(unix, not(feature = "fast"))')
+    wrapped = scanner.accept(r"cfg\s*\(")
+    condition = _condition(scanner, 1)
+    if wrapped:
+        scanner.expect(r"\)", "`)`")
+    scanner.expect(r"\Z", "the end")
+    return condition
+
+
+def _condition(scanner: Scanner, depth: int) -> Condition:
+    if depth > MAX_DEPTH:
+        raise scanner.error(f"more than {MAX_DEPTH} levels of nesting", help="flatten it")
+    name = scanner.expect(r"[A-Za-z_][\w.-]*", "a name")
+    if name in _OPERATORS:
+        return _group(scanner, name, depth)
+    if name in _WORDS:
+        return Test("", name)
+    if name not in _KEYS and not name.startswith("option."):
+        known = (*_WORDS, *_KEYS, *_OPERATORS, "option.NAME")
+        raise scanner.error(f"unknown name `{name[:40]}`", back=len(name), help=suggest(name, known))
+    scanner.expect("=", "`=`")
+    return Test(name, scanner.expect(r'"[^"]*"', "a value in double quotes")[1:-1])
+
+
+def _group(scanner: Scanner, operator: str, depth: int) -> Group:
+    scanner.expect(r"\(", "`(`")
+    parts = []
+    while not scanner.accept(r"\)"):
+        parts.append(_condition(scanner, depth + 1))
+        scanner.expect(r",|(?=\))", "a comma or `)`")
+    if operator == "not" and len(parts) != 1:
+        raise scanner.error("`not` takes one condition", back=1)
+    return Group(operator, tuple(parts))

@@ -1,0 +1,59 @@
+"""Dependency order, for packages, targets and actions alike."""
+
+from collections.abc import Callable, Hashable, Iterable, Reversible
+from typing import TypeVar
+
+from mcpy.errors import Error
+
+T = TypeVar("T", bound=Hashable)
+
+
+def reachable(roots: Iterable[T], needs: Callable[[T], Iterable[T]]) -> list[T]:
+    """`roots` and all that they lead to, nearest first. Cycles are fine."""
+    found = list(dict.fromkeys(roots))
+    known = set(found)
+    for node in found:
+        for needed in needs(node):
+            if needed not in known:
+                known.add(needed)
+                found.append(needed)
+    return found
+
+
+def needs_first(
+    roots: Iterable[T], needs: Callable[[T], Reversible[T]], what: str, label: Callable[[T], str] = str
+) -> list[T]:
+    """Each node after all that it needs. Read backwards, a node's needs keep their written order."""
+    finished: dict[T, bool] = {}
+    order = []
+    for root in roots:
+        stack = [] if root in finished else [(root, reversed(needs(root)))]
+        finished.setdefault(root, False)
+        while stack:
+            node, remaining = stack[-1]
+            for needed in remaining:
+                if needed not in finished:
+                    finished[needed] = False
+                    stack.append((needed, reversed(needs(needed))))
+                    break
+                if not finished[needed]:
+                    raise _cycle(needed, node, needs, what, label)
+            else:
+                stack.pop()
+                finished[node] = True
+                order.append(node)
+    return order
+
+
+def _cycle(first: T, last: T, needs: Callable[[T], Iterable[T]], what: str, label: Callable[[T], str]) -> Error:
+    import networkx
+
+    graph: networkx.DiGraph[T] = networkx.DiGraph()
+    graph.add_edges_from((node, needed) for node in reachable([first], needs) for needed in needs(node))
+    path = [*networkx.shortest_path(graph, first, last), first]
+    return Error(
+        "dependency-cycle",
+        f"{what} need each other",
+        cycle=" -> ".join(map(label, path)),
+        help="remove one of these links, or move what both sides need into something of its own",
+    )

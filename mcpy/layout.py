@@ -1,0 +1,88 @@
+"""Where things are on disk. mcpy works from the project's root, and these paths are relative to it."""
+
+from __future__ import annotations
+
+import os
+
+from mcpy.errors import Error
+
+MANIFEST = "mcpy.toml"
+LOCK_FILE = "mcpy.lock"
+BUILD_PROGRAM = "build.py"
+COMPILE_COMMANDS = "compile_commands.json"
+TARGET = "target"
+STATE = ".mcpy"
+SHARED_STATE = f"{TARGET}/{STATE}"
+
+
+class BuildDir:
+    """The directory of one configuration."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.ninja_file = f"{path}/build.ninja"
+        self.ninja_log = f"{path}/.ninja_log"
+        self.ninja_deps = f"{path}/.ninja_deps"
+        self.compile_commands = f"{path}/{COMPILE_COMMANDS}"
+        self.state = f"{path}/{STATE}"
+        self.lock = f"{self.state}/lock"
+        self.ledger = f"{self.state}/ledger"
+        self.wiring = f"{self.state}/wiring"
+
+    def gen(self, package: str) -> str:
+        return f"{self.path}/gen/{package}"
+
+    def obj(self, target: str, rule: str) -> str:
+        return f"{self.path}/obj/{target}/{rule}"
+
+    def alias(self, purpose: str, name: str) -> str:
+        """A name for a set of files in the graph. No file has it."""
+        return f"{self.state}/{purpose}/{name}"
+
+    def create(self) -> None:
+        create_target()
+        os.makedirs(self.state, exist_ok=True)
+
+
+def create_target() -> None:
+    if not os.path.exists(f"{TARGET}/.gitignore"):
+        os.makedirs(TARGET, exist_ok=True)
+        with open(f"{TARGET}/.gitignore", "w") as file:
+            file.write("*\n")
+
+
+def find_root(start: str) -> str | None:
+    directory = os.path.realpath(start)
+    while not os.path.isfile(os.path.join(directory, MANIFEST)):
+        if directory == (parent := os.path.dirname(directory)):
+            return None
+        directory = parent
+    return directory
+
+
+def enter_project(start: str) -> None:
+    root = find_root(start)
+    if root is None:
+        raise Error(
+            "manifest-missing",
+            f"there is no {MANIFEST} in {start} or above it",
+            help="go to a project, name one with -C DIR, or start one with `mcpy new NAME`",
+        )
+    os.chdir(root)
+
+
+def shorten(path: str | os.PathLike[str]) -> str:
+    """The one spelling that the graph has for a file: relative if it is under the root."""
+    text = os.path.normpath(path)
+    if not os.path.isabs(text):
+        return text
+    root = os.getcwd()
+    return "." if text == root else text.removeprefix(root.rstrip("/") + "/")
+
+
+def home() -> str:
+    """The per-user store."""
+    if chosen := os.environ.get("MCPY_HOME"):
+        return chosen
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.join(cache, "mcpy")

@@ -1,0 +1,1 @@
+"""Stage 1: from the text of `mcpy.toml` to checked values."""

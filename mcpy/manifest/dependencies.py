@@ -1,0 +1,136 @@
+"""The `[dependencies]`, `[features]` and `[options]` of a manifest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from mcpy.errors import Error, suggest
+from mcpy.lang.conditions import Condition, both
+from mcpy.manifest.node import Node, valid_name
+from mcpy.manifest.work import scalar_text
+
+_REFERENCES = ("tag", "branch", "rev")
+_PACKAGE_KEYS = ("features", "default_features", "default-features", "options")
+_KEYS_OF_SOURCE = {"path": _PACKAGE_KEYS, "git": (*_PACKAGE_KEYS, *_REFERENCES, "subdir"), "pkg_config": ()}
+_SHARED_KEYS = ("version", "optional", "when")
+
+
+@dataclass(frozen=True)
+class Dependency:
+    name: str
+    at: str
+    when: Condition
+    # `path`, `git` or `pkg_config`, and that key's value.
+    source: str
+    location: str
+    # Such as `tag=v1.2`; empty for a repository's default branch.
+    reference: str
+    subdir: str
+    version: str
+    optional: bool
+    features: tuple[str, ...]
+    default_features: bool
+    options: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Option:
+    default: str
+    kind: type
+    choices: tuple[str, ...]
+
+    def check(self, name: str, text: str) -> str:
+        """The value that `text` stands for, in its usual spelling."""
+        if self.kind is int and text.removeprefix("-").isdecimal() and len(text) < 20:
+            text = str(int(text))
+        elif self.kind is int:
+            raise Error("option-invalid", f"the option `{name}` takes an integer, not `{text}`", help="give one")
+        if self.choices and text not in self.choices:
+            help = "choose from " + ", ".join(self.choices)
+            raise Error("option-invalid", f"the option `{name}` cannot be `{text}`", help=help)
+        return text
+
+
+def read_dependencies(table: Node, when: Condition) -> Iterator[Dependency]:
+    for name, node in table.entries():
+        node.parsed(valid_name, name)
+        if isinstance(node.value, str):
+            raise node.error("there is no registry to look a version up in", 'write { path = "…" } or { git = "…" }')
+        node.only({*_SHARED_KEYS, *_KEYS_OF_SOURCE, *_KEYS_OF_SOURCE["git"]})
+        sources = [key for key in _KEYS_OF_SOURCE if key in node]
+        if len(sources) != 1:
+            raise node.error("a dependency has one source", "give one of " + ", ".join(_KEYS_OF_SOURCE))
+        source = sources[0]
+        for key, child in node.entries():
+            if key not in (source, *_SHARED_KEYS, *_KEYS_OF_SOURCE[source]):
+                raise child.error(f"a `{source}` dependency has no `{key}`", "remove the key")
+        references = [f"{key}={_argument(node.child(key))}" for key in _REFERENCES if key in node]
+        if len(references) > 1:
+            raise node.error("a git dependency follows one reference", "keep one of tag, branch and rev")
+        subdir = node.get("subdir", str, "")
+        if subdir.startswith("/") or ".." in subdir.split("/"):
+            raise node.child("subdir").error("this leads out of the repository", "name a directory inside it")
+        dependency = Dependency(
+            name=name,
+            at=node.at,
+            when=both(when, node.when()),
+            source=source,
+            location=node.child(source).of(str) if source == "path" else _argument(node.child(source)),
+            reference="".join(references),
+            subdir=subdir,
+            version=node.get("version", str, ""),
+            optional=node.get("optional", bool, False),
+            features=node.strings("features"),
+            default_features=node.get("default_features", bool, node.get("default-features", bool, True)),
+            options={k: scalar_text(v.of(str, int, bool)) for k, v in node.child("options", {}).entries()},
+        )
+        if any(test.key == "compiler" for test in dependency.when.tests()):
+            raise node.error(
+                f"the compiler cannot choose the dependency `{name}`: it is probed after they are chosen",
+                "choose the dependency with a feature or an option",
+                "condition-too-late",
+            )
+        yield dependency
+
+
+def _argument(node: Node) -> str:
+    text = node.of(str)
+    if not text or text.startswith("-") or not text.isprintable():
+        raise node.error(f"{text!r} cannot be used here", "give printable text that does not start with `-`")
+    return text
+
+
+def read_features(table: Node, dependencies: Sequence[Dependency]) -> dict[str, tuple[str, ...]]:
+    features = {node.parsed(valid_name, name): table.strings(name) for name, node in table.entries()}
+    names = {dependency.name for dependency in dependencies}
+    optional = {dependency.name for dependency in dependencies if dependency.optional}
+    mentioned = {text for enabled in features.values() for text in enabled}
+    # As in Cargo, an optional dependency that no `dep:` mentions is a feature of its own name.
+    implied = {name: (f"dep:{name}",) for name in sorted(optional) if f"dep:{name}" not in mentioned}
+    features = {**implied, **features}
+    for _, node in table.entries():
+        for element in node.elements():
+            text = element.value
+            if text.startswith("dep:"):
+                what, name, known = "optional dependency", text[4:], optional
+            elif "/" in text:
+                what, name, known = "dependency", text.partition("/")[0].removesuffix("?"), names
+            else:
+                what, name, known = "feature", text, set(features)
+            if name not in known:
+                raise element.error(f"there is no {what} `{name}`", suggest(name, known))
+    return features
+
+
+def read_option(name: str, node: Node) -> Option:
+    node.parsed(valid_name, name)
+    default, listed = node, []
+    if isinstance(node.value, dict):
+        default = node.only(("default", "choices")).require("default", "default = …")
+        listed = node.child("choices", []).elements()
+    kind = type(default.of(str, int, bool))
+    choices = tuple(scalar_text(choice.of(kind)) for choice in listed)
+    if choices and scalar_text(default.value) not in choices:
+        raise default.error("the default is not among the choices", "choose from " + ", ".join(choices))
+    return Option(scalar_text(default.value), kind, choices or (("true", "false") if kind is bool else ()))

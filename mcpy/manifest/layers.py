@@ -1,0 +1,124 @@
+"""A table of settings as it was written: conditions not yet decided, placeholders not yet expanded."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from mcpy.errors import nearest, suggest
+from mcpy.lang import accel
+from mcpy.lang.accel import Accel
+from mcpy.lang.conditions import ALWAYS, Condition
+from mcpy.manifest.node import Node
+
+COMPILE_LISTS = ("include_dirs", "defines", "cflags", "cxxflags")
+LISTS = (*COMPILE_LISTS, "ldflags", "libs", "deps")
+SETTINGS = (*LISTS, "sources", "public", "flags")
+
+
+@dataclass(frozen=True)
+class Item:
+    """An element of a list."""
+
+    text: str
+    at: str
+    when: Condition = ALWAYS
+
+
+@dataclass(frozen=True)
+class SourceEntry:
+    globs: tuple[Item, ...]
+    at: str
+    when: Condition = ALWAYS
+    accel: Accel | None = None
+    optional: bool = False
+    rule: str | None = None
+
+    @property
+    def exclusion(self) -> bool:
+        return all(glob.text.startswith("!") for glob in self.globs)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    at: str
+    when: Condition = ALWAYS
+    lists: Mapping[str, tuple[Item, ...]] = field(default_factory=dict)
+    sources: tuple[SourceEntry, ...] | None = None
+    public: Layer | None = None
+    # The layers of `flags`. Each has the `globs` that it is for.
+    flags: tuple[Layer, ...] = ()
+    globs: tuple[Item, ...] = ()
+    # Tables of pack options, which only the pack can check.
+    rules: Mapping[str, Node] = field(default_factory=dict)
+
+    def nested(self) -> Iterator[Layer]:
+        yield self
+        yield from self.flags
+        if self.public:
+            yield self.public
+
+
+def read_layer(
+    node: Node, settings: Collection[str] = SETTINGS, others: Collection[str] = (), when: Condition = ALWAYS
+) -> Layer:
+    """The `settings` in this table, which may also hold the keys in `others`."""
+    known = (*settings, *others)
+    rules = {}
+    for key, child in node.entries():
+        if key in known:
+            continue
+        if key in SETTINGS:
+            raise child.error(f"`{key}` cannot be set here", "move it to [build] or to a target")
+        if not isinstance(child.value, dict) or nearest(key, {"public"}.intersection(known)):
+            raise child.error(f"unknown key `{key[:80]}`", suggest(key, known))
+        rules[key] = child
+    return Layer(
+        at=node.at,
+        when=when,
+        lists={key: read_items(node.child(key)) for key in LISTS if key in node},
+        sources=tuple(map(_source_entry, node.child("sources").elements())) if "sources" in node else None,
+        public=read_layer(node.child("public"), LISTS) if "public" in node else None,
+        flags=tuple(
+            read_layer(entry, COMPILE_LISTS, ("glob", "when"), entry.when())
+            for entry in node.child("flags", []).elements()
+        ),
+        globs=read_globs(node.require("glob", 'glob = "src/fast/*"')) if "glob" in others else (),
+        rules=rules,
+    )
+
+
+def read_items(node: Node) -> tuple[Item, ...]:
+    return tuple(map(read_item, node.elements()))
+
+
+def read_item(node: Node) -> Item:
+    if isinstance(node.value, dict):
+        value = node.only(("value", "when")).require("value", 'value = "…"')
+        return Item(value.of(str), node.at, node.when())
+    return Item(node.of(str), node.at)
+
+
+def read_globs(node: Node) -> tuple[Item, ...]:
+    return (read_item(node),) if isinstance(node.of(str, list), str) else read_items(node)
+
+
+def _source_entry(node: Node) -> SourceEntry:
+    if isinstance(node.of(str, dict), str) or "value" in node:
+        item = read_item(node)
+        return SourceEntry((Item(item.text, item.at),), node.at, item.when)
+    node.only(("glob", "accel", "optional", "rule", "when"))
+    wanted = node.child("accel").parsed(accel.parse) if "accel" in node else None
+    if wanted and len(wanted.backends) > 1:
+        raise node.child("accel").error(
+            "a source entry names one backend", "write an entry for each", "accel-invalid"
+        )
+    globs = read_globs(node.require("glob", 'glob = "src/*"'))
+    return SourceEntry(
+        globs=tuple(Item(glob.text, node.at, glob.when) for glob in globs),
+        at=node.at,
+        when=node.when(),
+        accel=wanted,
+        optional=node.get("optional", bool, False),
+        rule=node.child("rule").of(str) if "rule" in node else None,
+    )

@@ -1,0 +1,136 @@
+"""A whole manifest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from packaging.version import InvalidVersion, Version
+
+from mcpy.errors import Error, suggest
+from mcpy.lang import accel
+from mcpy.lang.accel import Accel
+from mcpy.lang.conditions import ALWAYS, Condition
+from mcpy.manifest.dependencies import Dependency, Option, read_dependencies, read_features, read_option
+from mcpy.manifest.layers import Item, Layer, read_layer
+from mcpy.manifest.node import Node, valid_name
+from mcpy.manifest.profiles import Profiles, read_profiles
+from mcpy.manifest.work import ActionSpec, TargetSpec, read_action, read_target
+
+_TABLES = (
+    *("package", "build", "target", "targets", "actions", "profile", "floors"),
+    *("dependencies", "features", "options", "capabilities"),
+)
+_PACKAGE_KEYS = (
+    *("name", "version", "description", "license", "standard", "c_standard"),
+    *("provides", "exclusive", "requires", "rule_packs"),
+)
+_CXX_YEARS = ("98", "03", "11", "14", "17", "20", "23", "26")
+_C_YEARS = ("89", "90", "99", "11", "17", "18", "2x", "23")
+_SYSTEMS = ("linux", "macos", "windows", "freebsd", "netbsd", "openbsd", "android")
+_PROCESSORS = ("x86_64", "x86", "aarch64", "arm", "riscv64", "ppc64le", "s390x", "loongarch64")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    file: str
+    name: str
+    version: str
+    standard: str
+    c_standard: str
+    provides: tuple[str, ...]
+    exclusive: tuple[str, ...]
+    requires: tuple[str, ...]
+    rule_packs: tuple[Item, ...]
+    accel: Accel | None
+    # `[build]`, then each `[target.'cfg(…)'.build]`.
+    layers: tuple[Layer, ...]
+    targets: tuple[TargetSpec, ...]
+    actions: tuple[ActionSpec, ...]
+    profiles: Profiles
+    floors: Mapping[str, Item]
+    dependencies: tuple[Dependency, ...]
+    features: Mapping[str, tuple[str, ...]]
+    options: Mapping[str, Option]
+    pins: Mapping[str, Item]
+    conditions: tuple[tuple[Condition, str], ...]
+
+    def all_layers(self) -> Iterator[Layer]:
+        profiles = [layer for _, layers in self.profiles.values() for layer in layers]
+        for layer in (*self.layers, *(target.layer for target in self.targets), *profiles):
+            yield from layer.nested()
+
+
+def read_manifest(root: Node) -> Manifest:
+    package = root.only(_TABLES).require("package", '[package] with name = "…"').only(_PACKAGE_KEYS)
+    for key in ("description", "license"):
+        package.get(key, str, "")
+    build = root.child("build", {})
+    layers = [read_layer(build, others=("accel",))]
+    dependencies = list(read_dependencies(root.child("dependencies", {}), ALWAYS))
+    for key, node in root.child("target", {}).entries():
+        if not re.match(r"\s*cfg\s*\(", key):
+            raise node.error(
+                f"`{key[:80]}` is not a condition", f"write [target.'cfg(…)'.build], or [targets.{key[:80]}]"
+            )
+        when = node.only(("build", "dependencies")).condition(key)
+        layers.append(read_layer(node.child("build", {}), when=when))
+        dependencies += read_dependencies(node.child("dependencies", {}), when)
+    manifest = Manifest(
+        file=root.file,
+        name=package.require("name", 'name = "…"').parsed(valid_name),
+        version=package.child("version", "0.0.0").parsed(valid_version),
+        standard=package.child("standard", "c++17").choice([p + y for p in ("c++", "gnu++") for y in _CXX_YEARS]),
+        c_standard=package.child("c_standard", "c11").choice([p + y for p in ("c", "gnu") for y in _C_YEARS]),
+        provides=package.strings("provides"),
+        exclusive=package.strings("exclusive"),
+        requires=package.strings("requires"),
+        rule_packs=tuple(Item(node.of(str), node.at) for node in package.child("rule_packs", []).elements()),
+        accel=build.child("accel").parsed(accel.parse) if "accel" in build else None,
+        layers=tuple(layers),
+        targets=tuple(read_target(*entry) for entry in root.child("targets", {}).entries()),
+        actions=tuple(read_action(*entry) for entry in root.child("actions", {}).entries()),
+        profiles=read_profiles(root.child("profile", {})),
+        floors={name: Item(n.parsed(valid_version), n.at) for name, n in _dotted(root.child("floors", {}))},
+        dependencies=tuple(dependencies),
+        features=read_features(root.child("features", {}), dependencies),
+        options={name: read_option(name, node) for name, node in root.child("options", {}).entries()},
+        pins={name: Item(node.of(str), node.at) for name, node in _dotted(root.child("capabilities", {}))},
+        conditions=tuple(root.conditions),
+    )
+    for condition, at in manifest.conditions:
+        check_condition(condition, at, manifest)
+    return manifest
+
+
+def valid_version(text: str) -> str:
+    try:
+        Version(text[:100])
+    except InvalidVersion:
+        raise Error("manifest-invalid", f"`{text[:80]}` is not a version", help='write it like "1.2.3"') from None
+    return text
+
+
+def check_condition(condition: Condition, at: str, manifest: Manifest) -> None:
+    """Refuse a test that could never hold because it is misspelt."""
+    for test in condition.tests():
+        known = {"feature": tuple(manifest.features), "os": _SYSTEMS, "arch": _PROCESSORS}.get(test.key)
+        if test.key.startswith("option."):
+            name = test.key.removeprefix("option.")
+            if name not in manifest.options:
+                help = suggest(name, manifest.options)
+                raise Error("manifest-invalid", f"there is no option `{name}`", at=at, help=help)
+            known = manifest.options[name].choices or None
+        if known is not None and test.value not in known:
+            help = suggest(test.value, known)
+            raise Error("manifest-invalid", f"`{test.key}` is never `{test.value}`", at=at, help=help)
+
+
+def _dotted(table: Node) -> Iterator[tuple[str, Node]]:
+    """The entries of a table whose keys have dots, whether or not the writer quoted them."""
+    for key, node in table.entries():
+        if isinstance(node.value, dict):
+            yield from ((f"{key}.{rest}", leaf) for rest, leaf in _dotted(node))
+        else:
+            yield key, node

@@ -1,0 +1,75 @@
+"""Profiles: the two that are built in, and those that the root manifest adds or changes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mcpy.errors import Error, suggest
+from mcpy.manifest.layers import LISTS, Item, Layer, read_layer
+from mcpy.manifest.node import Node, valid_name
+from mcpy.manifest.work import scalar_text
+
+_OPT_LEVELS = ("0", "1", "2", "3", "s", "z", "g")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How host code is to be compiled."""
+
+    name: str
+    opt: str
+    debug: bool
+    lto: bool = False
+    sanitize: tuple[str, ...] = ()
+
+
+_BUILT_IN = {
+    "dev": (Profile("dev", "0", debug=True), ()),
+    "release": (
+        Profile("release", "3", debug=False),
+        (Layer("the release profile", lists={"defines": (Item("NDEBUG", "the release profile"),)}),),
+    ),
+}
+
+# Each profile, with the settings that it gives every target.
+Profiles = Mapping[str, tuple[Profile, tuple[Layer, ...]]]
+
+
+def read_profiles(table: Node) -> Profiles:
+    nodes = {node.parsed(valid_name, name): node for name, node in table.entries()}
+    done: dict[str, tuple[Profile, tuple[Layer, ...]]] = {k: v for k, v in _BUILT_IN.items() if k not in nodes}
+    for name in nodes:
+        chain = [name]
+        while chain[-1] not in done and chain[-1] not in _BUILT_IN:
+            inherits = nodes[chain[-1]].child("inherits", "dev")
+            chain.append(inherits.choice({*nodes, *_BUILT_IN}))
+            if chain[-1] in chain[:-1]:
+                raise inherits.error(f"profiles inherit in a circle: {' -> '.join(chain)}", "end at dev or release")
+        current = done.get(chain[-1]) or _BUILT_IN[chain[-1]]
+        for link in reversed(chain):
+            if link not in done:
+                current = done[link] = _derive(link, nodes[link], *current)
+    return done
+
+
+def choose_profile(profiles: Profiles, name: str) -> tuple[Profile, tuple[Layer, ...]]:
+    if name not in profiles:
+        raise Error("profile-unknown", f"there is no profile `{name}`", at="--profile", help=suggest(name, profiles))
+    return profiles[name]
+
+
+def _derive(name: str, node: Node, base: Profile, layers: tuple[Layer, ...]) -> tuple[Profile, tuple[Layer, ...]]:
+    layer = read_layer(node, LISTS, ("inherits", "opt", "debug", "lto", "sanitize"))
+    if name in _BUILT_IN and "inherits" in node:
+        raise node.child("inherits").error(f"`{name}` is built in, and inherits nothing", "remove the key")
+    changes: dict[str, Any] = {key: node.child(key).of(bool) for key in ("debug", "lto") if key in node}
+    if "opt" in node:
+        opt = node.child("opt")
+        changes["opt"] = replace(opt, value=scalar_text(opt.of(int, str))).choice(_OPT_LEVELS)
+    for element in node.child("sanitize", []).elements():
+        if not re.fullmatch(r"[a-z-]+", element.of(str)):
+            raise element.error("this is not the name of a sanitizer", 'list one an element: ["address"]')
+    return replace(base, name=name, sanitize=base.sanitize + node.strings("sanitize"), **changes), (*layers, layer)

@@ -1,0 +1,36 @@
+"""Settings with their conditions decided and their placeholders expanded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Settings:
+    include_dirs: tuple[str, ...] = ()
+    # Searched after `include_dirs`; warnings from their headers are not the user's concern.
+    system_include_dirs: tuple[str, ...] = ()
+    defines: tuple[str, ...] = ()
+    cflags: tuple[str, ...] = ()
+    cxxflags: tuple[str, ...] = ()
+    # For all host code, a device compiler's host pass included.
+    host_flags: tuple[str, ...] = ()
+    ldflags: tuple[str, ...] = ()
+    libs: tuple[str, ...] = ()
+    run_paths: tuple[str, ...] = ()
+    # Files that these settings name, and so inputs of the compiles and of the link.
+    compile_inputs: tuple[str, ...] = ()
+    link_inputs: tuple[str, ...] = ()
+    # (pack, option, value), in the order in which they apply.
+    options: tuple[tuple[str, str, Any], ...] = ()
+
+    @staticmethod
+    def join(parts: Iterable[Settings]) -> Settings:
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return Settings(*(tuple(chain.from_iterable(column)) for column in columns))
+
+    def __add__(self, other: Settings) -> Settings:
+        return Settings.join((self, other))

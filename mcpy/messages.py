@@ -1,0 +1,95 @@
+"""The plain values that pass between the command line, the planner and the runner.
+
+They are dictionaries so that the runner can save and load them without importing this module.
+"""
+
+from typing import TypedDict
+
+# What was looked at, as (kind, name), and what was seen there. See `mcpy.reads`.
+Seen = dict[tuple[str, str], object]
+
+
+class Diagnostic(TypedDict):
+    severity: str
+    code: str
+    message: str
+
+
+class Request(TypedDict):
+    """The flags that choose a configuration."""
+
+    cwd: str
+    accel: list[str] | None
+    profile: str
+    features: list[str]
+    default_features: bool
+    options: dict[str, str]
+    pins: dict[str, str]
+    facts: dict[str, str]
+    offline: bool
+    locked: bool
+
+
+class Invocation(TypedDict):
+    """A parsed `build`, `run` or `test` command line."""
+
+    verb: str
+    start: str
+    request: Request
+    names: list[str]
+    jobs: int | None
+    keep_going: bool
+    verbose: bool
+    quiet: bool
+    json: bool
+    no_skip: bool
+    junit: str | None
+
+
+class Goal(TypedDict):
+    """One target, as much of it as building and running it needs."""
+
+    package: str
+    name: str
+    # Its name in the manifest, which the rounds of an `each` share.
+    group: str
+    kind: str
+    host: bool
+    planned: bool
+    path: str | None
+    needs: list[str]
+    args: list[str]
+    env: dict[str, str]
+    cwd: str | None
+    timeout: float
+    skip: str | None
+
+
+class Summary(TypedDict):
+    """What is kept of a plan. It holds for as long as `seen` does."""
+
+    package: str
+    accel: str
+    dir: str
+    goals: dict[str, Goal]
+    # The root's targets that `when` turns off.
+    off: list[str]
+    diagnostics: list[Diagnostic]
+    seen: Seen
+
+
+class Wiring(TypedDict):
+    """What the ledger knows of a graph."""
+
+    # The inputs of an action, and the output whose removal makes it run again.
+    actions: list[tuple[list[str], str]]
+    # The inputs that some compiles share, then their sources and their objects, in step.
+    batches: list[tuple[list[str], list[str], list[str]]]
+    # What the actions write.
+    outputs: list[str]
+    # Files that the planner wrote itself.
+    written: list[str]
+    # Directories where a compiler looks for headers.
+    search: list[str]
+    # The object and source of each slow compile, whose time is worth keeping.
+    heavy: dict[str, str]

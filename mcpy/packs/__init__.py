@@ -1,0 +1,1 @@
+"""Stage 3: load rule packs, and let them look at the machine."""

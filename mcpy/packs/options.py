@@ -1,0 +1,53 @@
+"""A pack's table in a manifest, checked against the pack's `Options` dataclass."""
+
+from __future__ import annotations
+
+import functools
+import types
+import typing
+from collections.abc import Iterable
+from typing import Any
+
+from mcpy.manifest.layers import Item, read_items
+from mcpy.manifest.node import Node
+from mcpy.packs import trusted
+from mcpy.packs.pack import Pack
+
+# Text is kept as items, since it may hold placeholders and conditions.
+Written = bool | int | Item | tuple[Item, ...]
+
+
+def read_options(pack: Pack, table: Node) -> dict[str, Written]:
+    with trusted.pack_blamed(pack.name):
+        hints = _hints(pack.Options)
+        return {key: _read(node, hints[key]) for key, node in table.only(hints).entries()}
+
+
+def make_options(pack: Pack, values: Iterable[tuple[str, str, Any]]) -> Any:
+    """Lists append and scalars replace, as with every other setting."""
+    chosen: dict[str, Any] = {}
+    for rule, key, value in values:
+        if rule == pack.name:
+            chosen[key] = chosen.get(key, ()) + value if isinstance(value, tuple) else value
+    return pack.Options(**chosen)
+
+
+@functools.cache
+def _hints(options: type) -> dict[str, Any]:
+    return typing.get_type_hints(options)
+
+
+def _read(node: Node, hint: Any) -> Written:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (typing.Union, types.UnionType) and len(arguments) == 2 and type(None) in arguments:
+        return _read(node, next(each for each in arguments if each is not type(None)))
+    if origin is typing.Literal:
+        return Item(node.choice(arguments), node.at)
+    if origin in (tuple, list) and arguments[0] is str:
+        return read_items(node)
+    if hint is str:
+        return Item(node.of(str), node.at)
+    if hint in (bool, int):
+        value: int = node.of(hint)
+        return value
+    raise TypeError(f"an option cannot have the type {hint}")

@@ -1,0 +1,133 @@
+"""The base class of rule packs, and the values that the engine hands them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from mcpy.findings import Device
+from mcpy.graph.action import OBJECT, SOURCE
+from mcpy.lang.accel import Backend, natural_order
+from mcpy.manifest.profiles import Profile
+from mcpy.manifest.settings import Settings
+
+if TYPE_CHECKING:
+    from mcpy.packs.probe import Probe
+    from mcpy.plan.context import Context
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Some sources of one target that are all compiled alike."""
+
+    rule: str
+    target: str
+    extension: str
+    sources: tuple[str, ...]
+    objects: tuple[str, ...]
+    # Where the objects are, and where anything else made for this target belongs.
+    dir: Path
+    archs: tuple[str, ...]
+    settings: Settings
+    options: Any
+    profile: Profile
+    standard: str
+    c_standard: str
+    pic: bool
+
+    # In a command given to `ctx.compile`, these stand for each file in turn. They may be part of a word.
+    source: ClassVar[str] = SOURCE
+    object: ClassVar[str] = OBJECT
+    depfile: ClassVar[str] = OBJECT + ".d"
+
+
+@dataclass(frozen=True)
+class Library:
+    path: str
+    shared: bool
+    whole: bool
+
+
+@dataclass(frozen=True)
+class Link:
+    """One archive, library or program that is about to be made."""
+
+    target: str
+    kind: str
+    output: str
+    dir: Path
+    objects: tuple[str, ...]
+    # Each before those that it needs. An archive has these too, although it does not hold them.
+    libraries: tuple[Library, ...]
+    # Every unit, of every pack, in the target and in the static libraries that it takes in.
+    units: tuple[Unit, ...]
+    # The offers, such as `cc:threads`, that those use; and those used only by shared libraries.
+    offers: frozenset[str]
+    indirect_offers: frozenset[str]
+    settings: Settings
+    options: Any
+    profile: Profile
+
+
+@dataclass(frozen=True)
+class NoOptions:
+    pass
+
+
+class Pack:
+    """Knows one family of tools. Override what applies."""
+
+    name: ClassVar[str]
+    # A pack with no backend is active in every build.
+    backend: ClassVar[str | None] = None
+    extensions: ClassVar[Sequence[str]] = ()
+    headers: ClassVar[Sequence[str]] = ()
+    # A dataclass with a default for each field: the keys of this pack's table in a manifest.
+    Options: ClassVar[type[Any]] = NoOptions
+    # What `deps` may name after `NAME:`, and which of those a target gets by having this pack's sources.
+    offers: ClassVar[Sequence[str]] = ()
+    implied_offers: ClassVar[Sequence[str]] = ()
+    # A directory whose `src/` `mcpy new --accel` copies, and the accel to start from if no card suggests one.
+    template: ClassVar[Path | None] = None
+    template_accel: ClassVar[str] = ""
+
+    # The version of the backend that `probe` found, for accels that name one.
+    version: str = ""
+    # For the host pack: what `compiler = "…"` is in this build, and all that it can be.
+    compiler: str = ""
+    compilers: ClassVar[Sequence[str]] = ()
+
+    def probe(self, ctx: Probe) -> None:
+        """Look at the machine, and keep what is found in attributes that can be pickled."""
+
+    def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
+        """Check the requested backend and, if it is bare, fill it in from `devices`."""
+        return backend
+
+    def architectures(self, backend: Backend) -> tuple[str, ...]:
+        """What to compile for. A floor that stands for code of its own is added here."""
+        return backend.archs
+
+    def rank(self, arch: str) -> Any:
+        """What to compare an architecture and a floor by. Raises `Error` for a malformed name."""
+        return [part for part in natural_order(arch)[0] if isinstance(part, int)]
+
+    def cannot_run(self, ctx: Probe, archs: Sequence[str], device: Device) -> str | None:
+        """Why `device` can run none of this code, or None if it can run some."""
+        return None if not archs or device.arch in archs else f"it needs {device.arch}"
+
+    def review(self, ctx: Context, backend: Backend) -> None:
+        """State floors and give warnings, once the build programs have stated their facts."""
+
+    def offer(self, ctx: Context, name: str) -> Settings:
+        raise NotImplementedError(f"offers `{name}`, but has no `offer` method")
+
+    def compile(self, ctx: Context, unit: Unit) -> None:
+        """Call `ctx.compile` or `ctx.action`."""
+        raise NotImplementedError("claims sources, but has no `compile` method")
+
+    def link(self, ctx: Context, link: Link) -> Link:
+        """Add objects and settings to a link that holds this pack's work. The host pack then makes it."""
+        return link

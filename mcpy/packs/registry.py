@@ -1,0 +1,142 @@
+"""The packs that can be had. Each is imported, and probed, only when something needs it."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import site
+from collections.abc import Iterator
+from importlib import metadata
+
+from mcpy.errors import Error, suggest
+from mcpy.findings import Findings
+from mcpy.manifest.layers import Item
+from mcpy.packs import trusted
+from mcpy.packs.pack import Pack
+from mcpy.packs.probe import cached_probe, probe
+
+# The pack that compiles host code and makes the final links.
+HOST = "cc"
+
+
+class Packs:
+    def __init__(self, findings: Findings, caller: str, *, afresh: bool = False) -> None:
+        self.probed: dict[str, Findings] = {}
+        self.broken: dict[str, Error] = {}
+        self._findings = findings
+        self._caller = caller
+        self._afresh = afresh
+        self._installed = {point.name: point for point in metadata.entry_points(group="mcpy.rules")}
+        self._loaded: dict[str, Pack] = {}
+        self._local: dict[str, str] = {}
+        self._claims: dict[str, list[Pack]] = {}
+        # Installing or removing a pack changes one of these directories.
+        extra = (findings.reads.env("PYTHONPATH") or "").split(os.pathsep)
+        for directory in (*site.getsitepackages(), site.getusersitepackages(), *filter(os.path.isabs, extra)):
+            findings.reads.watch(directory)
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({*self._installed, *self._loaded}, key=lambda name: (name != HOST, name))
+
+    @property
+    def loaded(self) -> list[Pack]:
+        return list(self._loaded.values())
+
+    def add_local(self, listed: Item, base: str) -> None:
+        path = os.path.normpath(os.path.join(base, listed.text))
+        if self._findings.reads.type(path) == "directory":
+            path = os.path.join(path, "__init__.py")
+        if not self._findings.reads.is_file(path):
+            help = "name a Python file, or a directory with __init__.py"
+            raise Error("manifest-invalid", f"there is no rule pack at {path}", at=listed.at, help=help)
+        if path in self._local.values():
+            return
+        with trusted.pack_blamed(path):
+            module = trusted.import_file(path)
+            classes = [
+                value
+                for value in vars(module).values()
+                if isinstance(value, type) and issubclass(value, Pack)
+                if value.__module__.startswith(module.__name__) and hasattr(value, "name")
+            ]
+            if not classes:
+                raise TypeError("it defines no subclass of mcpy.api.Pack that has a `name`")
+            for pack in map(_instantiate, classes):
+                if self._local.setdefault(pack.name, path) != path:
+                    raise Error(
+                        "manifest-invalid",
+                        f"two packs are named `{pack.name}`",
+                        at=listed.at,
+                        first=self._local[pack.name],
+                        second=path,
+                        help="rename one",
+                    )
+                self._loaded[pack.name] = pack
+
+    def get(self, name: str, at: str = "") -> Pack:
+        if name not in self.names:
+            raise Error("manifest-invalid", f"there is no pack `{name}`", at=at, help=suggest(name, self.names))
+        if name not in self._loaded:
+            with trusted.pack_blamed(name):
+                pack = _instantiate(self._installed[name].load())
+                if pack.name != name:
+                    raise TypeError(f"its entry point is `{name}`, but its `name` is `{pack.name}`")
+            self._loaded[name] = pack
+        return self._loaded[name]
+
+    def each(self) -> Iterator[Pack]:
+        """Every pack that loads. One that does not is no concern of a build that never names it."""
+        for name in self.names:
+            try:
+                if name not in self.broken:
+                    yield self.get(name)
+            except Error as error:
+                self.broken[name] = error
+
+    def for_backend(self, backend: str) -> Pack | None:
+        local = [self._loaded[name] for name in self._local]
+        named = [self.get(backend)] if backend in self.names else []
+        pack = next((pack for pack in (*local, *named) if pack.backend == backend), None)
+        return pack or next((pack for pack in self.each() if pack.backend == backend), None)
+
+    def backends(self) -> list[str]:
+        return [pack.backend for pack in self.each() if pack.backend]
+
+    def knowing(self, extension: str) -> list[Pack]:
+        """The packs that take this extension as a source or a header. Others load only if none so far does."""
+        if extension not in self._claims:
+            for packs in (self.loaded, self.each()):
+                self._claims[extension] = [p for p in packs if extension in (*p.extensions, *p.headers)]
+                if self._claims[extension]:
+                    break
+        return self._claims[extension]
+
+    def probe(self, pack: Pack) -> Findings:
+        if pack.name not in self.probed:
+            host = None if pack.name == HOST else self.probe(self.get(HOST))
+            if self._afresh:
+                self.probed[pack.name] = Findings()
+                try:
+                    probe(pack, self.probed[pack.name], host, self._caller)
+                except Error as error:
+                    self.broken[pack.name] = error
+            else:
+                self.probed[pack.name] = cached_probe(pack, host, self._caller)
+            self._findings.absorb(self.probed[pack.name])
+        if pack.name in self.broken:
+            raise self.broken[pack.name]
+        return self.probed[pack.name]
+
+
+def _instantiate(found: object) -> Pack:
+    if not (isinstance(found, type) and issubclass(found, Pack)):
+        raise TypeError(f"{found!r} is not a subclass of mcpy.api.Pack")
+    if found.backend is not None and not (found.backend.isascii() and found.backend.isalpha()):
+        raise TypeError(f"its backend, {found.backend!r}, must be letters only")
+    if any(not extension.startswith(".") for extension in (*found.extensions, *found.headers)):
+        raise TypeError("`extensions` and `headers` must be lists of names that start with a dot")
+    if not dataclasses.is_dataclass(found.Options):
+        raise TypeError("`Options` must be a dataclass")
+    found.Options()
+    return found()

@@ -1,0 +1,110 @@
+"""Hand a target's sources to their packs."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mcpy.manifest.settings import Settings
+from mcpy.packs import trusted
+from mcpy.packs.options import make_options
+from mcpy.packs.pack import Pack, Unit
+from mcpy.plan.context import Context
+from mcpy.plan.settings import Own
+from mcpy.plan.sources import Group
+from mcpy.plan.targets import Target
+
+_UNUSUAL = re.compile(r"[^\w.+/\n-]")
+
+
+@dataclass
+class Compiled:
+    units: list[Unit] = field(default_factory=list)
+    # Each object, and the source that it came from.
+    objects: dict[str, str] = field(default_factory=dict)
+
+
+def per_file_settings(own: Own, generated: Sequence[str]) -> list[tuple[set[str], Settings]]:
+    return [
+        (set(scope.matches(layer.globs, needed=True, generated=generated)), settings)
+        for layer, scope, settings in own.flags
+    ]
+
+
+def compile_groups(
+    target: Target,
+    groups: Iterable[Group],
+    settings: Settings,
+    per_file: Sequence[tuple[set[str], Settings]],
+    compiled: Compiled,
+    *,
+    pic: bool,
+) -> None:
+    draft, manifest = target.scope.draft, target.scope.package.manifest
+    for (pack, extension, archs, extras, _), paths in _alike(groups, per_file).items():
+        draft.packs.probe(pack)
+        draft.used_backends.add(pack.backend)
+        joined = Settings.join([settings, *(per_file[index][1] for index in extras)])
+        directory = draft.config.dir.obj(target.key, pack.name)
+        unit = Unit(
+            rule=pack.name,
+            target=target.key,
+            extension=extension,
+            sources=tuple(paths),
+            objects=tuple(f"{directory}/{name}.o" for name in _object_names(paths, target)),
+            dir=Path(os.path.abspath(directory)),
+            archs=archs,
+            settings=joined,
+            options=make_options(pack, joined.options),
+            profile=draft.profile,
+            standard=manifest.standard,
+            c_standard=manifest.c_standard,
+            pic=pic,
+        )
+        first = len(draft.batches)
+        with trusted.pack_blamed(pack.name):
+            pack.compile(Context.of(pack, target.member, target), unit)
+        compiled.units.append(unit)
+        for batch in draft.batches[first:]:
+            compiled.objects.update(zip(batch.objects, batch.sources, strict=True))
+
+
+_Kind = tuple[Pack, str, tuple[str, ...], tuple[int, ...], bool]
+
+
+def _alike(groups: Iterable[Group], per_file: Sequence[tuple[set[str], Settings]]) -> dict[_Kind, list[str]]:
+    units: dict[_Kind, list[str]] = {}
+    taken: dict[Pack, set[str]] = {}
+    for group in groups:
+        if group.pack is None:
+            continue
+        # Entries for two backends may both bring in one host file.
+        known = taken.setdefault(group.pack, set())
+        for path in group.paths:
+            if path not in known:
+                extras = tuple(i for i, (files, _) in enumerate(per_file) if path in files) if per_file else ()
+                units.setdefault((group.pack, group.extension, group.archs, extras, path[0] in "-@"), []).append(path)
+        known.update(group.paths)
+    return units
+
+
+def _object_names(paths: Sequence[str], target: Target) -> Iterator[str]:
+    """A different name for each source, inside the object directory, in characters that every tool takes."""
+    package = os.path.join(target.scope.package.dir, "")
+    gen = target.scope.draft.config.dir.gen("")
+    plain = not _UNUSUAL.search("\n".join(paths))
+    for path in paths:
+        if path.startswith(gen):
+            prefix, name = "~gen/", path[len(gen) :]
+        elif path.startswith(package):
+            prefix, name = "", path[len(package) :]
+        else:
+            prefix, name = "" if package == "./" else "~root/", path
+        if not plain:
+            name = _UNUSUAL.sub(lambda found: f"~{ord(found[0]):x}~", name)
+        if name[0] in "./":
+            name = "/".join({"..": "~up", "": "~abs"}.get(part, part) for part in name.split("/"))
+        yield prefix + name

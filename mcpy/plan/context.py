@@ -1,0 +1,129 @@
+"""The `ctx` through which packs and build programs add to the plan."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from mcpy import records
+from mcpy.errors import Error
+from mcpy.graph.action import SOURCE, Action, Batch, Command, Word
+from mcpy.lang.accel import Accel
+from mcpy.layout import shorten
+from mcpy.machine import AnyPath, Tool
+from mcpy.manifest.profiles import Profile
+from mcpy.packs.pack import Link, Pack, Unit
+from mcpy.packs.probe import Probe
+from mcpy.plan import actions
+from mcpy.plan.targets import Member, Target
+
+
+class Context(Probe):
+    """Paths that it gives are absolute. Paths that it takes may be relative to the package."""
+
+    def __init__(self, member: Member, who: str, target: Target | None = None, scratch: str = "") -> None:
+        self._draft = member.scope.draft
+        super().__init__(self._draft.findings, who, self._draft.caller, member.package.dir)
+        self._member = member
+        self._target = target
+        self.accel: Accel = self._draft.config.accel
+        self.profile: Profile = self._draft.profile
+        self.name: str = member.package.name
+        self.version: str = member.package.version
+        self.features: frozenset[str] = member.package.features
+        self.options: Mapping[str, str] = member.package.options
+        self.dir = Path(os.path.abspath(member.package.dir))
+        self.gen = Path(os.path.abspath(member.scope.gen))
+        # For what a pack makes once for the whole build.
+        self.scratch = Path(os.path.abspath(self._draft.config.dir.gen("." + scratch))) if scratch else self.gen
+
+    @staticmethod
+    def of(pack: Pack, member: Member, target: Target | None = None) -> Context:
+        return Context(member, f"the {pack.name} pack", target, pack.name)
+
+    def tool(self, name: str) -> Tool:
+        return self._draft.tool(name)
+
+    def write(self, path: AnyPath, text: str) -> Path:
+        """Write a file under `gen` or `scratch` now. If it already has this text, it is left alone."""
+        place = shorten(os.path.join(self.gen, path))
+        if not place.startswith(self._draft.config.dir.gen("")):
+            raise Error("manifest-invalid", f"{place} is not under ctx.gen", at=self._who, help="give a name there")
+        records.write_if_changed(place, os.fsencode(text))
+        self._draft.written.append(place)
+        self._reads.wrote(place)
+        return Path(place).absolute()
+
+    def action(
+        self,
+        *,
+        role: str,
+        command: Sequence[Word],
+        inputs: Iterable[AnyPath] = (),
+        outputs: Iterable[AnyPath] = (),
+        depfile: AnyPath | None = None,
+        env: Mapping[str, str] | None = None,
+        targets: Iterable[str] | None = None,
+        blocking: bool = False,
+        name: str = "",
+        memory: int = 0,
+    ) -> None:
+        """Declare an action. The arguments are the keys of `[actions.NAME]`."""
+        if any(isinstance(value, (str, os.PathLike)) for value in (command, inputs, outputs, targets)):
+            raise TypeError("`command`, `inputs`, `outputs` and `targets` are lists")
+        depfile = None if depfile is None else self._place(depfile)
+        built = self._command(command, [*map(self._place, inputs)], [*map(self._place, outputs)], depfile, env or {})
+        label = name or f"{role} {os.path.basename([*built.outputs, *built.inputs, ''][0])}"
+        action = Action(role, label, self._who, built, depfile, memory=memory)
+        mine = [self._target] if self._target and targets is None else None
+        actions.declare(self._member, action, mine or actions.choose_targets(self._member, action, targets), blocking=blocking)
+
+    def compile(
+        self,
+        unit: Unit,
+        command: Sequence[Word],
+        *,
+        inputs: Iterable[str] = (),
+        search: Iterable[str] = (),
+        editor: Sequence[str] = (),
+        raw_depfile: bool = False,
+        memory: int = 0,
+    ) -> None:
+        """Compile each of a unit's sources. `command` uses `unit.source`, `unit.object` and `unit.depfile`.
+
+        `search` is where the compiler looks for headers, besides the settings' directories. `editor` replaces
+        the command in compile_commands.json. `raw_depfile` says that the compiler does not escape `#` and `$`
+        there. `memory` is the most that one compile may take, in bytes.
+        """
+        if unit.sources[0].startswith(("-", "@")):
+            # Such files have a unit of their own. Bare, their names would be read as flags.
+            command = [word.replace(SOURCE, "./" + SOURCE) if type(word) is str else word for word in command]
+        settings = unit.settings
+        batch = Batch(
+            rule=unit.rule,
+            at=f"the target {unit.target}",
+            command=Command.of(command, map(shorten, (*inputs, *settings.compile_inputs))),
+            sources=unit.sources,
+            objects=unit.objects,
+            after=self._draft.config.dir.alias("ready", unit.target),
+            raw_depfile=raw_depfile,
+            search=(*settings.include_dirs, *settings.system_include_dirs, *search),
+            editor=tuple(editor),
+            memory=memory,
+        )
+        self._draft.batches.append(batch)
+
+    def make(self, link: Link, command: Sequence[Word], inputs: Iterable[str] = ()) -> None:
+        """For the host pack: the command that writes a target's file."""
+        built = Command.of(command, [*map(shorten, inputs), *link.settings.link_inputs], [link.output])
+        label = f"{'archive' if link.kind == 'lib' else 'link'} {os.path.basename(link.output)}"
+        self._draft.actions[Action("artifact", label, f"the target {link.target}", built)] = None
+
+    def _place(self, path: AnyPath) -> str:
+        return self._path(path)
+
+    def _command(
+        self, words: Sequence[Word], inputs: list[str], outputs: list[str], depfile: str | None, env: Mapping[str, str]
+    ) -> Command:
+        return Command.of(words, inputs, outputs, env)

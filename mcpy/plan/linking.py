@@ -1,0 +1,112 @@
+"""What goes into each archive, library and program, and in which order."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mcpy.lang.ordering import needs_first, reachable
+from mcpy.manifest.settings import Settings
+from mcpy.packs import trusted
+from mcpy.packs.options import make_options
+from mcpy.packs.pack import Library, Link
+from mcpy.packs.registry import HOST
+from mcpy.plan.compiling import Compiled
+from mcpy.plan.context import Context
+from mcpy.plan.settings import Own, join
+from mcpy.plan.targets import Target
+
+
+@dataclass(frozen=True)
+class Built:
+    own: Own
+    compiled: Compiled
+    # The outputs of its `object` actions.
+    foreign: list[str]
+
+    @property
+    def objects(self) -> list[str]:
+        return [*self.compiled.objects, *self.foreign]
+
+
+def link(target: Target, built: Mapping[Target, Built], settings: Settings) -> bool:
+    """Have the packs make the target's file. A `lib` with nothing in it has none."""
+    if target.kind == "lib" and not built[target].objects:
+        return False
+    draft = target.scope.draft
+    made = _gather(target, built)
+    involved = {unit.rule for unit in made.units}
+    involved |= {offer.partition(":")[0] for offer in made.offers | made.indirect_offers}
+    for name in [*sorted(involved - {HOST}), HOST]:
+        pack = draft.packs.get(name)
+        draft.used_backends.add(pack.backend)
+        directory = Path(os.path.abspath(draft.config.dir.obj(target.key, name)))
+        with trusted.pack_blamed(name):
+            mine = replace(made, dir=directory, options=make_options(pack, settings.options))
+            made = pack.link(Context.of(pack, target.member, target), mine)
+            if not isinstance(made, Link):
+                raise TypeError("`link` must return a Link")
+    return True
+
+
+def _gather(target: Target, built: Mapping[Target, Built]) -> Link:
+    def needs(each: Target, *, private: bool) -> list[Target]:
+        return [need.target for need in built[each].own.needs if need.linked and (private or need.public)]
+
+    def is_boundary(each: Target) -> bool:
+        return each is not target and each.kind == "shared"
+
+    # A static library goes in with all that it needs. A shared one has already taken in its private needs.
+    inside = set(reachable([target], lambda each: [] if is_boundary(each) else needs(each, private=True)))
+    inside -= set(filter(is_boundary, inside))
+    order = needs_first([target], lambda each: needs(each, private=each in inside), "targets")[::-1]
+    everything = reachable([target], lambda each: needs(each, private=True))
+    held_by_shared = set(
+        reachable(filter(is_boundary, everything), lambda each: needs(each, private=True))
+    )
+
+    objects, libraries, units = built[target].objects, [], list(built[target].compiled.units)
+    for each in order[1:]:
+        part = built[each]
+        if each.kind == "bin":
+            part = _without_main(part)
+            objects += part.objects
+        elif each.kind == "shared" or part.objects:
+            whole = each.spec.whole_archive and each not in held_by_shared
+            libraries.append(Library(each.output, shared=each.kind == "shared", whole=whole))
+        if each.kind != "shared":
+            units += part.compiled.units
+    pieces = [piece for each in order for piece in built[each].own.pieces if each in inside or piece.public]
+    # What is compiled into an archive needs its offers wherever the archive is linked.
+    pieces += [p for each in order if each.kind == "lib" and each not in inside for p in built[each].own.pieces if p.offer]
+    offers = frozenset(piece.offer for piece in pieces if piece.offer)
+    indirect = frozenset(piece.offer for each in held_by_shared for piece in built[each].own.pieces if piece.offer)
+    return Link(
+        target=target.key,
+        kind=target.kind,
+        output=target.output,
+        dir=Path(),
+        objects=tuple(objects),
+        libraries=tuple(libraries),
+        units=tuple(units),
+        offers=offers,
+        indirect_offers=indirect - offers,
+        settings=Settings() if target.kind == "lib" else join(pieces),
+        options=None,
+        profile=target.scope.draft.profile,
+    )
+
+
+def _without_main(program: Built) -> Built:
+    objects = program.compiled.objects
+    kept = {name: source for name, source in objects.items() if Path(source).stem != "main"}
+    if len(kept) == len(objects):  # Any of them may hold `main`.
+        return Built(program.own, Compiled(), [])
+    units = [
+        replace(unit, objects=names, sources=tuple(kept[name] for name in names))
+        for unit in program.compiled.units
+        if (names := tuple(name for name in unit.objects if name in kept))
+    ]
+    return Built(program.own, Compiled(units, kept), program.foreign)

@@ -1,0 +1,70 @@
+"""An entry's accel against the build's: which architectures its files are compiled for, if any."""
+
+from __future__ import annotations
+
+from mcpy.errors import Error, nearest
+from mcpy.lang.accel import Backend, natural_order
+from mcpy.manifest.layers import SourceEntry
+from mcpy.packs import trusted
+from mcpy.packs.configuration import backend_pack
+from mcpy.plan.draft import Draft
+
+
+def check_backend_name(name: str, at: str, draft: Draft) -> None:
+    """A project may serve backends whose packs this user lacks. A misspelt name would drop code unnoticed."""
+    if name == "none" or draft.packs.for_backend(name):
+        return
+    if nearest(name.lower(), [*draft.packs.backends(), "none"]):
+        backend_pack(name, draft.packs, at)
+    draft.findings.warn(
+        "backend-not-installed",
+        f"no pack has the backend `{name}`, so what depends on it is left out",
+        at=at,
+        help="check its spelling; to build for it, install its pack",
+    )
+
+
+def narrow(entry: SourceEntry, wanted: Backend | None, draft: Draft) -> tuple[str, ...] | None:
+    """The architectures for an entry that asks for `wanted`, or for no accelerator. None drops it."""
+    config = draft.config
+    if wanted is None:
+        return None if config.accel else ()
+    built = config.accel.get(wanted.name)
+    if built is None:
+        check_backend_name(wanted.name, entry.at, draft)
+        return None
+    pack = config.backends[wanted.name]
+    have = config.archs(pack)
+    try:
+        with trusted.pack_blamed(pack.name):
+            for arch in wanted.archs:
+                pack.rank(arch)
+            above = [arch for arch in have if wanted.floor and pack.rank(arch) >= pack.rank(wanted.floor)]
+    except Error as error:
+        raise error.located(entry.at) from None
+    missing = [arch for arch in wanted.archs if arch not in have]
+    shared = tuple(arch for arch in have if wanted.bare or arch in wanted.archs or arch in above)
+    version = pack.version or built.version
+    too_old = bool(wanted.version and version) and _numbers(version) < _numbers(wanted.version)
+    if not too_old and not missing and (above or not wanted.floor):
+        return shared
+    if entry.optional:
+        return shared if shared and not too_old else None
+    fix = f"add {', '.join(missing) or f'one at or above {wanted.floor}'} to --accel"
+    raise Error(
+        "accel-mismatch",
+        f"{describe(entry)} needs {f'a newer {wanted.name}' if too_old else 'an architecture'} that this build lacks",
+        at=entry.at,
+        needs=str(wanted),
+        build=config.describe() + (f", with {wanted.name} {version}" if too_old else ""),
+        help=f"{f'use {wanted.name} {wanted.version} or later' if too_old else fix}, or mark the entry optional = true",
+    )
+
+
+def describe(entry: SourceEntry) -> str:
+    return ", ".join(glob.text for glob in entry.globs)
+
+
+def _numbers(version: str) -> list[int]:
+    """Padded, so that 13 and 13.0 are equal."""
+    return ([part for part in natural_order(version)[0] if isinstance(part, int)] + [0] * 4)[:4]

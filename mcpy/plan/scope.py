@@ -1,0 +1,161 @@
+"""Deciding conditions and expanding placeholders, for one package and one round of an `each`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from mcpy.errors import Error, suggest
+from mcpy.graph.action import File, as_argument
+from mcpy.lang import globs, placeholders
+from mcpy.lang.conditions import Condition, Truths
+from mcpy.layout import shorten
+from mcpy.manifest.layers import Item
+from mcpy.manifest.work import Each
+from mcpy.plan.draft import Draft
+from mcpy.resolve.package import Package
+
+_FORMS = ("gen", "python", "package.name", "package.version", "package.dir", "target.NAME", "tool.NAME")
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    draft: Draft
+    package: Package
+    # Placeholders that only this scope has, such as `each` and `inputs`. A `File` among them is a path.
+    local: Mapping[str, str | list[str]] = field(default_factory=dict)
+
+    @cached_property
+    def gen(self) -> str:
+        return self.draft.config.dir.gen(self.package.name)
+
+    @cached_property
+    def _truths(self) -> Truths:
+        return {**self.draft.truths, **self.package.truths()}
+
+    def holds(self, condition: Condition) -> bool:
+        return condition.holds(self._truths)
+
+    def words(self, items: Iterable[Item], used: list[str] | None = None, *, absolute: bool = False) -> list[str]:
+        """The items that are on, expanded. Files that become inputs are added to `used`."""
+
+        def lookup(name: str) -> str | list[str]:
+            value = self._lookup(name, [] if used is None else used)
+            spelled = [
+                (os.path.abspath(each) if absolute else as_argument(each)) if isinstance(each, File) else each
+                for each in ([value] if isinstance(value, str) else value)
+            ]
+            return spelled[0] if isinstance(value, str) else spelled
+
+        words = []
+        for item in items:
+            if self.holds(item.when):
+                try:
+                    words += placeholders.expand(item.text, lookup)
+                except Error as error:
+                    raise error.located(item.at) from None
+        return words
+
+    def word(self, item: Item, *, absolute: bool = False) -> str:
+        words = self.words([item], absolute=absolute)
+        if len(words) != 1:
+            raise Error("manifest-invalid", f"`{item.text}` is a list", at=item.at, help="one value goes here")
+        return words[0]
+
+    def paths(self, items: Iterable[Item], used: list[str] | None = None) -> list[str]:
+        return [shorten(os.path.join(self.package.dir, word)) for word in self.words(items, used, absolute=True)]
+
+    def variables(self, env: Mapping[str, Item], used: list[str] | None, *, absolute: bool) -> dict[str, str]:
+        on = {name: item for name, item in env.items() if self.holds(item.when)}
+        return {name: " ".join(self.words([item], used, absolute=absolute)) for name, item in on.items()}
+
+    def matches(self, patterns: Iterable[Item], *, needed: bool, generated: Iterable[str] | None = ()) -> list[str]:
+        """The files of some globs, less those of the `!` ones. Under `${gen}`, files are those in `generated`."""
+        found: dict[str, None] = {}
+        excluded: set[str] = set()
+        for item in patterns:
+            negated = item.text.startswith("!")
+            for pattern in self.words([replace(item, text=item.text.removeprefix("!"))], absolute=True):
+                files = self._find(pattern, item.at, generated)
+                if files == [] and needed and not negated:
+                    raise self._empty(pattern, item)
+                if negated:
+                    excluded.update(files or ())
+                else:
+                    found.update(dict.fromkeys(files or ()))
+                    excluded.difference_update(files or ())
+        return [path for path in found if path not in excluded] if excluded else list(found)
+
+    def rounds(self, each: Each | None) -> Iterator[tuple[str, Scope]]:
+        """A scope for each round, and a short name for it."""
+        if each is None:
+            yield "", self
+            return
+        for path in self.matches(each.globs, needed=True):
+            stem = os.path.splitext(os.path.basename(path))[0]
+            yield stem, self.having({"each": File(path), "each.stem": stem})
+        for index, row in enumerate(each.rows):
+            if self.holds(row.when):
+                values = {f"each.{key}": value for key, value in row.values.items()}
+                yield str(row.values.get("name", index)), self.having(values)
+
+    def having(self, values: Mapping[str, str | list[str]]) -> Scope:
+        return Scope(self.draft, self.package, {**self.local, **values})
+
+    def _find(self, pattern: str, at: str, generated: Iterable[str] | None) -> list[str] | None:
+        base = self.package.dir
+        # A directory that a placeholder put in is a name, whatever characters it holds.
+        for directory in (self.gen, self.package.dir, "."):
+            if pattern.startswith(prefix := os.path.abspath(directory) + "/"):
+                base, pattern = directory, pattern.removeprefix(prefix)
+                break
+        if base == self.gen and generated is None:
+            return None
+        tree = globs.Paths(generated or ()) if base == self.gen else self.draft.findings.reads
+        try:
+            files = globs.find(pattern, base, tree)
+        except Error as error:
+            raise error.located(at) from None
+        return list(map(shorten, files)) if os.path.isabs(pattern) or ".." in pattern else files
+
+    def _empty(self, pattern: str, item: Item) -> Error:
+        path = shorten(os.path.join(self.package.dir, pattern))
+        help = "correct it or remove it; a glob starts from the manifest's directory"
+        if "\\" in pattern:
+            help = "separate directories with `/`"
+        elif os.path.isdir(path):
+            help = f"that is a directory: write {item.text.rstrip('/')}/**"
+        return Error("glob-empty", f"{item.text} matches no file", at=item.at, help=help)
+
+    def _lookup(self, name: str, used: list[str]) -> str | list[str]:
+        package = self.package
+        plain: dict[str, str | list[str]] = {
+            "gen": File(self.gen),
+            "package.name": package.name,
+            "package.version": package.version,
+            "package.dir": File(package.dir),
+            **{f"option.{key}": value for key, value in package.options.items()},
+            **self.local,
+        }
+        if name in plain:
+            return plain[name]
+        kind, _, rest = name.partition(".")
+        if name == "python":
+            active = self.draft.findings.reads.env("VIRTUAL_ENV")
+            used.append(python := os.path.join(active, "bin", "python") if active else sys.executable)
+            return python
+        if kind == "tool" and rest:
+            tool = self.draft.tool(rest)
+            used += tool.files
+            return list(tool.words)
+        if kind == "target" and rest:
+            used.append(output := self.draft.members[package.name].built_file(rest))
+            return File(output)
+        raise Error(
+            "manifest-invalid",
+            f"there is no placeholder `${{{name[:80]}}}` here",
+            help=suggest(name, {*plain, *_FORMS}) + " For a literal `${`, write `$${`",
+        )

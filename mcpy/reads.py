@@ -1,0 +1,147 @@
+"""Looking at the machine in a way that can be checked later.
+
+Whatever the planner learns goes through a `Reads`. A plan, or a probe's result, is reused for as long as
+asking the same questions again gives the same answers.
+"""
+
+from __future__ import annotations
+
+import os
+
+from mcpy import layout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from mcpy.messages import Seen
+
+ABSENT = 0
+UNKNOWN = -1  # `hash` never gives -1, so no file has this stamp.
+
+
+def stamps(paths: Iterable[str]) -> list[int]:
+    """A number for each file that changes whenever it does. The inode's change time cannot be set back."""
+    found = []
+    stat = os.stat
+    for path in paths:
+        try:
+            s = stat(path)
+        except OSError:
+            found.append(ABSENT)
+        else:
+            found.append(hash((s.st_ctime_ns, s.st_mtime_ns, s.st_size, s.st_ino)))
+    return found
+
+
+def stamp(path: str) -> int:
+    return stamps([path])[0]
+
+
+def stamp_if_older(path: str, moment: int) -> int:
+    """The stamp of a file that was read some time after `moment`, if it cannot have changed since."""
+    found = stamp(path)
+    try:
+        return found if os.stat(path).st_ctime_ns < moment else UNKNOWN
+    except OSError:
+        return ABSENT
+
+
+def listing(directory: str) -> str:
+    """The names of the files and, with a slash, directories here, NUL-separated."""
+    try:
+        with os.scandir(directory) as entries:
+            names = [e.name if e.is_file() else e.name + "/" if e.is_dir() else "" for e in entries]
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    if layout.MANIFEST in names:
+        names = list(set(names) - {layout.TARGET + "/", layout.COMPILE_COMMANDS, layout.LOCK_FILE})
+    return "\0".join(sorted(filter(None, names)))
+
+
+def file_type(path: str) -> str:
+    if os.path.isfile(path):
+        return "program" if os.access(path, os.X_OK) else "file"
+    return "directory" if os.path.isdir(path) else ""
+
+
+def memory(system: str) -> int:
+    """Bytes that this process may use: the machine's, or the tightest limit of its control groups."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for line in _lines(f"{system}proc/self/cgroup"):
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            parts = group.split("/")
+            for depth in range(1, len(parts) + 1):
+                path = f"{system}sys/fs/cgroup/{controllers}{'/'.join(parts[:depth])}/{name}"
+                limits += [int(text) for text in _lines(path) if text.isdigit()]
+    return min(limits)
+
+
+def _lines(path: str) -> list[str]:
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read()).splitlines()
+    except OSError:
+        return []
+
+
+_LOOK: dict[str, Callable[[str], object]] = {
+    "env": os.environ.get,
+    "stamp": stamp,
+    "type": file_type,
+    "listing": listing,
+    "memory": memory,
+    "link": os.path.realpath,
+    "never": lambda _: False,
+}
+
+
+def still_true(seen: Seen) -> bool:
+    return all(_LOOK[kind](name) == value for (kind, name), value in seen.items())
+
+
+class Reads:
+    def __init__(self) -> None:
+        self.seen: Seen = {}
+
+    def _look(self, kind: str, name: str) -> object:
+        if (kind, name) not in self.seen:
+            self.seen[kind, name] = _LOOK[kind](name)
+        return self.seen[kind, name]
+
+    def env(self, name: str) -> str | None:
+        value = self._look("env", name)
+        return None if value is None else str(value)
+
+    def watch(self, path: str) -> None:
+        self._look("stamp", path)
+
+    def wrote(self, path: str) -> None:
+        self.seen["stamp", path] = stamp(path)
+
+    def text(self, path: str) -> str:
+        self.watch(path)
+        with open(path, encoding="utf-8-sig") as file:
+            return file.read()
+
+    def type(self, path: str) -> str:
+        """`program`, `file`, `directory`, or the empty string."""
+        return str(self._look("type", path))
+
+    def is_file(self, path: str) -> bool:
+        return self.type(path) in ("file", "program")
+
+    def real_path(self, path: str) -> str:
+        return str(self._look("link", path))
+
+    def listing(self, directory: str) -> list[str]:
+        names = str(self._look("listing", directory))
+        return names.split("\0") if names else []
+
+    def memory(self) -> int:
+        return int(str(self._look("memory", "/")))
+
+    def distrust(self) -> None:
+        self.seen["never", ""] = True

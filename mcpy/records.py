@@ -1,0 +1,67 @@
+"""Files that mcpy keeps for itself. Each appears whole or not at all, and a damaged one reads as absent."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import sys
+import zlib
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Seeds the checksum, so that a record in another format, or from another Python, reads as damaged.
+_FORMAT = zlib.crc32(b"1 %d.%d" % sys.version_info[:2])
+
+
+def load(path: str) -> Any:
+    data = _read(path) or b""
+    body = memoryview(data)[4:]
+    return marshal.loads(body) if body and data[:4] == _checksum(body) else None
+
+
+def save(path: str, value: Any) -> None:
+    # Version 2 has no back-references, so equal values give equal bytes.
+    body = marshal.dumps(value, 2)
+    write_if_changed(path, _checksum(body) + body)
+
+
+def name_for(key: object) -> str:
+    """A file name for a record. Two keys may share one, so the record should hold its key."""
+    return f"{zlib.crc32(ascii(key).encode()):08x}"
+
+
+def write_if_changed(path: str, data: bytes) -> None:
+    if os.path.isfile(path) and os.path.getsize(path) == len(data) and _read(path) == data:
+        return
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    partial = f"{path}.{os.getpid()}.part"
+    try:
+        with open(partial, "wb") as file:
+            file.write(data)
+        os.replace(partial, path)
+    except OSError as error:
+        remove(partial)
+        raise OSError(error.errno, error.strerror, path) from None
+
+
+def remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        import shutil
+
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.unlink(path)
+
+
+def _read(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+def _checksum(body: bytes | memoryview) -> bytes:
+    return zlib.crc32(body, _FORMAT).to_bytes(4, "little")

@@ -1,0 +1,116 @@
+"""Bind each required capability to one provider, and take the providers that lose out of the build."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from mcpy.errors import Error, suggest
+from mcpy.findings import Findings
+from mcpy.lang.ordering import reachable
+from mcpy.manifest.layers import Item
+from mcpy.resolve.package import Package
+
+
+def providers_of(packages: Iterable[Package]) -> dict[str, list[Package]]:
+    providers: dict[str, list[Package]] = {}
+    for package in packages:
+        for capability in dict.fromkeys(package.manifest.provides):
+            providers.setdefault(capability, []).append(package)
+    return providers
+
+
+def bind(packages: Mapping[str, Package], root: str, pins: Mapping[str, Item], findings: Findings) -> dict[str, Package]:
+    for package in packages.values():
+        for capability in package.manifest.exclusive:
+            if capability not in package.manifest.provides:
+                findings.warn(
+                    "exclusive-not-provided",
+                    f"{package.name} lists `{capability}` as exclusive, but does not provide it",
+                    at=f"{package.manifest.file}, package.exclusive",
+                    help="add it to `provides`, or take it out of `exclusive`",
+                )
+    providers = providers_of(packages.values())
+    _check_pins(pins, providers, packages)
+    required = {capability for package in packages.values() for capability in package.manifest.requires}
+    winners, losers = {}, set()
+    for capability, candidates in providers.items():
+        if winner := _winner(capability, candidates, capability in required, pins.get(capability)):
+            winners[capability] = winner
+            losers |= {candidate.name for candidate in candidates} - {winner}
+    if root in losers:
+        raise Error(
+            "exclusive-capability",
+            f"a pin would take the root package, {root}, out of its own build",
+            help=f"pin {root} for what it provides, or take that out of its `provides`",
+        )
+    bound = {
+        name: replace(
+            package,
+            dependencies={alias: each for alias, each in package.dependencies.items() if each not in losers},
+            providers={
+                capability: winners[capability]
+                for capability in package.manifest.requires
+                if capability in winners and winners[capability] not in {name, *losers}
+            },
+        )
+        for name, package in packages.items()
+    }
+    kept = {name: bound[name] for name in reachable([root], lambda name: bound[name].needs)}
+    for package in kept.values():
+        for capability in package.manifest.requires:
+            if winners.get(capability) not in kept:
+                raise _missing(capability, package, providers)
+    return kept
+
+
+def _winner(capability: str, candidates: list[Package], required: bool, pin: Item | None) -> str | None:
+    """The provider that stays, or None if they all do."""
+    names = [candidate.name for candidate in candidates]
+    exclusive = [candidate.name for candidate in candidates if capability in candidate.manifest.exclusive]
+    if len(names) == 1:
+        return names[0]
+    if not exclusive and not required:
+        return None
+    if pin:
+        return pin.text
+    listed = ", ".join(f"{name} (exclusive)" if name in exclusive else name for name in names)
+    code, problem = ("capability-ambiguous", "is required, and has several providers")
+    if exclusive:
+        code, problem = ("exclusive-capability", "has several providers, and tolerates only one")
+    raise Error(
+        code,
+        f"`{capability}` {problem}",
+        at=", ".join(candidate.manifest.file for candidate in candidates),
+        providers=listed,
+        help=f'choose one with --cap {capability}={names[0]}, or {capability} = "{names[0]}" in [capabilities]',
+    )
+
+
+def _check_pins(pins: Mapping[str, Item], providers: Mapping[str, list[Package]], packages: Mapping[str, Package]) -> None:
+    declared = {dependency.name for package in packages.values() for dependency in package.manifest.dependencies}
+    for capability, pin in pins.items():
+        names = [package.name for package in providers.get(capability, [])]
+        # A manifest may pin a provider that this configuration leaves out, as long as no choice is left.
+        dormant = pin.at != "--cap" and pin.text in declared and pin.text not in packages and len(names) < 2
+        if pin.text not in names and not dormant:
+            raise Error(
+                "capability-missing",
+                f"`{capability}` is pinned to {pin.text}, which does not provide it in this build",
+                at=pin.at,
+                providers=", ".join(names) or "none",
+                help=suggest(pin.text, names) if names else suggest(capability, providers),
+            )
+
+
+def _missing(capability: str, package: Package, providers: Mapping[str, list[Package]]) -> Error:
+    lost = [provider.name for provider in providers.get(capability, [])]
+    return Error(
+        "capability-missing",
+        f"{package.name} requires `{capability}`, and no package in this build provides it",
+        at=f"{package.manifest.file}, package.requires",
+        provided=", ".join(sorted(set(providers) - {capability})) or "nothing",
+        help=f"{', '.join(lost)} did, but lost to a pin: change the pin, or add another provider"
+        if lost
+        else f'add a dependency that has provides = ["{capability}"], or turn one on with --features or --accel',
+    )

@@ -1,0 +1,150 @@
+"""Walk out from the root, turning on features and the dependencies that they bring, until nothing changes."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from mcpy.errors import Error, suggest
+from mcpy.lang.conditions import Truths
+from mcpy.lang.ordering import reachable
+from mcpy.manifest.dependencies import Dependency
+from mcpy.messages import Request
+from mcpy.resolve.loader import Loader
+from mcpy.resolve.package import Package
+
+
+@dataclass
+class _State:
+    package: Package
+    asked_at: str
+    # Features, and the `dep:x` and `x/y` entries that they list, each with where it was asked for.
+    enabled: dict[str, str] = field(default_factory=dict)
+    # Options that were set from outside the package, each with its value and where it was set.
+    chosen: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+
+class Resolver:
+    def __init__(self, root: Package, request: Request, truths: Truths, loader: Loader) -> None:
+        self._root = root.name
+        self._request = request
+        self._truths = truths
+        self._loader = loader
+        self._states: dict[str, _State] = {}
+        self._aliases: dict[str, _State] = {}
+        self._pending: deque[str] = deque()
+        self._enable(self._admit(root, root.name, root.manifest.file), request["features"], "--features")
+        if request["default_features"] and "default" in root.manifest.features:
+            self._enable(self._states[root.name], ["default"], root.manifest.file)
+
+    def resolve(self) -> dict[str, Package]:
+        while self._pending:
+            self._follow(self._states[self._pending.popleft()])
+        for flag in self._request["options"]:
+            owner, name = self._split_option(flag)
+            if owner not in self._states:
+                known = [f"{p}.{o}" for p, s in self._states.items() for o in s.package.manifest.options]
+                help = suggest(flag, [text.removeprefix(self._root + ".") for text in known])
+                raise Error("option-invalid", f"there is no option `{name}`", at=f"-D {flag}", help=help)
+        names = reachable([self._root], lambda name: self._states[name].package.needs)
+        return {name: self._states[name].package for name in names}
+
+    def _admit(self, package: Package, alias: str, at: str) -> _State:
+        fresh = _State(package, at)
+        state = self._states.setdefault(package.name, fresh)
+        for other in (state, self._aliases.setdefault(alias, state)):
+            if other.package.manifest is not package.manifest:
+                raise Error(
+                    "dependency-conflict",
+                    f"`{package.name if other is state else alias}` comes from two places",
+                    first=f"{other.package.origin}, asked for by {other.asked_at}",
+                    second=f"{package.origin}, asked for by {at}",
+                    help="a build holds one copy of a package: make the two agree",
+                )
+        if state is fresh:
+            self._pending.append(package.name)
+            for flag, value in self._request["options"].items():
+                owner, name = self._split_option(flag)
+                if owner == package.name:
+                    self._choose(state, {name: value}, "-D")
+        return state
+
+    def _split_option(self, flag: str) -> tuple[str | None, str]:
+        if flag in self._states[self._root].package.manifest.options:
+            return self._root, flag
+        owner, _, name = flag.rpartition("/" if "/" in flag else ".")
+        return owner or None, name
+
+    def _enable(self, state: _State, features: Iterable[str], at: str) -> None:
+        manifest = state.package.manifest
+        for feature in features:
+            name, known = feature, set(manifest.features)
+            if "/" in feature:
+                name, known = feature.partition("/")[0].removesuffix("?"), {d.name for d in manifest.dependencies}
+            if name not in known:
+                what = "dependency" if "/" in feature else "feature"
+                problem = f"{manifest.name} has no {what} `{name}`"
+                raise Error("feature-unknown", problem, at=at, help=suggest(name, known))
+            if feature not in state.enabled:
+                self._pending.append(manifest.name)
+                for each in reachable([feature], lambda listed: _implied(listed, manifest.features)):
+                    state.enabled.setdefault(each, at if each == feature else f"{manifest.file}, features")
+
+    def _choose(self, state: _State, values: Mapping[str, str], at: str) -> None:
+        options = state.package.manifest.options
+        for name, text in values.items():
+            if name not in options:
+                problem = f"{state.package.name} has no option `{name}`"
+                raise Error("option-invalid", problem, at=at, help=suggest(name, options))
+            try:
+                value = options[name].check(name, text)
+            except Error as error:
+                raise error.located(at) from None
+            if name not in state.chosen:
+                state.chosen[name] = (value, at)
+                self._pending.append(state.package.name)
+            elif state.chosen[name][0] != value and state.chosen[name][1] != "-D":
+                raise Error(
+                    "option-invalid",
+                    f"the option `{name}` of {state.package.name} is given two values",
+                    first="{} at {}".format(*state.chosen[name]),
+                    second=f"{value} at {at}",
+                    help=f"make them agree, or settle it with -D {state.package.name}.{name}=VALUE",
+                )
+
+    def _follow(self, state: _State) -> None:
+        manifest = state.package.manifest
+        options = {name: state.chosen.get(name, (o.default,))[0] for name, o in manifest.options.items()}
+        features = frozenset(name for name in state.enabled if name in manifest.features)
+        package = replace(state.package, features=features, options=options)
+        truths = {**self._truths, **package.truths()}
+        dependencies = {
+            dependency.name: self._bring(dependency, state)
+            for dependency in manifest.dependencies
+            if dependency.when.holds(truths) and _wanted(dependency, state)
+        }
+        state.package = replace(package, dependencies=dependencies)
+
+    def _bring(self, dependency: Dependency, asker: _State) -> str:
+        state = self._admit(self._loader.load(dependency, asker.package), dependency.name, dependency.at)
+        if dependency.default_features and "default" in state.package.manifest.features:
+            self._enable(state, ["default"], dependency.at)
+        self._enable(state, dependency.features, dependency.at)
+        for entry, at in list(asker.enabled.items()):
+            owner, slash, feature = entry.partition("/")
+            if slash and owner.removesuffix("?") == dependency.name:
+                self._enable(state, [feature], at)
+        self._choose(state, dependency.options, dependency.at)
+        return state.package.name
+
+
+def _implied(entry: str, features: Mapping[str, tuple[str, ...]]) -> Iterable[str]:
+    owner, slash, _ = entry.partition("/")
+    if slash and not owner.endswith("?"):
+        return [f"dep:{owner}", *([owner] if features.get(owner) == (f"dep:{owner}",) else [])]
+    return features.get(entry, ())
+
+
+def _wanted(dependency: Dependency, state: _State) -> bool:
+    return not dependency.optional or f"dep:{dependency.name}" in state.enabled

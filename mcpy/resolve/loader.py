@@ -1,0 +1,133 @@
+"""From a line under `[dependencies]` to the package that it names."""
+
+from __future__ import annotations
+
+import os
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from mcpy import layout
+from mcpy.errors import Error
+from mcpy.machine import Machine
+from mcpy.manifest.dependencies import Dependency
+from mcpy.manifest.load import read_manifest
+from mcpy.manifest.node import read_toml
+from mcpy.messages import Request
+from mcpy.reads import Reads
+from mcpy.resolve import git, pkg_config
+from mcpy.resolve.lock import Lock, Pin
+from mcpy.resolve.package import Package
+from mcpy.terminal import Terminal
+
+
+def load_directory(directory: str, origin: str, reads: Reads) -> Package:
+    manifest = read_manifest(read_toml(layout.shorten(os.path.join(directory, layout.MANIFEST)), reads))
+    return Package(manifest, directory, origin, manifest.version)
+
+
+class Loader:
+    def __init__(self, root: Package, request: Request, reads: Reads, terminal: Terminal) -> None:
+        self.lock = Lock(reads)
+        self.used: set[Pin] = set()
+        self._request = request
+        self._reads = reads
+        self._terminal = terminal
+        self._by_place = {root.dir: root}
+
+    def load(self, dependency: Dependency, asker: Package) -> Package:
+        try:
+            package = self._load(dependency, asker)
+            _check_version(dependency, package)
+        except Error as error:
+            raise error.located(dependency.at) from None
+        return package
+
+    def _load(self, dependency: Dependency, asker: Package) -> Package:
+        if dependency.source == "pkg_config":
+            origin = f"pkg-config {dependency.location}"
+            if origin not in self._by_place:
+                machine = Machine(self._reads, self._request["cwd"])
+                self._by_place[origin] = pkg_config.find(dependency, origin, machine)
+            return self._by_place[origin]
+        if dependency.source == "git":
+            commit = self._commit(dependency, asker)
+            directory = self._reads.real_path(os.path.join(git.checkout_dir(commit), dependency.subdir))
+            origin = " ".join(filter(None, ["git", dependency.location, dependency.reference, commit[:10]]))
+        else:
+            directory = self._reads.real_path(os.path.join(asker.dir, dependency.location))
+            if not os.path.isabs(asker.dir) and not os.path.isabs(dependency.location):
+                directory = os.path.relpath(directory)
+            origin = f"path {layout.shorten(directory)}"
+        place = os.path.relpath(directory)
+        if place not in self._by_place:
+            if not self._reads.is_file(os.path.join(directory, layout.MANIFEST)):
+                raise Error(
+                    "dependency-missing",
+                    f"there is no {layout.MANIFEST} for `{dependency.name}` in {directory}",
+                    help="correct its `subdir`" if dependency.source == "git" else "correct its `path`",
+                )
+            self._by_place[place] = load_directory(layout.shorten(directory), origin, self._reads)
+        return self._by_place[place]
+
+    def _commit(self, dependency: Dependency, asker: Package) -> str:
+        name, url, reference = dependency.name, dependency.location, dependency.reference
+        commit = self.lock.commit(url, reference)
+        if self._request["locked"] and Pin(name, url, reference, commit or "") not in self.lock.saved:
+            raise Error(
+                "lock-outdated",
+                f"{layout.LOCK_FILE} has no pin for `{name}`, and --locked forbids adding one",
+                needs=f"{url} {reference}",
+                help=f"run `mcpy update {name}`, and commit {layout.LOCK_FILE}",
+            )
+        if git.COMMIT.fullmatch(reference.removeprefix("rev=")):
+            commit = commit or reference.removeprefix("rev=")
+        for variable in ("MCPY_HOME", "XDG_CACHE_HOME", "HOME"):
+            self._reads.env(variable)
+        if commit is None or not os.path.isdir(git.checkout_dir(commit)):
+            if self._request["offline"]:
+                raise Error(
+                    "offline",
+                    f"`{name}` has not been fetched, and this command may not use the network",
+                    needs=f"{url} {commit or reference}",
+                    help="build once without --offline",
+                )
+            self._terminal.status("Fetching", f"{name} from {url}")
+            local = os.path.abspath(os.path.join(asker.dir, url))
+            commit = git.fetch(local if os.path.exists(local) else url, reference, commit)
+        pin = Pin(name, url, reference, commit)
+        self.lock.pins.add(pin)
+        self.used.add(pin)
+        return commit
+
+
+def _check_version(dependency: Dependency, package: Package) -> None:
+    wanted = dependency.version.strip()
+    if not wanted:
+        return
+    try:
+        met = _specifiers(wanted).contains(Version(package.version), prereleases=True)
+    except InvalidSpecifier:
+        raise Error(
+            "manifest-invalid", f"`{wanted[:80]}` is not a range of versions", help='write it like ">=1.2,<2"'
+        ) from None
+    except InvalidVersion:
+        met = False
+    if not met:
+        raise Error(
+            "dependency-version",
+            f"`{dependency.name}` is not a version that was asked for",
+            needs=wanted,
+            found=f"{package.version} ({package.origin})",
+            help="widen `version`, or point the dependency at another release",
+        )
+
+
+def _specifiers(text: str) -> SpecifierSet:
+    """As in Cargo, a bare `1.2` means that release or a later, compatible one."""
+    try:
+        release = Version(text.removeprefix("^")).release
+    except InvalidVersion:
+        return SpecifierSet(text)
+    fixed = next((i for i, part in enumerate(release) if part), len(release) - 1) + 1
+    return SpecifierSet(f">={text.removeprefix('^')},=={'.'.join(map(str, release[:fixed]))}.*")

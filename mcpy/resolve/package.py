@@ -1,0 +1,38 @@
+"""A package as it takes part in one build."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from mcpy.manifest.load import Manifest
+from mcpy.manifest.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Package:
+    manifest: Manifest
+    dir: str
+    # Where it came from, in words. Two requests for a name must agree on this.
+    origin: str
+    version: str
+    features: frozenset[str] = frozenset()
+    options: Mapping[str, str] = field(default_factory=dict)
+    # The dependencies that are turned on: the manifest's name for each, and the package's own.
+    dependencies: Mapping[str, str] = field(default_factory=dict)
+    # Each capability that it requires, and the package that provides it.
+    providers: Mapping[str, str] = field(default_factory=dict)
+    # How to use it, if it is already installed and mcpy builds none of it.
+    installed: Settings | None = None
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def needs(self) -> list[str]:
+        return list(dict.fromkeys([*self.dependencies.values(), *self.providers.values()]))
+
+    def truths(self) -> dict[str, frozenset[str]]:
+        options = {f"option.{name}": frozenset([value]) for name, value in self.options.items()}
+        return {"feature": self.features, **options}

@@ -1,0 +1,67 @@
+"""The stage in one piece: from the root package to all the packages of a build."""
+
+from __future__ import annotations
+
+import os
+import platform
+from collections.abc import Collection
+
+from mcpy import layout
+from mcpy.errors import Error, suggest
+from mcpy.findings import Findings, Statement
+from mcpy.lang.accel import Accel
+from mcpy.lang.conditions import Truths
+from mcpy.lang.ordering import needs_first, reachable
+from mcpy.manifest.layers import Item
+from mcpy.messages import Request
+from mcpy.resolve import capabilities
+from mcpy.resolve.features import Resolver
+from mcpy.resolve.loader import Loader
+from mcpy.resolve.package import Package
+
+_SYSTEM_NAMES = {"darwin": "macos"}
+_PROCESSOR_NAMES = {"amd64": "x86_64", "arm64": "aarch64", "i686": "x86", "armv7l": "arm"}
+
+
+def build_truths(accel: Accel, profile: str) -> Truths:
+    """What conditions can know before the compiler is probed, a package's own features and options aside."""
+    system, processor = platform.system().lower(), platform.machine().lower()
+    return {
+        "": {"unix", system} if os.name == "posix" else {system},
+        "os": {_SYSTEM_NAMES.get(system, system)},
+        "arch": {_PROCESSOR_NAMES.get(processor, processor)},
+        "accelerator": {backend.name for backend in accel} or {"none"},
+        "profile": {profile},
+    }
+
+
+def resolve(root: Package, request: Request, truths: Truths, loader: Loader, findings: Findings) -> list[Package]:
+    """Each package after those that it needs, and so the root last."""
+    found = Resolver(root, request, truths, loader).resolve()
+    pins = {**root.manifest.pins, **{name: Item(text, "--cap") for name, text in request["pins"].items()}}
+    packages = capabilities.bind(found, root.name, pins, findings)
+    order = needs_first([root.name], lambda name: packages[name].needs, "packages")
+    # A dependency that is off may lead to pinned ones, so unused pins go only when none is.
+    if not request["locked"] and all(
+        len(package.dependencies) == len(package.manifest.dependencies) for package in found.values()
+    ):
+        loader.lock.pins = loader.used
+    for name in order:
+        findings.floors += [Statement(k, v.text, v.at) for k, v in packages[name].manifest.floors.items()]
+    return [packages[name] for name in order]
+
+
+def update_pins(root: Package, names: Collection[str], loader: Loader) -> None:
+    """Pin every dependency that any configuration has, and move the pins of `names`, or of all."""
+    loader.lock.release(names or [pin.name for pin in loader.lock.saved])
+    reachable(
+        [root],
+        lambda package: [
+            loader.load(each, package) for each in package.manifest.dependencies if each.source != "pkg_config"
+        ],
+    )
+    loader.lock.pins = loader.used
+    pinned = {pin.name for pin in loader.used}
+    for name in set(names) - pinned:
+        problem = f"`{name}` is not a git dependency, so {layout.LOCK_FILE} has no pin for it"
+        raise Error("dependency-missing", problem, help=suggest(name, pinned))

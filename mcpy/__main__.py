@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from mcpy.errors import Error
+from mcpy.errors import Error, interrupted
 from mcpy.run import memo, verbs
 from mcpy.terminal import Terminal
 
@@ -36,7 +36,7 @@ def _run(argv: list[str], terminal: Terminal) -> int:
     except BrokenPipeError:
         raise
     except KeyboardInterrupt:
-        failure = verbs.interrupted(2)
+        failure = interrupted(2)
     except Error as error:
         failure = error
     except OSError as error:

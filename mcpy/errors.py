@@ -56,3 +56,9 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if not names:
         return "there are none to choose from"
     return "choose from " + ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
+
+
+def interrupted(signal: int) -> Error:
+    error = Error("interrupted", f"stopped by signal {signal}", help="the next build goes on from here")
+    error.status = 128 + signal
+    return error

@@ -43,6 +43,13 @@ class BuildDir:
         create_target()
         os.makedirs(self.state, exist_ok=True)
 
+    def link_compile_commands(self) -> None:
+        """Make the root's compile_commands.json this configuration's."""
+        if not os.path.islink(COMPILE_COMMANDS) or os.readlink(COMPILE_COMMANDS) != self.compile_commands:
+            fresh = f".{COMPILE_COMMANDS}.{os.getpid()}"
+            os.symlink(self.compile_commands, fresh)
+            os.replace(fresh, COMPILE_COMMANDS)
+
 
 def create_target() -> None:
     if not os.path.exists(f"{TARGET}/.gitignore"):

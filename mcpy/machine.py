@@ -30,6 +30,8 @@ class Tool:
     env: tuple[tuple[str, str], ...] = ()
     family: str = ""
     version: str = ""
+    # Where it looks for headers without being told.
+    search: tuple[str, ...] = ()
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -114,7 +116,9 @@ class Machine:
         """Run a program now, in the package's directory, and capture its text."""
         first = command[0] if isinstance(command[0], Tool) else self.which(command[0])
         if first is None:
-            raise Error("tool-missing", f"there is no program `{command[0]}`", help="install it, or mend PATH")
+            raise Error(
+                "tool-missing", f"there is no program `{command[0]}`", help="install it, or mend PATH"
+            )
         words: list[str] = []
         for word in (first, *command[1:]):
             words += word.words if isinstance(word, Tool) else [os.fspath(word)]
@@ -149,7 +153,9 @@ class Machine:
             return []
         with open(program, "rb") as file:
             script = os.fsdecode(file.read(8192))
-        named = re.findall(r"/[^\s\"'`;:(){}<>|&$]+|(?<=[\"'])/[^\"'\n]+", script) if script[:2] == "#!" else []
+        named = (
+            re.findall(r"/[^\s\"'`;:(){}<>|&$]+|(?<=[\"'])/[^\"'\n]+", script) if script[:2] == "#!" else []
+        )
         beside = os.path.dirname(os.path.realpath(program))
         candidates = [os.path.normpath(path) for name in named for path in (name, beside + name)]
         return [path for path in candidates if os.path.isfile(path) and os.access(path, os.X_OK)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -22,6 +23,7 @@ from mcpy.plan.draft import Draft
 from mcpy.reads import stamp_if_older
 from mcpy.resolve.loader import Loader, load_directory
 from mcpy.resolve.tree import build_truths, resolve
+from mcpy.run import memo
 from mcpy.run.lock import BuildLock
 from mcpy.terminal import Terminal
 
@@ -33,8 +35,14 @@ class Plan:
     loader: Loader
 
 
-def plan(request: Request, findings: Findings, packs: Packs, terminal: Terminal, claim: Callable[[BuildDir], BuildDir]) -> Plan:
-    """`claim` is given the configuration's directory before anything is written, and returns the one to use."""
+def plan(
+    request: Request,
+    findings: Findings,
+    packs: Packs,
+    terminal: Terminal,
+    claim: Callable[[BuildDir], BuildDir],
+) -> Plan:
+    """`claim` gets the configuration's directory before anything is written, and returns the one to use."""
     root = load_directory(".", "the root", findings.reads)
     profile, profile_layers = choose_profile(root.manifest.profiles, request["profile"])
     wish = requested_accel(request, root)
@@ -67,16 +75,19 @@ def plan(request: Request, findings: Findings, packs: Packs, terminal: Terminal,
     return Plan(graph, summary.summarize(draft, outcomes, no_device), loader)
 
 
-def plan_and_write(request: Request, lock: BuildLock, terminal: Terminal, started: int) -> Plan:
+def plan_and_write(request: Request, lock: BuildLock, terminal: Terminal) -> Plan:
     """Plan, and write the result into its build directory, which `lock` then holds."""
-    findings = Findings()
+    findings, started = Findings(), time.time_ns()
     try:
         with trusted.prints_to_stderr():
             made = plan(request, findings, Packs(findings, request["cwd"]), terminal, lock.acquire)
     finally:
         terminal.report(findings.diagnostics)
     made.loader.lock.save()
-    write(made.graph, BuildDir(made.summary["dir"]), findings.reads)
+    build = BuildDir(made.summary["dir"])
+    write(made.graph, build, findings.reads)
+    build.link_compile_commands()
     for file in trusted.loaded_files():
         findings.reads.seen.setdefault(("stamp", file), stamp_if_older(file, started))
+    memo.keep_plan(request, made.summary)
     return made

@@ -16,7 +16,7 @@ _FORMAT = zlib.crc32(b"1 %d.%d" % sys.version_info[:2])
 
 
 def load(path: str) -> Any:
-    data = _read(path) or b""
+    data = read(path) or b""
     body = memoryview(data)[4:]
     return marshal.loads(body) if body and data[:4] == _checksum(body) else None
 
@@ -33,7 +33,7 @@ def name_for(key: object) -> str:
 
 
 def write_if_changed(path: str, data: bytes) -> None:
-    if os.path.isfile(path) and os.path.getsize(path) == len(data) and _read(path) == data:
+    if os.path.isfile(path) and os.path.getsize(path) == len(data) and read(path) == data:
         return
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     partial = f"{path}.{os.getpid()}.part"
@@ -55,7 +55,7 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
-def _read(path: str) -> bytes | None:
+def read(path: str) -> bytes | None:
     try:
         with open(path, "rb") as file:
             return file.read()

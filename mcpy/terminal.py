@@ -29,7 +29,7 @@ class Terminal:
 
     def result(self, text: str) -> None:
         """A line of the answer. JSON has the answer in `fields` instead."""
-        if not self.json:
+        if text and not self.json:
             self._clear_progress()
             print(text, flush=True)
 

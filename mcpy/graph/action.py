@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from mcpy.layout import shorten
 from mcpy.machine import Tool
@@ -125,7 +126,7 @@ class Graph:
     aliases: Mapping[str, Sequence[str]]
     written: Sequence[str]
 
-    def listed(self) -> Iterator[dict[str, object]]:
+    def listed(self) -> Iterator[dict[str, Any]]:
         """Every action, as `mcpy plan` gives it."""
         for batch in self.batches:
             words = batch.command.flat()

@@ -31,7 +31,9 @@ def check(graph: Graph, build_dir: str, reads: Reads) -> None:
         _check_names((*paths, *maker.command.outputs), maker.at)
         for path in maker.command.inputs:
             if path not in made_by and not reads.is_file(path):
-                raise _missing(path, maker.at, [each for each in made_by if each.startswith(build_dir + "/gen")])
+                raise _missing(
+                    path, maker.at, [each for each in made_by if each.startswith(build_dir + "/gen")]
+                )
         needs[index] = [
             *sorted({made_by[path] for path in made_by.keys() & paths}),
             *([maker.after] if isinstance(maker, Batch) else []),

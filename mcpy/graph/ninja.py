@@ -35,10 +35,14 @@ def render(graph: Graph, build: BuildDir, memory: int, seconds: Mapping[str, flo
         lines += _rule(name, batch)
         lines.append(f"build {quoting.path(shared)}: phony {quoting.paths(batch.command.inputs)}")
         tail = f" | {quoting.path(shared)} || {quoting.path(batch.after)}"
-        sources, objects = (quoting.path("\n".join(each)).split("\n") for each in (batch.sources, batch.objects))
+        sources, objects = (
+            quoting.path("\n".join(each)).split("\n") for each in (batch.sources, batch.objects)
+        )
         edges = [f"build {o}: {name} {s}{tail}" for s, o in zip(sources, objects, strict=True)]
         if batch.memory:
-            slow += [(_cost(source, seconds), edge) for source, edge in zip(batch.sources, edges, strict=True)]
+            slow += [
+                (_cost(source, seconds), edge) for source, edge in zip(batch.sources, edges, strict=True)
+            ]
         else:
             quick += edges
     # Among edges with equally long chains behind them, ninja starts the earliest in the file.
@@ -46,7 +50,9 @@ def render(graph: Graph, build: BuildDir, memory: int, seconds: Mapping[str, flo
     lines += quick
     for action in graph.actions:
         lines += _edge(action)
-    lines += [f"build {quoting.path(name)}: phony {quoting.paths(each)}" for name, each in graph.aliases.items()]
+    lines += [
+        f"build {quoting.path(name)}: phony {quoting.paths(each)}" for name, each in graph.aliases.items()
+    ]
     return "\n".join([*lines, ""])
 
 

@@ -14,13 +14,14 @@ _SPECIAL = {
     OBJECT: "${out}",
 }
 _SPLIT = re.compile("(" + "|".join(_SPECIAL) + ")")
+_SHELL_SYNTAX = re.compile(r".*=.*|case|do|done|elif|else|esac|fi|for|if|in|select|then|time|until|while")
 _PATH_ESCAPES = str.maketrans({"$": "$$", " ": "$ ", ":": "$:", "|": "${pipe}"})
 
 
 def command(words: Iterable[str], env: Iterable[tuple[str, str]] = ()) -> str:
     first, *rest = words
     # Unquoted, a first word such as `a=b` or `time` would be the shell's to interpret.
-    program = _word(first) if "/" in first and "=" not in first else "''" + _word(first)
+    program = "''" * bool(_SHELL_SYNTAX.fullmatch(first)) + _word(first)
     return " ".join([*(f"{name}={_word(value)}" for name, value in env), program, *map(_word, rest)])
 
 

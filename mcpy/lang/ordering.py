@@ -45,7 +45,9 @@ def needs_first(
     return order
 
 
-def _cycle(first: T, last: T, needs: Callable[[T], Iterable[T]], what: str, label: Callable[[T], str]) -> Error:
+def _cycle(
+    first: T, last: T, needs: Callable[[T], Iterable[T]], what: str, label: Callable[[T], str]
+) -> Error:
     import networkx
 
     graph: networkx.DiGraph[T] = networkx.DiGraph()

@@ -17,7 +17,9 @@ def expand(text: str, lookup: Callable[[str], str | list[str]]) -> list[str]:
         if found[1] is None:
             return "${"
         if not found[2]:
-            raise Error("manifest-invalid", f"`{found[0][:40]}` is never closed", help="`$${` is a literal `${`")
+            raise Error(
+                "manifest-invalid", f"`{found[0][:40]}` is never closed", help="`$${` is a literal `${`"
+            )
         value = lookup(found[1])
         if isinstance(value, str):
             return value

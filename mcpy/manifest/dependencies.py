@@ -45,7 +45,9 @@ class Option:
         if self.kind is int and text.removeprefix("-").isdecimal() and len(text) < 20:
             text = str(int(text))
         elif self.kind is int:
-            raise Error("option-invalid", f"the option `{name}` takes an integer, not `{text}`", help="give one")
+            raise Error(
+                "option-invalid", f"the option `{name}` takes an integer, not `{text}`", help="give one"
+            )
         if self.choices and text not in self.choices:
             help = "choose from " + ", ".join(self.choices)
             raise Error("option-invalid", f"the option `{name}` cannot be `{text}`", help=help)
@@ -56,7 +58,9 @@ def read_dependencies(table: Node, when: Condition) -> Iterator[Dependency]:
     for name, node in table.entries():
         node.parsed(valid_name, name)
         if isinstance(node.value, str):
-            raise node.error("there is no registry to look a version up in", 'write { path = "…" } or { git = "…" }')
+            raise node.error(
+                "there is no registry to look a version up in", 'write { path = "…" } or { git = "…" }'
+            )
         node.only({*_SHARED_KEYS, *_KEYS_OF_SOURCE, *_KEYS_OF_SOURCE["git"]})
         sources = [key for key in _KEYS_OF_SOURCE if key in node]
         if len(sources) != 1:

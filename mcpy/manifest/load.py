@@ -81,7 +81,9 @@ def read_manifest(root: Node) -> Manifest:
         file=root.file,
         name=package.require("name", 'name = "…"').parsed(valid_name),
         version=package.child("version", "0.0.0").parsed(valid_version),
-        standard=package.child("standard", "c++17").choice([p + y for p in ("c++", "gnu++") for y in _CXX_YEARS]),
+        standard=package.child("standard", "c++17").choice(
+            [p + y for p in ("c++", "gnu++") for y in _CXX_YEARS]
+        ),
         c_standard=package.child("c_standard", "c11").choice([p + y for p in ("c", "gnu") for y in _C_YEARS]),
         provides=package.strings("provides"),
         exclusive=package.strings("exclusive"),
@@ -108,7 +110,9 @@ def valid_version(text: str) -> str:
     try:
         Version(text[:100])
     except InvalidVersion:
-        raise Error("manifest-invalid", f"`{text[:80]}` is not a version", help='write it like "1.2.3"') from None
+        raise Error(
+            "manifest-invalid", f"`{text[:80]}` is not a version", help='write it like "1.2.3"'
+        ) from None
     return text
 
 

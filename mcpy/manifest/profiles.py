@@ -40,14 +40,18 @@ Profiles = Mapping[str, tuple[Profile, tuple[Layer, ...]]]
 
 def read_profiles(table: Node) -> Profiles:
     nodes = {node.parsed(valid_name, name): node for name, node in table.entries()}
-    done: dict[str, tuple[Profile, tuple[Layer, ...]]] = {k: v for k, v in _BUILT_IN.items() if k not in nodes}
+    done: dict[str, tuple[Profile, tuple[Layer, ...]]] = {
+        k: v for k, v in _BUILT_IN.items() if k not in nodes
+    }
     for name in nodes:
         chain = [name]
         while chain[-1] not in done and chain[-1] not in _BUILT_IN:
             inherits = nodes[chain[-1]].child("inherits", "dev")
             chain.append(inherits.choice({*nodes, *_BUILT_IN}))
             if chain[-1] in chain[:-1]:
-                raise inherits.error(f"profiles inherit in a circle: {' -> '.join(chain)}", "end at dev or release")
+                raise inherits.error(
+                    f"profiles inherit in a circle: {' -> '.join(chain)}", "end at dev or release"
+                )
         current = done.get(chain[-1]) or _BUILT_IN[chain[-1]]
         for link in reversed(chain):
             if link not in done:
@@ -57,11 +61,15 @@ def read_profiles(table: Node) -> Profiles:
 
 def choose_profile(profiles: Profiles, name: str) -> tuple[Profile, tuple[Layer, ...]]:
     if name not in profiles:
-        raise Error("profile-unknown", f"there is no profile `{name}`", at="--profile", help=suggest(name, profiles))
+        raise Error(
+            "profile-unknown", f"there is no profile `{name}`", at="--profile", help=suggest(name, profiles)
+        )
     return profiles[name]
 
 
-def _derive(name: str, node: Node, base: Profile, layers: tuple[Layer, ...]) -> tuple[Profile, tuple[Layer, ...]]:
+def _derive(
+    name: str, node: Node, base: Profile, layers: tuple[Layer, ...]
+) -> tuple[Profile, tuple[Layer, ...]]:
     layer = read_layer(node, LISTS, ("inherits", "opt", "debug", "lto", "sanitize"))
     if name in _BUILT_IN and "inherits" in node:
         raise node.child("inherits").error(f"`{name}` is built in, and inherits nothing", "remove the key")
@@ -72,4 +80,7 @@ def _derive(name: str, node: Node, base: Profile, layers: tuple[Layer, ...]) -> 
     for element in node.child("sanitize", []).elements():
         if not re.fullmatch(r"[a-z-]+", element.of(str)):
             raise element.error("this is not the name of a sanitizer", 'list one an element: ["address"]')
-    return replace(base, name=name, sanitize=base.sanitize + node.strings("sanitize"), **changes), (*layers, layer)
+    return replace(base, name=name, sanitize=base.sanitize + node.strings("sanitize"), **changes), (
+        *layers,
+        layer,
+    )

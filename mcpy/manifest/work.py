@@ -22,7 +22,18 @@ _KINDS_OF_KEY = {
     "timeout": ("test",),
     "needs_device": ("test",),
 }
-_ACTION_KEYS = ("role", "command", "inputs", "outputs", "depfile", "env", "when", "targets", "each", "blocking")
+_ACTION_KEYS = (
+    "role",
+    "command",
+    "inputs",
+    "outputs",
+    "depfile",
+    "env",
+    "when",
+    "targets",
+    "each",
+    "blocking",
+)
 
 
 @dataclass(frozen=True)
@@ -101,7 +112,9 @@ def read_action(name: str, node: Node) -> ActionSpec:
     role = node.require("role", 'role = "source", or one of ' + ", ".join(ROLES[1:])).choice(ROLES)
     command = node.require("command", 'command = ["program", "argument"]')
     if isinstance(command.value, str) or not command.elements():
-        raise command.error("a command is a list of words", 'write ["program", "argument"]; no shell reads it')
+        raise command.error(
+            "a command is a list of words", 'write ["program", "argument"]; no shell reads it'
+        )
     if role != "check" and not node.child("outputs", []).elements():
         raise node.error(f"an action in the role `{role}` needs outputs", 'add outputs = ["${gen}/NAME"]')
     if role != "check" and "blocking" in node:

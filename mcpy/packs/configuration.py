@@ -35,7 +35,8 @@ class Configuration:
     dir: BuildDir
 
     def describe(self) -> str:
-        return f"{self.accel or 'no accelerator'} ({f'from {self.source}' if self.source else 'none was requested'})"
+        why = f"from {self.source}" if self.source else "none was requested"
+        return f"{self.accel or 'no accelerator'} ({why})"
 
     def is_active(self, pack: Pack) -> bool:
         return pack.backend is None or pack.backend in self.backends

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -48,6 +48,8 @@ class Library:
     path: str
     shared: bool
     whole: bool
+    # What a static one holds.
+    objects: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,10 @@ class Pack:
     # What `deps` may name after `NAME:`, and which of those a target gets by having this pack's sources.
     offers: ClassVar[Sequence[str]] = ()
     implied_offers: ClassVar[Sequence[str]] = ()
-    # A directory whose `src/` `mcpy new --accel` copies, and the accel to start from if no card suggests one.
+    # A project for `mcpy new` to copy.
     template: ClassVar[Path | None] = None
-    template_accel: ClassVar[str] = ""
+    # What `mcpy explain` says of this pack's own error codes.
+    codes: ClassVar[Mapping[str, str]] = {}
 
     # The version of the backend that `probe` found, for accels that name one.
     version: str = ""

@@ -30,7 +30,9 @@ class Probe(Machine):
         self._findings.stated.append(Statement(name, str(version), self._who))
 
     def floor(self, name: str, version: str, why: str = "") -> None:
-        self._findings.floors.append(Statement(name, str(version), f"{self._who}, {why}" if why else self._who))
+        self._findings.floors.append(
+            Statement(name, str(version), f"{self._who}, {why}" if why else self._who)
+        )
 
     def warn(self, text: str, *, code: str = "build-warning", **details: str) -> None:
         self._findings.warn(code, str(text), **(details or {"from": self._who}))

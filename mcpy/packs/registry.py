@@ -76,7 +76,9 @@ class Packs:
 
     def get(self, name: str, at: str = "") -> Pack:
         if name not in self.names:
-            raise Error("manifest-invalid", f"there is no pack `{name}`", at=at, help=suggest(name, self.names))
+            raise Error(
+                "manifest-invalid", f"there is no pack `{name}`", at=at, help=suggest(name, self.names)
+            )
         if name not in self._loaded:
             with trusted.pack_blamed(name):
                 pack = _instantiate(self._installed[name].load())
@@ -104,7 +106,7 @@ class Packs:
         return [pack.backend for pack in self.each() if pack.backend]
 
     def knowing(self, extension: str) -> list[Pack]:
-        """The packs that take this extension as a source or a header. Others load only if none so far does."""
+        """The packs that take this extension as a source or a header. More load only if none does."""
         if extension not in self._claims:
             for packs in (self.loaded, self.each()):
                 self._claims[extension] = [p for p in packs if extension in (*p.extensions, *p.headers)]

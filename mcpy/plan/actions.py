@@ -83,7 +83,12 @@ def choose_targets(member: Member, action: Action, names: Iterable[str] | None) 
 def declare(member: Member, action: Action, targets: Sequence[Target], *, blocking: bool = False) -> None:
     draft, command = member.scope.draft, action.command
     if action.role not in ROLES:
-        raise Error("manifest-invalid", f"unknown role `{action.role}`", at=action.at, help=suggest(action.role, ROLES))
+        raise Error(
+            "manifest-invalid",
+            f"unknown role `{action.role}`",
+            at=action.at,
+            help=suggest(action.role, ROLES),
+        )
     outputs = tuple(path for path in command.outputs if path != action.depfile)
     if not command.words or (not outputs and action.role != "check"):
         missing = "an output" if command.words else "a command"
@@ -94,7 +99,7 @@ def declare(member: Member, action: Action, targets: Sequence[Target], *, blocki
                 "manifest-invalid",
                 f"an action may not write {path}, which is outside the build directory",
                 at=action.at,
-                help=f'write "${{gen}}/{os.path.basename(path)}"; in build.py, ctx.gen / "{os.path.basename(path)}"',
+                help=f'write "${{gen}}/{os.path.basename(path)}", or in build.py use ctx.gen',
             )
     if not targets:
         return
@@ -118,7 +123,11 @@ def _program(action: Action, draft: Draft) -> Sequence[str]:
         return [shorten(first)]
     machine = Machine(draft.findings.reads, draft.caller)
     own_path = dict(action.command.env).get("PATH") if "/" not in first else None
-    places = [first] if own_path is None else [os.path.join(each or ".", first) for each in own_path.split(os.pathsep)]
+    places = (
+        [first]
+        if own_path is None
+        else [os.path.join(each or ".", first) for each in own_path.split(os.pathsep)]
+    )
     if tool := next(filter(None, map(machine.which, places)), None):
         return tool.files
     help = "install it, or mend PATH; for a file of this package, write ${package.dir}/NAME"

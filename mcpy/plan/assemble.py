@@ -46,7 +46,9 @@ class Assembler:
         order = needs_first(wanted, self._linked, "targets", lambda each: each.key)
         loaded = [target for target in order if target.kind in ("shared", "module")]
         pic = set(reachable(loaded, self._linked))
-        outcomes = {target: Outcome(self._build(target, pic=target in pic), self._needs(target)) for target in order}
+        outcomes = {
+            target: Outcome(self._build(target, pic=target in pic), self._needs(target)) for target in order
+        }
         for backend in draft.config.backends.keys() - draft.used_backends:
             draft.findings.warn(
                 "accel-unused",
@@ -77,15 +79,19 @@ class Assembler:
         return [*(need.target for need in own.needs), *self._tools(target.actions, named)]
 
     def _build(self, target: Target, *, pic: bool) -> bool:
-        draft, own = self._draft, self._own[target]
+        own = self._own[target]
         generated = self._generated(target)
         sources = target_sources(target, generated)
         for pack in {group.pack: None for group in sources.groups if group.pack}:
-            own.pieces.extend(self._evaluator.offer(f"{pack.name}:{o}", public=False) for o in pack.implied_offers)
+            own.pieces.extend(
+                self._evaluator.offer(f"{pack.name}:{o}", public=False) for o in pack.implied_offers
+            )
         inherited = [piece for each in self._linked(target) for piece in self._exports[each]]
         inherited = list(dict.fromkeys(inherited))
         per_file = per_file_settings(own, generated)
-        taken = {path for action in target.actions if action.role == "object" for path in action.command.inputs}
+        taken = {
+            path for action in target.actions if action.role == "object" for path in action.command.inputs
+        }
         compiled = Compiled()
 
         def compile_some(groups: list[Group], *, host: bool) -> Settings:
@@ -114,15 +120,21 @@ class Assembler:
                 at=target.spec.layer.at,
                 help="put them under src/, or list them in `sources`",
             )
-        passed_on = [piece for need in own.needs if need.linked and need.public for piece in self._exports[need.target]]
-        self._exports[target] = list(dict.fromkeys([*(piece for piece in own.pieces if piece.public), *passed_on]))
+        passed_on = [
+            piece for need in own.needs if need.linked and need.public for piece in self._exports[need.target]
+        ]
+        self._exports[target] = list(
+            dict.fromkeys([*(piece for piece in own.pieces if piece.public), *passed_on])
+        )
         has_file = linking.link(target, self._built, settings)
         self._name_files(target, has_file=has_file)
         return has_file
 
     def _generated(self, target: Target) -> list[str]:
         mine = target.scope.gen + "/"
-        written = [path for path in self._draft.written if path.startswith(mine) and target.takes_package_sources]
+        written = [
+            path for path in self._draft.written if path.startswith(mine) and target.takes_package_sources
+        ]
         return [*_outputs(target.actions, "source"), *written]
 
     def _name_files(self, target: Target, *, has_file: bool) -> None:
@@ -132,8 +144,14 @@ class Assembler:
         self._draft.aliases.update(
             {
                 alias("generated", target.key): [*_outputs(target.actions, "source"), *below],
-                alias("ready", target.key): [alias("generated", target.key), *(a.outputs[0] for a in target.blocking)],
-                alias("goal", target.key): [*([target.output] * has_file), *(a.outputs[0] for a in target.actions)],
+                alias("ready", target.key): [
+                    alias("generated", target.key),
+                    *(a.outputs[0] for a in target.blocking),
+                ],
+                alias("goal", target.key): [
+                    *([target.output] * has_file),
+                    *(a.outputs[0] for a in target.actions),
+                ],
             }
         )
 

@@ -85,8 +85,12 @@ def _alike(groups: Iterable[Group], per_file: Sequence[tuple[set[str], Settings]
         known = taken.setdefault(group.pack, set())
         for path in group.paths:
             if path not in known:
-                extras = tuple(i for i, (files, _) in enumerate(per_file) if path in files) if per_file else ()
-                units.setdefault((group.pack, group.extension, group.archs, extras, path[0] in "-@"), []).append(path)
+                extras = (
+                    tuple(i for i, (files, _) in enumerate(per_file) if path in files) if per_file else ()
+                )
+                units.setdefault(
+                    (group.pack, group.extension, group.archs, extras, path[0] in "-@"), []
+                ).append(path)
         known.update(group.paths)
     return units
 

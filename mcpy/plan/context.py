@@ -36,7 +36,9 @@ class Context(Probe):
         self.dir = Path(os.path.abspath(member.package.dir))
         self.gen = Path(os.path.abspath(member.scope.gen))
         # For what a pack makes once for the whole build.
-        self.scratch = Path(os.path.abspath(self._draft.config.dir.gen("." + scratch))) if scratch else self.gen
+        self.scratch = (
+            Path(os.path.abspath(self._draft.config.dir.gen("." + scratch))) if scratch else self.gen
+        )
 
     @staticmethod
     def of(pack: Pack, member: Member, target: Target | None = None) -> Context:
@@ -47,13 +49,19 @@ class Context(Probe):
 
     def write(self, path: AnyPath, text: str) -> Path:
         """Write a file under `gen` or `scratch` now. If it already has this text, it is left alone."""
-        place = shorten(os.path.join(self.gen, path))
-        if not place.startswith(self._draft.config.dir.gen("")):
-            raise Error("manifest-invalid", f"{place} is not under ctx.gen", at=self._who, help="give a name there")
+        place = self._claim(path)
         records.write_if_changed(place, os.fsencode(text))
-        self._draft.written.append(place)
         self._reads.wrote(place)
         return Path(place).absolute()
+
+    def symlink(self, path: AnyPath, target: AnyPath) -> None:
+        """Make a symbolic link under `gen` or `scratch` now."""
+        place, target = self._claim(path), os.path.abspath(self._path(target))
+        if not os.path.islink(place) or os.readlink(place) != target:
+            records.remove(place)
+            os.makedirs(os.path.dirname(place), exist_ok=True)
+            os.symlink(target, place)
+        self._reads.wrote(place)
 
     def action(
         self,
@@ -73,11 +81,18 @@ class Context(Probe):
         if any(isinstance(value, (str, os.PathLike)) for value in (command, inputs, outputs, targets)):
             raise TypeError("`command`, `inputs`, `outputs` and `targets` are lists")
         depfile = None if depfile is None else self._place(depfile)
-        built = self._command(command, [*map(self._place, inputs)], [*map(self._place, outputs)], depfile, env or {})
+        built = self._command(
+            command, [*map(self._place, inputs)], [*map(self._place, outputs)], depfile, env or {}
+        )
         label = name or f"{role} {os.path.basename([*built.outputs, *built.inputs, ''][0])}"
         action = Action(role, label, self._who, built, depfile, memory=memory)
         mine = [self._target] if self._target and targets is None else None
-        actions.declare(self._member, action, mine or actions.choose_targets(self._member, action, targets), blocking=blocking)
+        actions.declare(
+            self._member,
+            action,
+            mine or actions.choose_targets(self._member, action, targets),
+            blocking=blocking,
+        )
 
     def compile(
         self,
@@ -92,7 +107,7 @@ class Context(Probe):
     ) -> None:
         """Compile each of a unit's sources. `command` uses `unit.source`, `unit.object` and `unit.depfile`.
 
-        `search` is where the compiler looks for headers, besides the settings' directories. `editor` replaces
+        `search` is where the compiler looks for headers, besides its own and the settings'. `editor` replaces
         the command in compile_commands.json. `raw_depfile` says that the compiler does not escape `#` and `$`
         there. `memory` is the most that one compile may take, in bytes.
         """
@@ -100,6 +115,7 @@ class Context(Probe):
             # Such files have a unit of their own. Bare, their names would be read as flags.
             command = [word.replace(SOURCE, "./" + SOURCE) if type(word) is str else word for word in command]
         settings = unit.settings
+        search = [*search, *(path for word in command if isinstance(word, Tool) for path in word.search)]
         batch = Batch(
             rule=unit.rule,
             at=f"the target {unit.target}",
@@ -108,7 +124,7 @@ class Context(Probe):
             objects=unit.objects,
             after=self._draft.config.dir.alias("ready", unit.target),
             raw_depfile=raw_depfile,
-            search=(*settings.include_dirs, *settings.system_include_dirs, *search),
+            search=(*settings.include_dirs, *settings.system_include_dirs, *map(os.path.normpath, search)),
             editor=tuple(editor),
             memory=memory,
         )
@@ -120,10 +136,24 @@ class Context(Probe):
         label = f"{'archive' if link.kind == 'lib' else 'link'} {os.path.basename(link.output)}"
         self._draft.actions[Action("artifact", label, f"the target {link.target}", built)] = None
 
+    def _claim(self, path: AnyPath) -> str:
+        place = shorten(os.path.join(self.gen, path))
+        if not place.startswith(self._draft.config.dir.gen("")):
+            raise Error(
+                "manifest-invalid", f"{place} is not under ctx.gen", at=self._who, help="give a name there"
+            )
+        self._draft.written.append(place)
+        return place
+
     def _place(self, path: AnyPath) -> str:
         return self._path(path)
 
     def _command(
-        self, words: Sequence[Word], inputs: list[str], outputs: list[str], depfile: str | None, env: Mapping[str, str]
+        self,
+        words: Sequence[Word],
+        inputs: list[str],
+        outputs: list[str],
+        depfile: str | None,
+        env: Mapping[str, str],
     ) -> Command:
         return Command.of(words, inputs, outputs, env)

@@ -63,9 +63,7 @@ def _gather(target: Target, built: Mapping[Target, Built]) -> Link:
     inside -= set(filter(is_boundary, inside))
     order = needs_first([target], lambda each: needs(each, private=each in inside), "targets")[::-1]
     everything = reachable([target], lambda each: needs(each, private=True))
-    held_by_shared = set(
-        reachable(filter(is_boundary, everything), lambda each: needs(each, private=True))
-    )
+    held_by_shared = set(reachable(filter(is_boundary, everything), lambda each: needs(each, private=True)))
 
     objects, libraries, units = built[target].objects, [], list(built[target].compiled.units)
     for each in order[1:]:
@@ -75,14 +73,23 @@ def _gather(target: Target, built: Mapping[Target, Built]) -> Link:
             objects += part.objects
         elif each.kind == "shared" or part.objects:
             whole = each.spec.whole_archive and each not in held_by_shared
-            libraries.append(Library(each.output, shared=each.kind == "shared", whole=whole))
+            shared = each.kind == "shared"
+            libraries.append(Library(each.output, shared, whole, () if shared else tuple(part.objects)))
         if each.kind != "shared":
             units += part.compiled.units
     pieces = [piece for each in order for piece in built[each].own.pieces if each in inside or piece.public]
     # What is compiled into an archive needs its offers wherever the archive is linked.
-    pieces += [p for each in order if each.kind == "lib" and each not in inside for p in built[each].own.pieces if p.offer]
+    pieces += [
+        p
+        for each in order
+        if each.kind == "lib" and each not in inside
+        for p in built[each].own.pieces
+        if p.offer
+    ]
     offers = frozenset(piece.offer for piece in pieces if piece.offer)
-    indirect = frozenset(piece.offer for each in held_by_shared for piece in built[each].own.pieces if piece.offer)
+    indirect = frozenset(
+        piece.offer for each in held_by_shared for piece in built[each].own.pieces if piece.offer
+    )
     return Link(
         target=target.key,
         kind=target.kind,

@@ -51,13 +51,16 @@ def narrow(entry: SourceEntry, wanted: Backend | None, draft: Draft) -> tuple[st
     if entry.optional:
         return shared if shared and not too_old else None
     fix = f"add {', '.join(missing) or f'one at or above {wanted.floor}'} to --accel"
+    lack = "an architecture"
+    if too_old:
+        lack, fix = f"a version of {wanted.name}", f"use {wanted.name} {wanted.version} or later"
     raise Error(
         "accel-mismatch",
-        f"{describe(entry)} needs {f'a newer {wanted.name}' if too_old else 'an architecture'} that this build lacks",
+        f"{describe(entry)} needs {lack} that this build lacks",
         at=entry.at,
         needs=str(wanted),
         build=config.describe() + (f", with {wanted.name} {version}" if too_old else ""),
-        help=f"{f'use {wanted.name} {wanted.version} or later' if too_old else fix}, or mark the entry optional = true",
+        help=f"{fix}, or mark the entry optional = true",
     )
 
 

@@ -32,7 +32,9 @@ class ProgramContext(Context):
         """The package's sources that this build keeps, and that are not host code."""
         targets = [target for target in self._member.targets.values() if target.kind != "test"]
         groups = [group for target in targets for group in target_sources(target, None).groups]
-        paths = [path for group in groups if not group.pack or group.pack.name != HOST for path in group.paths]
+        paths = [
+            path for group in groups if not group.pack or group.pack.name != HOST for path in group.paths
+        ]
         return [Path(os.path.abspath(path)) for path in dict.fromkeys(paths)]
 
     def settings(self, target: str | None = None, **settings: object) -> None:
@@ -51,7 +53,12 @@ class ProgramContext(Context):
         return self._path(self._member.scope.word(Item(path, self._who), absolute=True))
 
     def _command(
-        self, words: Sequence[Word], inputs: list[str], outputs: list[str], depfile: str | None, env: Mapping[str, str]
+        self,
+        words: Sequence[Word],
+        inputs: list[str],
+        outputs: list[str],
+        depfile: str | None,
+        env: Mapping[str, str],
     ) -> Command:
         scope = actions.with_files(self._member.scope, inputs, outputs, depfile)
         used: list[str] = []
@@ -77,7 +84,9 @@ def run_program(member: Member) -> None:
     with _importing_from(directories, member), trusted.blamed("build-program-failed", path, f"mend {path}"):
         build = getattr(trusted.import_file(path), "build", None)
         if not callable(build):
-            raise Error("build-program-failed", "there is no `build` function", at=path, help="add `def build(ctx):`")
+            raise Error(
+                "build-program-failed", "there is no `build` function", at=path, help="add `def build(ctx):`"
+            )
         build(ProgramContext(member, path))
     # A file that the program wrote for itself must be written again if it goes.
     for name, _ in _generated(member.scope.gen).items() - before.items():

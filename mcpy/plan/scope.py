@@ -39,7 +39,9 @@ class Scope:
     def holds(self, condition: Condition) -> bool:
         return condition.holds(self._truths)
 
-    def words(self, items: Iterable[Item], used: list[str] | None = None, *, absolute: bool = False) -> list[str]:
+    def words(
+        self, items: Iterable[Item], used: list[str] | None = None, *, absolute: bool = False
+    ) -> list[str]:
         """The items that are on, expanded. Files that become inputs are added to `used`."""
 
         def lookup(name: str) -> str | list[str]:
@@ -62,18 +64,24 @@ class Scope:
     def word(self, item: Item, *, absolute: bool = False) -> str:
         words = self.words([item], absolute=absolute)
         if len(words) != 1:
-            raise Error("manifest-invalid", f"`{item.text}` is a list", at=item.at, help="one value goes here")
+            raise Error(
+                "manifest-invalid", f"`{item.text}` is a list", at=item.at, help="one value goes here"
+            )
         return words[0]
 
     def paths(self, items: Iterable[Item], used: list[str] | None = None) -> list[str]:
-        return [shorten(os.path.join(self.package.dir, word)) for word in self.words(items, used, absolute=True)]
+        return [
+            shorten(os.path.join(self.package.dir, word)) for word in self.words(items, used, absolute=True)
+        ]
 
     def variables(self, env: Mapping[str, Item], used: list[str] | None, *, absolute: bool) -> dict[str, str]:
         on = {name: item for name, item in env.items() if self.holds(item.when)}
         return {name: " ".join(self.words([item], used, absolute=absolute)) for name, item in on.items()}
 
-    def matches(self, patterns: Iterable[Item], *, needed: bool, generated: Iterable[str] | None = ()) -> list[str]:
-        """The files of some globs, less those of the `!` ones. Under `${gen}`, files are those in `generated`."""
+    def matches(
+        self, patterns: Iterable[Item], *, needed: bool, generated: Iterable[str] | None = ()
+    ) -> list[str]:
+        """The files of some globs, less those of the `!` ones. Under `${gen}`, `generated` is the tree."""
         found: dict[str, None] = {}
         excluded: set[str] = set()
         for item in patterns:

@@ -68,7 +68,9 @@ class Evaluator:
         own = Own([], [], [])
         named = False
         for top, scope in [(layer, scope) for layer, scope in layers if scope.holds(layer.when)]:
-            own.flags.extend((each, scope, _evaluate(each, scope)) for each in top.flags if scope.holds(each.when))
+            own.flags.extend(
+                (each, scope, _evaluate(each, scope)) for each in top.flags if scope.holds(each.when)
+            )
             for layer, public in [(top, False), *([(top.public, True)] if top.public else [])]:
                 if (layer, scope) not in self._pieces:
                     self._pieces[layer, scope] = Piece(_evaluate(layer, scope), public)
@@ -90,17 +92,23 @@ class Evaluator:
             pack = self._draft.packs.get(rule)
             self._draft.packs.probe(pack)
             with trusted.pack_blamed(rule):
-                self._pieces[name, public] = Piece(pack.offer(Context.of(pack, self._draft.root), what), public, name)
+                self._pieces[name, public] = Piece(
+                    pack.offer(Context.of(pack, self._draft.root), what), public, name
+                )
         return self._pieces[name, public]
 
     def generated(self, member: Member) -> Piece:
-        return self._pieces.setdefault(member.scope.gen, Piece(Settings(include_dirs=(member.scope.gen,)), True))
+        return self._pieces.setdefault(
+            member.scope.gen, Piece(Settings(include_dirs=(member.scope.gen,)), True)
+        )
 
     def _conventional(self, member: Member) -> Piece:
         if member not in self._pieces:
             include = shorten(os.path.join(member.package.dir, "include"))
             directories = [include] if self._draft.findings.reads.type(include) == "directory" else []
-            self._pieces[member] = Piece(member.package.installed or Settings(include_dirs=(*directories,)), True)
+            self._pieces[member] = Piece(
+                member.package.installed or Settings(include_dirs=(*directories,)), True
+            )
         return self._pieces[member]
 
     def _add_dep(self, item: Item, scope: Scope, target: Target, own: Own, *, public: bool) -> None:
@@ -120,7 +128,9 @@ class Evaluator:
                 pack = self._draft.packs.get(rule, item.at)
                 if what not in pack.offers:
                     known = [f"{rule}:{offer}" for offer in pack.offers]
-                    raise Error("manifest-invalid", f"the {rule} pack offers no `{what}`", help=suggest(name, known))
+                    raise Error(
+                        "manifest-invalid", f"the {rule} pack offers no `{what}`", help=suggest(name, known)
+                    )
                 if self._draft.config.is_active(pack):
                     own.pieces.append(self.offer(name, public=public))
             except Error as error:
@@ -132,7 +142,12 @@ def _default_needs(target: Target) -> Iterator[Need]:
     if target.kind in ("bin", "test"):
         yield from (Need(library, True) for library in member.libraries())
         programs = [each for each in member.targets.values() if each.kind == "bin" and not each.spec.host]
-        if target.kind == "test" and len(programs) == 1 and not member.libraries() and not target.takes_package_sources:
+        if (
+            target.kind == "test"
+            and len(programs) == 1
+            and not member.libraries()
+            and not target.takes_package_sources
+        ):
             yield Need(programs[0], True, objects=True)
     for name in member.package.dependencies.values():
         yield from (Need(library, True) for library in target.scope.draft.members[name].libraries())
@@ -158,7 +173,12 @@ def _evaluate(layer: Layer, scope: Scope) -> Settings:
         for item in layer.lists.get(key, ()):
             if not item.text or item.text.startswith(("-D", "-l", "-I")):
                 problem = f"`{item.text}` does not belong in `{key}`"
-                raise Error("manifest-invalid", problem, at=item.at, help="give the name alone, with no flag before it")
+                raise Error(
+                    "manifest-invalid",
+                    problem,
+                    at=item.at,
+                    help="give the name alone, with no flag before it",
+                )
     return Settings(
         include_dirs=tuple(scope.paths(layer.lists.get("include_dirs", ()))),
         # These two can end up in the program, which may run from anywhere.

@@ -53,7 +53,9 @@ def check_package_globs(member: Member) -> None:
             list(_matched(layer.sources or (), member.scope, None))
 
 
-def _package_entries(member: Member, generated: Collection[str] | None) -> Iterator[tuple[SourceEntry, list[str]]]:
+def _package_entries(
+    member: Member, generated: Collection[str] | None
+) -> Iterator[tuple[SourceEntry, list[str]]]:
     scope, written = member.scope, member.layers[0].sources
     if written is None or (written and all(entry.exclusion for entry in written)):
         yield _default_entry(member)
@@ -71,7 +73,9 @@ def _default_entry(member: Member) -> tuple[SourceEntry, list[str]]:
             conditional.update(scope.matches(other.globs, needed=False))
     paths = [path for path in scope.matches(entry.globs, needed=False) if path not in conditional]
     by_extension = _by_extension(paths).items()
-    return entry, [path for extension, files in by_extension if scope.draft.packs.knowing(extension) for path in files]
+    return entry, [
+        path for extension, files in by_extension if scope.draft.packs.knowing(extension) for path in files
+    ]
 
 
 def _matched(
@@ -83,10 +87,15 @@ def _matched(
             yield entry, scope.matches(globs, needed=not entry.exclusion, generated=generated)
 
 
-def _choose(entries: list[tuple[SourceEntry, list[str]]], generated: Collection[str], scope: Scope) -> Sources:
+def _choose(
+    entries: list[tuple[SourceEntry, list[str]]], generated: Collection[str], scope: Scope
+) -> Sources:
     draft = scope.draft
     made = SourceEntry((Item("a generated source", ""),), f"{scope.package.manifest.file}, a `source` action")
-    entries = [(made, [path for path in generated if draft.packs.knowing(os.path.splitext(path)[1])]), *entries]
+    entries = [
+        (made, [path for path in generated if draft.packs.knowing(os.path.splitext(path)[1])]),
+        *entries,
+    ]
     # An exclusion acts on what stands before it. With nothing before it, it must mean what follows.
     while len(entries) > 2 and entries[1][0].exclusion and not all(e.exclusion for e, _ in entries[1:]):
         entries.append(entries.pop(1))
@@ -118,7 +127,9 @@ def _choose(entries: list[tuple[SourceEntry, list[str]]], generated: Collection[
             sources.dropped.append((entry, str(accel) or "none"))
             continue
         for extension, files in _by_extension(paths).items():
-            _assign(Group(entry, extension, files, None, archs, wanted.name if wanted else None), scope, sources)
+            _assign(
+                Group(entry, extension, files, None, archs, wanted.name if wanted else None), scope, sources
+            )
     return sources
 
 
@@ -176,7 +187,7 @@ def check_consumed(target: Target, sources: Sources, read: Collection[str], *, e
         if unread and inactive and empty and target.member is not draft.root:
             dropped.append((group.entry, inactive))
         elif unread:
-            help = "exclude it with \"!glob\", name its pack with `rule`, or make it an action's input"
+            help = 'exclude it with "!glob", name its pack with `rule`, or make it an action\'s input'
             if inactive:
                 help = f"build it with --accel {inactive}, or leave it out with --no-accel"
             raise Error(

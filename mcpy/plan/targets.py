@@ -18,7 +18,13 @@ from mcpy.plan.scope import Scope
 from mcpy.resolve.package import Package
 
 LIBRARY_KINDS = ("lib", "shared")
-_FILES = {"bin": "bin/{}", "test": "bin/{}", "lib": "lib/lib{}.a", "shared": "lib/lib{}.so", "module": "lib/lib{}.so"}
+_FILES = {
+    "bin": "bin/{}",
+    "test": "bin/{}",
+    "lib": "lib/lib{}.a",
+    "shared": "lib/lib{}.so",
+    "module": "lib/lib{}.so",
+}
 
 
 @dataclass(eq=False)
@@ -133,7 +139,9 @@ def _sources_in(member: Member, pattern: str) -> list[str]:
     packs = member.scope.draft.packs
     paths = member.scope.matches([Item(pattern, "")], needed=False)
     extensions = {path: os.path.splitext(path)[1] for path in paths}
-    return [path for path, each in extensions.items() if any(each in p.extensions for p in packs.knowing(each))]
+    return [
+        path for path, each in extensions.items() if any(each in p.extensions for p in packs.knowing(each))
+    ]
 
 
 def _declare(member: Member, spec: TargetSpec) -> None:
@@ -147,11 +155,19 @@ def _declare(member: Member, spec: TargetSpec) -> None:
             raise error.located(at) from None
         if name in member.targets:
             first = member.targets[name].spec.layer.at
-            raise Error("duplicate-output", f"two targets are named `{name}`", first=first, second=at, help="rename one")
+            raise Error(
+                "duplicate-output",
+                f"two targets are named `{name}`",
+                first=first,
+                second=at,
+                help="rename one",
+            )
         output = os.path.normpath(scope.word(spec.output)) if spec.output else _FILES[spec.kind].format(name)
         if spec.output and (output.startswith((".", "/", "obj/")) or "/" not in output):
             problem = f"`{output}` is not a place for a built file"
-            raise Error("manifest-invalid", problem, at=spec.output.at, help='write it like "bin/NAME" or "lib/NAME"')
+            raise Error(
+                "manifest-invalid", problem, at=spec.output.at, help='write it like "bin/NAME" or "lib/NAME"'
+            )
         target = Target(name, spec, scope, f"{scope.draft.config.dir.path}/{output}", [spec.layer])
         member.targets[name] = target
         instances.append(target)
@@ -171,7 +187,9 @@ def _find_tests(member: Member) -> None:
             continue
         if member.named.get(stem) == []:
             continue
-        name = "".join(c if c.isalnum() or c in "_.-" else "_" for c in stem + (extension if declared else ""))
+        name = "".join(
+            c if c.isalnum() or c in "_.-" else "_" for c in stem + (extension if declared else "")
+        )
         name = "_" + name if name[0] in ".-" else name
         _declare(member, TargetSpec(name, "test", Layer(path, sources=sources)))
         if not any(map(config.is_active, claimants := packs.knowing(extension))):
@@ -180,7 +198,9 @@ def _find_tests(member: Member) -> None:
 
 def _listed_files(member: Member) -> Iterator[str]:
     """What any `sources` names, whether or not its condition holds."""
-    tables = [(layer, None) for layer in member.layers] + [(t.layer, t.each) for t in member.package.manifest.targets]
+    tables = [(layer, None) for layer in member.layers] + [
+        (t.layer, t.each) for t in member.package.manifest.targets
+    ]
     for layer, each in tables:
         # An entry that is off may use a placeholder that this build lacks. One that is on is checked later.
         with contextlib.suppress(Error):

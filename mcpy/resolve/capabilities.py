@@ -20,7 +20,9 @@ def providers_of(packages: Iterable[Package]) -> dict[str, list[Package]]:
     return providers
 
 
-def bind(packages: Mapping[str, Package], root: str, pins: Mapping[str, Item], findings: Findings) -> dict[str, Package]:
+def bind(
+    packages: Mapping[str, Package], root: str, pins: Mapping[str, Item], findings: Findings
+) -> dict[str, Package]:
     for package in packages.values():
         for capability in package.manifest.exclusive:
             if capability not in package.manifest.provides:
@@ -83,12 +85,16 @@ def _winner(capability: str, candidates: list[Package], required: bool, pin: Ite
         f"`{capability}` {problem}",
         at=", ".join(candidate.manifest.file for candidate in candidates),
         providers=listed,
-        help=f'choose one with --cap {capability}={names[0]}, or {capability} = "{names[0]}" in [capabilities]',
+        help=f"choose one with --cap {capability}={names[0]}, or under [capabilities]",
     )
 
 
-def _check_pins(pins: Mapping[str, Item], providers: Mapping[str, list[Package]], packages: Mapping[str, Package]) -> None:
-    declared = {dependency.name for package in packages.values() for dependency in package.manifest.dependencies}
+def _check_pins(
+    pins: Mapping[str, Item], providers: Mapping[str, list[Package]], packages: Mapping[str, Package]
+) -> None:
+    declared = {
+        dependency.name for package in packages.values() for dependency in package.manifest.dependencies
+    }
     for capability, pin in pins.items():
         names = [package.name for package in providers.get(capability, [])]
         # A manifest may pin a provider that this configuration leaves out, as long as no choice is left.
@@ -112,5 +118,5 @@ def _missing(capability: str, package: Package, providers: Mapping[str, list[Pac
         provided=", ".join(sorted(set(providers) - {capability})) or "nothing",
         help=f"{', '.join(lost)} did, but lost to a pin: change the pin, or add another provider"
         if lost
-        else f'add a dependency that has provides = ["{capability}"], or turn one on with --features or --accel',
+        else f'add a dependency that has provides = ["{capability}"], or turn one on',
     )

@@ -81,7 +81,10 @@ class Resolver:
         for feature in features:
             name, known = feature, set(manifest.features)
             if "/" in feature:
-                name, known = feature.partition("/")[0].removesuffix("?"), {d.name for d in manifest.dependencies}
+                name, known = (
+                    feature.partition("/")[0].removesuffix("?"),
+                    {d.name for d in manifest.dependencies},
+                )
             if name not in known:
                 what = "dependency" if "/" in feature else "feature"
                 problem = f"{manifest.name} has no {what} `{name}`"

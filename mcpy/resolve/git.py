@@ -14,7 +14,13 @@ from mcpy.errors import Error
 COMMIT = re.compile(r"[0-9a-f]{40}([0-9a-f]{24})?")
 
 # Set while a git hook runs. They would turn these commands on the user's own repository.
-_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_COMMON_DIR",
+)
 
 
 def checkout_dir(commit: str) -> str:
@@ -24,7 +30,9 @@ def checkout_dir(commit: str) -> str:
 def fetch(url: str, reference: str, commit: str | None) -> str:
     """Put `commit`, or else what `reference` names now, in the store, and return that commit."""
     kind, _, name = reference.partition("=")
-    wanted = commit or {"tag": f"refs/tags/{name}", "branch": f"refs/heads/{name}", "rev": name, "": "HEAD"}[kind]
+    wanted = (
+        commit or {"tag": f"refs/tags/{name}", "branch": f"refs/heads/{name}", "rev": name, "": "HEAD"}[kind]
+    )
     store = os.path.dirname(checkout_dir("any"))
     os.makedirs(store, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".fetch-", dir=store) as scratch:
@@ -68,6 +76,6 @@ def _git(directory: str, *words: str) -> str:
             "fetch-failed",
             f"`git {' '.join(words)}` failed",
             git=done.stderr.strip()[-2000:],
-            help="check the URL, the reference and your access; if a locked commit is gone, run `mcpy update`",
+            help="check the URL, the reference and your access; if the commit is gone, run `mcpy update`",
         )
     return done.stdout.strip()

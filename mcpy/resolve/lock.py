@@ -51,7 +51,9 @@ class Lock:
             return
         lines = ["# Written by mcpy. Commit it; `mcpy update` moves its pins.", f"version = {FORMAT}"]
         for pin in sorted(self.pins):
-            fields = (f"{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in asdict(pin).items() if text)
+            fields = (
+                f"{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in asdict(pin).items() if text
+            )
             lines += ["", "[[git]]", *fields]
         records.write_if_changed(layout.LOCK_FILE, "\n".join([*lines, ""]).encode())
         self._reads.wrote(layout.LOCK_FILE)

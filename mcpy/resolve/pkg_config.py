@@ -52,5 +52,8 @@ def find(dependency: Dependency, origin: str, machine: Machine) -> Package:
         ldflags=tuple(linking),
         run_paths=tuple(path for path in values(linking, "-L") if os.path.basename(path) != "stubs"),
     )
-    table = {"package": {"name": dependency.name}, "targets": {dependency.name: {"kind": "lib", "sources": []}}}
+    table = {
+        "package": {"name": dependency.name},
+        "targets": {dependency.name: {"kind": "lib", "sources": []}},
+    }
     return Package(read_manifest(Node(table, origin, "", [])), ".", origin, version, installed=settings)

@@ -35,7 +35,9 @@ def build_truths(accel: Accel, profile: str) -> Truths:
     }
 
 
-def resolve(root: Package, request: Request, truths: Truths, loader: Loader, findings: Findings) -> list[Package]:
+def resolve(
+    root: Package, request: Request, truths: Truths, loader: Loader, findings: Findings
+) -> list[Package]:
     """Each package after those that it needs, and so the root last."""
     found = Resolver(root, request, truths, loader).resolve()
     pins = {**root.manifest.pins, **{name: Item(text, "--cap") for name, text in request["pins"].items()}}
@@ -57,7 +59,9 @@ def update_pins(root: Package, names: Collection[str], loader: Loader) -> None:
     reachable(
         [root],
         lambda package: [
-            loader.load(each, package) for each in package.manifest.dependencies if each.source != "pkg_config"
+            loader.load(each, package)
+            for each in package.manifest.dependencies
+            if each.source != "pkg_config"
         ],
     )
     loader.lock.pins = loader.used

@@ -1,0 +1,93 @@
+"""`mcpy doctor`: measure afresh, and in a project rehearse the plan. It writes nothing there."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from typing import Any
+
+from mcpy import layout, pipeline
+from mcpy.errors import Error, diagnostic
+from mcpy.findings import Findings, Statement
+from mcpy.layout import BuildDir
+from mcpy.messages import Request
+from mcpy.packs import trusted
+from mcpy.packs.pack import Pack
+from mcpy.packs.registry import Packs
+from mcpy.terminal import Terminal
+
+
+def report(request: Request, start: str, terminal: Terminal) -> int:
+    findings = Findings(overrides={k: Statement(k, text, "--fact") for k, text in request["facts"].items()})
+    packs = Packs(findings, request["cwd"], afresh=True)
+    root = layout.find_root(start)
+    with trusted.prints_to_stderr():
+        refusal = _rehearse(root, request, findings, packs, terminal) if root else None
+        # A build knows only the facts of the packs that are active in it.
+        floors = [_floor(floor, findings.facts().get(floor.name)) for floor in findings.floors]
+        described = [_describe(pack, packs) for pack in packs.each()]
+    facts = {name: fact.version for name, fact in sorted(findings.facts().items())}
+    terminal.fields.update(packs=described, facts=facts, floors=floors)
+
+    for pack in described:
+        terminal.result(f"pack {pack['name']}" + (": not usable" if pack["name"] in packs.broken else ""))
+        for tool in pack["tools"]:
+            terminal.result(
+                f"  {tool['name']:<8}{tool['path']}" + (tool["version"] and f" ({tool['version']})")
+            )
+        for device in pack["devices"]:
+            terminal.result(f"  {'device':<8}{device['name']} ({device['arch']})")
+    for name, version in facts.items():
+        terminal.result(f"fact {name} = {version}")
+    for floor in floors:
+        verdict = "unchecked" if floor["met"] is None else "met" if floor["met"] else "NOT met"
+        terminal.result(f"floor {floor['name']} >= {floor['needs']}: {verdict} (stated by {floor['by']})")
+    if root:
+        accel = terminal.fields.get("accel") or "no accelerator"
+        terminal.result(
+            f"project {root}: " + ("the build would be refused" if refusal else f"builds for {accel}")
+        )
+
+    terminal.report(note for probed in packs.probed.values() for note in probed.advice)
+    terminal.report(
+        {**e.diagnostic(), "severity": "warning"} for e in packs.broken.values() if e is not refusal
+    )
+    terminal.report([*findings.diagnostics, *([refusal.diagnostic()] if refusal else [])])
+    return refusal.status if refusal else 0
+
+
+def _rehearse(
+    root: str, request: Request, findings: Findings, packs: Packs, terminal: Terminal
+) -> Error | None:
+    os.chdir(root)
+    with tempfile.TemporaryDirectory(prefix="mcpy-doctor-") as scratch:
+        try:
+            elsewhere = BuildDir(layout.shorten(scratch))
+            pipeline.plan({**request, "offline": True}, findings, packs, terminal, lambda _: elsewhere)
+        except Error as error:
+            if error.code != "offline" or request["offline"]:
+                return error
+            text = "the project is not fully checked: doctor fetches nothing"
+            findings.diagnostics.append(diagnostic("warning", error.code, text, **error.details))
+    return None
+
+
+def _describe(pack: Pack, packs: Packs) -> dict[str, Any]:
+    try:
+        probed = packs.probe(pack)
+    except Error:
+        probed = packs.probed.get(pack.name, Findings())
+    return {
+        "name": pack.name,
+        "backend": pack.backend,
+        "tools": [
+            {"name": name, "path": tool.path, "version": f"{tool.family} {tool.version}".strip()}
+            for name, tool in probed.tools.items()
+        ],
+        "devices": [{"name": device.name, "arch": device.arch} for device in probed.devices],
+    }
+
+
+def _floor(floor: Statement, fact: Statement | None) -> dict[str, Any]:
+    found, met = (fact.version, fact.meets(floor)) if fact else (None, None)
+    return {"name": floor.name, "needs": floor.version, "found": found, "met": met, "by": floor.who}

@@ -1,0 +1,81 @@
+"""The flags that verbs share, and the request that they spell."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from mcpy.messages import Request
+
+_Verb = Callable[..., Any]
+
+directory = click.option(
+    "-C", "directory", type=click.Path(exists=True, file_okay=False), metavar="DIR", help="Start from DIR."
+)
+_GENERAL = [
+    directory,
+    click.option("-v", "--verbose", is_flag=True, help="Show commands."),
+    click.option("-q", "--quiet", is_flag=True, help="Show only results, warnings and errors."),
+    click.option("--format", type=click.Choice(["text", "json"]), default="text", help="The form of stdout."),
+    click.pass_obj,
+]
+_PLANNING = [
+    click.option("--accel", multiple=True, metavar="SPEC", help="Build for these devices. Repeatable."),
+    click.option("--no-accel", is_flag=True, help="Build with no accelerator."),
+    click.option("--release", is_flag=True, help="Use the release profile."),
+    click.option("--profile", metavar="NAME", help="Use this profile."),
+    click.option("--features", multiple=True, metavar="A,B", help="Turn these features on."),
+    click.option("--no-default-features", is_flag=True, help="Leave the default features off."),
+    click.option("-D", "options", multiple=True, metavar="OPTION=VALUE", help="Set an option."),
+    click.option("--cap", multiple=True, metavar="CAPABILITY=PACKAGE", help="Choose a provider."),
+    click.option("--fact", multiple=True, metavar="NAME=VERSION", help="Replace a measured fact."),
+    click.option("--offline", is_flag=True, help="Never use the network."),
+    click.option("--locked", is_flag=True, help="Refuse to change mcpy.lock."),
+    click.option("-j", "--jobs", type=click.IntRange(1, 1 << 20), metavar="N", help="Run N jobs at once."),
+    click.option("-k", "--keep-going", is_flag=True, help="After a failure, build what still can be."),
+]
+
+
+def general(verb: _Verb) -> _Verb:
+    return _decorated(verb, _GENERAL)
+
+
+def planning(verb: _Verb) -> _Verb:
+    return _decorated(verb, [*_PLANNING, *_GENERAL])
+
+
+def request(values: dict[str, Any]) -> Request:
+    if values["accel"] and values["no_accel"]:
+        raise click.UsageError("--accel and --no-accel exclude each other")
+    if values["release"] and values["profile"] not in (None, "release"):
+        raise click.UsageError("--release and --profile exclude each other")
+    return {
+        "cwd": os.getcwd(),
+        "accel": [] if values["no_accel"] else list(values["accel"]) or None,
+        "profile": "release" if values["release"] else values["profile"] or "dev",
+        "features": sorted({name for text in values["features"] for name in re.findall(r"[^,\s]+", text)}),
+        "default_features": not values["no_default_features"],
+        "options": _pairs("-D", values["options"]),
+        "pins": _pairs("--cap", values["cap"]),
+        "facts": _pairs("--fact", values["fact"]),
+        "offline": values["offline"],
+        "locked": values["locked"],
+    }
+
+
+def _pairs(flag: str, texts: tuple[str, ...]) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts]
+    for name, equals, value in pairs:
+        if not name or not equals:
+            raise click.UsageError(f"{flag} takes NAME=VALUE, not `{name}{equals}{value}`")
+    return dict(sorted({name: value for name, _, value in pairs}.items()))
+
+
+def _decorated(verb: _Verb, decorators: list[Any]) -> _Verb:
+    for decorator in reversed(decorators):
+        verb = decorator(verb)
+    return verb

@@ -1,0 +1,212 @@
+"""The ledger: a stamp of every file that a build directory's commands read or wrote.
+
+If no stamp has changed, goals that were up to date still are, and ninja is not started. If one has, and ninja
+would not notice, the outputs that rest on it are deleted: a missing output is something that ninja does see.
+"""
+
+from __future__ import annotations
+
+import os
+
+from mcpy import records
+from mcpy.reads import ABSENT, UNKNOWN, stamp, stamp_if_older, stamps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterable
+
+    from mcpy.layout import BuildDir
+    from mcpy.messages import Wiring
+    from mcpy.run.hiding import Lookups, Survey
+
+
+class Page:
+    """All that is saved."""
+
+    def __init__(self) -> None:
+        self.read: dict[str, int] = {}
+        self.made: dict[str, int] = {}
+        self.written: list[str] = []
+        # The stamps of the plan and of ninja's logs, as this page knows them.
+        self.plan: list[int] = []
+        self.logs: list[int] = []
+        # What `hiding` needs: the files that depfiles list, the headers that those test for, and where.
+        self.included = ""
+        self.tested: dict[str, list[str]] = {}
+        self.edited: set[str] = set()
+        self.search: list[str] = []
+        self.directories: Survey = {}
+        self.fresh: list[str] = []
+        # When ninja started, until what it did is accounted for; and when that last was.
+        self.started = 0
+        self.settled = 0
+
+
+class Ledger:
+    def __init__(self, build: BuildDir) -> None:
+        self._build = build
+        self._page = Page()
+        vars(self._page).update(records.load(build.ledger) or {})
+        self._wiring: Wiring | None = None
+
+    def reconcile(self, goals: Iterable[str], planned: Collection[str], now: int) -> bool:
+        """Delete what is stale, and say whether `goals` are up to date. `planned` has the planner's files."""
+        build, page = self._build, self._page
+        if page.started:
+            self.settle(None, now)
+        if page.logs != stamps([build.ninja_log, build.ninja_deps]):
+            page = self._start_over(planned)
+        changed, damaged = _changes(page.read), _changes(page.made)
+        moved = [path for path, (mark, _) in page.directories.items() if stamp(path) != mark]
+        plan = stamps([build.ninja_file, build.wiring])
+        if not changed and not damaged and not moved and plan == page.plan:
+            return set(goals) <= set(page.fresh)
+
+        # ninja sees for itself a file that is newer than all that was built.
+        doubted = {path for path in changed if page.read[path] == UNKNOWN or _time(path) <= page.settled}
+        page.read.update(changed)
+        page.edited.update(changed)
+        appeared = self._follow_plan(doubted) if plan != page.plan else set()
+        if moved or appeared:
+            doubted |= self._hidden(moved, appeared)
+        stale = {*damaged, *self._readers(doubted)}
+        for path in stale:
+            records.remove(path)
+            if path in page.made:
+                page.made[path] = ABSENT
+        if changed or stale or plan != page.plan:
+            page.fresh, page.plan = [], plan
+        if fresh := set(goals) <= set(page.fresh):
+            self._save()
+        return fresh
+
+    def begin(self, now: int) -> None:
+        self._page.started = now
+        self._save()
+
+    def settle(self, reached: Iterable[str] | None, now: int) -> None:
+        """Account for a run of ninja that `reached` some goals or, with None, failed or was killed."""
+        from mcpy.run import logs, times
+
+        build, page = self._build, self._page
+        remade = _changes(page.made)
+        heavy = {path: source for path, source in self._wired()["heavy"].items() if path in remade}
+        finished = logs.finished_since(build.ninja_log, page.started) if heavy or reached is None else {}
+        for path in remade.keys() - finished.keys() if reached is None else ():
+            records.remove(path)
+            remade[path] = ABSENT
+        page.made.update(remade)
+        times.keep({source: finished[path] for path, source in heavy.items() if path in finished})
+        if remade or reached is None:
+            self._discover(logs.Deps(build.ninja_deps).paths)
+        page.fresh = [] if reached is None else sorted({*page.fresh, *reached})
+        page.logs = stamps([build.ninja_log, build.ninja_deps])
+        page.started, page.settled = 0, now
+        self._save()
+
+    def _start_over(self, planned: Collection[str]) -> Page:
+        """With no ledger, or with logs that something else has changed, nothing here can be trusted."""
+        for directory, _, names in os.walk(self._build.path):
+            for path in {f"{directory}/{name}" for name in names} - {self._build.lock}:
+                if path not in planned:
+                    records.remove(path)
+        self._page = Page()
+        return self._page
+
+    def _follow_plan(self, doubted: set[str]) -> set[str]:
+        """Take in a new plan's files, and delete those that it no longer makes. Returns its new ones."""
+        page, wiring = self._page, self._wired()
+        outputs = {*wiring["outputs"], *(path for _, _, objects in wiring["batches"] for path in objects)}
+        before, after = {*page.made, *page.written}, outputs.union(wiring["written"])
+        for path in before - after:
+            records.remove(path)
+        page.made = {path: page.made.get(path, ABSENT) for path in outputs}
+        page.written = wiring["written"]
+        inputs = {path for paths, _ in wiring["actions"] for path in paths}
+        inputs.update(*(paths for shared, sources, _ in wiring["batches"] for paths in (shared, sources)))
+        kept = inputs.union(page.included.split("\0"))
+        page.read = {path: mark for path, mark in page.read.items() if path in kept and path not in outputs}
+        entering = list(inputs - outputs - page.read.keys())
+        page.read.update(zip(entering, stamps(entering), strict=True))
+        doubted.update(entering)  # An output may remain from a time when it was an input before.
+        return after - before
+
+    def _hidden(self, moved: list[str], generated: set[str]) -> set[str]:
+        from mcpy.run import hiding
+
+        page, lookups = self._page, self._lookups()
+        before = page.directories
+        page.directories = lookups.survey({path: before[path] for path in before.keys() - moved})
+        appeared = hiding.difference(page.directories, before) - page.made.keys()
+        went = hiding.difference(before, page.directories) - page.made.keys()
+        return lookups.affected(appeared | generated, went) if page.included else set()
+
+    def _readers(self, files: set[str]) -> set[str]:
+        """The outputs that are there, and were made from any of `files`."""
+        page, wiring = self._page, self._wired()
+        found = {output for inputs, output in wiring["actions"] if not files.isdisjoint(inputs)}
+        for shared, sources, objects in wiring["batches"] if files else ():
+            whole = not files.isdisjoint(shared)
+            found.update(
+                path for source, path in zip(sources, objects, strict=True) if whole or source in files
+            )
+        if files and not files.isdisjoint(page.included.split("\0")):
+            from mcpy.run import logs
+
+            for output, headers in logs.Deps(self._build.ninja_deps).readers(files):
+                found.add(output)
+                # A depfile may name a file in a way that ninja misreads. Its readers are then never fresh.
+                if page.made.get(output):
+                    page.read.update({path: UNKNOWN for path in headers if page.read.get(path) == ABSENT})
+        return {path for path in found if page.made.get(path)}
+
+    def _discover(self, mentioned: list[str]) -> None:
+        """Take in the files that depfiles have named."""
+        from mcpy.run import hiding
+
+        page, wiring = self._page, self._wired()
+        objects = {path for _, _, paths in wiring["batches"] for path in paths}
+        included = [
+            path for path in mentioned if path not in objects and not path.startswith(self._build.state)
+        ]
+        known = set(page.included.split("\0"))
+        for path in included:
+            if path not in page.read and path not in page.made:
+                page.read[path] = stamp_if_older(path, page.started) or UNKNOWN
+        rescan = [path for path in included if path not in known or path in page.made or path in page.edited]
+        tested = {**page.tested, **{path: hiding.tested_names(path) for path in rescan}}
+        tested = {path: names for path, names in tested.items() if names}
+        surveyed = (page.included, page.tested, page.search)
+        page.included, page.tested, page.search, page.edited = (
+            "\0".join(included),
+            tested,
+            wiring["search"],
+            set(),
+        )
+        if surveyed != (page.included, page.tested, page.search):
+            page.directories = self._lookups().survey(page.directories, page.started)
+
+    def _lookups(self) -> Lookups:
+        from mcpy.run.hiding import Lookups
+
+        page = self._page
+        return Lookups(page.search, set(filter(None, page.included.split("\0"))), page.tested)
+
+    def _wired(self) -> Wiring:
+        if self._wiring is None:
+            self._wiring = records.load(self._build.wiring)
+        return self._wiring
+
+    def _save(self) -> None:
+        records.save(self._build.ledger, vars(self._page))
+
+
+def _changes(recorded: dict[str, int]) -> dict[str, int]:
+    found = stamps(recorded)
+    if found == list(recorded.values()):
+        return {}
+    return {path: new for (path, old), new in zip(recorded.items(), found, strict=True) if new != old}
+
+
+def _time(path: str) -> int:
+    return os.stat(path).st_mtime_ns if os.path.exists(path) else 0

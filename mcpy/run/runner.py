@@ -1,0 +1,96 @@
+"""Running ninja, and showing what it does."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Iterable
+
+import ninja
+
+from mcpy.errors import Error, interrupted
+from mcpy.layout import BuildDir
+from mcpy.run import signals
+from mcpy.run.lock import BuildLock
+from mcpy.terminal import Terminal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mcpy.messages import Invocation
+
+# Starts each of ninja's own progress lines, which sets them apart from what commands print.
+_MARK = "\x01mcpy "
+_KEPT_LINES = 200
+
+
+def run_ninja(
+    build: BuildDir, goals: list[str], invocation: Invocation, lock: BuildLock, terminal: Terminal
+) -> Error | None:
+    """Returns what went wrong, if anything did."""
+    command = [os.path.join(ninja.BIN_DIR, "ninja"), "-f", build.ninja_file]
+    command += ["-j", str(invocation["jobs"])] if invocation["jobs"] else []
+    command += ["-k", "0"] if invocation["keep_going"] else []
+    command += ["-v"] if invocation["verbose"] else []
+
+    def prepare() -> None:
+        signals.end_with_parent()
+        lock.share()
+
+    # In a session of its own, ninja survives a kill of mcpy's group for long enough to stop its jobs.
+    process = subprocess.Popen(
+        [*command, *goals],
+        env={**os.environ, "NINJA_STATUS": _MARK + "[%f/%t] "},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        pass_fds=[lock.descriptor],
+        preexec_fn=prepare,
+        restore_signals=False,
+        start_new_session=True,
+    )
+    with signals.forwarded(lambda _: process.send_signal(signal.SIGTERM)) as received, process:
+        failures, complaints = _show(process.stdout or (), terminal, verbose=invocation["verbose"])
+    if received:
+        return interrupted(received[0])
+    if not process.returncode:
+        return None
+    output = [line for lines in failures.values() for line in lines] if terminal.json else []
+    return Error(
+        "build-failed",
+        ", ".join(list(failures)[:5]) + " failed" if failures else "ninja stopped",
+        output="\n".join(output if failures else complaints),
+        help="mend what its messages point to; -v shows the commands",
+    )
+
+
+def _show(
+    lines: Iterable[str], terminal: Terminal, *, verbose: bool
+) -> tuple[dict[str, list[str]], list[str]]:
+    """Returns what each failed command printed, and ninja's own complaints."""
+    failures: dict[str, list[str]] = {}
+    complaints: list[str] = []
+    kept: list[str] = []
+    label, ran = "", 0
+    stream = (line.removesuffix("\n") for line in lines)
+    for line in stream:
+        if line.startswith(_MARK):
+            line, kept, ran = line.removeprefix(_MARK), [], ran + 1
+            label = line.partition(" ")[2]
+            terminal.fields["ran"] = ran
+            if verbose:
+                terminal.say(re.sub(r" # [0-9a-f]{8}$", "", line))
+            else:
+                terminal.progress(line)
+        elif line.startswith("FAILED: [code="):
+            label = line.partition("] ")[2].strip() if verbose else label
+            kept = failures.setdefault(label, [])
+            next(stream, None)  # The command, which -v has shown already.
+        elif line.startswith("ninja: "):
+            complaints += [] if line.startswith("ninja: no work") else [line]
+        else:
+            kept += [line] if len(kept) < _KEPT_LINES else []
+            terminal.tool_output(line)
+    return failures, complaints

@@ -1,0 +1,68 @@
+"""Runs one declared action for ninja: `step.py STAMP DEPFILE OUTPUT… -- COMMAND…`.
+
+The action starts with none of its outputs present, as in a clean build. An output that comes out the same
+keeps its old time, so that what reads it does not run again. This file imports nothing from mcpy.
+"""
+
+import os
+import sys
+
+_SIGPIPE = 13
+
+
+def main(words: list[str]) -> int:
+    cut = words.index("--")
+    (stamp, depfile, *outputs), command = words[:cut], words[cut + 1 :]
+    promised = [*outputs, *filter(None, [depfile])]
+    _remove(stamp)
+    for path in promised:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    kept = {path: f"{stamp}.{index}" for index, path in enumerate(outputs) if os.path.isfile(path)}
+    for path, aside in kept.items():
+        os.replace(path, aside)
+    for path in promised:
+        _remove(path)
+
+    child = os.posix_spawnp(command[0], command, os.environ, setsigdef=[_SIGPIPE])
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status:
+        print(
+            f"{command[0]} " + (f"exited with {status}" if status > 0 else f"was ended by signal {-status}")
+        )
+    elif missing := [path for path in promised if not os.path.exists(path)]:
+        print(f"{command[0]} succeeded, but did not write {', '.join(missing)}")
+        status = 1
+    else:
+        for path in outputs:
+            if path in kept and _same(path, kept[path]):
+                os.replace(kept[path], path)
+            elif not os.path.islink(path) and os.stat(path).st_nlink == 1:  # Else it may be a user's file.
+                os.utime(path)
+        open(stamp, "w").close()
+    for aside in kept.values():
+        _remove(aside)
+    return 1 if status else 0
+
+
+def _same(new: str, old: str) -> bool:
+    a, b = os.lstat(new), os.lstat(old)
+    if os.path.islink(new) or (a.st_mode, a.st_size) != (b.st_mode, b.st_size):
+        return False
+    with open(new, "rb") as first, open(old, "rb") as second:
+        return all(block == second.read(1 << 20) for block in iter(lambda: first.read(1 << 20), b""))
+
+
+def _remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        import shutil
+
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.unlink(path)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except OSError as error:
+        sys.exit(f"{error.filename}: {error.strerror}")

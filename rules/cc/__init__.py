@@ -1,0 +1,143 @@
+"""Host code: C, C++ and assembly through gcc or clang. This pack also makes every archive and link."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from mcpy.api import ArgFile, Context, Error, File, Link, Pack, Probe, Profile, Settings, Tool, Unit
+
+from . import compilers
+from .compilers import Compiler
+
+_CXX = (".cpp", ".cc", ".cxx", ".c++", ".C")
+_ASSEMBLY = (".s", ".S", ".sx")
+_OFFERS = {"threads": "-pthread", "openmp": "-fopenmp"}
+
+
+class Cc(Pack):
+    name = "cc"
+    extensions = (*_CXX, ".c", *_ASSEMBLY)
+    headers = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inl", ".inc", ".ipp", ".tpp", ".tcc", ".def")
+    offers = tuple(_OFFERS)
+    compilers = ("gcc", "clang")
+    template = Path(__file__).parent / "template"
+
+    def probe(self, ctx: Probe) -> None:
+        self.cxx = compilers.find(ctx, "c++", "CXX", "CXXFLAGS", "c++", "g++", "clang++")
+        self.cc = compilers.find(ctx, "c", "CC", "CFLAGS", "cc", "gcc", "clang")
+        self.ar = ctx.find_tool("AR", "ar", "llvm-ar")
+        self.ldflags = ctx.env_words("LDFLAGS")
+        for name, tool in {
+            "cxx": self.cxx and self.cxx.tool,
+            "cc": self.cc and self.cc.tool,
+            "ar": self.ar,
+        }.items():
+            if tool:
+                ctx.provide(name, tool)
+            else:
+                error = _missing(name)
+                ctx.advise(error.code, error.summary, **error.details)
+        if main := self.cxx or self.cc:
+            self.compiler = main.tool.family
+            ctx.fact(f"cc.{main.tool.family}", main.tool.version)
+
+    def offer(self, ctx: Context, name: str) -> Settings:
+        return Settings(host_flags=(_OFFERS[name],), ldflags=(_OFFERS[name],))
+
+    def compile(self, ctx: Context, unit: Unit) -> None:
+        settings, is_cxx = unit.settings, unit.extension not in (".c", *_ASSEMBLY)
+        compiler = self._compiler(cxx=is_cxx)
+        words = [] if unit.extension in self.extensions else ["-x", "c++"]
+        if unit.extension not in _ASSEMBLY:
+            words += [
+                f"-std={unit.standard if is_cxx else unit.c_standard}",
+                *_profile(unit.profile, compiler.tool),
+            ]
+            words += [f"-frandom-seed={unit.object}"] if unit.profile.lto else []
+        words += ["-fPIC"] if unit.pic else []
+        words += [f"-D{define}" for define in settings.defines]
+        words += [f"-I{directory}" for directory in settings.include_dirs]
+        words += [word for directory in settings.system_include_dirs for word in ("-isystem", directory)]
+        words += [*settings.host_flags, *(settings.cxxflags if is_cxx else settings.cflags), *compiler.flags]
+        search = _values(words, "-I", "-iquote", "-isystem", "-idirafter")
+        words += [] if unit.extension == ".s" else ["-MD", "-MF", unit.depfile]
+        ctx.compile(unit, [compiler.tool, *words, "-c", unit.source, "-o", unit.object], search=search)
+
+    def link(self, ctx: Context, link: Link) -> Link:
+        objects = [*map(File, link.objects)]
+        if link.kind == "lib":
+            if self.ar is None:
+                raise _missing("ar")
+            # `q` keeps members that share a name; `D` leaves out dates and owners.
+            ctx.make(link, [self.ar, "qcsD", link.output, ArgFile(objects)])
+            return link
+
+        from_c = {o for unit in link.units if unit.extension in (".c", *_ASSEMBLY) for o in unit.objects}
+        everything = [*link.objects, *(path for library in link.libraries for path in library.objects)]
+        compiler = self._compiler(cxx=not from_c.issuperset(everything))
+        words = [*_profile(link.profile, compiler.tool), *compiler.flags]
+        if link.kind in ("shared", "module"):
+            words += ["-shared", *_to_linker("-soname", os.path.basename(link.output))]
+        inputs: list[str] = list(objects)
+        for library in link.libraries:
+            file = File(library.path)
+            inputs += ["-Wl,--whole-archive", file, "-Wl,--no-whole-archive"] if library.whole else [file]
+        libs = [name if "/" in name else f"-l{name}" for name in link.settings.libs]
+        rest = [*link.settings.ldflags, *self.ldflags, *libs]
+        here = os.path.dirname(link.output)
+        beside = [os.path.relpath(os.path.dirname(each.path), here) for each in link.libraries if each.shared]
+        for path in dict.fromkeys([*(f"$ORIGIN/{each}" for each in beside), *link.settings.run_paths]):
+            rest += _to_linker("-rpath", path)
+        command = [compiler.tool, *words, "-o", link.output, ArgFile(inputs), *rest]
+        ctx.make(link, command, [*compiler.linker, *_linked_files(ctx, rest, compiler.library_dirs)])
+        return link
+
+    def _compiler(self, *, cxx: bool) -> Compiler:
+        compiler = self.cxx if cxx else self.cc
+        if compiler is None:
+            raise _missing("cxx" if cxx else "cc")
+        return compiler
+
+
+def _profile(profile: Profile, tool: Tool) -> list[str]:
+    words = [f"-O{profile.opt}", *(["-g"] if profile.debug else [])]
+    words += ["-flto" if tool.family == "clang" else "-flto=auto"] if profile.lto else []
+    words += [f"-fsanitize={name}" for name in profile.sanitize]
+    return [*words, "-fno-omit-frame-pointer"] if profile.sanitize else words
+
+
+def _to_linker(flag: str, value: str) -> list[str]:
+    return ["-Xlinker", flag, "-Xlinker", value] if "," in value else [f"-Wl,{flag},{value}"]
+
+
+def _values(words: Sequence[str], *flags: str) -> list[str]:
+    """What follows any of `flags`, joined to it or as the next word."""
+    pairs = zip(words, [*words[1:], ""], strict=False)
+    return [word[len(flag) :] or after for word, after in pairs for flag in flags if word.startswith(flag)]
+
+
+def _linked_files(ctx: Context, words: Sequence[str], system: Sequence[str]) -> list[str]:
+    """The libraries and scripts that these flags name, so that replacing one links again."""
+    directories = [*_values(words, "-L"), *system]
+    names = [
+        [name[1:]] if name[:1] == ":" else [f"lib{name}.so", f"lib{name}.a"] for name in _values(words, "-l")
+    ]
+    places = [os.path.join(directory, name) for each in names for directory in directories for name in each]
+    split = [part for word in words for part in (word.split(",")[1:] if word.startswith("-Wl,") else [word])]
+    split = [word for word in split if word != "-Xlinker"]
+    places += [name.removeprefix("=") for name in _values(split, "-T", "--version-script", "--dynamic-list")]
+    places += [word for word in split if word[:1] != "-" and (word.endswith((".a", ".o")) or ".so" in word)]
+    return [path for path in map(os.path.abspath, places) if ctx.exists(path) and os.path.isfile(path)]
+
+
+def _missing(name: str) -> Error:
+    what, package = {
+        "cxx": ("C++ compiler", "g++"),
+        "cc": ("C compiler", "gcc"),
+        "ar": ("archiver", "binutils"),
+    }[name]
+    return Error(
+        "tool-missing", f"there is no {what} on PATH", help=f"install {package}, or set {name.upper()}"
+    )

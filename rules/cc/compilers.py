@@ -1,0 +1,69 @@
+"""Finding gcc or clang, and asking it what it is."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mcpy.api import Probe, Tool
+
+_PATH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
+_VARIABLES = (*_PATH_VARIABLES, "GCC_EXEC_PREFIX", "SOURCE_DATE_EPOCH", "CCC_OVERRIDE_OPTIONS", "LD_RUN_PATH")
+_VERSION_MACROS = {
+    "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
+    "gcc": ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
+}
+
+
+@dataclass(frozen=True)
+class Compiler:
+    tool: Tool
+    # From CFLAGS or CXXFLAGS.
+    flags: tuple[str, ...]
+    library_dirs: tuple[str, ...]
+    linker: tuple[str, ...]
+
+
+def find(ctx: Probe, language: str, variable: str, flags: str, *names: str) -> Compiler | None:
+    tool = ctx.find_tool(variable, *names, env=_VARIABLES)
+    if tool is None:
+        return None
+    # Commands run in the project's root, which may not be where these were meant to start from.
+    paths = {name: os.pathsep.join(map(str, ctx.env_paths(name))) for name in _PATH_VARIABLES}
+    tool = replace(tool, env=tuple((name, paths.get(name) or value) for name, value in tool.env))
+    answer = ctx.run([tool, "-x", language, "-E", "-dM", "-v", os.devnull], env=dict(tool.env))
+    macros = dict(re.findall(r"^#define (\w+) (\d+)$", answer.stdout, re.MULTILINE))
+    family = "clang" if "__clang__" in macros else "gcc"
+    version = ".".join(macros.get(name, "0") for name in _VERSION_MACROS[family])
+    if family == "clang":
+        # It spells its own headers' paths with `..` from here, which ninja folds without following links.
+        program = Path(tool.path)
+        tool = replace(tool, path=str(program.parent.resolve() / program.name))
+
+    # The programs behind the driver are as much the compiler as it is.
+    behind = re.findall(r'^(?:COLLECT_GCC=| "?)([^"\n]+?)"?(?:$| -E | -cc1 )', answer.stderr, re.MULTILINE)
+    searched = answer.stderr.partition("search starts here:")[2].partition("End of search list")[0]
+    places = re.findall(r"^ (.+)$", searched, re.MULTILINE)
+    places += re.findall(r'^ignoring nonexistent directory "(.+)"$', answer.stderr, re.MULTILINE)
+    assembler, linker = (
+        ctx.run([tool, f"-print-prog-name={name}"], check=False).stdout for name in ("as", "ld")
+    )
+    files = (*tool.files, *_files(ctx, [*behind, assembler.strip()]))
+    libraries = re.search(
+        r"^libraries: =?(.*)$", ctx.run([tool, "-print-search-dirs"], check=False).stdout, re.M
+    )
+    search = tuple({spell(place): 0 for place in places for spell in (os.path.normpath, os.path.realpath)})
+    return Compiler(
+        tool=replace(tool, files=tuple(dict.fromkeys(files)), family=family, version=version, search=search),
+        flags=(*ctx.env_words("CPPFLAGS"), *ctx.env_words(flags)),
+        library_dirs=tuple(
+            {os.path.realpath(p): 0 for p in (libraries[1].split(os.pathsep) if libraries else ())}
+        ),
+        linker=_files(ctx, [linker.strip()]),
+    )
+
+
+def _files(ctx: Probe, programs: list[str]) -> tuple[str, ...]:
+    return tuple(file for name in programs if name and (found := ctx.which(name)) for file in found.files)

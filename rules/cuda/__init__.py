@@ -1,0 +1,130 @@
+"""CUDA, through nvcc."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from mcpy.api import Backend, Context, Device, Error, Link, Pack, Probe, Settings, Unit
+
+from . import archs, compiling, driver, linking, toolkit, words
+from .options import Options
+
+
+class Cuda(Pack):
+    name = "cuda"
+    backend = "cuda"
+    extensions = (".cu",)
+    headers = (".cuh",)
+    Options = Options
+    offers = ("runtime", "cudart", "driver")
+    implied_offers = ("runtime",)
+    template = Path(__file__).parent / "template"
+    codes: ClassVar[Mapping[str, str]] = {
+        "cuda-host-compiler": "nvcc cannot use this C++ compiler. Set CXX to one in the range that the "
+        "message gives, or use a newer toolkit.",
+        "cuda-no-device": "No NVIDIA card is usable in this machine. This is a note: building needs none, as "
+        "long as the accel names an architecture.",
+        "cuda-ptx-too-new": "The driver is too old to compile this toolkit's PTX. This is a warning: the "
+        "build's machine code still runs. For other cards, add their architectures or upgrade the driver.",
+        "cuda-standard": "nvcc does not have the package's C++ standard. Give device code an older one with "
+        "`cuda.standard`.",
+    }
+
+    def probe(self, ctx: Probe) -> None:
+        driver.probe(ctx)
+        host = ctx.tool("cxx")
+        # nvcc takes one program as its host compiler, so CXX="ccache g++ -m64" is taken apart.
+        wrapped = [found for word in host.args if word[:1] != "-" and (found := ctx.which(word))]
+        host_words = [
+            "-ccbin",
+            (wrapped or [host])[-1].path,
+            *words.to_host(w for w in host.args if w[:1] == "-"),
+        ]
+        self.toolkit = toolkit.find(ctx, host_words)
+        self.version = self.toolkit.version
+        nvcc = self.toolkit.nvcc
+        # With its host compiler, which is as much a part of it as its other steps.
+        self.nvcc = replace(
+            nvcc,
+            args=(*nvcc.args, *host_words),
+            files=nvcc.files + host.files,
+            env=nvcc.env + host.env,
+            search=host.search,
+        )
+        ctx.provide("nvcc", nvcc)
+        ctx.fact("cuda.toolkit", self.version)
+        try:
+            self.toolkit.check_host(host)
+        except Error as error:
+            ctx.advise(error.code, error.summary, **error.details)
+
+    def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
+        if backend.bare and not devices:
+            raise Error(
+                "accel-no-arch",
+                "cuda needs an architecture, and there is no card here to take one from",
+                help='name one, as in --accel cuda+sm_80, or accel = "cuda+sm_80" under [build]',
+            )
+        if backend.bare:
+            backend = replace(backend, archs=tuple(sorted({d.arch for d in devices}, key=archs.parse)))
+        archs.check(backend, self.toolkit.archs, self.version)
+        return backend
+
+    def architectures(self, backend: Backend) -> tuple[str, ...]:
+        return archs.with_floor(backend)
+
+    def rank(self, arch: str) -> int:
+        return archs.parse(arch).number
+
+    def cannot_run(self, ctx: Probe, names: Sequence[str], device: Device) -> str | None:
+        fitting = [arch for arch in map(archs.parse, names) if arch.runs_on(archs.parse(device.arch))]
+        if not fitting:
+            return f"it is {device.arch}, and the build has {', '.join(names)}"
+        if all(arch.is_ptx for arch in fitting) and not self._driver_reads_ptx(ctx):
+            return "only the PTX would suit it, and the driver is too old for that"
+        return None
+
+    def review(self, ctx: Context, backend: Backend) -> None:
+        names = self.architectures(backend)
+        native = [name for name in names if not archs.parse(name).is_ptx]
+        if not native:
+            ctx.floor("cuda.driver", self.version, f"for PTX from CUDA {self.version}")
+            return
+        major = self.version.partition(".")[0]
+        ctx.floor("cuda.driver", f"{major}.0", f"for code from CUDA {self.version}")
+        found = ctx.facts.get("cuda.driver", "")
+        if len(native) < len(names) and found.partition(".")[0] == major and not self._driver_reads_ptx(ctx):
+            ctx.warn(
+                f"the driver ({found}) is too old for PTX from CUDA {self.version}",
+                code="cuda-ptx-too-new",
+                runs=f"only the machine code for {', '.join(native)}",
+                help=f"for other cards, add their architectures or upgrade the driver to {self.version}",
+            )
+
+    def offer(self, ctx: Context, name: str) -> Settings:
+        # CPATH is searched before system directories. Named as one, a directory goes to the back.
+        rivals = [str(path) for path in ctx.env_paths("CPATH") if _holds_cuda(ctx, path)]
+        rivals = [path for path in rivals if os.path.realpath(path) != "/usr/include"]
+        return Settings(system_include_dirs=(*self.toolkit.include_dirs, *rivals))
+
+    def compile(self, ctx: Context, unit: Unit) -> None:
+        compiling.compile(ctx, unit, self.toolkit, self.nvcc)
+
+    def link(self, ctx: Context, link: Link) -> Link:
+        return linking.link(ctx, link, self.toolkit, self.nvcc)
+
+    def _driver_reads_ptx(self, ctx: Probe) -> bool:
+        found = ctx.facts.get("cuda.driver", self.version)
+        return _numbers(found) >= _numbers(self.version)
+
+
+def _holds_cuda(ctx: Probe, directory: Path) -> bool:
+    return any(ctx.exists(directory / name) for name in ("cuda_runtime.h", "cuda.h", "thrust", "cub", "cuda"))
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) if part.isdigit() else 0 for part in f"{version}.0".split(".")[:2]]

@@ -1,0 +1,60 @@
+"""NVIDIA's driver: measuring the one that is here, and linking where there is none."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+from mcpy.api import Context, Error, File, Output, Probe
+
+from .toolkit import Toolkit
+
+_LIBRARY = "libcuda.so.1"
+_HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h", "cudaProfiler.h")
+
+
+def probe(ctx: Probe) -> None:
+    directories = ctx.env_paths("LD_LIBRARY_PATH")
+    for path in (*(directory / _LIBRARY for directory in directories), "/etc/ld.so.cache", "/dev/nvidiactl"):
+        ctx.watch(path)
+    ctx.env("CUDA_VISIBLE_DEVICES")
+    command = [sys.executable, "-IS", str(Path(__file__).with_name("ask_driver.py"))]
+    try:
+        printed = ctx.run(command, env={"LD_LIBRARY_PATH": os.pathsep.join(map(str, directories))}).stdout
+        answer = json.loads(printed.splitlines()[-1])
+    except Error as error:
+        ctx.rerun_always()
+        answer = {"problem": "the driver crashed or hung: " + error.details["output"]}
+    for file in answer.get("files", ()):
+        ctx.watch(file)
+    if answer.get("version"):
+        ctx.fact("cuda.driver", answer["version"])
+    for name, arch in answer.get("cards", ()):
+        ctx.device(name, arch)
+    if not answer.get("cards"):
+        ctx.advise(
+            "cuda-no-device",
+            "no NVIDIA card is usable here, so CUDA code can be built but not run",
+            cause=answer["problem"],
+            help="build for a named architecture, as in --accel cuda+sm_80; to run, install the driver",
+        )
+
+
+def stub(ctx: Context, toolkit: Toolkit) -> Path:
+    """A library with the driver's name and functions. Programs link to it, and load the real one."""
+    text = "".join(ctx.read(path) for name in _HEADERS if (path := toolkit.header(ctx, name)))
+    names = set(re.findall(r"\bCUDAAPI\s+(cu\w+)", text))
+    for stream, name in re.findall(r"#\s*define\s+cu\w+\s+(?:__CUDA_API_(PTDS|PTSZ)\()?(cu\w+)", text):
+        names.update([name, f"{name}_{stream.lower()}"] if stream else [name])
+    # 34 is CUDA_ERROR_STUB_LIBRARY.
+    source = ctx.write(
+        ctx.scratch / "driver.c", "".join(f"int {n}(void) {{ return 34; }}\n" for n in sorted(names))
+    )
+    library = ctx.scratch / "stubs" / _LIBRARY
+    flags = ["-x", "c", "-shared", "-fPIC", "-nostdlib", f"-Wl,-soname,{_LIBRARY}"]
+    command = [ctx.tool("cxx"), *flags, File(source), "-o", Output(library)]
+    ctx.action(role="artifact", name=f"stub {_LIBRARY}", command=command)
+    return library

@@ -1,0 +1,110 @@
+"""What CUDA adds to a link: one device link over all its relocatable code, and the runtime."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mcpy.api import ArgFile, Context, Error, File, Link, Output, Settings, Tool, Unit
+
+from . import archs, driver, words
+from .compiling import MEMORY
+from .options import is_relocatable, uses_lto
+from .toolkit import Toolkit
+
+
+def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool) -> Link:
+    units = [unit for unit in link.units if unit.rule == "cuda"]
+    relocatable = [unit for unit in units if is_relocatable(unit)]
+    if link.kind == "lib" and not link.options.sealed:
+        return link
+    _check_sealed(link, relocatable)
+    # It comes first, and refers to every relocatable object, so no archive member's kernels are left behind.
+    objects = (*([_device_link(ctx, link, relocatable, toolkit, nvcc)] if relocatable else []), *link.objects)
+    if link.kind == "lib":
+        return replace(link, objects=(*objects, *(path for each in link.libraries for path in each.objects)))
+
+    files = [toolkit.library(ctx, "libcudadevrt.a")] if relocatable else []
+    added = Settings()
+    if link.offers & {"cuda:runtime", "cuda:cudart"}:
+        asked = [link.options.runtime] if link.options.runtime else [unit.options.runtime for unit in units]
+        if "shared" in asked:
+            files.append(toolkit.library(ctx, f"libcudart.so.{toolkit.version.partition('.')[0]}"))
+            added = Settings(run_paths=(os.path.dirname(files[-1]),))
+        else:
+            files.append(toolkit.library(ctx, "libcudart_static.a"))
+            added = Settings(libs=("dl", "rt", "pthread"))
+    if "cuda:driver" in link.offers | link.indirect_offers:
+        stub = os.path.relpath(driver.stub(ctx, toolkit))
+        direct = "cuda:driver" in link.offers
+        added += Settings(
+            ldflags=(stub if direct else f"-Wl,-rpath-link,{os.path.dirname(stub)}",), link_inputs=(stub,)
+        )
+    # As `libs`, they follow the user's own libraries, which may need them.
+    return replace(link, objects=objects, settings=link.settings + Settings(libs=tuple(files)) + added)
+
+
+def _check_sealed(link: Link, units: Sequence[Unit]) -> None:
+    sealed = {path for unit in units if unit.options.sealed for path in unit.objects}
+    for library in link.libraries:
+        if library.whole and (link.kind == "lib" or sealed.intersection(library.objects)):
+            raise Error(
+                "manifest-invalid",
+                f"{os.path.basename(library.path)} is a whole_archive, and is or is inside a sealed archive",
+                at=f"the target {link.target}",
+                help="its objects would be linked twice: drop `whole_archive` or `cuda.sealed`",
+            )
+
+
+def _device_link(ctx: Context, link: Link, units: Sequence[Unit], toolkit: Toolkit, nvcc: Tool) -> str:
+    widest = max(units, key=lambda unit: len(unit.archs))
+    for unit in units:
+        if unit.archs != widest.archs:
+            raise Error(
+                "accel-mismatch",
+                "relocatable code that is linked together must have the same architectures",
+                at=f"the target {link.target}",
+                first=f"{widest.sources[0]}: {', '.join(widest.archs)}",
+                second=f"{unit.sources[0]}: {', '.join(unit.archs)}",
+                help="give both the same accel, or set cuda.rdc = false for one of them under `flags`",
+            )
+    lto = any(map(uses_lto, units))
+    output = link.dir / "device-link.o"
+    runtime = toolkit.library(ctx, "libcudadevrt.a")
+    command = ["-dlink", *["-dlto"] * lto]
+    # Hidden, so that a program and a shared library that both hold an archive each register their own copy.
+    command += [*archs.gencode(widest.archs), *words.to_host(["-fPIC", "-fvisibility=hidden"])]
+    command += ["-Xnvlink=-Werror", f"-L{os.path.dirname(runtime)}", "--objdir-as-tempdir"]
+    objects = ArgFile([File(path) for unit in units for path in unit.objects], ("--options-file", "{}"))
+    ctx.action(
+        role="artifact",
+        name=f"device link {os.path.basename(link.output)}",
+        command=[
+            _able_to_optimise(ctx, toolkit, nvcc) if lto else nvcc,
+            *command,
+            objects,
+            "-o",
+            Output(output),
+        ],
+        inputs=[runtime],
+        memory=MEMORY if lto else 0,
+    )
+    return os.path.relpath(output)
+
+
+def _able_to_optimise(ctx: Context, toolkit: Toolkit, nvcc: Tool) -> Tool:
+    """nvlink loads nvvm/lib64/libnvvm.so, which NVIDIA's wheels lack. A tree of links to them has it."""
+    if ctx.exists(toolkit.nvvm_dir / "lib64/libnvvm.so"):
+        return nvcc
+    shadow = ctx.scratch / "toolkit"
+    links = {shadow / "bin" / path.name: path for path in toolkit.bin_dir.iterdir()}
+    links |= {
+        shadow / "nvvm" / path.name: path for path in toolkit.nvvm_dir.iterdir() if path.name != "lib64"
+    }
+    links |= {shadow / path.name: path for path in toolkit.root.iterdir() if path.name not in ("bin", "nvvm")}
+    links[shadow / "nvvm/lib64/libnvvm.so"] = Path(toolkit.library(ctx, "libnvvm.so", "libnvvm.so.4"))
+    for place, target in links.items():
+        ctx.symlink(place, target)
+    return replace(nvcc, path=os.path.relpath(shadow / "bin/nvcc"))

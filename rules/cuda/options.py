@@ -1,0 +1,26 @@
+"""The `cuda` table of a manifest."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from mcpy.api import Unit
+
+
+@dataclass(frozen=True)
+class Options:
+    flags: tuple[str, ...] = ()
+    host_flags: tuple[str, ...] = ()
+    standard: str | None = None
+    rdc: bool = False
+    # Unset, it follows the profile for code that is relocatable anyway.
+    lto: bool | None = None
+    runtime: Literal["static", "shared"] | None = None
+    sealed: bool = False
+
+
+def is_relocatable(unit: Unit) -> bool:
+    return bool(unit.options.rdc or unit.options.lto)
+
+
+def uses_lto(unit: Unit) -> bool:
+    return bool(unit.options.rdc and unit.profile.lto if unit.options.lto is None else unit.options.lto)

@@ -1,0 +1,6 @@
+#include "../saxpy.h"
+
+const char* saxpy(int n, float a, const float* x, float* y) {
+    for (int i = 0; i < n; ++i) y[i] += a * x[i];
+    return nullptr;
+}

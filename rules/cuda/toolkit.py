@@ -1,0 +1,134 @@
+"""Finding a CUDA toolkit, and reading its layout and limits from it."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mcpy.api import Error, Probe, Tool
+
+from . import archs
+
+_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+_PARTS = ("cicc", "ptxas", "cudafe++", "fatbinary", "nvlink")
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    nvcc: Tool
+    # Its major and minor numbers.
+    version: str
+    root: Path
+    bin_dir: Path
+    nvvm_dir: Path
+    include_dirs: tuple[str, ...]
+    library_dirs: tuple[str, ...]
+    archs: tuple[str, ...]
+    standards: tuple[str, ...]
+    # The newest major version of each host compiler that it takes.
+    newest_hosts: dict[str, int]
+
+    def header(self, ctx: Probe, name: str) -> Path | None:
+        places = (Path(directory, name) for directory in (*self.include_dirs, "/usr/include"))
+        return next(filter(ctx.exists, places), None)
+
+    def library(self, ctx: Probe, *names: str) -> str:
+        for path in (Path(directory, name) for name in names for directory in self.library_dirs):
+            if ctx.exists(path):
+                return str(path)
+        raise Error(
+            "tool-missing",
+            f"CUDA {self.version} at {self.root} has no {names[0]}",
+            help="install that part of the toolkit",
+        )
+
+    def check_host(self, host: Tool) -> None:
+        newest = self.newest_hosts.get(host.family)
+        if newest and int(host.version.partition(".")[0]) > newest:
+            raise Error(
+                "cuda-host-compiler",
+                f"CUDA {self.version} cannot use {host.family} {host.version} as its host compiler",
+                takes=", or ".join(f"{family} up to {major}" for family, major in self.newest_hosts.items()),
+                found=host.path,
+                help=f"set CXX to one that it takes, such as g++-{self.newest_hosts.get('gcc', newest)}, "
+                "or use a newer toolkit",
+            )
+
+
+def find(ctx: Probe, host_words: Sequence[str]) -> Toolkit:
+    nvcc = _find_nvcc(ctx)
+    # nvcc on PATH may be a link or a wrapper. Only it knows where the rest is.
+    steps = ctx.run([nvcc, "--dryrun", *host_words, "-x", "cu", "-c", os.devnull]).stderr
+    told = dict(re.findall(r"^#\$ (\w+)=(.*)$", steps, re.MULTILINE))
+    numbers = [re.search(rf"__CUDACC_VER_{part}__=(\d+)", steps) for part in ("MAJOR", "MINOR", "BUILD")]
+    if "_HERE_" not in told or not all(numbers):
+        help = "point CUDACXX at NVIDIA's nvcc, inside its toolkit"
+        raise Error(
+            "tool-failed", f"{nvcc.path} does not answer as nvcc does", output=steps[-500:], help=help
+        )
+    major, minor, build = (number[1] for number in numbers if number)
+    bin_dir = Path(os.path.realpath(told["_HERE_"]))
+    root = Path(os.path.realpath(told.get("TOP") or bin_dir.parent))
+    nvvm_dir = Path(os.path.realpath(told.get("CICC_PATH") or root / "nvvm/bin")).parent
+    directories = (bin_dir, nvvm_dir / "bin")
+    parts = [str(path) for d in directories for name in ("nvcc", *_PARTS) if ctx.exists(path := d / name)]
+
+    includes = re.findall(r'"(?:-I)?(/[^"]*)"', told.get("INCLUDES", "") + told.get("SYSTEM_INCLUDES", ""))
+    libraries = [path for path in re.findall(r'-L([^"]+)', told.get("LIBRARIES", "")) if "stubs" not in path]
+    help = ctx.run([nvcc, "--help"]).stdout
+    toolkit = Toolkit(
+        nvcc=replace(nvcc, files=(*nvcc.files, *parts), family="CUDA", version=f"{major}.{minor}.{build}"),
+        version=f"{major}.{minor}",
+        root=root,
+        bin_dir=bin_dir,
+        nvvm_dir=nvvm_dir,
+        # Naming /usr/include again would move it ahead of the C++ library's own headers.
+        include_dirs=tuple(path for path in map(os.path.realpath, includes) if path != "/usr/include"),
+        library_dirs=tuple({os.path.realpath(path.strip()): 0 for path in (*libraries, f"{root}/lib")}),
+        archs=tuple(sorted(set(re.findall(r"'((?:sm|compute)_\d+[af]?)'", help)), key=archs.parse)),
+        standards=tuple(dict.fromkeys(re.findall(r"'(c\+\+\d\d)'", help))),
+        newest_hosts={},
+    )
+    config = toolkit.header(ctx, "crt/host_config.h")
+    return replace(toolkit, newest_hosts=_newest_hosts(ctx.read(config)) if config else {})
+
+
+def _find_nvcc(ctx: Probe) -> Tool:
+    for variable in () if ctx.env("CUDACXX").strip() else ("CUDA_PATH", "CUDA_HOME"):
+        for root in ctx.env_paths(variable)[:1]:
+            if nvcc := ctx.which(root / "bin/nvcc", env=_VARIABLES):
+                return _through_link(nvcc)
+            problem = f"${variable} is {root}, and there is no bin/nvcc in it"
+            raise Error("tool-missing", problem, help=f"point {variable} at a CUDA toolkit, or unset it")
+    sites = [path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")]
+    wheels = [path for site in sites for path in reversed(ctx.glob("nvidia/cu*/bin/nvcc", site))]
+    nvcc = ctx.find_tool(
+        "CUDACXX", *wheels, "nvcc", "/usr/local/cuda/bin/nvcc", "/opt/cuda/bin/nvcc", env=_VARIABLES
+    )
+    if nvcc is None:
+        raise Error(
+            "tool-missing",
+            "there is no CUDA compiler (nvcc)",
+            tried="CUDACXX, CUDA_PATH, CUDA_HOME, NVIDIA's wheels, PATH, /usr/local/cuda and /opt/cuda",
+            help="install mcpy with its `cuda` extra, or set CUDA_PATH; --no-accel builds without it",
+        )
+    return _through_link(nvcc)
+
+
+def _through_link(nvcc: Tool) -> Tool:
+    """nvcc looks for its toolkit beside the name that it is started by."""
+    real = os.path.realpath(nvcc.path)
+    return (
+        replace(nvcc, path=real) if os.path.islink(nvcc.path) and os.path.basename(real) == "nvcc" else nvcc
+    )
+
+
+def _newest_hosts(config: str) -> dict[str, int]:
+    gcc = re.findall(r"#if __GNUC__ > (\d+)", config)
+    clang = re.findall(r"\(__clang_major__ >= +(\d+)\)", config)
+    newest = {"gcc": int(gcc[-1]) if gcc else 0, "clang": int(clang[-1]) - 1 if clang else 0}
+    return {family: major for family, major in newest.items() if major}

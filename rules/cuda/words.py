@@ -1,0 +1,41 @@
+"""Getting text through nvcc unchanged. It splits values at commas, and runs its steps through a shell."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from mcpy.api import Error
+
+_PLAIN = re.compile(r"[\w=.+/:@%~-]*", re.ASCII)
+_SHELL_WOULD_RUN = re.compile(r'[`"\\]|\$[({]')
+
+
+def to_host(flags: Iterable[str]) -> list[str]:
+    """Each flag as one argument of the host compiler, which also preprocesses the device code."""
+    return ["-Xcompiler=" + re.sub(r'([\\,"])', r"\\\1", shlex.quote(flag)) for flag in flags]
+
+
+def preprocessing(flags: Sequence[str]) -> list[str]:
+    """Flags that nvcc knows too. They all go the same way, because the two ways do not keep their order."""
+    return list(flags) if _PLAIN.fullmatch("".join(flags)) else to_host(flags)
+
+
+def own(flags: Iterable[str]) -> list[str]:
+    """Flags that were written for nvcc, except that no shell gets to read a definition."""
+    return [
+        to_host([flag])[0] if flag.startswith("-D") and not _PLAIN.fullmatch(flag.replace(",", "")) else flag
+        for flag in flags
+    ]
+
+
+def check_paths(paths: Iterable[str]) -> None:
+    for path in paths:
+        if found := _SHELL_WOULD_RUN.search(os.path.abspath(path)):
+            raise Error(
+                "path-unsupported",
+                f"nvcc would hand the {found[0]} in {os.path.abspath(path)} to a shell",
+                help="rename the file or its directory",
+            )

@@ -49,7 +49,8 @@ class Command:
         env: Mapping[str, str] | None = None,
     ) -> Command:
         """A command, with the files and variables that its words bring."""
-        read, made, variables = list(inputs), list(outputs), {}
+        read, made = list(inputs), list(outputs)
+        variables: dict[str, str] = {}
 
         def text(word: str | os.PathLike[str]) -> str:
             if isinstance(word, (File, Output)):
@@ -77,7 +78,7 @@ class Command:
 
 def as_argument(path: str) -> str:
     """Spelled so that no program takes it for a flag or a response file."""
-    return "./" + path if path.startswith(("-", "@")) else path
+    return "./" + path if path.startswith(("-", "@")) else str(path)
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,11 @@ class Graph:
     # Names for sets of files, and of other aliases.
     aliases: Mapping[str, Sequence[str]]
     written: Sequence[str]
+
+    @property
+    def heaviest(self) -> int:
+        """The most memory that any one command may take."""
+        return max([0, *(each.memory for each in self.actions), *(each.memory for each in self.batches)])
 
     def listed(self) -> Iterator[dict[str, Any]]:
         """Every action, as `mcpy plan` gives it."""

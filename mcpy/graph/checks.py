@@ -45,7 +45,7 @@ def check(graph: Graph, build_dir: str, reads: Reads) -> None:
             return f"{maker.rule} {maker.sources[0]}"
         return maker.label if maker else "(waits for)"
 
-    needs_first(range(len(makers)), lambda node: needs.get(node, ()), "actions", label)
+    needs_first(list(needs), lambda node: needs.get(node, ()), "actions", label)
 
 
 def _check_names(paths: Sequence[str], at: str) -> None:

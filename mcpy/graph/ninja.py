@@ -26,8 +26,8 @@ def render(graph: Graph, build: BuildDir, memory: int, seconds: Mapping[str, flo
         "pipe = |",
         "rule action\n  command = false",
     ]
-    if heaviest := max((each.memory for each in (*graph.actions, *graph.batches)), default=0):
-        lines.append(f"pool device\n  depth = {max(1, memory // heaviest)}")
+    if graph.heaviest:
+        lines.append(f"pool device\n  depth = {max(1, memory // graph.heaviest)}")
     slow: list[tuple[tuple[float, int], str]] = []
     quick: list[str] = []
     for index, batch in enumerate(graph.batches):

@@ -15,7 +15,7 @@ from mcpy.run import times
 
 
 def write(graph: Graph, build: BuildDir, reads: Reads) -> None:
-    pooled = any(each.memory for each in (*graph.actions, *graph.batches))
+    pooled = graph.heaviest > 0
     text = ninja.render(graph, build, reads.memory() if pooled else 0, times.load() if pooled else {})
     records.write_if_changed(build.ninja_file, os.fsencode(text))
     records.write_if_changed(build.compile_commands, os.fsencode(_compile_commands(graph)))

@@ -89,7 +89,7 @@ def _entry(scanner: Scanner) -> Backend:
     if name == "none":
         raise scanner.error("`none` must stand alone", back=len(name))
     version = scanner.accept(r"(?<=[A-Za-z])[0-9]{1,9}(\.[0-9]{1,9})*") or ""
-    archs = []
+    archs: list[str] = []
     if scanner.accept(r"\+\s*\{"):
         while not archs or scanner.accept(","):
             archs.append(scanner.expect(_TOKEN, "an architecture"))

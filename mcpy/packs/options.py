@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import types
 import typing
 from collections.abc import Iterable
@@ -19,7 +18,7 @@ Written = bool | int | Item | tuple[Item, ...]
 
 def read_options(pack: Pack, table: Node) -> dict[str, Written]:
     with trusted.pack_blamed(pack.name):
-        hints = _hints(pack.Options)
+        hints = typing.get_type_hints(pack.Options)
         return {key: _read(node, hints[key]) for key, node in table.only(hints).entries()}
 
 
@@ -30,11 +29,6 @@ def make_options(pack: Pack, values: Iterable[tuple[str, str, Any]]) -> Any:
         if rule == pack.name:
             chosen[key] = chosen.get(key, ()) + value if isinstance(value, tuple) else value
     return pack.Options(**chosen)
-
-
-@functools.cache
-def _hints(options: type) -> dict[str, Any]:
-    return typing.get_type_hints(options)
 
 
 def _read(node: Node, hint: Any) -> Written:

@@ -78,8 +78,9 @@ def cached_probe(pack: Pack, host: Findings | None, caller: str) -> Findings:
     findings = Findings()
     with trusted.pack_blamed(pack.name):
         if saved and saved[0] == key and still_true(saved[1]):
-            state, findings = pickle.loads(saved[2])
+            state, learnt = pickle.loads(saved[2])
             vars(pack).update(state)
+            vars(findings).update(vars(learnt))
             return findings
         probe(pack, findings, host, caller)
         pickled = pickle.dumps((vars(pack), findings))

@@ -34,6 +34,7 @@ class Context(Probe):
         self.features: frozenset[str] = member.package.features
         self.options: Mapping[str, str] = member.package.options
         self.dir = Path(os.path.abspath(member.package.dir))
+        self.build_dir = Path(os.path.abspath(self._draft.config.dir.path))
         self.gen = Path(os.path.abspath(member.scope.gen))
         # For what a pack makes once for the whole build.
         self.scratch = (

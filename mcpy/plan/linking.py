@@ -60,10 +60,11 @@ def _gather(target: Target, built: Mapping[Target, Built]) -> Link:
 
     # A static library goes in with all that it needs. A shared one has already taken in its private needs.
     inside = set(reachable([target], lambda each: [] if is_boundary(each) else needs(each, private=True)))
-    inside -= set(filter(is_boundary, inside))
+    inside = {each for each in inside if not is_boundary(each)}
     order = needs_first([target], lambda each: needs(each, private=each in inside), "targets")[::-1]
     everything = reachable([target], lambda each: needs(each, private=True))
-    held_by_shared = set(reachable(filter(is_boundary, everything), lambda each: needs(each, private=True)))
+    shared_ones = [each for each in everything if is_boundary(each)]
+    held_by_shared = set(reachable(shared_ones, lambda each: needs(each, private=True)))
 
     objects, libraries, units = built[target].objects, [], list(built[target].compiled.units)
     for each in order[1:]:

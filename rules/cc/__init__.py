@@ -90,8 +90,8 @@ class Cc(Pack):
         beside = [os.path.relpath(os.path.dirname(each.path), here) for each in link.libraries if each.shared]
         for path in dict.fromkeys([*(f"$ORIGIN/{each}" for each in beside), *link.settings.run_paths]):
             rest += _to_linker("-rpath", path)
-        command = [compiler.tool, *words, "-o", link.output, ArgFile(inputs), *rest]
-        ctx.make(link, command, [*compiler.linker, *_linked_files(ctx, rest, compiler.library_dirs)])
+        read = [*compiler.linker, *_linked_files(ctx, rest, compiler.library_dirs)]
+        ctx.make(link, [compiler.tool, *words, "-o", link.output, ArgFile(inputs), *rest], read)
         return link
 
     def _compiler(self, *, cxx: bool) -> Compiler:
@@ -129,7 +129,9 @@ def _linked_files(ctx: Context, words: Sequence[str], system: Sequence[str]) -> 
     split = [word for word in split if word != "-Xlinker"]
     places += [name.removeprefix("=") for name in _values(split, "-T", "--version-script", "--dynamic-list")]
     places += [word for word in split if word[:1] != "-" and (word.endswith((".a", ".o")) or ".so" in word)]
-    return [path for path in map(os.path.abspath, places) if ctx.exists(path) and os.path.isfile(path)]
+    # What this build makes is an input through its placeholder, whether or not it is there yet.
+    outside = (path for path in map(os.path.abspath, places) if not path.startswith(f"{ctx.build_dir}/"))
+    return [path for path in outside if ctx.exists(path) and os.path.isfile(path)]
 
 
 def _missing(name: str) -> Error:

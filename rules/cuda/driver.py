@@ -18,7 +18,7 @@ _HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h", "cudaProfiler.h")
 
 def probe(ctx: Probe) -> None:
     directories = ctx.env_paths("LD_LIBRARY_PATH")
-    for path in (*(directory / _LIBRARY for directory in directories), "/etc/ld.so.cache", "/dev/nvidiactl"):
+    for path in (*(str(directory / _LIBRARY) for directory in directories), "/etc/ld.so.cache", "/dev/nvidiactl"):
         ctx.watch(path)
     ctx.env("CUDA_VISIBLE_DEVICES")
     command = [sys.executable, "-IS", str(Path(__file__).with_name("ask_driver.py"))]
@@ -55,6 +55,6 @@ def stub(ctx: Context, toolkit: Toolkit) -> Path:
     )
     library = ctx.scratch / "stubs" / _LIBRARY
     flags = ["-x", "c", "-shared", "-fPIC", "-nostdlib", f"-Wl,-soname,{_LIBRARY}"]
-    command = [ctx.tool("cxx"), *flags, File(source), "-o", Output(library)]
-    ctx.action(role="artifact", name=f"stub {_LIBRARY}", command=command)
+    words = [*flags, File(source), "-o", Output(library)]
+    ctx.action(role="artifact", name=f"stub {_LIBRARY}", command=[ctx.tool("cxx"), *words])
     return library

@@ -1,0 +1,163 @@
+"""Whole projects, through the real command."""
+
+import json
+import os
+import re
+import shutil
+import struct
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+MCPY = str(Path(sys.executable).with_name("mcpy"))
+EXAMPLES = Path(__file__).parent.parent / "examples"
+PACKAGE = '[package]\nname = "app"\n'
+MAIN = "int main() {}\n"
+SM80 = ("--accel", "cuda+sm_80")
+KERNEL = "__global__ void kernel(int* out) { *out = 1; }\n"
+
+_SCRUBBED = re.compile(r"CC|CXX|AR|(C|CXX|CPP|LD|CUDA)FLAGS|CPATH|NVCC_\w+|MAKEFLAGS|NO_COLOR|VIRTUAL_ENV")
+
+_DRIVER = """
+#include <string.h>
+int cuDriverGetVersion(int* version) { *version = VERSION; return 0; }
+int cuInit(unsigned flags) { return CARD ? 0 : 100; }
+int cuDeviceGetCount(int* count) { *count = 1; return 0; }
+int cuDeviceGet(int* device, int index) { *device = index; return 0; }
+int cuDeviceGetName(char* name, int size, int device) { strncpy(name, "Stand-in GPU", size); return 0; }
+int cuDeviceGetAttribute(int* value, int which, int device) {
+    *value = which == 75 ? CARD / 10 : CARD % 10;
+    return 0;
+}
+"""
+
+
+def prints(expression, declarations=""):
+    """A program that prints one integer."""
+    return f'#include <cstdio>\n{declarations}\nint main() {{ std::printf("%d\\n", {expression}); }}\n'
+
+
+def needs(*programs):
+    missing = [name for name in programs if not shutil.which(name)]
+    return pytest.mark.skipif(bool(missing), reason=f"{', '.join(missing)} is not installed")
+
+
+class Project:
+    def __init__(self, root, scratch):
+        self.root, self.scratch = root, scratch
+        root.mkdir(parents=True, exist_ok=True)
+        self.env = {name: value for name, value in os.environ.items() if not _SCRUBBED.fullmatch(name)}
+        self.env["MCPY_HOME"] = str(scratch / "home")
+
+    def write(self, files):
+        for name, text in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(textwrap.dedent(text).lstrip("\n"))
+            if path.read_text().startswith("#!"):
+                path.chmod(0o755)
+        return self
+
+    def copy_example(self, name):
+        ignored = shutil.ignore_patterns("target", "compile_commands.json")
+        shutil.copytree(EXAMPLES / name, self.root, ignore=ignored, dirs_exist_ok=True)
+        return self
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new))
+
+    def backdate(self, name):
+        os.utime(self.root / name, (1e9, 1e9))
+
+    def start(self, *words, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([MCPY, *words], **{"cwd": self.root, "env": self.env, **pipes, **options})
+
+    def mcpy(self, *words, status=0, **options):
+        process = self.start(*words, **options)
+        out, err = process.communicate(timeout=900)
+        assert process.returncode == status, out + err
+        assert "Traceback" not in out + err
+        return subprocess.CompletedProcess(words, status, out, err)
+
+    def json(self, verb, *words, status=0):
+        answer = json.loads(self.mcpy(verb, "--format", "json", *words, status=status).stdout)
+        assert answer["ok"] == (status == 0)
+        return answer
+
+    def build(self, *words):
+        return self.json("build", *words)
+
+    def run(self, *words):
+        return self.mcpy("run", *words).stdout.strip()
+
+    def ran(self, *words):
+        """What a build runs, as its progress lines name it."""
+        return sorted(re.findall(r"^\[\d+/\d+\] (.*)$", self.mcpy("build", *words).stderr, re.MULTILINE))
+
+    def artifact(self, target, *words):
+        (path,) = [each["path"] for each in self.build(*words)["artifacts"] if each["target"] == target]
+        return Path(path)
+
+    def commands(self, label, *words):
+        actions = self.json("plan", *words)["actions"]
+        return [action["command"] for action in actions if action["label"].startswith(label)]
+
+    def refused(self, code, *words, verb="build", status=1):
+        """The message of the refusal."""
+        diagnostics = self.json(verb, *words, status=status)["diagnostics"]
+        errors = [each for each in diagnostics if each["severity"] == "error"]
+        assert [each["code"] for each in errors] == [code], errors
+        return errors[0]["message"]
+
+    def warnings(self, *words, verb="build"):
+        diagnostics = self.json(verb, *words)["diagnostics"]
+        return {each["code"]: each["message"] for each in diagnostics if each["severity"] == "warning"}
+
+    def objects(self):
+        return sorted(path.name for path in self.root.glob("target/**/*.o"))
+
+    def pretend_driver(self, version, card=0):
+        """Six functions stand in for a driver and its card. With no card, `cuInit` fails."""
+        directory = self.scratch / "driver"
+        directory.mkdir(exist_ok=True)
+        flags = [f"-DVERSION={version}", f"-DCARD={card}", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
+        command = ["cc", *flags, "-x", "c", "-", "-o", directory / "libcuda.so.1"]
+        subprocess.run(command, input=_DRIVER, text=True, check=True)
+        self.env["LD_LIBRARY_PATH"] = str(directory)
+
+
+def output(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout.strip()
+
+
+def symbols(path):
+    """The names that a file defines."""
+    return output("nm", "--defined-only", "--demangle", path)
+
+
+def members(archive):
+    return sorted(output("ar", "t", archive).split("\n"))
+
+
+def device_code(path, section=".nv_fatbin"):
+    """The architectures that a built file has code for, read from its fat binaries."""
+    dump = Path(f"{path}.section")
+    output("objcopy", "-O", "binary", f"--only-section={section}", path, dump)
+    data, found, start = dump.read_bytes(), set(), 0
+    dump.unlink()
+    while (start := data.find(b"\x50\xed\x55\xba", start)) >= 0:
+        header, size = struct.unpack_from("<HQ", data, start + 6)
+        entry, start = start + header, start + header + size
+        while entry < start:
+            kind, _, head, payload = struct.unpack_from("<HHIQ", data, entry)
+            (arch,), (flags,) = struct.unpack_from("<I", data, entry + 28), struct.unpack_from("<Q", data, entry + 40)
+            suffix = "a" * (flags >> 20 & 1) + "f" * (flags >> 21 & 1)
+            found.add({1: "compute", 2: "sm", 8: "lto"}[kind] + f"_{arch}{suffix}")
+            entry += head + payload
+    return found

@@ -1,0 +1,128 @@
+import textwrap
+
+from harness import MAIN, PACKAGE, prints
+
+TOY = """
+    from dataclasses import dataclass
+    from mcpy.api import Error, Pack
+
+    @dataclass(frozen=True)
+    class Options:
+        scale: int = 1
+
+    class Toy(Pack):
+        name = backend = "toy"
+        extensions = (".toy",)
+        Options = Options
+
+        def probe(self, ctx):
+            ctx.fact("toy.runtime", "2.1")
+            ctx.device("Toy One", "t1")
+
+        def complete(self, ctx, backend, devices):
+            return type(backend)("toy", archs=(devices[0].arch,)) if backend.bare else backend
+
+        def compile(self, ctx, unit):
+            flags = [f"-DARCHS={len(unit.archs)}", f"-DSCALE={unit.options.scale}", "-x", "c++"]
+            ctx.compile(unit, [ctx.tool("cxx"), *flags, "-c", unit.source, "-o", unit.object])
+"""
+
+
+def with_program(project, body, manifest=""):
+    program = "def build(ctx):\n" + textwrap.indent(textwrap.dedent(body), "    ")
+    return project.write({"mcpy.toml": PACKAGE + manifest, "build.py": program, "src/main.cpp": MAIN})
+
+
+def test_a_fact_below_a_floor_is_refused_before_any_action(project):
+    with_program(project, 'ctx.fact("cuda.driver", "12.4")\nctx.floor("cuda.driver", "13.0")')
+    message = project.refused("version-floor-unmet")
+    assert "12.4 (stated by build.py)" in message and "13.0 (stated by build.py)" in message
+    assert project.objects() == []
+    floors = project.json("doctor", status=1)["floors"]
+    assert [(f["needs"], f["found"], f["met"]) for f in floors] == [("13.0", "12.4", False)]
+    assert project.build("--fact", "cuda.driver=13.1")["ran"] == 2
+
+    project.edit("build.py", "12.4", "13.0")
+    assert project.build()["ran"] == 2
+
+
+def test_a_floor_with_no_fact_passes_unchecked(project):
+    with_program(project, "pass", '[floors]\n"some.thing" = "2"').build()
+    assert [(f["found"], f["met"]) for f in project.json("doctor")["floors"]] == [(None, None)]
+
+
+def test_two_values_of_a_fact_conflict(project):
+    with_program(project, 'ctx.fact("a", "1.0")\nctx.fact("a", "2")').refused("fact-conflict")
+    project.edit("build.py", '"2"', '"1"')
+    project.build()
+
+
+def test_with_no_accelerator_accel_is_empty_and_the_cfg_holds(project):
+    manifest = "[target.'cfg(accelerator = \"none\")'.build]\ndefines = ['CPU=1']"
+    with_program(project, 'ctx.warn(f"[{ctx.accel}] {bool(ctx.accel)}")', manifest)
+    project.write({"src/main.cpp": prints("CPU", "#ifndef CPU\n#define CPU 0\n#endif")})
+    assert project.warnings()["build-warning"].startswith("[] False")
+    assert project.run() == "1"
+    warnings = project.warnings("--accel", "cuda+sm_80")
+    assert warnings["build-warning"].startswith("[cuda+{sm_80}] True")
+    assert "accel-unused" in warnings
+    assert project.run("--accel", "cuda+sm_80") == "0"
+
+
+def test_warnings_repeat_when_there_is_nothing_to_do(project):
+    with_program(project, 'print("planning")\nctx.warn("mind the gap")')
+    assert "planning" in project.mcpy("build").stderr
+    again = project.mcpy("build").stderr
+    assert "mind the gap" in again and "nothing to do" in again and "planning" not in again
+
+
+def test_a_program_runs_again_when_what_it_read_changes(project):
+    body = """
+        import extra
+        total = int(ctx.read("number")) + int(ctx.env("NUMBER", "0")) + extra.NUMBER + len(ctx.glob("*.x"))
+        ctx.settings(defines=[f"TOTAL={total + int(ctx.run(['./tool']).stdout)}"])
+    """
+    with_program(project, body).write({"number": "1", "extra.py": "NUMBER = 0", "tool": "#!/bin/sh\necho 0"})
+    assert project.write({"src/main.cpp": prints("TOTAL")}).run() == "1"
+    assert project.write({"number": "2"}).run() == "2"
+    assert project.write({"extra.py": "NUMBER = 1"}).run() == "3"
+    assert project.write({"a.x": ""}).run() == "4"
+    assert project.write({"tool": "#!/bin/sh\necho 1"}).run() == "5"
+    project.env["NUMBER"] = "1"
+    assert project.run() == "6"
+    assert not list(project.root.rglob("__pycache__"))
+
+
+def test_rerun_always_sees_what_is_not_tracked(project):
+    with_program(project, 'ctx.write("n.h", open("number").read())\nctx.rerun_always()')
+    project.write({"number": "#define N 1", "src/main.cpp": prints("N", '#include "n.h"')})
+    assert project.run() == "1"
+    assert project.ran() == []
+    assert project.write({"number": "#define N 2"}).run() == "2"
+
+
+def test_a_crash_names_its_line(project):
+    assert "build.py:2" in with_program(project, "1 / 0").refused("build-program-failed")
+
+
+def test_a_made_up_backend_builds_from_a_local_pack(project):
+    project.write({
+        "mcpy.toml": PACKAGE + 'rule_packs = ["packs/toy.py"]\n[build]\ntoy.scale = 10',
+        "packs/toy.py": TOY,
+        "src/k.toy": "int toy() { return ARCHS * SCALE; }",
+        "src/main.cpp": prints("toy()", "int toy();"),
+    })  # fmt: skip
+    assert project.run("--accel", "toy+t1+t2") == "20"
+    assert project.build("--accel", "toy")["accel"] == "toy+{t1}"
+    assert project.json("doctor", "--accel", "toy")["facts"]["toy.runtime"] == "2.1"
+    assert "Toy One" in project.warnings("--accel", "toy+t9")["device-mismatch"]
+
+    project.edit("mcpy.toml", "scale", "scael")
+    assert "did you mean `scale`" in project.refused("manifest-invalid", "--accel", "toy")
+    project.write({"mcpy.toml": PACKAGE}).refused("accel-unknown-backend", "--accel", "toy")
+
+
+def test_a_pack_that_crashes_is_named(project):
+    project.write({"mcpy.toml": PACKAGE + 'rule_packs = ["toy.py"]', "toy.py": TOY, "src/k.toy": ""})
+    project.edit("toy.py", "unit.archs", "unit.arks")
+    assert "the pack `toy`" in project.refused("pack-bug", "--accel", "toy", status=70)

@@ -1,0 +1,127 @@
+"""Libraries with relocatable device code, as targets of one package and as packages."""
+
+from pathlib import Path
+
+import pytest
+from harness import SM80, device_code, members, output, symbols
+
+CALLER = """
+    extern __device__ int {below}(int);
+    __device__ int {name}(int x) {{ return {below}(x) + 1; }}
+    __global__ void {name}_kernel(int* out) {{ *out = {name}(*out); }}
+    int run_{name}(int x) {{
+        int* out;
+        if (cudaMallocManaged(&out, sizeof x)) return -1;
+        *out = x;
+        {name}_kernel<<<1, 1>>>(out);
+        return cudaDeviceSynchronize() ? -1 : *out;
+    }}
+"""
+SOURCES = {
+    "base/src/base.cu": "__device__ int base(int x) { return x * 12345; }",
+    "middle/src/middle.cu": CALLER.format(name="middle", below="base"),
+    "left/src/left.cu": CALLER.format(name="left", below="middle"),
+    "right/src/right.cu": CALLER.format(name="right", below="base"),
+    "src/main.cpp": """
+        #include <cstdio>
+        int run_left(int), run_right(int);
+        int main() { std::printf("%d %d", run_left(1), run_right(2)); }
+    """,
+}
+GRAPH = {"base": [], "middle": ["base"], "left": ["middle"], "right": ["base"]}
+RESULT = "12347 24691"
+
+
+def as_targets(project, extra=None):
+    manifest = '[package]\nname = "app"\n[targets.app]\nkind = "bin"\ndeps = ["left", "right"]\n'
+    for name, deps in GRAPH.items():
+        keys = {"kind": '"lib"', "sources": [f"{name}/src/*"], "deps": deps, "cuda.rdc": "true"}
+        keys.update((extra or {}).get(name, {}))
+        manifest += f"[targets.{name}]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
+    return project.write({"mcpy.toml": manifest + "[profile.release]\nlto = true", **SOURCES})
+
+
+def as_packages(project):
+    def manifest(name, deps, up):
+        lines = "".join(f'{dep} = {{ path = "{up}{dep}" }}\n' for dep in deps)
+        return f'[package]\nname = "{name}"\n[dependencies]\n{lines}'
+
+    libraries = {f"{n}/mcpy.toml": manifest(n, deps, "../") + "[build]\ncuda.rdc = true" for n, deps in GRAPH.items()}
+    return project.write({"mcpy.toml": manifest("app", ["left", "right"], ""), **libraries, **SOURCES})
+
+
+def linked_code(program):
+    dump = Path(f"{program}.fatbin")
+    output("objcopy", "-O", "binary", "--only-section=.nv_fatbin", program, dump)
+    return dump.read_bytes()
+
+
+@pytest.mark.parametrize("layout", [as_targets, as_packages])
+def test_a_diamond_three_deep_gets_one_device_link_which_follows_edits(project, layout):
+    layout(project)
+    assert [line for line in project.ran(*SM80) if "link" in line] == ["device link app", "link app"]
+    program = project.artifact("app", *SM80)
+    assert device_code(program) == {"sm_80"}
+    assert symbols(program).count("__cudaRegisterLinkedBinary") >= 4
+    assert project.artifact("base", *SM80).read_bytes().startswith(b"!<arch>")
+
+    before = linked_code(program)
+    project.edit("base/src/base.cu", "12345", "54321")
+    assert project.ran(*SM80) == ["archive libbase.a", "cuda base/src/base.cu", "device link app", "link app"]
+    assert linked_code(program) != before
+
+    project.edit("base/src/base.cu", "base(", "renamed(")
+    assert "Undefined reference" in project.refused("build-failed", *SM80)
+
+
+def test_device_lto_inlines_across_libraries(project):
+    as_targets(project)
+    plain, optimised = project.artifact("app", *SM80), project.artifact("app", *SM80, "--release")
+    assert device_code(optimised) == {"sm_80"}
+    assert "lto_80" in device_code(optimised, "__nv_relfatbin")
+    assert b".text._Z4basei" in linked_code(plain)
+    assert b"left_kernel" in linked_code(optimised) and b".text._Z4basei" not in linked_code(optimised)
+    assert project.ran(*SM80, "--release") == []
+
+
+@pytest.mark.parametrize("name", ["base", "left"])
+def test_lto_and_plain_relocatable_code_link_together(project, name):
+    code = linked_code(as_targets(project, {name: {"cuda.lto": "true"}}).artifact("app", *SM80))
+    assert b"left_kernel" in code and b"right_kernel" in code
+
+
+def test_a_shared_library_has_a_device_link_of_its_own(project):
+    as_targets(project, {"left": {"kind": '"shared"'}})
+    assert b"left_kernel" in linked_code(project.artifact("left", *SM80))
+    assert b"right_kernel" in linked_code(project.artifact("app", *SM80))
+    assert project.run(*SM80) in (RESULT, "-1 -1")
+
+
+def test_a_sealed_archive_links_with_a_plain_compiler(project, machine):
+    def link_by_hand():
+        libraries = Path(machine["tools"][0]["path"]).resolve().parent.parent
+        runtime = [next(libraries.rglob(name)) for name in ("libcudadevrt.a", "libcudart_static.a")]
+        archives = [project.artifact(name, *SM80) for name in ("left", "middle", "base")]
+        output("g++", project.root / "use.cpp", *archives, *runtime, "-ldl", "-o", project.scratch / "use")
+
+    as_targets(project).write({"use.cpp": "int run_left(int);\nint main() { return run_left(1) == 0; }"})
+    with pytest.raises(Exception, match="non-zero"):
+        link_by_hand()
+    as_targets(project, {"left": {"cuda.sealed": "true"}})
+    assert members(project.artifact("left", *SM80)) == ["base.cu.o", "device-link.o", "left.cu.o", "middle.cu.o"]
+    link_by_hand()
+    assert b"left_kernel" in linked_code(project.scratch / "use")
+    assert project.run(*SM80) in (RESULT, "-1 -1")
+
+
+def test_relocatable_code_for_different_architectures_is_refused(project):
+    as_targets(project, {"base": {"sources": '[{ glob = "base/src/*", accel = "cuda+sm_80" }]'}})
+    assert "base/src/base.cu: sm_80\n" in project.refused("accel-mismatch", "--accel", "cuda+sm_80+sm_90")
+    project.json("plan", *SM80)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("left", [{}, {"kind": '"shared"'}, {"cuda.sealed": "true"}, {"cuda.lto": "true"}])
+@pytest.mark.parametrize("profile", ["dev", "release"])
+def test_the_kernels_give_their_results(project, left, profile):
+    assert as_targets(project, {"left": left}).run("--accel", "cuda", "--profile", profile) == RESULT

@@ -156,7 +156,10 @@ def device_code(path, section=".nv_fatbin"):
         entry, start = start + header, start + header + size
         while entry < start:
             kind, _, head, payload = struct.unpack_from("<HHIQ", data, entry)
-            (arch,), (flags,) = struct.unpack_from("<I", data, entry + 28), struct.unpack_from("<Q", data, entry + 40)
+            (arch,), (flags,) = (
+                struct.unpack_from("<I", data, entry + 28),
+                struct.unpack_from("<Q", data, entry + 40),
+            )
             suffix = "a" * (flags >> 20 & 1) + "f" * (flags >> 21 & 1)
             found.add({1: "compute", 2: "sm", 8: "lto"}[kind] + f"_{arch}{suffix}")
             entry += head + payload

@@ -182,7 +182,9 @@ def test_words_reach_an_action_unchanged(project):
 
 
 def action(name, command, outputs, inputs="[]"):
-    return f'[actions.{name}]\nrole = "artifact"\ncommand = {command}\noutputs = {outputs}\ninputs = {inputs}\n'
+    return (
+        f'[actions.{name}]\nrole = "artifact"\ncommand = {command}\noutputs = {outputs}\ninputs = {inputs}\n'
+    )
 
 
 def test_graphs_that_cannot_run_are_refused(project):

@@ -60,7 +60,13 @@ def test_the_project_is_found_from_below_and_through_dash_c(hello):
 
 @pytest.mark.parametrize(
     "words",
-    [("--accel", "cuda", "--no-accel"), ("--relaese",), ("-j", "0"), ("-D", "x"), ("--release", "--profile", "dev")],
+    [
+        ("--accel", "cuda", "--no-accel"),
+        ("--relaese",),
+        ("-j", "0"),
+        ("-D", "x"),
+        ("--release", "--profile", "dev"),
+    ],
 )
 def test_usage_errors_exit_2_and_are_json_too(hello, words):
     hello.refused("usage", *words, status=2)

@@ -121,7 +121,9 @@ def test_a_standard_that_nvcc_lacks_is_refused_with_a_way_out(kernel):
     kernel.write({"mcpy.toml": PACKAGE + 'standard = "c++26"'})
     assert "cuda.standard" in kernel.refused("cuda-standard", *SM80)
     manifest = 'standard = "c++23"\nc_standard = "c99"\n[build]\ncuda.standard = "c++20"'
-    kernel.write({"mcpy.toml": PACKAGE + manifest, "src/c.c": "int c;", "src/k.cu": "consteval int f() { return 1; }"})
+    kernel.write(
+        {"mcpy.toml": PACKAGE + manifest, "src/c.c": "int c;", "src/k.cu": "consteval int f() { return 1; }"}
+    )
     kernel.build(*SM80)
     assert [word for word in kernel.commands("cuda", *SM80)[0] if "-std" in word] == ["-std=c++20"]
 
@@ -171,7 +173,10 @@ def test_the_chosen_toolkit_wins_over_one_on_cpath(project):
 
 
 def test_the_runtime_is_static_unless_asked(project):
-    main = prints("version()", "#include <cuda_runtime.h>\nint version() { int v; cudaRuntimeGetVersion(&v); return v; }")
+    main = prints(
+        "version()",
+        "#include <cuda_runtime.h>\nint version() { int v; cudaRuntimeGetVersion(&v); return v; }",
+    )
     project.write({"mcpy.toml": PACKAGE + '[build]\ndeps = ["cuda:runtime"]\n', "src/main.cpp": main})
     version = str(driver_version(project))
     assert project.run(*SM80) == version
@@ -192,7 +197,9 @@ def test_the_driver_links_with_none_installed_and_is_found_at_run_time(project, 
         sources = ["main.cpp"]
     """
     ask = "#include <cuda.h>\nint ask() { int version; cuDriverGetVersion(&version); return version; }"
-    project.write({"mcpy.toml": PACKAGE + manifest, "src/ask.cpp": ask, "main.cpp": prints("ask()", "int ask();")})
+    project.write(
+        {"mcpy.toml": PACKAGE + manifest, "src/ask.cpp": ask, "main.cpp": prints("ask()", "int ask();")}
+    )
     linked = output("readelf", "-d", *(each["path"] for each in project.build(*SM80)["artifacts"]))
     assert "[libcuda.so.1]" in linked and "stubs" not in linked
     project.pretend_driver(99000)
@@ -208,10 +215,14 @@ def test_device_compiles_share_a_pool_sized_from_memory(kernel):
 
 def test_clangd_reads_a_device_source(kernel):
     source = "#include <cuda/std/array>\n" + KERNEL + "void go() { kernel<<<N, 1>>>(nullptr); }"
-    kernel.write({"mcpy.toml": PACKAGE + '[build]\ndefines = ["N=(1,2)"]', "src/k.cu": source}).json("plan", *SM80)
+    kernel.write({"mcpy.toml": PACKAGE + '[build]\ndefines = ["N=(1,2)"]', "src/k.cu": source}).json(
+        "plan", *SM80
+    )
     command = [Path(sys.executable).with_name("clangd"), "--check=src/k.cu", "--check-locations=false"]
     output(*command, cwd=kernel.root)
-    assert any(each["file"] == "src/k.cu" for each in json.loads((kernel.root / "compile_commands.json").read_text()))
+    assert any(
+        each["file"] == "src/k.cu" for each in json.loads((kernel.root / "compile_commands.json").read_text())
+    )
     kernel.write({"mcpy.toml": PACKAGE}).json("plan", *SM80)
     with pytest.raises(Exception, match="non-zero"):
         output(*command, cwd=kernel.root)

@@ -46,7 +46,9 @@ def as_packages(project):
         lines = "".join(f'{dep} = {{ path = "{up}{dep}" }}\n' for dep in deps)
         return f'[package]\nname = "{name}"\n[dependencies]\n{lines}'
 
-    libraries = {f"{n}/mcpy.toml": manifest(n, deps, "../") + "[build]\ncuda.rdc = true" for n, deps in GRAPH.items()}
+    libraries = {
+        f"{n}/mcpy.toml": manifest(n, deps, "../") + "[build]\ncuda.rdc = true" for n, deps in GRAPH.items()
+    }
     return project.write({"mcpy.toml": manifest("app", ["left", "right"], ""), **libraries, **SOURCES})
 
 
@@ -108,7 +110,12 @@ def test_a_sealed_archive_links_with_a_plain_compiler(project, machine):
     with pytest.raises(Exception, match="non-zero"):
         link_by_hand()
     as_targets(project, {"left": {"cuda.sealed": "true"}})
-    assert members(project.artifact("left", *SM80)) == ["base.cu.o", "device-link.o", "left.cu.o", "middle.cu.o"]
+    assert members(project.artifact("left", *SM80)) == [
+        "base.cu.o",
+        "device-link.o",
+        "left.cu.o",
+        "middle.cu.o",
+    ]
     link_by_hand()
     assert b"left_kernel" in linked_code(project.scratch / "use")
     assert project.run(*SM80) in (RESULT, "-1 -1")

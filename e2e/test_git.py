@@ -6,7 +6,9 @@ from harness import PACKAGE, Project, output, prints
 
 class Remote(Project):
     def git(self, *words):
-        return output("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *words, cwd=self.root)
+        return output(
+            "git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *words, cwd=self.root
+        )
 
     def publish(self, value):
         manifest = '[package]\nname = "kern"\nversion = "1.2"'
@@ -79,7 +81,9 @@ def test_two_builds_may_race_for_a_checkout(project, remote):
     assert [racer.communicate()[0] for racer in racers] == ["1\n"] * 3
 
 
-@pytest.mark.parametrize("keys", ['git = "--upload-pack=touch ran"', 'git = ".", rev = "--upload-pack=touch ran"'])
+@pytest.mark.parametrize(
+    "keys", ['git = "--upload-pack=touch ran"', 'git = ".", rev = "--upload-pack=touch ran"']
+)
 def test_a_url_or_revision_is_never_an_option(project, keys):
     project.write({"mcpy.toml": f"{PACKAGE}[dependencies]\nkern = {{ {keys} }}"}).refused("manifest-invalid")
     assert not list(project.scratch.rglob("ran"))

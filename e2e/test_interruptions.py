@@ -13,7 +13,7 @@ from harness import MCPY, PACKAGE, prints
 HALTING = """
     #!/bin/sh
     for last; do :; done
-    case "$last" in *.o | *.h) ;; *) exec g++ "$@";; esac
+    case "$*" in *" -c "* | *.h) ;; *) exec g++ "$@";; esac
     printf 'int VALUE' > "$last"
     if [ -e hold ]; then exec 3> pipe; echo started >&3; cat hold; fi
     case "$last" in *.h) echo " = $(cat value);" >> "$last";; *) exec g++ "$@";; esac
@@ -109,7 +109,9 @@ def test_a_read_only_tree_gives_a_clear_error(project):
     dropped = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
     if dropped and not shutil.which("setpriv"):
         pytest.skip("root ignores permissions, and setpriv is not installed")
-    done = subprocess.run([*dropped, MCPY, "build"], cwd=project.root, env=project.env, capture_output=True, text=True)
+    done = subprocess.run(
+        [*dropped, MCPY, "build"], cwd=project.root, env=project.env, capture_output=True, text=True
+    )
     assert done.returncode == 1 and done.stderr.startswith("error[io]: target: Permission denied")
     project.root.chmod(0o755)
     assert project.run() == "1"

@@ -74,7 +74,9 @@ def test_a_library_that_is_all_device_code_is_refused_with_no_accel(project):
     project.write({"mcpy.toml": package("app", k="k")})
     project.refused("accel-mismatch")
     project.refused("accel-mismatch", "--no-accel")
-    project.write({"mcpy.toml": PACKAGE + "[target.'cfg(accelerator = \"cuda\")'.dependencies]\nk.path = 'k'"})
+    project.write(
+        {"mcpy.toml": PACKAGE + "[target.'cfg(accelerator = \"cuda\")'.dependencies]\nk.path = 'k'"}
+    )
     assert [each["target"] for each in project.build()["artifacts"]] == ["app"]
     assert members(project.artifact("k", *SM80)) == ["k.cu.o"]
 
@@ -145,7 +147,10 @@ def test_a_compiler_cannot_choose_a_dependency(project):
 def providers(project, exclusive="[]", requires="[]"):
     def provider(name, value, more=""):
         source = f"int blas() {{ return {value}; }}\nint from_{name};"
-        return {f"{name}/mcpy.toml": package(name, f'provides = ["blas"]\n{more}'), f"{name}/src/{name}.cpp": source}
+        return {
+            f"{name}/mcpy.toml": package(name, f'provides = ["blas"]\n{more}'),
+            f"{name}/src/{name}.cpp": source,
+        }
 
     return project.write({
         **provider("one", 1, f"exclusive = {exclusive}"),

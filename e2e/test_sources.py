@@ -1,7 +1,7 @@
 import pytest
 from harness import KERNEL, MAIN, PACKAGE, SM80, Project, device_code, members, prints
 
-SHOW = 'def build(ctx):\n    ctx.warn(repr([path.name for path in ctx.sources]))'
+SHOW = "def build(ctx):\n    ctx.warn(repr([path.name for path in ctx.sources]))"
 
 
 def narrowed(project, keys):
@@ -35,7 +35,9 @@ def test_an_entry_that_is_not_covered_is_refused_unless_optional(project, accel)
 
 
 def test_a_floor_keeps_the_architectures_at_or_above_it(project):
-    (command,) = narrowed(project, 'accel = "cuda floor>=90"').commands("cuda", "--accel", "cuda+sm_80+sm_90+sm_100")
+    (command,) = narrowed(project, 'accel = "cuda floor>=90"').commands(
+        "cuda", "--accel", "cuda+sm_80+sm_90+sm_100"
+    )
     assert [word.rpartition("=")[2] for word in command if "gencode" in word] == ["sm_90", "sm_100"]
 
 
@@ -96,7 +98,9 @@ def test_headers_with_odd_names_are_tracked(project, extension):
     names = ["a b.h", "c$d.h", "e#f.h", "g[h](i).h"]
     includes = "".join(f'#include "{name}"\n' for name in names)
     headers = {f"src/{name}": f"const int v{index} = 0;" for index, name in enumerate(names)}
-    project.write({"mcpy.toml": PACKAGE, f"src/main.{extension}": prints("v0 + v1 + v2 + v3", includes), **headers})
+    project.write(
+        {"mcpy.toml": PACKAGE, f"src/main.{extension}": prints("v0 + v1 + v2 + v3", includes), **headers}
+    )
     assert project.run(*SM80) == "0"
     for index, name in enumerate(names):
         assert project.ran(*SM80) == []

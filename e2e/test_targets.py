@@ -135,7 +135,9 @@ def test_profiles(project):
 
 def test_a_deleted_source_leaves_the_archive_and_the_program(project):
     manifest = "[targets.core]\nkind = 'lib'\nwhole_archive = true\n[targets.app]\nkind = 'bin'\nsources = ['main.cpp']"
-    project.write({"mcpy.toml": PACKAGE + manifest, "main.cpp": MAIN, "src/a.cpp": "int a;", "src/b.cpp": "int gone;"})
+    project.write(
+        {"mcpy.toml": PACKAGE + manifest, "main.cpp": MAIN, "src/a.cpp": "int a;", "src/b.cpp": "int gone;"}
+    )
     assert "gone" in symbols(project.artifact("app"))
     (project.root / "src/b.cpp").unlink()
     assert members(project.artifact("core")) == ["a.cpp.o"]

@@ -44,7 +44,9 @@ def test_tests_run_side_by_side(project):
     # Opening either end of a named pipe waits for the other.
     os.mkfifo(project.root / "pipe")
     manifest = "".join(f"[targets.{name}]\nkind = 'test'\ntimeout = 60\n" for name in "rw")
-    tests = {f"tests/{m}.cpp": f'#include <cstdio>\nint main() {{ return !fopen("pipe", "{m}"); }}' for m in "rw"}
+    tests = {
+        f"tests/{m}.cpp": f'#include <cstdio>\nint main() {{ return !fopen("pipe", "{m}"); }}' for m in "rw"
+    }
     project.write({"mcpy.toml": PACKAGE + manifest, **tests})
     assert statuses(project, "-j", "2") == {"r": "passed", "w": "passed"}
 
@@ -63,7 +65,9 @@ def test_a_test_that_hangs_is_killed_with_its_children(project):
             pause();
         }
     """
-    project.write({"mcpy.toml": PACKAGE + "[targets.hang]\nkind = 'test'\ntimeout = 1", "tests/hang.cpp": source})
+    project.write(
+        {"mcpy.toml": PACKAGE + "[targets.hang]\nkind = 'test'\ntimeout = 1", "tests/hang.cpp": source}
+    )
     process = project.start("test")
     # The pipe ends when the last process that holds it is gone.
     assert (project.root / "pipe").read_text() == "xx"

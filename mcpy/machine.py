@@ -89,7 +89,7 @@ class Machine:
         return Tool(path, files=files, env=tuple((key, self.env(key)) for key in env if self.env(key)))
 
     def find_tool(self, variable: str, *names: AnyPath, env: Iterable[str] = ()) -> Tool | None:
-        """The command in `variable`, such as CXX="ccache g++", or else the first of `names` to be found."""
+        """The command in `variable`, which may have arguments, or else the first of `names` to be found."""
         value = self.env(variable).strip()
         if not value:
             return next(filter(None, (self.which(name, env=env) for name in names)), None)

@@ -32,9 +32,18 @@ def forwarded(forward: Callable[[int], None]) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def signal_group(leader: int, number: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, number)
+def kill_family(leader: int) -> None:
+    """Kill a process group, and the groups that its leader's descendants have made."""
+    family, groups = [leader], {leader}
+    for member in family:
+        with contextlib.suppress(OSError):
+            groups.add(os.getpgid(member))
+            for task in os.listdir(f"/proc/{member}/task"):
+                with open(f"/proc/{member}/task/{task}/children") as children:
+                    family += map(int, children.read().split())
+    for group in groups - {os.getpgrp()}:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, signal.SIGKILL)
 
 
 def end_with_parent() -> None:

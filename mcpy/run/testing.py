@@ -67,7 +67,7 @@ def _run_all(goals: list[Goal], invocation: Invocation, terminal: Terminal) -> l
 
     def stop(_: int) -> None:
         for leader in list(running):
-            signals.signal_group(leader, signal.SIGKILL)
+            signals.kill_family(leader)
 
     with (
         signals.forwarded(stop) as received,
@@ -108,7 +108,7 @@ def _run_one(goal: Goal, running: set[int], received: list[int]) -> Result:
             status: int | None = process.wait(0 if received else goal["timeout"])
         except subprocess.TimeoutExpired:
             status = None
-        signals.signal_group(process.pid, signal.SIGKILL)
+        signals.kill_family(process.pid)
         running.discard(process.pid)
         process.wait()
         log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_BYTES))

@@ -43,7 +43,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     command += ["--threads=2"] if len({archs.parse(name).level for name in unit.archs}) > 1 else []
     command += ["-rdc=true"] if is_relocatable(unit) else []
     command += [*words.preprocessing(defines), *words.preprocessing(includes), *words.to_host(host)]
-    command += [*words.own(flags), f"-frandom-seed={unit.object}", "--objdir-as-tempdir"]
+    command += [*words.own(flags), *_repeatable(unit.object)]
     command += [] if unit.extension == ".cu" else ["-x", "cu"]
     command += ["-MD", "-MF", unit.depfile, "-c", unit.source, "-o", unit.object]
 
@@ -59,6 +59,12 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     editor += ["-idirafter", _headers_for_clang(ctx), "-c", unit.source]
     search = [flag[2:] for flag in (*flags, *host) if flag.startswith("-I") and flag[2:]]
     ctx.compile(unit, [nvcc, *command], search=search, editor=editor, raw_depfile=True, memory=MEMORY)
+
+
+def _repeatable(object: str) -> list[str]:
+    """nvcc makes names unique from a random number, its temporary files and the source's absolute path."""
+    path = [f"-Xcudafe=--orig_src_path_name={object}", f"-Xcicc=--orig_src_path_name,{object}"]
+    return [f"-frandom-seed={object}", "--objdir-as-tempdir", *path]
 
 
 def _standard(unit: Unit, toolkit: Toolkit) -> str:

@@ -18,7 +18,11 @@ _HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h", "cudaProfiler.h")
 
 def probe(ctx: Probe) -> None:
     directories = ctx.env_paths("LD_LIBRARY_PATH")
-    for path in (*(str(directory / _LIBRARY) for directory in directories), "/etc/ld.so.cache", "/dev/nvidiactl"):
+    for path in (
+        *(str(directory / _LIBRARY) for directory in directories),
+        "/etc/ld.so.cache",
+        "/dev/nvidiactl",
+    ):
         ctx.watch(path)
     ctx.env("CUDA_VISIBLE_DEVICES")
     command = [sys.executable, "-IS", str(Path(__file__).with_name("ask_driver.py"))]

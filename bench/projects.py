@@ -1,0 +1,107 @@
+"""Equal projects for mcpy, CMake and Meson."""
+
+import random
+from dataclasses import dataclass, field
+from pathlib import Path
+
+STANDARD_HEADERS = "#include <map>\n#include <string>\n#include <vector>\n"
+_HEADER_COUNT, _INCLUDED = 200, 20
+
+
+@dataclass
+class Tree:
+    """A program, src/main.*, over one static library for each directory under src/."""
+
+    root: Path
+    cuda: bool = False
+    # Whether mcpy has each library as a package. The peers list their files, which is their fastest form.
+    packages: bool = False
+    libraries: dict[str, list[str]] = field(default_factory=dict)
+    main: str = "src/main.cpp"
+
+    def write(self, name, text):
+        path = self.root / name
+        if not path.exists() or path.read_text() != text:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+
+    def add_source(self, library, text=None, extension="cpp"):
+        sources = self.libraries.setdefault(library, [])
+        name = f"{library}_{len(sources)}"
+        sources.append(f"src/{library}/{name}.{extension}")
+        headers = random.Random(name).sample(range(_HEADER_COUNT), _INCLUDED)
+        includes = STANDARD_HEADERS + "".join(f'#include "h{number}.h"\n' for number in headers)
+        self.write(sources[-1], includes + (text or "int NAME() { return 1; }\n").replace("NAME", name))
+
+    def describe(self, tool):
+        """Write the build description that `tool` reads."""
+        {"mcpy": self._for_mcpy, "cmake": self._for_cmake, "meson": self._for_meson}[tool]()
+
+    def _for_mcpy(self):
+        lines = ['[package]\nname = "bench"', '[build]\naccel = "cuda+sm_80"' * self.cuda]
+        lines.append(f'[targets.bench]\nkind = "bin"\nsources = ["{self.main}"]')
+        if self.packages:
+            lines.append("defines = [\n" + "".join(f'    "SETTING_{n}",\n' for n in range(2000)) + "]")
+            lines += ["[dependencies]", *(f'{name} = {{ path = "src/{name}" }}' for name in self.libraries)]
+            build = '[build]\nsources = ["*.cpp"]\ninclude_dirs = ["../../include"]\n'
+            for name in self.libraries:
+                self.write(f"src/{name}/mcpy.toml", f'[package]\nname = "{name}"\n{build}')
+        else:
+            lines += [
+                f'[targets.{name}]\nkind = "lib"\nsources = ["src/{name}/*"]' for name in self.libraries
+            ]
+        self.write("mcpy.toml", "\n".join(lines))
+
+    def _for_cmake(self):
+        lines = ["cmake_minimum_required(VERSION 3.25)", "set(CMAKE_CUDA_ARCHITECTURES 80-real)"]
+        lines += [f"project(bench CXX{' CUDA' * self.cuda})", "include_directories(include)"]
+        lines += [
+            f"set(CMAKE_{lang}_STANDARD 17)\nset(CMAKE_{lang}_EXTENSIONS OFF)" for lang in ("CXX", "CUDA")
+        ]
+        lines += [f"add_library({name} STATIC {' '.join(files)})" for name, files in self.libraries.items()]
+        lines += [
+            f"add_executable(bench {self.main})",
+            f"target_link_libraries(bench {' '.join(self.libraries)})",
+        ]
+        self.write("CMakeLists.txt", "\n".join(lines))
+
+    def _for_meson(self):
+        languages = ["cpp", *["cuda"] * self.cuda]
+        lines = [f"project('bench', {languages}, default_options: ['cpp_std=c++17', 'warning_level=0'])"]
+        lines += [
+            "add_project_arguments('-gencode=arch=compute_80,code=sm_80', language: 'cuda')"
+        ] * self.cuda
+        lines += [
+            f"{name} = static_library('{name}', {files}, include_directories: 'include', pic: false)"
+            for name, files in self.libraries.items()
+        ]
+        lines.append(f"executable('bench', '{self.main}', link_with: [{', '.join(self.libraries)}])")
+        self.write("meson.build", "\n".join(lines))
+
+
+def large(root, sources, targets, **options):
+    tree = Tree(root, **options)
+    tree.write(tree.main, "int main() {}\n")
+    for number in range(_HEADER_COUNT):
+        tree.write(f"include/h{number}.h", f"#pragma once\nint declared_{number}();\n")
+    for number in range(sources):
+        tree.add_source(f"part{number % targets}")
+    return tree
+
+
+def hello(root):
+    tree = Tree(root, cuda=True, main="src/main.cu")
+    tree.write("include/empty.h", "")
+    tree.write(tree.main, "__global__ void kernel() {}\nint main() { kernel<<<1, 1>>>(); }\n")
+    return tree
+
+
+def mixed(root):
+    """Twenty-four C++ sources, three small kernels and a slow one, which sorts last."""
+    tree = large(root, 24, 3, cuda=True)
+    for _ in range(3):
+        tree.add_source("part2", "__global__ void NAME(int* out) { *out = 1; }\n", "cu")
+    slow = "#include <cub/device/device_scan.cuh>\n"
+    slow += "void NAME(int* p, size_t n) { cub::DeviceScan::InclusiveSum(p, n, p, p, 9); }\n"
+    tree.add_source("part2", slow, "cu")
+    return tree

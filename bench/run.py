@@ -1,0 +1,189 @@
+"""Times mcpy against CMake and Meson, interleaved, and prints medians and ratios.
+
+python bench/run.py [--runs N] [--tools mcpy,cmake] [CASE…]
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cmake
+import ninja
+import projects
+
+BIN = Path(sys.executable).parent
+# The real binary: the launcher that PyPI adds would cost CMake 100 ms.
+CMAKE, NINJA = Path(cmake.CMAKE_BIN_DIR, "cmake"), Path(ninja.BIN_DIR, "ninja")
+CONFIGURE = {
+    "mcpy": [BIN / "mcpy", "plan"],
+    "cmake": [
+        CMAKE,
+        "-B",
+        "target",
+        "-G",
+        "Ninja",
+        f"-DCMAKE_MAKE_PROGRAM={NINJA}",
+        "-DCMAKE_BUILD_TYPE=Debug",
+    ],
+    "meson": [BIN / "meson", "setup", "target"],
+}
+BUILD = {
+    "mcpy": [BIN / "mcpy", "build", "-j", "2"],
+    "cmake": [CMAKE, "--build", "target", "-j", "2"],
+    "meson": [BIN / "meson", "compile", "-C", "target", "-j", "2"],
+}
+
+
+class Bench:
+    def __init__(self, scratch, tools, runs):
+        self.scratch, self.tools, self.runs = scratch, tools, runs
+        self.real = shutil.which("g++")
+        self.env = {**os.environ, "NINJA": str(NINJA), "MCPY_HOME": str(scratch / "home"), "CXX": self.real}
+
+    def use_stand_in(self):
+        source, object, listed = (self.scratch / name for name in ("probe.cpp", "probe.o", "system.txt"))
+        source.write_text(projects.STANDARD_HEADERS)
+        subprocess.run([self.real, "-std=c++17", "-MD", "-c", source, "-o", object], check=True)
+        listed.write_text(object.with_suffix(".d").read_text().partition(str(source))[2])
+        paths = {"COMPILER": self.real, "OBJECT": object, "SYSTEM_HEADERS": listed}
+        self.env["CXX"] = str(self.scratch / "stand-in-g++")
+        command = ["cc", "-O2", Path(__file__).with_name("stand_in.c"), "-o", self.env["CXX"]]
+        subprocess.run([*command, *(f'-D{name}="{path}"' for name, path in paths.items())], check=True)
+
+    def use_cuda(self):
+        """Give every tool one nvcc. Meson and CMake expect a lib64, which the wheels lack."""
+        wheel = next(Path(cmake.__file__).parent.parent.glob("nvidia/cu*/bin")).parent
+        toolkit = self.scratch / "cuda"
+        if not toolkit.exists():
+            shutil.copytree(wheel, toolkit)
+            (toolkit / "lib64").symlink_to("lib")
+            (toolkit / "lib/libcudart.so").symlink_to(next(toolkit.glob("lib/libcudart.so.*")).name)
+        self.env.update(CXX=self.real, CUDACXX=str(toolkit / "bin/nvcc"), CUDA_PATH=str(toolkit))
+
+    def trees(self, make, *arguments, tools=None, **options):
+        shutil.rmtree(self.scratch / "trees", ignore_errors=True)
+        trees = {
+            tool: make(self.scratch / "trees" / tool, *arguments, **options) for tool in tools or self.tools
+        }
+        for tool, tree in trees.items():
+            tree.describe(tool)
+        return trees
+
+    def call(self, tree, command):
+        """Seconds, and the peak megabytes of the largest process."""
+        with tempfile.TemporaryFile() as log:
+            began = time.perf_counter()
+            process = subprocess.Popen(command, cwd=tree.root, env=self.env, stdout=log, stderr=log)
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds, process.returncode = time.perf_counter() - began, status
+            if status:
+                log.seek(0)
+                sys.exit(f"{command} failed:\n{log.read().decode()[-3000:]}")
+        return seconds, usage.ru_maxrss / 1024
+
+    def measure(self, label, trees, commands, prepare=None, repeat=1):
+        samples = {tool: [] for tool in trees}
+        for _ in range(self.runs * repeat):
+            for tool, tree in trees.items():
+                if prepare:
+                    prepare(tool, tree)
+                calls = [self.call(tree, command) for command in commands(tool)]
+                samples[tool].append((sum(seconds for seconds, _ in calls), max(size for _, size in calls)))
+        times = {tool: statistics.median(seconds for seconds, _ in each) for tool, each in samples.items()}
+        cells = [f"{times[tool] * 1000:,.0f}" if tool in times else "" for tool in CONFIGURE]
+        ratio = f"{times['mcpy'] / times['cmake']:.2f}" if "cmake" in times else ""
+        memory = max(size for _, size in samples["mcpy"])
+        print("| " + " | ".join([label, *cells, ratio, f"{memory:.0f}"]) + " |", flush=True)
+
+    def built(self, trees):
+        for tool, tree in trees.items():
+            for command in (*from_nothing(tool), BUILD[tool]):
+                self.call(tree, command)
+        return trees
+
+
+def from_nothing(tool):
+    return [BUILD[tool]] if tool == "mcpy" else [CONFIGURE[tool], BUILD[tool]]
+
+
+def build(tool):
+    return [BUILD[tool]]
+
+
+def wipe(_, tree):
+    shutil.rmtree(tree.root / "target", ignore_errors=True)
+
+
+def add_source(tool, tree):
+    tree.add_source("part0")
+    tree.describe(tool)
+
+
+def edit_source(_, tree):
+    with open(tree.root / tree.libraries["part0"][0], "a") as source:
+        source.write("// edited\n")
+
+
+def hello(bench):
+    bench.use_cuda()
+    bench.measure("A CUDA hello, from nothing", bench.trees(projects.hello), from_nothing, wipe)
+
+
+def mixed(bench):
+    def clean(tool, tree):
+        for path in tree.root.glob("target/**/*.o"):
+            path.unlink()
+
+    bench.use_cuda()
+    trees = bench.trees(projects.mixed)
+    bench.measure("Mixed C++ and CUDA, from nothing", trees, from_nothing, wipe)
+    bench.measure("Mixed C++ and CUDA, every object again", trees, build, clean)
+
+
+def small(bench):
+    bench.use_stand_in()
+    for sources in (100, 1000):
+        trees = bench.built(bench.trees(projects.large, sources, 20))
+        bench.measure(f"Nothing to do, {sources:,} sources", trees, build, repeat=4)
+    trees = bench.built(bench.trees(projects.large, 1000, 20, tools=["mcpy"], packages=True))
+    bench.measure("The same, as 20 packages under a 2,000-line manifest", trees, build, repeat=4)
+
+
+def large(bench, sources=10_000, tools=None):
+    bench.use_stand_in()
+    trees = bench.trees(projects.large, sources, sources // 100, tools=tools)
+    bench.measure(f"First plan, {sources:,} sources", trees, lambda tool: [CONFIGURE[tool]], wipe)
+    bench.built(trees)
+    bench.measure(f"Nothing to do, {sources:,} sources", trees, build, repeat=2)
+    bench.measure(f"Edit one source of {sources:,}", trees, build, edit_source)
+    bench.measure(f"Add one source to {sources:,}", trees, build, add_source)
+
+
+def huge(bench):
+    large(bench, 100_000, ["mcpy"])
+
+
+def main():
+    cases = {case.__name__: case for case in (hello, mixed, small, large, huge)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=", ".join(cases))
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--tools", default=",".join(CONFIGURE))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(cases):
+        parser.error(f"there is no case {unknown.pop()}")
+    print("| Work | mcpy, ms | CMake, ms | Meson, ms | mcpy / CMake | Peak MB |\n|---|--:|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory(prefix="mcpy-bench-") as scratch:
+        bench = Bench(Path(scratch), arguments.tools.split(","), arguments.runs)
+        for name in arguments.cases or cases:
+            cases[name](bench)
+
+
+if __name__ == "__main__":
+    main()

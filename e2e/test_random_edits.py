@@ -1,0 +1,176 @@
+"""After each of a seeded sequence of edits, the incremental build equals a clean one, byte for byte.
+
+MCPY_EDIT_STEPS and MCPY_EDIT_SEED make a longer or a different run.
+"""
+
+import os
+import random
+import shutil
+import signal
+
+import pytest
+
+STEPS = int(os.environ.get("MCPY_EDIT_STEPS", "40"))
+SEEDS = [int(os.environ["MCPY_EDIT_SEED"])] if "MCPY_EDIT_SEED" in os.environ else [1, 2]
+HEADERS = ("a.h", "b.h", "sub/c.h")
+INCLUDES = "".join(f'#include "{name}"\n' for name in (*HEADERS, "made.h"))
+MANIFEST = """
+[package]
+name = "app"
+[features]
+extra = []
+[build]
+include_dirs = ["early", "late"]
+defines = ["FLAG={flag}", {{ value = "EXTRA=5", when = 'feature = "extra"' }}]
+[targets.core]
+kind = "lib"
+whole_archive = true
+[targets.app]
+kind = "bin"
+sources = ["app/*.c"]
+[actions.made]
+role = "source"
+inputs = ["data/made.txt"]
+outputs = ["${{gen}}/made.h"]
+command = ["cp", "${{inputs}}", "${{outputs}}"]
+"""
+
+
+class Editor:
+    def __init__(self, project, seed):
+        self.project, self.random = project, random.Random(seed)
+        self.flags = {"accel": "--no-accel", "features": "--features="}
+        self.history = []
+        for name in (
+            "src/keep.c",
+            "src/one.c",
+            "src/k.cu",
+            "app/main.c",
+            "data/made.txt",
+            "mcpy.toml",
+            "build.py",
+        ):
+            self.save(name)
+        for name in HEADERS:
+            self.save(f"late/{name}")
+
+    def text(self, name):
+        value, stem = self.random.randrange(10, 99), os.path.basename(name).partition(".")[0]
+        if name == "mcpy.toml":
+            return MANIFEST.format(flag=value)
+        if name == "build.py":
+            return f"def build(ctx):\n    ctx.write('program.h', '#define PROGRAM {value}')\n"
+        if name.endswith(".cu"):
+            return f'#include "b.h"\n__device__ int on_device = b + {value};\n'
+        if not name.endswith(".c"):
+            return f"#define {stem} {value}\n"
+        head = "#ifndef EXTRA\n#define EXTRA 0\n#endif\n" + INCLUDES * (value % 3 > 0)
+        body = f"{{ a, b, c, made, EXTRA, {value} }}" if value % 3 else f"{{ FLAG, {value} }}"
+        main = '#include "program.h"\nint main(void) { return PROGRAM; }\n' * (stem == "main")
+        return f"{head}__attribute__((used)) static int values[] = {body};\n{main}"
+
+    def save(self, name, text=None):
+        self.history.append((name, text or self.text(name)))
+        self.project.write(dict(self.history[-1:]))
+        if self.random.random() < 0.5:
+            self.project.backdate(name)
+
+    def pick(self, *patterns):
+        root = self.project.root
+        paths = sorted(path for each in patterns for path in root.glob(each) if path.is_file())
+        paths = [path for path in paths if path.name != "keep.c"]
+        return self.random.choice(paths) if paths else None
+
+    def change(self):
+        path = self.pick("src/**/*", "app/*", "early/**/*", "late/**/*", "data/*")
+        self.save(str(path.relative_to(self.project.root)))
+
+    def restore(self):
+        self.save(*self.random.choice(self.history))
+
+    def add(self):
+        self.save(f"src/{self.random.choice(['', 'deep/'])}new{self.random.randrange(3)}.c")
+
+    def delete(self):
+        if path := self.pick("src/**/*.c", "src/**/*.h", "early/**/*.h"):
+            path.unlink()
+
+    def rename(self):
+        if path := self.pick("src/**/*.c"):
+            path.rename(self.project.root / f"src/new{self.random.randrange(3)}.c")
+
+    def hide(self):
+        self.save(f"{self.random.choice(['early', 'src', 'src/deep'])}/{self.random.choice(HEADERS)}")
+
+    def flag(self):
+        self.save("mcpy.toml")
+
+    def program(self):
+        self.save("build.py")
+
+    def variable(self):
+        self.project.env["CFLAGS"] = self.random.choice(["", "-O1", "-fno-common -O2"])
+
+    def feature(self):
+        self.flags["features"] = self.random.choice(["--features=", "--features=extra"])
+
+    def accel(self):
+        self.flags["accel"] = self.random.choice(["--accel=cuda+sm_80", *["--no-accel"] * 5])
+
+    def lose(self):
+        if path := self.pick("target/**/*"):
+            path.unlink()
+
+    def damage(self):
+        if path := self.pick("target/**/*"):
+            before = path.stat()
+            path.write_bytes(bytes(before.st_size))
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    def kill(self):
+        self.change()
+        process = self.project.start("build", *self.flags.values(), start_new_session=True)
+        for _ in range(self.random.randrange(4)):
+            process.stderr.readline()
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+
+    def fail(self):
+        self.change()
+        self.project.write({"src/broken.c": "broken"}).mcpy("build", "-k", *self.flags.values(), status=1)
+        (self.project.root / "src/broken.c").unlink()
+        self.restore()
+
+    def build_part(self):
+        self.change()
+        self.project.build("core", *self.flags.values())
+
+    def built(self):
+        answer = self.project.build(*self.flags.values())
+        root = self.project.root / answer["build_dir"]
+        files = [
+            path for part in ("bin", "lib", "gen") for path in (root / part).rglob("*") if path.is_file()
+        ]
+        return {path: path.read_bytes() for path in (*files, *root.rglob("*.o"))}
+
+
+EDITS = "change restore add delete rename hide flag program variable feature accel lose damage kill fail build_part"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_incremental_builds_equal_clean_ones(project, seed):
+    editor, done = Editor(project, seed), []
+    target, aside = project.root / "target", project.root / ".target"
+    for _ in range(STEPS):
+        done.append(editor.random.choices(EDITS.split(), k=editor.random.choice([1, 1, 2, 3])))
+        for edit in done[-1]:
+            getattr(editor, edit)()
+        incremental = editor.built()
+        # The clean build has the same path, which debug information records.
+        target.rename(aside)
+        clean = editor.built()
+        shutil.rmtree(target)
+        aside.rename(target)
+        different = [path for path in {*incremental, *clean} if incremental.get(path) != clean.get(path)]
+        assert len(clean) > 4 and not different, (len(done), done[-3:])
+        assert project.build(*editor.flags.values())["ran"] == 0, (len(done), done[-3:])

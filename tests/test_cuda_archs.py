@@ -1,0 +1,21 @@
+import pytest
+from mcpy_rules.cuda import archs
+
+
+@pytest.mark.parametrize(
+    "code,runs_on",
+    [
+        ("sm_80", "80 86"),
+        ("sm_86", "86"),
+        ("sm_90a", "90"),
+        ("sm_100", "100 103"),
+        ("sm_100a", "100"),
+        ("sm_100f", "100 103"),
+        ("compute_86", "86 90 100 103 120"),
+        ("compute_90a", "90"),
+        ("compute_100f", "100 103"),
+    ],
+)
+def test_which_cards_run_which_code(code, runs_on):
+    cards = ["75", "80", "86", "90", "100", "103", "120"]
+    assert [card for card in cards if archs.parse(code).runs_on(archs.parse(f"sm_{card}"))] == runs_on.split()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 
@@ -11,14 +13,18 @@ from mcpy.terminal import Terminal
 
 
 def main() -> None:
+    # The process is short and makes many objects that stay. Collecting or freeing them is time lost.
+    gc.disable()
     terminal = Terminal()
     try:
         status = _run(sys.argv[1:], terminal)
         terminal.finish(status)
         sys.stdout.flush()
+        sys.stderr.flush()
     except BrokenPipeError:
-        os._exit(141)
-    sys.exit(status)
+        status = 141
+    atexit._run_exitfuncs()
+    os._exit(status)
 
 
 def _run(argv: list[str], terminal: Terminal) -> int:

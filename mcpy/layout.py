@@ -39,6 +39,10 @@ class BuildDir:
         """A name for a set of files in the graph. No file has it."""
         return f"{self.state}/{purpose}/{name}"
 
+    def is_private(self, path: str) -> bool:
+        """Whether this is an object or a stamp, which no source includes."""
+        return path.startswith(self.state) or (path.startswith(self.path) and path.endswith(".o"))
+
     def create(self) -> None:
         create_target()
         os.makedirs(self.state, exist_ok=True)
@@ -81,7 +85,7 @@ def enter_project(start: str) -> None:
 def shorten(path: str | os.PathLike[str]) -> str:
     """The one spelling that the graph has for a file: relative if it is under the root."""
     text = os.path.normpath(path)
-    if not os.path.isabs(text):
+    if text[0] != "/":
         return text
     root = os.getcwd()
     return "." if text == root else text.removeprefix(root.rstrip("/") + "/")

@@ -7,6 +7,7 @@ asking the same questions again gives the same answers.
 from __future__ import annotations
 
 import os
+import time
 
 from mcpy import layout
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 ABSENT = 0
 UNKNOWN = -1  # `hash` never gives -1, so no file has this stamp.
+# Two changes within one tick of a file system's clock can leave one stamp. In nanoseconds.
+_COARSEST_CLOCK = 2_000_000_000
 
 
 def stamps(paths: Iterable[str]) -> list[int]:
@@ -49,14 +52,20 @@ def stamp_if_older(path: str, moment: int) -> int:
 
 def listing(directory: str) -> str:
     """The names of the files and, with a slash, directories here, NUL-separated."""
+    return _scan(directory)[0]
+
+
+def _scan(directory: str) -> tuple[str, bool]:
+    """Also whether there are links, whose targets can come and go with no change to this directory."""
     try:
-        with os.scandir(directory) as entries:
-            names = [e.name if e.is_file() else e.name + "/" if e.is_dir() else "" for e in entries]
+        with os.scandir(directory) as scanning:
+            entries = list(scanning)
     except (FileNotFoundError, NotADirectoryError):
-        return ""
+        return "", False
+    names = [e.name if e.is_file() else e.name + "/" if e.is_dir() else "" for e in entries]
     if layout.MANIFEST in names:
         names = list(set(names) - {layout.TARGET + "/", layout.COMPILE_COMMANDS, layout.LOCK_FILE})
-    return "\0".join(sorted(filter(None, names)))
+    return "\0".join(sorted(filter(None, names))), any(map(os.DirEntry.is_symlink, entries))
 
 
 def file_type(path: str) -> str:
@@ -99,7 +108,12 @@ _LOOK: dict[str, Callable[[str], object]] = {
 
 
 def still_true(seen: Seen) -> bool:
-    return all(_LOOK[kind](name) == value for (kind, name), value in seen.items())
+    return all(
+        _LOOK[kind](name) == value
+        for (kind, name), value in seen.items()
+        # A directory whose stamp has not changed need not be listed again.
+        if kind != "listed" and not (kind == "listing" and seen.get(("listed", name)) == stamp(name))
+    )
 
 
 class Reads:
@@ -137,7 +151,11 @@ class Reads:
         return str(self._look("link", path))
 
     def listing(self, directory: str) -> list[str]:
-        names = str(self._look("listing", directory))
+        if ("listing", directory) not in self.seen:
+            mark = stamp_if_older(directory, time.time_ns() - _COARSEST_CLOCK)
+            self.seen["listing", directory], has_links = _scan(directory)
+            self.seen["listed", directory] = UNKNOWN if has_links else mark
+        names = str(self.seen["listing", directory])
         return names.split("\0") if names else []
 
     def memory(self) -> int:

@@ -21,9 +21,9 @@ def load(path: str) -> Any:
     return marshal.loads(body) if body and data[:4] == _checksum(body) else None
 
 
-def save(path: str, value: Any) -> None:
-    # Version 2 has no back-references, so equal values give equal bytes.
-    body = marshal.dumps(value, 2)
+def save(path: str, value: Any, *, repeatable: bool = False) -> None:
+    # Version 2 is slower to load, but has no back-references, so equal values give equal bytes.
+    body = marshal.dumps(value, 2 if repeatable else marshal.version)
     write_if_changed(path, _checksum(body) + body)
 
 
@@ -55,9 +55,10 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
-def read(path: str) -> bytes | None:
+def read(path: str, start: int = 0) -> bytes | None:
     try:
         with open(path, "rb") as file:
+            file.seek(start)
             return file.read()
     except FileNotFoundError:
         return None

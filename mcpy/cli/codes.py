@@ -14,7 +14,7 @@ from mcpy.terminal import Terminal
 
 def known_codes() -> dict[str, str]:
     codes: dict[str, str] = tomli.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-    for pack in Packs(Findings(), os.getcwd()).each():
+    for pack in Packs(Findings(), os.getcwd(), afresh=True).each():
         codes = {**pack.codes, **codes}
     return {code: " ".join(text.split()) for code, text in sorted(codes.items())}
 

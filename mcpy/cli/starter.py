@@ -24,7 +24,7 @@ def create(path: str, spec: str, terminal: Terminal) -> None:
     if len(accel.backends) > 1:
         raise Error("usage", "a new project starts with one backend", help="add the others to its manifest")
     backend = next(iter(accel), None)
-    packs = Packs(Findings(), os.getcwd())
+    packs = Packs(Findings(), os.getcwd(), afresh=True)
     pack = backend_pack(backend.name, packs, "--accel") if backend else packs.get(HOST)
     if pack.template is None:
         raise Error("usage", f"the {pack.name} pack has no template", help="leave --accel out")

@@ -53,11 +53,12 @@ class Command:
         variables: dict[str, str] = {}
 
         def text(word: str | os.PathLike[str]) -> str:
+            if type(word) is str:
+                return word
+            path = shorten(word)
             if isinstance(word, (File, Output)):
-                (read if isinstance(word, File) else made).append(shorten(word))
-            elif isinstance(word, str):
-                return str(word)
-            return as_argument(shorten(word))
+                (read if isinstance(word, File) else made).append(path)
+            return as_argument(path)
 
         words: list[str | ArgFile] = []
         for word in written:

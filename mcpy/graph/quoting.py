@@ -14,8 +14,8 @@ _SPECIAL = {
     OBJECT: "${out}",
 }
 _SPLIT = re.compile("(" + "|".join(_SPECIAL) + ")")
+_PLAIN = re.compile(r"[\w@%+=:,./-]+", re.ASCII).fullmatch
 _SHELL_SYNTAX = re.compile(r".*=.*|case|do|done|elif|else|esac|fi|for|if|in|select|then|time|until|while")
-_PATH_ESCAPES = str.maketrans({"$": "$$", " ": "$ ", ":": "$:", "|": "${pipe}"})
 
 
 def command(words: Iterable[str], env: Iterable[tuple[str, str]] = ()) -> str:
@@ -26,6 +26,8 @@ def command(words: Iterable[str], env: Iterable[tuple[str, str]] = ()) -> str:
 
 
 def _word(word: str) -> str:
+    if _PLAIN(word):
+        return word
     parts = filter(None, _SPLIT.split(word))
     return "".join(_SPECIAL.get(part) or shlex.quote(part).replace("$", "$$") for part in parts) or "''"
 
@@ -35,7 +37,7 @@ def response_file(words: Iterable[str]) -> str:
 
 
 def path(name: str) -> str:
-    return name.translate(_PATH_ESCAPES)
+    return name.replace("$", "$$").replace(" ", "$ ").replace(":", "$:").replace("|", "${pipe}")
 
 
 def paths(names: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 
 from mcpy import records
 from mcpy.graph import ninja
@@ -19,7 +20,7 @@ def write(graph: Graph, build: BuildDir, reads: Reads) -> None:
     text = ninja.render(graph, build, reads.memory() if pooled else 0, times.load() if pooled else {})
     records.write_if_changed(build.ninja_file, os.fsencode(text))
     records.write_if_changed(build.compile_commands, os.fsencode(_compile_commands(graph)))
-    records.save(build.wiring, _wiring(graph))
+    records.save(build.wiring, _wiring(graph), repeatable=True)
     for path in (build.ninja_file, build.compile_commands, build.wiring):
         reads.wrote(path)
 
@@ -31,11 +32,17 @@ def _compile_commands(graph: Graph) -> str:
     for batch in graph.batches:
         arguments = batch.editor or batch.command.flat()
         entry = quote({"directory": os.getcwd(), "file": SOURCE, "output": OBJECT, "arguments": arguments})
-        entries += [
-            entry.replace(object_slot, quote(object)[1:-1]).replace(source_slot, quote(source)[1:-1])
-            for source, object in zip(batch.sources, batch.objects, strict=True)
-        ]
+        template = (
+            entry.replace("%", "%%").replace(source_slot, "%(source)s").replace(object_slot, "%(object)s")
+        )
+        sources, objects = (_inside_quotes(paths) for paths in (batch.sources, batch.objects))
+        entries += [template % {"source": s, "object": o} for s, o in zip(sources, objects, strict=True)]
     return "[\n" + ",\n".join(entries) + "\n]\n"
+
+
+def _inside_quotes(paths: Sequence[str]) -> list[str]:
+    """Each as the inside of a JSON string. No name holds a line break."""
+    return json.dumps(paths, ensure_ascii=False, separators=("\n", ":"))[2:-2].split('"\n"')
 
 
 def _wiring(graph: Graph) -> Wiring:

@@ -1,6 +1,7 @@
 """Globs: `*`, `**`, `?` and `{a,b}`. Every other character, brackets included, is itself."""
 
 import fnmatch
+import functools
 import os
 import re
 from collections import deque
@@ -117,6 +118,7 @@ def _walk(start: str, segments: list[str], tree: Tree) -> Iterable[str]:
             pending.append((directory, index + 1))
 
 
+@functools.cache
 def _matcher(segment: str, *, files: bool) -> Callable[[str], object]:
     visible = "" if segment.startswith(".") else r"(?!\.)"
     name = fnmatch.translate(segment.replace("[", "[[]") + ("" if files else "/"))

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import pkgutil
 import site
+import sys
 from collections.abc import Iterator
-from importlib import metadata
 
+from mcpy import layout, records
 from mcpy.errors import Error, suggest
 from mcpy.findings import Findings
 from mcpy.manifest.layers import Item
 from mcpy.packs import trusted
 from mcpy.packs.pack import Pack
 from mcpy.packs.probe import cached_probe, probe
+from mcpy.reads import Reads, stamps
 
 # The pack that compiles host code and makes the final links.
 HOST = "cc"
@@ -26,14 +29,10 @@ class Packs:
         self._findings = findings
         self._caller = caller
         self._afresh = afresh
-        self._installed = {point.name: point for point in metadata.entry_points(group="mcpy.rules")}
+        self._installed = _installed(findings.reads, afresh=afresh)
         self._loaded: dict[str, Pack] = {}
         self._local: dict[str, str] = {}
         self._claims: dict[str, list[Pack]] = {}
-        # Installing or removing a pack changes one of these directories.
-        extra = (findings.reads.env("PYTHONPATH") or "").split(os.pathsep)
-        for directory in (*site.getsitepackages(), site.getusersitepackages(), *filter(os.path.isabs, extra)):
-            findings.reads.watch(directory)
 
     @property
     def names(self) -> list[str]:
@@ -81,7 +80,7 @@ class Packs:
             )
         if name not in self._loaded:
             with trusted.pack_blamed(name):
-                pack = _instantiate(self._installed[name].load())
+                pack = _instantiate(pkgutil.resolve_name(self._installed[name]))
                 if pack.name != name:
                     raise TypeError(f"its entry point is `{name}`, but its `name` is `{pack.name}`")
             self._loaded[name] = pack
@@ -129,6 +128,26 @@ class Packs:
         if pack.name in self.broken:
             raise self.broken[pack.name]
         return self.probed[pack.name]
+
+
+def _installed(reads: Reads, *, afresh: bool) -> dict[str, str]:
+    """Each installed pack's entry point. Looking them up costs as much as planning a small project."""
+    extra = filter(os.path.isabs, (reads.env("PYTHONPATH") or "").split(os.pathsep))
+    directories = [*site.getsitepackages(), site.getusersitepackages(), *extra]
+    # Installing or removing a pack changes one of these directories.
+    for directory in directories:
+        reads.watch(directory)
+    path, key = f"{layout.SHARED_STATE}/packs", [sys.path, stamps(directories)]
+    saved = None if afresh else records.load(path)
+    if saved and saved[0] == key:
+        return dict(saved[1])
+    from importlib import metadata
+
+    points = {point.name: point.value for point in metadata.entry_points(group="mcpy.rules")}
+    if not afresh:
+        layout.create_target()
+        records.save(path, (key, points))
+    return points
 
 
 def _instantiate(found: object) -> Pack:

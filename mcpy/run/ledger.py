@@ -30,10 +30,12 @@ class Page:
         # The stamps of the plan and of ninja's logs, as this page knows them.
         self.plan: list[int] = []
         self.logs: list[int] = []
+        # The inode and size of the depfile log, as far as it has been read.
+        self.deps_end = (0, 0)
         # What `hiding` needs: the files that depfiles list, the headers that those test for, and where.
-        self.included = ""
+        self.included: list[str] = []
         self.tested: dict[str, list[str]] = {}
-        self.edited: set[str] = set()
+        self.edited: list[str] = []
         self.search: list[str] = []
         self.directories: Survey = {}
         self.fresh: list[str] = []
@@ -65,7 +67,7 @@ class Ledger:
         # ninja sees for itself a file that is newer than all that was built.
         doubted = {path for path in changed if page.read[path] == UNKNOWN or _time(path) <= page.settled}
         page.read.update(changed)
-        page.edited.update(changed)
+        page.edited = list({*page.edited, *changed})
         appeared = self._follow_plan(doubted) if plan != page.plan else set()
         if moved or appeared:
             doubted |= self._hidden(moved, appeared)
@@ -89,16 +91,19 @@ class Ledger:
         from mcpy.run import logs, times
 
         build, page = self._build, self._page
-        remade = _changes(page.made)
-        heavy = {path: source for path, source in self._wired()["heavy"].items() if path in remade}
-        finished = logs.finished_since(build.ninja_log, page.started) if heavy or reached is None else {}
-        for path in remade.keys() - finished.keys() if reached is None else ():
-            records.remove(path)
-            remade[path] = ABSENT
-        page.made.update(remade)
-        times.keep({source: finished[path] for path, source in heavy.items() if path in finished})
-        if remade or reached is None:
-            self._discover(logs.Deps(build.ninja_deps).paths)
+        finished = logs.finished_since(build.ninja_log, page.started)
+        # If ninja succeeded, it wrote nothing else. Otherwise the rest may be half-written.
+        made = (
+            page.made if reached is None else {path: page.made[path] for path in finished.keys() & page.made}
+        )
+        for path, mark in _changes(made).items():
+            page.made[path] = mark if path in finished else ABSENT
+            if path not in finished:
+                records.remove(path)
+        times.keep(
+            {source: finished[path] for path, source in self._wired()["heavy"].items() if path in finished}
+        )
+        self._discover(finished, afresh=reached is None)
         page.fresh = [] if reached is None else sorted({*page.fresh, *reached})
         page.logs = stamps([build.ninja_log, build.ninja_deps])
         page.started, page.settled = 0, now
@@ -124,9 +129,9 @@ class Ledger:
         page.written = wiring["written"]
         inputs = {path for paths, _ in wiring["actions"] for path in paths}
         inputs.update(*(paths for shared, sources, _ in wiring["batches"] for paths in (shared, sources)))
-        kept = inputs.union(page.included.split("\0"))
+        kept = inputs.union(page.included)
         page.read = {path: mark for path, mark in page.read.items() if path in kept and path not in outputs}
-        entering = list(inputs - outputs - page.read.keys())
+        entering = list(kept - outputs - page.read.keys())
         page.read.update(zip(entering, stamps(entering), strict=True))
         doubted.update(entering)  # An output may remain from a time when it was an input before.
         return after - before
@@ -150,7 +155,7 @@ class Ledger:
             found.update(
                 path for source, path in zip(sources, objects, strict=True) if whole or source in files
             )
-        if files and not files.isdisjoint(page.included.split("\0")):
+        if files and not files.isdisjoint(page.included):
             from mcpy.run import logs
 
             for output, headers in logs.Deps(self._build.ninja_deps).readers(files):
@@ -160,37 +165,34 @@ class Ledger:
                     page.read.update({path: UNKNOWN for path in headers if page.read.get(path) == ABSENT})
         return {path for path in found if page.made.get(path)}
 
-    def _discover(self, mentioned: list[str]) -> None:
-        """Take in the files that depfiles have named."""
-        from mcpy.run import hiding
+    def _discover(self, remade: Collection[str], *, afresh: bool) -> None:
+        """Take in the files that depfiles have named. ninja adds to its log, or now and then replaces it."""
+        from mcpy.run import hiding, logs
 
-        page, wiring = self._page, self._wired()
-        objects = {path for _, _, paths in wiring["batches"] for path in paths}
-        included = [
-            path for path in mentioned if path not in objects and not path.startswith(self._build.state)
-        ]
-        known = set(page.included.split("\0"))
-        for path in included:
+        page, wiring, log = self._page, self._wired(), self._build.ninja_deps
+        if not os.path.exists(log):
+            return
+        (inode, size), now = page.deps_end, os.stat(log)
+        start = size if inode == now.st_ino and size <= now.st_size and not afresh else 0
+        page.deps_end = (now.st_ino, now.st_size)
+        known = set(page.included)
+        new = [p for p in logs.Deps(log, start).paths if p not in known and not self._build.is_private(p)]
+        for path in new:
             if path not in page.read and path not in page.made:
                 page.read[path] = stamp_if_older(path, page.started) or UNKNOWN
-        rescan = [path for path in included if path not in known or path in page.made or path in page.edited]
-        tested = {**page.tested, **{path: hiding.tested_names(path) for path in rescan}}
+        edited = known.intersection([*remade, *page.edited])
+        tested = {**page.tested, **{path: hiding.tested_names(path) for path in (*new, *edited)}}
         tested = {path: names for path, names in tested.items() if names}
-        surveyed = (page.included, page.tested, page.search)
-        page.included, page.tested, page.search, page.edited = (
-            "\0".join(included),
-            tested,
-            wiring["search"],
-            set(),
-        )
-        if surveyed != (page.included, page.tested, page.search):
+        page.edited = []
+        if new or (tested, wiring["search"]) != (page.tested, page.search):
+            page.included, page.tested, page.search = page.included + new, tested, wiring["search"]
             page.directories = self._lookups().survey(page.directories, page.started)
 
     def _lookups(self) -> Lookups:
         from mcpy.run.hiding import Lookups
 
         page = self._page
-        return Lookups(page.search, set(filter(None, page.included.split("\0"))), page.tested)
+        return Lookups(page.search, set(page.included), page.tested)
 
     def _wired(self) -> Wiring:
         if self._wiring is None:

@@ -12,15 +12,15 @@ _IS_DEPS = 1 << 31
 
 
 class Deps:
-    """What each command's depfile said that it read."""
+    """What each command's depfile said that it read. From a later `start`, only `paths` means anything."""
 
-    def __init__(self, path: str) -> None:
-        data = records.read(path) or b""
+    def __init__(self, path: str, start: int = 0) -> None:
+        data = records.read(path, start) or b""
         self._words = memoryview(data)[: len(data) // 4 * 4].cast("I")
         self._spans: dict[int, tuple[int, int]] = {}
         names = []
         words = self._words
-        position = len(_DEPS_HEADER) // 4 if data.startswith(_DEPS_HEADER) else len(words)
+        position = 0 if start else len(_DEPS_HEADER) // 4 if data.startswith(_DEPS_HEADER) else len(words)
         while position < len(words):
             head = words[position]
             end = position + 1 + (head & ~_IS_DEPS) // 4
@@ -45,8 +45,9 @@ class Deps:
 def finished_since(path: str, moment: int) -> dict[str, float]:
     """The outputs of the commands that started after `moment` and succeeded, and the seconds each took."""
     finished = {}
-    for line in (records.read(path) or b"").split(b"\n")[1:-1]:
+    for line in reversed((records.read(path) or b"").split(b"\n")[1:-1]):
         fields = line.split(b"\t")
-        if len(fields) == 5 and all(map(bytes.isdigit, fields[:3])) and int(fields[2]) >= moment:
-            finished[os.fsdecode(fields[3])] = (int(fields[1]) - int(fields[0])) / 1000
+        if len(fields) != 5 or not all(map(bytes.isdigit, fields[:3])) or int(fields[2]) < moment:
+            break
+        finished[os.fsdecode(fields[3])] = (int(fields[1]) - int(fields[0])) / 1000
     return finished

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 from harness import Project
 
@@ -5,6 +8,20 @@ from harness import Project
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "app", tmp_path)
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """One toolkit store for all tests and workers. MCPY_TEST_HOME keeps it from run to run."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    return Path(os.environ.get("MCPY_TEST_HOME", shared / "home"))
+
+
+@pytest.fixture
+def pinning(project, store):
+    project.env["MCPY_HOME"] = str(store)
+    return project
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +33,8 @@ def machine(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def card(request):
+def what_markers_need(request):
     if request.node.get_closest_marker("gpu") and not request.getfixturevalue("machine")["devices"]:
         pytest.skip("there is no NVIDIA card in this machine")
+    if request.node.get_closest_marker("large") and not os.environ.get("MCPY_TEST_LARGE"):
+        pytest.skip("it downloads gigabytes: set MCPY_TEST_LARGE=1")

@@ -64,7 +64,7 @@ def test_a_target_that_loses_every_source_is_refused(project):
 
 def test_exclusions_headers_dotfiles_and_unclaimed_files(project):
     manifest = PACKAGE + '[build]\nsources = ["src/**", "!src/old/**"]'
-    broken = {name: "not C++" for name in ("src/old/b.cpp", "src/.hidden/c.cpp", "src/a.h")}
+    broken = dict.fromkeys(("src/old/b.cpp", "src/.hidden/c.cpp", "src/a.h"), "not C++")
     project.write({"mcpy.toml": manifest, "src/deep/a.cpp": "int a;", **broken})
     (project.root / "src/deep/loop").symlink_to("..")
     assert members(project.artifact("app")) == ["a.cpp.o"]

@@ -10,6 +10,7 @@ from mcpy.manifest.settings import Settings
 from mcpy.packs.pack import Link, Pack, Unit
 from mcpy.packs.probe import Probe
 from mcpy.plan.context import Context
+from mcpy.toolkits.part import Recipe
 
 __all__ = [
     "ArgFile",
@@ -23,6 +24,7 @@ __all__ = [
     "Pack",
     "Probe",
     "Profile",
+    "Recipe",
     "Settings",
     "Tool",
     "Unit",

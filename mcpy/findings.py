@@ -19,6 +19,8 @@ class Statement:
     name: str
     version: str
     who: str
+    # For a floor: a way out that whoever stated it knows of.
+    help: str = ""
 
     def __post_init__(self) -> None:
         try:
@@ -40,6 +42,14 @@ class Device:
     arch: str
 
 
+@dataclass(frozen=True)
+class Installation:
+    path: str
+    # How it was found, or why it was chosen.
+    why: str
+    chosen: bool
+
+
 @dataclass
 class Findings:
     reads: Reads = field(default_factory=Reads)
@@ -49,6 +59,7 @@ class Findings:
     floors: list[Statement] = field(default_factory=list)
     tools: dict[str, Tool] = field(default_factory=dict)
     devices: list[Device] = field(default_factory=list)
+    installations: list[Installation] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     # What `doctor` should point out, and a build need not.
     advice: list[Diagnostic] = field(default_factory=list)
@@ -85,5 +96,6 @@ class Findings:
                     f"{floor.name} is older than this build needs",
                     needs=f"at least {floor}",
                     found=str(facts[floor.name]),
-                    help=f"upgrade it, or build for another machine with --fact {floor.name}={floor.version}",
+                    help=f"upgrade it{floor.help and ', '}{floor.help}, "
+                    f"or build for another machine with --fact {floor.name}={floor.version}",
                 )

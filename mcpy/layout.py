@@ -12,6 +12,7 @@ BUILD_PROGRAM = "build.py"
 COMPILE_COMMANDS = "compile_commands.json"
 TARGET = "target"
 STATE = ".mcpy"
+HOME_VARIABLES = ("MCPY_HOME", "XDG_CACHE_HOME", "HOME")
 SHARED_STATE = f"{TARGET}/{STATE}"
 
 

@@ -26,6 +26,7 @@ class Request(TypedDict):
     options: dict[str, str]
     pins: dict[str, str]
     facts: dict[str, str]
+    toolkits: dict[str, str]
     offline: bool
     locked: bool
 

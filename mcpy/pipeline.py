@@ -26,6 +26,7 @@ from mcpy.resolve.tree import build_truths, resolve
 from mcpy.run import memo
 from mcpy.run.lock import BuildLock
 from mcpy.terminal import Terminal
+from mcpy.toolkits.chosen import Toolkits
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def plan(
     for package in packages:
         for listed in package.manifest.rule_packs:
             packs.add_local(listed, package.dir)
-    config = configure(wish, request, packs, findings)
+    toolkits = Toolkits(request, root.manifest.toolkits, loader.lock, findings.reads, terminal)
+    config = configure(wish, request, packs, toolkits, findings)
     terminal.fields.update(accel=str(config.accel), build_dir=os.path.abspath(config.dir.path))
     config = replace(config, dir=claim(config.dir))
     truths = {**truths, "compiler": {packs.get(HOST).compiler}}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+from dataclasses import asdict
 from typing import Any
 
 from mcpy import layout, pipeline
@@ -14,13 +15,20 @@ from mcpy.messages import Request
 from mcpy.packs import trusted
 from mcpy.packs.pack import Pack
 from mcpy.packs.registry import Packs
+from mcpy.resolve.lock import Lock
 from mcpy.terminal import Terminal
+from mcpy.toolkits import store
+from mcpy.toolkits.chosen import Toolkits
+from mcpy.toolkits.part import SYSTEM
 
 
 def report(request: Request, start: str, terminal: Terminal) -> int:
     findings = Findings(overrides={k: Statement(k, text, "--fact") for k, text in request["facts"].items()})
     packs = Packs(findings, request["cwd"], afresh=True)
     root = layout.find_root(start)
+    if root is None:
+        os.chdir(start)
+        packs.use(Toolkits({**request, "offline": True}, {}, Lock(findings.reads), findings.reads, terminal))
     with trusted.prints_to_stderr():
         refusal = _rehearse(root, request, findings, packs, terminal) if root else None
         # A build knows only the facts of the packs that are active in it.
@@ -35,6 +43,8 @@ def report(request: Request, start: str, terminal: Terminal) -> int:
             terminal.result(
                 f"  {tool['name']:<8}{tool['path']}" + (tool["version"] and f" ({tool['version']})")
             )
+        for each in pack["toolkits"]:
+            terminal.result(f"  {'using' if each['chosen'] else 'also':<8}{each['path']} ({each['why']})")
         for device in pack["devices"]:
             terminal.result(f"  {'device':<8}{device['name']} ({device['arch']})")
     for name, version in facts.items():
@@ -50,7 +60,9 @@ def report(request: Request, start: str, terminal: Terminal) -> int:
 
     terminal.report(note for probed in packs.probed.values() for note in probed.advice)
     terminal.report(
-        {**e.diagnostic(), "severity": "warning"} for e in packs.broken.values() if e is not refusal
+        {**e.diagnostic(), "severity": "warning"}
+        for e in packs.broken.values()
+        if e is not refusal and not (root and e.code == "offline")
     )
     terminal.report([*findings.diagnostics, *([refusal.diagnostic()] if refusal else [])])
     return refusal.status if refusal else 0
@@ -68,7 +80,8 @@ def _rehearse(
             if error.code != "offline" or request["offline"]:
                 return error
             text = "the project is not fully checked: doctor fetches nothing"
-            findings.diagnostics.append(diagnostic("warning", error.code, text, **error.details))
+            details = {"needs": error.summary.partition(",")[0], "help": "run `mcpy plan` once"}
+            findings.diagnostics.append(diagnostic("warning", error.code, text, **details))
     return None
 
 
@@ -85,7 +98,22 @@ def _describe(pack: Pack, packs: Packs) -> dict[str, Any]:
             for name, tool in probed.tools.items()
         ],
         "devices": [{"name": device.name, "arch": device.arch} for device in probed.devices],
+        "toolkits": _toolkits(pack, probed, packs),
     }
+
+
+def _toolkits(pack: Pack, probed: Findings, packs: Packs) -> list[dict[str, Any]]:
+    seen = [asdict(each) for each in probed.installations]
+    choice = packs.toolkits.choice(pack.toolkit) if packs.toolkits else None
+    for each in seen:
+        if each["chosen"] and choice and choice.value != SYSTEM:
+            each["why"] = f"{pack.toolkit}={choice.value}, from {choice.at}"
+    return seen + [
+        {"path": str(each.dir), "why": f"{each.part}, in the store", "chosen": False}
+        for each in store.installed()
+        if (each.part.toolkit, each.part.name) == (pack.toolkit, "")
+        if not any(other["path"].startswith(str(each.dir)) for other in seen)
+    ]
 
 
 def _floor(floor: Statement, fact: Statement | None) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +15,9 @@ from mcpy.errors import Error, suggest
 from mcpy.messages import Invocation
 from mcpy.run import verbs
 from mcpy.terminal import Terminal
+
+if TYPE_CHECKING:
+    from mcpy.cli.toolkit import Commands
 
 
 @dataclass
@@ -160,6 +163,63 @@ def update(call: Call, names: tuple[str, ...], **values: Any) -> None:
     request = flags.request(values)
     layout.enter_project(call.begin(values))
     packages.update(request, names, call.terminal)
+
+
+@mcpy.group(cls=_Verbs, no_args_is_help=False)
+def toolkit() -> None:
+    """Manage pinned toolkits. A SPEC is NAME, NAME=VERSION or NAME:PART=VERSION."""
+
+
+def _toolkit_commands(call: Call, values: dict[str, Any]) -> Commands:
+    from mcpy.cli.toolkit import Commands
+
+    return Commands(flags.request(values), call.begin(values), call.terminal)
+
+
+@toolkit.command("list")
+@flags.general
+def toolkit_list(call: Call, **values: Any) -> None:
+    """List what is in the store."""
+    from mcpy.cli.toolkit import show
+
+    call.begin(values)
+    show(call.terminal)
+
+
+@toolkit.command("install")
+@click.argument("specs", nargs=-1)
+@flags.planning
+def toolkit_install(call: Call, specs: tuple[str, ...], **values: Any) -> None:
+    """Install the named toolkits, or the project's."""
+    _toolkit_commands(call, values).install(list(specs))
+
+
+@toolkit.command("remove")
+@click.argument("spec")
+@flags.general
+def toolkit_remove(call: Call, spec: str, **values: Any) -> None:
+    """Remove a toolkit from the store."""
+    from mcpy.cli.toolkit import remove
+
+    call.begin(values)
+    remove(spec, call.terminal)
+
+
+@toolkit.command("path")
+@click.argument("spec")
+@flags.planning
+def toolkit_path(call: Call, spec: str, **values: Any) -> None:
+    """Print a toolkit's directory."""
+    _toolkit_commands(call, values).path(spec)
+
+
+@toolkit.command("run")
+@flags.planning
+def toolkit_run(call: Call, **values: Any) -> int:
+    """Run the toolkit's program that follows `--`, installing it if need be."""
+    if not call.passed_on:
+        raise click.UsageError("a command is needed, after `--`")
+    return _toolkit_commands(call, values).run(call.passed_on)
 
 
 @mcpy.command()

@@ -33,6 +33,7 @@ _PLANNING = [
     click.option("-D", "options", multiple=True, metavar="OPTION=VALUE", help="Set an option."),
     click.option("--cap", multiple=True, metavar="CAPABILITY=PACKAGE", help="Choose a provider."),
     click.option("--fact", multiple=True, metavar="NAME=VERSION", help="Replace a measured fact."),
+    click.option("--toolkit", multiple=True, metavar="NAME=VERSION|system|PATH", help="Choose a toolkit."),
     click.option("--offline", is_flag=True, help="Never use the network."),
     click.option("--locked", is_flag=True, help="Refuse to change mcpy.lock."),
     click.option("-j", "--jobs", type=click.IntRange(1, 1 << 20), metavar="N", help="Run N jobs at once."),
@@ -62,6 +63,7 @@ def request(values: dict[str, Any]) -> Request:
         "options": _pairs("-D", values["options"]),
         "pins": _pairs("--cap", values["cap"]),
         "facts": _pairs("--fact", values["fact"]),
+        "toolkits": _pairs("--toolkit", values["toolkit"]),
         "offline": values["offline"],
         "locked": values["locked"],
     }

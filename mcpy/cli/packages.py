@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from mcpy import layout
+from mcpy.cli import toolkit
 from mcpy.errors import Error
 from mcpy.findings import Findings
 from mcpy.manifest.profiles import choose_profile
@@ -12,9 +13,11 @@ from mcpy.messages import Request
 from mcpy.packs.configuration import requested_accel
 from mcpy.resolve.capabilities import providers_of
 from mcpy.resolve.loader import Loader, load_directory
+from mcpy.resolve.lock import Pin
 from mcpy.resolve.package import Package
 from mcpy.resolve.tree import build_truths, resolve, update_pins
 from mcpy.terminal import Terminal
+from mcpy.toolkits.part import Part
 
 
 def show_tree(request: Request, terminal: Terminal) -> None:
@@ -69,10 +72,20 @@ def update(request: Request, names: Collection[str], terminal: Terminal) -> None
     loader = Loader(root, request, reads, terminal)
     if request["locked"]:
         raise Error("lock-outdated", f"--locked forbids changing {layout.LOCK_FILE}", help="leave it out")
-    update_pins(root, names, loader)
+    toolkits = {*root.manifest.toolkits, *(key[0] for key in loader.lock.parts)}.intersection(names)
+    if not names or set(names) - toolkits:
+        update_pins(root, set(names) - toolkits, loader)
+    if toolkits or (not names and (root.manifest.toolkits or loader.lock.parts)):
+        toolkit.Commands(request, ".", terminal, loader.lock).update(toolkits)
     loader.lock.save()
-    before = {pin.name: pin.commit for pin in loader.lock.saved}
-    moved = sorted(loader.lock.pins - loader.lock.saved)
-    terminal.fields["updated"] = [{"name": p.name, "from": before.get(p.name), "to": p.commit} for p in moved]
-    lines = [f"{pin.name}: {before.get(pin.name, 'unpinned')[:10]} -> {pin.commit[:10]}" for pin in moved]
+    lock = loader.lock
+    before, after = _versions(lock.saved, lock.saved_parts), _versions(lock.pins, lock.parts.values())
+    moved = {name: now for name, now in sorted(after.items()) if before.get(name) != now}
+    terminal.fields["updated"] = [{"name": k, "from": before.get(k), "to": now} for k, now in moved.items()]
+    lines = [f"{name}: {before.get(name, 'unpinned')[:12]} -> {now[:12]}" for name, now in moved.items()]
     terminal.result("\n".join(lines) or "no pin moved")
+
+
+def _versions(pins: Iterable[Pin], parts: Iterable[Part]) -> dict[str, str]:
+    components = {f"{part.toolkit}/{c.name}": c.version for part in sorted(parts) for c in part.components}
+    return {**{pin.name: pin.commit for pin in sorted(pins)}, **components}

@@ -112,6 +112,7 @@ class Batch:
     after: str
     # Whether the compiler leaves `#` and `$` unescaped in its depfile.
     raw_depfile: bool
+    scans: tuple[Command, ...]
     search: tuple[str, ...]
     editor: tuple[str, ...]
     memory: int

@@ -63,6 +63,8 @@ def _cost(source: str, seconds: Mapping[str, float]) -> tuple[float, int]:
 
 def _rule(name: str, batch: Batch) -> Iterator[str]:
     text = quoting.command(batch.command.flat(), batch.command.env)
+    for scan in batch.scans:
+        text += f" && {quoting.command(scan.flat(), scan.env)} >> {quoting.command([OBJECT + '.d'])}"
     if batch.raw_depfile:
         text += " && " + quoting.command(_ESCAPE_DEPFILE)
     yield f"rule {name}"

@@ -17,9 +17,10 @@ from mcpy.manifest.layers import Item, Layer, read_layer
 from mcpy.manifest.node import Node, valid_name
 from mcpy.manifest.profiles import Profiles, read_profiles
 from mcpy.manifest.work import ActionSpec, TargetSpec, read_action, read_target
+from mcpy.toolkits.part import SYSTEM, VERSION
 
 _TABLES = (
-    *("package", "build", "target", "targets", "actions", "profile", "floors"),
+    *("package", "build", "target", "targets", "actions", "profile", "floors", "toolkits"),
     *("dependencies", "features", "options", "capabilities"),
 )
 _PACKAGE_KEYS = (
@@ -50,6 +51,7 @@ class Manifest:
     actions: tuple[ActionSpec, ...]
     profiles: Profiles
     floors: Mapping[str, Item]
+    toolkits: Mapping[str, Item]
     dependencies: tuple[Dependency, ...]
     features: Mapping[str, tuple[str, ...]]
     options: Mapping[str, Option]
@@ -95,6 +97,7 @@ def read_manifest(root: Node) -> Manifest:
         actions=tuple(read_action(*entry) for entry in root.child("actions", {}).entries()),
         profiles=read_profiles(root.child("profile", {})),
         floors={name: Item(n.parsed(valid_version), n.at) for name, n in _dotted(root.child("floors", {}))},
+        toolkits={name: Item(n.parsed(_toolkit), n.at) for name, n in root.child("toolkits", {}).entries()},
         dependencies=tuple(dependencies),
         features=read_features(root.child("features", {}), dependencies),
         options={name: read_option(name, node) for name, node in root.child("options", {}).entries()},
@@ -113,6 +116,13 @@ def valid_version(text: str) -> str:
         raise Error(
             "manifest-invalid", f"`{text[:80]}` is not a version", help='write it like "1.2.3"'
         ) from None
+    return text
+
+
+def _toolkit(text: str) -> str:
+    if text != SYSTEM and not VERSION.fullmatch(text):
+        help = f'write it like "13.0", or "{SYSTEM}"; a directory goes in --toolkit'
+        raise Error("manifest-invalid", f"`{text[:80]}` is not a toolkit's version", help=help)
     return text
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,6 +19,8 @@ from mcpy.packs.pack import Pack
 from mcpy.packs.probe import Probe
 from mcpy.packs.registry import HOST, Packs
 from mcpy.resolve.package import Package
+from mcpy.toolkits.chosen import Choice, Toolkits
+from mcpy.toolkits.part import SYSTEM, is_within
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,17 @@ def backend_pack(name: str, packs: Packs, at: str) -> Pack:
     return pack
 
 
-def configure(wish: Wish, request: Request, packs: Packs, findings: Findings) -> Configuration:
+def configure(
+    wish: Wish, request: Request, packs: Packs, toolkits: Toolkits, findings: Findings
+) -> Configuration:
     backends = {backend.name: backend_pack(backend.name, packs, wish.source) for backend in wish.accel}
+    packs.use(toolkits)
     packs.probe(packs.get(HOST))
     completed = []
     for backend in wish.accel:
         try:
+            if backend.version and backends[backend.name].toolkit:
+                _choose_version(backend, backends[backend.name], packs, toolkits, findings)
             completed.append(_complete(backend, backends[backend.name], packs, findings, request["cwd"]))
         except Error as error:
             raise error.located(wish.source) from None
@@ -88,18 +96,41 @@ def configure(wish: Wish, request: Request, packs: Packs, findings: Findings) ->
         if pack.backend is None:
             packs.probe(pack)
     accel = Accel(tuple(completed))
-    return Configuration(accel, wish.source, backends, BuildDir(f"{layout.TARGET}/{_name(accel, request)}"))
+    unused = {pack.toolkit for pack in packs.loaded if pack.backend and pack.backend not in backends}
+    chosen = {
+        name: c.value for name, c in toolkits.choices.items() if c.value != SYSTEM and name not in unused
+    }
+    return Configuration(
+        accel, wish.source, backends, BuildDir(f"{layout.TARGET}/{_name(accel, request, chosen)}")
+    )
+
+
+def _choose_version(
+    backend: Backend, pack: Pack, packs: Packs, toolkits: Toolkits, findings: Findings
+) -> None:
+    """A version in the accel moves a manifest's pin. With no pin, it installs nothing."""
+    choice, version = toolkits.choice(pack.toolkit), backend.version
+    if choice.pinned and choice.at != "--toolkit" and not is_within(choice.value, version):
+        toolkits.choices[pack.toolkit] = Choice(version, f"the version in {backend}")
+    elif not choice.at and (stored := toolkits.in_store(pack.toolkit, version)):
+        own = Findings()
+        with contextlib.suppress(Error):
+            packs.look(pack, own)
+        findings.reads.seen.update(own.reads.seen)
+        if not is_within(pack.version, version):
+            toolkits.choices[pack.toolkit] = Choice(stored[-1].version, f"the version in {backend}")
 
 
 def _complete(backend: Backend, pack: Pack, packs: Packs, findings: Findings, caller: str) -> Backend:
     devices = packs.probe(pack).devices
-    if backend.version and pack.version and not f"{pack.version}.".startswith(f"{backend.version}."):
+    if backend.version and pack.version and not is_within(pack.version, backend.version):
         raise Error(
             "accel-mismatch",
             f"the {backend.name} that was found is not the version that was asked for",
             needs=str(backend),
             found=f"{backend.name}{pack.version}",
-            help="drop the version from the accel, or choose another installation (see `mcpy doctor`)",
+            help="drop the version from the accel"
+            + (pack.toolkit and f", or install that one with --toolkit {pack.toolkit}={backend.version}"),
         )
     with trusted.pack_blamed(pack.name):
         completed = pack.complete(Probe(findings, f"the {pack.name} pack", caller), backend, devices)
@@ -110,13 +141,14 @@ def _complete(backend: Backend, pack: Pack, packs: Packs, findings: Findings, ca
     return completed
 
 
-def _name(accel: Accel, request: Request) -> str:
+def _name(accel: Accel, request: Request, toolkits: Mapping[str, str]) -> str:
     plain = [request["profile"], *(backend.name for backend in accel)]
     details = [
         [str(backend) for backend in accel if str(backend) != backend.name],
         sorted(set(request["features"])),
         not request["default_features"],
         *(sorted(choices.items()) for choices in (request["options"], request["pins"], request["facts"])),
+        sorted(toolkits.items()),
     ]
     if any(details) or "-" in request["profile"]:
         plain.append(hashlib.sha256(ascii([plain, details]).encode()).hexdigest()[:8])

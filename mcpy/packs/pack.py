@@ -12,6 +12,7 @@ from mcpy.graph.action import OBJECT, SOURCE
 from mcpy.lang.accel import Backend, natural_order
 from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
+from mcpy.toolkits.part import Recipe
 
 if TYPE_CHECKING:
     from mcpy.packs.probe import Probe
@@ -91,6 +92,9 @@ class Pack:
     # What `deps` may name after `NAME:`, and which of those a target gets by having this pack's sources.
     offers: ClassVar[Sequence[str]] = ()
     implied_offers: ClassVar[Sequence[str]] = ()
+    # Its name under [toolkits], and the programs that `mcpy toolkit run` can install, each with its part.
+    toolkit: ClassVar[str] = ""
+    programs: ClassVar[Mapping[str, str]] = {}
     # A project for `mcpy new` to copy.
     template: ClassVar[Path | None] = None
     # What `mcpy explain` says of this pack's own error codes.
@@ -101,6 +105,10 @@ class Pack:
     # For the host pack: what `compiler = "…"` is in this build, and all that it can be.
     compiler: str = ""
     compilers: ClassVar[Sequence[str]] = ()
+
+    def recipe(self, version: str, part: str) -> Recipe:
+        """How to install one part of the toolkit. The core's name is empty."""
+        raise NotImplementedError("names a toolkit, but has no `recipe` method")
 
     def probe(self, ctx: Probe) -> None:
         """Look at the machine, and keep what is found in attributes that can be pickled."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Mapping
+from pathlib import Path
 
 from mcpy import layout, records
 from mcpy.errors import Error, diagnostic, suggest
-from mcpy.findings import Device, Findings, Statement
-from mcpy.machine import Machine, Tool
+from mcpy.findings import Device, Findings, Installation, Statement
+from mcpy.machine import AnyPath, Machine, Tool
 from mcpy.packs import trusted
 from mcpy.packs.pack import Pack
 from mcpy.reads import still_true
@@ -21,6 +22,8 @@ class Probe(Machine):
         super().__init__(findings.reads, caller, base)
         self._findings = findings
         self._who = who
+        # While probing: the pack's toolkit, if one was pinned or named. Otherwise the pack looks for one.
+        self.toolkit: Path | None = None
 
     @property
     def facts(self) -> Mapping[str, str]:
@@ -29,10 +32,9 @@ class Probe(Machine):
     def fact(self, name: str, version: str) -> None:
         self._findings.stated.append(Statement(name, str(version), self._who))
 
-    def floor(self, name: str, version: str, why: str = "") -> None:
-        self._findings.floors.append(
-            Statement(name, str(version), f"{self._who}, {why}" if why else self._who)
-        )
+    def floor(self, name: str, version: str, why: str = "", help: str = "") -> None:
+        who = f"{self._who}, {why}" if why else self._who
+        self._findings.floors.append(Statement(name, str(version), who, help))
 
     def warn(self, text: str, *, code: str = "build-warning", **details: str) -> None:
         self._findings.warn(code, str(text), **(details or {"from": self._who}))
@@ -43,6 +45,10 @@ class Probe(Machine):
 
     def device(self, name: str, arch: str) -> None:
         self._findings.devices.append(Device(name, arch))
+
+    def installation(self, path: AnyPath, why: str, *, chosen: bool = False) -> None:
+        """A toolkit that was seen on this machine, for `doctor` to list."""
+        self._findings.installations.append(Installation(str(path), why, chosen))
 
     def provide(self, name: str, tool: Tool) -> None:
         """List a tool in `doctor`, and make it `${tool.NAME}`."""
@@ -57,23 +63,27 @@ class Probe(Machine):
         return tools[name]
 
 
-def probe(pack: Pack, findings: Findings, host: Findings | None, caller: str) -> None:
-    """Fill in `findings`, which keeps what was learnt if the probe then fails. It sees the host's tools."""
+def probe(pack: Pack, findings: Findings, host: Findings | None, caller: str, toolkit: Path | None) -> None:
+    """Fill in `findings`, which keeps what was learnt if the probe then fails. It sees what the host's found."""
     inherited = host.tools if host else {}
     findings.tools.update(inherited)
+    findings.stated += host.stated if host else []
     findings.reads.seen.update(host.reads.seen if host else {})
+    ctx = Probe(findings, f"the {pack.name} pack", caller)
+    ctx.toolkit = toolkit
     try:
         with trusted.pack_blamed(pack.name):
-            pack.probe(Probe(findings, f"the {pack.name} pack", caller))
+            pack.probe(ctx)
     finally:
         findings.tools = {name: tool for name, tool in findings.tools.items() if inherited.get(name) != tool}
     for file in trusted.loaded_files():
         findings.reads.watch(file)
 
 
-def cached_probe(pack: Pack, host: Findings | None, caller: str) -> Findings:
-    path = f"{layout.SHARED_STATE}/probe-{pack.name}"
-    key = (type(pack).__module__, __file__, caller)
+def cached_probe(pack: Pack, host: Findings | None, caller: str, toolkit: Path | None) -> Findings:
+    chosen = (str(toolkit), [tool.path for tool in host.tools.values()] if host else [])
+    path = f"{layout.SHARED_STATE}/probe-{pack.name}-{records.name_for(chosen)}"
+    key = (type(pack).__module__, __file__, caller, chosen)
     saved = records.load(path)
     findings = Findings()
     with trusted.pack_blamed(pack.name):
@@ -82,7 +92,7 @@ def cached_probe(pack: Pack, host: Findings | None, caller: str) -> Findings:
             vars(pack).update(state)
             vars(findings).update(vars(learnt))
             return findings
-        probe(pack, findings, host, caller)
+        probe(pack, findings, host, caller, toolkit)
         pickled = pickle.dumps((vars(pack), findings))
     layout.create_target()
     records.save(path, (key, findings.reads.seen, pickled))

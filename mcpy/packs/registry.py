@@ -8,6 +8,7 @@ import pkgutil
 import site
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from mcpy import layout, records
 from mcpy.errors import Error, suggest
@@ -17,6 +18,8 @@ from mcpy.packs import trusted
 from mcpy.packs.pack import Pack
 from mcpy.packs.probe import cached_probe, probe
 from mcpy.reads import Reads, stamps
+from mcpy.toolkits.chosen import Toolkits
+from mcpy.toolkits.part import Recipe
 
 # The pack that compiles host code and makes the final links.
 HOST = "cc"
@@ -26,6 +29,7 @@ class Packs:
     def __init__(self, findings: Findings, caller: str, *, afresh: bool = False) -> None:
         self.probed: dict[str, Findings] = {}
         self.broken: dict[str, Error] = {}
+        self.toolkits: Toolkits | None = None
         self._findings = findings
         self._caller = caller
         self._afresh = afresh
@@ -113,17 +117,44 @@ class Packs:
                     break
         return self._claims[extension]
 
+    def owner(self, toolkit: str, at: str = "") -> Pack:
+        for packs in (self.loaded, [self.get(toolkit)] if toolkit in self.names else [], self.each()):
+            if pack := next((pack for pack in packs if pack.toolkit == toolkit), None):
+                return pack
+        help = suggest(toolkit, [pack.toolkit for pack in self.each() if pack.toolkit])
+        raise Error("toolkit-unknown", f"no pack has a toolkit `{toolkit}`", at=at, help=help)
+
+    def use(self, toolkits: Toolkits) -> None:
+        self.toolkits = toolkits
+        for name, choice in toolkits.choices.items():
+            self.owner(name, choice.at)
+
+    def recipe(self, pack: Pack, version: str, part: str) -> Recipe:
+        with trusted.pack_blamed(pack.name):
+            return pack.recipe(version, part)
+
+    def toolkit(self, pack: Pack, part: str = "", *, locked: bool = True) -> Path | None:
+        if self.toolkits is None or not pack.toolkit:
+            return None
+        return self.toolkits.directory(
+            pack.toolkit, part, lambda v: self.recipe(pack, v, part), locked=locked
+        )
+
+    def look(self, pack: Pack, findings: Findings) -> None:
+        """Probe into `findings`, and not yet into the build's."""
+        host = None if pack.name == HOST else self.probe(self.get(HOST))
+        if self._afresh:
+            probe(pack, findings, host, self._caller, self.toolkit(pack))
+        else:
+            vars(findings).update(vars(cached_probe(pack, host, self._caller, self.toolkit(pack))))
+
     def probe(self, pack: Pack) -> Findings:
         if pack.name not in self.probed:
-            host = None if pack.name == HOST else self.probe(self.get(HOST))
-            if self._afresh:
-                self.probed[pack.name] = Findings()
-                try:
-                    probe(pack, self.probed[pack.name], host, self._caller)
-                except Error as error:
-                    self.broken[pack.name] = error
-            else:
-                self.probed[pack.name] = cached_probe(pack, host, self._caller)
+            self.probed[pack.name] = Findings()
+            try:
+                self.look(pack, self.probed[pack.name])
+            except Error as error:
+                self.broken[pack.name] = error
             self._findings.absorb(self.probed[pack.name])
         if pack.name in self.broken:
             raise self.broken[pack.name]

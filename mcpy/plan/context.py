@@ -22,7 +22,9 @@ from mcpy.plan.targets import Member, Target
 class Context(Probe):
     """Paths that it gives are absolute. Paths that it takes may be relative to the package."""
 
-    def __init__(self, member: Member, who: str, target: Target | None = None, scratch: str = "") -> None:
+    def __init__(
+        self, member: Member, who: str, target: Target | None = None, pack: Pack | None = None
+    ) -> None:
         self._draft = member.scope.draft
         super().__init__(self._draft.findings, who, self._draft.caller, member.package.dir)
         self._member = member
@@ -38,15 +40,20 @@ class Context(Probe):
         self.gen = Path(os.path.abspath(member.scope.gen))
         # For what a pack makes once for the whole build.
         self.scratch = (
-            Path(os.path.abspath(self._draft.config.dir.gen("." + scratch))) if scratch else self.gen
+            Path(os.path.abspath(self._draft.config.dir.gen("." + pack.name))) if pack else self.gen
         )
+        self._pack = pack
 
     @staticmethod
     def of(pack: Pack, member: Member, target: Target | None = None) -> Context:
-        return Context(member, f"the {pack.name} pack", target, pack.name)
+        return Context(member, f"the {pack.name} pack", target, pack)
 
     def tool(self, name: str) -> Tool:
         return self._draft.tool(name)
+
+    def toolkit_part(self, name: str) -> Path | None:
+        """A part of this pack's pinned toolkit, installed now if need be. None if the toolkit is not pinned."""
+        return self._draft.packs.toolkit(self._pack, name) if self._pack else None
 
     def write(self, path: AnyPath, text: str) -> Path:
         """Write a file under `gen` or `scratch` now. If it already has this text, it is left alone."""
@@ -103,6 +110,7 @@ class Context(Probe):
         inputs: Iterable[str] = (),
         search: Iterable[str] = (),
         editor: Sequence[str] = (),
+        scans: Iterable[Sequence[Word]] = (),
         raw_depfile: bool = False,
         memory: int = 0,
     ) -> None:
@@ -110,21 +118,25 @@ class Context(Probe):
 
         `search` is where the compiler looks for headers, besides its own and the settings'. `editor` replaces
         the command in compile_commands.json. `raw_depfile` says that the compiler does not escape `#` and `$`
-        there. `memory` is the most that one compile may take, in bytes.
+        there. `scans` are commands that print more rules for the depfile. `memory` is the most that one compile may take, in bytes.
         """
+        commands = [command, *scans]
         if unit.sources[0].startswith(("-", "@")):
             # Such files have a unit of their own. Bare, their names would be read as flags.
-            command = [word.replace(SOURCE, "./" + SOURCE) if type(word) is str else word for word in command]
+            commands = [
+                [w.replace(SOURCE, "./" + SOURCE) if type(w) is str else w for w in c] for c in commands
+            ]
         settings = unit.settings
         search = [*search, *(path for word in command if isinstance(word, Tool) for path in word.search)]
         batch = Batch(
             rule=unit.rule,
             at=f"the target {unit.target}",
-            command=Command.of(command, map(shorten, (*inputs, *settings.compile_inputs))),
+            command=Command.of(commands[0], map(shorten, (*inputs, *settings.compile_inputs))),
             sources=unit.sources,
             objects=unit.objects,
             after=self._draft.config.dir.alias("ready", unit.target),
             raw_depfile=raw_depfile,
+            scans=tuple(map(Command.of, commands[1:])),
             search=(*settings.include_dirs, *settings.system_include_dirs, *map(os.path.normpath, search)),
             editor=tuple(editor),
             memory=memory,

@@ -82,7 +82,7 @@ class Loader:
             )
         if git.COMMIT.fullmatch(reference.removeprefix("rev=")):
             commit = commit or reference.removeprefix("rev=")
-        for variable in ("MCPY_HOME", "XDG_CACHE_HOME", "HOME"):
+        for variable in layout.HOME_VARIABLES:
             self._reads.env(variable)
         if commit is None or not os.path.isdir(git.checkout_dir(commit)):
             if self._request["offline"]:

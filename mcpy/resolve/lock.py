@@ -1,8 +1,9 @@
-"""`mcpy.lock`: the commit that each git dependency is pinned to."""
+"""`mcpy.lock`: the commit of each git dependency, and the components of each pinned toolkit."""
 
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
@@ -11,6 +12,7 @@ from mcpy.errors import Error
 from mcpy.manifest.node import Node, read_toml
 from mcpy.reads import Reads
 from mcpy.resolve.git import COMMIT
+from mcpy.toolkits.part import Component, Part
 
 FORMAT = 1
 
@@ -28,15 +30,19 @@ class Lock:
         self._reads = reads
         reads.watch(layout.LOCK_FILE)
         self.saved: frozenset[Pin] = frozenset()
+        self.saved_parts: frozenset[Part] = frozenset()
         if reads.is_file(layout.LOCK_FILE):
             try:
-                self.saved = _read(read_toml(layout.LOCK_FILE, reads))
+                root = read_toml(layout.LOCK_FILE, reads)
+                self.saved = _read(root)
+                self.saved_parts = frozenset(map(_read_part, root.child("toolkit", []).elements()))
             except Error as error:
                 if error.code == "lock-invalid":
                     raise
                 help = "restore it from version control, or delete it to pin everything afresh"
                 raise Error("lock-invalid", error.summary, **{**error.details, "help": help}) from None
         self.pins = set(self.saved)
+        self.parts = {part.key: part for part in self.saved_parts}
 
     def commit(self, url: str, reference: str) -> str | None:
         """Packages from one repository and reference share a commit."""
@@ -47,14 +53,17 @@ class Lock:
         self.pins = {pin for pin in self.pins if (pin.url, pin.reference) not in moving}
 
     def save(self) -> None:
-        if self.pins == self.saved:
+        if self.pins == self.saved and set(self.parts.values()) == self.saved_parts:
             return
         lines = ["# Written by mcpy. Commit it; `mcpy update` moves its pins.", f"version = {FORMAT}"]
         for pin in sorted(self.pins):
-            fields = (
-                f"{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in asdict(pin).items() if text
+            lines += ["", "[[git]]", *_fields(asdict(pin))]
+        for part in sorted(self.parts.values()):
+            keys = dict(
+                zip(("name", "version", "part", "platform"), part.key, strict=True), source=part.source
             )
-            lines += ["", "[[git]]", *fields]
+            components = [f"    {{ {', '.join(_fields(asdict(each)))} }}," for each in part.components]
+            lines += ["", "[[toolkit]]", *_fields(keys), "components = [", *components, "]"]
         records.write_if_changed(layout.LOCK_FILE, "\n".join([*lines, ""]).encode())
         self._reads.wrote(layout.LOCK_FILE)
         self._reads.seen.pop(("type", layout.LOCK_FILE), None)
@@ -66,9 +75,28 @@ def _read(root: Node) -> frozenset[Pin]:
         problem = f"this lock has format {version.value}, and this mcpy reads format {FORMAT}"
         raise version.error(problem, "upgrade mcpy", "lock-invalid")
     pins = []
-    for node in root.only(("version", "git")).child("git", []).elements():
+    for node in root.only(("version", "git", "toolkit")).child("git", []).elements():
         name, url, commit = (node.require(key, "it").of(str) for key in ("name", "url", "commit"))
         if not COMMIT.fullmatch(commit):
             raise node.error(f"`{commit[:80]}` is not a full commit name", "")
         pins.append(Pin(name, url, node.get("reference", str, ""), commit))
     return frozenset(pins)
+
+
+def _read_part(node: Node) -> Part:
+    def word(table: Node, key: str, pattern: str = r"\w[\w.+!-]*") -> str:
+        """These end up in paths, and in what an installer reads."""
+        if not re.fullmatch(pattern, text := table.require(key, "it").of(str), re.ASCII):
+            raise table.child(key).error(f"`{text[:80]}` cannot be a {key}", "")
+        return text
+
+    components = (
+        Component(word(each, "name"), word(each, "version"), word(each, "sha256", "[0-9a-f]{64}"))
+        for each in node.require("components", "it").elements()
+    )
+    key = (word(node, "name"), word(node, "version"), word(node, "part") if "part" in node else "")
+    return Part(*key, word(node, "platform"), word(node, "source", "wheels|conda"), tuple(components))
+
+
+def _fields(values: dict[str, str]) -> list[str]:
+    return [f"{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in values.items() if text]

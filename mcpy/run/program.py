@@ -14,13 +14,13 @@ from mcpy.terminal import Terminal
 
 def run(goal: Goal, arguments: list[str], caller: str, terminal: Terminal) -> int:
     terminal.status("Running", str(goal["path"]))
-    process = subprocess.Popen(
-        [os.path.abspath(str(goal["path"])), *goal["args"], *arguments],
-        cwd=goal["cwd"] or caller,
-        env={**os.environ, **goal["env"]},
-        stdout=sys.stderr if terminal.json else None,
-        close_fds=False,
-    )
+    command = [os.path.abspath(str(goal["path"])), *goal["args"], *arguments]
+    return spawn(command, goal["cwd"] or caller, goal["env"], terminal)
+
+
+def spawn(command: list[str], cwd: str, env: dict[str, str], terminal: Terminal) -> int:
+    output = sys.stderr if terminal.json else None
+    process = subprocess.Popen(command, cwd=cwd, env={**os.environ, **env}, stdout=output, close_fds=False)
 
     def forward(number: int) -> None:
         if number != signal.SIGINT or not _in_foreground():  # The terminal sends Ctrl-C to both.
@@ -29,7 +29,7 @@ def run(goal: Goal, arguments: list[str], caller: str, terminal: Terminal) -> in
     with signals.forwarded(forward):
         status = process.wait()
     if status < 0 and -status not in (signal.SIGINT, signal.SIGPIPE):
-        terminal.say(f"{goal['name']} was ended by a signal: {signal.strsignal(-status)}")
+        terminal.say(f"{os.path.basename(command[0])} was ended by a signal: {signal.strsignal(-status)}")
     return status if status >= 0 else 128 - status
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import platform
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcpy.api import ArgFile, Context, Error, File, Link, Pack, Probe, Profile, Settings, Tool, Unit
+from mcpy.api import ArgFile, Context, Error, File, Link, Pack, Probe, Profile, Recipe, Settings, Tool, Unit
 
+from .. import gnu
 from . import compilers
 from .compilers import Compiler
 
@@ -22,12 +24,23 @@ class Cc(Pack):
     headers = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inl", ".inc", ".ipp", ".tpp", ".tcc", ".def")
     offers = tuple(_OFFERS)
     compilers = ("gcc", "clang")
+    toolkit = "gcc"
     template = Path(__file__).parent / "template"
 
+    def recipe(self, version: str, part: str) -> Recipe:
+        system = "linux-aarch64" if platform.machine() == "aarch64" else "linux-64"
+        # With a C library of its own, which older device toolkits need as much as an older compiler.
+        return Recipe("conda", [f"gxx_impl_{system}={version}", f"sysroot_{system}<2.41"])
+
     def probe(self, ctx: Probe) -> None:
-        self.cxx = compilers.find(ctx, "c++", "CXX", "CXXFLAGS", "c++", "g++", "clang++")
-        self.cc = compilers.find(ctx, "c", "CC", "CFLAGS", "cc", "gcc", "clang")
-        self.ar = ctx.find_tool("AR", "ar", "llvm-ar")
+        self.cxx = compilers.find(ctx, _tool(ctx, "CXX", "c++", "g++", "clang++"), "c++", "CXXFLAGS")
+        self.cc = compilers.find(ctx, _tool(ctx, "CC", "cc", "gcc", "clang"), "c", "CFLAGS")
+        self.ar = _tool(ctx, "AR", "ar", "llvm-ar")
+        # A pinned compiler's C++ library may be newer than the system's.
+        self.run_paths = [str(ctx.toolkit / name) for name in ("lib64", "lib") if ctx.toolkit]
+        self.run_paths = [path for path in self.run_paths if ctx.exists(path)]
+        if ctx.toolkit:
+            ctx.installation(ctx.toolkit, "", chosen=True)
         self.ldflags = ctx.env_words("LDFLAGS")
         for name, tool in {
             "cxx": self.cxx and self.cxx.tool,
@@ -42,6 +55,8 @@ class Cc(Pack):
         if main := self.cxx or self.cc:
             self.compiler = main.tool.family
             ctx.fact(f"cc.{main.tool.family}", main.tool.version)
+            if main.glibc:
+                ctx.fact("cc.glibc", main.glibc)
 
     def offer(self, ctx: Context, name: str) -> Settings:
         return Settings(host_flags=(_OFFERS[name],), ldflags=(_OFFERS[name],))
@@ -57,9 +72,7 @@ class Cc(Pack):
             ]
             words += [f"-frandom-seed={unit.object}"] if unit.profile.lto else []
         words += ["-fPIC"] if unit.pic else []
-        words += [f"-D{define}" for define in settings.defines]
-        words += [f"-I{directory}" for directory in settings.include_dirs]
-        words += [word for directory in settings.system_include_dirs for word in ("-isystem", directory)]
+        words += [*gnu.defines(unit), *gnu.includes(unit)]
         words += [*settings.host_flags, *(settings.cxxflags if is_cxx else settings.cflags), *compiler.flags]
         search = _values(words, "-I", "-iquote", "-isystem", "-idirafter")
         words += [] if unit.extension == ".s" else ["-MD", "-MF", unit.depfile]
@@ -88,7 +101,9 @@ class Cc(Pack):
         rest = [*link.settings.ldflags, *self.ldflags, *libs]
         here = os.path.dirname(link.output)
         beside = [os.path.relpath(os.path.dirname(each.path), here) for each in link.libraries if each.shared]
-        for path in dict.fromkeys([*(f"$ORIGIN/{each}" for each in beside), *link.settings.run_paths]):
+        for path in dict.fromkeys(
+            [*(f"$ORIGIN/{each}" for each in beside), *link.settings.run_paths, *self.run_paths]
+        ):
             rest += _to_linker("-rpath", path)
         read = [*compiler.linker, *_linked_files(ctx, rest, compiler.library_dirs)]
         ctx.make(link, [compiler.tool, *words, "-o", link.output, ArgFile(inputs), *rest], read)
@@ -99,6 +114,18 @@ class Cc(Pack):
         if compiler is None:
             raise _missing("cxx" if cxx else "cc")
         return compiler
+
+
+def _tool(ctx: Probe, variable: str, *names: str) -> Tool | None:
+    variables = () if variable == "AR" else compilers.VARIABLES
+    if ctx.toolkit is None:
+        return ctx.find_tool(variable, *names, env=variables)
+    found = (path for name in names for path in ctx.glob(f"bin/{{{name},*-gnu-{name}}}", ctx.toolkit))
+    if path := next(found, None):
+        return ctx.which(path, env=variables)
+    if variable == "AR":
+        return ctx.find_tool(variable, *names)
+    raise Error("tool-missing", f"{ctx.toolkit} has no bin/{names[1]}", help="name the root of a gcc")
 
 
 def _profile(profile: Profile, tool: Tool) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from mcpy.api import Probe, Tool
 
 _PATH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
-_VARIABLES = (*_PATH_VARIABLES, "GCC_EXEC_PREFIX", "SOURCE_DATE_EPOCH", "CCC_OVERRIDE_OPTIONS", "LD_RUN_PATH")
+VARIABLES = (*_PATH_VARIABLES, "GCC_EXEC_PREFIX", "SOURCE_DATE_EPOCH", "CCC_OVERRIDE_OPTIONS", "LD_RUN_PATH")
 _VERSION_MACROS = {
     "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
     "gcc": ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
@@ -24,16 +24,18 @@ class Compiler:
     flags: tuple[str, ...]
     library_dirs: tuple[str, ...]
     linker: tuple[str, ...]
+    glibc: str
 
 
-def find(ctx: Probe, language: str, variable: str, flags: str, *names: str) -> Compiler | None:
-    tool = ctx.find_tool(variable, *names, env=_VARIABLES)
+def find(ctx: Probe, tool: Tool | None, language: str, flags: str) -> Compiler | None:
     if tool is None:
         return None
     # Commands run in the project's root, which may not be where these were meant to start from.
     paths = {name: os.pathsep.join(map(str, ctx.env_paths(name))) for name in _PATH_VARIABLES}
     tool = replace(tool, env=tuple((name, paths.get(name) or value) for name, value in tool.env))
-    answer = ctx.run([tool, "-x", language, "-E", "-dM", "-v", os.devnull], env=dict(tool.env))
+    answer = ctx.run(
+        [tool, "-x", language, "-E", "-dM", "-v", "-include", "limits.h", os.devnull], env=dict(tool.env)
+    )
     macros = dict(re.findall(r"^#define (\w+) (\d+)$", answer.stdout, re.MULTILINE))
     family = "clang" if "__clang__" in macros else "gcc"
     version = ".".join(macros.get(name, "0") for name in _VERSION_MACROS[family])
@@ -62,6 +64,7 @@ def find(ctx: Probe, language: str, variable: str, flags: str, *names: str) -> C
             {os.path.realpath(p): 0 for p in (libraries[1].split(os.pathsep) if libraries else ())}
         ),
         linker=_files(ctx, [linker.strip()]),
+        glibc=".".join(macros[name] for name in ("__GLIBC__", "__GLIBC_MINOR__") if name in macros),
     )
 
 

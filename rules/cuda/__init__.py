@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from mcpy.api import Backend, Context, Device, Error, Link, Pack, Probe, Settings, Unit
+from mcpy.api import Backend, Context, Device, Error, Link, Pack, Probe, Recipe, Settings, Unit
 
-from . import archs, compiling, driver, linking, toolkit, words
+from . import archs, compiling, driver, libraries, linking, recipes, words
 from .options import Options
+from .toolkit import find
 
 
 class Cuda(Pack):
@@ -20,12 +21,15 @@ class Cuda(Pack):
     extensions = (".cu",)
     headers = (".cuh",)
     Options = Options
-    offers = ("runtime", "cudart", "driver")
+    offers = ("runtime", "cudart", "driver", *libraries.LIBRARIES)
     implied_offers = ("runtime",)
+    toolkit = "cuda"
+    programs = recipes.PROGRAMS
     template = Path(__file__).parent / "template"
     codes: ClassVar[Mapping[str, str]] = {
-        "cuda-host-compiler": "nvcc cannot use this C++ compiler. Set CXX to one in the range that the "
-        "message gives, or use a newer toolkit.",
+        "cuda-compiler": "clang cannot compile this CUDA code. The message names a pair that works.",
+        "cuda-host-compiler": "nvcc cannot use this C++ compiler or its C library. Pin one that it can with "
+        "`gcc` under [toolkits], set CXX, or use a newer toolkit.",
         "cuda-no-device": "No NVIDIA card is usable in this machine. This is a note: building needs none, as "
         "long as the accel names an architecture.",
         "cuda-ptx-too-new": "The driver is too old to compile this toolkit's PTX. This is a warning: the "
@@ -33,6 +37,9 @@ class Cuda(Pack):
         "cuda-standard": "nvcc does not have the package's C++ standard. Give device code an older one with "
         "`cuda.standard`.",
     }
+
+    def recipe(self, version: str, part: str) -> Recipe:
+        return recipes.recipe(version, part)
 
     def probe(self, ctx: Probe) -> None:
         driver.probe(ctx)
@@ -44,9 +51,9 @@ class Cuda(Pack):
             (wrapped or [host])[-1].path,
             *words.to_host(w for w in host.args if w[:1] == "-"),
         ]
-        self.toolkit = toolkit.find(ctx, host_words)
-        self.version = self.toolkit.version
-        nvcc = self.toolkit.nvcc
+        self.kit = find(ctx, host_words)
+        self.version = self.kit.version
+        nvcc = self.kit.nvcc
         # With its host compiler, which is as much a part of it as its other steps.
         self.nvcc = replace(
             nvcc,
@@ -58,7 +65,7 @@ class Cuda(Pack):
         ctx.provide("nvcc", nvcc)
         ctx.fact("cuda.toolkit", self.version)
         try:
-            self.toolkit.check_host(host)
+            self.kit.check_host(ctx)
         except Error as error:
             ctx.advise(error.code, error.summary, **error.details)
 
@@ -71,7 +78,7 @@ class Cuda(Pack):
             )
         if backend.bare:
             backend = replace(backend, archs=tuple(sorted({d.arch for d in devices}, key=archs.parse)))
-        archs.check(backend, self.toolkit.archs, self.version)
+        archs.check(backend, self.kit.archs, self.version)
         return backend
 
     def architectures(self, backend: Backend) -> tuple[str, ...]:
@@ -91,12 +98,18 @@ class Cuda(Pack):
     def review(self, ctx: Context, backend: Backend) -> None:
         names = self.architectures(backend)
         native = [name for name in names if not archs.parse(name).is_ptx]
+        found = ctx.facts.get("cuda.driver", "")
+        older = f"use --toolkit cuda={found}" if _numbers(found) >= [12] else ""
         if not native:
-            ctx.floor("cuda.driver", self.version, f"for PTX from CUDA {self.version}")
+            ctx.floor("cuda.driver", self.version, f"for PTX from CUDA {self.version}", older)
             return
         major = self.version.partition(".")[0]
-        ctx.floor("cuda.driver", f"{major}.0", f"for code from CUDA {self.version}")
-        found = ctx.facts.get("cuda.driver", "")
+        ctx.floor(
+            "cuda.driver",
+            f"{major}.0",
+            f"for code from CUDA {self.version}",
+            older and "use --toolkit cuda=12.9",
+        )
         if len(native) < len(names) and found.partition(".")[0] == major and not self._driver_reads_ptx(ctx):
             ctx.warn(
                 f"the driver ({found}) is too old for PTX from CUDA {self.version}",
@@ -109,13 +122,18 @@ class Cuda(Pack):
         # CPATH is searched before system directories. Named as one, a directory goes to the back.
         rivals = [str(path) for path in ctx.env_paths("CPATH") if _holds_cuda(ctx, path)]
         rivals = [path for path in rivals if os.path.realpath(path) != "/usr/include"]
-        return Settings(system_include_dirs=(*self.toolkit.include_dirs, *rivals))
+        library = libraries.settings(ctx, self.kit, name) if name in libraries.LIBRARIES else Settings()
+        own, last = (
+            Settings(system_include_dirs=self.kit.include_dirs),
+            Settings(system_include_dirs=(*rivals,)),
+        )
+        return own + library + last
 
     def compile(self, ctx: Context, unit: Unit) -> None:
-        compiling.compile(ctx, unit, self.toolkit, self.nvcc)
+        compiling.compile(ctx, unit, self.kit, self.nvcc)
 
     def link(self, ctx: Context, link: Link) -> Link:
-        return linking.link(ctx, link, self.toolkit, self.nvcc)
+        return linking.link(ctx, link, self.kit, self.nvcc)
 
     def _driver_reads_ptx(self, ctx: Probe) -> bool:
         found = ctx.facts.get("cuda.driver", self.version)

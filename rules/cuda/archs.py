@@ -49,11 +49,18 @@ def check(backend: Backend, known: Sequence[str], version: str) -> None:
                 f"CUDA {version} has no architecture `{name}`",
                 needs=str(backend),
                 has=", ".join(each for each in known if each.startswith("sm_")),
-                help="choose from those, with compute_ in place of sm_ for PTX; or use another toolkit",
+                help="choose from those, with compute_ in place of sm_ for PTX" + _other_toolkit(name, known),
             )
         if name.startswith("sm_") and name + "f" in backend.archs:
             problem = f"nvcc cannot put {name} and {name}f in one file"
             raise Error("accel-invalid", problem, help=f"keep {name}f: it runs on the same cards")
+
+
+def _other_toolkit(name: str, known: Sequence[str]) -> str:
+    if re.fullmatch(r"(sm|compute)_(5[023]|6[012]|7[02]|101[af]?)", name):
+        return "; or use --toolkit cuda=12.9, which has it"
+    found = re.fullmatch(r"\w+_(\d{3})[af]?", name)
+    return "; or use a newer toolkit" if found and int(found[1]) > parse(known[-1]).number else ""
 
 
 def gencode(names: Iterable[str], *, lto: bool = False) -> list[str]:

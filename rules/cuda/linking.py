@@ -28,7 +28,7 @@ def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool) -> Link:
 
     files = [toolkit.library(ctx, "libcudadevrt.a")] if relocatable else []
     added = Settings()
-    if link.offers & {"cuda:runtime", "cuda:cudart"}:
+    if any(name.startswith("cuda:") for name in link.offers - {"cuda:driver"}):
         asked = [link.options.runtime] if link.options.runtime else [unit.options.runtime for unit in units]
         if "shared" in asked:
             files.append(toolkit.library(ctx, f"libcudart.so.{toolkit.version.partition('.')[0]}"))

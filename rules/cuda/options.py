@@ -8,6 +8,7 @@ from mcpy.api import Unit
 
 @dataclass(frozen=True)
 class Options:
+    compiler: Literal["nvcc", "clang"] = "nvcc"
     flags: tuple[str, ...] = ()
     host_flags: tuple[str, ...] = ()
     standard: str | None = None

@@ -31,6 +31,8 @@ class Toolkit:
     standards: tuple[str, ...]
     # The newest major version of each host compiler that it takes.
     newest_hosts: dict[str, int]
+    # From 2.41 on, glibc declares `cospi` and others in a way that older headers contradict.
+    takes_new_glibc: bool = True
 
     def header(self, ctx: Probe, name: str) -> Path | None:
         places = (Path(directory, name) for directory in (*self.include_dirs, "/usr/include"))
@@ -46,21 +48,26 @@ class Toolkit:
             help="install that part of the toolkit",
         )
 
-    def check_host(self, host: Tool) -> None:
+    def check_host(self, ctx: Probe) -> None:
+        host, glibc = ctx.tool("cxx"), ctx.facts.get("cc.glibc", "0")
         newest = self.newest_hosts.get(host.family)
+        gcc = min(self.newest_hosts.get("gcc", 14), 14)
+        help = f'have mcpy install one that works, with gcc = "{gcc}" under [toolkits]; or use a newer CUDA'
         if newest and int(host.version.partition(".")[0]) > newest:
             raise Error(
                 "cuda-host-compiler",
                 f"CUDA {self.version} cannot use {host.family} {host.version} as its host compiler",
                 takes=", or ".join(f"{family} up to {major}" for family, major in self.newest_hosts.items()),
                 found=host.path,
-                help=f"set CXX to one that it takes, such as g++-{self.newest_hosts.get('gcc', newest)}, "
-                "or use a newer toolkit",
+                help=help,
             )
+        if not self.takes_new_glibc and [*map(int, re.findall(r"\d+", glibc))] >= [2, 41]:
+            problem = f"CUDA {self.version} cannot use the host compiler's glibc {glibc}"
+            raise Error("cuda-host-compiler", problem, takes="glibc up to 2.40", help=f"{help}, from 13.0 on")
 
 
 def find(ctx: Probe, host_words: Sequence[str]) -> Toolkit:
-    nvcc = _find_nvcc(ctx)
+    nvcc, why = _find_nvcc(ctx)
     # nvcc on PATH may be a link or a wrapper. Only it knows where the rest is.
     steps = ctx.run([nvcc, "--dryrun", *host_words, "-x", "cu", "-c", os.devnull]).stderr
     told = dict(re.findall(r"^#\$ (\w+)=(.*)$", steps, re.MULTILINE))
@@ -93,30 +100,48 @@ def find(ctx: Probe, host_words: Sequence[str]) -> Toolkit:
         standards=tuple(dict.fromkeys(re.findall(r"'(c\+\+\d\d)'", help))),
         newest_hosts={},
     )
-    config = toolkit.header(ctx, "crt/host_config.h")
-    return replace(toolkit, newest_hosts=_newest_hosts(ctx.read(config)) if config else {})
-
-
-def _find_nvcc(ctx: Probe) -> Tool:
-    for variable in () if ctx.env("CUDACXX").strip() else ("CUDA_PATH", "CUDA_HOME"):
-        for root in ctx.env_paths(variable)[:1]:
-            if nvcc := ctx.which(root / "bin/nvcc", env=_VARIABLES):
-                return _through_link(nvcc)
-            problem = f"${variable} is {root}, and there is no bin/nvcc in it"
-            raise Error("tool-missing", problem, help=f"point {variable} at a CUDA toolkit, or unset it")
-    sites = [path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")]
-    wheels = [path for site in sites for path in reversed(ctx.glob("nvidia/cu*/bin/nvcc", site))]
-    nvcc = ctx.find_tool(
-        "CUDACXX", *wheels, "nvcc", "/usr/local/cuda/bin/nvcc", "/opt/cuda/bin/nvcc", env=_VARIABLES
+    ctx.installation(bin_dir.parent, why, chosen=True)
+    for place, how in _places(ctx):
+        if ctx.exists(place) and os.path.realpath(place) not in map(os.path.realpath, toolkit.nvcc.files):
+            ctx.installation(place.parent.parent, how)
+    config, maths = (toolkit.header(ctx, f"crt/{name}.h") for name in ("host_config", "math_functions"))
+    return replace(
+        toolkit,
+        newest_hosts=_newest_hosts(ctx.read(config)) if config else {},
+        takes_new_glibc=not maths or " cospi(double x);" not in ctx.read(maths),
     )
-    if nvcc is None:
-        raise Error(
-            "tool-missing",
-            "there is no CUDA compiler (nvcc)",
-            tried="CUDACXX, CUDA_PATH, CUDA_HOME, NVIDIA's wheels, PATH, /usr/local/cuda and /opt/cuda",
-            help="install mcpy with its `cuda` extra, or set CUDA_PATH; --no-accel builds without it",
-        )
-    return _through_link(nvcc)
+
+
+def _find_nvcc(ctx: Probe) -> tuple[Tool, str]:
+    """nvcc, and how it was found."""
+    if ctx.toolkit is None and (named := ctx.find_tool("CUDACXX", env=_VARIABLES)):
+        return _through_link(named), "$CUDACXX"
+    for place, how in [(ctx.toolkit / "bin/nvcc", "--toolkit")] if ctx.toolkit else _places(ctx):
+        if nvcc := ctx.which(place, env=_VARIABLES):
+            return _through_link(nvcc), how
+        if how[0] in "$-":
+            problem = f"{how} names {place.parent.parent}, and there is no bin/nvcc in it"
+            raise Error("tool-missing", problem, help="point it at a CUDA toolkit, or leave it out")
+    raise Error(
+        "tool-missing",
+        "there is no CUDA compiler (nvcc)",
+        tried="CUDACXX, CUDA_PATH, CUDA_HOME, NVIDIA's wheels, PATH, /usr/local/cuda and /opt/cuda",
+        help='have mcpy install one, with cuda = "13.0" under [toolkits]; or set CUDA_PATH, or use --no-accel',
+    )
+
+
+def _places(ctx: Probe) -> list[tuple[Path, str]]:
+    """Where an nvcc may be, best first."""
+    places = [
+        (root / "bin/nvcc", f"${n}") for n in ("CUDA_PATH", "CUDA_HOME") for root in ctx.env_paths(n)[:1]
+    ]
+    for site in (path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")):
+        places += [(path, "NVIDIA's wheels") for path in reversed(ctx.glob("nvidia/cu*/bin/nvcc", site))]
+    places += [(Path(found.path), "on PATH") for found in [ctx.which("nvcc")] if found]
+    usual = [Path("/usr/local/cuda/bin/nvcc"), Path("/opt/cuda/bin/nvcc")]
+    return places + [
+        (path, "the usual place") for path in (*usual, *ctx.glob("/usr/local/cuda-*/bin/nvcc")[::-1])
+    ]
 
 
 def _through_link(nvcc: Tool) -> Tool:

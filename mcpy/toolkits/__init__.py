@@ -1,0 +1,1 @@
+"""Pinned toolkits: choosing them, locking them, and installing them in the user's store."""

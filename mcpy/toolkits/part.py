@@ -1,0 +1,54 @@
+"""A toolkit comes in parts: its core, and each library or program that is installed on demand."""
+
+from __future__ import annotations
+
+import platform
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+PLATFORM = f"{platform.system().lower()}-{platform.machine()}"
+SYSTEM = "system"
+VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9}){0,4}")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to get one part: requirements in the syntax of pip, or of conda for conda-forge."""
+
+    source: Literal["wheels", "conda"]
+    requirements: Sequence[str]
+    # The directory, inside what is installed, that has `bin`, `include` or `lib`.
+    root: str = "."
+
+
+@dataclass(frozen=True, order=True)
+class Component:
+    name: str
+    version: str
+    sha256: str
+
+
+@dataclass(frozen=True, order=True)
+class Part:
+    toolkit: str
+    # As it was asked for, such as `13.0`.
+    version: str
+    # Empty for the core.
+    name: str
+    platform: str
+    source: str
+    components: tuple[Component, ...]
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        return self.toolkit, self.version, self.name, self.platform
+
+    def __str__(self) -> str:
+        return f"{self.toolkit} {self.version} {self.name}".rstrip()
+
+
+def is_within(version: str, wanted: str) -> bool:
+    """Whether `version` is `wanted`, or a release of it."""
+    return f"{version}.".startswith(f"{wanted}.")

@@ -1,0 +1,66 @@
+"""Python wheels, through pip, and so through the user's own indexes, proxies and certificates."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from mcpy.errors import Error
+from mcpy.toolkits.part import Component
+
+
+def resolve(
+    requirements: Sequence[str], fixed: Iterable[Component], progress: Callable[[str], None]
+) -> list[Component]:
+    with tempfile.TemporaryDirectory(prefix="mcpy-") as scratch:
+        constraints, report = Path(scratch, "constraints.txt"), Path(scratch, "report.json")
+        constraints.write_text("".join(f"{each.name}=={each.version}\n" for each in fixed))
+        flags = ["--dry-run", "--ignore-installed", "--constraint", str(constraints), "--report", str(report)]
+        _pip([*flags, "--", *requirements], scratch, progress)
+        chosen = json.loads(report.read_bytes())["install"]
+    return [
+        Component(
+            canonicalize_name(each["metadata"]["name"]),
+            each["metadata"]["version"],
+            each["download_info"]["archive_info"]["hashes"]["sha256"],
+        )
+        for each in chosen
+    ]
+
+
+def install(
+    components: Sequence[Component], into: Path, final: Path, progress: Callable[[str], None]
+) -> None:
+    listed = into.with_name("requirements.txt")
+    listed.write_text("".join(f"{c.name}=={c.version} --hash=sha256:{c.sha256}\n" for c in components))
+    flags = ["--no-deps", "--no-compile", "--no-user", "--require-hashes", "--target", str(into)]
+    _pip([*flags, "--requirement", str(listed)], str(into.parent), progress)
+
+
+def _pip(words: list[str], scratch: str, progress: Callable[[str], None]) -> None:
+    flags = ["--only-binary=:all:", "--retries=2", "--no-input", "--disable-pip-version-check", "--no-color"]
+    said = []
+    with subprocess.Popen(
+        [sys.executable, "-I", "-m", "pip", "install", *flags, *words],
+        env={**os.environ, "TMPDIR": scratch},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    ) as process:
+        for line in map(str.strip, process.stdout or ()):
+            said += [line] if line and not line.startswith("WARNING: Location") else []
+            if wheel := re.search(r"([^/ ]+?-[^-]+)-[^/ ]+\.whl(?!\.)( \(\d.*\))?", line):
+                progress(wheel[1] + (wheel[2] or ""))
+    if process.returncode:
+        start = next((n for n, line in enumerate(said) if line.startswith(("ERROR", "WARNING: Retry"))), 0)
+        text = "\n".join(said[start:][-12:])
+        raise Error("hash-mismatch" if "DO NOT MATCH THE HASHES" in text else "fetch-failed", "", pip=text)

@@ -1,0 +1,64 @@
+"""Where each part of a pinned toolkit comes from: NVIDIA's wheels from 13 on, and conda-forge before.
+
+The wheels for 12 have no nvcc.
+"""
+
+from __future__ import annotations
+
+import platform
+
+from mcpy.api import Error, Recipe
+
+PROGRAMS = {
+    "nvcc": "",
+    "ptxas": "",
+    "cuobjdump": "cuobjdump",
+    "nvdisasm": "cuobjdump",
+    "compute-sanitizer": "sanitizer",
+    "cuda-gdb": "gdb",
+    "ncu": "ncu",
+}
+
+_NVCC_DEV = "cuda-nvcc-dev_" + ("linux-aarch64" if platform.machine() == "aarch64" else "linux-64")
+_CONDA = {
+    "": f"cuda-nvcc-tools {_NVCC_DEV} cuda-nvvm-impl cuda-cudart-dev cuda-cudart-static cuda-cccl cuda-profiler-api",
+    "cublas": "libcublas-dev",
+    "cufft": "libcufft-dev",
+    "curand": "libcurand-dev",
+    "cusolver": "libcusolver-dev libcublas-dev libcusparse-dev",
+    "cusparse": "libcusparse-dev",
+    "nvrtc": "cuda-nvrtc-dev",
+    "nvjitlink": "libnvjitlink-dev",
+    "nvtx": "cuda-nvtx-dev",
+    "cudnn": "libcudnn-dev",
+    "nccl": "nccl",
+    "cuobjdump": "cuda-cuobjdump cuda-nvdisasm",
+    "sanitizer": "cuda-sanitizer-api",
+    "gdb": "cuda-gdb",
+    "ncu": "nsight-compute",
+}
+# Apart, nvvm and crt drift ahead of what ptxas can read.
+_CORE_EXTRAS = "nvcc,nvvm,crt,cccl,cudart,profiler"
+
+
+def recipe(version: str, part: str) -> Recipe:
+    if part not in _CONDA:
+        help = "choose from " + ", ".join(filter(None, _CONDA))
+        raise Error("tool-missing", f"the cuda toolkit has no part `{part}`", help=help)
+    major, *rest = map(int, version.split("."))
+    if major < 12 or (major == 12 and len(rest) > 1):
+        help = "pin a release from 12.0 on, such as 12.9 or 13.0; the lock then holds the exact versions"
+        raise Error("tool-missing", f"CUDA {version} cannot be installed", help=help)
+    if part in ("gdb", "ncu"):  # They have no wheels, and serve every release of their major version.
+        return Recipe("conda", [f"cuda-version={major}", _CONDA[part]])
+    if major == 12:
+        return Recipe("conda", [f"cuda-version={version}", *_CONDA[part].split()])
+    root = f"nvidia/cu{major}"
+    if part == "cuobjdump":
+        return Recipe(
+            "wheels", [f"nvidia-cuda-{name}>={version},<{major + 1}" for name in (part, "nvdisasm")], root
+        )
+    if part in ("cudnn", "nccl"):
+        needs = [f"cuda-toolkit[cublas]=={version}.*"] if part == "cudnn" else []
+        return Recipe("wheels", [f"nvidia-{part}-cu{major}", *needs], f"nvidia/{part}")
+    return Recipe("wheels", [f"cuda-toolkit[{part or _CORE_EXTRAS}]=={version}.*"], root)

@@ -40,9 +40,18 @@ def prints(expression, declarations=""):
     return f'#include <cstdio>\n{declarations}\nint main() {{ std::printf("%d\\n", {expression}); }}\n'
 
 
-def needs(*programs):
-    missing = [name for name in programs if not shutil.which(name)]
-    return pytest.mark.skipif(bool(missing), reason=f"{', '.join(missing)} is not installed")
+def needs(*things):
+    """Skips without these programs or files. CI sets MCPY_TEST_STRICT, and then the test runs and fails."""
+    missing = [name for name in things if not shutil.which(name) and not os.path.exists(name)]
+    skip = bool(missing) and not os.environ.get("MCPY_TEST_STRICT")
+    return pytest.mark.skipif(skip, reason=f"{', '.join(missing)} is not installed")
+
+
+HIP = needs("hipcc")
+OPENMP = needs("clang++-19", "/usr/lib/llvm-19/lib/libomptarget.so")
+VULKAN = needs("glslc", "/usr/include/vulkan/vulkan.h", "/usr/share/vulkan/icd.d")
+OPENCL = needs("clang", "/usr/include/CL/cl.h", "/etc/OpenCL/vendors")
+SPIRV = b"\x03\x02\x23\x07"
 
 
 class Project:
@@ -145,13 +154,22 @@ def members(archive):
     return sorted(output("ar", "t", archive).split("\n"))
 
 
+def amd_code(path):
+    """The architectures of the code objects in a built file."""
+    return {
+        name.decode() for name in re.findall(rb"hipv4-amdgcn-amd-amdhsa--(gfx[0-9a-f]+)", path.read_bytes())
+    }
+
+
 def device_code(path, section=".nv_fatbin"):
-    """The architectures that a built file has code for, read from its fat binaries."""
-    dump = Path(f"{path}.section")
-    output("objcopy", "-O", "binary", f"--only-section={section}", path, dump)
-    data, found, start = dump.read_bytes(), set(), 0
-    dump.unlink()
-    while (start := data.find(b"\x50\xed\x55\xba", start)) >= 0:
+    """The CUDA architectures in one section of a built file, or in all of it."""
+    data, found, start = path.read_bytes(), set(), 0
+    if section:
+        dump = Path(f"{path}.section")
+        output("objcopy", "-O", "binary", f"--only-section={section}", path, dump)
+        data = dump.read_bytes()
+        dump.unlink()
+    while (start := data.find(b"\x50\xed\x55\xba\x01\x00\x10\x00", start)) >= 0:
         header, size = struct.unpack_from("<HQ", data, start + 6)
         entry, start = start + header, start + header + size
         while entry < start:

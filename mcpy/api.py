@@ -2,7 +2,7 @@
 
 from mcpy.errors import Error
 from mcpy.findings import Device
-from mcpy.graph.action import ArgFile, File, Output
+from mcpy.graph.action import ArgFile, File, Output, Word
 from mcpy.lang.accel import Backend
 from mcpy.machine import Tool
 from mcpy.manifest.profiles import Profile
@@ -28,4 +28,5 @@ __all__ = [
     "Settings",
     "Tool",
     "Unit",
+    "Word",
 ]

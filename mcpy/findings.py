@@ -40,6 +40,8 @@ class Statement:
 class Device:
     name: str
     arch: str
+    # It is the machine's processor, standing in for an accelerator.
+    software: bool = False
 
 
 @dataclass(frozen=True)

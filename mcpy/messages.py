@@ -76,6 +76,8 @@ class Summary(TypedDict):
     # The root's targets that `when` turns off.
     off: list[str]
     diagnostics: list[Diagnostic]
+    # What to say before a program or a test runs.
+    on_running: list[Diagnostic]
     seen: Seen
 
 

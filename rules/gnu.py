@@ -1,6 +1,12 @@
 """The flags that gcc spells, and most other compilers with it."""
 
-from mcpy.api import Unit
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mcpy.api import Probe, Tool, Unit
 
 
 def defines(unit: Unit) -> list[str]:
@@ -23,3 +29,34 @@ def host_pass(unit: Unit) -> list[str]:
 
 def depfile_and_object(unit: Unit) -> list[str]:
     return ["-MD", "-MF", unit.depfile, "-c", unit.source, "-o", unit.object]
+
+
+def clang_passes(unit: Unit, host_flags: Sequence[str]) -> list[str]:
+    """For a clang that compiles host and device code at once. Device code is optimised in every profile."""
+    host = (word for flag in (*host_pass(unit), *host_flags) for word in ("-Xarch_host", flag))
+    return [*defines(unit), *includes(unit), "-O3", *host]
+
+
+def scan(unit: Unit) -> list[str]:
+    """Prints a rule for the depfile. A device compiler's own has only what its host pass read."""
+    return ["-w", "-M", "-MT", unit.object, unit.source]
+
+
+def newest_clang(name: str, oldest: int) -> list[str]:
+    return [*(f"{name}-{major}" for major in range(30, oldest - 1, -1)), name]
+
+
+def describe(ctx: Probe, tool: Tool, *flags: str) -> Tool:
+    """A compiler of clang's kind, with its version and its header directories. It is called by its real path."""
+    real = Path(tool.path).resolve()
+    # The name says which language it links. Its own directory has the linker and other tools of its version.
+    beside = real.with_name(re.sub(r"-\d+$", "", Path(tool.path).name))
+    tool = replace(tool, path=str(beside)) if ctx.exists(beside) else tool
+    said = ctx.run([tool, *flags, "-x", "c++", "-fsyntax-only", "-v", os.devnull]).stderr
+    places = re.findall(
+        r"^ (/[^\n]*)$", "".join(re.findall(r"(?s)starts here:(.*?)End of", said)), re.MULTILINE
+    )
+    version = re.search(r"(?:version|Compiler) (\d+[.\d]*)", said)
+    variables = tuple(pair for pair in ctx.tool("cxx").env if pair[0] not in dict(tool.env))
+    search = tuple(dict.fromkeys(map(os.path.normpath, places)))
+    return replace(tool, version=version[1] if version else "", search=search, env=tool.env + variables)

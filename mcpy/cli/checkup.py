@@ -41,12 +41,14 @@ def report(request: Request, start: str, terminal: Terminal) -> int:
         terminal.result(f"pack {pack['name']}" + (": not usable" if pack["name"] in packs.broken else ""))
         for tool in pack["tools"]:
             terminal.result(
-                f"  {tool['name']:<8}{tool['path']}" + (tool["version"] and f" ({tool['version']})")
+                f"  {tool['name']:<13}{tool['path']}" + (tool["version"] and f" ({tool['version']})")
             )
         for each in pack["toolkits"]:
-            terminal.result(f"  {'using' if each['chosen'] else 'also':<8}{each['path']} ({each['why']})")
+            terminal.result(f"  {'using' if each['chosen'] else 'also':<13}{each['path']} ({each['why']})")
         for device in pack["devices"]:
-            terminal.result(f"  {'device':<8}{device['name']} ({device['arch']})")
+            terminal.result(
+                f"  {'device':<13}{device['name']} ({device['arch']}{', software' * device['software']})"
+            )
     for name, version in facts.items():
         terminal.result(f"fact {name} = {version}")
     for floor in floors:
@@ -60,7 +62,7 @@ def report(request: Request, start: str, terminal: Terminal) -> int:
 
     terminal.report(note for probed in packs.probed.values() for note in probed.advice)
     terminal.report(
-        {**e.diagnostic(), "severity": "warning"}
+        {**e.diagnostic(), "severity": "note" if e.code == "tool-missing" else "warning"}
         for e in packs.broken.values()
         if e is not refusal and not (root and e.code == "offline")
     )
@@ -97,7 +99,7 @@ def _describe(pack: Pack, packs: Packs) -> dict[str, Any]:
             {"name": name, "path": tool.path, "version": f"{tool.family} {tool.version}".strip()}
             for name, tool in probed.tools.items()
         ],
-        "devices": [{"name": device.name, "arch": device.arch} for device in probed.devices],
+        "devices": [asdict(device) for device in probed.devices],
         "toolkits": _toolkits(pack, probed, packs),
     }
 

@@ -88,12 +88,19 @@ def mcpy(context: click.Context, directory: str | None) -> None:
 @mcpy.command()
 @click.argument("name")
 @click.option("--accel", metavar="SPEC", help="Start with a kernel for this backend, and a CPU fallback.")
+@click.option("--pack", is_flag=True, help="Write a rule pack instead.")
 @flags.general
-def new(call: Call, name: str, accel: str | None, **values: Any) -> None:
+def new(call: Call, name: str, accel: str | None, pack: bool, **values: Any) -> None:
     """Write a starter project."""
     from mcpy.cli import starter
 
-    starter.create(os.path.join(call.begin(values), name), accel or "", call.terminal)
+    path = os.path.join(call.begin(values), name)
+    if pack and accel:
+        raise click.UsageError("--pack and --accel exclude each other")
+    if pack:
+        starter.create_pack(path, call.terminal)
+    else:
+        starter.create(path, accel or "", call.terminal)
 
 
 @mcpy.command()

@@ -93,6 +93,8 @@ class Action:
     stamp: str | None = None
     # Bytes of memory that it may take, if that should limit how many run at once.
     memory: int = 0
+    # Warnings that mean that it has failed.
+    fails_on: tuple[str, ...] = ()
 
     @property
     def outputs(self) -> tuple[str, ...]:

@@ -90,7 +90,8 @@ def _edge(action: Action) -> Iterator[str]:
             else:
                 words += word.words if isinstance(word, ArgFile) else [word]
     if action.stamp:
-        guard = [sys.executable, "-IS", step.__file__, action.stamp, action.depfile or "", *command.outputs]
+        guard = [sys.executable, "-IS", step.__file__, action.stamp, action.depfile or ""]
+        guard += ["\t".join(action.fails_on), *command.outputs]
         text = quoting.command([*guard, "--", *words], command.env)
         yield "  restat = 1"
     else:

@@ -87,7 +87,7 @@ def configure(
     completed = []
     for backend in wish.accel:
         try:
-            if backend.version and backends[backend.name].toolkit:
+            if backend.version and backends[backend.name].toolkit == backend.name:
                 _choose_version(backend, backends[backend.name], packs, toolkits, findings)
             completed.append(_complete(backend, backends[backend.name], packs, findings, request["cwd"]))
         except Error as error:

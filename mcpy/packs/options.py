@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import types
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mcpy.manifest.layers import Item, read_items
-from mcpy.manifest.node import Node
+from mcpy.manifest.node import Node, valid_name
 from mcpy.packs import trusted
 from mcpy.packs.pack import Pack
 
 # Text is kept as items, since it may hold placeholders and conditions.
-Written = bool | int | Item | tuple[Item, ...]
+Written = bool | int | Item | tuple[Item, ...] | dict[str, tuple[Item, ...]]
 
 
 def read_options(pack: Pack, table: Node) -> dict[str, Written]:
@@ -27,6 +27,8 @@ def make_options(pack: Pack, values: Iterable[tuple[str, str, Any]]) -> Any:
     chosen: dict[str, Any] = {}
     for rule, key, value in values:
         if rule == pack.name:
+            if isinstance(value, dict):
+                value = {**chosen.get(key, {}), **value}
             chosen[key] = chosen.get(key, ()) + value if isinstance(value, tuple) else value
     return pack.Options(**chosen)
 
@@ -39,6 +41,8 @@ def _read(node: Node, hint: Any) -> Written:
         return Item(node.choice(arguments), node.at)
     if origin in (tuple, list) and arguments[0] is str:
         return read_items(node)
+    if origin in (dict, Mapping):
+        return {child.parsed(valid_name, key): read_items(child) for key, child in node.entries()}
     if hint is str:
         return Item(node.of(str), node.at)
     if hint in (bool, int):

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from mcpy.packs.probe import Probe
     from mcpy.plan.context import Context
 
+API_VERSION = 1
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -82,6 +84,8 @@ class NoOptions:
 class Pack:
     """Knows one family of tools. Override what applies."""
 
+    # The version of `mcpy.api` that it was written for.
+    api: ClassVar[int] = 1
     name: ClassVar[str]
     # A pack with no backend is active in every build.
     backend: ClassVar[str | None] = None
@@ -95,8 +99,8 @@ class Pack:
     # Its name under [toolkits], and the programs that `mcpy toolkit run` can install, each with its part.
     toolkit: ClassVar[str] = ""
     programs: ClassVar[Mapping[str, str]] = {}
-    # A project for `mcpy new` to copy.
-    template: ClassVar[Path | None] = None
+    # Directories that `mcpy new` copies, one over the other, to make a project.
+    templates: ClassVar[Sequence[Path]] = ()
     # What `mcpy explain` says of this pack's own error codes.
     codes: ClassVar[Mapping[str, str]] = {}
 

@@ -43,12 +43,24 @@ class Probe(Machine):
         """Something for `doctor` to point out, which is no concern of a build."""
         self._findings.advice.append(diagnostic("note", code, text, **details))
 
-    def device(self, name: str, arch: str) -> None:
-        self._findings.devices.append(Device(name, arch))
+    def device(self, name: str, arch: str, *, software: bool = False) -> None:
+        self._findings.devices.append(Device(name, arch, software))
 
     def installation(self, path: AnyPath, why: str, *, chosen: bool = False) -> None:
         """A toolkit that was seen on this machine, for `doctor` to list."""
         self._findings.installations.append(Installation(str(path), why, chosen))
+
+    def need_tool(self, variable: str, *names: AnyPath, help: str) -> Tool:
+        """As `find_tool`, or `tool-missing`. With a pinned toolkit, only the bare names count, and in its `bin`."""
+        bare = [name for name in names if isinstance(name, str) and "/" not in name]
+        if root := self.toolkit:
+            tool = next(filter(None, (self.which(root / "bin" / name) for name in bare)), None)
+        else:
+            tool = self.find_tool(variable, *names)
+        if tool is None:
+            problem = f"{self._who} found no {bare[-1] if bare else 'tool'}" + (f" in {root}" if root else "")
+            raise Error("tool-missing", problem, help=f"{help}; or set {variable}")
+        return tool
 
     def provide(self, name: str, tool: Tool) -> None:
         """List a tool in `doctor`, and make it `${tool.NAME}`."""
@@ -72,7 +84,7 @@ def probe(pack: Pack, findings: Findings, host: Findings | None, caller: str, to
     ctx = Probe(findings, f"the {pack.name} pack", caller)
     ctx.toolkit = toolkit
     try:
-        with trusted.pack_blamed(pack.name):
+        with trusted.pack_blamed(pack.name), trusted.time_limit():
             pack.probe(ctx)
     finally:
         findings.tools = {name: tool for name, tool in findings.tools.items() if inherited.get(name) != tool}

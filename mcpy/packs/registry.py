@@ -15,7 +15,7 @@ from mcpy.errors import Error, suggest
 from mcpy.findings import Findings
 from mcpy.manifest.layers import Item
 from mcpy.packs import trusted
-from mcpy.packs.pack import Pack
+from mcpy.packs.pack import API_VERSION, Pack
 from mcpy.packs.probe import cached_probe, probe
 from mcpy.reads import Reads, stamps
 from mcpy.toolkits.chosen import Toolkits
@@ -55,7 +55,7 @@ class Packs:
             raise Error("manifest-invalid", f"there is no rule pack at {path}", at=listed.at, help=help)
         if path in self._local.values():
             return
-        with trusted.pack_blamed(path):
+        with trusted.pack_blamed(path), trusted.time_limit():
             module = trusted.import_file(path)
             classes = [
                 value
@@ -83,7 +83,7 @@ class Packs:
                 "manifest-invalid", f"there is no pack `{name}`", at=at, help=suggest(name, self.names)
             )
         if name not in self._loaded:
-            with trusted.pack_blamed(name):
+            with trusted.pack_blamed(name), trusted.time_limit():
                 pack = _instantiate(pkgutil.resolve_name(self._installed[name]))
                 if pack.name != name:
                     raise TypeError(f"its entry point is `{name}`, but its `name` is `{pack.name}`")
@@ -94,7 +94,7 @@ class Packs:
         """Every pack that loads. One that does not is no concern of a build that never names it."""
         for name in self.names:
             try:
-                if name not in self.broken:
+                if name in self._loaded or name not in self.broken:
                     yield self.get(name)
             except Error as error:
                 self.broken[name] = error
@@ -184,6 +184,10 @@ def _installed(reads: Reads, *, afresh: bool) -> dict[str, str]:
 def _instantiate(found: object) -> Pack:
     if not (isinstance(found, type) and issubclass(found, Pack)):
         raise TypeError(f"{found!r} is not a subclass of mcpy.api.Pack")
+    if not 1 <= found.api <= API_VERSION:
+        raise TypeError(
+            f"it is written for API {found.api}, and this mcpy has API {API_VERSION}: upgrade mcpy"
+        )
     if found.backend is not None and not (found.backend.isascii() and found.backend.isalpha()):
         raise TypeError(f"its backend, {found.backend!r}, must be letters only")
     if any(not extension.startswith(".") for extension in (*found.extensions, *found.headers)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -14,6 +15,10 @@ from mcpy import records
 from mcpy.errors import Error
 
 _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class _Hung(SystemExit):
+    """Not an `Exception`, so that a pack's own retry loop does not swallow it."""
 
 
 @contextlib.contextmanager
@@ -36,6 +41,24 @@ def blamed(code: str, who: str, help: str) -> Iterator[None]:
 
 def pack_blamed(name: str) -> contextlib.AbstractContextManager[None]:
     return blamed("pack-bug", f"the pack `{name}`", "report this to the pack's author")
+
+
+@contextlib.contextmanager
+def time_limit() -> Iterator[None]:
+    """End a pack's import or probe that hangs."""
+    text = os.environ.get("MCPY_PROBE_SECONDS", "")
+    seconds = int(text) if text.isdecimal() and len(text) < 7 else 30
+
+    def expire(*_: object) -> None:
+        raise _Hung(f"it did not finish in {seconds} seconds; MCPY_PROBE_SECONDS allows more")
+
+    before = signal.signal(signal.SIGALRM, expire)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
 
 
 @contextlib.contextmanager

@@ -55,6 +55,12 @@ class Context(Probe):
         """A part of this pack's pinned toolkit, installed now if need be. None if the toolkit is not pinned."""
         return self._draft.packs.toolkit(self._pack, name) if self._pack else None
 
+    def borrow(self, name: str) -> tuple[Pack, Context]:
+        """Another pack, probed, and a `ctx` to call its methods with."""
+        pack = self._draft.packs.get(name)
+        self._draft.packs.probe(pack)
+        return pack, Context.of(pack, self._member, self._target)
+
     def write(self, path: AnyPath, text: str) -> Path:
         """Write a file under `gen` or `scratch` now. If it already has this text, it is left alone."""
         place = self._claim(path)
@@ -84,8 +90,9 @@ class Context(Probe):
         blocking: bool = False,
         name: str = "",
         memory: int = 0,
+        fails_on: Sequence[str] = (),
     ) -> None:
-        """Declare an action. The arguments are the keys of `[actions.NAME]`."""
+        """Declare an action, with the keys of `[actions.NAME]`. It fails if it prints any text in `fails_on`."""
         if any(isinstance(value, (str, os.PathLike)) for value in (command, inputs, outputs, targets)):
             raise TypeError("`command`, `inputs`, `outputs` and `targets` are lists")
         depfile = None if depfile is None else self._place(depfile)
@@ -93,7 +100,7 @@ class Context(Probe):
             command, [*map(self._place, inputs)], [*map(self._place, outputs)], depfile, env or {}
         )
         label = name or f"{role} {os.path.basename([*built.outputs, *built.inputs, ''][0])}"
-        action = Action(role, label, self._who, built, depfile, memory=memory)
+        action = Action(role, label, self._who, built, depfile, memory=memory, fails_on=tuple(fails_on))
         mine = [self._target] if self._target and targets is None else None
         actions.declare(
             self._member,

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mcpy.lang.ordering import needs_first, reachable
+from mcpy.layout import shorten
 from mcpy.manifest.settings import Settings
 from mcpy.packs import trusted
 from mcpy.packs.options import make_options
@@ -25,6 +26,8 @@ class Built:
     compiled: Compiled
     # The outputs of its `object` actions.
     foreign: list[str]
+    # What its archive holds in the end, when the packs have merged objects and added theirs.
+    members: list[str] = field(default_factory=list)
 
     @property
     def objects(self) -> list[str]:
@@ -48,6 +51,7 @@ def link(target: Target, built: Mapping[Target, Built], settings: Settings) -> b
             made = pack.link(Context.of(pack, target.member, target), mine)
             if not isinstance(made, Link):
                 raise TypeError("`link` must return a Link")
+    built[target].members.extend(dict.fromkeys(map(shorten, made.objects)))
     return True
 
 
@@ -75,7 +79,7 @@ def _gather(target: Target, built: Mapping[Target, Built]) -> Link:
         elif each.kind == "shared" or part.objects:
             whole = each.spec.whole_archive and each not in held_by_shared
             shared = each.kind == "shared"
-            libraries.append(Library(each.output, shared, whole, () if shared else tuple(part.objects)))
+            libraries.append(Library(each.output, shared, whole, () if shared else tuple(part.members)))
         if each.kind != "shared":
             units += part.compiled.units
     pieces = [piece for each in order for piece in built[each].own.pieces if each in inside or piece.public]

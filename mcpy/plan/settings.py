@@ -167,6 +167,8 @@ def _evaluate(layer: Layer, scope: Scope) -> Settings:
         for key, value in written.items() if scope.draft.config.is_active(pack) else ():
             if isinstance(value, tuple):
                 options.append((rule, key, tuple(scope.words(value, compiling))))
+            elif isinstance(value, dict):
+                options.append((rule, key, {k: tuple(scope.words(v, compiling)) for k, v in value.items()}))
             else:
                 options.append((rule, key, scope.word(value) if isinstance(value, Item) else value))
     for key in ("defines", "libs", "include_dirs"):

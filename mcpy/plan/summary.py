@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from mcpy.messages import Goal, Summary
+from mcpy.errors import diagnostic
+from mcpy.messages import Diagnostic, Goal, Summary
 from mcpy.packs import trusted
 from mcpy.plan.assemble import Outcome
 from mcpy.plan.context import Context
@@ -23,7 +24,7 @@ def review(draft: Draft) -> str | None:
         with trusted.pack_blamed(pack.name):
             pack.review(ctx, backend)
             unfit = {d: why for d in devices if (why := pack.cannot_run(ctx, draft.config.archs(pack), d))}
-        for device, why in unfit.items():
+        for device, why in ((device, why) for device, why in unfit.items() if not device.software):
             draft.findings.warn(
                 "device-mismatch",
                 f"the {device.name} in this machine can run none of this build's {backend.name} code: {why}",
@@ -49,8 +50,17 @@ def summarize(draft: Draft, outcomes: Mapping[Target, Outcome], no_device: str |
         "goals": {target.key: _goal(target, outcomes.get(target), no_device) for target in targets},
         "off": [name for name, targets in draft.root.named.items() if not targets],
         "diagnostics": draft.findings.diagnostics,
+        "on_running": list(_software_devices(draft)),
         "seen": draft.findings.reads.seen,
     }
+
+
+def _software_devices(draft: Draft) -> Iterator[Diagnostic]:
+    for backend, pack in draft.config.backends.items():
+        devices = draft.packs.probe(pack).devices
+        if devices and all(device.software for device in devices):
+            text = f"there is no {backend} hardware here, so a software device stands in: {devices[0].name}"
+            yield diagnostic("note", "software-device", text)
 
 
 def _goal(target: Target, outcome: Outcome | None, no_device: str | None) -> Goal:

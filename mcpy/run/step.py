@@ -1,7 +1,8 @@
-"""Runs one declared action for ninja: `step.py STAMP DEPFILE OUTPUT… -- COMMAND…`.
+"""Runs one declared action for ninja: `step.py STAMP DEPFILE FATAL OUTPUT… -- COMMAND…`.
 
 The action starts with none of its outputs present, as in a clean build. An output that comes out the same
-keeps its old time, so that what reads it does not run again. This file imports nothing from mcpy.
+keeps its old time, so that what reads it does not run again. FATAL has the texts, between tabs, that it must not print.
+This file imports nothing from mcpy.
 """
 
 import os
@@ -12,7 +13,7 @@ _SIGPIPE = 13
 
 def main(words: list[str]) -> int:
     cut = words.index("--")
-    (stamp, depfile, *outputs), command = words[:cut], words[cut + 1 :]
+    (stamp, depfile, fatal, *outputs), command = words[:cut], words[cut + 1 :]
     promised = [*outputs, *filter(None, [depfile])]
     _remove(stamp)
     for path in promised:
@@ -23,12 +24,14 @@ def main(words: list[str]) -> int:
     for path in promised:
         _remove(path)
 
-    child = os.posix_spawnp(command[0], command, os.environ, setsigdef=[_SIGPIPE])
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    status, said = _run(command, watched=bool(fatal))
     if status:
         print(
             f"{command[0]} " + (f"exited with {status}" if status > 0 else f"was ended by signal {-status}")
         )
+    elif fatal and any(text in said for text in fatal.split("\t")):
+        print(f"{command[0]} only warned of that, but its result would not work")
+        status = 1
     elif missing := [path for path in promised if not os.path.exists(path)]:
         print(f"{command[0]} succeeded, but did not write {', '.join(missing)}")
         status = 1
@@ -42,6 +45,17 @@ def main(words: list[str]) -> int:
     for aside in kept.values():
         _remove(aside)
     return 1 if status else 0
+
+
+def _run(command: list[str], *, watched: bool) -> tuple[int, str]:
+    if not watched:
+        child = os.posix_spawnp(command[0], command, os.environ, setsigdef=[_SIGPIPE])
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), ""
+    import subprocess
+
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+    print(done.stdout, end="")
+    return done.returncode, done.stdout
 
 
 def _same(new: str, old: str) -> bool:

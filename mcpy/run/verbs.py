@@ -38,6 +38,7 @@ def perform(
         else:
             chosen = [_program(summary, names)] if verb == "run" else _targets(summary, names)
         _build(summary, chosen, invocation, lock, terminal)
+    terminal.report([] if verb == "build" else summary["on_running"])
     if verb == "test":
         return testing.run([summary["goals"][key] for key in chosen], invocation, terminal)
     if verb == "run":

@@ -19,13 +19,14 @@ _OFFERS = {"threads": "-pthread", "openmp": "-fopenmp"}
 
 
 class Cc(Pack):
+    api = 1
     name = "cc"
     extensions = (*_CXX, ".c", *_ASSEMBLY)
     headers = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inl", ".inc", ".ipp", ".tpp", ".tcc", ".def")
     offers = tuple(_OFFERS)
     compilers = ("gcc", "clang")
     toolkit = "gcc"
-    template = Path(__file__).parent / "template"
+    templates = (Path(__file__).parent / "template",)
 
     def recipe(self, version: str, part: str) -> Recipe:
         system = "linux-aarch64" if platform.machine() == "aarch64" else "linux-64"
@@ -79,7 +80,7 @@ class Cc(Pack):
         ctx.compile(unit, [compiler.tool, *words, "-c", unit.source, "-o", unit.object], search=search)
 
     def link(self, ctx: Context, link: Link) -> Link:
-        objects = [*map(File, link.objects)]
+        objects = [*map(File, dict.fromkeys(link.objects))]
         if link.kind == "lib":
             if self.ar is None:
                 raise _missing("ar")

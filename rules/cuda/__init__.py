@@ -10,28 +10,26 @@ from typing import ClassVar
 
 from mcpy.api import Backend, Context, Device, Error, Link, Pack, Probe, Recipe, Settings, Unit
 
+from .. import saxpy_template
 from . import archs, compiling, driver, libraries, linking, recipes, words
 from .options import Options
 from .toolkit import find
 
 
 class Cuda(Pack):
-    name = "cuda"
-    backend = "cuda"
+    api = 1
+    name = backend = toolkit = "cuda"
     extensions = (".cu",)
     headers = (".cuh",)
     Options = Options
     offers = ("runtime", "cudart", "driver", *libraries.LIBRARIES)
     implied_offers = ("runtime",)
-    toolkit = "cuda"
     programs = recipes.PROGRAMS
-    template = Path(__file__).parent / "template"
+    templates = saxpy_template(__file__)
     codes: ClassVar[Mapping[str, str]] = {
         "cuda-compiler": "clang cannot compile this CUDA code. The message names a pair that works.",
         "cuda-host-compiler": "nvcc cannot use this C++ compiler or its C library. Pin one that it can with "
         "`gcc` under [toolkits], set CXX, or use a newer toolkit.",
-        "cuda-no-device": "No NVIDIA card is usable in this machine. This is a note: building needs none, as "
-        "long as the accel names an architecture.",
         "cuda-ptx-too-new": "The driver is too old to compile this toolkit's PTX. This is a warning: the "
         "build's machine code still runs. For other cards, add their architectures or upgrade the driver.",
         "cuda-standard": "nvcc does not have the package's C++ standard. Give device code an older one with "

@@ -37,21 +37,18 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, flags: Sequence[str], me
         )
     clang = _find(ctx, toolkit)
     words = [*language(ctx, unit, toolkit), f"-std={unit.options.standard or unit.standard}"]
-    # Device code is optimised in every profile.
-    words += [*gnu.defines(unit), *gnu.includes(unit), "-O3"]
-    words += [
-        word for flag in (*gnu.host_pass(unit), *unit.options.host_flags) for word in ("-Xarch_host", flag)
-    ]
+    words += gnu.clang_passes(unit, unit.options.host_flags)
     words += [f"-B{toolkit.bin_dir}", f"-cuid={unit.object}", *flags]
     levels = {f"sm_{archs.parse(name).level}": None for name in unit.archs}
     code = [*(f"--offload-arch={level}" for level in levels), "--no-cuda-include-ptx=all"]
     code += [f"--cuda-include-ptx=sm_{arch.level}" for arch in map(archs.parse, unit.archs) if arch.is_ptx]
-    # Its depfile has only what the host pass read.
-    scan = ["--cuda-device-only", "-w", "-M", "-MT", unit.object, unit.source]
     ctx.compile(
         unit,
         [clang, *words, *code, *gnu.depfile_and_object(unit)],
-        scans=[[clang, *words, f"--offload-arch={level}", *scan] for level in levels],
+        scans=[
+            [clang, *words, f"--offload-arch={level}", "--cuda-device-only", *gnu.scan(unit)]
+            for level in levels
+        ],
         inputs=toolkit.nvcc.files,
         memory=memory,
     )
@@ -59,9 +56,8 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, flags: Sequence[str], me
 
 def _find(ctx: Context, toolkit: Toolkit) -> Tool:
     host = ctx.tool("cxx")
-    numbered = (f"clang++-{major}" for major in range(30, 16, -1))
     chosen = host if host.family == "clang" and not ctx.env("CUDA_CLANG") else None
-    clang = chosen or ctx.find_tool("CUDA_CLANG", *numbered, "clang++")
+    clang = chosen or ctx.find_tool("CUDA_CLANG", *gnu.newest_clang("clang++", 17))
     if clang is None:
         raise Error(
             "tool-missing", "there is no clang++ to compile CUDA", help="install it, or set CUDA_CLANG"

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
-import os
 import re
-import sys
 from pathlib import Path
 
-from mcpy.api import Context, Error, File, Output, Probe
+from mcpy.api import Context, File, Output, Probe
 
+from .. import queries
 from .toolkit import Toolkit
 
 _LIBRARY = "libcuda.so.1"
@@ -17,21 +15,9 @@ _HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h", "cudaProfiler.h")
 
 
 def probe(ctx: Probe) -> None:
-    directories = ctx.env_paths("LD_LIBRARY_PATH")
-    for path in (
-        *(str(directory / _LIBRARY) for directory in directories),
-        "/etc/ld.so.cache",
-        "/dev/nvidiactl",
-    ):
-        ctx.watch(path)
+    ctx.watch("/dev/nvidiactl")
     ctx.env("CUDA_VISIBLE_DEVICES")
-    command = [sys.executable, "-IS", str(Path(__file__).with_name("ask_driver.py"))]
-    try:
-        printed = ctx.run(command, env={"LD_LIBRARY_PATH": os.pathsep.join(map(str, directories))}).stdout
-        answer = json.loads(printed.splitlines()[-1])
-    except Error as error:
-        ctx.rerun_always()
-        answer = {"problem": "the driver crashed or hung: " + error.details["output"]}
+    answer = queries.ask(ctx, Path(__file__).with_name("ask_driver.py"), _LIBRARY)
     for file in answer.get("files", ()):
         ctx.watch(file)
     if answer.get("version"):
@@ -40,7 +26,7 @@ def probe(ctx: Probe) -> None:
         ctx.device(name, arch)
     if not answer.get("cards"):
         ctx.advise(
-            "cuda-no-device",
+            "no-device",
             "no NVIDIA card is usable here, so CUDA code can be built but not run",
             cause=answer["problem"],
             help="build for a named architecture, as in --accel cuda+sm_80; to run, install the driver",

@@ -47,7 +47,10 @@ def settings(ctx: Context, toolkit: Toolkit, name: str) -> Settings:
             f"CUDA {toolkit.version} at {toolkit.root} has no {f'lib{library}.so' if include else header}",
             help=f'install {part}, or have mcpy do so: cuda = "{toolkit.version}" under [toolkits]',
         )
+    # conda's builds come with a newer C++ library, which the program then loads but does not link with.
+    own_runtime = file is not None and installed is not None and ctx.exists(file.with_name("libstdc++.so.6"))
     return Settings(
+        ldflags=("-Wl,--allow-shlib-undefined",) * own_runtime,
         system_include_dirs=() if include in system else (str(include),),
         libs=(str(file),) if file else ("dl",),
         run_paths=(str(file.parent),) if file and not file.is_relative_to("/usr/lib") else (),

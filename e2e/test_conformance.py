@@ -1,0 +1,92 @@
+"""Every bundled pack runs the suite that outsiders' packs run."""
+
+import pytest
+from harness import HIP, OPENCL, OPENMP, SPIRV, VULKAN, Project, amd_code, device_code
+
+from mcpy.testing import Conformance
+
+# It takes what bisheng takes, and compiles the file as C++.
+BISHENG = """
+    #!/bin/sh
+    [ -n "$ASCEND_HOME_PATH" ] && [ "$1 $2 $3" = "-x asc --npu-arch=dav-2201" ] || exit 1
+    shift 3
+    exec g++ -x c++ "$@"
+"""
+
+
+@pytest.fixture(autouse=True)
+def shared_store(store, monkeypatch):
+    monkeypatch.setenv("MCPY_HOME", str(store))
+
+
+class TestCuda(Conformance):
+    accel, kernel, tool_variable, prints = "cuda+sm_80", "src/cuda/saxpy.cu", "CUDACXX", None
+
+    def has_device_code(self, path):
+        return device_code(path, None) == {"sm_80"}
+
+
+@HIP
+class TestHip(Conformance):
+    accel, kernel, tool_variable, prints = "hip+gfx90a+gfx1030", "src/hip/saxpy.hip", "HIP_PATH", None
+
+    def has_device_code(self, path):
+        return amd_code(path) == {"gfx90a", "gfx1030"}
+
+
+class TestSycl(Conformance):
+    accel, kernel, tool_variable = "sycl", "src/sycl/saxpy.cpp", "SYCLCXX"
+
+    def has_device_code(self, path):
+        return SPIRV in path.read_bytes()
+
+
+@OPENMP
+class TestOpenMp(Conformance):
+    accel, kernel, tool_variable = "openmp", "src/openmp/saxpy.cpp", "OMPCXX"
+
+    def has_device_code(self, path):
+        return b"\x10\xff\x10\xad" in path.read_bytes() and b"__tgt_register_lib" in path.read_bytes()
+
+
+@VULKAN
+class TestVulkan(Conformance):
+    accel, kernel, tool_variable = "vulkan", "src/vulkan/saxpy.comp", "GLSLC"
+
+    def has_device_code(self, path):
+        return SPIRV in path.read_bytes()
+
+
+@OPENCL
+class TestOpenCl(Conformance):
+    accel, kernel, tool_variable = "opencl", "src/opencl/saxpy.cl", "OPENCL_CLANG"
+
+    def has_device_code(self, path):
+        return b"kernel void saxpy_kernel" in path.read_bytes()
+
+
+class TestMojo(Conformance):
+    accel, kernel, tool_variable = "mojo", "src/mojo/kernel.mojo", "MOJO"
+    header, includes_header, comment = "extra.mojo", "import extra\n", "#"
+    needs_odd = """
+from std.defines import get_defined_string
+
+@export
+def odd() abi("C"):
+    comptime assert get_defined_string["ODD"]() == "(1 + 2)"
+"""
+
+    def has_device_code(self, path):
+        return b"saxpy_in_mojo" in path.read_bytes()
+
+
+class TestAscendWithAStandIn(Conformance):
+    accel, kernel, tool_variable = "ascend+dav-2201", "src/ascend/saxpy.asc", "ASCEND_HOME_PATH"
+
+    def prepare(self, root):
+        kernel = (root / "src/cpu/saxpy.cpp").read_text() + 'extern const char mark[] = "from bisheng";'
+        Project(root, root).write({"cann/bin/bisheng": BISHENG, self.kernel: kernel})
+        return {"ASCEND_HOME_PATH": str(root / "cann")}
+
+    def has_device_code(self, path):
+        return b"from bisheng" in path.read_bytes()

@@ -1,0 +1,47 @@
+"""Runs a kernel compiler, and writes its output as a C array: `embed.py HEADER SYMBOL FORM DEPFILE COMMAND…`.
+
+FORM is `words` for 32-bit words, or `text:PREFIX` for a string. The command prints the kernel to stdout.
+"""
+
+import os
+import subprocess
+import sys
+
+
+def declaration(symbol: str, form: str, data: bytes) -> str:
+    if form == "words":
+        kind, values = "uint32_t", [f"{word:#x}" for word in memoryview(data).cast("I")]
+    else:
+        text = os.fsencode(form.partition(":")[2]) + data.replace(b"\xef\xbb\xbf", b"") + b"\0"
+        kind, values = "char", [f"'\\{byte:o}'" if byte > 127 else str(byte) for byte in text]
+    rows = "".join(f"    {', '.join(values[start : start + 12])},\n" for start in range(0, len(values), 12))
+    return f"#pragma once\n#include <stdint.h>\nstatic const {kind} {symbol}[] = {{\n{rows}}};\n"
+
+
+def escaped(rule: str) -> str:
+    """glslc escapes nothing in its depfile. Words that are not files by themselves are parts of a name."""
+    names, pending = [], ""
+    for word in rule.partition(": ")[2].rstrip("\n").split(" "):
+        pending = f"{pending} {word}" if pending else word
+        if os.path.isfile(pending):
+            names.append(pending.replace("$", "$$").replace("#", "\\#").replace(" ", "\\ "))
+            pending = ""
+    return " ".join(names)
+
+
+def main(header: str, symbol: str, form: str, depfile: str, *command: str) -> int:
+    done = subprocess.run(command, stdout=subprocess.PIPE)
+    if done.returncode:
+        return done.returncode
+    with open(header, "w") as file:
+        file.write(declaration(symbol, form, done.stdout))
+    if form == "words":
+        with open(depfile, errors="surrogateescape") as file:
+            names = escaped(file.read())
+        with open(depfile, "w", errors="surrogateescape") as file:
+            file.write(f"{symbol}: {names}\n")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,85 @@
+"""What the Vulkan and OpenCL packs share: their kernels are data in the program, which a driver compiles."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from mcpy.api import Backend, Context, Device, Error, File, Output, Pack, Probe, Settings, Tool, Unit, Word
+
+from . import gnu, queries
+
+
+@dataclass(frozen=True)
+class Options:
+    flags: tuple[str, ...] = ()
+    # Each variant's name, and its defines.
+    variants: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+class EmbeddingPack(Pack):
+    Options = Options
+    offers = implied_offers = ("runtime",)
+    # The versions of the API that an accel may name, the default first.
+    versions: ClassVar[Sequence[str]]
+    loader: ClassVar[str]
+    header: ClassVar[str]
+    # The Debian packages that have those two, and a software device.
+    packages: ClassVar[tuple[str, str]]
+
+    def probe_devices(self, ctx: Probe, script: Path, tool: Tool) -> None:
+        self.tool, self.root = tool, ctx.toolkit
+        answer = queries.ask(ctx, script, self.loader)
+        for name, software in answer.get("devices", ()):
+            ctx.device(name, "cpu" if software else "gpu", software=software)
+        if not answer.get("devices"):
+            help = f"install its driver or, for a software device, {self.packages[1]}"
+            ctx.advise(
+                "no-device", f"there is no {self.name} device", cause=answer.get("problem", ""), help=help
+            )
+
+    def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
+        if not backend.bare:
+            problem = f"{self.name} has no architectures: the driver compiles for its device"
+            raise Error(
+                "accel-unknown-arch", problem, help=f"write {self.name}, or {self.name}{self.versions[0]}"
+            )
+        if backend.version and backend.version not in self.versions:
+            help = "choose from " + ", ".join(sorted(self.versions))
+            raise Error("accel-invalid", f"there is no {self.name} {backend.version}", help=help)
+        return backend
+
+    def api_version(self, ctx: Context) -> str:
+        backend = ctx.accel.get(self.name)
+        return (backend.version if backend else "") or self.versions[0]
+
+    def offer(self, ctx: Context, name: str) -> Settings:
+        """The loader is the machine's own, because it belongs with the drivers."""
+        own = [self.root / "include"] if self.root else []
+        host = ctx.tool("cxx")
+        has_header = any(
+            ctx.exists(Path(directory, self.header)) for directory in (*map(str, own), *host.search)
+        )
+        loader = ctx.run([host, f"-print-file-name={self.loader}"]).stdout.strip()
+        ctx.watch("/etc/ld.so.cache")
+        if not has_header or "/" not in loader:
+            missing = self.loader if has_header else self.header
+            raise Error("tool-missing", f"{self.name} needs {missing}", help=f"install {self.packages[0]}")
+        return Settings(system_include_dirs=tuple(map(str, own)), libs=(loader,))
+
+    def kernels(self, ctx: Context, unit: Unit) -> Iterator[tuple[str, Path, list[str]]]:
+        """Each source in each variant: its header, and its defines as flags."""
+        for source in unit.sources:
+            for variant, defines in unit.options.variants.items() or [("", ())]:
+                header = ctx.gen / ".".join(filter(None, [Path(source).name, variant, "h"]))
+                yield source, header, [*gnu.defines(unit), *(f"-D{define}" for define in defines)]
+
+    def embed(self, ctx: Context, source: str, header: Path, form: str, words: Sequence[str]) -> None:
+        symbol = re.sub(r"\W|^(?=\d)", "_", header.stem, flags=re.ASCII)
+        depfile = header.with_suffix(".d")
+        script = [*queries.script(Path(__file__).with_name("embed.py")), Output(header), symbol, form]
+        command: list[Word] = [*script, depfile, self.tool, *words, "-MD", "-MF", depfile, File(source)]
+        ctx.action(role="source", name=f"{self.name} {header.stem}", command=command, depfile=depfile)

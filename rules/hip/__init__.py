@@ -1,0 +1,148 @@
+"""HIP: through ROCm's clang for AMD's cards, and through nvcc for NVIDIA's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mcpy.api import (
+    ArgFile,
+    Backend,
+    Context,
+    Device,
+    Error,
+    File,
+    Link,
+    Output,
+    Pack,
+    Probe,
+    Settings,
+    Unit,
+    Word,
+)
+
+from .. import gnu, saxpy_template
+from . import nvidia, rocm
+
+
+@dataclass(frozen=True)
+class Options:
+    flags: tuple[str, ...] = ()
+    host_flags: tuple[str, ...] = ()
+    rdc: bool = False
+    sealed: bool = False
+
+
+class Hip(Pack):
+    api = 1
+    name = backend = "hip"
+    extensions = (".hip",)
+    Options = Options
+    offers = implied_offers = ("runtime",)
+    templates = saxpy_template(__file__)
+
+    def probe(self, ctx: Probe) -> None:
+        self.rocm = rocm.find(ctx)
+        self.version = self.rocm.version
+        ctx.fact("hip.toolkit", self.version)
+        for arch in rocm.cards(ctx):
+            ctx.device(f"AMD {arch}", arch)
+        # For NVIDIA's cards the headers are enough.
+        try:
+            ctx.provide("hipcxx", rocm.compiler(ctx, self.rocm)[0])
+        except Error as error:
+            ctx.advise(error.code, error.summary, **error.details)
+
+    def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
+        if backend.floor:
+            raise Error("accel-invalid", "hip has no floors", help="name each architecture")
+        backend = (
+            replace(backend, archs=tuple(sorted({d.arch for d in devices}))) if backend.bare else backend
+        )
+        if backend.bare:
+            problem = "hip needs an architecture, and there is no AMD card here to take one from"
+            raise Error("accel-no-arch", problem, help="name one, as in --accel hip+gfx90a")
+        if nvidia.is_meant(backend.archs):
+            if any(arch.startswith("gfx") for arch in backend.archs):
+                raise Error("accel-invalid", "one HIP build is for one vendor", help="keep gfx… or sm_…")
+            return backend
+        known = rocm.compiler(ctx, self.rocm)[1]
+        for arch in backend.archs:
+            if arch.partition(":")[0] not in known:
+                problem = f"HIP {self.version} has no architecture `{arch}`"
+                raise Error("accel-unknown-arch", problem, has=", ".join(known), help="choose from those")
+        return backend
+
+    def rank(self, arch: str) -> int:
+        return rocm.rank(arch)
+
+    def cannot_run(self, ctx: Probe, archs: Sequence[str], device: Device) -> str | None:
+        return super().cannot_run(ctx, [arch.partition(":")[0] for arch in archs], device)
+
+    def review(self, ctx: Context, backend: Backend) -> None:
+        if nvidia.is_meant(backend.archs):
+            nvidia.review(ctx, backend, self.rocm)
+
+    def offer(self, ctx: Context, name: str) -> Settings:
+        headers = Settings(system_include_dirs=self.rocm.include_dirs)
+        if _for_nvidia(ctx):
+            return headers + nvidia.settings(ctx)
+        runtime = self.rocm.library(ctx, "libamdhip64.so")
+        paths = (str(runtime.parent),) if self.rocm.include_dirs else ()
+        return headers + Settings(defines=("__HIP_PLATFORM_AMD__",), libs=(str(runtime),), run_paths=paths)
+
+    def compile(self, ctx: Context, unit: Unit) -> None:
+        if _for_nvidia(ctx):
+            nvidia.compile(ctx, unit)
+            return
+        clang, options = ctx.tool("hipcxx"), unit.options
+        words = ["-x", "hip", f"-std={unit.standard}", *["-fgpu-rdc"] * options.rdc, f"-cuid={unit.object}"]
+        words += [*gnu.clang_passes(unit, options.host_flags), *options.flags, *ctx.env_words("HIPFLAGS")]
+        ctx.compile(
+            unit,
+            [clang, *words, *_offload(unit.archs), *gnu.depfile_and_object(unit)],
+            scans=[
+                [clang, *words, *_offload([a]), "--cuda-device-only", *gnu.scan(unit)] for a in unit.archs
+            ],
+            memory=3 << 30,
+        )
+
+    def link(self, ctx: Context, link: Link) -> Link:
+        """One device link over all the relocatable code. Its object holds their host code too."""
+        if _for_nvidia(ctx):
+            return nvidia.link(ctx, link)
+        units = [unit for unit in link.units if unit.rule == self.name and unit.options.rdc]
+        if not units or (link.kind == "lib" and not link.options.sealed):
+            return link
+        if len({unit.archs for unit in units}) > 1:
+            problem = "relocatable code that is linked together must have the same architectures"
+            raise Error(
+                "accel-mismatch", problem, at=f"the target {link.target}", help="give it all one accel"
+            )
+        inputs = [path for unit in units for path in unit.objects]
+        linked, local = link.dir / "linked.o", link.dir / "device-link.o"
+        words = [*_offload(units[0].archs), "-fgpu-rdc", "--hip-link", "-r", "-no-hip-rt", "-O3"]
+        words += ["-Wl,--force-group-allocation", "-o", Output(linked)]
+        name = Path(link.output).name
+        command: list[Word] = [ctx.tool("hipcxx"), *words, ArgFile([*map(File, inputs)])]
+        ctx.action(role="artifact", name=f"device link {name}", command=command, memory=3 << 30)
+        # Every device link defines these two, and a program may hold several.
+        hide = ["objcopy", "-L", "__hip_fatbin", "-L", "__hip_gpubin_handle", File(linked), Output(local)]
+        ctx.action(role="artifact", name=f"localise {name}", command=hide)
+        unpacked = [each for each in link.libraries if each.whole or (link.kind == "lib" and not each.shared)]
+        rest = [
+            path
+            for path in (*link.objects, *(o for each in unpacked for o in each.objects))
+            if path not in inputs
+        ]
+        libraries = tuple(each for each in link.libraries if each not in unpacked)
+        return replace(link, objects=(str(local), *rest), libraries=libraries)
+
+
+def _for_nvidia(ctx: Context) -> bool:
+    return any(nvidia.is_meant(backend.archs) for backend in ctx.accel if backend.name == "hip")
+
+
+def _offload(archs: Sequence[str]) -> list[str]:
+    return [f"--offload-arch={arch}" for arch in archs]

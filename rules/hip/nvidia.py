@@ -1,0 +1,54 @@
+"""HIP on NVIDIA's cards. Its headers turn HIP into CUDA, so the cuda pack does the work."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from mcpy.api import Backend, Context, Error, Link, Settings, Unit
+
+from ..cuda.options import Options
+from .rocm import Rocm
+
+# The first HIP whose headers do without what each major version of CUDA removed.
+_OLDEST_HIP = {"12": (6, 0), "13": (7, 1)}
+
+
+def is_meant(archs: Sequence[str]) -> bool:
+    return any(arch.startswith(("sm_", "compute_")) for arch in archs)
+
+
+def review(ctx: Context, backend: Backend, rocm: Rocm) -> None:
+    cuda, its = ctx.borrow("cuda")
+    oldest = _OLDEST_HIP.get(cuda.version.partition(".")[0], (0, 0))
+    if tuple(map(int, rocm.version.split(".")[:2])) < oldest:
+        raise Error(
+            "tool-missing",
+            f"the headers of HIP {rocm.version} do not compile with CUDA {cuda.version}",
+            needs="HIP {}.{} or later".format(*oldest),
+            found=str(rocm.root),
+            help="set HIP_PATH to newer headers, with their nvidia_detail directory",
+        )
+    cuda.review(its, cuda.complete(its, replace(backend, name="cuda", version=""), []))
+
+
+def settings(ctx: Context) -> Settings:
+    cuda, its = ctx.borrow("cuda")
+    return cuda.offer(its, "runtime") + Settings(defines=("__HIP_PLATFORM_NVIDIA__",))
+
+
+def compile(ctx: Context, unit: Unit) -> None:
+    cuda, its = ctx.borrow("cuda")
+    cuda.compile(its, replace(unit, options=_options(unit.options)))
+
+
+def link(ctx: Context, link: Link) -> Link:
+    cuda, its = ctx.borrow("cuda")
+    units = tuple(replace(u, rule="cuda", options=_options(u.options)) for u in link.units if u.rule == "hip")
+    as_cuda = replace(link, units=units, options=_options(link.options), offers=frozenset(["cuda:runtime"]))
+    return replace(cuda.link(its, as_cuda), units=link.units, offers=link.offers)
+
+
+def _options(hip: Any) -> Options:
+    return Options(flags=hip.flags, host_flags=hip.host_flags, rdc=hip.rdc, sealed=hip.sealed)

@@ -1,0 +1,125 @@
+"""OpenMP offload, through clang."""
+
+from __future__ import annotations
+
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mcpy.api import (
+    ArgFile,
+    Backend,
+    Context,
+    Device,
+    Error,
+    File,
+    Link,
+    Output,
+    Pack,
+    Probe,
+    Settings,
+    Unit,
+    Word,
+)
+
+from .. import gnu, saxpy_template
+
+# Offloading to the machine's own processor: a real device, with memory of its own.
+_CPU = platform.machine()
+# The first whose device link can give an object that another linker takes.
+_OLDEST = 19
+
+
+@dataclass(frozen=True)
+class Options:
+    flags: tuple[str, ...] = ()
+    host_flags: tuple[str, ...] = ()
+
+
+class OpenMp(Pack):
+    api = 1
+    name = backend = "openmp"
+    Options = Options
+    offers = implied_offers = ("runtime",)
+    templates = saxpy_template(__file__)
+
+    def probe(self, ctx: Probe) -> None:
+        help = (
+            f"install clang {_OLDEST} or later with its OpenMP libraries, such as clang-19 and libomp-19-dev"
+        )
+        self.clang = gnu.describe(
+            ctx, ctx.need_tool("OMPCXX", *gnu.newest_clang("clang++", _OLDEST), help=help)
+        )
+        root = Path(self.clang.path).parent.parent
+        found = ctx.glob("lib{,64}/{,*-linux-gnu/}libomptarget.so", root)
+        if not found or int(self.clang.version.partition(".")[0] or 0) < _OLDEST:
+            raise Error("tool-missing", f"{self.clang.path} ({self.clang.version}) cannot offload", help=help)
+        self.libraries = found[0].parent
+        bitcode = ctx.glob("libomptarget-*-*.bc", self.libraries)
+        self.known = [_CPU, *(path.stem.split("-", 2)[2] for path in bitcode)]
+        ctx.provide("ompcxx", self.clang)
+        ctx.device("host processor", _CPU, software=True)
+        for lister in filter(
+            None, (ctx.which(root / "bin" / name) for name in ("nvptx-arch", "amdgpu-arch"))
+        ):
+            for arch in ctx.run([lister], check=False).stdout.split():
+                ctx.device(f"{arch} card", arch)
+
+    def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
+        if backend.floor:
+            raise Error("accel-invalid", "openmp has no floors", help="name the architectures")
+        cards = sorted({device.arch for device in devices if not device.software})
+        backend = replace(backend, archs=tuple(cards or [_CPU])) if backend.bare else backend
+        # Newer versions have one device library for all of a vendor's cards.
+        for arch in backend.archs:
+            if arch not in self.known and (self.known[1:] or not arch.startswith(("sm_", "gfx"))):
+                problem = f"clang {self.clang.version} cannot offload to `{arch}`"
+                raise Error(
+                    "accel-unknown-arch", problem, has=", ".join(self.known), help="choose from those"
+                )
+        if _CPU in backend.archs and len(backend.archs) > 1:
+            raise Error(
+                "accel-invalid", f"clang cannot offload to {_CPU} and to cards at once", help="keep one kind"
+            )
+        return backend
+
+    def cannot_run(self, ctx: Probe, archs: Sequence[str], device: Device) -> str | None:
+        return None if device.arch in archs else f"it needs {device.arch}"
+
+    def offer(self, ctx: Context, name: str) -> Settings:
+        files = tuple(str(self.libraries / each) for each in ("libomptarget.so", "libomp.so"))
+        return Settings(libs=files, run_paths=(str(self.libraries),))
+
+    def compile(self, ctx: Context, unit: Unit) -> None:
+        language = (
+            ["-x", "c", f"-std={unit.c_standard}"] if unit.extension == ".c" else [f"-std={unit.standard}"]
+        )
+        words = [*_targets(unit.archs), *language, *gnu.clang_passes(unit, unit.options.host_flags), "-fPIC"]
+        words += unit.options.flags
+        # Without it, a region whose image is missing runs on the host, and nothing says so.
+        words += ["-fopenmp-offload-mandatory"]
+        scans: list[list[Word]] = [[self.clang, *words, "--offload-device-only", *gnu.scan(unit)]]
+        ctx.compile(unit, [self.clang, *words, *gnu.depfile_and_object(unit)], scans=scans)
+
+    def link(self, ctx: Context, link: Link) -> Link:
+        """A target's objects and their device images become one object, so that any linker keeps the images."""
+        units = [unit for unit in link.units if unit.rule == self.name and unit.objects[0] in link.objects]
+        own = [path for unit in units for path in unit.objects]
+        if not own:
+            return link
+        archs = list(dict.fromkeys(arch for unit in units for arch in unit.archs))
+        words = [*_targets(archs), "-r", "-o", Output(link.dir / "openmp.o")]
+        for flag in (f"-L{self.libraries}", "-lomp", "-lstdc++", "-lm") if _CPU in archs else ():
+            words += ["-Xoffload-linker", flag]
+        command: list[Word] = [self.clang, *words, ArgFile([*map(File, own)])]
+        ctx.action(role="artifact", name=f"device link {Path(link.output).name}", command=command)
+        return replace(link, objects=(str(link.dir / "openmp.o"), *(o for o in link.objects if o not in own)))
+
+
+def _targets(archs: Sequence[str]) -> list[str]:
+    flags = (
+        f"-fopenmp-targets={_CPU}-pc-linux-gnu" if arch == _CPU else f"--offload-arch={arch}"
+        for arch in archs
+    )
+    return ["-fopenmp", *flags]

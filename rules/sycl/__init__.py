@@ -1,0 +1,125 @@
+"""SYCL, through Intel's icpx or a clang++ that has -fsycl."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mcpy.api import (
+    ArgFile,
+    Backend,
+    Context,
+    Device,
+    Error,
+    File,
+    Link,
+    Output,
+    Pack,
+    Probe,
+    Recipe,
+    Settings,
+    Unit,
+)
+
+from .. import gnu, saxpy_template
+
+# With these, the device link only warns, and the program fails when it runs.
+_LOST_CODE = ("Undefined function", "linked binaries do not contain expected")
+
+
+@dataclass(frozen=True)
+class Options:
+    flags: tuple[str, ...] = ()
+    host_flags: tuple[str, ...] = ()
+    link_flags: tuple[str, ...] = ()
+
+
+class Sycl(Pack):
+    api = 1
+    name = backend = toolkit = "sycl"
+    Options = Options
+    offers = implied_offers = ("runtime",)
+    templates = saxpy_template(__file__)
+
+    def recipe(self, version: str, part: str) -> Recipe:
+        return Recipe("conda", [f"dpcpp_linux-64={version}", f"intel-opencl-rt={version}"])
+
+    def probe(self, ctx: Probe) -> None:
+        usual = "/opt/intel/oneapi/compiler/latest/bin/icpx"
+        found = ctx.need_tool("SYCLCXX", "icpx", usual, help='pin one with sycl = "2025.3" under [toolkits]')
+        self.icpx = gnu.describe(ctx, found)
+        self.version, self.root = self.icpx.version, Path(self.icpx.path).parent.parent
+        ctx.provide("syclcxx", self.icpx)
+        ctx.installation(self.root, "$SYCLCXX, PATH or the usual place", chosen=True)
+        ctx.fact("sycl.toolkit", self.version or "0")
+        ctx.env("ONEAPI_DEVICE_SELECTOR")
+        if lister := ctx.which(self.root / "bin/sycl-ls"):
+            listed = ctx.run([lister], check=False).stdout
+            for kind, name in re.findall(
+                r"^\[\w+:(\w+)\]\[.*?\] (?:[^,]*, )?(.*?)(?: OpenCL.*| \[.*)?$", listed, re.M
+            ):
+                ctx.device(name.strip(), kind, software=kind == "cpu")
+
+    def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
+        if backend.floor:
+            raise Error("accel-invalid", "sycl has no floors", help="leave it out: spir64 suits every device")
+        for arch in backend.archs:
+            trial = ctx.run(
+                [self.icpx, *_targets([arch]), "-###", "-c", "-x", "c++", "/dev/null"], check=False
+            )
+            if "error:" in trial.stderr:
+                help = (
+                    "name none, for spir64; or one of -fsycl-targets, such as spir64_x86_64 or intel_gpu_pvc"
+                )
+                said = re.findall(r"error: (.*)", trial.stderr)[0]
+                raise Error(
+                    "accel-unknown-arch", f"this SYCL compiler cannot build `{arch}`", said=said, help=help
+                )
+        return backend
+
+    def cannot_run(self, ctx: Probe, archs: Sequence[str], device: Device) -> str | None:
+        kinds = {"cpu" if arch == "spir64_x86_64" else "gpu" for arch in archs}
+        return None if not archs or "spir64" in archs or device.arch in kinds else "the build has no spir64"
+
+    def offer(self, ctx: Context, name: str) -> Settings:
+        files = [
+            path for each in ("libsycl.so", "libintlc.so") if ctx.exists(path := self.root / "lib" / each)
+        ]
+        return Settings(libs=tuple(map(str, files)), run_paths=(str(self.root / "lib"),))
+
+    def compile(self, ctx: Context, unit: Unit) -> None:
+        # icpx would otherwise use fast math, and call Intel's own maths library from host code.
+        intel = ["-fp-model=precise", "-no-intel-lib=libimf,libsvml"] if "icpx" in self.icpx.path else []
+        words = [*_targets(unit.archs), *intel, f"-std={unit.standard}", "-x", "c++"]
+        words += [*gnu.clang_passes(unit, unit.options.host_flags), *unit.options.flags]
+        ctx.compile(
+            unit,
+            [self.icpx, *words, *gnu.depfile_and_object(unit)],
+            scans=[[self.icpx, *words, "-fsycl-device-only", *gnu.scan(unit)]],
+            memory=2 << 30,
+        )
+
+    def link(self, ctx: Context, link: Link) -> Link:
+        """A target's objects and their device images become one object, so that any linker keeps the images."""
+        units = [unit for unit in link.units if unit.rule == self.name]
+        own = [path for unit in units for path in unit.objects if path in link.objects]
+        if not own:
+            return link
+        images, merged = link.dir / "images.o", link.dir / "sycl.o"
+        # The libraries' objects take part, for the device functions that they define.
+        everything = ArgFile([File(path) for unit in units for path in unit.objects])
+        targets = _targets(list(dict.fromkeys(arch for unit in units for arch in unit.archs)))
+        words = [*targets, "-fsycl-link", "-fPIC", *link.options.link_flags, "-o", Output(images)]
+        name = Path(link.output).name
+        command = [self.icpx, *words, everything]
+        ctx.action(role="artifact", name=f"device link {name}", command=command, fails_on=_LOST_CODE)
+        parts = ArgFile([File(images), *map(File, own)])
+        command = [ctx.tool("cxx"), "-r", "-nostdlib", "-o", Output(merged), parts]
+        ctx.action(role="artifact", name=f"merge {name}", command=command)
+        return replace(link, objects=(str(merged), *(path for path in link.objects if path not in own)))
+
+
+def _targets(archs: Sequence[str]) -> list[str]:
+    return ["-fsycl", *([f"-fsycl-targets={','.join(archs)}"] if archs else [])]

@@ -14,11 +14,12 @@ from harness import (
     PACKAGE,
     VULKAN,
     amd_code,
-    device_code,
+    device_code, needs,
     output,
     prints,
 )  # fmt: skip
 
+BITCODE = "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"
 RESULT = "12 24 36 48"
 SYCL = '[toolkits]\nsycl = "2025.3"\n'
 
@@ -101,11 +102,13 @@ def test_two_openmp_libraries_really_offload(project):
 
 
 @OPENMP
+@needs(BITCODE, "ld.lld-19")
 def test_openmp_compiles_for_a_card(project):
     source = '#ifdef __AMDGPU__\n#include "device.h"\n#endif\nint main() {\n#pragma omp target\n{}\n}'
     manifest = PACKAGE + '[build]\nsources = [{ glob = "src/*.cpp", rule = "openmp" }]'
     project.write({"mcpy.toml": manifest, "src/main.cpp": source, "src/device.h": ""})
     flags = ("--accel", "openmp+gfx90a")
+    project.edit("mcpy.toml", "[build]", f'[build]\nopenmp.flags = ["--rocm-device-lib-path={BITCODE}"]')
     assert b"amdgcn-amd-amdhsa--gfx90a" in project.artifact("app", *flags).read_bytes()
     assert "openmp src/main.cpp" in project.write({"src/device.h": "// new"}).ran(*flags)
 
@@ -296,7 +299,7 @@ def test_ascend_commands_and_its_mark(project):
             **libraries,
         }
     )
-    assert "untested on the real compiler" in project.mcpy("doctor", "--no-accel").stderr
+    assert "untested on the real compiler" in project.mcpy("doctor", cwd=project.scratch).stderr
     project.env["ASCEND_HOME_PATH"] = str(project.root / "cann")
     project.refused("accel-no-arch", "--accel", "ascend")
     project.refused("accel-unknown-arch", "--accel", "ascend+910b")

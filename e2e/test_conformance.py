@@ -69,7 +69,7 @@ class TestMojo(Conformance):
     accel, kernel, tool_variable = "mojo", "src/mojo/kernel.mojo", "MOJO"
     header, includes_header, comment = "extra.mojo", "import extra\n", "#"
     needs_odd = """
-from std.defines import get_defined_string
+from std.sys.defines import get_defined_string
 
 @export
 def odd() abi("C"):

@@ -151,7 +151,9 @@ class Editor:
         files = [
             path for part in ("bin", "lib", "gen") for path in (root / part).rglob("*") if path.is_file()
         ]
-        return {path: path.read_bytes() for path in (*files, *root.rglob("*.o"))}
+        # An archiver that is killed leaves its temporary file, which nothing reads.
+        files = [path for path in (*files, *root.rglob("*.o")) if not path.match("lib/st??????")]
+        return {path: path.read_bytes() for path in files}
 
 
 EDITS = "change restore add delete rename hide flag program variable feature accel lose damage kill fail build_part"

@@ -112,6 +112,9 @@ class OpenMp(Pack):
         words = [*_targets(archs), "-r", "-o", Output(link.dir / "openmp.o")]
         for flag in (f"-L{self.libraries}", "-lomp", "-lstdc++", "-lm") if _CPU in archs else ():
             words += ["-Xoffload-linker", flag]
+        # With -r, clang leaves out the cards' runtime library.
+        runtime = self.libraries / "libomptarget.devicertl.a"
+        words += [File(runtime)] if _CPU not in archs and ctx.exists(runtime) else []
         command: list[Word] = [self.clang, *words, ArgFile([*map(File, own)])]
         ctx.action(role="artifact", name=f"device link {Path(link.output).name}", command=command)
         return replace(link, objects=(str(link.dir / "openmp.o"), *(o for o in link.objects if o not in own)))

@@ -92,7 +92,7 @@ class Sycl(Pack):
     def compile(self, ctx: Context, unit: Unit) -> None:
         # icpx would otherwise use fast math, and call Intel's own maths library from host code.
         intel = ["-fp-model=precise", "-no-intel-lib=libimf,libsvml"] if "icpx" in self.icpx.path else []
-        words = [*_targets(unit.archs), *intel, f"-std={unit.standard}", "-x", "c++"]
+        words = [*_targets(unit.archs), *intel, f"-std={unit.standard}", "-x", "c++", "-fPIC"]
         words += [*gnu.clang_passes(unit, unit.options.host_flags), *unit.options.flags]
         ctx.compile(
             unit,

@@ -25,7 +25,7 @@ class Vulkan(EmbeddingPack):
     packages = ("libvulkan-dev", "mesa-vulkan-drivers")
 
     def recipe(self, version: str, part: str) -> Recipe:
-        return Recipe("conda", [f"shaderc={version}", "libvulkan-headers"])
+        return Recipe("conda", [f"shaderc={version}", "libvulkan-headers", "spirv-headers"])
 
     def probe(self, ctx: Probe) -> None:
         sdk = [root / "bin/glslc" for root in ctx.env_paths("VULKAN_SDK")]

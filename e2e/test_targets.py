@@ -2,10 +2,10 @@ import json
 import shutil
 
 import pytest
-from harness import MAIN, PACKAGE, members, needs, output, prints, symbols
+from harness import MAIN, OPENMP, PACKAGE, members, output, prints, symbols
 
 
-@pytest.mark.parametrize("cc,cxx", [("gcc", "g++"), pytest.param("clang", "clang++", marks=needs("clang++"))])
+@pytest.mark.parametrize("cc,cxx", [("gcc", "g++"), pytest.param("clang-19", "clang++-19", marks=OPENMP)])
 def test_c_cxx_and_assembly_with_threads_openmp_and_lto(project, cc, cxx):
     manifest = """
         [build]
@@ -34,7 +34,7 @@ def test_c_cxx_and_assembly_with_threads_openmp_and_lto(project, cc, cxx):
         """,
     })  # fmt: skip
     project.env.update(CC=cc, CXX=cxx)
-    assert project.run() == project.run("--profile", "fast") == f"111 3 {int(cc == 'clang')}"
+    assert project.run() == project.run("--profile", "fast") == f"111 3 {int(cc != 'gcc')}"
     assert project.ran() == []
     assert project.write({"src/value.h": "#define VALUE 200"}).run().startswith("211")
 

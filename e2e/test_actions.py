@@ -169,6 +169,15 @@ def test_a_depfile_adds_inputs(project):
     assert project.run() == "2"
 
 
+def test_a_depfile_that_is_not_written_is_a_warning(project):
+    manifest = action("x", '["touch", "${outputs}"]', '["${gen}/a"]') + 'depfile = "${gen}/a.d"'
+    assert (
+        "wrote no target/dev/gen/app/a.d"
+        in project.write({"mcpy.toml": PACKAGE + manifest}).mcpy("build").stderr
+    )
+    assert project.ran() == []
+
+
 def test_words_reach_an_action_unchanged(project):
     words = ["a b", "$HOME", "`id`", "'\"\\", "", "line\nbreak", "*", "é;|&", "$${gen}"]
     program = f"""

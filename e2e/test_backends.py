@@ -14,7 +14,8 @@ from harness import (
     PACKAGE,
     VULKAN,
     amd_code,
-    device_code, needs,
+    device_code,
+    needs,
     output,
     prints,
 )  # fmt: skip

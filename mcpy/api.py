@@ -7,7 +7,7 @@ from mcpy.lang.accel import Backend
 from mcpy.machine import Tool
 from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
-from mcpy.packs.pack import Link, Pack, Unit
+from mcpy.packs.pack import Library, Link, Pack, Unit
 from mcpy.packs.probe import Probe
 from mcpy.plan.context import Context
 from mcpy.toolkits.part import Recipe
@@ -19,6 +19,7 @@ __all__ = [
     "Device",
     "Error",
     "File",
+    "Library",
     "Link",
     "Output",
     "Pack",

@@ -25,6 +25,8 @@ class BuildDir:
         self.ninja_log = f"{path}/.ninja_log"
         self.ninja_deps = f"{path}/.ninja_deps"
         self.compile_commands = f"{path}/{COMPILE_COMMANDS}"
+        # Other tools keep their own state here, and the ledger leaves it alone.
+        self.foreign = f"{path}/foreign"
         self.state = f"{path}/{STATE}"
         self.lock = f"{self.state}/lock"
         self.ledger = f"{self.state}/ledger"

@@ -112,8 +112,9 @@ class Machine:
         check: bool = True,
         env: Mapping[str, str] | None = None,
         timeout: float = 60,
+        watch: bool = True,
     ) -> subprocess.CompletedProcess[str]:
-        """Run a program now, in the package's directory, and capture its text."""
+        """Run a program now, in the package's directory, and capture its text. Files in its words are watched."""
         first = command[0] if isinstance(command[0], Tool) else self.which(command[0])
         if first is None:
             raise Error(
@@ -124,7 +125,7 @@ class Machine:
             words += word.words if isinstance(word, Tool) else [os.fspath(word)]
             for file in word.files if isinstance(word, Tool) else ():
                 self._reads.watch(file)
-        for word in words[1:]:
+        for word in words[1:] if watch else ():
             if os.path.isfile(self._path(word)):
                 self.watch(word)
         try:

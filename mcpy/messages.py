@@ -27,6 +27,9 @@ class Request(TypedDict):
     pins: dict[str, str]
     facts: dict[str, str]
     toolkits: dict[str, str]
+    # The triple of the machine to build for, if it is another.
+    target: str
+    installing: bool
     offline: bool
     locked: bool
 
@@ -45,6 +48,7 @@ class Invocation(TypedDict):
     json: bool
     no_skip: bool
     junit: str | None
+    runner: list[str] | None
 
 
 class Goal(TypedDict):
@@ -58,7 +62,11 @@ class Goal(TypedDict):
     host: bool
     planned: bool
     path: str | None
+    # The other files that its actions put beside it.
+    beside: list[str]
     needs: list[str]
+    # The words before its path. None if it is for another machine, and there are none.
+    runner: list[str] | None
     args: list[str]
     env: dict[str, str]
     cwd: str | None

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from mcpy.findings import Findings, Statement
+from mcpy.foreign import find as foreign
 from mcpy.graph import checks
 from mcpy.graph.action import Graph
 from mcpy.graph.write import write
@@ -17,9 +18,10 @@ from mcpy.messages import Request, Summary
 from mcpy.packs import trusted
 from mcpy.packs.configuration import configure, requested_accel
 from mcpy.packs.registry import HOST, Packs
-from mcpy.plan import actions, program, settings, summary, targets
+from mcpy.plan import actions, beside, program, settings, summary, targets
 from mcpy.plan.assemble import Assembler
 from mcpy.plan.draft import Draft
+from mcpy.plan.interfaces import Interface, declare_device_archive
 from mcpy.reads import stamp_if_older
 from mcpy.resolve.loader import Loader, load_directory
 from mcpy.resolve.tree import build_truths, resolve
@@ -34,6 +36,9 @@ class Plan:
     graph: Graph
     summary: Summary
     loader: Loader
+    draft: Draft
+    # Of the root's libraries, when installing.
+    interfaces: Mapping[str, Interface]
 
 
 def plan(
@@ -47,7 +52,7 @@ def plan(
     root = load_directory(".", "the root", findings.reads)
     profile, profile_layers = choose_profile(root.manifest.profiles, request["profile"])
     wish = requested_accel(request, root)
-    truths = build_truths(wish.accel, profile.name)
+    truths = build_truths(wish.accel, profile.name, request["target"])
     findings.overrides = {name: Statement(name, text, "--fact") for name, text in request["facts"].items()}
 
     loader = Loader(root, request, findings.reads, terminal)
@@ -66,15 +71,20 @@ def plan(
     targets.declare_targets(draft)
     for member in draft.members.values():
         settings.check_names(member)
+        foreign.find(member)
+        beside.declare(member)
         actions.declare_written(member)
         program.run_program(member)
     no_device = summary.review(draft)
     findings.check_floors()
 
-    graph, outcomes = Assembler(draft).assemble()
+    if request["installing"]:
+        declare_device_archive(draft)
+    assembler = Assembler(draft)
+    graph, outcomes = assembler.assemble()
     findings.check_floors()  # Packs may have stated more while they compiled.
     checks.check(graph, config.dir.path, findings.reads)
-    return Plan(graph, summary.summarize(draft, outcomes, no_device), loader)
+    return Plan(graph, summary.summarize(draft, outcomes, no_device), loader, draft, assembler.interfaces())
 
 
 def plan_and_write(request: Request, lock: BuildLock, terminal: Terminal) -> Plan:

@@ -1,6 +1,6 @@
 """Runs a kernel compiler, and writes its output as a C array: `embed.py HEADER SYMBOL FORM DEPFILE COMMAND…`.
 
-FORM is `words` for 32-bit words, or `text:PREFIX` for a string. The command prints the kernel to stdout.
+FORM is `words` for 32-bit words, `bytes`, or `text:PREFIX` for a string. The command prints the kernel to stdout.
 """
 
 import os
@@ -11,6 +11,9 @@ import sys
 def declaration(symbol: str, form: str, data: bytes) -> str:
     if form == "words":
         kind, values = "uint32_t", [f"{word:#x}" for word in memoryview(data).cast("I")]
+    elif form == "bytes":
+        # The NUL lets text be used as a string, and the alignment lets a driver read headers in place.
+        kind, values = "__attribute__((aligned(16))) unsigned char", [*map(str, data), "0"]
     else:
         text = os.fsencode(form.partition(":")[2]) + data.replace(b"\xef\xbb\xbf", b"") + b"\0"
         kind, values = "char", [f"'\\{byte:o}'" if byte > 127 else str(byte) for byte in text]

@@ -24,7 +24,16 @@ def host_pass(unit: Unit) -> list[str]:
     """What reaches the host pass of a device compiler. LTO does not: objects would clash over their images."""
     profile = unit.profile
     words = [f"-O{profile.opt}", *["-g"] * profile.debug, *["-fPIC"] * unit.pic]
-    return [*words, *(f"-fsanitize={name}" for name in profile.sanitize), *unit.settings.host_flags]
+    return [
+        *words,
+        *(f"-fsanitize={name}" for name in profile.sanitize),
+        *visibility(unit),
+        *unit.settings.host_flags,
+    ]
+
+
+def visibility(unit: Unit) -> list[str]:
+    return [f"-fvisibility={name}" for name in unit.settings.visibility[-1:]]
 
 
 def depfile_and_object(unit: Unit) -> list[str]:

@@ -40,12 +40,11 @@ def test_paths_arrive_unchanged(tmp_path):
 
 
 def test_response_files_arrive_unchanged(tmp_path):
-    names = sorted({f"a_name_too_long_for_its_header{text}" for text in texts(3, 200)})
-    for name in names:
-        (tmp_path / name).touch()
-    rule = f"rule r\n  command = ar qc $out @list\n  rspfile = list\n  rspfile_content = {quoting.response_file(names)}"
-    run_ninja(tmp_path, f"{rule}\nbuild out.a: r")
-    assert subprocess.check_output(["ar", "t", "out.a"], cwd=tmp_path, text=True).splitlines() == names
+    names = sorted({f"f{text}" for text in texts(3, 200)})
+    # c++filt reads response files as the other binutils do, and prints each argument.
+    rule = f"rule r\n  command = c++filt @list > $out\n  rspfile = list\n  rspfile_content = {quoting.response_file(names)}"
+    run_ninja(tmp_path, f"{rule}\nbuild got: r")
+    assert (tmp_path / "got").read_text().splitlines() == names
 
 
 def test_host_flags_pass_through_nvcc_unchanged(tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -35,7 +36,14 @@ class Call:
         return os.path.abspath(os.path.join(self.start, values["directory"] or "."))
 
     def perform(self, verb: str, names: list[str], values: dict[str, Any]) -> int:
-        invocation: Invocation = {
+        return verbs.perform(self.invocation(verb, names, values), self.passed_on, self.terminal, self.words)
+
+    def invocation(self, verb: str, names: list[str], values: dict[str, Any]) -> Invocation:
+        try:
+            runner = shlex.split(values["runner"]) if values.get("runner") else None
+        except ValueError as error:
+            raise click.UsageError(f"--runner: {error}") from None
+        return {
             "verb": verb,
             "start": self.begin(values),
             "request": flags.request(values),
@@ -47,8 +55,8 @@ class Call:
             "json": self.terminal.json,
             "no_skip": values.get("no_skip", False),
             "junit": values.get("junit") and os.path.abspath(values["junit"]),
+            "runner": runner,
         }
-        return verbs.perform(invocation, self.passed_on, self.terminal, self.words)
 
 
 def dispatch(words: list[str], passed_on: list[str], terminal: Terminal) -> int:
@@ -113,6 +121,7 @@ def build(call: Call, targets: tuple[str, ...], **values: Any) -> int:
 
 @mcpy.command()
 @click.argument("target", required=False)
+@flags.runner
 @flags.planning
 def run(call: Call, target: str | None, **values: Any) -> int:
     """Build a program and run it, with the arguments after `--`."""
@@ -123,10 +132,24 @@ def run(call: Call, target: str | None, **values: Any) -> int:
 @click.argument("patterns", nargs=-1)
 @click.option("--no-skip", is_flag=True, help="Count a skipped test as a failure.")
 @click.option("--junit", type=click.Path(dir_okay=False), help="Write the results as JUnit XML.")
+@flags.runner
 @flags.planning
 def test(call: Call, patterns: tuple[str, ...], **values: Any) -> int:
     """Build and run the tests whose names match, or all."""
     return call.perform("test", list(patterns), values)
+
+
+@mcpy.command()
+@click.option(
+    "--prefix", default="/usr/local", metavar="DIR", help="Install here, under $DESTDIR if it is set."
+)
+@click.option("--bundle", is_flag=True, help="Copy the toolkits' libraries too.")
+@flags.planning
+def install(call: Call, prefix: str, bundle: bool, **values: Any) -> None:
+    """Build, and install programs, libraries and headers."""
+    from mcpy.export.install import install
+
+    install(call.invocation("install", [], values), os.path.abspath(prefix), call.terminal, bundle=bundle)
 
 
 @mcpy.command()

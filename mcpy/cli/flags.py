@@ -16,6 +16,7 @@ _Verb = Callable[..., Any]
 directory = click.option(
     "-C", "directory", type=click.Path(exists=True, file_okay=False), metavar="DIR", help="Start from DIR."
 )
+runner = click.option("--runner", metavar="COMMAND", help="Start programs through this command.")
 _GENERAL = [
     directory,
     click.option("-v", "--verbose", is_flag=True, help="Show commands."),
@@ -34,6 +35,7 @@ _PLANNING = [
     click.option("--cap", multiple=True, metavar="CAPABILITY=PACKAGE", help="Choose a provider."),
     click.option("--fact", multiple=True, metavar="NAME=VERSION", help="Replace a measured fact."),
     click.option("--toolkit", multiple=True, metavar="NAME=VERSION|system|PATH", help="Choose a toolkit."),
+    click.option("--target", "triple", metavar="TRIPLE", default="", help="Build for another machine."),
     click.option("--offline", is_flag=True, help="Never use the network."),
     click.option("--locked", is_flag=True, help="Refuse to change mcpy.lock."),
     click.option("-j", "--jobs", type=click.IntRange(1, 1 << 20), metavar="N", help="Run N jobs at once."),
@@ -54,6 +56,8 @@ def request(values: dict[str, Any]) -> Request:
         raise click.UsageError("--accel and --no-accel exclude each other")
     if values["release"] and values["profile"] not in (None, "release"):
         raise click.UsageError("--release and --profile exclude each other")
+    if not re.fullmatch(r"(\w+(-[\w.]+){1,3})?", values["triple"], re.ASCII):
+        raise click.UsageError("--target takes a triple, such as aarch64-linux-gnu")
     return {
         "cwd": os.getcwd(),
         "accel": [] if values["no_accel"] else list(values["accel"]) or None,
@@ -64,6 +68,8 @@ def request(values: dict[str, Any]) -> Request:
         "pins": _pairs("--cap", values["cap"]),
         "facts": _pairs("--fact", values["fact"]),
         "toolkits": _pairs("--toolkit", values["toolkit"]),
+        "target": values["triple"],
+        "installing": False,
         "offline": values["offline"],
         "locked": values["locked"],
     }

@@ -25,7 +25,7 @@ def show_tree(request: Request, terminal: Terminal) -> None:
     root = load_directory(".", "the root", findings.reads)
     profile, _ = choose_profile(root.manifest.profiles, request["profile"])
     loader = Loader(root, request, findings.reads, terminal)
-    truths = build_truths(requested_accel(request, root).accel, profile.name)
+    truths = build_truths(requested_accel(request, root).accel, profile.name, request["target"])
     packages = {each.name: each for each in reversed(resolve(root, request, truths, loader, findings))}
     loader.lock.save()
     terminal.report(findings.diagnostics)

@@ -68,6 +68,6 @@ def _claim(path: str) -> Path:
 def _copy(template: Path, directory: Path, rename: Callable[[str], str]) -> None:
     for source in template.rglob("*"):
         if source.is_file() and source.parent.name != "__pycache__":
-            copy = directory / rename(str(source.relative_to(template)))
+            copy = directory / rename(str(source.relative_to(template))).removesuffix(".in")
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(os.fsencode(rename(os.fsdecode(source.read_bytes()))))

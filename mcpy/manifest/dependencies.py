@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mcpy.errors import Error, suggest
+from mcpy.lang import accel
+from mcpy.lang.accel import Accel
 from mcpy.lang.conditions import Condition, both
 from mcpy.manifest.node import Node, valid_name
 from mcpy.manifest.work import scalar_text
 
 _REFERENCES = ("tag", "branch", "rev")
 _PACKAGE_KEYS = ("features", "default_features", "default-features", "options")
-_KEYS_OF_SOURCE = {"path": _PACKAGE_KEYS, "git": (*_PACKAGE_KEYS, *_REFERENCES, "subdir"), "pkg_config": ()}
+_GIT_KEYS = (*_REFERENCES, "subdir")
+_TREE_KEYS = ("include_dirs", "libs", "defines")
+_KEYS_OF_SOURCE = {
+    "path": _PACKAGE_KEYS,
+    "git": (*_PACKAGE_KEYS, *_GIT_KEYS),
+    "pkg_config": (),
+    "cmake": ("targets", "components", "defines"),
+    "python": _TREE_KEYS,
+    "prebuilt": (*_TREE_KEYS, "accel"),
+}
+_BUILD_KEYS = ("build", "targets", "defines")
 _SHARED_KEYS = ("version", "optional", "when")
 
 
@@ -32,6 +45,20 @@ class Dependency:
     features: tuple[str, ...]
     default_features: bool
     options: Mapping[str, str]
+    # The rest is for those with no manifest. `build` is the tool that builds a path or a checkout.
+    build: str
+    targets: tuple[str, ...]
+    components: tuple[str, ...]
+    defines: tuple[str, ...]
+    include_dirs: tuple[str, ...]
+    libs: tuple[str, ...] | None
+    accel: Accel | None
+    # The directory of the package that asks for it.
+    base: str
+
+    @property
+    def foreign(self) -> bool:
+        return bool(self.build) or self.source in ("cmake", "python", "prebuilt")
 
 
 @dataclass(frozen=True)
@@ -61,13 +88,17 @@ def read_dependencies(table: Node, when: Condition) -> Iterator[Dependency]:
             raise node.error(
                 "there is no registry to look a version up in", 'write { path = "…" } or { git = "…" }'
             )
-        node.only({*_SHARED_KEYS, *_KEYS_OF_SOURCE, *_KEYS_OF_SOURCE["git"]})
+        node.only({*_SHARED_KEYS, *_KEYS_OF_SOURCE, *_BUILD_KEYS}.union(*_KEYS_OF_SOURCE.values()))
         sources = [key for key in _KEYS_OF_SOURCE if key in node]
         if len(sources) != 1:
             raise node.error("a dependency has one source", "give one of " + ", ".join(_KEYS_OF_SOURCE))
         source = sources[0]
+        keys: tuple[str, ...] = _KEYS_OF_SOURCE[source]
+        if "build" in node and source in ("path", "git"):
+            keys = (*_BUILD_KEYS, *(_GIT_KEYS if source == "git" else ()))
+            node.require("targets", 'targets = ["NAME"]')
         for key, child in node.entries():
-            if key not in (source, *_SHARED_KEYS, *_KEYS_OF_SOURCE[source]):
+            if key not in (source, *_SHARED_KEYS, *keys):
                 raise child.error(f"a `{source}` dependency has no `{key}`", "remove the key")
         references = [f"{key}={_argument(node.child(key))}" for key in _REFERENCES if key in node]
         if len(references) > 1:
@@ -88,6 +119,14 @@ def read_dependencies(table: Node, when: Condition) -> Iterator[Dependency]:
             features=node.strings("features"),
             default_features=node.get("default_features", bool, node.get("default-features", bool, True)),
             options={k: scalar_text(v.of(str, int, bool)) for k, v in node.child("options", {}).entries()},
+            build=node.child("build").choice(["cmake"]) if "build" in node else "",
+            targets=node.strings("targets"),
+            components=node.strings("components"),
+            defines=_defines(node),
+            include_dirs=node.strings("include_dirs"),
+            libs=node.strings("libs") if "libs" in node else None,
+            accel=node.child("accel").parsed(accel.parse) if "accel" in node else None,
+            base=os.path.dirname(node.file) or ".",
         )
         if any(test.key == "compiler" for test in dependency.when.tests()):
             raise node.error(
@@ -96,6 +135,14 @@ def read_dependencies(table: Node, when: Condition) -> Iterator[Dependency]:
                 "condition-too-late",
             )
         yield dependency
+
+
+def _defines(node: Node) -> tuple[str, ...]:
+    """A list of `NAME=VALUE`, or a table."""
+    if not isinstance(node.child("defines").value, dict):
+        return node.strings("defines")
+    values = ((name, child.of(str, int, bool)) for name, child in node.child("defines").entries())
+    return tuple(f"{name}={int(value) if isinstance(value, bool) else value}" for name, value in values)
 
 
 def _argument(node: Node) -> str:

@@ -13,7 +13,7 @@ from mcpy.manifest.node import Node
 
 COMPILE_LISTS = ("include_dirs", "defines", "cflags", "cxxflags")
 LISTS = (*COMPILE_LISTS, "ldflags", "libs", "deps")
-SETTINGS = (*LISTS, "sources", "public", "flags")
+SETTINGS = (*LISTS, "sources", "public", "flags", "visibility", "runner")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class Layer:
     # The layers of `flags`. Each has the `globs` that it is for.
     flags: tuple[Layer, ...] = ()
     globs: tuple[Item, ...] = ()
+    visibility: str = ""
+    runner: tuple[Item, ...] | None = None
     # Tables of pack options, which only the pack can check.
     rules: Mapping[str, Node] = field(default_factory=dict)
 
@@ -84,6 +86,8 @@ def read_layer(
             for entry in node.child("flags", []).elements()
         ),
         globs=read_globs(node.require("glob", 'glob = "src/fast/*"')) if "glob" in others else (),
+        visibility=node.child("visibility").choice(["default", "hidden"]) if "visibility" in node else "",
+        runner=read_items(node.child("runner")) if "runner" in node else None,
         rules=rules,
     )
 

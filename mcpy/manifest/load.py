@@ -109,6 +109,12 @@ def read_manifest(root: Node) -> Manifest:
     return manifest
 
 
+def bare_manifest(name: str, origin: str) -> Manifest:
+    """For a dependency that has none: one library, which only passes settings on."""
+    table = {"package": {"name": name}, "targets": {name: {"kind": "lib", "sources": []}}}
+    return read_manifest(Node(table, origin, "", []))
+
+
 def valid_version(text: str) -> str:
     try:
         Version(text[:100])

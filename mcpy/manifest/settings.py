@@ -18,6 +18,8 @@ class Settings:
     cxxflags: tuple[str, ...] = ()
     # For all host code, a device compiler's host pass included.
     host_flags: tuple[str, ...] = ()
+    # `default` or `hidden`; the last one counts.
+    visibility: tuple[str, ...] = ()
     ldflags: tuple[str, ...] = ()
     libs: tuple[str, ...] = ()
     run_paths: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mcpy.lang.conditions import ALWAYS, Condition
 from mcpy.manifest.layers import Item, Layer, read_item, read_items, read_layer
-from mcpy.manifest.node import Node
+from mcpy.manifest.node import Node, valid_name
 
 KINDS = ("bin", "lib", "shared", "module", "test")
 ROLES = ("source", "object", "artifact", "check")
@@ -19,6 +19,8 @@ _KINDS_OF_KEY = {
     "cwd": ("bin", "test"),
     "host": ("bin",),
     "whole_archive": ("lib",),
+    "soversion": ("shared",),
+    "python": ("module",),
     "timeout": ("test",),
     "needs_device": ("test",),
 }
@@ -64,6 +66,9 @@ class TargetSpec:
     whole_archive: bool = False
     timeout: float = 300
     needs_device: bool = False
+    data: tuple[Item, ...] = ()
+    soversion: str = ""
+    python: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,9 @@ class ActionSpec:
 
 
 def read_target(name: str, node: Node) -> TargetSpec:
-    layer = read_layer(node, others=("kind", "when", "each", "output", *_KINDS_OF_KEY), when=node.when())
+    layer = read_layer(
+        node, others=("kind", "when", "each", "output", "data", *_KINDS_OF_KEY), when=node.when()
+    )
     kind = node.require("kind", 'kind = "bin", or one of ' + ", ".join(KINDS[1:])).choice(KINDS)
     for key, kinds in _KINDS_OF_KEY.items():
         if key in node and kind not in kinds:
@@ -104,7 +111,14 @@ def read_target(name: str, node: Node) -> TargetSpec:
         whole_archive=node.get("whole_archive", bool, False),
         timeout=timeout.value,
         needs_device=node.get("needs_device", bool, False),
+        data=read_items(node.child("data", [])),
+        soversion=_soversion(node.child("soversion")) if "soversion" in node else "",
+        python=node.get("python", bool, False),
     )
+
+
+def _soversion(node: Node) -> str:
+    return node.parsed(valid_name, scalar_text(node.of(str, int)))
 
 
 def read_action(name: str, node: Node) -> ActionSpec:

@@ -83,6 +83,10 @@ def configure(
 ) -> Configuration:
     backends = {backend.name: backend_pack(backend.name, packs, wish.source) for backend in wish.accel}
     packs.use(toolkits)
+    packs.target = request["target"]
+    for pack in (each for each in backends.values() if packs.target and not each.crosses):
+        problem = f"the {pack.name} pack cannot build for another machine"
+        raise Error("accel-mismatch", problem, needs=packs.target, help="use --no-accel, or build there")
     packs.probe(packs.get(HOST))
     completed = []
     for backend in wish.accel:
@@ -142,7 +146,7 @@ def _complete(backend: Backend, pack: Pack, packs: Packs, findings: Findings, ca
 
 
 def _name(accel: Accel, request: Request, toolkits: Mapping[str, str]) -> str:
-    plain = [request["profile"], *(backend.name for backend in accel)]
+    plain = [request["profile"], *(backend.name for backend in accel), *filter(None, [request["target"]])]
     details = [
         [str(backend) for backend in accel if str(backend) != backend.name],
         sorted(set(request["features"])),

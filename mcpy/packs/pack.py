@@ -32,6 +32,8 @@ class Unit:
     objects: tuple[str, ...]
     # Where the objects are, and where anything else made for this target belongs.
     dir: Path
+    # Where the target's own file goes.
+    output_dir: Path
     archs: tuple[str, ...]
     settings: Settings
     options: Any
@@ -60,8 +62,12 @@ class Link:
     """One archive, library or program that is about to be made."""
 
     target: str
+    # A target's kind; or `interface`, which asks only for the settings that a library's users need.
     kind: str
     output: str
+    soname: str
+    # The archive is for a linker that does no device link.
+    sealed: bool
     dir: Path
     objects: tuple[str, ...]
     # Each before those that it needs. An archive has these too, although it does not hold them.
@@ -99,6 +105,8 @@ class Pack:
     # Its name under [toolkits], and the programs that `mcpy toolkit run` can install, each with its part.
     toolkit: ClassVar[str] = ""
     programs: ClassVar[Mapping[str, str]] = {}
+    # Whether it can build for another machine, under --target.
+    crosses: ClassVar[bool] = False
     # Directories that `mcpy new` copies, one over the other, to make a project.
     templates: ClassVar[Sequence[Path]] = ()
     # What `mcpy explain` says of this pack's own error codes.
@@ -135,6 +143,18 @@ class Pack:
 
     def review(self, ctx: Context, backend: Backend) -> None:
         """State floors and give warnings, once the build programs have stated their facts."""
+
+    def cmake_defines(self, ctx: Context, archs: Sequence[str]) -> Mapping[str, str]:
+        """What tells a foreign CMake project to use this build's compiler and architectures."""
+        return {}
+
+    def compiles(self, ctx: Context, code: str, language: str, flags: Sequence[str], *, link: bool) -> bool:
+        """For the host pack: the answer to `ctx.compiles`."""
+        raise NotImplementedError("has no `compiles` method")
+
+    def link_words(self, libraries: Sequence[Library], settings: Settings) -> list[str]:
+        """For the host pack: the end of a link command."""
+        raise NotImplementedError("has no `link_words` method")
 
     def offer(self, ctx: Context, name: str) -> Settings:
         raise NotImplementedError(f"offers `{name}`, but has no `offer` method")

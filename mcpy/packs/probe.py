@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcpy import layout, records
@@ -24,6 +25,8 @@ class Probe(Machine):
         self._who = who
         # While probing: the pack's toolkit, if one was pinned or named. Otherwise the pack looks for one.
         self.toolkit: Path | None = None
+        # The triple of the machine to build for, if it is another; or whether this is for such a build's tools.
+        self.target, self.for_build = "", False
 
     @property
     def facts(self) -> Mapping[str, str]:
@@ -75,14 +78,22 @@ class Probe(Machine):
         return tools[name]
 
 
-def probe(pack: Pack, findings: Findings, host: Findings | None, caller: str, toolkit: Path | None) -> None:
+@dataclass(frozen=True)
+class Circumstances:
+    caller: str
+    toolkit: Path | None
+    target: str
+    for_build: bool
+
+
+def probe(pack: Pack, findings: Findings, host: Findings | None, given: Circumstances) -> None:
     """Fill in `findings`, which keeps what was learnt if the probe then fails. It sees what the host's found."""
     inherited = host.tools if host else {}
     findings.tools.update(inherited)
     findings.stated += host.stated if host else []
     findings.reads.seen.update(host.reads.seen if host else {})
-    ctx = Probe(findings, f"the {pack.name} pack", caller)
-    ctx.toolkit = toolkit
+    ctx = Probe(findings, f"the {pack.name} pack", given.caller)
+    ctx.toolkit, ctx.target, ctx.for_build = given.toolkit, given.target, given.for_build
     try:
         with trusted.pack_blamed(pack.name), trusted.time_limit():
             pack.probe(ctx)
@@ -92,10 +103,10 @@ def probe(pack: Pack, findings: Findings, host: Findings | None, caller: str, to
         findings.reads.watch(file)
 
 
-def cached_probe(pack: Pack, host: Findings | None, caller: str, toolkit: Path | None) -> Findings:
-    chosen = (str(toolkit), [tool.path for tool in host.tools.values()] if host else [])
+def cached_probe(pack: Pack, host: Findings | None, given: Circumstances) -> Findings:
+    chosen = (repr(replace(given, caller="")), [tool.path for tool in host.tools.values()] if host else [])
     path = f"{layout.SHARED_STATE}/probe-{pack.name}-{records.name_for(chosen)}"
-    key = (type(pack).__module__, __file__, caller, chosen)
+    key = (type(pack).__module__, __file__, given.caller, chosen)
     saved = records.load(path)
     findings = Findings()
     with trusted.pack_blamed(pack.name):
@@ -104,7 +115,7 @@ def cached_probe(pack: Pack, host: Findings | None, caller: str, toolkit: Path |
             vars(pack).update(state)
             vars(findings).update(vars(learnt))
             return findings
-        probe(pack, findings, host, caller, toolkit)
+        probe(pack, findings, host, given)
         pickled = pickle.dumps((vars(pack), findings))
     layout.create_target()
     records.save(path, (key, findings.reads.seen, pickled))

@@ -16,7 +16,7 @@ from mcpy.findings import Findings
 from mcpy.manifest.layers import Item
 from mcpy.packs import trusted
 from mcpy.packs.pack import API_VERSION, Pack
-from mcpy.packs.probe import cached_probe, probe
+from mcpy.packs.probe import Circumstances, cached_probe, probe
 from mcpy.reads import Reads, stamps
 from mcpy.toolkits.chosen import Toolkits
 from mcpy.toolkits.part import Recipe
@@ -30,6 +30,8 @@ class Packs:
         self.probed: dict[str, Findings] = {}
         self.broken: dict[str, Error] = {}
         self.toolkits: Toolkits | None = None
+        self.target = ""
+        self._native: Pack | None = None
         self._findings = findings
         self._caller = caller
         self._afresh = afresh
@@ -140,13 +142,24 @@ class Packs:
             pack.toolkit, part, lambda v: self.recipe(pack, v, part), locked=locked
         )
 
-    def look(self, pack: Pack, findings: Findings) -> None:
+    def look(self, pack: Pack, findings: Findings, *, for_build: bool = False) -> None:
         """Probe into `findings`, and not yet into the build's."""
         host = None if pack.name == HOST else self.probe(self.get(HOST))
+        given = Circumstances(self._caller, self.toolkit(pack), "" if for_build else self.target, for_build)
         if self._afresh:
-            probe(pack, findings, host, self._caller, self.toolkit(pack))
+            probe(pack, findings, host, given)
         else:
-            vars(findings).update(vars(cached_probe(pack, host, self._caller, self.toolkit(pack))))
+            vars(findings).update(vars(cached_probe(pack, host, given)))
+
+    def for_build(self, pack: Pack) -> Pack:
+        """The pack as it builds tools for this machine, in a build for another."""
+        if not self.target or pack.name != HOST:
+            return pack
+        if self._native is None:
+            self._native, own = type(pack)(), Findings()
+            self.look(self._native, own, for_build=True)
+            self._findings.reads.seen.update(own.reads.seen)
+        return self._native
 
     def probe(self, pack: Pack) -> Findings:
         if pack.name not in self.probed:

@@ -13,6 +13,7 @@ from mcpy.packs.registry import HOST
 from mcpy.plan import linking
 from mcpy.plan.compiling import Compiled, compile_groups, per_file_settings
 from mcpy.plan.draft import Draft
+from mcpy.plan.interfaces import Interface, interface
 from mcpy.plan.linking import Built
 from mcpy.plan.settings import Evaluator, Own, Piece, join
 from mcpy.plan.sources import Group, check_consumed, check_package_globs, target_sources
@@ -42,6 +43,7 @@ class Assembler:
         check_package_globs(draft.root)
         # A dependency's targets are planned only if something asks for them, or for their files.
         wanted = [target for target in draft.root.targets.values() if not target.skip]
+        wanted += filter(None, [draft.device_archive])
         wanted = reachable([*wanted, *self._tools(draft.actions)], self._needs)
         order = needs_first(wanted, self._linked, "targets", lambda each: each.key)
         loaded = [target for target in order if target.kind in ("shared", "module")]
@@ -57,6 +59,12 @@ class Assembler:
                 help=f"add sources for {backend}, or take it out of the accel",
             )
         return Graph(list(draft.actions), draft.batches, draft.aliases, sorted(set(draft.written))), outcomes
+
+    def interfaces(self) -> dict[str, Interface]:
+        archive, libraries = self._draft.device_archive, self._draft.root.libraries()
+        if archive is None:
+            return {}
+        return {each.name: interface(each, self._built, self._exports[each], archive) for each in libraries}
 
     def _own_of(self, target: Target) -> Own:
         if target not in self._own:
@@ -81,7 +89,7 @@ class Assembler:
     def _build(self, target: Target, *, pic: bool) -> bool:
         own = self._own[target]
         generated = self._generated(target)
-        sources = target_sources(target, generated)
+        sources = target_sources(target, () if target.member.installed else generated)
         for pack in {group.pack: None for group in sources.groups if group.pack}:
             own.pieces.extend(
                 self._evaluator.offer(f"{pack.name}:{o}", public=False) for o in pack.implied_offers
@@ -95,7 +103,7 @@ class Assembler:
         compiled = Compiled()
 
         def compile_some(groups: list[Group], *, host: bool) -> Settings:
-            if target.member.has_program or self._generated(target):
+            if target.member.has_program or (self._generated(target) and not target.member.installed):
                 own.pieces.append(self._evaluator.generated(target.member))
             settings = _merge(own.pieces, inherited)
             groups = [group for group in groups if group.pack and (group.pack.name == HOST) == host]

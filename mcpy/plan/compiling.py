@@ -56,6 +56,7 @@ def compile_groups(
             sources=tuple(paths),
             objects=tuple(f"{directory}/{name}.o" for name in _object_names(paths, target)),
             dir=Path(os.path.abspath(directory)),
+            output_dir=Path(os.path.abspath(os.path.dirname(target.output))),
             archs=archs,
             settings=joined,
             options=make_options(pack, joined.options),
@@ -66,7 +67,9 @@ def compile_groups(
         )
         first = len(draft.batches)
         with trusted.pack_blamed(pack.name):
-            pack.compile(Context.of(pack, target.member, target), unit)
+            (draft.packs.for_build(pack) if target.for_build else pack).compile(
+                Context.of(pack, target.member, target), unit
+            )
         compiled.units.append(unit)
         for batch in draft.batches[first:]:
             compiled.objects.update(zip(batch.objects, batch.sources, strict=True))

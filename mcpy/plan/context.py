@@ -43,6 +43,7 @@ class Context(Probe):
             Path(os.path.abspath(self._draft.config.dir.gen("." + pack.name))) if pack else self.gen
         )
         self._pack = pack
+        self.target = self._draft.packs.target
 
     @staticmethod
     def of(pack: Pack, member: Member, target: Target | None = None) -> Context:
@@ -125,7 +126,8 @@ class Context(Probe):
 
         `search` is where the compiler looks for headers, besides its own and the settings'. `editor` replaces
         the command in compile_commands.json. `raw_depfile` says that the compiler does not escape `#` and `$`
-        there. `scans` are commands that print more rules for the depfile. `memory` is the most that one compile may take, in bytes.
+        there. `scans` are commands that print more rules for the depfile. `memory` is the most that one
+        compile may take, in bytes.
         """
         commands = [command, *scans]
         if unit.sources[0].startswith(("-", "@")):

@@ -17,7 +17,7 @@ from mcpy.packs.registry import Packs
 from mcpy.resolve.package import Package
 
 if TYPE_CHECKING:
-    from mcpy.plan.targets import Member
+    from mcpy.plan.targets import Member, Target
 
 
 @dataclass
@@ -38,6 +38,8 @@ class Draft:
     batches: list[Batch] = field(default_factory=list)
     aliases: dict[str, list[str]] = field(default_factory=dict)
     written: list[str] = field(default_factory=list)
+    # What `mcpy install` adds, for device links.
+    device_archive: Target | None = None
     used_backends: set[str | None] = field(default_factory=set)
 
     @property

@@ -16,7 +16,7 @@ from mcpy.packs.pack import Library, Link
 from mcpy.packs.registry import HOST
 from mcpy.plan.compiling import Compiled
 from mcpy.plan.context import Context
-from mcpy.plan.settings import Own, join
+from mcpy.plan.settings import Need, Own, join
 from mcpy.plan.targets import Target
 
 
@@ -36,23 +36,43 @@ class Built:
 
 def link(target: Target, built: Mapping[Target, Built], settings: Settings) -> bool:
     """Have the packs make the target's file. A `lib` with nothing in it has none."""
-    if target.kind == "lib" and not built[target].objects:
-        return False
-    draft = target.scope.draft
     made = _gather(target, built)
-    involved = {unit.rule for unit in made.units}
-    involved |= {offer.partition(":")[0] for offer in made.offers | made.indirect_offers}
-    for name in [*sorted(involved - {HOST}), HOST]:
-        pack = draft.packs.get(name)
-        draft.used_backends.add(pack.backend)
-        directory = Path(os.path.abspath(draft.config.dir.obj(target.key, name)))
-        with trusted.pack_blamed(name):
-            mine = replace(made, dir=directory, options=make_options(pack, settings.options))
-            made = pack.link(Context.of(pack, target.member, target), mine)
-            if not isinstance(made, Link):
-                raise TypeError("`link` must return a Link")
+    if target.kind == "lib" and not made.objects and not made.sealed:
+        return False
+    for name in _involved(made):
+        made = _through(name, made, target, settings)
+    if target.kind == "lib" and not made.objects:
+        return False
+    _through(HOST, made, target, settings)
     built[target].members.extend(dict.fromkeys(map(shorten, made.objects)))
     return True
+
+
+def interface(library: Target, built: Mapping[Target, Built]) -> Link:
+    """The link of a program that has nothing of its own, and uses this library."""
+    user = replace(library, spec=replace(library.spec, kind="interface"))
+    made = _gather(user, {**built, user: Built(Own([], [Need(library, True)], []), Compiled(), [])})
+    for name in _involved(made):
+        made = _through(name, made, library, Settings())
+    return made
+
+
+def _involved(link: Link) -> list[str]:
+    offering = {offer.partition(":")[0] for offer in link.offers | link.indirect_offers}
+    return sorted({*(unit.rule for unit in link.units), *offering} - {HOST})
+
+
+def _through(name: str, link: Link, target: Target, settings: Settings) -> Link:
+    draft = target.scope.draft
+    pack = draft.packs.for_build(draft.packs.get(name)) if target.for_build else draft.packs.get(name)
+    draft.used_backends.add(pack.backend)
+    directory = Path(os.path.abspath(draft.config.dir.obj(target.key, name)))
+    with trusted.pack_blamed(name):
+        mine = replace(link, dir=directory, options=make_options(pack, settings.options))
+        made = pack.link(Context.of(pack, target.member, target), mine)
+        if not isinstance(made, Link):
+            raise TypeError("`link` must return a Link")
+    return made
 
 
 def _gather(target: Target, built: Mapping[Target, Built]) -> Link:
@@ -99,6 +119,8 @@ def _gather(target: Target, built: Mapping[Target, Built]) -> Link:
         target=target.key,
         kind=target.kind,
         output=target.output,
+        soname=target.soname,
+        sealed=target is target.scope.draft.device_archive,
         dir=Path(),
         objects=tuple(objects),
         libraries=tuple(libraries),

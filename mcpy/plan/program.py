@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mcpy import layout
-from mcpy.errors import Error
+from mcpy.errors import Error, suggest
 from mcpy.graph.action import Command, Word
 from mcpy.lang import placeholders
 from mcpy.machine import AnyPath
@@ -47,6 +48,29 @@ class ProgramContext(Context):
         for owner in owners:
             owner.layers.append(layer)
 
+    def compiles(
+        self, code: str, *, language: str = "c++", flags: Sequence[str] = (), link: bool = False
+    ) -> bool:
+        """Whether the build's compiler takes this code. The answer is cached."""
+        return self._draft.packs.get(HOST).compiles(self, code, language, list(map(str, flags)), link=link)
+
+    def configure(self, template: AnyPath, values: Mapping[str, object], name: AnyPath = "") -> Path:
+        """Write a header under `gen` from a template in CMake's style: `@NAME@` and `#cmakedefine`."""
+
+        def define(found: re.Match[str]) -> str:
+            if found[1]:
+                return f"#define {found[2]} {int(bool(values.get(found[2])))}"
+            return f"#define {found[2]}{found[3]}" if values.get(found[2]) else f"/* #undef {found[2]} */"
+
+        def fill(found: re.Match[str]) -> str:
+            if found[1] not in values:
+                problem = f"there is no value for @{found[1]}@"
+                raise Error("build-program-failed", problem, at=str(template), help=suggest(found[1], values))
+            return str(int(value) if isinstance(value := values[found[1]], bool) else value)
+
+        text = re.sub(r"(?m)^#\s*cmakedefine(01)?[ \t]+(\w+)(.*)", define, self.read(template))
+        return self.write(name or Path(template).name.removesuffix(".in"), re.sub(r"@(\w+)@", fill, text))
+
     def _place(self, path: AnyPath) -> str:
         if not isinstance(path, str):
             return self._path(path)
@@ -74,7 +98,7 @@ def run_program(member: Member) -> None:
     draft = member.scope.draft
     reads = draft.findings.reads
     path = layout.shorten(os.path.join(member.package.dir, layout.BUILD_PROGRAM))
-    if member.package.installed or not reads.is_file(path):
+    if member.installed or not reads.is_file(path):
         return
     member.has_program = True
     reads.watch(path)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mcpy.errors import Error, suggest
@@ -29,6 +29,8 @@ class Piece:
     public: bool
     # The name, such as `cc:threads`, of the offer that it is.
     offer: str = ""
+    # It describes something that is installed on the machine.
+    external: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Evaluator:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._pieces: dict[object, Piece] = {}
+        self._twins: dict[Target, Target] = {}
 
     def own(self, target: Target) -> Own:
         member, root = target.member, self._draft.root
@@ -84,7 +87,22 @@ class Evaluator:
         for name in member.package.providers.values() if not target.spec.host else ():
             own.needs.extend(Need(library, True) for library in self._draft.members[name].libraries())
         own.pieces.append(self._conventional(member))
+        own.pieces.extend(Piece(each, False) for each in target.added)
+        if target.for_build and self._draft.packs.target:
+            needs = [
+                replace(need, target=self._twin(need.target)) if need.linked else need for need in own.needs
+            ]
+            own.needs[:] = [need for need in needs if need.target is not target]
         return own
+
+    def _twin(self, library: Target) -> Target:
+        """The library as a tool for the build machine links it, in a build for another."""
+        if library not in self._twins:
+            output = f"{self._draft.config.dir.path}/host/{library.key}/{os.path.basename(library.output)}"
+            self._twins[library] = replace(
+                library, name=f"{library.name}~host", output=output, for_build=True
+            )
+        return self._twins[library]
 
     def offer(self, name: str, *, public: bool) -> Piece:
         if (name, public) not in self._pieces:
@@ -107,7 +125,9 @@ class Evaluator:
             include = shorten(os.path.join(member.package.dir, "include"))
             directories = [include] if self._draft.findings.reads.type(include) == "directory" else []
             self._pieces[member] = Piece(
-                member.package.installed or Settings(include_dirs=(*directories,)), True
+                member.installed or Settings(include_dirs=(*directories,)),
+                True,
+                external=bool(member.installed),
             )
         return self._pieces[member]
 
@@ -189,6 +209,7 @@ def _evaluate(layer: Layer, scope: Scope) -> Settings:
         libs=words("libs", linking),
         cflags=words("cflags", compiling),
         cxxflags=words("cxxflags", compiling),
+        visibility=(layer.visibility,) if layer.visibility else (),
         options=tuple(options),
         compile_inputs=tuple(map(shorten, compiling)),
         link_inputs=tuple(map(shorten, linking)),

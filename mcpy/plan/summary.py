@@ -65,14 +65,25 @@ def _software_devices(draft: Draft) -> Iterator[Diagnostic]:
 
 def _goal(target: Target, outcome: Outcome | None, no_device: str | None) -> Goal:
     spec, scope = target.spec, target.scope
+    build, native = scope.draft.config.dir, target.for_build or not scope.draft.packs.target
+    made = (path for action in target.actions if action.role == "artifact" for path in action.command.outputs)
+    private = (build.gen(""), f"{build.path}/obj/")
+    layers = (
+        []
+        if target.for_build
+        else [each for each in (*target.member.layers, *target.layers) if scope.holds(each.when)]
+    )
+    runners = [layer.runner for layer in layers if layer.runner is not None]
     return {
         "package": scope.package.name,
         "name": target.name,
         "group": spec.name,
         "kind": target.kind,
-        "host": spec.host,
+        "host": target.for_build,
         "planned": outcome is not None,
         "path": target.output if outcome and outcome.has_file else None,
+        "beside": [path for path in made if not path.startswith(private)],
+        "runner": scope.words(runners[-1], absolute=True) if runners else [] if native else None,
         "needs": list(dict.fromkeys(each.key for each in outcome.needs)) if outcome else [],
         "args": scope.words(spec.args, absolute=True),
         "env": scope.variables(spec.env, None, absolute=True),

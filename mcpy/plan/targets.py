@@ -12,6 +12,7 @@ from mcpy.graph.action import Action
 from mcpy.lang import placeholders
 from mcpy.manifest.layers import Item, Layer, SourceEntry
 from mcpy.manifest.node import valid_name
+from mcpy.manifest.settings import Settings
 from mcpy.manifest.work import TargetSpec
 from mcpy.plan.draft import Draft
 from mcpy.plan.scope import Scope
@@ -37,8 +38,16 @@ class Target:
     layers: list[Layer]
     actions: list[Action] = field(default_factory=list)
     blocking: list[Action] = field(default_factory=list)
+    # Private settings that its keys imply.
+    added: list[Settings] = field(default_factory=list)
     # Why a test that was found in `tests/` cannot be built in this configuration.
     skip: str | None = None
+    # It runs on the build machine, or is linked into something that does.
+    for_build: bool = False
+
+    @property
+    def soname(self) -> str:
+        return ".".join(filter(None, [os.path.basename(self.output), self.spec.soversion]))
 
     @property
     def key(self) -> str:
@@ -68,6 +77,8 @@ class Member:
     named: dict[str, list[Target]] = field(default_factory=dict)
     actions: list[Action] = field(default_factory=list)
     has_program: bool = False
+    # How to use it, if it has no manifest.
+    installed: Settings | None = None
 
     @property
     def package(self) -> Package:
@@ -168,7 +179,9 @@ def _declare(member: Member, spec: TargetSpec) -> None:
             raise Error(
                 "manifest-invalid", problem, at=spec.output.at, help='write it like "bin/NAME" or "lib/NAME"'
             )
-        target = Target(name, spec, scope, f"{scope.draft.config.dir.path}/{output}", [spec.layer])
+        target = Target(
+            name, spec, scope, f"{scope.draft.config.dir.path}/{output}", [spec.layer], for_build=spec.host
+        )
         member.targets[name] = target
         instances.append(target)
         member.named.setdefault(name, [target])

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from mcpy import layout
 from mcpy.errors import Error
+from mcpy.lang.conditions import ALWAYS
 from mcpy.machine import Machine
 from mcpy.manifest.dependencies import Dependency
-from mcpy.manifest.load import read_manifest
+from mcpy.manifest.load import bare_manifest, read_manifest
 from mcpy.manifest.node import read_toml
 from mcpy.messages import Request
 from mcpy.reads import Reads
@@ -38,7 +40,8 @@ class Loader:
     def load(self, dependency: Dependency, asker: Package) -> Package:
         try:
             package = self._load(dependency, asker)
-            _check_version(dependency, package)
+            if not dependency.foreign:
+                check_version(dependency, package)
         except Error as error:
             raise error.located(dependency.at) from None
         return package
@@ -50,6 +53,8 @@ class Loader:
                 machine = Machine(self._reads, self._request["cwd"])
                 self._by_place[origin] = pkg_config.find(dependency, origin, machine)
             return self._by_place[origin]
+        if dependency.source in ("cmake", "python"):
+            return self._foreign(dependency, ".", f"{dependency.source} {dependency.location}")
         if dependency.source == "git":
             commit = self._commit(dependency, asker)
             directory = self._reads.real_path(os.path.join(git.checkout_dir(commit), dependency.subdir))
@@ -58,7 +63,9 @@ class Loader:
             directory = self._reads.real_path(os.path.join(asker.dir, dependency.location))
             if not os.path.isabs(asker.dir) and not os.path.isabs(dependency.location):
                 directory = os.path.relpath(directory)
-            origin = f"path {layout.shorten(directory)}"
+            origin = f"{dependency.source} {layout.shorten(directory)}"
+        if dependency.foreign:
+            return self._foreign(dependency, layout.shorten(directory), origin)
         place = os.path.relpath(directory)
         if place not in self._by_place:
             if not self._reads.is_file(os.path.join(directory, layout.MANIFEST)):
@@ -69,6 +76,13 @@ class Loader:
                 )
             self._by_place[place] = load_directory(layout.shorten(directory), origin, self._reads)
         return self._by_place[place]
+
+    def _foreign(self, dependency: Dependency, directory: str, origin: str) -> Package:
+        asked = repr(
+            replace(dependency, at="", when=ALWAYS, base="", location="", version="", optional=False)
+        )
+        fresh = Package(bare_manifest(dependency.name, origin), directory, origin, "", foreign=dependency)
+        return self._by_place.setdefault(origin + asked, fresh)
 
     def _commit(self, dependency: Dependency, asker: Package) -> str:
         name, url, reference = dependency.name, dependency.location, dependency.reference
@@ -101,7 +115,7 @@ class Loader:
         return commit
 
 
-def _check_version(dependency: Dependency, package: Package) -> None:
+def check_version(dependency: Dependency, package: Package) -> None:
     wanted = dependency.version.strip()
     if not wanted:
         return

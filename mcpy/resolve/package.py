@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.load import Manifest
 from mcpy.manifest.settings import Settings
 
@@ -24,6 +25,8 @@ class Package:
     providers: Mapping[str, str] = field(default_factory=dict)
     # How to use it, if it is already installed and mcpy builds none of it.
     installed: Settings | None = None
+    # What asked for it, if it has no manifest and finding it waits for the compilers.
+    foreign: Dependency | None = None
 
     @property
     def name(self) -> str:

@@ -8,8 +8,7 @@ import shlex
 from mcpy.errors import Error
 from mcpy.machine import Machine
 from mcpy.manifest.dependencies import Dependency
-from mcpy.manifest.load import read_manifest
-from mcpy.manifest.node import Node
+from mcpy.manifest.load import bare_manifest
 from mcpy.manifest.settings import Settings
 from mcpy.resolve.package import Package
 
@@ -52,8 +51,4 @@ def find(dependency: Dependency, origin: str, machine: Machine) -> Package:
         ldflags=tuple(linking),
         run_paths=tuple(path for path in values(linking, "-L") if os.path.basename(path) != "stubs"),
     )
-    table = {
-        "package": {"name": dependency.name},
-        "targets": {dependency.name: {"kind": "lib", "sources": []}},
-    }
-    return Package(read_manifest(Node(table, origin, "", [])), ".", origin, version, installed=settings)
+    return Package(bare_manifest(dependency.name, origin), ".", origin, version, installed=settings)

@@ -20,12 +20,18 @@ from mcpy.resolve.loader import Loader
 from mcpy.resolve.package import Package
 
 _SYSTEM_NAMES = {"darwin": "macos"}
-_PROCESSOR_NAMES = {"amd64": "x86_64", "arm64": "aarch64", "i686": "x86", "armv7l": "arm"}
+_PROCESSOR_NAMES = {
+    "amd64": "x86_64",
+    "arm64": "aarch64",
+    "i686": "x86",
+    "armv7l": "arm",
+    "powerpc64le": "ppc64le",
+}
 
 
-def build_truths(accel: Accel, profile: str) -> Truths:
+def build_truths(accel: Accel, profile: str, target: str) -> Truths:
     """What conditions can know before the compiler is probed, a package's own features and options aside."""
-    system, processor = platform.system().lower(), platform.machine().lower()
+    system, processor = platform.system().lower(), (target.partition("-")[0] or platform.machine()).lower()
     return {
         "": {"unix", system} if os.name == "posix" else {system},
         "os": {_SYSTEM_NAMES.get(system, system)},

@@ -113,7 +113,7 @@ class Ledger:
         """With no ledger, or with logs that something else has changed, nothing here can be trusted."""
         for directory, _, names in os.walk(self._build.path):
             for path in {f"{directory}/{name}" for name in names} - {self._build.lock}:
-                if path not in planned:
+                if path not in planned and not path.startswith(self._build.foreign):
                     records.remove(path)
         self._page = Page()
         return self._page
@@ -179,7 +179,9 @@ class Ledger:
         new = [p for p in logs.Deps(log, start).paths if p not in known and not self._build.is_private(p)]
         for path in new:
             if path not in page.read and path not in page.made:
-                page.read[path] = stamp_if_older(path, page.started) or UNKNOWN
+                # A foreign build writes its headers before anything reads them.
+                settled = os.path.abspath(path).startswith(os.path.abspath(self._build.foreign))
+                page.read[path] = (stamp(path) if settled else stamp_if_older(path, page.started)) or UNKNOWN
         edited = known.intersection([*remade, *page.edited])
         tested = {**page.tested, **{path: hiding.tested_names(path) for path in (*new, *edited)}}
         tested = {path: names for path, names in tested.items() if names}

@@ -14,7 +14,7 @@ from mcpy.terminal import Terminal
 
 def run(goal: Goal, arguments: list[str], caller: str, terminal: Terminal) -> int:
     terminal.status("Running", str(goal["path"]))
-    command = [os.path.abspath(str(goal["path"])), *goal["args"], *arguments]
+    command = [*(goal["runner"] or ()), os.path.abspath(str(goal["path"])), *goal["args"], *arguments]
     return spawn(command, goal["cwd"] or caller, goal["env"], terminal)
 
 

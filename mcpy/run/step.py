@@ -32,10 +32,12 @@ def main(words: list[str]) -> int:
     elif fatal and any(text in said for text in fatal.split("\t")):
         print(f"{command[0]} only warned of that, but its result would not work")
         status = 1
-    elif missing := [path for path in promised if not os.path.exists(path)]:
+    elif missing := [path for path in outputs if not os.path.exists(path)]:
         print(f"{command[0]} succeeded, but did not write {', '.join(missing)}")
         status = 1
     else:
+        if depfile and not os.path.exists(depfile):
+            print(f"warning: {command[0]} wrote no {depfile}, so only its declared inputs are tracked")
         for path in outputs:
             if path in kept and _same(path, kept[path]):
                 os.replace(kept[path], path)

@@ -93,7 +93,7 @@ def _run_one(goal: Goal, running: set[int], received: list[int]) -> Result:
     with tempfile.TemporaryFile() as log:
         try:
             process = subprocess.Popen(
-                [os.path.abspath(str(goal["path"])), *goal["args"]],
+                [*(goal["runner"] or ()), os.path.abspath(str(goal["path"])), *goal["args"]],
                 cwd=goal["cwd"],
                 env={**os.environ, **goal["env"]},
                 stdin=subprocess.DEVNULL,

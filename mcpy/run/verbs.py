@@ -15,7 +15,7 @@ from mcpy.run.lock import BuildLock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mcpy.messages import Invocation, Request, Summary
+    from mcpy.messages import Goal, Invocation, Request, Summary
     from mcpy.terminal import Terminal
 
 
@@ -36,15 +36,22 @@ def perform(
 
             chosen = testing.choose(summary, names)
         else:
-            chosen = [_program(summary, names)] if verb == "run" else _targets(summary, names)
-        _build(summary, chosen, invocation, lock, terminal)
+            chosen = [_program(summary, names)] if verb == "run" else targets(summary, names)
+        build(summary, chosen, invocation, lock, terminal)
     terminal.report([] if verb == "build" else summary["on_running"])
     if verb == "test":
-        return testing.run([summary["goals"][key] for key in chosen], invocation, terminal)
+        return testing.run(
+            [_runnable(summary["goals"][key], invocation) for key in chosen], invocation, terminal
+        )
     if verb == "run":
         from mcpy.run import program
 
-        return program.run(summary["goals"][chosen[0]], passed_on, invocation["request"]["cwd"], terminal)
+        return program.run(
+            _runnable(summary["goals"][chosen[0]], invocation),
+            passed_on,
+            invocation["request"]["cwd"],
+            terminal,
+        )
     return 0
 
 
@@ -62,7 +69,7 @@ def _current_plan(request: Request, lock: BuildLock, terminal: Terminal) -> Summ
     return pipeline.plan_and_write(request, lock, terminal).summary
 
 
-def _targets(summary: Summary, names: list[str]) -> list[str]:
+def targets(summary: Summary, names: list[str]) -> list[str]:
     goals, root = summary["goals"], summary["package"]
     if not names:
         return [key for key, goal in goals.items() if goal["package"] == root and goal["kind"] != "test"]
@@ -83,7 +90,7 @@ def _targets(summary: Summary, names: list[str]) -> list[str]:
 def _program(summary: Summary, names: list[str]) -> str:
     goals = summary["goals"]
     runnable = ("bin", "test") if names else ("bin",)
-    programs = [key for key in _targets(summary, names) if goals[key]["kind"] in runnable]
+    programs = [key for key in targets(summary, names) if goals[key]["kind"] in runnable]
     programs = [key for key in programs if not goals[key]["host"]] or programs
     if len(programs) == 1:
         return programs[0]
@@ -96,16 +103,29 @@ def _program(summary: Summary, names: list[str]) -> str:
     )
 
 
-def _build(
-    summary: Summary, chosen: list[str], invocation: Invocation, lock: BuildLock, terminal: Terminal
-) -> None:
-    began, build, goals = time.monotonic(), BuildDir(summary["dir"]), summary["goals"]
+def closure(summary: Summary, chosen: list[str]) -> list[str]:
+    goals = summary["goals"]
     keys = [key for key in dict.fromkeys(chosen) if goals[key]["planned"]]
     known = set(keys)
     for key in keys:
         keys += [need for need in goals[key]["needs"] if need not in known]
         known.update(goals[key]["needs"])
+    return keys
 
+
+def _runnable(goal: Goal, invocation: Invocation) -> Goal:
+    runner = goal["runner"] if goal["host"] else invocation["runner"] or goal["runner"]
+    if runner is None:
+        help = 'give a runner, such as --runner "qemu-aarch64 -L /usr/aarch64-linux-gnu", or set `runner`'
+        raise Error("runner-missing", f"{goal['name']} is built for another machine", help=help)
+    return {**goal, "runner": runner}
+
+
+def build(
+    summary: Summary, chosen: list[str], invocation: Invocation, lock: BuildLock, terminal: Terminal
+) -> None:
+    began, build, goals = time.monotonic(), BuildDir(summary["dir"]), summary["goals"]
+    keys = closure(summary, chosen)
     ledger = Ledger(build)
     if (
         not ledger.reconcile(keys, {path for kind, path in summary["seen"] if kind == "stamp"}, lock.now())
@@ -131,6 +151,6 @@ def _build(
         for goal in map(goals.__getitem__, keys)
         if goal["path"]
     ]
-    ran = terminal.fields["ran"]
+    ran = terminal.fields.get("ran")
     work = f"{ran} command{'s' * (ran != 1)} in {time.monotonic() - began:.1f} s" if ran else "nothing to do"
     terminal.status("Finished", f"{build.path}{summary['accel'] and ' for '}{summary['accel']}: {work}")

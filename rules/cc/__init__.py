@@ -4,13 +4,29 @@ from __future__ import annotations
 
 import os
 import platform
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from mcpy.api import ArgFile, Context, Error, File, Link, Pack, Probe, Profile, Recipe, Settings, Tool, Unit
+from mcpy.api import (
+    ArgFile,
+    Context,
+    Error,
+    File,
+    Library,
+    Link,
+    Pack,
+    Probe,
+    Profile,
+    Recipe,
+    Settings,
+    Tool,
+    Unit,
+)
 
 from .. import gnu
-from . import compilers
+from . import compilers, trying
 from .compilers import Compiler
 
 _CXX = (".cpp", ".cc", ".cxx", ".c++", ".C")
@@ -26,6 +42,7 @@ class Cc(Pack):
     offers = tuple(_OFFERS)
     compilers = ("gcc", "clang")
     toolkit = "gcc"
+    crosses = True
     templates = (Path(__file__).parent / "template",)
 
     def recipe(self, version: str, part: str) -> Recipe:
@@ -34,15 +51,18 @@ class Cc(Pack):
         return Recipe("conda", [f"gxx_impl_{system}={version}", f"sysroot_{system}<2.41"])
 
     def probe(self, ctx: Probe) -> None:
-        self.cxx = compilers.find(ctx, _tool(ctx, "CXX", "c++", "g++", "clang++"), "c++", "CXXFLAGS")
-        self.cc = compilers.find(ctx, _tool(ctx, "CC", "cc", "gcc", "clang"), "c", "CFLAGS")
+        self.cxx = compilers.find(
+            ctx, _tool(ctx, "CXX", "c++", "g++", "clang++"), "c++", _variable(ctx, "CXXFLAGS")
+        )
+        self.cc = compilers.find(ctx, _tool(ctx, "CC", "cc", "gcc", "clang"), "c", _variable(ctx, "CFLAGS"))
         self.ar = _tool(ctx, "AR", "ar", "llvm-ar")
         # A pinned compiler's C++ library may be newer than the system's.
+        self.target = ctx.target
         self.run_paths = [str(ctx.toolkit / name) for name in ("lib64", "lib") if ctx.toolkit]
         self.run_paths = [path for path in self.run_paths if ctx.exists(path)]
         if ctx.toolkit:
             ctx.installation(ctx.toolkit, "", chosen=True)
-        self.ldflags = ctx.env_words("LDFLAGS")
+        self.ldflags = ctx.env_words(_variable(ctx, "LDFLAGS"))
         for name, tool in {
             "cxx": self.cxx and self.cxx.tool,
             "cc": self.cc and self.cc.tool,
@@ -73,7 +93,7 @@ class Cc(Pack):
             ]
             words += [f"-frandom-seed={unit.object}"] if unit.profile.lto else []
         words += ["-fPIC"] if unit.pic else []
-        words += [*gnu.defines(unit), *gnu.includes(unit)]
+        words += [*gnu.defines(unit), *gnu.includes(unit), *gnu.visibility(unit)]
         words += [*settings.host_flags, *(settings.cxxflags if is_cxx else settings.cflags), *compiler.flags]
         search = _values(words, "-I", "-iquote", "-isystem", "-idirafter")
         words += [] if unit.extension == ".s" else ["-MD", "-MF", unit.depfile]
@@ -93,34 +113,68 @@ class Cc(Pack):
         compiler = self._compiler(cxx=not from_c.issuperset(everything))
         words = [*_profile(link.profile, compiler.tool), *compiler.flags]
         if link.kind in ("shared", "module"):
-            words += ["-shared", *_to_linker("-soname", os.path.basename(link.output))]
-        inputs: list[str] = list(objects)
-        for library in link.libraries:
-            file = File(library.path)
-            inputs += ["-Wl,--whole-archive", file, "-Wl,--no-whole-archive"] if library.whole else [file]
-        libs = [name if "/" in name else f"-l{name}" for name in link.settings.libs]
-        rest = [*link.settings.ldflags, *self.ldflags, *libs]
+            words += ["-shared", *_to_linker("-soname", link.soname)]
         here = os.path.dirname(link.output)
-        beside = [os.path.relpath(os.path.dirname(each.path), here) for each in link.libraries if each.shared]
-        for path in dict.fromkeys(
-            [*(f"$ORIGIN/{each}" for each in beside), *link.settings.run_paths, *self.run_paths]
-        ):
-            rest += _to_linker("-rpath", path)
+        places = [os.path.dirname(each.path) for each in link.libraries if each.shared]
+        outside = (*link.settings.run_paths, *self.run_paths)
+        # `mcpy install` may put any of those in `lib`, and a wheel has them beside the module.
+        places += [str(ctx.build_dir / "lib")] if outside else []
+        places += [here] if places and link.kind == "module" else []
+        relative = tuple(f"$ORIGIN/{os.path.relpath(place, here)}" for place in places)
+        ldflags = (*link.settings.ldflags, *self.ldflags)
+        rest = self.link_words((), replace(link.settings, ldflags=ldflags, run_paths=(*relative, *outside)))
+        inputs = ArgFile([*objects, *self.link_words(link.libraries, Settings())])
         read = [*compiler.linker, *_linked_files(ctx, rest, compiler.library_dirs)]
-        ctx.make(link, [compiler.tool, *words, "-o", link.output, ArgFile(inputs), *rest], read)
+        ctx.make(link, [compiler.tool, *words, "-o", link.output, inputs, *rest], read)
         return link
+
+    def link_words(self, libraries: Sequence[Library], settings: Settings) -> list[str]:
+        words: list[str] = []
+        for library in libraries:
+            file = File(library.path)
+            words += ["-Wl,--whole-archive", file, "-Wl,--no-whole-archive"] if library.whole else [file]
+        words += settings.ldflags
+        words += [name if "/" in name or name[0] == "-" else f"-l{name}" for name in settings.libs]
+        return words + [
+            word for path in dict.fromkeys(settings.run_paths) for word in _to_linker("-rpath", path)
+        ]
+
+    def compiles(self, ctx: Context, code: str, language: str, flags: Sequence[str], *, link: bool) -> bool:
+        if language not in ("c", "c++"):
+            raise ValueError(f'the language is "c" or "c++", not {language!r}')
+        return trying.compiles(
+            ctx, self._compiler(cxx=language != "c"), code, ["-x", language, *flags], link=link
+        )
+
+    def cmake_defines(self, ctx: Context, archs: Sequence[str]) -> Mapping[str, str]:
+        defines = {}
+        for language in ("C", "CXX"):
+            compiler = self._compiler(cxx=language != "C")
+            flags = [*compiler.flags, *(f"-fsanitize={name}" for name in ctx.profile.sanitize)]
+            defines[f"CMAKE_{language}_COMPILER"] = ";".join(compiler.tool.words)
+            defines[f"CMAKE_{language}_FLAGS"] = shlex.join(flags)
+        if ctx.target:
+            defines.update(CMAKE_SYSTEM_NAME="Linux", CMAKE_SYSTEM_PROCESSOR=ctx.target.partition("-")[0])
+        return defines
 
     def _compiler(self, *, cxx: bool) -> Compiler:
         compiler = self.cxx if cxx else self.cc
         if compiler is None:
-            raise _missing("cxx" if cxx else "cc")
+            raise _missing("cxx" if cxx else "cc", self.target)
         return compiler
+
+
+def _variable(ctx: Probe, name: str) -> str:
+    """In a build for another machine, the usual variables describe that one."""
+    return f"{name}_FOR_BUILD" if ctx.for_build else name
 
 
 def _tool(ctx: Probe, variable: str, *names: str) -> Tool | None:
     variables = () if variable == "AR" else compilers.VARIABLES
+    if ctx.target:
+        return ctx.find_tool(variable, *(f"{ctx.target}-{name}" for name in names), env=variables)
     if ctx.toolkit is None:
-        return ctx.find_tool(variable, *names, env=variables)
+        return ctx.find_tool(_variable(ctx, variable), *names, env=variables)
     found = (path for name in names for path in ctx.glob(f"bin/{{{name},*-gnu-{name}}}", ctx.toolkit))
     if path := next(found, None):
         return ctx.which(path, env=variables)
@@ -162,12 +216,13 @@ def _linked_files(ctx: Context, words: Sequence[str], system: Sequence[str]) -> 
     return [path for path in outside if ctx.exists(path) and os.path.isfile(path)]
 
 
-def _missing(name: str) -> Error:
+def _missing(name: str, target: str = "") -> Error:
     what, package = {
         "cxx": ("C++ compiler", "g++"),
         "cc": ("C compiler", "gcc"),
         "ar": ("archiver", "binutils"),
     }[name]
+    what, package = (f"{what} for {target}", f"{package}-{target}") if target else (what, package)
     return Error(
         "tool-missing", f"there is no {what} on PATH", help=f"install {package}, or set {name.upper()}"
     )

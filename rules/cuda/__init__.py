@@ -116,6 +116,22 @@ class Cuda(Pack):
                 help=f"for other cards, add their architectures or upgrade the driver to {self.version}",
             )
 
+    def cmake_defines(self, ctx: Context, names: Sequence[str]) -> Mapping[str, str]:
+        kit, parsed = self.kit, map(archs.parse, names)
+        return {
+            "CMAKE_CUDA_COMPILER": kit.nvcc.path,
+            "CMAKE_CUDA_HOST_COMPILER": self.nvcc.args[self.nvcc.args.index("-ccbin") + 1],
+            "CMAKE_CUDA_ARCHITECTURES": ";".join(
+                f"{a.level}-{'virtual' if a.is_ptx else 'real'}" for a in parsed
+            ),
+            # mcpy does not see a foreign library's relocatable code, so that must bring its own device link.
+            "CMAKE_CUDA_RESOLVE_DEVICE_SYMBOLS": "ON",
+            "CUDAToolkit_ROOT": str(kit.bin_dir.parent),
+            # NVIDIA's wheels have neither the lib64 nor the libcudart.so that CMake looks for.
+            "CMAKE_CUDA_FLAGS": f'-L"{os.path.dirname(kit.library(ctx, "libcudart_static.a"))}"',
+            "CUDA_CUDART": kit.library(ctx, f"libcudart.so.{self.version.partition('.')[0]}"),
+        }
+
     def offer(self, ctx: Context, name: str) -> Settings:
         # CPATH is searched before system directories. Named as one, a directory goes to the back.
         rivals = [str(path) for path in ctx.env_paths("CPATH") if _holds_cuda(ctx, path)]

@@ -7,7 +7,7 @@ import re
 from mcpy.api import Context, Error, Tool, Unit
 
 from .. import gnu
-from . import archs, clang, words
+from . import archs, clang, emitting, words
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
 
@@ -22,7 +22,7 @@ _OWN_BUSINESS = re.compile(
 def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     options = unit.options
     flags = [*options.flags, *ctx.env_words("CUDAFLAGS")]
-    if options.compiler == "clang":
+    if options.compiler == "clang" and options.emit == "object":
         clang.compile(ctx, unit, toolkit, flags, MEMORY)
         return
     if "allow-unsupported-compiler" not in " ".join([*flags, *dict(toolkit.nvcc.env).values()]):
@@ -40,6 +40,11 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         gnu.includes(unit),
         [*gnu.host_pass(unit), *options.host_flags],
     )
+
+    if options.emit != "object":
+        common = [standard, *words.preprocessing(defines), *words.preprocessing(includes), *words.own(flags)]
+        emitting.emit(ctx, unit, nvcc, [*common, "-x", "cu"], MEMORY)
+        return
 
     command = [standard, *archs.gencode(unit.archs, lto=uses_lto(unit))]
     command += ["--threads=2"] if len({archs.parse(name).level for name in unit.archs}) > 1 else []

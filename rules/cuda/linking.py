@@ -18,11 +18,18 @@ from .toolkit import Toolkit
 def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool) -> Link:
     units = [unit for unit in link.units if unit.rule == "cuda"]
     relocatable = [unit for unit in units if is_relocatable(unit)]
-    if link.kind == "lib" and not link.options.sealed:
+    if link.kind == "lib" and not (link.options.sealed or (link.sealed and relocatable)):
         return link
     _check_sealed(link, relocatable)
     # It comes first, and refers to every relocatable object, so no archive member's kernels are left behind.
-    objects = (*([_device_link(ctx, link, relocatable, toolkit, nvcc)] if relocatable else []), *link.objects)
+    objects = (
+        *(
+            [_device_link(ctx, link, relocatable, toolkit, nvcc)]
+            if relocatable and link.kind != "interface"
+            else []
+        ),
+        *link.objects,
+    )
     if link.kind == "lib":
         return replace(link, objects=(*objects, *(path for each in link.libraries for path in each.objects)))
 
@@ -36,7 +43,9 @@ def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool) -> Link:
         else:
             files.append(toolkit.library(ctx, "libcudart_static.a"))
             added = Settings(libs=("dl", "rt", "pthread"))
-    if "cuda:driver" in link.offers | link.indirect_offers:
+    if link.kind == "interface":
+        added += Settings(libs=(":libcuda.so.1",) * ("cuda:driver" in link.offers))
+    elif "cuda:driver" in link.offers | link.indirect_offers:
         stub = os.path.relpath(driver.stub(ctx, toolkit))
         direct = "cuda:driver" in link.offers
         added += Settings(

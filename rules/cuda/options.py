@@ -17,6 +17,8 @@ class Options:
     lto: bool | None = None
     runtime: Literal["static", "shared"] | None = None
     sealed: bool = False
+    emit: Literal["object", "ptx", "cubin", "fatbin"] = "object"
+    embed: bool = False
 
 
 def is_relocatable(unit: Unit) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -84,6 +84,11 @@ class Hip(Pack):
         if nvidia.is_meant(backend.archs):
             nvidia.review(ctx, backend, self.rocm)
 
+    def cmake_defines(self, ctx: Context, archs: Sequence[str]) -> Mapping[str, str]:
+        if _for_nvidia(ctx):
+            return {}
+        return {"CMAKE_HIP_COMPILER": ctx.tool("hipcxx").path, "CMAKE_HIP_ARCHITECTURES": ";".join(archs)}
+
     def offer(self, ctx: Context, name: str) -> Settings:
         headers = Settings(system_include_dirs=self.rocm.include_dirs)
         if _for_nvidia(ctx):
@@ -113,7 +118,11 @@ class Hip(Pack):
         if _for_nvidia(ctx):
             return nvidia.link(ctx, link)
         units = [unit for unit in link.units if unit.rule == self.name and unit.options.rdc]
-        if not units or (link.kind == "lib" and not link.options.sealed):
+        if (
+            not units
+            or link.kind == "interface"
+            or (link.kind == "lib" and not (link.options.sealed or link.sealed))
+        ):
             return link
         if len({unit.archs for unit in units}) > 1:
             problem = "relocatable code that is linked together must have the same architectures"

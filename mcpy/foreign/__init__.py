@@ -1,0 +1,1 @@
+"""Dependencies with no manifest: what CMake finds or builds, Python distributions, and prebuilt trees."""

@@ -1,0 +1,46 @@
+"""`cuda.emit`: kernels as files for the driver API to load, or embedded through a header."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from mcpy.api import Context, File, Output, Tool, Unit, Word
+
+from .. import queries
+from . import archs
+
+
+def emit(ctx: Context, unit: Unit, nvcc: Tool, words: Sequence[str], memory: int) -> None:
+    form = unit.options.emit
+    # Only a fat binary holds several architectures.
+    forms = {"": archs.gencode(unit.archs)}
+    if form != "fatbin":
+        levels = {archs.parse(name).level: None for name in unit.archs}
+        kind = "compute" if form == "ptx" else "sm"
+        forms = {f".sm_{level}" * (len(levels) > 1): [f"-arch={kind}_{level}"] for level in levels}
+    for source in unit.sources:
+        for suffix, code in forms.items():
+            name = f"{Path(source).stem}{suffix}.{form}"
+            output = (ctx.gen if unit.options.embed else unit.output_dir) / name
+            depfile = ctx.gen / f"{name}.d"
+            command: list[Word] = [
+                f"--{form}",
+                *code,
+                *words,
+                "-MD",
+                "-MF",
+                depfile,
+                File(source),
+                "-o",
+                Output(output),
+            ]
+            ctx.action(
+                role="artifact", name=f"cuda {name}", command=[nvcc, *command], depfile=depfile, memory=memory
+            )
+            if unit.options.embed:
+                script = queries.script(Path(__file__).parent.with_name("embed.py"))
+                symbol = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+                embedding = [*script, Output(f"{output}.h"), symbol, "bytes", "", "cat", File(output)]
+                ctx.action(role="source", name=f"embed {name}", command=embedding)

@@ -78,7 +78,8 @@ def test_sycl_calls_across_libraries_and_an_undefined_device_function_is_an_erro
     """
     project = pinning.write({
         "mcpy.toml": PACKAGE + SYCL + libraries("sycl", ["base", "caller"]),
-        "base.cpp": '#ifdef __SYCL_DEVICE_ONLY__\n#include "device.h"\n#else\nint seven() { return 0; }\n#endif',
+        "base.cpp": '#ifdef __SYCL_DEVICE_ONLY__\n#include "device.h"\n'
+        "#else\nint seven() { return 0; }\n#endif",
         "device.h": "SYCL_EXTERNAL int seven() { return 7; }",
         "caller.cpp": caller,
         "main.cpp": prints("run()", "int run();"),
@@ -117,7 +118,8 @@ def test_openmp_compiles_for_a_card(project):
 def hip_caller(name, callee):
     kernel = f"__global__ void {name}_kernel(int* out) {{ *out = {callee}(); }}"
     launch = f"int run_{name}() {{ {name}_kernel<<<1, 1>>>(nullptr); return hipGetLastError() > 0; }}"
-    return f"#include <hip/hip_runtime.h>\n__device__ int {name}() {{ return 1; }}\n__device__ int {callee}();\n{kernel}\n{launch}"
+    functions = f"__device__ int {name}() {{ return 1; }}\n__device__ int {callee}();"
+    return f"#include <hip/hip_runtime.h>\n{functions}\n{kernel}\n{launch}"
 
 
 @HIP

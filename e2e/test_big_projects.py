@@ -1,4 +1,4 @@
-"""Data, kernels as files, compile probes, configured headers, visibility, and building for another machine."""
+"""Data, kernels as files, compile probes, configured headers, visibility, and cross builds."""
 
 import pytest
 from harness import KERNEL, MAIN, PACKAGE, SM80, device_code, needs, output, prints
@@ -63,7 +63,7 @@ def test_compile_probes_are_cached_and_feed_a_configured_header(project):
 
 @pytest.mark.parametrize("extension", ["cpp", "cu"])
 def test_hidden_visibility(project, extension):
-    source = 'int inside() { return 1; }\n__attribute__((visibility("default"))) int outside() { return inside(); }'
+    source = 'int inside() { return 1; }\n[[gnu::visibility("default")]] int outside() { return inside(); }'
     for setting, hidden in [("", False), ('visibility = "hidden"', True)]:
         project.write(
             {"mcpy.toml": f'{PACKAGE}[targets.app]\nkind = "shared"\n{setting}', f"src/a.{extension}": source}
@@ -95,7 +95,8 @@ def test_a_cross_build_with_a_host_tool_and_a_runner(project):
             command = ["${target.tool}", "${outputs}"]
         """,
         "which.cpp": which,
-        "tool.cpp": '#include <fstream>\nint which();\nint main(int, char** a) { std::ofstream(a[1]) << "int tool = " << which() << ";"; }',
+        "tool.cpp": '#include <fstream>\nint which();\n'
+        'int main(int, char** a) { std::ofstream(a[1]) << "int tool = " << which() << ";"; }',
         "src/main.cpp": prints("10 * which() + tool", '#include "tool.h"\nint which();'),
         "tests/arm.cpp": "int which();\nint main() { return which() != 2; }",
     })  # fmt: skip

@@ -39,7 +39,8 @@ def test_run_keeps_the_callers_directory_arguments_input_and_status(project):
         #include <unistd.h>
         int main(int argc, char** argv) {
             if (argc == 2) std::raise(SIGSEGV);
-            std::printf("%s|%s|%s|%s|%c", getcwd(nullptr, 0), argv[1], argv[2], std::getenv("E"), std::getchar());
+            std::printf("%s|%s|%s|%s|%c", getcwd(nullptr, 0), argv[1], argv[2],
+                        std::getenv("E"), std::getchar());
             return 3;
         }
     """

@@ -18,7 +18,8 @@ THEIRS = {
         set_target_properties(unwanted PROPERTIES EXCLUDE_FROM_ALL ON)
         target_link_libraries(high PRIVATE low)
         target_compile_definitions(high PUBLIC BONUS=${BONUS})
-        target_include_directories(high PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api> $<INSTALL_INTERFACE:include>)
+        target_include_directories(high PUBLIC
+            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api> $<INSTALL_INTERFACE:include>)
         install(TARGETS low high EXPORT theirsConfig)
         install(EXPORT theirsConfig NAMESPACE theirs:: DESTINATION lib/cmake/theirs)
         install(FILES api/theirs.h DESTINATION include)
@@ -38,7 +39,8 @@ def depending(project, keys, rest=""):
 
 @pytest.mark.parametrize("shared", ["false", "true"])
 def test_a_cmake_project_is_built_and_followed(project, shared):
-    keys = f'path = "theirs", build = "cmake", version = "2", defines = {{ BONUS = 100, BUILD_SHARED_LIBS = {shared} }}'
+    defines = f"{{ BONUS = 100, BUILD_SHARED_LIBS = {shared} }}"
+    keys = f'path = "theirs", build = "cmake", version = "2", defines = {defines}'
     depending(project.write(THEIRS), f'{keys}, targets = ["theirs::high"]')
     assert project.run() == "111"
     assert project.ran() == []

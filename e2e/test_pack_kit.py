@@ -46,7 +46,8 @@ def test_the_suite_fails_a_pack_that_tracks_no_headers(project):
 )
 def test_a_broken_pack_is_named_and_takes_nothing_else_down(project, body, cause):
     project.write({
-        "../site/bad.py": f"from mcpy.api import Pack\nclass Bad(Pack):\n    name = backend = 'bad'\n    {body}",
+        "../site/bad.py": "from mcpy.api import Pack\n"
+        f"class Bad(Pack):\n    name = backend = 'bad'\n    {body}",
         "../site/bad-1.dist-info/METADATA": "Name: bad\nVersion: 1",
         "../site/bad-1.dist-info/entry_points.txt": "[mcpy.rules]\nbad = bad:Bad",
         "mcpy.toml": PACKAGE,

@@ -203,7 +203,8 @@ def test_a_dependency_brings_a_pack_a_host_tool_and_a_build_program(project):
             host = true
             sources = ["emit.cpp"]
         """),
-        "kit/emit.cpp": '#include <fstream>\nint main(int, char** a) { std::ofstream(a[1]) << "int tool = 10;"; }',
+        "kit/emit.cpp": "#include <fstream>\n"
+        'int main(int, char** a) { std::ofstream(a[1]) << "int tool = 10;"; }',
         "kit/pack.py": """
             from mcpy.api import Pack
             class Kit(Pack):

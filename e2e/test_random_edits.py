@@ -156,7 +156,8 @@ class Editor:
         return {path: path.read_bytes() for path in files}
 
 
-EDITS = "change restore add delete rename hide flag program variable feature accel lose damage kill fail build_part"
+EDITS = """change restore add delete rename hide flag program variable feature accel
+lose damage kill fail build_part"""
 
 
 @pytest.mark.parametrize("seed", SEEDS)

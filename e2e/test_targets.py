@@ -10,7 +10,10 @@ def test_c_cxx_and_assembly_with_threads_openmp_and_lto(project, cc, cxx):
     manifest = """
         [build]
         deps = ["cc:threads", "cc:openmp"]
-        defines = [{ value = "CLANG=1", when = 'compiler = "clang"' }, { value = "CLANG=0", when = 'compiler = "gcc"' }]
+        defines = [
+            { value = "CLANG=1", when = 'compiler = "clang"' },
+            { value = "CLANG=0", when = 'compiler = "gcc"' },
+        ]
         [profile.fast]
         inherits = "release"
         lto = true
@@ -134,7 +137,8 @@ def test_profiles(project):
 
 
 def test_a_deleted_source_leaves_the_archive_and_the_program(project):
-    manifest = "[targets.core]\nkind = 'lib'\nwhole_archive = true\n[targets.app]\nkind = 'bin'\nsources = ['main.cpp']"
+    manifest = "[targets.core]\nkind = 'lib'\nwhole_archive = true\n"
+    manifest += "[targets.app]\nkind = 'bin'\nsources = ['main.cpp']"
     project.write(
         {"mcpy.toml": PACKAGE + manifest, "main.cpp": MAIN, "src/a.cpp": "int a;", "src/b.cpp": "int gone;"}
     )

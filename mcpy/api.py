@@ -9,12 +9,14 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.packs.pack import Library, Link, Pack, Unit
 from mcpy.packs.probe import Probe
+from mcpy.packs.reading import Code, Span
 from mcpy.plan.context import Context
 from mcpy.toolkits.part import Recipe
 
 __all__ = [
     "ArgFile",
     "Backend",
+    "Code",
     "Context",
     "Device",
     "Error",
@@ -27,6 +29,7 @@ __all__ = [
     "Profile",
     "Recipe",
     "Settings",
+    "Span",
     "Tool",
     "Unit",
     "Word",

@@ -31,6 +31,8 @@ class BuildDir:
         self.lock = f"{self.state}/lock"
         self.ledger = f"{self.state}/ledger"
         self.wiring = f"{self.state}/wiring"
+        # A copy of the wiring that the last build followed, for `mcpy why`.
+        self.followed = f"{self.state}/followed"
 
     def gen(self, package: str) -> str:
         return f"{self.path}/gen/{package}"

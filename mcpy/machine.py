@@ -114,7 +114,7 @@ class Machine:
         timeout: float = 60,
         watch: bool = True,
     ) -> subprocess.CompletedProcess[str]:
-        """Run a program now, in the package's directory, and capture its text. Files in its words are watched."""
+        """Run a program in the package's directory, and capture its text. Named files are watched."""
         first = command[0] if isinstance(command[0], Tool) else self.which(command[0])
         if first is None:
             raise Error(

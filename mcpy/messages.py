@@ -29,7 +29,9 @@ class Request(TypedDict):
     toolkits: dict[str, str]
     # The triple of the machine to build for, if it is another.
     target: str
+    # Whether to plan what `mcpy install`, and `mcpy inspect --kernels`, need as well.
     installing: bool
+    kernels: bool
     offline: bool
     locked: bool
 
@@ -48,6 +50,7 @@ class Invocation(TypedDict):
     json: bool
     no_skip: bool
     junit: str | None
+    timings: bool
     runner: list[str] | None
 
 
@@ -96,6 +99,9 @@ class Wiring(TypedDict):
     actions: list[tuple[list[str], str]]
     # The inputs that some compiles share, then their sources and their objects, in step.
     batches: list[tuple[list[str], list[str], list[str]]]
+    # In step with those two, for `mcpy why` and timings: labels, commands and outputs; rules and commands.
+    action_commands: list[tuple[str, list[str], list[str]]]
+    batch_commands: list[tuple[str, list[str]]]
     # What the actions write.
     outputs: list[str]
     # Files that the planner wrote itself.

@@ -67,7 +67,7 @@ def plan(
     config = replace(config, dir=claim(config.dir))
     truths = {**truths, "compiler": {packs.get(HOST).compiler}}
 
-    draft = Draft(config, profile, profile_layers, packages, packs, findings, truths, request["cwd"])
+    draft = Draft(config, profile, profile_layers, packages, packs, findings, truths, request)
     targets.declare_targets(draft)
     for member in draft.members.values():
         settings.check_names(member)

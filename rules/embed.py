@@ -1,6 +1,6 @@
 """Runs a kernel compiler, and writes its output as a C array: `embed.py HEADER SYMBOL FORM DEPFILE COMMAND…`.
 
-FORM is `words` for 32-bit words, `bytes`, or `text:PREFIX` for a string. The command prints the kernel to stdout.
+FORM is `words` for 32-bit words, `bytes`, or `text:PREFIX` for a string. COMMAND prints the kernel.
 """
 
 import os

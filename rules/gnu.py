@@ -21,7 +21,7 @@ def includes(unit: Unit) -> list[str]:
 
 
 def host_pass(unit: Unit) -> list[str]:
-    """What reaches the host pass of a device compiler. LTO does not: objects would clash over their images."""
+    """What reaches the host pass of a device compiler. LTO does not: the objects' images would clash."""
     profile = unit.profile
     words = [f"-O{profile.opt}", *["-g"] * profile.debug, *["-fPIC"] * unit.pic]
     return [
@@ -56,7 +56,7 @@ def newest_clang(name: str, oldest: int) -> list[str]:
 
 
 def describe(ctx: Probe, tool: Tool, *flags: str) -> Tool:
-    """A compiler of clang's kind, with its version and its header directories. It is called by its real path."""
+    """A compiler of clang's kind, with its version and header directories. It is called by its real path."""
     real = Path(tool.path).resolve()
     # The name says which language it links. Its own directory has the linker and other tools of its version.
     beside = real.with_name(re.sub(r"-\d+$", "", Path(tool.path).name))

@@ -1,3 +1,5 @@
+"""The cases follow "Compute Capabilities" in NVIDIA's CUDA Programming Guide."""
+
 import pytest
 from mcpy_rules.cuda import archs
 
@@ -11,11 +13,14 @@ from mcpy_rules.cuda import archs
         ("sm_100", "100 103"),
         ("sm_100a", "100"),
         ("sm_100f", "100 103"),
-        ("compute_86", "86 90 100 103 120"),
+        ("sm_87", "87"),
+        ("sm_120f", "120 121"),
+        ("sm_103f", "103"),
+        ("compute_86", "86 87 90 100 103 120 121"),
         ("compute_90a", "90"),
         ("compute_100f", "100 103"),
     ],
 )
 def test_which_cards_run_which_code(code, runs_on):
-    cards = ["75", "80", "86", "90", "100", "103", "120"]
+    cards = ["75", "80", "86", "87", "90", "100", "103", "120", "121"]
     assert [card for card in cards if archs.parse(code).runs_on(archs.parse(f"sm_{card}"))] == runs_on.split()

@@ -42,7 +42,8 @@ def test_paths_arrive_unchanged(tmp_path):
 def test_response_files_arrive_unchanged(tmp_path):
     names = sorted({f"f{text}" for text in texts(3, 200)})
     # c++filt reads response files as the other binutils do, and prints each argument.
-    rule = f"rule r\n  command = c++filt @list > $out\n  rspfile = list\n  rspfile_content = {quoting.response_file(names)}"
+    rule = "rule r\n  command = c++filt @list > $out\n  rspfile = list\n"
+    rule += f"  rspfile_content = {quoting.response_file(names)}"
     run_ninja(tmp_path, f"{rule}\nbuild got: r")
     assert (tmp_path / "got").read_text().splitlines() == names
 

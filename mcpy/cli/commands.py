@@ -3,60 +3,16 @@
 from __future__ import annotations
 
 import os
-import shlex
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from mcpy import __version__, layout
-from mcpy.cli import flags
-from mcpy.errors import Error, suggest
-from mcpy.messages import Invocation
-from mcpy.run import verbs
+from mcpy.cli import flags, toolkit_verbs
+from mcpy.cli.call import Call, Verbs
+from mcpy.errors import Error
 from mcpy.terminal import Terminal
-
-if TYPE_CHECKING:
-    from mcpy.cli.toolkit import Commands
-
-
-@dataclass
-class Call:
-    words: list[str]
-    passed_on: list[str]
-    terminal: Terminal
-    start: str = "."
-
-    def begin(self, values: dict[str, Any]) -> str:
-        """Apply the flags that every verb has, and return the directory to start from."""
-        if self.passed_on and click.get_current_context().info_name != "run":
-            raise click.UsageError("only `run` takes arguments after `--`")
-        self.terminal.json, self.terminal.quiet = values["format"] == "json", values["quiet"]
-        return os.path.abspath(os.path.join(self.start, values["directory"] or "."))
-
-    def perform(self, verb: str, names: list[str], values: dict[str, Any]) -> int:
-        return verbs.perform(self.invocation(verb, names, values), self.passed_on, self.terminal, self.words)
-
-    def invocation(self, verb: str, names: list[str], values: dict[str, Any]) -> Invocation:
-        try:
-            runner = shlex.split(values["runner"]) if values.get("runner") else None
-        except ValueError as error:
-            raise click.UsageError(f"--runner: {error}") from None
-        return {
-            "verb": verb,
-            "start": self.begin(values),
-            "request": flags.request(values),
-            "names": names,
-            "jobs": values["jobs"],
-            "keep_going": values["keep_going"],
-            "verbose": values["verbose"],
-            "quiet": values["quiet"],
-            "json": self.terminal.json,
-            "no_skip": values.get("no_skip", False),
-            "junit": values.get("junit") and os.path.abspath(values["junit"]),
-            "runner": runner,
-        }
 
 
 def dispatch(words: list[str], passed_on: list[str], terminal: Terminal) -> int:
@@ -72,16 +28,7 @@ def dispatch(words: list[str], passed_on: list[str], terminal: Terminal) -> int:
     return int(status or 0)
 
 
-class _Verbs(click.Group):
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands and not ctx.resilient_parsing:
-            raise Error("usage", f"there is no verb `{cmd_name}`", help=suggest(cmd_name, self.commands))
-        return super().get_command(ctx, cmd_name)
-
-
-@click.group(
-    cls=_Verbs, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
-)
+@click.group(cls=Verbs, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, "-V", "--version", message="mcpy %(version)s")
 @flags.directory
 @click.pass_context
@@ -113,6 +60,7 @@ def new(call: Call, name: str, accel: str | None, pack: bool, **values: Any) -> 
 
 @mcpy.command()
 @click.argument("targets", nargs=-1)
+@click.option("--timings", is_flag=True, help="Write a page and a trace of where the time went.")
 @flags.planning
 def build(call: Call, targets: tuple[str, ...], **values: Any) -> int:
     """Build the named targets, or all but the tests."""
@@ -173,6 +121,47 @@ def doctor(call: Call, **values: Any) -> int:
 
 
 @mcpy.command()
+@click.argument("files", nargs=-1)
+@click.option("--on", metavar="DEVICE", help="Say whether it runs on this card, or this BACKEND+ARCH.")
+@click.option("--kernels", is_flag=True, help="Table what the project's kernels use.")
+@flags.planning
+def inspect(call: Call, files: tuple[str, ...], on: str | None, kernels: bool, **values: Any) -> int:
+    """List the device code in built files, or in the project's."""
+    from mcpy.answers.inspecting import inspect
+
+    if kernels and files:
+        raise click.UsageError("--kernels measures the project's sources, and takes no file")
+    return inspect(call.invocation("inspect", list(files), values), on, call.terminal, kernels=kernels)
+
+
+@mcpy.command()
+@click.argument("subject", required=False)
+@flags.planning
+def why(call: Call, subject: str | None, **values: Any) -> None:
+    """Explain the last build, or a file's or a package's part in this one."""
+    from mcpy.answers import why
+
+    request, start = flags.request(values), call.begin(values)
+    layout.enter_project(start)
+    if subject:
+        why.about(subject, start, request, call.terminal)
+    else:
+        why.last_build(call.terminal)
+
+
+@mcpy.command()
+@click.option("--actions", is_flag=True, help="Draw the actions, by role.")
+@flags.drawing
+def graph(call: Call, actions: bool, **values: Any) -> None:
+    """Draw the targets, as DOT or Mermaid."""
+    from mcpy.answers.drawing import draw
+
+    request = flags.request(values)
+    layout.enter_project(call.begin(values))
+    draw(request, values["format"], call.terminal, actions=actions)
+
+
+@mcpy.command()
 @flags.planning
 def tree(call: Call, **values: Any) -> None:
     """Show the packages, their features and their capabilities."""
@@ -195,63 +184,6 @@ def update(call: Call, names: tuple[str, ...], **values: Any) -> None:
     packages.update(request, names, call.terminal)
 
 
-@mcpy.group(cls=_Verbs, no_args_is_help=False)
-def toolkit() -> None:
-    """Manage pinned toolkits. A SPEC is NAME, NAME=VERSION or NAME:PART=VERSION."""
-
-
-def _toolkit_commands(call: Call, values: dict[str, Any]) -> Commands:
-    from mcpy.cli.toolkit import Commands
-
-    return Commands(flags.request(values), call.begin(values), call.terminal)
-
-
-@toolkit.command("list")
-@flags.general
-def toolkit_list(call: Call, **values: Any) -> None:
-    """List what is in the store."""
-    from mcpy.cli.toolkit import show
-
-    call.begin(values)
-    show(call.terminal)
-
-
-@toolkit.command("install")
-@click.argument("specs", nargs=-1)
-@flags.planning
-def toolkit_install(call: Call, specs: tuple[str, ...], **values: Any) -> None:
-    """Install the named toolkits, or the project's."""
-    _toolkit_commands(call, values).install(list(specs))
-
-
-@toolkit.command("remove")
-@click.argument("spec")
-@flags.general
-def toolkit_remove(call: Call, spec: str, **values: Any) -> None:
-    """Remove a toolkit from the store."""
-    from mcpy.cli.toolkit import remove
-
-    call.begin(values)
-    remove(spec, call.terminal)
-
-
-@toolkit.command("path")
-@click.argument("spec")
-@flags.planning
-def toolkit_path(call: Call, spec: str, **values: Any) -> None:
-    """Print a toolkit's directory."""
-    _toolkit_commands(call, values).path(spec)
-
-
-@toolkit.command("run")
-@flags.planning
-def toolkit_run(call: Call, **values: Any) -> int:
-    """Run the toolkit's program that follows `--`, installing it if need be."""
-    if not call.passed_on:
-        raise click.UsageError("a command is needed, after `--`")
-    return _toolkit_commands(call, values).run(call.passed_on)
-
-
 @mcpy.command()
 @flags.general
 def clean(call: Call, **values: Any) -> None:
@@ -271,3 +203,6 @@ def explain(call: Call, code: str | None, **values: Any) -> None:
 
     call.begin(values)
     codes.explain(code, call.terminal)
+
+
+mcpy.add_command(toolkit_verbs.toolkit)

@@ -21,7 +21,6 @@ _GENERAL = [
     directory,
     click.option("-v", "--verbose", is_flag=True, help="Show commands."),
     click.option("-q", "--quiet", is_flag=True, help="Show only results, warnings and errors."),
-    click.option("--format", type=click.Choice(["text", "json"]), default="text", help="The form of stdout."),
     click.pass_obj,
 ]
 _PLANNING = [
@@ -43,12 +42,19 @@ _PLANNING = [
 ]
 
 
-def general(verb: _Verb) -> _Verb:
-    return _decorated(verb, _GENERAL)
+def general(verb: _Verb, *formats: str) -> _Verb:
+    choices = click.Choice(["text", "json", *formats])
+    return _decorated(
+        verb, [click.option("--format", type=choices, default="text", help="The form of stdout."), *_GENERAL]
+    )
 
 
-def planning(verb: _Verb) -> _Verb:
-    return _decorated(verb, [*_PLANNING, *_GENERAL])
+def planning(verb: _Verb, *formats: str) -> _Verb:
+    return _decorated(general(verb, *formats), _PLANNING)
+
+
+def drawing(verb: _Verb) -> _Verb:
+    return planning(verb, "dot", "mermaid")
 
 
 def request(values: dict[str, Any]) -> Request:
@@ -70,6 +76,7 @@ def request(values: dict[str, Any]) -> Request:
         "toolkits": _pairs("--toolkit", values["toolkit"]),
         "target": values["triple"],
         "installing": False,
+        "kernels": False,
         "offline": values["offline"],
         "locked": values["locked"],
     }

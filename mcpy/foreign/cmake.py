@@ -62,6 +62,7 @@ def find(member: Member, dependency: Dependency) -> tuple[Settings, str]:
         "CMAKE_MAKE_PROGRAM": os.path.join(ninja.BIN_DIR, "ninja"),
         "CMAKE_BUILD_TYPE": "Debug" if draft.profile.opt == "0" else "Release",
         "CMAKE_POSITION_INDEPENDENT_CODE": "ON",
+        "CMAKE_BUILD_RPATH": "$ORIGIN",
         "MCPY_MAIN": main,
         "MCPY_TARGETS": ";".join(dependency.targets),
         "MCPY_COMPONENTS": ";".join(dependency.components),

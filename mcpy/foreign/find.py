@@ -29,9 +29,10 @@ def find(member: Member) -> None:
         directories = (os.path.abspath(each) for each in member.installed.system_include_dirs)
         member.installed = replace(member.installed, system_include_dirs=tuple(directories))
         member.installed += Settings(defines=dependency.defines)
-    # Prebuilt device code needs its backend's runtime, as compiled code does.
+    # Foreign device code needs its backend's runtime, as any other does.
     backends = member.scope.draft.config.backends
     packs = [backends[each.name] for each in dependency.accel or () if each.name in backends]
+    packs += backends.values() if dependency.build else ()
     offers = tuple(
         Item(f"{pack.name}:{name}", dependency.at) for pack in packs for name in pack.implied_offers
     )

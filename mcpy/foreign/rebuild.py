@@ -1,6 +1,6 @@
-"""Runs a foreign project's build: `rebuild.py BUILD SOURCE MARK COMMAND…`. MARK, if given, is a file to write.
+"""Runs a foreign build: `rebuild.py BUILD SOURCE MARK COMMAND…`. MARK is a file to write, or empty.
 
-That build sees only files that are newer than their objects. If one has changed and is older, it starts clean.
+That build sees only files newer than their objects. If one has changed and is older, it starts clean.
 """
 
 import os

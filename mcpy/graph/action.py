@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mcpy.layout import shorten
@@ -93,6 +93,8 @@ class Action:
     stamp: str | None = None
     # Bytes of memory that it may take, if that should limit how many run at once.
     memory: int = 0
+    # An alias for what must exist before it starts. The same action for two targets waits for the first's.
+    after: str = field(default="", compare=False)
     # Warnings that mean that it has failed.
     fails_on: tuple[str, ...] = ()
 

@@ -36,7 +36,7 @@ def check(graph: Graph, build_dir: str, reads: Reads) -> None:
                 )
         needs[index] = [
             *sorted({made_by[path] for path in made_by.keys() & paths}),
-            *([maker.after] if isinstance(maker, Batch) else []),
+            *filter(None, [maker.after]),
         ]
 
     def label(node: int | str) -> str:

@@ -76,7 +76,8 @@ def _rule(name: str, batch: Batch) -> Iterator[str]:
 
 def _edge(action: Action) -> Iterator[str]:
     command, first = action.command, action.outputs[0]
-    yield f"build {quoting.paths(action.outputs)}: action {quoting.paths(command.inputs)}"
+    after = f" || {quoting.path(action.after)}" if action.after else ""
+    yield f"build {quoting.paths(action.outputs)}: action {quoting.paths(command.inputs)}{after}"
     yield f"  description = {quoting.value(action.label)}"
     words, spilled = command.flat(), False
     if sum(map(len, words)) > _LONGEST_COMMAND:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from mcpy import records
 from mcpy.graph import ninja
-from mcpy.graph.action import OBJECT, SOURCE, Graph
+from mcpy.graph.action import OBJECT, SOURCE, Command, Graph
 from mcpy.layout import BuildDir
 from mcpy.messages import Wiring
 from mcpy.reads import Reads
@@ -45,10 +45,17 @@ def _inside_quotes(paths: Sequence[str]) -> list[str]:
     return json.dumps(paths, ensure_ascii=False, separators=("\n", ":"))[2:-2].split('"\n"')
 
 
+def _described(command: Command) -> list[str]:
+    """Its variables and words, bar the long lists of files, which are among its inputs."""
+    return [*map("=".join, command.env), *(word for word in command.words if isinstance(word, str))]
+
+
 def _wiring(graph: Graph) -> Wiring:
     return {
         "actions": [(list(action.command.inputs), action.outputs[0]) for action in graph.actions],
         "batches": [(list(b.command.inputs), list(b.sources), list(b.objects)) for b in graph.batches],
+        "action_commands": [(a.label, _described(a.command), list(a.outputs)) for a in graph.actions],
+        "batch_commands": [(batch.rule, _described(batch.command)) for batch in graph.batches],
         "outputs": [path for action in graph.actions for path in action.outputs],
         "written": list(graph.written),
         "search": sorted({directory for batch in graph.batches for directory in batch.search}),

@@ -13,7 +13,7 @@ from mcpy.packs import trusted
 from mcpy.packs.pack import Pack
 
 # Text is kept as items, since it may hold placeholders and conditions.
-Written = bool | int | Item | tuple[Item, ...] | dict[str, tuple[Item, ...]]
+Written = bool | int | Item | tuple[Item, ...] | dict[str, Any]
 
 
 def read_options(pack: Pack, table: Node) -> dict[str, Written]:
@@ -42,7 +42,9 @@ def _read(node: Node, hint: Any) -> Written:
     if origin in (tuple, list) and arguments[0] is str:
         return read_items(node)
     if origin in (dict, Mapping):
-        return {child.parsed(valid_name, key): read_items(child) for key, child in node.entries()}
+        if keys := typing.get_args(arguments[0]):
+            node.only(keys)
+        return {child.parsed(valid_name, key): _read(child, arguments[1]) for key, child in node.entries()}
     if hint is str:
         return Item(node.of(str), node.at)
     if hint in (bool, int):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -12,6 +12,7 @@ from mcpy.graph.action import OBJECT, SOURCE
 from mcpy.lang.accel import Backend, natural_order
 from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
+from mcpy.packs.reading import Code, Span
 from mcpy.toolkits.part import Recipe
 
 if TYPE_CHECKING:
@@ -107,6 +108,8 @@ class Pack:
     programs: ClassVar[Mapping[str, str]] = {}
     # Whether it can build for another machine, under --target.
     crosses: ClassVar[bool] = False
+    # Names for `mcpy inspect --on`, in lower case with no spaces, and their architectures.
+    cards: ClassVar[Mapping[str, str]] = {}
     # Directories that `mcpy new` copies, one over the other, to make a project.
     templates: ClassVar[Sequence[Path]] = ()
     # What `mcpy explain` says of this pack's own error codes.
@@ -143,6 +146,14 @@ class Pack:
 
     def review(self, ctx: Context, backend: Backend) -> None:
         """State floors and give warnings, once the build programs have stated their facts."""
+
+    def read(self, sections: Mapping[str, Span]) -> Iterable[Code]:
+        """This backend's device code in one object, library or program. It is called with no probe."""
+        return ()
+
+    def suits(self, code: Code, arch: str) -> bool:
+        """Whether a device of this architecture can run that image."""
+        return code.arch == arch
 
     def cmake_defines(self, ctx: Context, archs: Sequence[str]) -> Mapping[str, str]:
         """What tells a foreign CMake project to use this build's compiler and architectures."""

@@ -25,7 +25,7 @@ class Probe(Machine):
         self._who = who
         # While probing: the pack's toolkit, if one was pinned or named. Otherwise the pack looks for one.
         self.toolkit: Path | None = None
-        # The triple of the machine to build for, if it is another; or whether this is for such a build's tools.
+        # The triple of the machine to build for, if another; or whether this is for such a build's tools.
         self.target, self.for_build = "", False
 
     @property
@@ -54,7 +54,7 @@ class Probe(Machine):
         self._findings.installations.append(Installation(str(path), why, chosen))
 
     def need_tool(self, variable: str, *names: AnyPath, help: str) -> Tool:
-        """As `find_tool`, or `tool-missing`. With a pinned toolkit, only the bare names count, and in its `bin`."""
+        """As `find_tool`, or `tool-missing`. With a pinned toolkit, only bare names in its `bin` count."""
         bare = [name for name in names if isinstance(name, str) and "/" not in name]
         if root := self.toolkit:
             tool = next(filter(None, (self.which(root / "bin" / name) for name in bare)), None)
@@ -87,7 +87,7 @@ class Circumstances:
 
 
 def probe(pack: Pack, findings: Findings, host: Findings | None, given: Circumstances) -> None:
-    """Fill in `findings`, which keeps what was learnt if the probe then fails. It sees what the host's found."""
+    """Fill in `findings`, which keeps what was learnt if the probe fails. It sees the host's findings."""
     inherited = host.tools if host else {}
     findings.tools.update(inherited)
     findings.stated += host.stated if host else []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from mcpy import records
@@ -43,6 +44,8 @@ class Context(Probe):
             Path(os.path.abspath(self._draft.config.dir.gen("." + pack.name))) if pack else self.gen
         )
         self._pack = pack
+        # Whether `mcpy inspect --kernels` is asking.
+        self.wants_kernels: bool = self._draft.request["kernels"]
         self.target = self._draft.packs.target
 
     @staticmethod
@@ -53,7 +56,7 @@ class Context(Probe):
         return self._draft.tool(name)
 
     def toolkit_part(self, name: str) -> Path | None:
-        """A part of this pack's pinned toolkit, installed now if need be. None if the toolkit is not pinned."""
+        """A part of this pack's pinned toolkit, installed now if need be. None if there is no pin."""
         return self._draft.packs.toolkit(self._pack, name) if self._pack else None
 
     def borrow(self, name: str) -> tuple[Pack, Context]:
@@ -92,8 +95,12 @@ class Context(Probe):
         name: str = "",
         memory: int = 0,
         fails_on: Sequence[str] = (),
+        waits: bool = False,
     ) -> None:
-        """Declare an action, with the keys of `[actions.NAME]`. It fails if it prints any text in `fails_on`."""
+        """Declare an action, with the keys of `[actions.NAME]`.
+
+        It fails if it prints any text in `fails_on`. If it `waits`, it starts after its target's generators.
+        """
         if any(isinstance(value, (str, os.PathLike)) for value in (command, inputs, outputs, targets)):
             raise TypeError("`command`, `inputs`, `outputs` and `targets` are lists")
         depfile = None if depfile is None else self._place(depfile)
@@ -102,6 +109,8 @@ class Context(Probe):
         )
         label = name or f"{role} {os.path.basename([*built.outputs, *built.inputs, ''][0])}"
         action = Action(role, label, self._who, built, depfile, memory=memory, fails_on=tuple(fails_on))
+        if waits and self._target:
+            action = replace(action, after=self._draft.config.dir.alias("ready", self._target.key))
         mine = [self._target] if self._target and targets is None else None
         actions.declare(
             self._member,

@@ -11,6 +11,7 @@ from mcpy.lang.conditions import Truths
 from mcpy.machine import Tool
 from mcpy.manifest.layers import Layer
 from mcpy.manifest.profiles import Profile
+from mcpy.messages import Request
 from mcpy.packs.configuration import Configuration
 from mcpy.packs.probe import Probe
 from mcpy.packs.registry import Packs
@@ -30,7 +31,7 @@ class Draft:
     packs: Packs
     findings: Findings
     truths: Truths
-    caller: str
+    request: Request
 
     members: dict[str, Member] = field(default_factory=dict)
     # A dictionary for its order: packs may declare one action for several targets.
@@ -41,6 +42,10 @@ class Draft:
     # What `mcpy install` adds, for device links.
     device_archive: Target | None = None
     used_backends: set[str | None] = field(default_factory=set)
+
+    @property
+    def caller(self) -> str:
+        return self.request["cwd"]
 
     @property
     def root(self) -> Member:

@@ -25,7 +25,7 @@ class Interface:
 
 
 def declare_device_archive(draft: Draft) -> None:
-    """One sealed archive over all the root's static libraries, because their user's linker does no device link.
+    """One sealed archive over the root's static libraries, because their user's linker does no device link.
 
     With one for each library, two that share a dependency would clash.
     """

@@ -185,12 +185,7 @@ def _evaluate(layer: Layer, scope: Scope) -> Settings:
         pack = scope.draft.packs.get(rule, table.at)
         written = read_options(pack, table)
         for key, value in written.items() if scope.draft.config.is_active(pack) else ():
-            if isinstance(value, tuple):
-                options.append((rule, key, tuple(scope.words(value, compiling))))
-            elif isinstance(value, dict):
-                options.append((rule, key, {k: tuple(scope.words(v, compiling)) for k, v in value.items()}))
-            else:
-                options.append((rule, key, scope.word(value) if isinstance(value, Item) else value))
+            options.append((rule, key, _expanded(value, scope, compiling)))
     for key in ("defines", "libs", "include_dirs"):
         for item in layer.lists.get(key, ()):
             if not item.text or item.text.startswith(("-D", "-l", "-I")):
@@ -214,6 +209,14 @@ def _evaluate(layer: Layer, scope: Scope) -> Settings:
         compile_inputs=tuple(map(shorten, compiling)),
         link_inputs=tuple(map(shorten, linking)),
     )
+
+
+def _expanded(value: Any, scope: Scope, used: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _expanded(each, scope, used) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return tuple(scope.words(value, used))
+    return scope.word(value) if isinstance(value, Item) else value
 
 
 def join(pieces: Iterable[Piece]) -> Settings:

@@ -39,11 +39,44 @@ class Sources:
 
 def target_sources(target: Target, generated: Collection[str] | None) -> Sources:
     """`generated` is what its `source` actions write, or None while those are still being declared."""
-    member = target.member
-    entries = list(_package_entries(member, generated)) if target.takes_package_sources else []
+    return _choose(_entries(target, generated), generated or (), target.scope)
+
+
+def fates(target: Target, path: str) -> Iterator[tuple[str, str]]:
+    """Each entry that matches a file, and what it does with it."""
+    sources = target_sources(target, None)
+    taken = {group.entry.at: group for group in sources.groups if path in group.paths}
+    dropped = {entry.at: needs for entry, needs in sources.dropped}
+    for entry in (entry for entry, paths in _entries(target, None) if path in paths):
+        if group := taken.get(entry.at):
+            archs = f", for {', '.join(group.archs)}" if group.archs else ""
+            yield (
+                entry.at,
+                f"taken by the {group.pack.name} pack{archs}" if group.pack else "taken, for an action",
+            )
+        elif entry.exclusion:
+            yield entry.at, "excluded"
+        elif entry.at in dropped:
+            yield (
+                entry.at,
+                f"dropped: it needs {dropped[entry.at]}, "
+                f"and the build has {target.scope.draft.config.describe()}",
+            )
+        else:
+            yield entry.at, "matched, but it is a header or another entry decides"
+    for layer in (*(target.member.layers if target.takes_package_sources else ()), *target.layers):
+        for entry in layer.sources or ():
+            if not (target.scope.holds(layer.when) and target.scope.holds(entry.when)):
+                with contextlib.suppress(Error):
+                    if path in target.scope.matches(entry.globs, needed=False):
+                        yield entry.at, "dropped: its condition is false"
+
+
+def _entries(target: Target, generated: Collection[str] | None) -> list[tuple[SourceEntry, list[str]]]:
+    entries = list(_package_entries(target.member, generated)) if target.takes_package_sources else []
     for layer in target.layers:
         entries += _matched(layer.sources or (), target.scope, generated)
-    return _choose(entries, generated or (), target.scope)
+    return entries
 
 
 def check_package_globs(member: Member) -> None:

@@ -14,6 +14,7 @@ from mcpy.reads import ABSENT, UNKNOWN, stamp, stamp_if_older, stamps
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable
+    from typing import Any
 
     from mcpy.layout import BuildDir
     from mcpy.messages import Wiring
@@ -39,6 +40,9 @@ class Page:
         self.search: list[str] = []
         self.directories: Survey = {}
         self.fresh: list[str] = []
+        # For `mcpy why`: what was noticed since a build last succeeded, and that with what the last ran.
+        self.noticed: dict[str, Any] = {"changed": set(), "damaged": set(), "replanned": False}
+        self.last: dict[str, Any] = {**self.noticed, "ran": []}
         # When ninja started, until what it did is accounted for; and when that last was.
         self.started = 0
         self.settled = 0
@@ -68,9 +72,13 @@ class Ledger:
         doubted = {path for path in changed if page.read[path] == UNKNOWN or _time(path) <= page.settled}
         page.read.update(changed)
         page.edited = list({*page.edited, *changed})
-        appeared = self._follow_plan(doubted) if plan != page.plan else set()
+        # An output may remain from a time when a file that enters the plan was an input before.
+        appeared, entering = self._follow_plan() if plan != page.plan else (set(), set())
+        doubted |= entering
         if moved or appeared:
             doubted |= self._hidden(moved, appeared)
+        page.noticed["changed"] |= {*changed, *(doubted - entering)}
+        page.noticed["damaged"] |= set(damaged)
         stale = {*damaged, *self._readers(doubted)}
         for path in stale:
             records.remove(path)
@@ -101,10 +109,16 @@ class Ledger:
             if path not in finished:
                 records.remove(path)
         times.keep(
-            {source: finished[path] for path, source in self._wired()["heavy"].items() if path in finished}
+            {
+                source: finished[path][1] - finished[path][0]
+                for path, source in self._wired()["heavy"].items()
+                if path in finished
+            }
         )
         self._discover(finished, afresh=reached is None)
         page.fresh = [] if reached is None else sorted({*page.fresh, *reached})
+        page.last = {**page.noticed, "ran": list(finished)}
+        page.noticed = page.noticed if reached is None else Page().noticed
         page.logs = stamps([build.ninja_log, build.ninja_deps])
         page.started, page.settled = 0, now
         self._save()
@@ -118,8 +132,8 @@ class Ledger:
         self._page = Page()
         return self._page
 
-    def _follow_plan(self, doubted: set[str]) -> set[str]:
-        """Take in a new plan's files, and delete those that it no longer makes. Returns its new ones."""
+    def _follow_plan(self) -> tuple[set[str], set[str]]:
+        """Take in a plan's files, and delete those it no longer makes. Returns new outputs and inputs."""
         page, wiring = self._page, self._wired()
         outputs = {*wiring["outputs"], *(path for _, _, objects in wiring["batches"] for path in objects)}
         before, after = {*page.made, *page.written}, outputs.union(wiring["written"])
@@ -133,8 +147,12 @@ class Ledger:
         page.read = {path: mark for path, mark in page.read.items() if path in kept and path not in outputs}
         entering = list(kept - outputs - page.read.keys())
         page.read.update(zip(entering, stamps(entering), strict=True))
-        doubted.update(entering)  # An output may remain from a time when it was an input before.
-        return after - before
+        followed = self._build.followed
+        if os.path.exists(followed) and not page.noticed["replanned"]:
+            os.replace(followed, followed + ".before")
+        records.write_if_changed(followed, records.read(self._build.wiring) or b"")
+        page.noticed["replanned"] = True
+        return after - before, set(entering)
 
     def _hidden(self, moved: list[str], generated: set[str]) -> set[str]:
         from mcpy.run import hiding

@@ -42,12 +42,12 @@ class Deps:
                 yield self.paths[output], [self.paths[number] for number in found]
 
 
-def finished_since(path: str, moment: int) -> dict[str, float]:
-    """The outputs of the commands that started after `moment` and succeeded, and the seconds each took."""
-    finished = {}
+def finished_since(path: str, moment: int) -> dict[str, tuple[float, float]]:
+    """The outputs of commands that started after `moment` and succeeded, in order, with their times."""
+    finished: dict[str, tuple[float, float]] = {}
     for line in reversed((records.read(path) or b"").split(b"\n")[1:-1]):
         fields = line.split(b"\t")
         if len(fields) != 5 or not all(map(bytes.isdigit, fields[:3])) or int(fields[2]) < moment:
             break
-        finished[os.fsdecode(fields[3])] = (int(fields[1]) - int(fields[0])) / 1000
-    return finished
+        finished.setdefault(os.fsdecode(fields[3]), (int(fields[0]) / 1000, int(fields[1]) / 1000))
+    return dict(reversed(finished.items()))

@@ -57,6 +57,10 @@ def run_ninja(
         return interrupted(received[0])
     if not process.returncode:
         return None
+    # An action that knows why it failed says so as mcpy does, and that becomes the error.
+    for lines in failures.values():
+        if lines and (named := re.match(r"error\[([a-z-]+)\]: (.*)", lines[0])):
+            return Error(named[1], "\n".join([named[2], *lines[1:-1]]))
     output = [line for lines in failures.values() for line in lines] if terminal.json else []
     return Error(
         "build-failed",

@@ -1,8 +1,8 @@
 """Runs one declared action for ninja: `step.py STAMP DEPFILE FATAL OUTPUT… -- COMMAND…`.
 
 The action starts with none of its outputs present, as in a clean build. An output that comes out the same
-keeps its old time, so that what reads it does not run again. FATAL has the texts, between tabs, that it must not print.
-This file imports nothing from mcpy.
+keeps its old time, so that what reads it does not run again. FATAL has the texts, between tabs, that it
+must not print. This file imports nothing from mcpy.
 """
 
 import os

@@ -126,9 +126,9 @@ def build(
 ) -> None:
     began, build, goals = time.monotonic(), BuildDir(summary["dir"]), summary["goals"]
     keys = closure(summary, chosen)
-    ledger = Ledger(build)
+    ledger, since = Ledger(build), lock.now()
     if (
-        not ledger.reconcile(keys, {path for kind, path in summary["seen"] if kind == "stamp"}, lock.now())
+        not ledger.reconcile(keys, {path for kind, path in summary["seen"] if kind == "stamp"}, since)
         and keys
     ):
         from mcpy.run.runner import run_ninja
@@ -140,6 +140,10 @@ def build(
         if failure:
             raise failure
 
+    if invocation["timings"]:
+        from mcpy.answers import timings
+
+        timings.write(build, summary["package"], since, terminal)
     root = os.getcwd()
     terminal.fields["artifacts"] = [
         {

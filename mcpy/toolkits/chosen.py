@@ -87,7 +87,7 @@ class Toolkits:
         if locked and self._request["locked"]:
             raise Error(
                 "lock-outdated",
-                f"{layout.LOCK_FILE} has no pin for {' '.join(key[:3]).rstrip()}, and --locked forbids adding one",
+                f"{layout.LOCK_FILE} has no pin for {' '.join(key[:3]).rstrip()}, and --locked forbids one",
                 help=f"build once without --locked, and commit {layout.LOCK_FILE}",
             )
         fixed = {each.name: each.version for each in self._siblings(key, recipe)} if locked else {}

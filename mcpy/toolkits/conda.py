@@ -51,7 +51,7 @@ def install(
                 progress(f"{package_name} ({sizes.get(package_name, 0) / 1e6:.1f} MB)")
                 return operation
 
-        # With a cache of its own, no file is shared with another install, whose stamps a new link would change.
+        # With a cache of its own, no file is shared with another install, whose stamps a link would change.
         await rattler.install(
             records,
             into,

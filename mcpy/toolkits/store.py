@@ -24,7 +24,7 @@ RECORD = "mcpy-toolkit.json"
 
 _HELP = {
     "fetch-failed": "check the version, the network and the free space, then run the command again",
-    "hash-mismatch": f"restore {layout.LOCK_FILE} from version control; if you trust the source, run `mcpy update`",
+    "hash-mismatch": f"restore {layout.LOCK_FILE} from version control, or trust the source: `mcpy update`",
 }
 
 

@@ -1,4 +1,4 @@
-"""Ascend C, through Huawei's bisheng. The commands follow CANN's CMake modules; no real compiler has run them."""
+"""Ascend C, through Huawei's bisheng. Commands follow CANN's CMake modules; no real compiler has run them."""
 
 from __future__ import annotations
 

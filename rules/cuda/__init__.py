@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from mcpy.api import Backend, Context, Device, Error, Link, Pack, Probe, Recipe, Settings, Unit
+from mcpy.api import Backend, Code, Context, Device, Error, Link, Pack, Probe, Recipe, Settings, Span, Unit
 
 from .. import saxpy_template
-from . import archs, compiling, driver, libraries, linking, recipes, words
+from . import archs, compiling, driver, libraries, linking, reading, recipes, words
 from .options import Options
 from .toolkit import find
 
@@ -24,6 +24,7 @@ class Cuda(Pack):
     Options = Options
     offers = ("runtime", "cudart", "driver", *libraries.LIBRARIES)
     implied_offers = ("runtime",)
+    cards = reading.CARDS
     programs = recipes.PROGRAMS
     templates = saxpy_template(__file__)
     codes: ClassVar[Mapping[str, str]] = {
@@ -32,6 +33,8 @@ class Cuda(Pack):
         "`gcc` under [toolkits], set CXX, or use a newer toolkit.",
         "cuda-ptx-too-new": "The driver is too old to compile this toolkit's PTX. This is a warning: the "
         "build's machine code still runs. For other cards, add their architectures or upgrade the driver.",
+        "kernel-budget": "A kernel uses more than `cuda.budget` allows. Simplify it, give it "
+        "`__launch_bounds__`, or raise the budget. `mcpy inspect --kernels` shows what each uses.",
         "cuda-standard": "nvcc does not have the package's C++ standard. Give device code an older one with "
         "`cuda.standard`.",
     }
@@ -115,6 +118,14 @@ class Cuda(Pack):
                 runs=f"only the machine code for {', '.join(native)}",
                 help=f"for other cards, add their architectures or upgrade the driver to {self.version}",
             )
+
+    def read(self, sections: Mapping[str, Span]) -> list[Code]:
+        return reading.read(sections)
+
+    def suits(self, code: Code, arch: str) -> bool:
+        # The result of LTO, if there is to be one, is machine code for the same architecture.
+        found = archs.NAME.fullmatch(code.arch.replace("lto_", "sm_"))
+        return bool(found and archs.parse(found[0]).runs_on(archs.parse(arch)))
 
     def cmake_defines(self, ctx: Context, names: Sequence[str]) -> Mapping[str, str]:
         kit, parsed = self.kit, map(archs.parse, names)

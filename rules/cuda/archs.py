@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 from mcpy.api import Backend, Error
 
+NAME = re.compile(r"(sm_|compute_|)([1-9][0-9]{1,3})([af]?)")
+# Tegra chips, which take only their own machine code.
+_EMBEDDED = (53, 62, 72, 87, 101, 110)
+
 
 class Arch(NamedTuple):
     number: int
@@ -20,7 +24,7 @@ class Arch(NamedTuple):
         return f"{self.number}{self.suffix}"
 
     def runs_on(self, card: Arch) -> bool:
-        if self.suffix == "a":
+        if self.suffix == "a" or (not self.is_ptx and {self.number, card.number} & {*_EMBEDDED}):
             return card.number == self.number
         same_major = card.number // 10 == self.number // 10
         return card.number >= self.number and (same_major or (self.is_ptx and not self.suffix))
@@ -28,7 +32,7 @@ class Arch(NamedTuple):
 
 def parse(name: str) -> Arch:
     """An architecture, or the bare number of a floor."""
-    found = re.fullmatch(r"(sm_|compute_|)([1-9][0-9]{1,3})([af]?)", name)
+    found = NAME.fullmatch(name)
     if found is None:
         help = "write it like sm_80 for machine code, or compute_80 for PTX"
         raise Error("accel-unknown-arch", f"`{name}` is not the name of a CUDA architecture", help=help)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
+from pathlib import Path
 
-from mcpy.api import Context, Error, Tool, Unit
+from mcpy.api import Context, Error, File, Output, Tool, Unit, Word
 
-from .. import gnu
+from .. import gnu, queries
 from . import archs, clang, emitting, words
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
@@ -23,6 +26,13 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     options = unit.options
     flags = [*options.flags, *ctx.env_words("CUDAFLAGS")]
     if options.compiler == "clang" and options.emit == "object":
+        if options.budget:
+            raise Error(
+                "cuda-compiler",
+                "cuda.budget needs nvcc",
+                at=f"the target {unit.target}",
+                help="drop one of the two",
+            )
         clang.compile(ctx, unit, toolkit, flags, MEMORY)
         return
     if "allow-unsupported-compiler" not in " ".join([*flags, *dict(toolkit.nvcc.env).values()]):
@@ -41,9 +51,18 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         [*gnu.host_pass(unit), *options.host_flags],
     )
 
+    device = [
+        standard,
+        *words.preprocessing(defines),
+        *words.preprocessing(includes),
+        *words.own(flags),
+        "-x",
+        "cu",
+    ]
+    if options.budget or ctx.wants_kernels:
+        _measure(ctx, unit, nvcc, [*device, *words.to_host(host), *["-rdc=true"] * is_relocatable(unit)])
     if options.emit != "object":
-        common = [standard, *words.preprocessing(defines), *words.preprocessing(includes), *words.own(flags)]
-        emitting.emit(ctx, unit, nvcc, [*common, "-x", "cu"], MEMORY)
+        emitting.emit(ctx, unit, nvcc, device, MEMORY)
         return
 
     command = [standard, *archs.gencode(unit.archs, lto=uses_lto(unit))]
@@ -66,6 +85,33 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     editor += ["-c", unit.source]
     search = [flag[2:] for flag in (*flags, *host) if flag.startswith("-I") and flag[2:]]
     ctx.compile(unit, [nvcc, *command], search=search, editor=editor, raw_depfile=True, memory=MEMORY)
+
+
+def _measure(ctx: Context, unit: Unit, nvcc: Tool, flags: list[str]) -> None:
+    """Only ptxas knows of spills, so the device code is compiled once more, with ptxas talking."""
+    machine_code = {f"sm_{archs.parse(name).level}": None for name in unit.archs}
+    script = queries.script(Path(__file__).with_name("resources.py"))
+    for source, object in zip(unit.sources, unit.objects, strict=True):
+        report, depfile = (Path(f"{object}.kernels.{suffix}").absolute() for suffix in ("json", "d"))
+        asked = [Output(report), source, json.dumps(unit.options.budget)]
+        command: list[Word] = [
+            *script,
+            *asked,
+            nvcc,
+            *flags,
+            *archs.gencode(machine_code),
+            "--fatbin",
+            "-Xptxas=-v",
+        ]
+        command += ["-MD", "-MF", depfile, File(source), "-o", os.devnull]
+        ctx.action(
+            role="check",
+            name=f"kernels {source}",
+            command=command,
+            depfile=depfile,
+            memory=MEMORY,
+            waits=True,
+        )
 
 
 def _repeatable(object: str) -> list[str]:

@@ -37,7 +37,12 @@ def emit(ctx: Context, unit: Unit, nvcc: Tool, words: Sequence[str], memory: int
                 Output(output),
             ]
             ctx.action(
-                role="artifact", name=f"cuda {name}", command=[nvcc, *command], depfile=depfile, memory=memory
+                role="artifact",
+                name=f"cuda {name}",
+                command=[nvcc, *command],
+                depfile=depfile,
+                memory=memory,
+                waits=not unit.options.embed,
             )
             if unit.options.embed:
                 script = queries.script(Path(__file__).parent.with_name("embed.py"))

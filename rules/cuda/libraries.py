@@ -1,4 +1,4 @@
-"""NVIDIA's libraries, as `cuda:NAME`. Wheels, conda and the system's installer each lay them out their way."""
+"""NVIDIA's libraries, as `cuda:NAME`. Wheels, conda and the installer each lay them out their way."""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
 """The `cuda` table of a manifest."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from mcpy.api import Unit
@@ -19,6 +20,9 @@ class Options:
     sealed: bool = False
     emit: Literal["object", "ptx", "cubin", "fatbin"] = "object"
     embed: bool = False
+    budget: Mapping[Literal["registers", "spill_bytes", "stack_bytes", "shared_bytes"], int] = field(
+        default_factory=dict
+    )
 
 
 def is_relocatable(unit: Unit) -> bool:

@@ -21,7 +21,8 @@ PROGRAMS = {
 
 _NVCC_DEV = "cuda-nvcc-dev_" + ("linux-aarch64" if platform.machine() == "aarch64" else "linux-64")
 _CONDA = {
-    "": f"cuda-nvcc-tools {_NVCC_DEV} cuda-nvvm-impl cuda-cudart-dev cuda-cudart-static cuda-cccl cuda-profiler-api",
+    "": f"cuda-nvcc-tools {_NVCC_DEV} cuda-nvvm-impl cuda-cudart-dev cuda-cudart-static "
+    "cuda-cccl cuda-profiler-api",
     "cublas": "libcublas-dev",
     "cufft": "libcufft-dev",
     "curand": "libcurand-dev",

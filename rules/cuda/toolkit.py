@@ -126,7 +126,7 @@ def _find_nvcc(ctx: Probe) -> tuple[Tool, str]:
         "tool-missing",
         "there is no CUDA compiler (nvcc)",
         tried="CUDACXX, CUDA_PATH, CUDA_HOME, NVIDIA's wheels, PATH, /usr/local/cuda and /opt/cuda",
-        help='have mcpy install one, with cuda = "13.0" under [toolkits]; or set CUDA_PATH, or use --no-accel',
+        help='have mcpy install one, with cuda = "13.0" under [toolkits]; set CUDA_PATH; or use --no-accel',
     )
 
 

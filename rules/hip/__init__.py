@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import ClassVar
 
 from mcpy.api import (
     ArgFile,
     Backend,
+    Code,
     Context,
     Device,
     Error,
@@ -18,11 +21,12 @@ from mcpy.api import (
     Pack,
     Probe,
     Settings,
+    Span,
     Unit,
     Word,
 )
 
-from .. import gnu, saxpy_template
+from .. import gnu, offloading, saxpy_template
 from . import nvidia, rocm
 
 
@@ -40,6 +44,12 @@ class Hip(Pack):
     extensions = (".hip",)
     Options = Options
     offers = implied_offers = ("runtime",)
+    cards: ClassVar[Mapping[str, str]] = {
+        "mi100": "gfx908",
+        "mi210": "gfx90a",
+        "mi250": "gfx90a",
+        "mi300x": "gfx942",
+    }
     templates = saxpy_template(__file__)
 
     def probe(self, ctx: Probe) -> None:
@@ -83,6 +93,20 @@ class Hip(Pack):
     def review(self, ctx: Context, backend: Backend) -> None:
         if nvidia.is_meant(backend.archs):
             nvidia.review(ctx, backend, self.rocm)
+
+    def read(self, sections: Mapping[str, Span]) -> list[Code]:
+        linked = offloading.bundles(sections[".hip_fatbin"]) if ".hip_fatbin" in sections else ()
+        images = [(place, target, size, "machine") for place, target, size in linked]
+        images += [
+            (0, target, span.size, "ir") for target, span in offloading.bundled_sections(sections, "hip")
+        ]
+        return [
+            Code(re.sub(".*?-(?=gfx)", "", target, count=1), kind, size, place)
+            for place, target, size, kind in images
+        ]
+
+    def suits(self, code: Code, arch: str) -> bool:
+        return code.arch in (arch, arch.partition(":")[0]) or code.arch.partition(":")[0] == arch
 
     def cmake_defines(self, ctx: Context, archs: Sequence[str]) -> Mapping[str, str]:
         if _for_nvidia(ctx):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcpy.api import (
     ArgFile,
     Backend,
+    Code,
     Context,
     Device,
     Error,
@@ -19,11 +20,12 @@ from mcpy.api import (
     Pack,
     Probe,
     Settings,
+    Span,
     Unit,
     Word,
 )
 
-from .. import gnu, saxpy_template
+from .. import gnu, offloading, saxpy_template
 
 # Offloading to the machine's own processor: a real device, with memory of its own.
 _CPU = platform.machine()
@@ -87,6 +89,9 @@ class OpenMp(Pack):
     def cannot_run(self, ctx: Probe, archs: Sequence[str], device: Device) -> str | None:
         return None if device.arch in archs else f"it needs {device.arch}"
 
+    def read(self, sections: Mapping[str, Span]) -> list[Code]:
+        return list(offloading.binaries(sections, offload_kind=1))
+
     def offer(self, ctx: Context, name: str) -> Settings:
         files = tuple(str(self.libraries / each) for each in ("libomptarget.so", "libomp.so"))
         return Settings(libs=files, run_paths=(str(self.libraries),))
@@ -103,7 +108,7 @@ class OpenMp(Pack):
         ctx.compile(unit, [self.clang, *words, *gnu.depfile_and_object(unit)], scans=scans)
 
     def link(self, ctx: Context, link: Link) -> Link:
-        """A target's objects and their device images become one object, so that any linker keeps the images."""
+        """A target's objects and their device images become one object, so any linker keeps the images."""
         units = [unit for unit in link.units if unit.rule == self.name and unit.objects[0] in link.objects]
         own = [path for unit in units for path in unit.objects]
         if not own:

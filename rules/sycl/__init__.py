@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcpy.api import (
     ArgFile,
     Backend,
+    Code,
     Context,
     Device,
     Error,
@@ -20,10 +21,11 @@ from mcpy.api import (
     Probe,
     Recipe,
     Settings,
+    Span,
     Unit,
 )
 
-from .. import gnu, saxpy_template
+from .. import gnu, offloading, saxpy_template
 
 # With these, the device link only warns, and the program fails when it runs.
 _LOST_CODE = ("Undefined function", "linked binaries do not contain expected")
@@ -83,6 +85,15 @@ class Sycl(Pack):
         kinds = {"cpu" if arch == "spir64_x86_64" else "gpu" for arch in archs}
         return None if not archs or "spir64" in archs or device.arch in kinds else "the build has no spir64"
 
+    def read(self, sections: Mapping[str, Span]) -> list[Code]:
+        images = [
+            (target.partition("-")[0], span) for target, span in offloading.bundled_sections(sections, "sycl")
+        ]
+        return [Code(arch, "ir" if arch == "spir64" else "machine", span.size, 0) for arch, span in images]
+
+    def suits(self, code: Code, arch: str) -> bool:
+        return code.arch in ("spir64", arch)
+
     def offer(self, ctx: Context, name: str) -> Settings:
         files = [
             path for each in ("libsycl.so", "libintlc.so") if ctx.exists(path := self.root / "lib" / each)
@@ -102,7 +113,7 @@ class Sycl(Pack):
         )
 
     def link(self, ctx: Context, link: Link) -> Link:
-        """A target's objects and their device images become one object, so that any linker keeps the images."""
+        """A target's objects and their device images become one object, so any linker keeps the images."""
         units = [unit for unit in link.units if unit.rule == self.name]
         own = [path for unit in units for path in unit.objects if path in link.objects]
         if not own:

@@ -1,0 +1,104 @@
+"""NVIDIA's fat binaries: containers of entries, each an image for one architecture."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from mcpy.api import Code, Error, Span
+
+_MAGIC = b"\x50\xed\x55\xba"
+_KINDS = {1: "compute", 2: "sm", 8: "lto"}
+# The toolkits whose PTX version is not their own with four taken from the major.
+_IRREGULAR = {(8, 6): "12.7", (8, 7): "12.8", (8, 8): "12.9"}
+
+CARDS = {
+    name: f"sm_{number}"
+    for number, names in {
+        60: "p100",
+        61: "gtx1060 gtx1070 gtx1080 gtx1080ti p4 p40",
+        70: "v100",
+        75: "t4 rtx2060 rtx2070 rtx2080 rtx2080ti",
+        80: "a100 a30",
+        86: "a10 a10g a40 a6000 rtx3060 rtx3070 rtx3080 rtx3090",
+        87: "orin",
+        89: "l4 l40 l40s rtx4060 rtx4070 rtx4080 rtx4090",
+        90: "h100 h200 gh200",
+        100: "b200 gb200",
+        103: "b300 gb300",
+        120: "rtx5060 rtx5070 rtx5080 rtx5090",
+        121: "gb10",
+    }.items()
+    for name in names.split()
+}
+
+
+def read(sections: Mapping[str, Span]) -> list[Code]:
+    raw = [span for span in [sections.get("")] if span and span.read(0, 4) == _MAGIC]
+    linked = [unit for span in (*raw, sections.get(".nv_fatbin")) if span for unit in _containers(span)]
+    relocatable = list(_containers(sections["__nv_relfatbin"])) if "__nv_relfatbin" in sections else []
+    units = [
+        [replace(c, unit=None if c.unit is None else n) for c in u]
+        for n, u in enumerate(linked + relocatable)
+    ]
+    result = next(
+        (n for n, unit in enumerate(linked) if relocatable and _may_be_linked_from(unit, relocatable)), None
+    )
+    if result is not None:
+        # A card runs the device link's result; failing that, the driver links PTX that every object has.
+        shared = set.intersection(
+            *({code.arch for code in unit if "compute" in code.arch} for unit in relocatable)
+        )
+        for unit in units[len(linked) :]:
+            unit[:] = [replace(code, unit=result if code.arch in shared else None) for code in unit]
+    return [code for unit in units for code in unit]
+
+
+def _may_be_linked_from(unit: list[Code], objects: list[list[Code]]) -> bool:
+    levels = {code.arch.removeprefix("sm_") for code in unit}
+    return any(
+        levels == {c.arch.partition("_")[2] for c in each if "compute" not in c.arch} for each in objects
+    )
+
+
+def _containers(section: Span) -> Iterator[list[Code]]:
+    offset = 0
+    while offset < section.size:
+        if padding := len(block := section.read(offset, 64)) - len(block.lstrip(b"\0")):
+            offset += padding
+            continue
+        magic, _, header, size = section.unpack("<4sHHQ", offset)
+        if magic != _MAGIC or header < 16:
+            raise _damaged(section.start + offset)
+        yield list(_entries(section.part(offset + header, size)))
+        offset += header + size
+
+
+def _entries(container: Span) -> Iterator[Code]:
+    offset = 0
+    while offset < container.size:
+        kind, header, size, minor, major, number, flags = container.unpack("<H2xIQ8xHHI8xQ", offset)
+        if header < 48:
+            raise _damaged(container.start + offset)
+        image = container.part(offset + header, size)
+        offset += header + size
+        if kind not in _KINDS:
+            continue
+        arch = f"{_KINDS[kind]}_{number}" + "a" * (flags >> 20 & 1) + "f" * (flags >> 21 & 1)
+        if kind == 1:
+            driver = _IRREGULAR.get((major, minor), f"{major + 4}.{minor}")
+        else:  # CUDA 13 moved the older architectures to a new ELF format.
+            driver = "13.0" if kind == 2 and minor >= 8 and number < 100 else "12.0" if number >= 100 else ""
+        # A link by nvcc adds an image with nothing in it, for its default architecture.
+        text = image.read(0, 8192) if size < 8192 else b""
+        empty = text.startswith(b"\x7fELF") and not any(
+            n in text for n in (b".text.", b".nv.global", b".nv.const")
+        )
+        yield Code(arch, "machine" if kind == 2 else "ir", size, None if empty else 0, driver)
+
+
+def _damaged(offset: int) -> Error:
+    problem = "this file is cut short or damaged"
+    return Error(
+        "file-invalid", problem, cause=f"there is no fat binary at {offset}", help="build or fetch it again"
+    )

@@ -105,3 +105,13 @@ def mixed(root):
     slow += "void NAME(int* p, size_t n) { cub::DeviceScan::InclusiveSum(p, n, p, p, 9); }\n"
     tree.add_source("part2", slow, "cu")
     return tree
+
+
+def thrust(root):
+    """Two sources that each sort with Thrust."""
+    tree = large(root, 0, 0, cuda=True)
+    text = "#include <thrust/device_vector.h>\n#include <thrust/sort.h>\n"
+    text += "void NAME(thrust::device_vector<TYPE>& v) { thrust::sort(v.begin(), v.end()); }\n"
+    for element in ("int", "float"):
+        tree.add_source("part0", text.replace("TYPE", element), "cu")
+    return tree

@@ -45,6 +45,7 @@ class Bench:
         self.scratch, self.tools, self.runs = scratch, tools, runs
         self.real = shutil.which("g++")
         self.env = {**os.environ, "NINJA": str(NINJA), "MCPY_HOME": str(scratch / "home"), "CXX": self.real}
+        self.env["MCPY_LAUNCHER"] = "none"
 
     def use_stand_in(self):
         source, object, listed = (self.scratch / name for name in ("probe.cpp", "probe.o", "system.txt"))
@@ -146,6 +147,29 @@ def mixed(bench):
     bench.measure("Mixed C++ and CUDA, every object again", trees, build, clean)
 
 
+def cached(bench):
+    bench.use_cuda()
+    trees = bench.trees(projects.thrust, tools=["mcpy"])
+    cache, steps = bench.scratch / "cache", bench.scratch / "steps.csv"
+    bench.env.update(CCACHE_DIR=str(cache), MCPY_LAUNCHER="ccache")
+
+    def forget(tool, tree):
+        wipe(tool, tree)
+        shutil.rmtree(cache, ignore_errors=True)
+
+    bench.measure("Thrust sources from nothing, with ccache cold", trees, build, forget)
+    bench.measure("The same, with ccache warm", trees, build, wipe)
+
+    # By nvcc's own clock, the steps that sccache keeps on the client.
+    bench.env.update(MCPY_LAUNCHER="none", NVCC_APPEND_FLAGS=f"--time={steps}")
+    bench.call(trees["mcpy"], [BIN / "mcpy", "build", "-j", "1"])
+    del bench.env["NVCC_APPEND_FLAGS"]
+    rows = [line.split(",") for line in steps.read_text().splitlines()[1:] if line.strip()]
+    kept = [row for row in rows if "preprocessing" in row[1] or "fatbinary" in row[1]]
+    share = sum(float(row[-2]) for row in kept) / sum(float(row[-2]) for row in rows)
+    print(f"| The share of that work that a farm leaves on the client | {share:.0%} | | | | |")
+
+
 def small(bench):
     bench.use_stand_in()
     for sources in (100, 1000):
@@ -170,7 +194,7 @@ def huge(bench):
 
 
 def main():
-    cases = {case.__name__: case for case in (hello, mixed, small, large, huge)}
+    cases = {case.__name__: case for case in (hello, mixed, cached, small, large, huge)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=", ".join(cases))
     parser.add_argument("--runs", type=int, default=5)

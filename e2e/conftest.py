@@ -1,13 +1,22 @@
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from farm import Farm
 from harness import Project
 
 
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "app", tmp_path)
+
+
+@pytest.fixture
+def farm(project):
+    """Keeps the launchers' caches and servers to this test."""
+    with closing(Farm(project.scratch, project.env)) as made:
+        yield made
 
 
 @pytest.fixture(scope="session")

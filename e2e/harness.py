@@ -47,6 +47,7 @@ def needs(*things):
     return pytest.mark.skipif(skip, reason=f"{', '.join(missing)} is not installed")
 
 
+CCACHE = needs("ccache")
 HIP = needs("hipcc")
 OPENMP = needs("clang++-19", "/usr/lib/llvm-19/lib/libomptarget.so")
 VULKAN = needs("glslc", "/usr/include/vulkan/vulkan.h", "/usr/share/vulkan/icd.d")
@@ -60,6 +61,7 @@ class Project:
         root.mkdir(parents=True, exist_ok=True)
         self.env = {name: value for name, value in os.environ.items() if not _SCRUBBED.fullmatch(name)}
         self.env["MCPY_HOME"] = str(scratch / "home")
+        self.env.update(XDG_CONFIG_HOME=str(scratch / "config"), MCPY_LAUNCHER="")
 
     def write(self, files):
         for name, text in files.items():

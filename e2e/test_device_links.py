@@ -76,6 +76,10 @@ def test_a_diamond_three_deep_gets_one_device_link_which_follows_edits(project, 
     assert "Undefined reference" in project.refused("build-failed", *SM80)
 
 
+def test_doctor_accepts_a_project_with_a_device_link(project):
+    as_targets(project, {"left": {"deps": ["middle", "cuda:driver"]}}).json("doctor", "--release", *SM80)
+
+
 def test_device_lto_inlines_across_libraries(project):
     as_targets(project)
     plain, optimised = project.artifact("app", *SM80), project.artifact("app", *SM80, "--release")

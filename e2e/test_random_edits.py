@@ -9,9 +9,9 @@ import shutil
 import signal
 
 import pytest
+from harness import CCACHE
 
-STEPS = int(os.environ.get("MCPY_EDIT_STEPS", "40"))
-SEEDS = [int(os.environ["MCPY_EDIT_SEED"])] if "MCPY_EDIT_SEED" in os.environ else [1, 2]
+STEPS = int(os.environ.get("MCPY_EDIT_STEPS", "25"))
 HEADERS = ("a.h", "b.h", "sub/c.h")
 INCLUDES = "".join(f'#include "{name}"\n' for name in (*HEADERS, "made.h"))
 MANIFEST = """
@@ -160,17 +160,21 @@ EDITS = """change restore add delete rename hide flag program variable feature a
 lose damage kill fail build_part"""
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_incremental_builds_equal_clean_ones(project, seed):
+@pytest.mark.parametrize("launcher", ["none", pytest.param("ccache", marks=CCACHE), "sccache"])
+def test_incremental_builds_equal_clean_ones(project, farm, launcher):
+    seed = int(os.environ.get("MCPY_EDIT_SEED", len(launcher)))
     editor, done = Editor(project, seed), []
     target, aside = project.root / "target", project.root / ".target"
     for _ in range(STEPS):
+        project.env["MCPY_LAUNCHER"] = launcher
         done.append(editor.random.choices(EDITS.split(), k=editor.random.choice([1, 1, 2, 3])))
         for edit in done[-1]:
             getattr(editor, edit)()
         incremental = editor.built()
         # The clean build has the same path, which debug information records.
         target.rename(aside)
+        # sccache runs a device compiler's steps its own way, which gives other bytes.
+        project.env["MCPY_LAUNCHER"] = "sccache" if launcher == "sccache" else "none"
         clean = editor.built()
         shutil.rmtree(target)
         aside.rename(target)

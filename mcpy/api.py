@@ -2,7 +2,7 @@
 
 from mcpy.errors import Error
 from mcpy.findings import Device
-from mcpy.graph.action import ArgFile, File, Output, Word
+from mcpy.graph.action import ArgFile, File, Launch, Output, Word
 from mcpy.lang.accel import Backend
 from mcpy.machine import Tool
 from mcpy.manifest.profiles import Profile
@@ -21,6 +21,7 @@ __all__ = [
     "Device",
     "Error",
     "File",
+    "Launch",
     "Library",
     "Link",
     "Output",

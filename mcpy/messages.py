@@ -51,6 +51,7 @@ class Invocation(TypedDict):
     no_skip: bool
     junit: str | None
     timings: bool
+    launcher: str | None
     runner: list[str] | None
 
 
@@ -92,6 +93,27 @@ class Summary(TypedDict):
     seen: Seen
 
 
+class Terms(TypedDict):
+    """A `Launch`, as it is saved."""
+
+    headers: list[str]
+    without: list[str]
+    refusal: str
+    until: str
+
+
+class Launchable(TypedDict):
+    """Compiles that some launchers may run."""
+
+    # Which word of the command is the source.
+    source: int
+    inputs: list[str]
+    variables: list[str]
+    search: list[str]
+    heavy: bool
+    launchers: dict[str, Terms]
+
+
 class Wiring(TypedDict):
     """What the ledger knows of a graph."""
 
@@ -108,5 +130,6 @@ class Wiring(TypedDict):
     written: list[str]
     # Directories where a compiler looks for headers.
     search: list[str]
+    launchable: dict[str, Launchable]
     # The object and source of each slow compile, whose time is worth keeping.
     heavy: dict[str, str]

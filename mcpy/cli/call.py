@@ -51,6 +51,7 @@ class Call:
             "no_skip": values.get("no_skip", False),
             "junit": values.get("junit") and os.path.abspath(values["junit"]),
             "runner": runner,
+            "launcher": values["launcher"],
             "timings": values.get("timings", False),
         }
 

@@ -116,8 +116,10 @@ def plan(call: Call, **values: Any) -> None:
 def doctor(call: Call, **values: Any) -> int:
     """Report what this machine can build and run."""
     from mcpy.cli import checkup
+    from mcpy.launch import checkup as launcher
 
-    return checkup.report(flags.request(values), call.begin(values), call.terminal)
+    status = checkup.report(flags.request(values), call.begin(values), call.terminal)
+    return launcher.report(values["launcher"], call.terminal, offline=values["offline"]) or status
 
 
 @mcpy.command()

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from mcpy.launch.choice import NAMES
 from mcpy.messages import Request
 
 _Verb = Callable[..., Any]
@@ -37,6 +38,7 @@ _PLANNING = [
     click.option("--target", "triple", metavar="TRIPLE", default="", help="Build for another machine."),
     click.option("--offline", is_flag=True, help="Never use the network."),
     click.option("--locked", is_flag=True, help="Refuse to change mcpy.lock."),
+    click.option("--launcher", type=click.Choice(NAMES), help="Compile through this cache."),
     click.option("-j", "--jobs", type=click.IntRange(1, 1 << 20), metavar="N", help="Run N jobs at once."),
     click.option("-k", "--keep-going", is_flag=True, help="After a failure, build what still can be."),
 ]

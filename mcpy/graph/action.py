@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from mcpy import records
 from mcpy.layout import shorten
 from mcpy.machine import Tool
 
@@ -32,6 +34,19 @@ class ArgFile:
 
 
 Word = str | os.PathLike[str] | Tool | ArgFile
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The terms on which one launcher may run a compile."""
+
+    # With a source added, this command prints a depfile. ccache needs it, to see a header that hides another.
+    headers: Sequence[Word] = ()
+    # Words to leave out of the compile.
+    without: Sequence[str] = ()
+    # Why the launcher cannot do this compile right; and its first version that can.
+    refusal: str = ""
+    until: str = ""
 
 
 @dataclass(frozen=True)
@@ -120,6 +135,12 @@ class Batch:
     search: tuple[str, ...]
     editor: tuple[str, ...]
     memory: int
+    launchers: Mapping[str, Launch]
+
+    @cached_property
+    def launchable(self) -> str:
+        """Its name for a launcher, if one may run it. Unlike its place in the graph, that is stable."""
+        return records.name_for((self.command.words, self.command.inputs)) if self.launchers else ""
 
     def fill(self, words: Iterable[str], source: str, object: str) -> list[str]:
         return [word.replace(SOURCE, source).replace(OBJECT, object) for word in words]

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from mcpy import records
-from mcpy.graph import quoting
+from mcpy.graph import pools, quoting
 from mcpy.graph.action import OBJECT, Action, ArgFile, Batch, Command, Graph
+from mcpy.launch.choice import VARIABLE
 from mcpy.layout import BuildDir
 from mcpy.run import step
 
@@ -24,10 +25,10 @@ def render(graph: Graph, build: BuildDir, memory: int, seconds: Mapping[str, flo
         "ninja_required_version = 1.13",
         f"builddir = {quoting.value(build.path)}",
         "pipe = |",
+        pools.declared(max(1, memory // (graph.heaviest or 1))),
         "rule action\n  command = false",
+        pools.binding(heavy=False),
     ]
-    if graph.heaviest:
-        lines.append(f"pool device\n  depth = {max(1, memory // graph.heaviest)}")
     slow: list[tuple[tuple[float, int], str]] = []
     quick: list[str] = []
     for index, batch in enumerate(graph.batches):
@@ -62,7 +63,8 @@ def _cost(source: str, seconds: Mapping[str, float]) -> tuple[float, int]:
 
 
 def _rule(name: str, batch: Batch) -> Iterator[str]:
-    text = quoting.command(batch.command.flat(), batch.command.env)
+    before = f"$${{{VARIABLE}:+$${VARIABLE} {batch.launchable}}}" if batch.launchers else ""
+    text = quoting.command(batch.command.flat(), batch.command.env, before)
     for scan in batch.scans:
         text += f" && {quoting.command(scan.flat(), scan.env)} >> {quoting.command([OBJECT + '.d'])}"
     if batch.raw_depfile:
@@ -70,8 +72,7 @@ def _rule(name: str, batch: Batch) -> Iterator[str]:
     yield f"rule {name}"
     yield from _binding(text, batch.command, OBJECT)
     yield f"  description = {batch.rule} $in\n  depfile = $out.d\n  deps = gcc"
-    if batch.memory:
-        yield "  pool = device"
+    yield pools.binding(heavy=bool(batch.memory), launchable=batch.launchable)
 
 
 def _edge(action: Action) -> Iterator[str]:
@@ -102,7 +103,7 @@ def _edge(action: Action) -> Iterator[str]:
     if action.depfile:
         yield f"  depfile = {quoting.path(action.depfile)}\n  deps = gcc"
     if action.memory:
-        yield "  pool = device"
+        yield pools.binding(heavy=True)
 
 
 def _binding(text: str, command: Command, output: str | None) -> Iterator[str]:

@@ -18,11 +18,13 @@ _PLAIN = re.compile(r"[\w@%+=:,./-]+", re.ASCII).fullmatch
 _SHELL_SYNTAX = re.compile(r".*=.*|case|do|done|elif|else|esac|fi|for|if|in|select|then|time|until|while")
 
 
-def command(words: Iterable[str], env: Iterable[tuple[str, str]] = ()) -> str:
+def command(words: Iterable[str], env: Iterable[tuple[str, str]] = (), before: str = "") -> str:
+    """`before` is for the shell, and comes before the program."""
     first, *rest = words
     # Unquoted, a first word such as `a=b` or `time` would be the shell's to interpret.
     program = "''" * bool(_SHELL_SYNTAX.fullmatch(first)) + _word(first)
-    return " ".join([*(f"{name}={_word(value)}" for name, value in env), program, *map(_word, rest)])
+    variables = (f"{name}={_word(value)}" for name, value in env)
+    return " ".join([*variables, *filter(None, [before]), program, *map(_word, rest)])
 
 
 def _word(word: str) -> str:

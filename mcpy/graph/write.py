@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from mcpy import records
 from mcpy.graph import ninja
-from mcpy.graph.action import OBJECT, SOURCE, Command, Graph
+from mcpy.graph.action import OBJECT, SOURCE, Batch, Command, Graph
 from mcpy.layout import BuildDir
-from mcpy.messages import Wiring
+from mcpy.messages import Launchable, Wiring
 from mcpy.reads import Reads
 from mcpy.run import times
 
@@ -50,6 +50,25 @@ def _described(command: Command) -> list[str]:
     return [*map("=".join, command.env), *(word for word in command.words if isinstance(word, str))]
 
 
+def _launchable(batch: Batch) -> Launchable:
+    return {
+        "source": next(n for n, word in enumerate(batch.command.flat()) if word.endswith(SOURCE)),
+        "inputs": list(batch.command.inputs),
+        "variables": [name for name, _ in batch.command.env],
+        "search": list(batch.search),
+        "heavy": bool(batch.memory),
+        "launchers": {
+            name: {
+                "headers": Command.of(terms.headers).flat(),
+                "without": list(terms.without),
+                "refusal": terms.refusal,
+                "until": terms.until,
+            }
+            for name, terms in batch.launchers.items()
+        },
+    }
+
+
 def _wiring(graph: Graph) -> Wiring:
     return {
         "actions": [(list(action.command.inputs), action.outputs[0]) for action in graph.actions],
@@ -59,5 +78,6 @@ def _wiring(graph: Graph) -> Wiring:
         "outputs": [path for action in graph.actions for path in action.outputs],
         "written": list(graph.written),
         "search": sorted({directory for batch in graph.batches for directory in batch.search}),
+        "launchable": {n: _launchable(b) for n, b in {b.launchable: b for b in graph.batches}.items() if n},
         "heavy": {o: s for b in graph.batches if b.memory for s, o in zip(b.sources, b.objects, strict=True)},
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mcpy import records
 from mcpy.errors import Error
-from mcpy.graph.action import SOURCE, Action, Batch, Command, Word
+from mcpy.graph.action import SOURCE, Action, Batch, Command, Launch, Word
 from mcpy.lang.accel import Accel
 from mcpy.layout import shorten
 from mcpy.machine import AnyPath, Tool
@@ -130,13 +130,14 @@ class Context(Probe):
         scans: Iterable[Sequence[Word]] = (),
         raw_depfile: bool = False,
         memory: int = 0,
+        launchers: Mapping[str, Launch] | None = None,
     ) -> None:
         """Compile each of a unit's sources. `command` uses `unit.source`, `unit.object` and `unit.depfile`.
 
         `search` is where the compiler looks for headers, besides its own and the settings'. `editor` replaces
         the command in compile_commands.json. `raw_depfile` says that the compiler does not escape `#` and `$`
         there. `scans` are commands that print more rules for the depfile. `memory` is the most that one
-        compile may take, in bytes.
+        compile may take, in bytes. Only the `launchers` that are named may run it.
         """
         commands = [command, *scans]
         if unit.sources[0].startswith(("-", "@")):
@@ -158,6 +159,7 @@ class Context(Probe):
             search=(*settings.include_dirs, *settings.system_include_dirs, *map(os.path.normpath, search)),
             editor=tuple(editor),
             memory=memory,
+            launchers=launchers or {},
         )
         self._draft.batches.append(batch)
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 import ninja
 
 from mcpy.errors import Error, interrupted
+from mcpy.launch.choice import VARIABLE
 from mcpy.layout import BuildDir
 from mcpy.run import signals
 from mcpy.run.lock import BuildLock
@@ -18,6 +19,7 @@ from mcpy.terminal import Terminal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from mcpy.launch.run import Launched
     from mcpy.messages import Invocation
 
 # Starts each of ninja's own progress lines, which sets them apart from what commands print.
@@ -26,11 +28,17 @@ _KEPT_LINES = 200
 
 
 def run_ninja(
-    build: BuildDir, goals: list[str], invocation: Invocation, lock: BuildLock, terminal: Terminal
+    build: BuildDir,
+    goals: list[str],
+    invocation: Invocation,
+    launched: Launched | None,
+    lock: BuildLock,
+    terminal: Terminal,
 ) -> Error | None:
     """Returns what went wrong, if anything did."""
-    command = [os.path.join(ninja.BIN_DIR, "ninja"), "-f", build.ninja_file]
-    command += ["-j", str(invocation["jobs"])] if invocation["jobs"] else []
+    command = [os.path.join(ninja.BIN_DIR, "ninja"), "-f", (launched or build).ninja_file]
+    jobs = invocation["jobs"] or (launched and launched.jobs)
+    command += ["-j", str(jobs)] if jobs else []
     command += ["-k", "0"] if invocation["keep_going"] else []
     command += ["-v"] if invocation["verbose"] else []
 
@@ -41,7 +49,7 @@ def run_ninja(
     # In a session of its own, ninja survives a kill of mcpy's group for long enough to stop its jobs.
     process = subprocess.Popen(
         [*command, *goals],
-        env={**os.environ, "NINJA_STATUS": _MARK + "[%f/%t] "},
+        env={**os.environ, "NINJA_STATUS": _MARK + "[%f/%t] ", VARIABLE: launched.words if launched else ""},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -85,7 +93,7 @@ def _show(
             label = line.partition(" ")[2]
             terminal.fields["ran"] = ran
             if verbose:
-                terminal.say(re.sub(r" # [0-9a-f]{8}$", "", line))
+                terminal.say(re.sub(rf"\${{{VARIABLE}.*?}} | # [0-9a-f]{{8}}$", "", line))
             else:
                 terminal.progress(line)
         elif line.startswith("FAILED: [code="):

@@ -7,6 +7,7 @@ import time
 
 from mcpy import layout
 from mcpy.errors import Error, suggest
+from mcpy.launch import choice
 from mcpy.layout import BuildDir
 from mcpy.reads import still_true
 from mcpy.run import memo
@@ -127,6 +128,9 @@ def build(
     began, build, goals = time.monotonic(), BuildDir(summary["dir"]), summary["goals"]
     keys = closure(summary, chosen)
     ledger, since = Ledger(build), lock.now()
+    launcher, counts = choice.chosen(invocation["launcher"]), ""
+    if launcher:
+        terminal.fields["launcher"] = dict.fromkeys(choice.COUNTS, 0)
     if (
         not ledger.reconcile(keys, {path for kind, path in summary["seen"] if kind == "stamp"}, since)
         and keys
@@ -134,9 +138,16 @@ def build(
         from mcpy.run.runner import run_ninja
 
         terminal.progress(f"Building {summary['package']}", piped=False)
+        launched = None
+        if launcher:
+            from mcpy.launch.run import Launched
+
+            launched = Launched(launcher, build, terminal, offline=invocation["request"]["offline"])
         ledger.begin(lock.now())
-        failure = run_ninja(build, [build.alias("goal", key) for key in keys], invocation, lock, terminal)
+        aliases = [build.alias("goal", key) for key in keys]
+        failure = run_ninja(build, aliases, invocation, launched, lock, terminal)
         ledger.settle(None if failure else keys, lock.now())
+        counts = launched.finish() if launched else ""
         if failure:
             raise failure
 
@@ -157,4 +168,6 @@ def build(
     ]
     ran = terminal.fields.get("ran")
     work = f"{ran} command{'s' * (ran != 1)} in {time.monotonic() - began:.1f} s" if ran else "nothing to do"
-    terminal.status("Finished", f"{build.path}{summary['accel'] and ' for '}{summary['accel']}: {work}")
+    terminal.status(
+        "Finished", f"{build.path}{summary['accel'] and ' for '}{summary['accel']}: {work}{counts}"
+    )

@@ -23,6 +23,7 @@ from mcpy.api import (
     Settings,
     Tool,
     Unit,
+    Word,
 )
 
 from .. import gnu
@@ -96,8 +97,11 @@ class Cc(Pack):
         words += [*gnu.defines(unit), *gnu.includes(unit), *gnu.visibility(unit)]
         words += [*settings.host_flags, *(settings.cxxflags if is_cxx else settings.cflags), *compiler.flags]
         search = _values(words, "-I", "-iquote", "-isystem", "-idirafter")
+        # Assembly can read files that no depfile lists.
+        launchers = {} if unit.extension in _ASSEMBLY else gnu.launchers([compiler.tool, *words])
         words += [] if unit.extension == ".s" else ["-MD", "-MF", unit.depfile]
-        ctx.compile(unit, [compiler.tool, *words, "-c", unit.source, "-o", unit.object], search=search)
+        command: list[Word] = [compiler.tool, *words, "-c", unit.source, "-o", unit.object]
+        ctx.compile(unit, command, search=search, launchers=launchers)
 
     def link(self, ctx: Context, link: Link) -> Link:
         objects = [*map(File, dict.fromkeys(link.objects))]

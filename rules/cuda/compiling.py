@@ -7,7 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from mcpy.api import Context, Error, File, Output, Tool, Unit, Word
+from mcpy.api import Context, Error, File, Launch, Output, Tool, Unit, Word
 
 from .. import gnu, queries
 from . import archs, clang, emitting, words
@@ -69,9 +69,9 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     command += ["--threads=2"] if len({archs.parse(name).level for name in unit.archs}) > 1 else []
     command += ["-rdc=true"] if is_relocatable(unit) else []
     command += [*words.preprocessing(defines), *words.preprocessing(includes), *words.to_host(host)]
-    command += [*words.own(flags), *_repeatable(unit.object)]
-    command += [] if unit.extension == ".cu" else ["-x", "cu"]
-    command += gnu.depfile_and_object(unit)
+    command += [*words.own(flags), *([] if unit.extension == ".cu" else ["-x", "cu"])]
+    launchers = _launchers(unit, toolkit, [nvcc, *command])
+    command += [*_repeatable(unit.object), *gnu.depfile_and_object(unit)]
 
     editor = [
         "clang++",
@@ -84,7 +84,26 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     editor += [flag for flag in (*flags, *host) if flag.startswith(("-D", "-U", "-I"))]
     editor += ["-c", unit.source]
     search = [flag[2:] for flag in (*flags, *host) if flag.startswith("-I") and flag[2:]]
-    ctx.compile(unit, [nvcc, *command], search=search, editor=editor, raw_depfile=True, memory=MEMORY)
+    ctx.compile(
+        unit,
+        [nvcc, *command],
+        search=search,
+        editor=editor,
+        raw_depfile=True,
+        memory=MEMORY,
+        launchers=launchers,
+    )
+
+
+def _launchers(unit: Unit, toolkit: Toolkit, command: list[Word]) -> dict[str, Launch]:
+    """sccache runs nvcc's steps itself, and so must understand each."""
+    launchers = gnu.launchers(command)
+    refusal, until = launchers["sccache"].refusal, ""
+    if uses_lto(unit):
+        refusal = "it loses the code for device LTO"
+    elif not refusal and [*map(int, toolkit.version.split(".")[:2])] >= [13, 3]:
+        refusal, until = f"before 0.18 it misreads the steps of nvcc {toolkit.version}", "0.18"
+    return {**launchers, "sccache": Launch(without=["--objdir-as-tempdir"], refusal=refusal, until=until)}
 
 
 def _measure(ctx: Context, unit: Unit, nvcc: Tool, flags: list[str]) -> None:

@@ -100,7 +100,7 @@ def _device_link(ctx: Context, link: Link, units: Sequence[Unit], toolkit: Toolk
         inputs=[runtime],
         memory=MEMORY if lto else 0,
     )
-    return os.path.relpath(output)
+    return str(output)
 
 
 def _able_to_optimise(ctx: Context, toolkit: Toolkit, nvcc: Tool) -> Tool:

@@ -1,0 +1,165 @@
+"""ccache and sccache, with a real Redis, scheduler and worker."""
+
+import json
+import os
+import shutil
+
+import pytest
+from farm import TOKEN, wait_until
+from harness import CCACHE, KERNEL, MAIN, PACKAGE, SM80, Project, device_code, needs, output, prints
+from test_device_links import RESULT, as_targets
+
+EACH = pytest.mark.parametrize("launcher", [pytest.param("ccache", marks=CCACHE), "sccache"])
+REDIS = needs("redis-server")
+ROOT = pytest.mark.skipif(os.getuid() != 0, reason="sccache's worker must be root")
+MIXED = {
+    "mcpy.toml": PACKAGE + '[build]\naccel = "cuda+sm_80"\ninclude_dirs = ["early", "late"]',
+    "early/unused.h": "",
+    "late/host.h": "#define HOST 10",
+    "late/plain.h": "#define PLAIN 100",
+    "src/k.cu": KERNEL + "#ifndef __CUDA_ARCH__\n#include <host.h>\nint host() { return HOST + 1; }\n#endif",
+    "src/main.cpp": prints(
+        "host() + PLAIN + more",
+        "#include <plain.h>\nint host();\n#if __has_include(<more.h>)\n"
+        "int more = 1000;\n#else\nint more = 0;\n#endif",
+    ),
+}
+
+
+def using(project, launcher):
+    project.env["MCPY_LAUNCHER"] = launcher
+    return project
+
+
+def all_hit(project):
+    counts = project.build()["launcher"]
+    return counts["hits"] >= 2 and counts["misses"] == counts["local"] == 0
+
+
+@EACH
+def test_the_cache_hits_and_is_never_stale(project, farm, launcher):
+    cold = using(project.write(MIXED), launcher).build()["launcher"]
+    assert cold["hits"] == cold["remote"] == 0 and cold["misses"] == cold["local"] >= 2
+    assert project.ran("--launcher", "none") == []
+    assert "cache" not in (project.root / "compile_commands.json").read_text().replace(str(project.root), "")
+    project.mcpy("clean")
+    assert all_hit(project) and project.run() == "111" and device_code(project.artifact("app")) == {"sm_80"}
+
+    project.edit("src/k.cu", "HOST + 1", "HOST + 2")
+    project.edit("late/plain.h", "100", "200")
+    assert project.run() == "212"
+    assert all_hit(project.write(MIXED)) and project.run() == "111"
+    hiding = {"early/host.h": "#define HOST 30", "early/plain.h": "#define PLAIN 300"}
+    assert project.write(hiding).run() == "331"
+    assert project.write({"late/more.h": ""}).run() == "1331"
+
+
+@EACH
+def test_a_changed_program_behind_the_compiler_misses(project, farm, launcher):
+    scripts = {"bin/g++": '#!/bin/sh\nexec INNER "$@"', "inner": '#!/bin/sh\nexec g++ -fshort-enums "$@"'}
+    project.write({"mcpy.toml": PACKAGE, "src/main.cpp": prints("int(sizeof(E))", "enum E {};"), **scripts})
+    project.edit("bin/g++", "INNER", str(project.root / "inner"))
+    project.env["CXX"] = str(project.root / "bin/g++")
+    assert using(project, launcher).run() == "1"
+    project.edit("inner", "-fshort-enums", "")
+    assert project.run() == "4"
+
+
+@REDIS
+@EACH
+def test_another_machine_shares_only_redis(project, farm, launcher):
+    farm.start_redis()
+    using(project.write(MIXED), launcher).build()
+    farm.forget()
+    project.mcpy("clean")
+    # sccache's keys for device code hold the checkout's path.
+    other = Project(project.scratch / "other", project.scratch) if launcher == "ccache" else project
+    other.env = project.env
+    assert all_hit(other.write(MIXED)) and other.run() == "111"
+    assert str(project.root).encode() in other.artifact("app").read_bytes()
+
+    farm.forget()
+    other.mcpy("clean")
+    assert other.json("build", "--offline")["launcher"]["hits"] == 0
+    farm.kill("redis")
+    other.edit("late/plain.h", "100", "200")
+    assert "launcher-fallback" in other.warnings() and other.run() == "211"
+    assert "launcher-fallback" in other.warnings(verb="doctor")
+
+
+def test_packs_keep_from_the_launcher_what_it_gets_wrong(project, farm):
+    manifest = PACKAGE + '[build]\ncuda.lto = true\ncxxflags = ["-march=native"]'
+    project.write({"mcpy.toml": manifest, "src/k.cu": KERNEL, "src/main.cpp": MAIN, "src/more.cpp": ""})
+    answer = using(project, "sccache").build(*SM80)
+    warnings = sorted(each["message"] for each in answer["diagnostics"] if each["code"] == "launcher-skipped")
+    assert len(warnings) == 2 and "-march=native" in warnings[0] and "device LTO" in warnings[1]
+    assert answer["launcher"] == {"hits": 0, "misses": 0, "remote": 0, "local": 3}
+    assert "sm_80" in device_code(project.artifact("app", *SM80))
+
+
+@CCACHE
+def test_ccache_keeps_kinds_of_device_code_apart(project, farm):
+    using(project, "ccache").write({"src/k.cu": KERNEL})
+    for hits in (0, 1):
+        for setting, section, arch in [
+            ("", ".nv_fatbin", "sm_80"),
+            ("cuda.rdc = true", "__nv_relfatbin", "sm_80"),
+            ("cuda.lto = true", "__nv_relfatbin", "lto_80"),
+        ]:
+            answer = project.write({"mcpy.toml": f"{PACKAGE}[build]\n{setting}"}).build(*SM80)
+            (object,) = project.root.glob("target/**/k.cu.o")
+            assert answer["launcher"]["hits"] == hits and arch in device_code(object, section)
+
+
+def test_choosing_a_launcher(project, farm):
+    project.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN})
+    assert "to cache compiles with" in project.mcpy("doctor").stdout
+    project.write({"../config/mcpy/config.toml": '\ufefflauncher = "sccache"\r\n'})
+    assert "sccache: hits 0, misses 1" in project.mcpy("build").stderr
+    assert project.json("doctor")["launcher"]["cache"] == "local disk"
+    assert "launcher" not in using(project, "none").build()
+    assert "launcher" in project.build("--launcher", "sccache")
+    assert "did you mean `ccache`" in using(project, "cache").refused("launcher-invalid")
+    using(project, "").write({"../config/mcpy/config.toml": "launcher = "}).refused("launcher-invalid")
+
+
+@ROOT
+@needs("bwrap")
+def test_a_worker_compiles_and_its_loss_is_survived(project, farm):
+    farm.start_cluster()
+    answer = using(as_targets(project), "sccache").build(*SM80)
+    assert answer["launcher"]["remote"] > 5 and answer["launcher"]["local"] == 0 and not answer["diagnostics"]
+    program = project.artifact("app", *SM80)
+    assert device_code(program) == {"sm_80"} and output(program) in (RESULT, "-1 -1")
+    doctor = project.json("doctor", *SM80)
+    assert doctor["launcher"]["cluster_cpus"] > 0
+    written = b"".join(path.read_bytes() for path in project.root.glob("target/**/*") if path.is_file())
+    assert TOKEN not in json.dumps([answer, doctor]) and TOKEN.encode() not in written
+
+    for name in ("left", "right", "middle"):
+        project.edit(f"{name}/src/{name}.cu", "-1", "-2")
+    before = sum(farm.stats()["dist_compiles"].values())
+    build = project.start("build", *SM80)
+    wait_until(lambda: sum(farm.stats()["dist_compiles"].values()) > before)
+    farm.kill("worker")
+    assert "launcher-fallback" in build.communicate()[1] and build.returncode == 0
+    assert output(program) in (RESULT, "-2 -2")
+
+    farm.kill("scheduler")
+    project.edit("left/src/left.cu", "-2", "-3")
+    assert "launcher-fallback" in project.warnings(*SM80) and output(program) in (RESULT, "-3 -2")
+    assert "no worker" in project.warnings(*SM80, verb="doctor")["launcher-fallback"]
+
+
+def test_only_what_a_compile_needs_is_in_the_clients_environment(project):
+    """The client's variables are what the worker gets."""
+    seen = project.scratch / "seen"
+    script = f"""
+        #!/bin/sh
+        case $1 in --dist-status) echo '{{"Disabled": ""}}';; --*) ;; *) env > {seen}; "$@";; esac
+    """
+    project.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN, "../bin/sccache": script})
+    path = f"{project.scratch}/bin:{os.path.dirname(shutil.which('g++'))}"
+    project.env.update(PATH=path, CPATH="/needed", AWS_SECRET=TOKEN, SCCACHE_REDIS_PASSWORD=TOKEN)
+    using(project, "sccache").build()
+    assert "CPATH=/needed" in seen.read_text() and TOKEN not in seen.read_text()

@@ -1,0 +1,89 @@
+"""One run of ninja with a launcher: what its compiles are told, how wide it goes, and what came of it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from packaging.version import Version
+
+from mcpy import layout, records
+from mcpy.errors import diagnostic
+from mcpy.graph import pools
+from mcpy.launch.choice import COUNTS
+from mcpy.launch.launchers import LAUNCHERS
+from mcpy.layout import BuildDir
+from mcpy.messages import Launchable
+from mcpy.terminal import Terminal
+
+_WRAP = "import sys; sys.path.append(sys.argv.pop(1)); from mcpy.launch import wrap; wrap.main(*sys.argv[1:])"
+
+
+class Launched:
+    def __init__(self, name: str, build: BuildDir, terminal: Terminal, *, offline: bool) -> None:
+        self._terminal, self._bypassed = terminal, f"{build.state}/bypassed"
+        self._launcher = launcher = LAUNCHERS[name](offline=offline)
+        self.ninja_file, self.jobs = build.ninja_file, 0
+        self._unusable = launcher.start(build.state)
+        if self._unusable:
+            self._fell_back(f"building without {name}: {self._unusable}")
+        compiles = self._accepted(records.load(build.wiring)["launchable"]) if not self._unusable else {}
+        slots = 0
+        if launcher.cpus:
+            cores = len(os.sched_getaffinity(0))
+            text = os.fsdecode(Path(build.ninja_file).read_bytes())
+            self.ninja_file, self.jobs = f"{build.state}/wide.ninja", launcher.cpus + cores
+            slots = pools.device_depth(text)
+            wide = pools.widen(text, compiles, here=cores, remote=launcher.cpus)
+            records.write_if_changed(self.ninja_file, os.fsencode(wide))
+
+        orders = f"{build.state}/launch"
+        records.remove(self._bypassed)
+        records.save(
+            orders,
+            {
+                **{
+                    key: getattr(launcher, key)
+                    for key in ("name", "program", "env", "passed", "key_variable")
+                },
+                "compiles": compiles,
+                "bypassed": self._bypassed,
+                "slots": [f"{build.state}/slot{number}" for number in range(slots)],
+                "digests": os.path.join(layout.home(), "digests"),
+            },
+        )
+        wrap = shlex.join([sys.executable, "-ISc", _WRAP, str(Path(__file__).parents[2]), orders])
+        records.write_if_changed(f"{orders}.sh", os.fsencode(f'exec {wrap} "$@"\n'))
+        self.words = f"sh {orders}.sh"
+
+    def finish(self) -> str:
+        """Report the counts, and return them as words for the summary."""
+        launcher = self._launcher
+        counts = {} if self._unusable else launcher.counts()
+        shown = {key: counts.get(key, 0) for key in COUNTS}
+        if counts.get("errors"):
+            self._fell_back(f"{launcher.name} could not reach its cache, so compiles ran without it")
+        if counts.get("fallbacks") or (launcher.cpus == 0 and shown["local"]):
+            self._fell_back(f"{launcher.name}'s cluster failed or has no worker, so compiles ran here")
+        shown["local"] += len(records.read(self._bypassed) or b"")
+        self._terminal.fields["launcher"] = shown
+        return f"; {launcher.name}: " + ", ".join(f"{key} {count}" for key, count in shown.items())
+
+    def _accepted(self, compiles: dict[str, Launchable]) -> dict[str, Launchable]:
+        name, accepted = self._launcher.name, {}
+        for rule, compile in compiles.items():
+            if (terms := compile["launchers"].get(name)) is None:
+                continue
+            mended = terms["until"] and Version(self._launcher.version) >= Version(terms["until"])
+            if terms["refusal"] and not mended:
+                summary = f"some compiles go without {name}: {terms['refusal']}"
+                self._terminal.report([diagnostic("warning", "launcher-skipped", summary)])
+            else:
+                accepted[rule] = compile
+        return accepted
+
+    def _fell_back(self, summary: str) -> None:
+        help = "`mcpy doctor` checks the launcher, its cache and its cluster"
+        self._terminal.report([diagnostic("warning", "launcher-fallback", summary, help=help)])

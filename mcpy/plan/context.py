@@ -165,7 +165,7 @@ class Context(Probe):
 
     def make(self, link: Link, command: Sequence[Word], inputs: Iterable[str] = ()) -> None:
         """For the host pack: the command that writes a target's file."""
-        built = Command.of(command, [*map(shorten, inputs), *link.settings.link_inputs], [link.output])
+        built = Command.of(command, map(shorten, (*inputs, *link.settings.link_inputs)), [link.output])
         label = f"{'archive' if link.kind == 'lib' else 'link'} {os.path.basename(link.output)}"
         self._draft.actions[Action("artifact", label, f"the target {link.target}", built)] = None
 

@@ -46,10 +46,12 @@ def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool) -> Link:
     if link.kind == "interface":
         added += Settings(libs=(":libcuda.so.1",) * ("cuda:driver" in link.offers))
     elif "cuda:driver" in link.offers | link.indirect_offers:
-        stub = os.path.relpath(driver.stub(ctx, toolkit))
+        made = driver.stub(ctx, toolkit)
+        stub = os.path.relpath(made)
         direct = "cuda:driver" in link.offers
         added += Settings(
-            ldflags=(stub if direct else f"-Wl,-rpath-link,{os.path.dirname(stub)}",), link_inputs=(stub,)
+            ldflags=(stub if direct else f"-Wl,-rpath-link,{os.path.dirname(stub)}",),
+            link_inputs=(str(made),),
         )
     # As `libs`, they follow the user's own libraries, which may need them.
     return replace(link, objects=objects, settings=link.settings + Settings(libs=tuple(files)) + added)

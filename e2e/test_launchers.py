@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 
 import pytest
 from farm import TOKEN, wait_until
@@ -151,15 +150,41 @@ def test_a_worker_compiles_and_its_loss_is_survived(project, farm):
     assert "no worker" in project.warnings(*SM80, verb="doctor")["launcher-fallback"]
 
 
-def test_only_what_a_compile_needs_is_in_the_clients_environment(project):
-    """The client's variables are what the worker gets."""
-    seen = project.scratch / "seen"
+def stand_in(project, version="0.16.0", cpus=0, compile=""):
+    """For an sccache or a cluster that cannot be had. Its cluster is gone once the build has begun."""
+    status = {"SchedulerStatus": ["", {"num_cpus": cpus}]} if cpus else {"Disabled": ""}
     script = f"""
         #!/bin/sh
-        case $1 in --dist-status) echo '{{"Disabled": ""}}';; --*) ;; *) env > {seen}; "$@";; esac
+        case $1 in
+        --version) echo sccache {version};;
+        --dist-status) [ -e asked ] && echo '{{"NotConnected": []}}' ||
+            echo '{json.dumps(status)}'; : > asked;;
+        --*) ;;
+        *) {compile or ":"}; exec "$@";;
+        esac
     """
-    project.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN, "../bin/sccache": script})
-    path = f"{project.scratch}/bin:{os.path.dirname(shutil.which('g++'))}"
-    project.env.update(PATH=path, CPATH="/needed", AWS_SECRET=TOKEN, SCCACHE_REDIS_PASSWORD=TOKEN)
-    using(project, "sccache").build()
-    assert "CPATH=/needed" in seen.read_text() and TOKEN not in seen.read_text()
+    project.write({"mcpy.toml": PACKAGE, "../bin/sccache": script})
+    project.env["PATH"] = f"{project.scratch}/bin:{project.env['PATH']}"
+    return using(project, "sccache")
+
+
+def test_only_what_a_compile_needs_is_in_the_clients_environment(project):
+    """The client's variables are what the worker gets."""
+    project.env.update(CPATH="/needed", AWS_SECRET=TOKEN, SCCACHE_REDIS_PASSWORD=TOKEN)
+    stand_in(project, compile="env > seen").write({"src/main.cpp": MAIN}).build()
+    seen = (project.root / "seen").read_text()
+    assert "CPATH=/needed" in seen and TOKEN not in seen
+
+
+@pytest.mark.parametrize("version,skipped", [("0.16.0", False), ("0.18.0", True)])
+def test_a_refusal_can_hold_for_some_versions(project, version, skipped):
+    stand_in(project, version).write({"src/k.cu": KERNEL})
+    assert ("launcher-skipped" in project.warnings("--accel", "cuda+sm_80 ptx>=90")) == skipped
+
+
+def test_jobs_follow_the_cluster_and_fallbacks_take_a_local_slot(project):
+    count = os.cpu_count() + 4
+    meet = f"ls -l /proc/$$/fd > $$.met; until [ $(ls *.met | wc -l) -ge {count} ]; do sleep 0.1; done"
+    stand_in(project, cpus=count, compile=f"timeout 60 sh -c '{meet}' || exit 1")
+    project.write({"src/k.cu": KERNEL, **{f"src/{n}.c": "" for n in range(1, count)}}).build(*SM80)
+    assert sum("/slot" in path.read_text() for path in project.root.glob("*.met")) == 1

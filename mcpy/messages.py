@@ -99,7 +99,7 @@ class Terms(TypedDict):
     headers: list[str]
     without: list[str]
     refusal: str
-    until: str
+    versions: str
 
 
 class Launchable(TypedDict):

@@ -44,9 +44,9 @@ class Launch:
     headers: Sequence[Word] = ()
     # Words to leave out of the compile.
     without: Sequence[str] = ()
-    # Why the launcher cannot do this compile right; and its first version that can.
+    # Why the launcher cannot do this compile right, and a range of its versions if only those cannot.
     refusal: str = ""
-    until: str = ""
+    versions: str = ""
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ def _launchable(batch: Batch) -> Launchable:
                 "headers": Command.of(terms.headers).flat(),
                 "without": list(terms.without),
                 "refusal": terms.refusal,
-                "until": terms.until,
+                "versions": terms.versions,
             }
             for name, terms in batch.launchers.items()
         },

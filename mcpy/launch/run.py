@@ -7,7 +7,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from packaging.version import Version
+from packaging.specifiers import SpecifierSet
 
 from mcpy import layout, records
 from mcpy.errors import diagnostic
@@ -76,8 +76,7 @@ class Launched:
         for rule, compile in compiles.items():
             if (terms := compile["launchers"].get(name)) is None:
                 continue
-            mended = terms["until"] and Version(self._launcher.version) >= Version(terms["until"])
-            if terms["refusal"] and not mended:
+            if terms["refusal"] and self._launcher.version in SpecifierSet(terms["versions"]):
                 summary = f"some compiles go without {name}: {terms['refusal']}"
                 self._terminal.report([diagnostic("warning", "launcher-skipped", summary)])
             else:

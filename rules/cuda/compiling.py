@@ -98,12 +98,17 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
 def _launchers(unit: Unit, toolkit: Toolkit, command: list[Word]) -> dict[str, Launch]:
     """sccache runs nvcc's steps itself, and so must understand each."""
     launchers = gnu.launchers(command)
-    refusal, until = launchers["sccache"].refusal, ""
+    newer = [*map(int, toolkit.version.split(".")[:2])] >= [13, 3]
+    only_ptx = any(name.replace("compute_", "sm_") not in unit.archs for name in unit.archs)
+    refusal, versions = launchers["sccache"].refusal, ""
     if uses_lto(unit):
         refusal = "it loses the code for device LTO"
-    elif not refusal and [*map(int, toolkit.version.split(".")[:2])] >= [13, 3]:
-        refusal, until = f"before 0.18 it misreads the steps of nvcc {toolkit.version}", "0.18"
-    return {**launchers, "sccache": Launch(without=["--objdir-as-tempdir"], refusal=refusal, until=until)}
+    elif not refusal and newer:
+        refusal, versions = f"it misreads the steps of nvcc {toolkit.version}", "" if only_ptx else "<0.18"
+    elif not refusal and only_ptx:
+        refusal, versions = "it fails on PTX that has no machine code beside it", ">=0.18"
+    terms = Launch(without=["--objdir-as-tempdir"], refusal=refusal, versions=versions)
+    return {**launchers, "sccache": terms}
 
 
 def _measure(ctx: Context, unit: Unit, nvcc: Tool, flags: list[str]) -> None:

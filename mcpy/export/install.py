@@ -54,7 +54,9 @@ def install(invocation: Invocation, prefix: str, terminal: Terminal, *, bundle: 
         terminal.report(
             [diagnostic("warning", "library-missing", text, missing="\n".join(sorted(missing)), help=help)]
         )
-    terminal.status("Installed", f"{len(prefixed.files)} files in {destination}")
+    terminal.status(
+        "Installed", f"{len(prefixed.files)} file{'s' * (len(prefixed.files) != 1)} in {destination}"
+    )
 
 
 class Prefix:

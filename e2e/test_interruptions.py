@@ -1,5 +1,6 @@
 """Builds that are killed, run twice at once, or cannot write. Named pipes stand where a clock would."""
 
+import functools
 import os
 import resource
 import shutil
@@ -41,7 +42,9 @@ def halting(project, request):
 def start_and_hold(project):
     for name in ("hold", "pipe"):
         os.mkfifo(project.root / name)
-    process = project.start("build", start_new_session=True)
+    # If the tests were started in the background, they have inherited an ignored SIGINT.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = project.start("build", start_new_session=True, preexec_fn=heed)
     pipe = open(project.root / "pipe")  # noqa: SIM115
     assert pipe.readline() == "started\n"
     return process, pipe

@@ -65,8 +65,8 @@ class Launched:
         shown = {key: counts.get(key, 0) for key in COUNTS}
         if counts.get("errors"):
             self._fell_back(f"{launcher.name} could not reach its cache, so compiles ran without it")
-        if counts.get("fallbacks") or (launcher.cpus == 0 and shown["local"]):
-            self._fell_back(f"{launcher.name}'s cluster failed or has no worker, so compiles ran here")
+        if counts.get("fallbacks") or (launcher.cpus is not None and shown["local"]):
+            self._fell_back(f"{launcher.name}'s cluster is down, full or failed, so some compiles ran here")
         shown["local"] += len(records.read(self._bypassed) or b"")
         self._terminal.fields["launcher"] = shown
         return f"; {launcher.name}: " + ", ".join(f"{key} {count}" for key, count in shown.items())

@@ -50,6 +50,7 @@ def test_the_cache_hits_and_is_never_stale(project, farm, launcher):
     assert all_hit(project.write(MIXED)) and project.run() == "111"
     hiding = {"early/host.h": "#define HOST 30", "early/plain.h": "#define PLAIN 300"}
     assert project.write(hiding).run() == "331"
+    project.mcpy("clean")
     assert project.write({"late/more.h": ""}).run() == "1331"
 
 
@@ -62,6 +63,17 @@ def test_a_changed_program_behind_the_compiler_misses(project, farm, launcher):
     assert using(project, launcher).run() == "1"
     project.edit("inner", "-fshort-enums", "")
     assert project.run() == "4"
+
+
+@CCACHE
+def test_a_warm_build_runs_no_compiler_at_all(project, farm):
+    spy = '#!/bin/sh\ncase "$*" in *main.cpp\\ * | *main.cpp) echo "$*" >> ../calls;; esac\nexec g++ "$@"'
+    project.write({"mcpy.toml": PACKAGE, "src/main.cpp": "#include <map>\n" + MAIN, "bin/g++": spy})
+    project.env["CXX"] = str(project.root / "bin/g++")
+    using(project, "ccache").build()
+    (project.scratch / "calls").unlink()
+    project.mcpy("clean")
+    assert project.run() == "" and not (project.scratch / "calls").exists()
 
 
 @REDIS

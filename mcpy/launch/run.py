@@ -22,7 +22,7 @@ _WRAP = "import sys; sys.path.append(sys.argv.pop(1)); from mcpy.launch import w
 
 
 class Launched:
-    def __init__(self, name: str, build: BuildDir, terminal: Terminal, *, offline: bool) -> None:
+    def __init__(self, name: str, build: BuildDir, began: int, terminal: Terminal, *, offline: bool) -> None:
         self._terminal, self._bypassed = terminal, f"{build.state}/bypassed"
         self._launcher = launcher = LAUNCHERS[name](offline=offline)
         self.ninja_file, self.jobs = build.ninja_file, 0
@@ -51,7 +51,8 @@ class Launched:
                 "compiles": compiles,
                 "bypassed": self._bypassed,
                 "slots": [f"{build.state}/slot{number}" for number in range(slots)],
-                "digests": os.path.join(layout.home(), "digests"),
+                "memos": os.path.join(layout.home(), "keys"),
+                "began": began,
             },
         )
         wrap = shlex.join([sys.executable, "-ISc", _WRAP, str(Path(__file__).parents[2]), orders])

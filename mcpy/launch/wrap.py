@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import fcntl
-import hashlib
 import itertools
 import os
-import re
 import subprocess
 import time
 
 from mcpy import records
-from mcpy.reads import stamp
-from mcpy.run.hiding import tested_names
+from mcpy.launch import keys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from mcpy.messages import Launchable
 
 
 def main(orders_file: str, rule: str, *command: str) -> None:
     orders = records.load(orders_file)
     compile: Launchable | None = orders["compiles"].get(rule)
-    key = compile and _key(compile, orders, command[compile["source"]])
+    key = None
+    if compile:
+        terms, source = compile["launchers"][orders["name"]], command[compile["source"]]
+        key = keys.key(compile, terms["headers"], source, orders["memos"], orders["began"])
     if not compile or not key:
         with open(orders["bypassed"], "a") as log:
             log.write(".")
@@ -35,46 +33,8 @@ def main(orders_file: str, rule: str, *command: str) -> None:
     env.update(orders["env"], **{orders["key_variable"]: f"string:{key}"})
     if compile["heavy"] and orders["slots"] and not _cluster_is_up(orders["program"], env):
         _wait_for_slot(orders["slots"])
-    without = compile["launchers"][orders["name"]]["without"]
+    without = terms["without"]
     os.execve(orders["program"], [orders["program"], *(w for w in command if w not in without)], env)
-
-
-def _key(compile: Launchable, orders: dict[str, Any], source: str) -> str | None:
-    """Launchers do not see the programs behind a compiler, its variables, or a header that hides another."""
-    files = [source]
-    if listing := compile["launchers"][orders["name"]]["headers"]:
-        done = subprocess.run([*listing, source], capture_output=True)
-        rules = re.sub(r"\\\n|^\S.*?:(?=\s)", " ", os.fsdecode(done.stdout), flags=re.MULTILINE)
-        files += [name.replace("\\ ", " ") for name in re.findall(r"(?:\\ |\S)+", rules)]
-        if done.returncode:
-            return None
-    if not all(map(os.path.isfile, files)):
-        return None
-    tested = [
-        place
-        for path in files
-        for name in tested_names(path)
-        for directory in (os.path.dirname(path), *compile["search"])
-        if os.path.exists(place := os.path.join(directory, name))
-    ]
-    variables = [os.environ.get(name) for name in compile["variables"]]
-    tools = [_remembered_digest(path, orders["digests"]) for path in compile["inputs"]]
-    parts = [files, [*map(_digest, files)], tested, variables, tools]
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()
-
-
-def _digest(path: str) -> str:
-    return hashlib.sha256((os.path.isfile(path) and records.read(path)) or b"").hexdigest()
-
-
-def _remembered_digest(path: str, directory: str) -> str:
-    """By content, so that machines share a cache; and once for each stamp, because compilers are large."""
-    identity = (os.path.abspath(path), stamp(path))
-    record = f"{directory}/{records.name_for(identity[0])}"
-    known, digest = records.load(record) or (None, "")
-    if known != identity:
-        records.save(record, (identity, digest := _digest(path)))
-    return digest
 
 
 def _cluster_is_up(program: str, env: dict[str, str]) -> bool:

@@ -142,7 +142,9 @@ def build(
         if launcher:
             from mcpy.launch.run import Launched
 
-            launched = Launched(launcher, build, terminal, offline=invocation["request"]["offline"])
+            launched = Launched(
+                launcher, build, lock.now(), terminal, offline=invocation["request"]["offline"]
+            )
         ledger.begin(lock.now())
         aliases = [build.alias("goal", key) for key in keys]
         failure = run_ninja(build, aliases, invocation, launched, lock, terminal)

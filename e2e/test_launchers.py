@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 from farm import TOKEN, wait_until
@@ -10,7 +11,10 @@ from test_device_links import RESULT, as_targets
 
 EACH = pytest.mark.parametrize("launcher", [pytest.param("ccache", marks=CCACHE), "sccache"])
 REDIS = needs("redis-server")
-ROOT = pytest.mark.skipif(os.getuid() != 0, reason="sccache's worker must be root")
+ROOT = pytest.mark.skipif(
+    subprocess.run("unshare --mount grep -q overlay /proc/filesystems", shell=True).returncode != 0,
+    reason="sccache's worker must be root, and able to mount overlays",
+)
 MIXED = {
     "mcpy.toml": PACKAGE + '[build]\naccel = "cuda+sm_80"\ninclude_dirs = ["early", "late"]',
     "early/unused.h": "",

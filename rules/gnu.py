@@ -36,10 +36,10 @@ def visibility(unit: Unit) -> list[str]:
     return [f"-fvisibility={name}" for name in unit.settings.visibility[-1:]]
 
 
-def launchers(command: Sequence[Word], refusal: str = "") -> dict[str, Launch]:
+def launchers(command: Sequence[Word]) -> dict[str, Launch]:
     """For a compiler with these flags, which prints a depfile when it is given `-M`."""
     native = [word for word in command if isinstance(word, str) and word.endswith("=native")]
-    refusal = refusal or "".join(f"{word} means another thing on another machine" for word in native[:1])
+    refusal = "".join(f"{word} means another thing on another machine" for word in native[:1])
     flags = [word for word in command if not (isinstance(word, str) and Unit.object in word)]
     return {"ccache": Launch(headers=[*flags, "-M"], refusal=refusal), "sccache": Launch(refusal=refusal)}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 
 from mcpy import records
@@ -19,7 +18,7 @@ class Job:
 
 def load(path: str) -> dict[str, Job]:
     """By first output."""
-    wiring: Wiring | None = records.load(path) if os.path.exists(path) else None
+    wiring: Wiring | None = records.load(path)
     if wiring is None:
         return {}
     jobs = {}

@@ -15,7 +15,7 @@ from mcpy.reads import Reads
 from mcpy.resolve.lock import Lock
 from mcpy.terminal import Terminal
 from mcpy.toolkits import store
-from mcpy.toolkits.part import PLATFORM, SYSTEM, VERSION, Component, Part, Recipe, is_within
+from mcpy.toolkits.part import PLATFORM, SYSTEM, VERSION, Component, Part, Recipe, is_within, label
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Toolkits:
         return Path(os.path.normpath(record.parent / how.root))
 
     def resolve(self, key: tuple[str, str, str, str], recipe: Recipe, *, locked: bool = True) -> Part:
-        self._need_network(" ".join(key[:3]).rstrip())
+        self._need_network(label(key))
         return store.resolve(key, recipe, self._siblings(key, recipe) if locked else [], self._terminal)
 
     def _part(self, key: tuple[str, str, str, str], recipe: Recipe, *, locked: bool) -> Part:
@@ -87,7 +87,7 @@ class Toolkits:
         if locked and self._request["locked"]:
             raise Error(
                 "lock-outdated",
-                f"{layout.LOCK_FILE} has no pin for {' '.join(key[:3]).rstrip()}, and --locked forbids one",
+                f"{layout.LOCK_FILE} has no pin for {label(key)}, and --locked forbids one",
                 help=f"build once without --locked, and commit {layout.LOCK_FILE}",
             )
         fixed = {each.name: each.version for each in self._siblings(key, recipe)} if locked else {}

@@ -46,7 +46,11 @@ class Part:
         return self.toolkit, self.version, self.name, self.platform
 
     def __str__(self) -> str:
-        return f"{self.toolkit} {self.version} {self.name}".rstrip()
+        return label(self.key)
+
+
+def label(key: tuple[str, str, str, str]) -> str:
+    return " ".join(key[:3]).rstrip()
 
 
 def is_within(version: str, wanted: str) -> bool:

@@ -17,7 +17,7 @@ from pathlib import Path
 from mcpy import layout
 from mcpy.errors import Error
 from mcpy.terminal import Terminal
-from mcpy.toolkits.part import Component, Part, Recipe
+from mcpy.toolkits.part import Component, Part, Recipe, label
 
 FORMAT = 1
 RECORD = "mcpy-toolkit.json"
@@ -59,9 +59,8 @@ def installed() -> list[Installed]:
 def resolve(
     key: tuple[str, str, str, str], recipe: Recipe, fixed: Iterable[Component], terminal: Terminal
 ) -> Part:
-    label = " ".join(key[:3]).rstrip()
-    terminal.status("Resolving", label)
-    with _explained(f"{label} could not be found"):
+    terminal.status("Resolving", label(key))
+    with _explained(f"{label(key)} could not be found"):
         client = importlib.import_module(f"mcpy.toolkits.{recipe.source}")
         components = client.resolve(
             recipe.requirements, fixed, lambda text: terminal.progress(f"  {text}", piped=False)

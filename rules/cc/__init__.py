@@ -57,8 +57,8 @@ class Cc(Pack):
         )
         self.cc = compilers.find(ctx, _tool(ctx, "CC", "cc", "gcc", "clang"), "c", _variable(ctx, "CFLAGS"))
         self.ar = _tool(ctx, "AR", "ar", "llvm-ar")
-        # A pinned compiler's C++ library may be newer than the system's.
         self.target = ctx.target
+        # A pinned compiler's C++ library may be newer than the system's.
         self.run_paths = [str(ctx.toolkit / name) for name in ("lib64", "lib") if ctx.toolkit]
         self.run_paths = [path for path in self.run_paths if ctx.exists(path)]
         if ctx.toolkit:

@@ -140,7 +140,7 @@ class Cuda(Pack):
             "CUDAToolkit_ROOT": str(kit.bin_dir.parent),
             # NVIDIA's wheels have neither the lib64 nor the libcudart.so that CMake looks for.
             "CMAKE_CUDA_FLAGS": f'-L"{os.path.dirname(kit.library(ctx, "libcudart_static.a"))}"',
-            "CUDA_CUDART": kit.library(ctx, f"libcudart.so.{self.version.partition('.')[0]}"),
+            "CUDA_CUDART": kit.shared_runtime(ctx),
         }
 
     def offer(self, ctx: Context, name: str) -> Settings:

@@ -51,14 +51,8 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         [*gnu.host_pass(unit), *options.host_flags],
     )
 
-    device = [
-        standard,
-        *words.preprocessing(defines),
-        *words.preprocessing(includes),
-        *words.own(flags),
-        "-x",
-        "cu",
-    ]
+    preprocessing = [*words.preprocessing(defines), *words.preprocessing(includes)]
+    device = [standard, *preprocessing, *words.own(flags), "-x", "cu"]
     if options.budget or ctx.wants_kernels:
         _measure(ctx, unit, nvcc, [*device, *words.to_host(host), *["-rdc=true"] * is_relocatable(unit)])
     if options.emit != "object":
@@ -68,7 +62,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     command = [standard, *archs.gencode(unit.archs, lto=uses_lto(unit))]
     command += ["--threads=2"] if len({archs.parse(name).level for name in unit.archs}) > 1 else []
     command += ["-rdc=true"] if is_relocatable(unit) else []
-    command += [*words.preprocessing(defines), *words.preprocessing(includes), *words.to_host(host)]
+    command += [*preprocessing, *words.to_host(host)]
     command += [*words.own(flags), *([] if unit.extension == ".cu" else ["-x", "cu"])]
     launchers = _launchers(unit, toolkit, [nvcc, *command])
     command += [*_repeatable(unit.object), *gnu.depfile_and_object(unit)]

@@ -38,7 +38,7 @@ def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool) -> Link:
     if any(name.startswith("cuda:") for name in link.offers - {"cuda:driver"}):
         asked = [link.options.runtime] if link.options.runtime else [unit.options.runtime for unit in units]
         if "shared" in asked:
-            files.append(toolkit.library(ctx, f"libcudart.so.{toolkit.version.partition('.')[0]}"))
+            files.append(toolkit.shared_runtime(ctx))
             added = Settings(run_paths=(os.path.dirname(files[-1]),))
         else:
             files.append(toolkit.library(ctx, "libcudart_static.a"))

@@ -48,6 +48,9 @@ class Toolkit:
             help="install that part of the toolkit",
         )
 
+    def shared_runtime(self, ctx: Probe) -> str:
+        return self.library(ctx, f"libcudart.so.{self.version.partition('.')[0]}")
+
     def check_host(self, ctx: Probe) -> None:
         host, glibc = ctx.tool("cxx"), ctx.facts.get("cc.glibc", "0")
         newest = self.newest_hosts.get(host.family)

@@ -86,9 +86,6 @@ class OpenMp(Pack):
             )
         return backend
 
-    def cannot_run(self, ctx: Probe, archs: Sequence[str], device: Device) -> str | None:
-        return None if device.arch in archs else f"it needs {device.arch}"
-
     def read(self, sections: Mapping[str, Span]) -> list[Code]:
         return list(offloading.binaries(sections, offload_kind=1))
 

@@ -1,12 +1,15 @@
 """ccache and sccache, with a real Redis, scheduler and worker."""
 
+import contextlib
 import json
 import os
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 from farm import TOKEN, wait_until
-from harness import CCACHE, KERNEL, MAIN, PACKAGE, SM80, Project, device_code, needs, output, prints
+from harness import CCACHE, KERNEL, MAIN, PACKAGE, SM80, Project, device_code, members, needs, output, prints
 from test_device_links import RESULT, as_targets
 
 EACH = pytest.mark.parametrize("launcher", [pytest.param("ccache", marks=CCACHE), "sccache"])
@@ -169,14 +172,13 @@ def test_a_worker_compiles_and_its_loss_is_survived(project, farm):
 
 
 def stand_in(project, version="0.16.0", cpus=0, compile=""):
-    """For an sccache or a cluster that cannot be had. Its cluster is gone once the build has begun."""
+    """For an sccache or a cluster that cannot be had."""
     status = {"SchedulerStatus": ["", {"num_cpus": cpus}]} if cpus else {"Disabled": ""}
     script = f"""
         #!/bin/sh
         case $1 in
         --version) echo sccache {version};;
-        --dist-status) [ -e asked ] && echo '{{"NotConnected": []}}' ||
-            echo '{json.dumps(status)}'; : > asked;;
+        --dist-status) echo '{json.dumps(status)}';;
         --*) ;;
         *) {compile or ":"}; exec "$@";;
         esac
@@ -200,9 +202,65 @@ def test_a_refusal_can_hold_for_some_versions(project, version, skipped):
     assert ("launcher-skipped" in project.warnings("--accel", "cuda+sm_80 ptx>=90")) == skipped
 
 
-def test_jobs_follow_the_cluster_and_fallbacks_take_a_local_slot(project):
+def test_jobs_follow_the_cluster(project):
     count = os.cpu_count() + 4
-    meet = f"ls -l /proc/$$/fd > $$.met; until [ $(ls *.met | wc -l) -ge {count} ]; do sleep 0.1; done"
-    stand_in(project, cpus=count, compile=f"timeout 60 sh -c '{meet}' || exit 1")
-    project.write({"src/k.cu": KERNEL, **{f"src/{n}.c": "" for n in range(1, count)}}).build(*SM80)
-    assert sum("/slot" in path.read_text() for path in project.root.glob("*.met")) == 1
+    meet = f": > $$.met; until [ $(ls *.met | wc -l) -ge {count} ]; do sleep 0.1; done"
+    stand_in(project, cpus=count, compile=f"timeout 60 sh -c '{meet}' && : > $$.done || exit 1")
+    project.write({f"src/{n}.c": "" for n in range(count)}).build()
+    assert len(list(project.root.glob("*.done"))) == count
+
+
+# Its compiles each ask for all the memory there is.
+HEAVY = {
+    "mcpy.toml": PACKAGE + 'rule_packs = ["heavy.py"]',
+    "heavy.py": """
+        from mcpy.api import Launch, Pack
+
+        class Heavy(Pack):
+            api, name, extensions = 1, "heavy", (".heavy",)
+
+            def compile(self, ctx, unit):
+                words = [ctx.tool("cxx"), "-x", "c++", *ctx.env_words("MORE"), "-MD", "-MF", unit.depfile]
+                words += ["-c", unit.source, "-o", unit.object]
+                ctx.compile(unit, words, memory=1 << 50, launchers={"sccache": Launch()})
+    """,
+    **{f"src/{n}.heavy": f"#include <future>\nvoid f{n}() {{ std::async(f{n}).get(); }}" for n in range(4)},
+}
+
+
+def most_compilers(project):
+    """How many ran at once in a build, and what it printed."""
+
+    def compiling(process):
+        with contextlib.suppress(OSError):
+            return (process / "comm").read_text() == "cc1plus\n" and (process / "cwd").samefile(project.root)
+
+    build, counts = project.start("build"), []
+    while build.poll() is None:
+        counts.append(sum(bool(compiling(each)) for each in Path("/proc").glob("[0-9]*")))
+        time.sleep(0.02)
+    printed = build.communicate()[1]
+    assert build.returncode == 0, printed
+    # A compiler that the client starts lives for a moment, until it is stopped and queued.
+    return sorted(counts)[len(counts) * 3 // 4], printed
+
+
+@ROOT
+@needs("bwrap")
+@pytest.mark.skipif(os.cpu_count() < 2, reason="one core runs one compile anyway")
+def test_what_falls_back_stays_within_memory(project, farm):
+    farm.start_cluster()
+    farm.kill("worker")  # The scheduler goes on offering it for a minute or more.
+    using(project.write(HEAVY), "sccache")
+    most, printed = most_compilers(project)
+    assert most == 1 and "launcher-limited" in printed
+
+    farm.forget()
+    project.mcpy("clean")
+    most, printed = most_compilers(project)
+    assert most == 1 and "launcher-fallback" in printed and "launcher-limited" not in printed
+    assert farm.stats()["dist_errors"] == 4
+
+    project.env["MORE"] = "-save-temps=obj"  # sccache leaves such a compile to its client.
+    most, printed = most_compilers(project)
+    assert most == 1 and "local 4" in printed and len(members(project.artifact("app"))) == 4

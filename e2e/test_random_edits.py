@@ -25,6 +25,10 @@ defines = ["FLAG={flag}", {{ value = "EXTRA=5", when = 'feature = "extra"' }}]
 [targets.core]
 kind = "lib"
 whole_archive = true
+[targets.plain]
+kind = "lib"
+whole_archive = true
+sources = ["plain/*.c"]
 [targets.app]
 kind = "bin"
 sources = ["app/*.c"]
@@ -32,6 +36,7 @@ sources = ["app/*.c"]
 role = "source"
 inputs = ["data/made.txt"]
 outputs = ["${{gen}}/made.h"]
+targets = ["core", "app"]
 command = ["cp", "${{inputs}}", "${{outputs}}"]
 """
 
@@ -45,6 +50,8 @@ class Editor:
             "src/keep.c",
             "src/one.c",
             "src/k.cu",
+            "plain/keep.c",
+            "plain/one.c",
             "app/main.c",
             "data/made.txt",
             "mcpy.toml",
@@ -66,6 +73,8 @@ class Editor:
             return f"#define {stem} {value}\n"
         head = "#ifndef EXTRA\n#define EXTRA 0\n#endif\n" + INCLUDES * (value % 3 > 0)
         body = f"{{ a, b, c, made, EXTRA, {value} }}" if value % 3 else f"{{ FLAG, {value} }}"
+        if name.startswith("plain/"):  # It waits for no generator, so it is standalone.
+            head = head.replace('#include "made.h"', "#define made 0")
         main = '#include "program.h"\nint main(void) { return PROGRAM; }\n' * (stem == "main")
         return f"{head}__attribute__((used)) static int values[] = {body};\n{main}"
 
@@ -82,17 +91,17 @@ class Editor:
         return self.random.choice(paths) if paths else None
 
     def change(self):
-        path = self.pick("src/**/*", "app/*", "early/**/*", "late/**/*", "data/*")
+        path = self.pick("src/**/*", "plain/*", "app/*", "early/**/*", "late/**/*", "data/*")
         self.save(str(path.relative_to(self.project.root)))
 
     def restore(self):
         self.save(*self.random.choice(self.history))
 
     def add(self):
-        self.save(f"src/{self.random.choice(['', 'deep/'])}new{self.random.randrange(3)}.c")
+        self.save(f"{self.random.choice(['src', 'src/deep', 'plain'])}/new{self.random.randrange(3)}.c")
 
     def delete(self):
-        if path := self.pick("src/**/*.c", "src/**/*.h", "early/**/*.h"):
+        if path := self.pick("src/**/*.[ch]", "plain/*", "early/**/*.h"):
             path.unlink()
 
     def rename(self):
@@ -100,7 +109,8 @@ class Editor:
             path.rename(self.project.root / f"src/new{self.random.randrange(3)}.c")
 
     def hide(self):
-        self.save(f"{self.random.choice(['early', 'src', 'src/deep'])}/{self.random.choice(HEADERS)}")
+        directory = self.random.choice(["early", "src", "src/deep", "plain"])
+        self.save(f"{directory}/{self.random.choice(HEADERS)}")
 
     def flag(self):
         self.save("mcpy.toml")
@@ -143,7 +153,7 @@ class Editor:
 
     def build_part(self):
         self.change()
-        self.project.build("core", *self.flags.values())
+        self.project.build(self.random.choice(["core", "plain"]), *self.flags.values())
 
     def built(self):
         answer = self.project.build(*self.flags.values())

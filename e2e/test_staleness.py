@@ -212,3 +212,43 @@ def test_release_builds_in_two_directories_are_identical(project, options):
             [project.artifact(target, "--release", *SM80).read_bytes() for target in ("core", "app")]
         )
     assert [a == b for a, b in zip(*built, strict=True)] == [True, True]
+
+
+@pytest.fixture
+def libraries(project):
+    manifest = PACKAGE + '[targets.app]\nkind = "bin"\nsources = ["main.cpp"]\n'
+    for name in ("left", "right"):
+        manifest += f'[targets.{name}]\nkind = "lib"\nsources = ["{name}/*.cpp"]\n'
+    files = {
+        "mcpy.toml": manifest,
+        "main.cpp": prints("left() + right()", "int left(), right();"),
+        "left/left.cpp": "int left() { return 1; }",
+        "left/shared.cpp": "static const int shared = 10;",
+        "right/right.cpp": '#include "../left/shared.cpp"\n#ifndef MORE\n#define MORE 0\n#endif\n'
+        "int right() { return shared + MORE; }",
+    }
+    assert project.write(files).run() == "11"
+    return project
+
+
+def test_ninja_is_spared_a_library_that_no_change_reaches(libraries):
+    assert libraries.write({"left/new.cpp": ""}).ran() == ["archive libleft.a", "cc left/new.cpp", "link app"]
+    shown = (libraries.root / "target/dev/.mcpy/run.ninja").read_text()
+    assert "archive libleft.a" in shown and "archive libright.a" not in shown
+
+
+def test_a_spared_library_is_built_once_a_change_reaches_it(libraries):
+    libraries.edit("left/shared.cpp", "10", "20")
+    assert libraries.run() == "21"
+    libraries.edit("mcpy.toml", "[targets.right]", '[targets.right]\ndefines = ["MORE=100"]')
+    libraries.build("left")
+    assert libraries.run() == "121"
+    libraries.edit("right/right.cpp", "+ MORE", "* MORE")
+    libraries.build("left")
+    assert libraries.run() == "2001"
+
+
+def test_an_archive_indexes_link_time_code(libraries):
+    libraries.env["CXXFLAGS"] = "-flto"
+    assert libraries.run() == "11"
+    assert "--plugin" in libraries.commands("archive libleft.a")[0]

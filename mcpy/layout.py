@@ -6,6 +6,10 @@ import os
 
 from mcpy.errors import Error
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
 MANIFEST = "mcpy.toml"
 LOCK_FILE = "mcpy.lock"
 BUILD_PROGRAM = "build.py"
@@ -94,6 +98,12 @@ def shorten(path: str | os.PathLike[str]) -> str:
         return text
     root = os.getcwd()
     return "." if text == root else text.removeprefix(root.rstrip("/") + "/")
+
+
+def shorten_all(paths: Sequence[str]) -> Sequence[str]:
+    """For long lists, which are nearly always short already."""
+    joined = "/".join(["", *paths, ""])
+    return list(map(shorten, paths)) if "//" in joined or "/." in joined else paths
 
 
 def home() -> str:

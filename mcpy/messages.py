@@ -114,6 +114,10 @@ class Launchable(TypedDict):
     launchers: dict[str, Terms]
 
 
+# The index of a target's last action, and checksums of all of its commands.
+Standalone = tuple[int, list[int]]
+
+
 class Wiring(TypedDict):
     """What the ledger knows of a graph."""
 
@@ -126,6 +130,8 @@ class Wiring(TypedDict):
     batch_commands: list[tuple[str, list[str]]]
     # What the actions write.
     outputs: list[str]
+    # By alias, the targets that wait for no other command.
+    standalone: dict[str, Standalone]
     # Files that the planner wrote itself.
     written: list[str]
     # Directories where a compiler looks for headers.

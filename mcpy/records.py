@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Seeds the checksum, so that a record in another format, or from another Python, reads as damaged.
-_FORMAT = zlib.crc32(b"1 %d.%d" % sys.version_info[:2])
+_FORMAT = zlib.crc32(b"2 %d.%d" % sys.version_info[:2])
 
 
 def load(path: str) -> Any:
@@ -30,6 +30,13 @@ def save(path: str, value: Any, *, repeatable: bool = False) -> None:
 def name_for(key: object) -> str:
     """A file name for a record. Two keys may share one, so the record should hold its key."""
     return f"{zlib.crc32(ascii(key).encode()):08x}"
+
+
+def digest(key: object) -> str:
+    """A name that no other key has."""
+    import hashlib
+
+    return hashlib.sha256(ascii(key).encode()).hexdigest()
 
 
 def write_if_changed(path: str, data: bytes) -> None:

@@ -18,7 +18,7 @@ from mcpy.resolve.loader import load_directory
 from mcpy.resolve.lock import Lock
 from mcpy.run import program
 from mcpy.terminal import Terminal
-from mcpy.toolkits import store
+from mcpy.toolkits import installing, store
 from mcpy.toolkits.chosen import Choice, Toolkits
 from mcpy.toolkits.part import PLATFORM, VERSION, is_within
 
@@ -51,7 +51,7 @@ def remove(spec: str, terminal: Terminal) -> None:
         known = {f"{each.part.toolkit}={each.part.version}" for each in found}
         raise Error("tool-missing", f"the store has no {spec}", help=suggest(spec, known))
     for each in matching:
-        store.remove(each.dir, terminal)
+        installing.remove(each.dir, terminal)
         terminal.status("Removed", f"{each.part}: {each.size / 1e6:,.0f} MB")
 
 

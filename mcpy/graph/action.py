@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from mcpy import records
-from mcpy.layout import shorten
+from mcpy.layout import shorten, shorten_all
 from mcpy.machine import Tool
 
 # Stand for each source and object in a batch's command. No text of a user's can hold a NUL.
@@ -81,6 +81,10 @@ class Command:
                 words += word.words
                 read += map(shorten, word.files)
                 variables.update(word.env)
+            elif isinstance(word, ArgFile) and {*map(type, word.words)} == {File}:  # A list of objects.
+                paths = [*map(str, shorten_all(word.words))]
+                read += paths
+                words.append(ArgFile(tuple(map(as_argument, paths)), word.opener))
             elif isinstance(word, ArgFile):
                 words.append(ArgFile(tuple(map(text, word.words)), word.opener))
             else:

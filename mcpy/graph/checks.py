@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from mcpy.errors import Error, nearest
@@ -49,9 +48,11 @@ def check(graph: Graph, build_dir: str, reads: Reads) -> None:
 
 
 def _check_names(paths: Sequence[str], at: str) -> None:
-    control = re.compile(r"[\t\n\r]")
-    if control.search("".join(paths)):
-        name = next(filter(control.search, paths))
+    def has_control(text: str) -> bool:
+        return "\t" in text or "\n" in text or "\r" in text
+
+    if has_control("".join(paths)):
+        name = next(filter(has_control, paths))
         raise Error("path-unsupported", f"{name!r} has a tab or a line break in it", at=at, help="rename it")
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
+import zlib
 from collections.abc import Iterator, Mapping
 
 from mcpy import records
-from mcpy.graph import pools, quoting
+from mcpy.graph import pools, quoting, standalone
 from mcpy.graph.action import OBJECT, Action, ArgFile, Batch, Command, Graph
 from mcpy.launch.choice import VARIABLE
 from mcpy.layout import BuildDir
+from mcpy.messages import Standalone
 from mcpy.run import step
 
 # ninja hands a command to the shell as one argument, which Linux limits to 128 KiB.
@@ -18,8 +20,10 @@ _LONGEST_COMMAND = 30_000
 _ESCAPE_DEPFILE = ["sed", "-i", r"s/\\\?#/\\#/g; s/\$\$\?/$$/g", OBJECT + ".d"]
 
 
-def render(graph: Graph, build: BuildDir, memory: int, seconds: Mapping[str, float]) -> str:
-    """`seconds` has how long slow compiles took before, by source."""
+def render(
+    graph: Graph, build: BuildDir, memory: int, seconds: Mapping[str, float]
+) -> tuple[str, dict[str, Standalone]]:
+    """The text, and its standalone targets. `seconds` has how long slow compiles took before, by source."""
     lines = [
         "# Written by mcpy. Paths are relative to the project's root.",
         "ninja_required_version = 1.13",
@@ -31,15 +35,18 @@ def render(graph: Graph, build: BuildDir, memory: int, seconds: Mapping[str, flo
     ]
     slow: list[tuple[tuple[float, int], str]] = []
     quick: list[str] = []
+    sums = []
     for index, batch in enumerate(graph.batches):
         name, shared = f"{batch.rule}_{index}", build.alias("inputs", str(index))
-        lines += _rule(name, batch)
-        lines.append(f"build {quoting.path(shared)}: phony {quoting.paths(batch.command.inputs)}")
+        rule = list(_rule(name, batch))
+        rule.append(f"build {quoting.path(shared)}: phony {quoting.paths(batch.command.inputs)}")
         tail = f" | {quoting.path(shared)} || {quoting.path(batch.after)}"
         sources, objects = (
             quoting.path("\n".join(each)).split("\n") for each in (batch.sources, batch.objects)
         )
         edges = [f"build {o}: {name} {s}{tail}" for s, o in zip(sources, objects, strict=True)]
+        lines += rule
+        sums.append(_sum([*rule, *sources, *objects]))
         if batch.memory:
             slow += [
                 (_cost(source, seconds), edge) for source, edge in zip(batch.sources, edges, strict=True)
@@ -49,12 +56,21 @@ def render(graph: Graph, build: BuildDir, memory: int, seconds: Mapping[str, flo
     # Among edges with equally long chains behind them, ninja starts the earliest in the file.
     lines += [edge for _, edge in sorted(slow, key=lambda pair: pair[0], reverse=True)]
     lines += quick
-    for action in graph.actions:
-        lines += _edge(action)
+    actions = ["\n".join(_edge(action)) for action in graph.actions]
+    # The runner tells actions apart by these empty lines.
+    lines += [f"\n{text}" for text in actions]
     lines += [
-        f"build {quoting.path(name)}: phony {quoting.paths(each)}" for name, each in graph.aliases.items()
+        "",
+        *(f"build {quoting.path(name)}: phony {quoting.paths(each)}" for name, each in graph.aliases.items()),
     ]
-    return "\n".join([*lines, ""])
+    return "\n".join([*lines, ""]), {
+        alias: (action, [_sum([actions[action]]), *(sums[index] for index in batches)])
+        for alias, action, batches in standalone.find(graph)
+    }
+
+
+def _sum(texts: list[str]) -> int:
+    return zlib.crc32(os.fsencode("\n".join(texts)))
 
 
 def _cost(source: str, seconds: Mapping[str, float]) -> tuple[float, int]:

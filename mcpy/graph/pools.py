@@ -17,15 +17,16 @@ def binding(*, heavy: bool, launchable: str = "") -> str:
     return f"  pool = {'device' if heavy else 'here'}" + (f"\n# {launchable}" if launchable else "")
 
 
-def device_depth(text: str) -> int:
-    return int(re.findall(r"^pool device\n  depth = (\d+)", text, re.MULTILINE)[0])
+def device_depth(text: bytes) -> int:
+    return int(re.findall(rb"\npool device\n  depth = (\d+)", text)[0])
 
 
-def widen(text: str, launched: Container[str], *, here: int, remote: int) -> str:
+def widen(text: bytes, launched: Container[str], *, here: int, remote: int) -> bytes:
     """The `launched` rules follow the cluster's size, and all else stays within this machine's."""
-    text = text.replace(_HERE, f"pool here\n  depth = {here}\npool remote\n  depth = {remote}", 1)
+    wide = f"pool here\n  depth = {here}\npool remote\n  depth = {remote}"
+    text = text.replace(_HERE.encode(), wide.encode(), 1)
     return re.sub(
-        r"\n  pool = \w+\n# (\w+)",
-        lambda found: "\n  pool = remote" if found[1] in launched else found[0],
+        rb"\n  pool = \w+\n# (\w+)",
+        lambda found: b"\n  pool = remote" if found[1].decode() in launched else found[0],
         text,
     )

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Sequence
+from itertools import chain, repeat
 
 from mcpy import records
 from mcpy.graph import ninja
 from mcpy.graph.action import OBJECT, SOURCE, Batch, Command, Graph
 from mcpy.layout import BuildDir
-from mcpy.messages import Launchable, Wiring
+from mcpy.messages import Launchable, Standalone, Wiring
 from mcpy.reads import Reads
 from mcpy.run import times
 
 
 def write(graph: Graph, build: BuildDir, reads: Reads) -> None:
-    pooled = graph.heaviest > 0
-    text = ninja.render(graph, build, reads.memory() if pooled else 0, times.load() if pooled else {})
+    memory, seconds = (reads.memory(), times.load()) if graph.heaviest else (0, {})
+    text, standalone = ninja.render(graph, build, memory, seconds)
     records.write_if_changed(build.ninja_file, os.fsencode(text))
     records.write_if_changed(build.compile_commands, os.fsencode(_compile_commands(graph)))
-    records.save(build.wiring, _wiring(graph), repeatable=True)
+    records.save(build.wiring, _wiring(graph, standalone), repeatable=True)
     for path in (build.ninja_file, build.compile_commands, build.wiring):
         reads.wrote(path)
 
@@ -28,16 +30,16 @@ def write(graph: Graph, build: BuildDir, reads: Reads) -> None:
 def _compile_commands(graph: Graph) -> str:
     quote = json.JSONEncoder(ensure_ascii=False).encode
     source_slot, object_slot = quote(SOURCE)[1:-1], quote(OBJECT)[1:-1]
-    entries = []
+    slots = re.compile(f"({re.escape(source_slot)}|{re.escape(object_slot)})")
+    pieces: list[str] = []
     for batch in graph.batches:
         arguments = batch.editor or batch.command.flat()
         entry = quote({"directory": os.getcwd(), "file": SOURCE, "output": OBJECT, "arguments": arguments})
-        template = (
-            entry.replace("%", "%%").replace(source_slot, "%(source)s").replace(object_slot, "%(object)s")
-        )
-        sources, objects = (_inside_quotes(paths) for paths in (batch.sources, batch.objects))
-        entries += [template % {"source": s, "object": o} for s, o in zip(sources, objects, strict=True)]
-    return "[\n" + ",\n".join(entries) + "\n]\n"
+        filled = {source_slot: _inside_quotes(batch.sources), object_slot: _inside_quotes(batch.objects)}
+        columns = [filled.get(text) or repeat(text) for text in (",\n", *slots.split(entry))]
+        pieces += chain.from_iterable(zip(*columns, strict=False))
+    pieces[:1] = ["[\n"]
+    return "".join([*pieces, "\n]\n"])
 
 
 def _inside_quotes(paths: Sequence[str]) -> list[str]:
@@ -69,13 +71,14 @@ def _launchable(batch: Batch) -> Launchable:
     }
 
 
-def _wiring(graph: Graph) -> Wiring:
+def _wiring(graph: Graph, standalone: dict[str, Standalone]) -> Wiring:
     return {
         "actions": [(list(action.command.inputs), action.outputs[0]) for action in graph.actions],
         "batches": [(list(b.command.inputs), list(b.sources), list(b.objects)) for b in graph.batches],
         "action_commands": [(a.label, _described(a.command), list(a.outputs)) for a in graph.actions],
         "batch_commands": [(batch.rule, _described(batch.command)) for batch in graph.batches],
         "outputs": [path for action in graph.actions for path in action.outputs],
+        "standalone": standalone,
         "written": list(graph.written),
         "search": sorted({directory for batch in graph.batches for directory in batch.search}),
         "launchable": {n: _launchable(b) for n, b in {b.launchable: b for b in graph.batches}.items() if n},

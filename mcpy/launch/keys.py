@@ -26,8 +26,8 @@ def key(compile: Launchable, listing: list[str], source: str, memos: str, began:
         [_remembered_digest(path, memos) for path in compile["inputs"]],
     ]
     if not listing:
-        return _hash([setting, _digest(source)])
-    identity = _hash([os.getcwd(), listing, source, setting, compile["search"]])
+        return records.digest([setting, _digest(source)])
+    identity = records.digest([os.getcwd(), listing, source, setting, compile["search"]])
     memo = f"{memos}/{records.name_for([os.getcwd(), listing, source])}"
     known, found, marks, tested, survey = records.load(memo) or ("", "", {}, {}, {})
     if known == identity and stamps(marks) == list(marks.values()):
@@ -47,7 +47,7 @@ def key(compile: Launchable, listing: list[str], source: str, memos: str, began:
         for directory in (os.path.dirname(path), *compile["search"])
         if os.path.exists(place := os.path.join(directory, name))
     ]
-    found = _hash([setting, files, [*map(_digest, files)], present])
+    found = records.digest([setting, files, [*map(_digest, files)], present])
     marks = {path: stamp_if_older(path, began) for path in files}
     survey = hiding.Lookups(compile["search"], marks, tested).survey({}, began)
     records.save(memo, (identity, found, marks, tested, survey))
@@ -72,7 +72,3 @@ def _remembered_digest(path: str, memos: str) -> str:
 
 def _digest(path: str) -> str:
     return hashlib.sha256((records.read(path) if os.path.isfile(path) else None) or b"").hexdigest()
-
-
-def _hash(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()

@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 
 from mcpy import records
 from mcpy.errors import Error
+from mcpy.launch import server
 
 _SECONDS = 20
 
@@ -44,6 +45,10 @@ class Launcher:
         """Get ready for a build. Returns why it cannot be used, or ""."""
         raise NotImplementedError
 
+    def limit_fallbacks(self, jobs: int) -> bool:
+        """Whether it can be made to run at most `jobs` compiles here when its cluster fails."""
+        raise NotImplementedError
+
     def counts(self) -> Counter[str]:
         """Since `start`: `hits`, `misses`, `remote`, `local` and the cache's `errors`."""
         raise NotImplementedError
@@ -54,9 +59,10 @@ class Launcher:
 
     def _ask(self, *words: str) -> str:
         """What it prints, or "" if it fails."""
+        env = {**os.environ, server.JOBS: str(len(os.sched_getaffinity(0)))}
         try:
             done = subprocess.run(
-                [self.program, *words], capture_output=True, errors="replace", timeout=_SECONDS
+                [self.program, *words], env=env, capture_output=True, errors="replace", timeout=_SECONDS
             )
         except subprocess.TimeoutExpired:
             return ""
@@ -111,9 +117,21 @@ class Sccache(Launcher):
         status = self._ask("--dist-status")
         if not status:
             return "its server does not start, perhaps because its cache is down"
-        self.cpus = cluster_cpus(status)
+        answer = json.loads(status)
+        if "Disabled" not in answer:
+            self.cpus = answer.get("SchedulerStatus", ["", {}])[1].get("num_cpus", 0)
         self._before = self._totals()
         return ""
+
+    def limit_fallbacks(self, jobs: int) -> bool:
+        running = server.find()
+        # Only a server that mcpy started, and that nothing has used, is replaced.
+        if running and (running.jobs or 0) > jobs and not self._report()["stats"]["compile_requests"]:
+            self._ask("--stop-server")
+            server.wait_for_end(running)
+            server.start_with(jobs, lambda: self._ask("--dist-status"))
+            running = server.find()
+        return bool(running and running.jobs and running.jobs <= jobs)
 
     def counts(self) -> Counter[str]:
         counts = self._totals() - self._before
@@ -150,9 +168,3 @@ LAUNCHERS: dict[str, type[Launcher]] = {"ccache": Ccache, "sccache": Sccache}
 
 def find(name: str) -> str | None:
     return shutil.which(name) or shutil.which(name, path=os.path.dirname(sys.executable))
-
-
-def cluster_cpus(status: str) -> int | None:
-    """From what `--dist-status` prints."""
-    answer = json.loads(status)
-    return None if "Disabled" in answer else answer.get("SchedulerStatus", ["", {}])[1].get("num_cpus", 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import sys
+from collections.abc import Container
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -25,19 +26,19 @@ class Launched:
     def __init__(self, name: str, build: BuildDir, began: int, terminal: Terminal, *, offline: bool) -> None:
         self._terminal, self._bypassed = terminal, f"{build.state}/bypassed"
         self._launcher = launcher = LAUNCHERS[name](offline=offline)
-        self.ninja_file, self.jobs = build.ninja_file, 0
+        self.jobs = 0
         self._unusable = launcher.start(build.state)
         if self._unusable:
             self._fell_back(f"building without {name}: {self._unusable}")
         compiles = self._accepted(records.load(build.wiring)["launchable"]) if not self._unusable else {}
-        slots = 0
+        self._remote: Container[str] = ()
+        slots: dict[bool, list[str]] = {}
         if launcher.cpus:
             cores = len(os.sched_getaffinity(0))
-            text = os.fsdecode(Path(build.ninja_file).read_bytes())
-            self.ninja_file, self.jobs = f"{build.state}/wide.ninja", launcher.cpus + cores
-            slots = pools.device_depth(text)
-            wide = pools.widen(text, compiles, here=cores, remote=launcher.cpus)
-            records.write_if_changed(self.ninja_file, os.fsencode(wide))
+            depth = min(cores, pools.device_depth(Path(build.ninja_file).read_bytes()))
+            self.jobs, self._remote = launcher.cpus + cores, self._within_memory(compiles, depth, cores)
+            files = [f"{build.state}/slot{number}" for number in range(cores)]
+            slots = {False: files[::-1], True: files[:depth]}
 
         orders = f"{build.state}/launch"
         records.remove(self._bypassed)
@@ -50,7 +51,7 @@ class Launched:
                 },
                 "compiles": compiles,
                 "bypassed": self._bypassed,
-                "slots": [f"{build.state}/slot{number}" for number in range(slots)],
+                "slots": slots,
                 "memos": os.path.join(layout.home(), "keys"),
                 "began": began,
             },
@@ -58,6 +59,11 @@ class Launched:
         wrap = shlex.join([sys.executable, "-ISc", _WRAP, str(Path(__file__).parents[2]), orders])
         records.write_if_changed(f"{orders}.sh", os.fsencode(f'exec {wrap} "$@"\n'))
         self.words = f"sh {orders}.sh"
+
+    def widen(self, text: bytes) -> bytes:
+        """A ninja file whose pools follow the cluster's size, if there is one."""
+        remote = self._launcher.cpus
+        return pools.widen(text, self._remote, here=self.jobs - remote, remote=remote) if remote else text
 
     def finish(self) -> str:
         """Report the counts, and return them as words for the summary."""
@@ -83,6 +89,19 @@ class Launched:
             else:
                 accepted[rule] = compile
         return accepted
+
+    def _within_memory(self, compiles: dict[str, Launchable], depth: int, cores: int) -> set[str]:
+        """The compiles that can go as wide as the cluster, and still fit here if it fails."""
+        heavy = {rule for rule, compile in compiles.items() if compile["heavy"]}
+        if not heavy or depth == cores or self._launcher.limit_fallbacks(depth):
+            return set(compiles)
+        summary = (
+            f"device compiles run {depth} at a time: if a worker failed, "
+            f"{self._launcher.name}'s server would run more here than memory allows"
+        )
+        help = f"run `{self._launcher.name} --stop-server`, and let the next build start it"
+        self._terminal.report([diagnostic("warning", "launcher-limited", summary, help=help)])
+        return compiles.keys() - heavy
 
     def _fell_back(self, summary: str) -> None:
         help = "`mcpy doctor` checks the launcher, its cache and its cluster"

@@ -1,11 +1,14 @@
-"""Stands before one compile: gives the launcher a key that misses nothing, and becomes it."""
+"""Stands before one compile: gives the launcher a key that misses nothing, and bounds what runs here."""
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import itertools
 import os
+import signal
 import subprocess
+import sys
 import time
 
 from mcpy import records
@@ -23,29 +26,55 @@ def main(orders_file: str, rule: str, *command: str) -> None:
     if compile:
         terms, source = compile["launchers"][orders["name"]], command[compile["source"]]
         key = keys.key(compile, terms["headers"], source, orders["memos"], orders["began"])
-    if not compile or not key:
+    slots = orders["slots"].get(compile["heavy"]) if compile else None
+    if compile and key:
+        passed, variables = orders["passed"], compile["variables"]
+        env = {k: v for k, v in os.environ.items() if passed is None or k in passed or k in variables}
+        # ccache takes a compiler's identity as `string:TEXT`; to sccache, any text will do.
+        env.update(orders["env"], **{orders["key_variable"]: f"string:{key}"})
+        launch = [orders["program"], *(word for word in command if word not in terms["without"])]
+        if not slots:
+            os.execve(launch[0], launch, env)
+        _run_unless_local(launch, env)
+    else:
         with open(orders["bypassed"], "a") as log:
             log.write(".")
-        os.execvp(command[0], command)
-    passed = orders["passed"]
-    env = {k: v for k, v in os.environ.items() if passed is None or k in passed or k in compile["variables"]}
-    # ccache takes a compiler's identity as `string:TEXT`; to sccache, any text will do.
-    env.update(orders["env"], **{orders["key_variable"]: f"string:{key}"})
-    if compile["heavy"] and orders["slots"] and not _cluster_is_up(orders["program"], env):
-        _wait_for_slot(orders["slots"])
-    without = terms["without"]
-    os.execve(orders["program"], [orders["program"], *(w for w in command if w not in without)], env)
+    if slots:
+        _wait_for_slot(slots)
+    os.execvp(command[0], command)
 
 
-def _cluster_is_up(program: str, env: dict[str, str]) -> bool:
-    from mcpy.launch.launchers import cluster_cpus
+def _run_unless_local(launch: list[str], env: dict[str, str]) -> None:
+    """Exit as a cluster's client does. If it starts a compiler itself, stop both and return.
 
-    status = subprocess.run([program, "--dist-status"], env=env, capture_output=True, text=True).stdout
-    return bool(status and cluster_cpus(status))
+    It does so for a command that it does not understand, and when its server dies.
+    """
+    from mcpy.run import signals
+
+    with subprocess.Popen(launch, env=env) as client:
+        while not any(_is_compiler(each, launch) for each in signals.family(client.pid)[1:]):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                status = client.wait(0.05)
+                sys.exit(status if status >= 0 else 128 - status)
+        # All are held still first, so that none can start another or report one's death.
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for member in signals.family(client.pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(member, number)
+
+
+def _is_compiler(process: int, launch: list[str]) -> bool:
+    """It has the compile's arguments, and is no script that stands before the launcher."""
+    try:
+        words = os.fsdecode(records.read(f"/proc/{process}/cmdline") or b"").split("\0")[:-1]
+    except OSError:
+        return False
+    before, arguments = words[: 2 - len(launch)], words[2 - len(launch) :]
+    return arguments == launch[2:] and os.path.basename(launch[0]) not in map(os.path.basename, before)
 
 
 def _wait_for_slot(slots: list[str]) -> None:
-    """The lock passes to the launcher, and ends with it."""
+    """The lock passes to the compiler, and ends with it."""
     for descriptor in itertools.cycle([os.open(path, os.O_CREAT | os.O_RDWR, 0o666) for path in slots]):
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from mcpy import layout
+from mcpy import layout, records
 from mcpy.errors import Error, diagnostic, suggest
 from mcpy.findings import Findings
 from mcpy.lang import accel as accels
@@ -155,5 +154,5 @@ def _name(accel: Accel, request: Request, toolkits: Mapping[str, str]) -> str:
         sorted(toolkits.items()),
     ]
     if any(details) or "-" in request["profile"]:
-        plain.append(hashlib.sha256(ascii([plain, details]).encode()).hexdigest()[:8])
+        plain.append(records.digest([plain, details])[:8])
     return "-".join(plain)

@@ -7,7 +7,6 @@ import importlib.util
 import os
 import signal
 import sys
-import traceback
 from collections.abc import Iterator
 from types import ModuleType
 
@@ -29,6 +28,8 @@ def blamed(code: str, who: str, help: str) -> Iterator[None]:
     except Error:
         raise
     except (Exception, SystemExit) as crash:
+        import traceback
+
         frames = [
             frame
             for frame in traceback.extract_tb(crash.__traceback__)

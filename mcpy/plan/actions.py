@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from mcpy import records
 from mcpy.errors import Error, suggest
 from mcpy.graph.action import Action, Command, File
 from mcpy.lang import globs
@@ -105,7 +105,7 @@ def declare(member: Member, action: Action, targets: Sequence[Target], *, blocki
         return
     command = replace(command, outputs=outputs)
     command = replace(command, inputs=(*dict.fromkeys([*command.inputs, *_program(action, draft)]),))
-    digest = hashlib.sha256(ascii((action.label, outputs or command)).encode()).hexdigest()[:16]
+    digest = records.digest((action.label, outputs or command))[:16]
     action = replace(action, command=command, stamp=f"{draft.config.dir.state}/done/{digest}")
     if action not in draft.actions:
         draft.actions[action] = None

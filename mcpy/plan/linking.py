@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mcpy.lang.ordering import needs_first, reachable
-from mcpy.layout import shorten
+from mcpy.layout import shorten_all
 from mcpy.manifest.settings import Settings
 from mcpy.packs import trusted
 from mcpy.packs.options import make_options
@@ -44,7 +44,7 @@ def link(target: Target, built: Mapping[Target, Built], settings: Settings) -> b
     if target.kind == "lib" and not made.objects:
         return False
     _through(HOST, made, target, settings)
-    built[target].members.extend(dict.fromkeys(map(shorten, made.objects)))
+    built[target].members.extend(dict.fromkeys(shorten_all(made.objects)))
     return True
 
 

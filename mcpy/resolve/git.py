@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import subprocess
-import tempfile
 
 from mcpy import layout
 from mcpy.errors import Error
@@ -29,6 +27,11 @@ def checkout_dir(commit: str) -> str:
 
 def fetch(url: str, reference: str, commit: str | None) -> str:
     """Put `commit`, or else what `reference` names now, in the store, and return that commit."""
+    import shutil
+    import tempfile
+
+    if not shutil.which("git"):
+        raise Error("tool-missing", "a git dependency needs git, which is not on PATH", help="install git")
     kind, _, name = reference.partition("=")
     wanted = (
         commit or {"tag": f"refs/tags/{name}", "branch": f"refs/heads/{name}", "rev": name, "": "HEAD"}[kind]
@@ -61,8 +64,6 @@ def fetch(url: str, reference: str, commit: str | None) -> str:
 
 
 def _git(directory: str, *words: str) -> str:
-    if not shutil.which("git"):
-        raise Error("tool-missing", "a git dependency needs git, which is not on PATH", help="install git")
     done = subprocess.run(
         ["git", "-c", "protocol.ext.allow=never", "-c", "core.autocrlf=false", *words],
         cwd=directory,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from mcpy import layout
@@ -119,8 +118,10 @@ def check_version(dependency: Dependency, package: Package) -> None:
     wanted = dependency.version.strip()
     if not wanted:
         return
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
     try:
-        met = _specifiers(wanted).contains(Version(package.version), prereleases=True)
+        met = SpecifierSet(_specifiers(wanted)).contains(Version(package.version), prereleases=True)
     except InvalidSpecifier:
         raise Error(
             "manifest-invalid", f"`{wanted[:80]}` is not a range of versions", help='write it like ">=1.2,<2"'
@@ -137,11 +138,11 @@ def check_version(dependency: Dependency, package: Package) -> None:
         )
 
 
-def _specifiers(text: str) -> SpecifierSet:
+def _specifiers(text: str) -> str:
     """As in Cargo, a bare `1.2` means that release or a later, compatible one."""
     try:
         release = Version(text.removeprefix("^")).release
     except InvalidVersion:
-        return SpecifierSet(text)
+        return text
     fixed = next((i for i, part in enumerate(release) if part), len(release) - 1) + 1
-    return SpecifierSet(f">={text.removeprefix('^')},=={'.'.join(map(str, release[:fixed]))}.*")
+    return f">={text.removeprefix('^')},=={'.'.join(map(str, release[:fixed]))}.*"

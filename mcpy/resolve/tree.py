@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 from collections.abc import Collection
 
 from mcpy import layout
@@ -31,7 +30,7 @@ _PROCESSOR_NAMES = {
 
 def build_truths(accel: Accel, profile: str, target: str) -> Truths:
     """What conditions can know before the compiler is probed, a package's own features and options aside."""
-    system, processor = platform.system().lower(), (target.partition("-")[0] or platform.machine()).lower()
+    system, processor = os.uname().sysname.lower(), (target.partition("-")[0] or os.uname().machine).lower()
     return {
         "": {"unix", system} if os.name == "posix" else {system},
         "os": {_SYSTEM_NAMES.get(system, system)},

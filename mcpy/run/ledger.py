@@ -2,11 +2,13 @@
 
 If no stamp has changed, goals that were up to date still are, and ninja is not started. If one has, and ninja
 would not notice, the outputs that rest on it are deleted: a missing output is something that ninja does see.
+Standalone targets that no change reaches stay up to date, and ninja is not shown how they are made.
 """
 
 from __future__ import annotations
 
 import os
+from itertools import chain, filterfalse
 
 from mcpy import records
 from mcpy.reads import ABSENT, UNKNOWN, stamp, stamp_if_older, stamps
@@ -39,7 +41,8 @@ class Page:
         self.edited: list[str] = []
         self.search: list[str] = []
         self.directories: Survey = {}
-        self.fresh: list[str] = []
+        # The aliases that are up to date, each with the checksums of its commands if it is standalone.
+        self.fresh: dict[str, list[int] | None] = {}
         # For `mcpy why`: what was noticed since a build last succeeded, and that with what the last ran.
         self.noticed: dict[str, Any] = {"changed": set(), "damaged": set(), "replanned": False}
         self.last: dict[str, Any] = {**self.noticed, "ran": []}
@@ -80,15 +83,20 @@ class Ledger:
         page.noticed["changed"] |= {*changed, *(doubted - entering)}
         page.noticed["damaged"] |= set(damaged)
         stale = {*damaged, *self._readers(doubted)}
+        if changed or stale or plan != page.plan:
+            page.fresh, page.plan = self._unaffected(changed.keys() - doubted, stale), plan
         for path in stale:
             records.remove(path)
             if path in page.made:
                 page.made[path] = ABSENT
-        if changed or stale or plan != page.plan:
-            page.fresh, page.plan = [], plan
         if fresh := set(goals) <= set(page.fresh):
             self._save()
         return fresh
+
+    def resting(self) -> set[int]:
+        """The actions that ninja can do without, as their targets are standalone and up to date."""
+        standalone = self._wired()["standalone"]
+        return {standalone[alias][0] for alias in self._page.fresh.keys() & standalone}
 
     def begin(self, now: int) -> None:
         self._page.started = now
@@ -116,7 +124,8 @@ class Ledger:
             }
         )
         self._discover(finished, afresh=reached is None)
-        page.fresh = [] if reached is None else sorted({*page.fresh, *reached})
+        sums = {alias: each for alias, (_, each) in self._wired()["standalone"].items()}
+        page.fresh = {} if reached is None else {alias: sums.get(alias) for alias in (*page.fresh, *reached)}
         page.last = {**page.noticed, "ran": list(finished)}
         page.noticed = page.noticed if reached is None else Page().noticed
         page.logs = stamps([build.ninja_log, build.ninja_deps])
@@ -135,24 +144,42 @@ class Ledger:
     def _follow_plan(self) -> tuple[set[str], set[str]]:
         """Take in a plan's files, and delete those it no longer makes. Returns new outputs and inputs."""
         page, wiring = self._page, self._wired()
-        outputs = {*wiring["outputs"], *(path for _, _, objects in wiring["batches"] for path in objects)}
-        before, after = {*page.made, *page.written}, outputs.union(wiring["written"])
-        for path in before - after:
+        outputs = [*wiring["outputs"], *chain.from_iterable(objects for _, _, objects in wiring["batches"])]
+        made, written = dict.fromkeys(outputs, ABSENT), set(wiring["written"])
+        went = (page.made.keys() - made).union(page.written)
+        came = (made.keys() - page.made).union(written)
+        for path in went - came:
             records.remove(path)
-        page.made = {path: page.made.get(path, ABSENT) for path in outputs}
-        page.written = wiring["written"]
-        inputs = {path for paths, _ in wiring["actions"] for path in paths}
-        inputs.update(*(paths for shared, sources, _ in wiring["batches"] for paths in (shared, sources)))
-        kept = inputs.union(page.included)
-        page.read = {path: mark for path, mark in page.read.items() if path in kept and path not in outputs}
-        entering = list(kept - outputs - page.read.keys())
+        appeared = came - went
+        page.made, page.written = _keeping(made, page.made), wiring["written"]
+
+        inputs = [paths for paths, _ in wiring["actions"]]
+        inputs += [paths for shared, sources, _ in wiring["batches"] for paths in (shared, sources)]
+        read = dict.fromkeys(filterfalse(made.__contains__, chain(*inputs, page.included)), ABSENT)
+        entering = list(read.keys() - page.read)
+        page.read = _keeping(read, page.read)
         page.read.update(zip(entering, stamps(entering), strict=True))
         followed = self._build.followed
         if os.path.exists(followed) and not page.noticed["replanned"]:
             os.replace(followed, followed + ".before")
         records.write_if_changed(followed, records.read(self._build.wiring) or b"")
         page.noticed["replanned"] = True
-        return after - before, set(entering)
+        return appeared, set(entering)
+
+    def _unaffected(self, changed: set[str], stale: set[str]) -> dict[str, list[int] | None]:
+        """The standalone targets that were up to date, and whose commands and files are as they were."""
+        page, wiring = self._page, self._wired()
+        same = {a: index for a, (index, sums) in wiring["standalone"].items() if page.fresh.get(a) == sums}
+        if not same:
+            return {}
+        # A source may include a generated header that nothing told it to wait for.
+        affected = stale | self._readers(changed | (page.made.keys() & page.included))
+        files = {alias: wiring["actions"][index] for alias, index in same.items()}
+        return {
+            alias: page.fresh[alias]
+            for alias, (inputs, output) in files.items()
+            if output not in affected and affected.isdisjoint(inputs)
+        }
 
     def _hidden(self, moved: list[str], generated: set[str]) -> set[str]:
         from mcpy.run import hiding
@@ -228,6 +255,14 @@ def _changes(recorded: dict[str, int]) -> dict[str, int]:
     if found == list(recorded.values()):
         return {}
     return {path: new for (path, old), new in zip(recorded.items(), found, strict=True) if new != old}
+
+
+def _keeping(new: dict[str, int], old: dict[str, int]) -> dict[str, int]:
+    """`new`, with the stamps that `old` has for its files."""
+    for path in old.keys() - new:
+        del old[path]
+    new.update(old)
+    return new
 
 
 def _time(path: str) -> int:

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 import ninja
 
+from mcpy import records
 from mcpy.errors import Error, interrupted
 from mcpy.launch.choice import VARIABLE
 from mcpy.layout import BuildDir
@@ -30,13 +31,14 @@ _KEPT_LINES = 200
 def run_ninja(
     build: BuildDir,
     goals: list[str],
+    resting: set[int],
     invocation: Invocation,
     launched: Launched | None,
     lock: BuildLock,
     terminal: Terminal,
 ) -> Error | None:
     """Returns what went wrong, if anything did."""
-    command = [os.path.join(ninja.BIN_DIR, "ninja"), "-f", (launched or build).ninja_file]
+    command = [os.path.join(ninja.BIN_DIR, "ninja"), "-f", _file_for_run(build, resting, launched)]
     jobs = invocation["jobs"] or (launched and launched.jobs)
     command += ["-j", str(jobs)] if jobs else []
     command += ["-k", "0"] if invocation["keep_going"] else []
@@ -76,6 +78,21 @@ def run_ninja(
         output="\n".join(output if failures else complaints),
         help="mend what its messages point to; -v shows the commands",
     )
+
+
+def _file_for_run(build: BuildDir, resting: set[int], launched: Launched | None) -> str:
+    """The graph without the `resting` actions, and with a launcher's pools.
+
+    Their compiles stay, out of any goal's reach, or ninja would drop them from its depfile log.
+    """
+    if not resting and not launched:
+        return build.ninja_file
+    # An empty line comes before each action, and before the aliases.
+    compiles, *rest = (records.read(build.ninja_file) or b"").split(b"\n\n")
+    text = b"\n".join([compiles, *(each for index, each in enumerate(rest) if index not in resting)])
+    path = f"{build.state}/run.ninja"
+    records.write_if_changed(path, launched.widen(text) if launched else text)
+    return path
 
 
 def _show(

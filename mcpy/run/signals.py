@@ -32,15 +32,23 @@ def forwarded(forward: Callable[[int], None]) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def kill_family(leader: int) -> None:
-    """Kill a process group, and the groups that its leader's descendants have made."""
-    family, groups = [leader], {leader}
-    for member in family:
+def family(root: int) -> list[int]:
+    """A process, then its descendants."""
+    found = [root]
+    for member in found:
         with contextlib.suppress(OSError):
-            groups.add(os.getpgid(member))
             for task in os.listdir(f"/proc/{member}/task"):
                 with open(f"/proc/{member}/task/{task}/children") as children:
-                    family += map(int, children.read().split())
+                    found += map(int, children.read().split())
+    return found
+
+
+def kill_family(leader: int) -> None:
+    """Kill a process group, and the groups that its leader's descendants have made."""
+    groups = {leader}
+    for member in family(leader):
+        with contextlib.suppress(OSError):
+            groups.add(os.getpgid(member))
     for group in groups - {os.getpgrp()}:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(group, signal.SIGKILL)

@@ -131,10 +131,9 @@ def build(
     launcher, counts = choice.chosen(invocation["launcher"]), ""
     if launcher:
         terminal.fields["launcher"] = dict.fromkeys(choice.COUNTS, 0)
-    if (
-        not ledger.reconcile(keys, {path for kind, path in summary["seen"] if kind == "stamp"}, since)
-        and keys
-    ):
+    aliases = [build.alias("goal", key) for key in keys]
+    planned = {path for kind, path in summary["seen"] if kind == "stamp"}
+    if not ledger.reconcile(aliases, planned, since):
         from mcpy.run.runner import run_ninja
 
         terminal.progress(f"Building {summary['package']}", piped=False)
@@ -146,9 +145,8 @@ def build(
                 launcher, build, lock.now(), terminal, offline=invocation["request"]["offline"]
             )
         ledger.begin(lock.now())
-        aliases = [build.alias("goal", key) for key in keys]
-        failure = run_ninja(build, aliases, invocation, launched, lock, terminal)
-        ledger.settle(None if failure else keys, lock.now())
+        failure = run_ninja(build, aliases, ledger.resting(), invocation, launched, lock, terminal)
+        ledger.settle(None if failure else aliases, lock.now())
         counts = launched.finish() if launched else ""
         if failure:
             raise failure

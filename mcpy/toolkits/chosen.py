@@ -68,8 +68,10 @@ class Toolkits:
             chosen = self._part((name, choice.value, part, PLATFORM), how, locked=locked)
             self._watch_store()
             if not (record := store.place(chosen) / store.RECORD).exists():
+                from mcpy.toolkits import installing
+
                 self._need_network(str(chosen))
-                store.install(chosen, self._terminal)
+                installing.install(chosen, self._terminal)
         except Error as error:
             raise error.located(choice.at) from None
         self._reads.watch(str(record))
@@ -78,8 +80,10 @@ class Toolkits:
         return Path(os.path.normpath(record.parent / how.root))
 
     def resolve(self, key: tuple[str, str, str, str], recipe: Recipe, *, locked: bool = True) -> Part:
+        from mcpy.toolkits import installing
+
         self._need_network(label(key))
-        return store.resolve(key, recipe, self._siblings(key, recipe) if locked else [], self._terminal)
+        return installing.resolve(key, recipe, self._siblings(key, recipe) if locked else [], self._terminal)
 
     def _part(self, key: tuple[str, str, str, str], recipe: Recipe, *, locked: bool) -> Part:
         if key in self._lock.parts:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import platform
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-PLATFORM = f"{platform.system().lower()}-{platform.machine()}"
+PLATFORM = f"{os.uname().sysname.lower()}-{os.uname().machine}"
 SYSTEM = "system"
 VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9}){0,4}")
 

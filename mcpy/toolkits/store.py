@@ -1,31 +1,17 @@
-"""The store: a directory for each part, named by its components. It appears whole or not at all."""
+"""The store: a directory for each part, named by its components."""
 
 from __future__ import annotations
 
 import contextlib
-import fcntl
-import hashlib
-import importlib
 import json
-import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from mcpy import layout
-from mcpy.errors import Error
-from mcpy.terminal import Terminal
-from mcpy.toolkits.part import Component, Part, Recipe, label
+from mcpy import layout, records
+from mcpy.toolkits.part import Component, Part
 
 FORMAT = 1
 RECORD = "mcpy-toolkit.json"
-
-_HELP = {
-    "fetch-failed": "check the version, the network and the free space, then run the command again",
-    "hash-mismatch": f"restore {layout.LOCK_FILE} from version control, or trust the source: `mcpy update`",
-}
 
 
 @dataclass(frozen=True)
@@ -40,7 +26,7 @@ def home() -> Path:
 
 
 def place(part: Part) -> Path:
-    digest = hashlib.sha256(ascii([asdict(each) for each in part.components]).encode()).hexdigest()[:12]
+    digest = records.digest([asdict(each) for each in part.components])[:12]
     return home() / "-".join([*str(part).split(), digest])
 
 
@@ -54,64 +40,3 @@ def installed() -> list[Installed]:
                 Installed(Part(**{**record["part"], "components": components}), path.parent, record["size"])
             )
     return sorted(found, key=lambda each: each.part)
-
-
-def resolve(
-    key: tuple[str, str, str, str], recipe: Recipe, fixed: Iterable[Component], terminal: Terminal
-) -> Part:
-    terminal.status("Resolving", label(key))
-    with _explained(f"{label(key)} could not be found"):
-        client = importlib.import_module(f"mcpy.toolkits.{recipe.source}")
-        components = client.resolve(
-            recipe.requirements, fixed, lambda text: terminal.progress(f"  {text}", piped=False)
-        )
-    return Part(*key, recipe.source, tuple(sorted(components)))
-
-
-def install(part: Part, terminal: Terminal) -> None:
-    final = place(part)
-    with _locked(final, terminal), _explained(f"{part} could not be installed"):
-        if (final / RECORD).exists():
-            return
-        terminal.status("Installing", f"{part}, in {len(part.components)} components")
-        with tempfile.TemporaryDirectory(prefix=f".{final.name}.part-", dir=home()) as scratch:
-            fresh = Path(scratch, "root")
-            client = importlib.import_module(f"mcpy.toolkits.{part.source}")
-            client.install(part.components, fresh, final, lambda text: terminal.progress(f"  {text}"))
-            size = sum(path.lstat().st_size for path in fresh.rglob("*"))
-            (fresh / RECORD).write_text(
-                json.dumps({"format": FORMAT, "part": asdict(part), "size": size}, indent=1)
-            )
-            shutil.rmtree(final, ignore_errors=True)
-            os.rename(fresh, final)
-    terminal.status("Installed", f"{part}: {size / 1e6:,.0f} MB in {final}")
-
-
-def remove(directory: Path, terminal: Terminal) -> None:
-    with _locked(directory, terminal):
-        aside = directory.with_name(f".{directory.name}.part-removed")
-        os.rename(directory, aside)
-        shutil.rmtree(aside)
-
-
-@contextlib.contextmanager
-def _locked(directory: Path, terminal: Terminal) -> Iterator[None]:
-    """Hold one part's lock, and clear away what a killed install of it left."""
-    home().mkdir(parents=True, exist_ok=True)
-    with open(directory.with_name(f".{directory.name}.lock"), "w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            terminal.say(f"Waiting for another process that is installing {directory.name}")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        for leftover in home().glob(f".{directory.name}.part-*"):
-            shutil.rmtree(leftover, ignore_errors=True)
-        yield
-
-
-@contextlib.contextmanager
-def _explained(problem: str) -> Iterator[None]:
-    try:
-        yield
-    except Error as error:
-        raise Error(error.code, problem, **error.details, help=_HELP[error.code]) from None

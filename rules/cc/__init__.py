@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -27,7 +26,7 @@ from mcpy.api import (
 )
 
 from .. import gnu
-from . import compilers, trying
+from . import compilers
 from .compilers import Compiler
 
 _CXX = (".cpp", ".cc", ".cxx", ".c++", ".C")
@@ -47,7 +46,7 @@ class Cc(Pack):
     templates = (Path(__file__).parent / "template",)
 
     def recipe(self, version: str, part: str) -> Recipe:
-        system = "linux-aarch64" if platform.machine() == "aarch64" else "linux-64"
+        system = "linux-aarch64" if os.uname().machine == "aarch64" else "linux-64"
         # With a C library of its own, which older device toolkits need as much as an older compiler.
         return Recipe("conda", [f"gxx_impl_{system}={version}", f"sysroot_{system}<2.41"])
 
@@ -57,6 +56,10 @@ class Cc(Pack):
         )
         self.cc = compilers.find(ctx, _tool(ctx, "CC", "cc", "gcc", "clang"), "c", _variable(ctx, "CFLAGS"))
         self.ar = _tool(ctx, "AR", "ar", "llvm-ar")
+        # Told no plugin, ar loads every one that is installed, which takes longer than the archive does.
+        plugins = {each.plugin for each in (self.cxx, self.cc) if each}
+        chosen = len(plugins) == 1 and "" not in plugins and not ctx.env(_variable(ctx, "AR"))
+        self.ar_flags = ["--plugin", *plugins] if chosen else []
         self.target = ctx.target
         # A pinned compiler's C++ library may be newer than the system's.
         self.run_paths = [str(ctx.toolkit / name) for name in ("lib64", "lib") if ctx.toolkit]
@@ -109,7 +112,7 @@ class Cc(Pack):
             if self.ar is None:
                 raise _missing("ar")
             # `q` keeps members that share a name; `D` leaves out dates and owners.
-            ctx.make(link, [self.ar, "qcsD", link.output, ArgFile(objects)])
+            ctx.make(link, [self.ar, "qcsD", *self.ar_flags, link.output, ArgFile(objects)])
             return link
 
         from_c = {o for unit in link.units if unit.extension in (".c", *_ASSEMBLY) for o in unit.objects}
@@ -146,6 +149,8 @@ class Cc(Pack):
     def compiles(self, ctx: Context, code: str, language: str, flags: Sequence[str], *, link: bool) -> bool:
         if language not in ("c", "c++"):
             raise ValueError(f'the language is "c" or "c++", not {language!r}')
+        from . import trying
+
         return trying.compiles(
             ctx, self._compiler(cxx=language != "c"), code, ["-x", language, *flags], link=link
         )

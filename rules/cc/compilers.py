@@ -25,6 +25,8 @@ class Compiler:
     library_dirs: tuple[str, ...]
     linker: tuple[str, ...]
     glibc: str
+    # With which an archiver reads its LTO objects, if it is gcc.
+    plugin: str
 
 
 def find(ctx: Probe, tool: Tool | None, language: str, flags: str) -> Compiler | None:
@@ -57,6 +59,7 @@ def find(ctx: Probe, tool: Tool | None, language: str, flags: str) -> Compiler |
         r"^libraries: =?(.*)$", ctx.run([tool, "-print-search-dirs"], check=False).stdout, re.M
     )
     search = tuple({spell(place): 0 for place in places for spell in (os.path.normpath, os.path.realpath)})
+    plugins = (os.path.normpath(f"{path}/../liblto_plugin.so") for path in behind if "/cc1" in path)
     return Compiler(
         tool=replace(tool, files=tuple(dict.fromkeys(files)), family=family, version=version, search=search),
         flags=(*ctx.env_words("CPPFLAGS"), *ctx.env_words(flags)),
@@ -65,6 +68,7 @@ def find(ctx: Probe, tool: Tool | None, language: str, flags: str) -> Compiler |
         ),
         linker=_files(ctx, [linker.strip()]),
         glibc=".".join(macros[name] for name in ("__GLIBC__", "__GLIBC_MINOR__") if name in macros),
+        plugin=next(filter(ctx.exists, plugins), ""),
     )
 
 

@@ -1,0 +1,86 @@
+"""Adding parts to the store, and removing them. A part appears, and goes, whole or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import importlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from mcpy import layout
+from mcpy.errors import Error
+from mcpy.terminal import Terminal
+from mcpy.toolkits.part import Component, Part, Recipe, label
+from mcpy.toolkits.store import FORMAT, RECORD, home, place
+
+_HELP = {
+    "fetch-failed": "check the version, the network and the free space, then run the command again",
+    "hash-mismatch": f"restore {layout.LOCK_FILE} from version control, or trust the source: `mcpy update`",
+}
+
+
+def resolve(
+    key: tuple[str, str, str, str], recipe: Recipe, fixed: Iterable[Component], terminal: Terminal
+) -> Part:
+    terminal.status("Resolving", label(key))
+    with _explained(f"{label(key)} could not be found"):
+        client = importlib.import_module(f"mcpy.toolkits.{recipe.source}")
+        components = client.resolve(
+            recipe.requirements, fixed, lambda text: terminal.progress(f"  {text}", piped=False)
+        )
+    return Part(*key, recipe.source, tuple(sorted(components)))
+
+
+def install(part: Part, terminal: Terminal) -> None:
+    final = place(part)
+    with _locked(final, terminal), _explained(f"{part} could not be installed"):
+        if (final / RECORD).exists():
+            return
+        terminal.status("Installing", f"{part}, in {len(part.components)} components")
+        with tempfile.TemporaryDirectory(prefix=f".{final.name}.part-", dir=home()) as scratch:
+            fresh = Path(scratch, "root")
+            client = importlib.import_module(f"mcpy.toolkits.{part.source}")
+            client.install(part.components, fresh, final, lambda text: terminal.progress(f"  {text}"))
+            size = sum(path.lstat().st_size for path in fresh.rglob("*"))
+            (fresh / RECORD).write_text(
+                json.dumps({"format": FORMAT, "part": asdict(part), "size": size}, indent=1)
+            )
+            shutil.rmtree(final, ignore_errors=True)
+            os.rename(fresh, final)
+    terminal.status("Installed", f"{part}: {size / 1e6:,.0f} MB in {final}")
+
+
+def remove(directory: Path, terminal: Terminal) -> None:
+    with _locked(directory, terminal):
+        aside = directory.with_name(f".{directory.name}.part-removed")
+        os.rename(directory, aside)
+        shutil.rmtree(aside)
+
+
+@contextlib.contextmanager
+def _locked(directory: Path, terminal: Terminal) -> Iterator[None]:
+    """Hold one part's lock, and clear away what a killed install of it left."""
+    home().mkdir(parents=True, exist_ok=True)
+    with open(directory.with_name(f".{directory.name}.lock"), "w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            terminal.say(f"Waiting for another process that is installing {directory.name}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        for leftover in home().glob(f".{directory.name}.part-*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield
+
+
+@contextlib.contextmanager
+def _explained(problem: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise Error(error.code, problem, **error.details, help=_HELP[error.code]) from None

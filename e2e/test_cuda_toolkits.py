@@ -99,9 +99,14 @@ LIBRARIES = {
     "cufft": ("cufft.h", "cufftGetVersion(&v)"),
     "cusolver": ("cusolverDn.h", "cusolverGetVersion(&v)"),
     "cusparse": ("cusparse.h", "cusparseGetProperty(MAJOR_VERSION, &v)"),
+    "npp": ("npp.h", "v = nppGetLibVersion()->major * (&nppiAdd_8u_C1RSfs_Ctx != (void*)(long)w)"),
+    "nvjpeg": ("nvjpeg.h", "nvjpegGetProperty(MAJOR_VERSION, &v)"),
+    "nvvm": ("nvvm.h", "nvvmVersion(&v, &w)"),
+    "nvml": ("nvml.h", "v = NVML_API_VERSION"),
     "cudnn": ("cudnn.h", "v = cudnnGetVersion()"),
     "nccl": ("nccl.h", "ncclGetVersion(&v)"),
 }
+SMALL = ("nvtx", "nvjitlink", "nvvm", "nvml")
 
 
 def calling(project, name):
@@ -111,7 +116,7 @@ def calling(project, name):
 
 @BOTH
 @pytest.mark.parametrize(
-    "name", [n if n in ("nvtx", "nvjitlink") else pytest.param(n, marks=pytest.mark.large) for n in LIBRARIES]
+    "name", [n if n in SMALL else pytest.param(n, marks=pytest.mark.large) for n in LIBRARIES]
 )
 def test_a_library_links_and_loads(pinning, version, name):
     calling(pinned(pinning, version, f'deps = ["cuda:{name}"]'), name)

@@ -63,6 +63,27 @@ def test_a_cmake_project_gets_this_builds_device_compiler_and_architectures(proj
     assert device_code(project.artifact("app", "--accel", "cuda+sm_86 ptx>=90")) == {"sm_86", "compute_90"}
 
 
+def test_a_cmake_project_links_the_driver_where_there_is_none(project):
+    lists = """
+        cmake_minimum_required(VERSION 3.20)
+        project(k CXX)
+        find_package(CUDAToolkit REQUIRED)
+        add_library(k k.cpp)
+        target_link_libraries(k PUBLIC CUDA::cuda_driver)
+    """
+    code = "#include <cuda.h>\nint go() { int version = 0; cuDriverGetVersion(&version); return version; }"
+    project.write({"theirs/CMakeLists.txt": lists, "theirs/k.cpp": code, "lib.cpp": ""})
+    project.write({"src/main.cpp": prints("go()", "int go();")})
+    targets = '[targets.app]\nkind = "bin"\n[targets.mine]\nkind = "lib"\nsources = ["lib.cpp"]'
+    depending(project, 'path = "theirs", build = "cmake", targets = ["k"]', targets)
+    program = project.artifact("app", *SM80)
+    dynamic = output("readelf", "-d", program)
+    assert "[libcuda.so.1]" in dynamic and "stubs" not in dynamic
+    project.mcpy("install", "--prefix", str(prefix := project.scratch / "prefix"), *SM80)
+    assert not list(prefix.rglob("libcuda*"))
+    assert "-l:libcuda.so.1" in "".join(path.read_text() for path in prefix.rglob("*.pc"))
+
+
 def test_find_package(project):
     build, prefix = project.scratch / "build", project.scratch / "prefix"
     project.write(THEIRS)

@@ -16,6 +16,8 @@ BUILD_PROGRAM = "build.py"
 COMPILE_COMMANDS = "compile_commands.json"
 TARGET = "target"
 STATE = ".mcpy"
+# By custom, a directory of libraries that stand in for a driver's at link time, and must never be loaded.
+STUBS = "stubs"
 HOME_VARIABLES = ("MCPY_HOME", "XDG_CACHE_HOME", "HOME")
 SHARED_STATE = f"{TARGET}/{STATE}"
 

@@ -124,6 +124,8 @@ class Prefix:
         return name
 
     def _add_linked(self, path: str) -> str:
+        if Path(path).parent.name == layout.STUBS and ".so" in Path(path).name:
+            return f":{Path(path).name}"
         if not self._is_ours(path) and not (self._bundle and not path.startswith(_SYSTEM)):
             return path
         self._add_loaded(path)

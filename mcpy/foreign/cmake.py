@@ -16,7 +16,7 @@ import ninja
 from mcpy import records
 from mcpy.errors import Error
 from mcpy.graph.action import File
-from mcpy.layout import shorten
+from mcpy.layout import STUBS, shorten
 from mcpy.machine import Tool
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.settings import Settings
@@ -145,9 +145,8 @@ def _settings(user: Any, build: Path) -> Settings:
     (group,) = user["compileGroups"]
     linking = words(user["link"].get("commandFragments", ()))
     linking = [os.path.normpath(build / word) if word[0] != "-" and "." in word else word for word in linking]
-    shared = [
-        os.path.dirname(word) for word in linking if word[0] == "/" and ".so" in word and "stubs" not in word
-    ]
+    shared = [os.path.dirname(word) for word in linking if word[0] == "/" and ".so" in word]
+    shared = [directory for directory in shared if os.path.basename(directory) != STUBS]
     return Settings(
         system_include_dirs=tuple(
             e["path"] for e in group.get("includes", ()) if e["path"] != "/usr/include"

@@ -6,6 +6,7 @@ import os
 import shlex
 
 from mcpy.errors import Error
+from mcpy.layout import STUBS
 from mcpy.machine import Machine
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.load import bare_manifest
@@ -49,6 +50,6 @@ def find(dependency: Dependency, origin: str, machine: Machine) -> Package:
         defines=values(compiling, "-D"),
         host_flags=tuple(word for word in compiling if len(word) == 2 or word[:2] not in ("-I", "-D")),
         ldflags=tuple(linking),
-        run_paths=tuple(path for path in values(linking, "-L") if os.path.basename(path) != "stubs"),
+        run_paths=tuple(path for path in values(linking, "-L") if os.path.basename(path) != STUBS),
     )
     return Package(bare_manifest(dependency.name, origin), ".", origin, version, installed=settings)

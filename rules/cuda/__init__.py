@@ -141,6 +141,7 @@ class Cuda(Pack):
             # NVIDIA's wheels have neither the lib64 nor the libcudart.so that CMake looks for.
             "CMAKE_CUDA_FLAGS": f'-L"{os.path.dirname(kit.library(ctx, "libcudart_static.a"))}"',
             "CUDA_CUDART": kit.shared_runtime(ctx),
+            "CUDA_cuda_driver_LIBRARY": str(driver.stub_now(ctx, kit)),
         }
 
     def offer(self, ctx: Context, name: str) -> Settings:

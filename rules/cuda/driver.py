@@ -11,6 +11,7 @@ from .. import queries
 from .toolkit import Toolkit
 
 _LIBRARY = "libcuda.so.1"
+_FLAGS = ("-x", "c", "-shared", "-fPIC", "-nostdlib", f"-Wl,-soname,{_LIBRARY}")
 _HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h", "cudaProfiler.h")
 
 
@@ -35,16 +36,29 @@ def probe(ctx: Probe) -> None:
 
 def stub(ctx: Context, toolkit: Toolkit) -> Path:
     """A library with the driver's name and functions. Programs link to it, and load the real one."""
+    library = ctx.scratch / "stubs" / _LIBRARY
+    words = [*_FLAGS, File(_stub_source(ctx, toolkit)), "-o", Output(library)]
+    ctx.action(role="artifact", name=f"stub {_LIBRARY}", command=[ctx.tool("cxx"), *words])
+    return library
+
+
+def stub_now(ctx: Context, toolkit: Toolkit) -> Path:
+    """The same for a foreign project, which looks for it before any action runs."""
+    library = ctx.build_dir / f"foreign/.cuda-{toolkit.version}/stubs" / _LIBRARY
+    source = _stub_source(ctx, toolkit)
+    if not library.exists():
+        library.parent.mkdir(parents=True, exist_ok=True)
+        ctx.run([ctx.tool("cxx"), *_FLAGS, source, "-o", f"{library}.part"])
+        Path(f"{library}.part").rename(library)
+    ctx.watch(library)
+    return library
+
+
+def _stub_source(ctx: Context, toolkit: Toolkit) -> Path:
     text = "".join(ctx.read(path) for name in _HEADERS if (path := toolkit.header(ctx, name)))
     names = set(re.findall(r"\bCUDAAPI\s+(cu\w+)", text))
     for stream, name in re.findall(r"#\s*define\s+cu\w+\s+(?:__CUDA_API_(PTDS|PTSZ)\()?(cu\w+)", text):
         names.update([name, f"{name}_{stream.lower()}"] if stream else [name])
     # 34 is CUDA_ERROR_STUB_LIBRARY.
-    source = ctx.write(
-        ctx.scratch / "driver.c", "".join(f"int {n}(void) {{ return 34; }}\n" for n in sorted(names))
-    )
-    library = ctx.scratch / "stubs" / _LIBRARY
-    flags = ["-x", "c", "-shared", "-fPIC", "-nostdlib", f"-Wl,-soname,{_LIBRARY}"]
-    words = [*flags, File(source), "-o", Output(library)]
-    ctx.action(role="artifact", name=f"stub {_LIBRARY}", command=[ctx.tool("cxx"), *words])
-    return library
+    functions = "".join(f"int {name}(void) {{ return 34; }}\n" for name in sorted(names))
+    return ctx.write(ctx.scratch / "driver.c", functions)

@@ -9,7 +9,7 @@ from mcpy.api import Context, Error, Settings
 
 from .toolkit import Toolkit
 
-# The part of a pinned toolkit that has each, its header, and its shared library.
+# The part of a pinned toolkit that has each, its header, and its shared libraries.
 LIBRARIES = {
     "cublas": ("cublas", "cublas_v2.h", "cublas"),
     "cublaslt": ("cublas", "cublasLt.h", "cublasLt"),
@@ -20,6 +20,10 @@ LIBRARIES = {
     "nvrtc": ("nvrtc", "nvrtc.h", "nvrtc"),
     "nvjitlink": ("nvjitlink", "nvJitLink.h", "nvJitLink"),
     "nvtx": ("nvtx", "nvtx3/nvToolsExt.h", ""),
+    "npp": ("npp", "npp.h", "npp*"),
+    "nvjpeg": ("nvjpeg", "nvjpeg.h", "nvjpeg"),
+    "nvvm": ("", "nvvm.h", "nvvm"),
+    "nvml": ("nvml", "nvml.h", ""),
     "cudnn": ("cudnn", "cudnn.h", "cudnn"),
     "nccl": ("nccl", "nccl.h", "nccl"),
 }
@@ -28,10 +32,11 @@ LIBRARIES = {
 def settings(ctx: Context, toolkit: Toolkit, name: str) -> Settings:
     part, header, library = LIBRARIES[name]
     multiarch = f"{platform.machine()}-linux-gnu"
-    if installed := ctx.toolkit_part(part):
+    if installed := ctx.toolkit_part(part) if part else None:
         roots, system = [*sorted(installed.glob("targets/*")), installed], []
     else:
-        roots = [toolkit.root, toolkit.bin_dir.parent, toolkit.root.parent / part]
+        home = toolkit.bin_dir.parent
+        roots = [toolkit.root, home, toolkit.root.parent / part if part else home / name]
         system = [Path("/usr/include", multiarch), Path("/usr/include")]
     includes = [*(root / "include" for root in roots), *system]
     places = [root / each for root in roots for each in ("lib", "lib64")]
@@ -39,19 +44,20 @@ def settings(ctx: Context, toolkit: Toolkit, name: str) -> Settings:
 
     include = next((directory for directory in includes if ctx.exists(directory / header)), None)
     # Wheels have no unversioned name.
-    files = (path for place in places for path in ctx.glob(f"lib{library}.so{{,.?,.??}}", place))
-    file = next(files, None) if library else None
-    if include is None or (library and file is None):
+    found = (ctx.glob(f"lib{library}.so{{,.?,.??}}", place) for place in places if library)
+    files = list({path.name.partition(".")[0]: path for path in next(filter(None, found), [])[::-1]}.values())
+    if include is None or (library and not files):
         raise Error(
             "tool-missing",
             f"CUDA {toolkit.version} at {toolkit.root} has no {f'lib{library}.so' if include else header}",
-            help=f'install {part}, or have mcpy do so: cuda = "{toolkit.version}" under [toolkits]',
+            help=f'install {part or name}, or have mcpy do so: cuda = "{toolkit.version}" under [toolkits]',
         )
     # conda's builds come with a newer C++ library, which the program then loads but does not link with.
-    own_runtime = file is not None and installed is not None and ctx.exists(file.with_name("libstdc++.so.6"))
+    directories = [file.parent for file in files[:1] if not file.is_relative_to("/usr/lib")]
+    own_runtime = installed is not None and any(ctx.exists(each / "libstdc++.so.6") for each in directories)
     return Settings(
         ldflags=("-Wl,--allow-shlib-undefined",) * own_runtime,
         system_include_dirs=() if include in system else (str(include),),
-        libs=(str(file),) if file else ("dl",),
-        run_paths=(str(file.parent),) if file and not file.is_relative_to("/usr/lib") else (),
+        libs=tuple(map(str, files)) or ("dl",),
+        run_paths=tuple(map(str, directories)),
     )

@@ -84,6 +84,17 @@ def test_a_cmake_project_links_the_driver_where_there_is_none(project):
     assert "-l:libcuda.so.1" in "".join(path.read_text() for path in prefix.rglob("*.pc"))
 
 
+def test_a_package_that_does_not_find_what_it_links(project):
+    config = """
+        add_library(theirs::all INTERFACE IMPORTED)
+        set_target_properties(theirs::all PROPERTIES INTERFACE_LINK_LIBRARIES OpenMP::OpenMP_CXX)
+    """
+    main = prints("_OPENMP > 0 && omp_get_max_threads() > 0", "#include <omp.h>")
+    project.write({"prefix/theirsConfig.cmake": config, "src/main.cpp": main})
+    project.env["CMAKE_PREFIX_PATH"] = "prefix"
+    assert depending(project, 'cmake = "theirs"').run() == "1"
+
+
 def test_find_package(project):
     build, prefix = project.scratch / "build", project.scratch / "prefix"
     project.write(THEIRS)

@@ -35,6 +35,18 @@ if(MCPY_SOURCE)
 else()
     find_package("${MCPY_PACKAGE}" REQUIRED ${MCPY_COMPONENTS})
     set(version "${${MCPY_PACKAGE}_VERSION}")
+    # Many packages leave it to their user to find what they link, such as Threads or OpenMP.
+    get_directory_property(known IMPORTED_TARGETS)
+    foreach(name IN LISTS known)
+        get_target_property(linked "${name}" INTERFACE_LINK_LIBRARIES)
+        string(REGEX MATCHALL "[A-Za-z0-9_]+::[A-Za-z0-9_.+-]+" linked "${linked}")
+        foreach(needed IN LISTS linked)
+            if(NOT TARGET "${needed}")
+                string(REGEX REPLACE "::.*" "" package "${needed}")
+                find_package("${package}" QUIET)
+            endif()
+        endforeach()
+    endforeach()
 endif()
 file(WRITE "${CMAKE_BINARY_DIR}/version" "${version}")
 get_directory_property(known IMPORTED_TARGETS)
@@ -119,7 +131,7 @@ def _configured(
         ):
             records.write_if_changed(str(home / name), b"")
         words = ["-S", str(home), "-B", str(build), "-GNinja", *(f"-D{k}={v}" for k, v in defines.items())]
-        done = ctx.run([cmake, "--no-warn-unused-cli", *words], env=env, check=False, timeout=3600)
+        done = ctx.run([cmake, *words], env=env, check=False, timeout=3600)
         if done.returncode:
             raise Error(
                 "dependency-missing",

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Seeds the checksum, so that a record in another format, or from another Python, reads as damaged.
+# The first number goes up whenever any record changes its shape.
 _FORMAT = zlib.crc32(b"2 %d.%d" % sys.version_info[:2])
 
 

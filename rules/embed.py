@@ -1,9 +1,10 @@
-"""Runs a kernel compiler, and writes its output as a C array: `embed.py HEADER SYMBOL FORM DEPFILE COMMAND…`.
+"""Runs a kernel compiler, and writes its output as a C array: `embed.py HEADER FORM DEPFILE COMMAND…`.
 
 FORM is `words` for 32-bit words, `bytes`, or `text:PREFIX` for a string. COMMAND prints the kernel.
 """
 
 import os
+import re
 import subprocess
 import sys
 
@@ -32,10 +33,11 @@ def escaped(rule: str) -> str:
     return " ".join(names)
 
 
-def main(header: str, symbol: str, form: str, depfile: str, *command: str) -> int:
+def main(header: str, form: str, depfile: str, *command: str) -> int:
     done = subprocess.run(command, stdout=subprocess.PIPE)
     if done.returncode:
         return done.returncode
+    symbol = re.sub(r"\W|^(?=\d)", "_", os.path.basename(header).removesuffix(".h"), flags=re.ASCII)
     with open(header, "w") as file:
         file.write(declaration(symbol, form, done.stdout))
     if form == "words":

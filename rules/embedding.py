@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -78,8 +77,7 @@ class EmbeddingPack(Pack):
                 yield source, header, [*gnu.defines(unit), *(f"-D{define}" for define in defines)]
 
     def embed(self, ctx: Context, source: str, header: Path, form: str, words: Sequence[str]) -> None:
-        symbol = re.sub(r"\W|^(?=\d)", "_", header.stem, flags=re.ASCII)
         depfile = header.with_suffix(".d")
-        script = [*queries.script(Path(__file__).with_name("embed.py")), Output(header), symbol, form]
+        script = [*queries.script(Path(__file__).with_name("embed.py")), Output(header), form]
         command: list[Word] = [*script, depfile, self.tool, *words, "-MD", "-MF", depfile, File(source)]
         ctx.action(role="source", name=f"{self.name} {header.stem}", command=command, depfile=depfile)

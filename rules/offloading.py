@@ -20,7 +20,7 @@ def bundled_sections(sections: Mapping[str, Span], kind: str) -> Iterator[tuple[
 
 def bundles(section: Span) -> Iterator[tuple[int, str, int]]:
     """The place, target and size of each device entry."""
-    offset = _skip_padding(section, 0)
+    offset = section.past_padding(0)
     while offset < section.size:
         magic, count = section.unpack("<24sQ", offset)
         if magic != _BUNDLE:
@@ -34,12 +34,12 @@ def bundles(section: Span) -> Iterator[tuple[int, str, int]]:
             end = max(end, position, offset + start + section.part(offset + start, size).size)
             if not target.startswith("host"):
                 yield offset, target, size
-        offset = _skip_padding(section, end)
+        offset = section.past_padding(end)
 
 
 def binaries(sections: Mapping[str, Span], offload_kind: int) -> Iterator[Code]:
     for section in (span for name, span in sections.items() if name.startswith(".llvm.offloading")):
-        offset = _skip_padding(section, 0)
+        offset = section.past_padding(0)
         while section.read(offset, 4) == _BINARY:
             size, entry = section.unpack("<8xQQ", offset)
             binary = section.part(offset, size)
@@ -49,14 +49,8 @@ def binaries(sections: Mapping[str, Span], offload_kind: int) -> Iterator[Code]:
             arch = keys.get("arch") or keys.get("triple", "").partition("-")[0]
             if kind == offload_kind:
                 yield Code(arch, "ir" if image in _IR_IMAGES else "machine", image_size, 0)
-            offset = _skip_padding(section, offset + size)
+            offset = section.past_padding(offset + size)
 
 
 def _text(span: Span, offset: int) -> str:
     return span.read(offset, 256).partition(b"\0")[0].decode(errors="replace")
-
-
-def _skip_padding(span: Span, offset: int) -> int:
-    while padding := len(block := span.read(offset)) - len(block.lstrip(b"\0")):
-        offset += padding
-    return offset

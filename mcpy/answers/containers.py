@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mcpy.packs.reading import Span, damaged
+from mcpy.packs.reading import Span
 
 _NO_BITS, _EXTENDED = 8, 0xFFFF
 
@@ -18,7 +18,7 @@ def objects(file: Span) -> Iterator[dict[str, Span]]:
     while offset < file.size:
         name, size, end = file.unpack("16s32x10s2s", offset)
         if end != b"`\n" or not size.strip().isdigit():
-            raise damaged(f"there is no archive member at {offset}")
+            raise Span.damaged(f"there is no archive member at {offset}")
         member = file.part(offset + 60, int(size))
         if name.strip() not in (b"/", b"//", b"/SYM64/"):
             yield _sections(member)
@@ -30,7 +30,7 @@ def _sections(file: Span) -> dict[str, Span]:
         return {"": file}
     table, step, count, names_index = file.unpack("<Q10xHHH", 0x28)
     if not table or step < 64:
-        raise damaged("it has no table of sections")
+        raise Span.damaged("it has no table of sections")
 
     def header(index: int) -> tuple[int, ...]:
         return file.unpack("<II16xQQI", table + index * step)

@@ -52,9 +52,11 @@ def _run_unless_local(launch: list[str], env: dict[str, str]) -> None:
     from mcpy.run import signals
 
     with subprocess.Popen(launch, env=env) as client:
+        # Hundreds of these may be waiting, so each looks less often as its compile goes on.
+        pauses = itertools.chain([0.05] * 20, itertools.repeat(0.5))
         while not any(_is_compiler(each, launch) for each in signals.family(client.pid)[1:]):
             with contextlib.suppress(subprocess.TimeoutExpired):
-                status = client.wait(0.05)
+                status = client.wait(next(pauses))
                 sys.exit(status if status >= 0 else 128 - status)
         # All are held still first, so that none can start another or report one's death.
         for number in (signal.SIGSTOP, signal.SIGKILL):

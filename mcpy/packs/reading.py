@@ -20,7 +20,7 @@ class Span:
 
     def part(self, offset: int, size: int) -> Span:
         if min(offset, size) < 0 or offset + size > self.size:
-            raise damaged(f"{size} bytes at {self.start + offset} run past the end of what holds them")
+            raise self.damaged(f"{size} bytes at {self.start + offset} run past the end of what holds them")
         return Span(self.descriptor, self.start + offset, size)
 
     def read(self, offset: int = 0, size: int = 4096) -> bytes:
@@ -30,6 +30,17 @@ class Span:
 
     def unpack(self, layout: str, offset: int) -> tuple[Any, ...]:
         return struct.unpack(layout, self.part(offset, struct.calcsize(layout)).read())
+
+    def past_padding(self, offset: int) -> int:
+        """The first offset from here on that is not a zero byte."""
+        while padding := len(block := self.read(offset)) - len(block.lstrip(b"\0")):
+            offset += padding
+        return offset
+
+    @staticmethod
+    def damaged(cause: str) -> Error:
+        problem = "this file is cut short or damaged"
+        return Error("file-invalid", problem, cause=cause, help="build or fetch it again")
 
 
 @dataclass(frozen=True)
@@ -44,9 +55,3 @@ class Code:
     unit: int | None
     # The oldest driver that takes it, if that is known.
     driver: str = ""
-
-
-def damaged(problem: str) -> Error:
-    return Error(
-        "file-invalid", "this file is cut short or damaged", cause=problem, help="build or fetch it again"
-    )

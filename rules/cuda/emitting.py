@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -46,6 +45,5 @@ def emit(ctx: Context, unit: Unit, nvcc: Tool, words: Sequence[str], memory: int
             )
             if unit.options.embed:
                 script = queries.script(Path(__file__).parent.with_name("embed.py"))
-                symbol = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
-                embedding = [*script, Output(f"{output}.h"), symbol, "bytes", "", "cat", File(output)]
+                embedding = [*script, Output(f"{output}.h"), "bytes", "", "cat", File(output)]
                 ctx.action(role="source", name=f"embed {name}", command=embedding)

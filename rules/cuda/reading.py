@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from mcpy.api import Code, Error, Span
+from mcpy.api import Code, Span
 
 _MAGIC = b"\x50\xed\x55\xba"
 _KINDS = {1: "compute", 2: "sm", 8: "lto"}
@@ -63,13 +63,10 @@ def _may_be_linked_from(unit: list[Code], objects: list[list[Code]]) -> bool:
 
 def _containers(section: Span) -> Iterator[list[Code]]:
     offset = 0
-    while offset < section.size:
-        if padding := len(block := section.read(offset, 64)) - len(block.lstrip(b"\0")):
-            offset += padding
-            continue
+    while (offset := section.past_padding(offset)) < section.size:
         magic, _, header, size = section.unpack("<4sHHQ", offset)
         if magic != _MAGIC or header < 16:
-            raise _damaged(section.start + offset)
+            raise Span.damaged(f"there is no fat binary at {section.start + offset}")
         yield list(_entries(section.part(offset + header, size)))
         offset += header + size
 
@@ -79,7 +76,7 @@ def _entries(container: Span) -> Iterator[Code]:
     while offset < container.size:
         kind, header, size, minor, major, number, flags = container.unpack("<H2xIQ8xHHI8xQ", offset)
         if header < 48:
-            raise _damaged(container.start + offset)
+            raise Span.damaged(f"there is no image at {container.start + offset}")
         image = container.part(offset + header, size)
         offset += header + size
         if kind not in _KINDS:
@@ -95,10 +92,3 @@ def _entries(container: Span) -> Iterator[Code]:
             n in text for n in (b".text.", b".nv.global", b".nv.const")
         )
         yield Code(arch, "machine" if kind == 2 else "ir", size, None if empty else 0, driver)
-
-
-def _damaged(offset: int) -> Error:
-    problem = "this file is cut short or damaged"
-    return Error(
-        "file-invalid", problem, cause=f"there is no fat binary at {offset}", help="build or fetch it again"
-    )

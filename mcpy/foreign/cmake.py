@@ -35,7 +35,7 @@ if(MCPY_SOURCE)
 else()
     find_package("${MCPY_PACKAGE}" REQUIRED ${MCPY_COMPONENTS})
     set(version "${${MCPY_PACKAGE}_VERSION}")
-    # Many packages leave it to their user to find what they link, such as Threads or OpenMP.
+    # Many packages leave it to their user to find what they link, such as Threads.
     get_directory_property(known IMPORTED_TARGETS)
     foreach(name IN LISTS known)
         get_target_property(linked "${name}" INTERFACE_LINK_LIBRARIES)

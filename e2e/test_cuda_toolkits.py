@@ -97,7 +97,7 @@ LIBRARIES = {
     "cublas": ("cublas_v2.h", "cublasGetProperty(MAJOR_VERSION, &v)"),
     "cublaslt": ("cublasLt.h", "v = cublasLtGetVersion()"),
     "cufft": ("cufft.h", "cufftGetVersion(&v)"),
-    "cusolver": ("cusolverDn.h", "cusolverGetVersion(&v)"),
+    "cusolver": ("cusolverSp.h", "cusparseGetProperty(MAJOR_VERSION, &w), cusolverGetVersion(&v)"),
     "cusparse": ("cusparse.h", "cusparseGetProperty(MAJOR_VERSION, &v)"),
     "npp": ("npp.h", "v = nppGetLibVersion()->major * (&nppiAdd_8u_C1RSfs_Ctx != (void*)(long)w)"),
     "nvjpeg": ("nvjpeg.h", "nvjpegGetProperty(MAJOR_VERSION, &v)"),

@@ -136,3 +136,25 @@ def test_relocatable_code_for_different_architectures_is_refused(project):
 @pytest.mark.parametrize("profile", ["dev", "release"])
 def test_the_kernels_give_their_results(project, left, profile):
     assert as_targets(project, {"left": left}).run("--accel", "cuda", "--profile", profile) == RESULT
+
+
+def test_a_foreign_archive_joins_the_device_link(project):
+    as_targets(project)
+    project.write({"vendor/lib/.keep": ""}).artifact("base", *SM80).rename(
+        project.root / "vendor/lib/libbase.a"
+    )
+    manifest = """
+        [package]
+        name = "app"
+        [dependencies]
+        vendor = { prebuilt = "vendor" }
+        [build]
+        sources = ["right/src/*", "src/main.cpp"]
+        cuda.rdc = true
+    """
+    project.write({"mcpy.toml": manifest, "src/main.cpp": "int main() {}"})
+    assert "Undefined reference" in project.refused("build-failed", *SM80)
+    project.edit("mcpy.toml", "cuda.rdc = true", 'cuda.rdc = true\ncuda.rdc_libs = ["base"]')
+    assert device_code(project.artifact("app", *SM80)) == {"sm_80"}
+    project.edit("mcpy.toml", '["base"]', '["other"]')
+    assert "libother.a" in project.refused("manifest-invalid", *SM80)

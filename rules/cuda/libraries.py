@@ -15,7 +15,8 @@ LIBRARIES = {
     "cublaslt": ("cublas", "cublasLt.h", "cublasLt"),
     "cufft": ("cufft", "cufft.h", "cufft"),
     "curand": ("curand", "curand.h", "curand"),
-    "cusolver": ("cusolver", "cusolverDn.h", "cusolver"),
+    # Its functions take the other two's handles.
+    "cusolver": ("cusolver", "cusolverDn.h", "{cusolver,cusparse,cublas}"),
     "cusparse": ("cusparse", "cusparse.h", "cusparse"),
     "nvrtc": ("nvrtc", "nvrtc.h", "nvrtc"),
     "nvjitlink": ("nvjitlink", "nvJitLink.h", "nvJitLink"),
@@ -49,7 +50,7 @@ def settings(ctx: Context, toolkit: Toolkit, name: str) -> Settings:
     if include is None or (library and not files):
         raise Error(
             "tool-missing",
-            f"CUDA {toolkit.version} at {toolkit.root} has no {f'lib{library}.so' if include else header}",
+            f"CUDA {toolkit.version} at {toolkit.root} has no {f'{name} library' if include else header}",
             help=f'install {part or name}, or have mcpy do so: cuda = "{toolkit.version}" under [toolkits]',
         )
     # conda's builds come with a newer C++ library, which the program then loads but does not link with.

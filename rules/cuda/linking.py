@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -88,7 +88,8 @@ def _device_link(ctx: Context, link: Link, units: Sequence[Unit], toolkit: Toolk
     # Hidden, so that a program and a shared library that both hold an archive each register their own copy.
     command += [*archs.gencode(widest.archs), *words.to_host(["-fPIC", "-fvisibility=hidden"])]
     command += ["-Xnvlink=-Werror", f"-L{os.path.dirname(runtime)}", "--objdir-as-tempdir"]
-    objects = ArgFile([File(path) for unit in units for path in unit.objects], ("--options-file", "{}"))
+    paths = [*(path for unit in units for path in unit.objects), *_foreign_archives(link, units)]
+    objects = ArgFile([*map(File, paths)], ("--options-file", "{}"))
     ctx.action(
         role="artifact",
         name=f"device link {os.path.basename(link.output)}",
@@ -103,6 +104,20 @@ def _device_link(ctx: Context, link: Link, units: Sequence[Unit], toolkit: Toolk
         memory=MEMORY if lto else 0,
     )
     return str(output)
+
+
+def _foreign_archives(link: Link, units: Sequence[Unit]) -> Iterator[str]:
+    linked = {os.path.basename(path): path for path in link.settings.libs}
+    asking = [link.options, *(unit.options for unit in units)]
+    for name in {name: None for each in asking for name in each.rdc_libs}:
+        if f"lib{name}.a" not in linked:
+            raise Error(
+                "manifest-invalid",
+                f"cuda.rdc_libs names `{name}`, and no lib{name}.a is linked",
+                at=f"the target {link.target}",
+                help="take it from a `prebuilt` dependency, or put its path in `libs`",
+            )
+        yield linked[f"lib{name}.a"]
 
 
 def _able_to_optimise(ctx: Context, toolkit: Toolkit, nvcc: Tool) -> Tool:

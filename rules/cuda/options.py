@@ -16,6 +16,8 @@ class Options:
     rdc: bool = False
     # Unset, it follows the profile for code that is relocatable anyway.
     lto: bool | None = None
+    # The names of foreign archives whose relocatable code joins the device link.
+    rdc_libs: tuple[str, ...] = ()
     runtime: Literal["static", "shared"] | None = None
     sealed: bool = False
     emit: Literal["object", "ptx", "cubin", "fatbin"] = "object"

@@ -1,6 +1,7 @@
 """Writing a pack as a new author would, and what happens when one is broken."""
 
 import re
+import shutil
 import sys
 
 import pytest
@@ -33,6 +34,24 @@ def test_the_suite_fails_a_pack_that_tracks_no_headers(project):
     with pytest.raises(Exception, match="non-zero") as failure:
         installed_and_tested(project, project.root / "abacus")
     assert "1 failed, 3 passed" in failure.value.stdout
+
+
+@pytest.mark.parametrize("home", ["home", "app/mcpy.toml/unwritable"])
+def test_a_pack_is_seen_to_come_and_go(project, home):
+    project.env.update(PYTHONPATH=str(project.scratch / "site"), MCPY_HOME=str(project.scratch / home))
+    project.write({
+        "../site/toy.py": "from mcpy.api import Pack\nclass Toy(Pack):\n    name = backend = 'toy'",
+        "mcpy.toml": PACKAGE,
+        "src/main.cpp": MAIN,
+    })  # fmt: skip
+    refusal = project.mcpy("build", "--accel", "toy", status=1).stderr
+    project.write({
+        "../site/toy-1.dist-info/METADATA": "Name: toy\nVersion: 1",
+        "../site/toy-1.dist-info/entry_points.txt": "[mcpy.rules]\ntoy = toy:Toy",
+    })  # fmt: skip
+    assert project.build("--accel", "toy")["accel"] == "toy"
+    shutil.rmtree(project.scratch / "site/toy-1.dist-info")
+    assert project.mcpy("build", "--accel", "toy", status=1).stderr == refusal
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from harness import KERNEL, MAIN, PACKAGE, SM80, Project, device_code, members, prints
 
@@ -121,6 +123,8 @@ def test_sources_with_odd_names_are_files_not_flags(project):
     main = prints("v0 + v1 + v2 + v3", "extern int v0, v1, v2, v3;")
     manifest = "[targets.app]\nkind = 'bin'\nsources = ['*.cpp']"
     assert project.write({"mcpy.toml": PACKAGE + manifest, "main.cpp": main, **files}).run() == "4"
+    entries = json.loads((project.root / "compile_commands.json").read_text())
+    assert {entry["file"] for entry in entries} == {*names, "main.cpp"}
 
 
 def test_five_thousand_long_names_go_through_response_files(project):

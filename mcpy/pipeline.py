@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from mcpy.findings import Findings, Statement
 from mcpy.foreign import find as foreign
@@ -31,8 +31,7 @@ from mcpy.terminal import Terminal
 from mcpy.toolkits.chosen import Toolkits
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     graph: Graph
     summary: Summary
     loader: Loader
@@ -64,7 +63,7 @@ def plan(
     toolkits = Toolkits(request, root.manifest.toolkits, loader.lock, findings.reads, terminal)
     config = configure(wish, request, packs, toolkits, findings)
     terminal.fields.update(accel=str(config.accel), build_dir=os.path.abspath(config.dir.path))
-    config = replace(config, dir=claim(config.dir))
+    config = config._replace(dir=claim(config.dir))
     truths = {**truths, "compiler": {packs.get(HOST).compiler}}
 
     draft = Draft(config, profile, profile_layers, packages, packs, findings, truths, request)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpy import records
 from mcpy.layout import shorten, shorten_all
@@ -49,8 +49,7 @@ class Launch:
     versions: str = ""
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     words: tuple[str | ArgFile, ...]
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -84,7 +83,8 @@ class Command:
             elif isinstance(word, ArgFile) and {*map(type, word.words)} == {File}:  # A list of objects.
                 paths = [*map(str, shorten_all(word.words))]
                 read += paths
-                words.append(ArgFile(tuple(map(as_argument, paths)), word.opener))
+                spelled = map(as_argument, paths) if looks_like_flag(paths) else paths
+                words.append(ArgFile(tuple(spelled), word.opener))
             elif isinstance(word, ArgFile):
                 words.append(ArgFile(tuple(map(text, word.words)), word.opener))
             else:
@@ -96,9 +96,14 @@ class Command:
         return [text for word in self.words for text in (word.words if isinstance(word, ArgFile) else [word])]
 
 
+def looks_like_flag(paths: Iterable[str]) -> bool:
+    """Whether a program would take any of them for a flag or a response file."""
+    lines = "\0".join(["", *paths])
+    return "\0-" in lines or "\0@" in lines
+
+
 def as_argument(path: str) -> str:
-    """Spelled so that no program takes it for a flag or a response file."""
-    return "./" + path if path.startswith(("-", "@")) else str(path)
+    return "./" + path if looks_like_flag([path]) else str(path)
 
 
 @dataclass(frozen=True)
@@ -150,8 +155,7 @@ class Batch:
         return [word.replace(SOURCE, source).replace(OBJECT, object) for word in words]
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(NamedTuple):
     actions: Sequence[Action]
     batches: Sequence[Batch]
     # Names for sets of files, and of other aliases.

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from mcpy import records
 from mcpy.graph import pools, quoting, standalone
 from mcpy.graph.action import OBJECT, Action, ArgFile, Batch, Command, Graph
 from mcpy.launch.choice import VARIABLE
@@ -69,7 +68,7 @@ def render(
     }
 
 
-def _sum(texts: list[str]) -> int:
+def _sum(texts: Iterable[str]) -> int:
     return zlib.crc32(os.fsencode("\n".join(texts)))
 
 
@@ -125,7 +124,7 @@ def _edge(action: Action) -> Iterator[str]:
 def _binding(text: str, command: Command, output: str | None) -> Iterator[str]:
     """The command. If it is too long, and `output` has no response file yet, the shell reads it from one."""
     # ninja runs an edge again when its command changes, but not when its list of inputs does.
-    text += f" # {records.name_for(command.inputs)}"
+    text += f" # {_sum(command.inputs):08x}"
     if output is None or len(text) <= 2 * _LONGEST_COMMAND:
         yield f"  command = {text}"
     else:

@@ -21,10 +21,12 @@ _SHELL_SYNTAX = re.compile(r".*=.*|case|do|done|elif|else|esac|fi|for|if|in|sele
 def command(words: Iterable[str], env: Iterable[tuple[str, str]] = (), before: str = "") -> str:
     """`before` is for the shell, and comes before the program."""
     first, *rest = words
+    if not (all(rest) and _PLAIN("".join(rest))):
+        rest = [*map(_word, rest)]
     # Unquoted, a first word such as `a=b` or `time` would be the shell's to interpret.
     program = "''" * bool(_SHELL_SYNTAX.fullmatch(first)) + _word(first)
     variables = (f"{name}={_word(value)}" for name, value in env)
-    return " ".join([*variables, *filter(None, [before]), program, *map(_word, rest)])
+    return " ".join([*variables, *filter(None, [before]), program, *rest])
 
 
 def _word(word: str) -> str:

@@ -42,9 +42,12 @@ def _compile_commands(graph: Graph) -> str:
     return "".join([*pieces, "\n]\n"])
 
 
-def _inside_quotes(paths: Sequence[str]) -> list[str]:
-    """Each as the inside of a JSON string. No name holds a line break."""
-    return json.dumps(paths, ensure_ascii=False, separators=("\n", ":"))[2:-2].split('"\n"')
+def _inside_quotes(paths: Sequence[str]) -> Sequence[str]:
+    """Each as the inside of a JSON string."""
+    text = "".join(paths)
+    if text.isprintable() and '"' not in text and "\\" not in text:
+        return paths
+    return [json.dumps(path, ensure_ascii=False)[1:-1] for path in paths]
 
 
 def _described(command: Command) -> list[str]:

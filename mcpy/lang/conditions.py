@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mcpy.errors import suggest
 from mcpy.lang.scanner import Scanner
@@ -18,8 +18,7 @@ _OPERATORS = ("all", "any", "not")
 Truths = Mapping[str, Collection[str]]
 
 
-@dataclass(frozen=True)
-class Test:
+class Test(NamedTuple):
     key: str
     value: str
 
@@ -30,8 +29,7 @@ class Test:
         yield self
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     operator: str
     parts: tuple[Condition, ...]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mcpy.errors import Error, suggest
 from mcpy.lang import accel
@@ -29,8 +29,7 @@ _BUILD_KEYS = ("build", "targets", "defines")
 _SHARED_KEYS = ("version", "optional", "when")
 
 
-@dataclass(frozen=True)
-class Dependency:
+class Dependency(NamedTuple):
     name: str
     at: str
     when: Condition
@@ -61,8 +60,7 @@ class Dependency:
         return bool(self.build) or self.source in ("cmake", "python", "prebuilt")
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     default: str
     kind: type
     choices: tuple[str, ...]

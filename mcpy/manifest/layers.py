@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mcpy.errors import nearest, suggest
 from mcpy.lang import accel
@@ -25,8 +26,7 @@ class Item:
     when: Condition = ALWAYS
 
 
-@dataclass(frozen=True)
-class SourceEntry:
+class SourceEntry(NamedTuple):
     globs: tuple[Item, ...]
     at: str
     when: Condition = ALWAYS

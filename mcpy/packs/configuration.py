@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from mcpy import layout, records
 from mcpy.errors import Error, diagnostic, suggest
@@ -22,15 +23,13 @@ from mcpy.toolkits.chosen import Choice, Toolkits
 from mcpy.toolkits.part import SYSTEM, is_within
 
 
-@dataclass(frozen=True)
-class Wish:
+class Wish(NamedTuple):
     accel: Accel
     # Who asked for it. It is empty if nobody did, which differs from asking for none.
     source: str
 
 
-@dataclass(frozen=True)
-class Configuration:
+class Configuration(NamedTuple):
     accel: Accel
     source: str
     backends: Mapping[str, Pack]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mcpy import layout, records
 from mcpy.errors import Error, diagnostic, suggest
@@ -78,8 +78,7 @@ class Probe(Machine):
         return tools[name]
 
 
-@dataclass(frozen=True)
-class Circumstances:
+class Circumstances(NamedTuple):
     caller: str
     toolkit: Path | None
     target: str
@@ -104,7 +103,7 @@ def probe(pack: Pack, findings: Findings, host: Findings | None, given: Circumst
 
 
 def cached_probe(pack: Pack, host: Findings | None, given: Circumstances) -> Findings:
-    chosen = (repr(replace(given, caller="")), [tool.path for tool in host.tools.values()] if host else [])
+    chosen = (repr(given._replace(caller="")), [tool.path for tool in host.tools.values()] if host else [])
     path = f"{layout.SHARED_STATE}/probe-{pack.name}-{records.name_for(chosen)}"
     key = (type(pack).__module__, __file__, given.caller, chosen)
     saved = records.load(path)

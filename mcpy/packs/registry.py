@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import pkgutil
@@ -181,16 +182,17 @@ def _installed(reads: Reads, *, afresh: bool) -> dict[str, str]:
     # Installing or removing a pack changes one of these directories.
     for directory in directories:
         reads.watch(directory)
-    path, key = f"{layout.SHARED_STATE}/packs", [sys.path, stamps(directories)]
-    saved = None if afresh else records.load(path)
-    if saved and saved[0] == key:
-        return dict(saved[1])
+    # The answer belongs to the Python environment, so every project shares it.
+    path, key = f"{layout.home()}/packs/{records.name_for(sys.prefix)}", [sys.path, stamps(directories)]
+    with contextlib.suppress(OSError):
+        if not afresh and (saved := records.load(path)) and saved[0] == key:
+            return dict(saved[1])
     from importlib import metadata
 
     points = {point.name: point.value for point in metadata.entry_points(group="mcpy.rules")}
     if not afresh:
-        layout.create_target()
-        records.save(path, (key, points))
+        with contextlib.suppress(OSError):
+            records.save(path, (key, points))
     return points
 
 

@@ -103,8 +103,8 @@ def declare(member: Member, action: Action, targets: Sequence[Target], *, blocki
             )
     if not targets:
         return
-    command = replace(command, outputs=outputs)
-    command = replace(command, inputs=(*dict.fromkeys([*command.inputs, *_program(action, draft)]),))
+    command = command._replace(outputs=outputs)
+    command = command._replace(inputs=(*dict.fromkeys([*command.inputs, *_program(action, draft)]),))
     digest = records.digest((action.label, outputs or command))[:16]
     action = replace(action, command=command, stamp=f"{draft.config.dir.state}/done/{digest}")
     if action not in draft.actions:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from mcpy.errors import Error
 from mcpy.graph.action import Action, Graph
@@ -20,8 +21,7 @@ from mcpy.plan.sources import Group, check_consumed, check_package_globs, target
 from mcpy.plan.targets import Target
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """What became of a target."""
 
     has_file: bool
@@ -108,7 +108,7 @@ class Assembler:
             settings = _merge(own.pieces, inherited)
             groups = [group for group in groups if group.pack and (group.pack.name == HOST) == host]
             if taken:
-                groups = [replace(g, paths=[path for path in g.paths if path not in taken]) for g in groups]
+                groups = [g._replace(paths=[path for path in g.paths if path not in taken]) for g in groups]
             compile_groups(target, groups, settings, per_file, compiled, pic=pic)
             return settings
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
+from mcpy.graph.action import looks_like_flag
 from mcpy.manifest.settings import Settings
 from mcpy.packs import trusted
 from mcpy.packs.options import make_options
@@ -86,23 +88,27 @@ def _alike(groups: Iterable[Group], per_file: Sequence[tuple[set[str], Settings]
             continue
         # Entries for two backends may both bring in one host file.
         known = taken.setdefault(group.pack, set())
-        for path in group.paths:
-            if path not in known:
-                extras = (
-                    tuple(i for i, (files, _) in enumerate(per_file) if path in files) if per_file else ()
-                )
-                units.setdefault(
-                    (group.pack, group.extension, group.archs, extras, path[0] in "-@"), []
-                ).append(path)
-        known.update(group.paths)
+        paths = [*filterfalse(known.__contains__, group.paths)]
+        known.update(paths)
+        kind = (group.pack, group.extension, group.archs)
+        if paths and not per_file and not looks_like_flag(paths):
+            units.setdefault((*kind, (), False), []).extend(paths)
+            continue
+        for path in paths:
+            extras = tuple(i for i, (files, _) in enumerate(per_file) if path in files)
+            units.setdefault((*kind, extras, looks_like_flag([path])), []).append(path)
     return units
 
 
-def _object_names(paths: Sequence[str], target: Target) -> Iterator[str]:
+def _object_names(paths: Sequence[str], target: Target) -> list[str]:
     """A different name for each source, inside the object directory, in characters that every tool takes."""
     package = os.path.join(target.scope.package.dir, "")
     gen = target.scope.draft.config.dir.gen("")
-    plain = not _UNUSUAL.search("\n".join(paths))
+    lines = "\n".join(["", *paths])
+    plain = not _UNUSUAL.search(lines)
+    if plain and package == "./" and not any(f"\n{start}" in lines for start in (".", "/", gen)):
+        return list(paths)
+    names = []
     for path in paths:
         if path.startswith(gen):
             prefix, name = "~gen/", path[len(gen) :]
@@ -114,4 +120,5 @@ def _object_names(paths: Sequence[str], target: Target) -> Iterator[str]:
             name = _UNUSUAL.sub(lambda found: f"~{ord(found[0]):x}~", name)
         if name[0] in "./":
             name = "/".join({"..": "~up", "": "~abs"}.get(part, part) for part in name.split("/"))
-        yield prefix + name
+        names.append(prefix + name)
+    return names

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from mcpy import records
 from mcpy.errors import Error
-from mcpy.graph.action import SOURCE, Action, Batch, Command, Launch, Word
+from mcpy.graph.action import SOURCE, Action, Batch, Command, Launch, Word, looks_like_flag
 from mcpy.lang.accel import Accel
 from mcpy.layout import shorten
 from mcpy.machine import AnyPath, Tool
@@ -18,6 +19,11 @@ from mcpy.packs.pack import Link, Pack, Unit
 from mcpy.packs.probe import Probe
 from mcpy.plan import actions
 from mcpy.plan.targets import Member, Target
+
+
+@cache
+def _absolute(root: str, path: str) -> Path:
+    return Path(os.path.normpath(os.path.join(root, path)))
 
 
 class Context(Probe):
@@ -36,13 +42,12 @@ class Context(Probe):
         self.version: str = member.package.version
         self.features: frozenset[str] = member.package.features
         self.options: Mapping[str, str] = member.package.options
-        self.dir = Path(os.path.abspath(member.package.dir))
-        self.build_dir = Path(os.path.abspath(self._draft.config.dir.path))
-        self.gen = Path(os.path.abspath(member.scope.gen))
+        root = os.getcwd()
+        self.dir = _absolute(root, member.package.dir)
+        self.build_dir = _absolute(root, self._draft.config.dir.path)
+        self.gen = _absolute(root, member.scope.gen)
         # For what a pack makes once for the whole build.
-        self.scratch = (
-            Path(os.path.abspath(self._draft.config.dir.gen("." + pack.name))) if pack else self.gen
-        )
+        self.scratch = _absolute(root, self._draft.config.dir.gen("." + pack.name)) if pack else self.gen
         self._pack = pack
         # Whether `mcpy inspect --kernels` is asking.
         self.wants_kernels: bool = self._draft.request["kernels"]
@@ -140,7 +145,7 @@ class Context(Probe):
         compile may take, in bytes. Only the `launchers` that are named may run it.
         """
         commands = [command, *scans]
-        if unit.sources[0].startswith(("-", "@")):
+        if looks_like_flag(unit.sources[:1]):
             # Such files have a unit of their own. Bare, their names would be read as flags.
             commands = [
                 [w.replace(SOURCE, "./" + SOURCE) if type(w) is str else w for w in c] for c in commands

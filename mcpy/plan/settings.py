@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpy.errors import Error, suggest
 from mcpy.layout import shorten
@@ -33,8 +33,7 @@ class Piece:
     external: bool = False
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(NamedTuple):
     target: Target
     public: bool
     # For a test of a package that is only a program: take that program's objects, bar its `main`.
@@ -45,8 +44,7 @@ class Need:
         return self.objects or self.target.kind in ("lib", "shared")
 
 
-@dataclass(frozen=True)
-class Own:
+class Own(NamedTuple):
     """What a target has before anything flows to it."""
 
     pieces: list[Piece]
@@ -90,7 +88,7 @@ class Evaluator:
         own.pieces.extend(Piece(each, False) for each in target.added)
         if target.for_build and self._draft.packs.target:
             needs = [
-                replace(need, target=self._twin(need.target)) if need.linked else need for need in own.needs
+                need._replace(target=self._twin(need.target)) if need.linked else need for need in own.needs
             ]
             own.needs[:] = [need for need in needs if need.target is not target]
         return own

@@ -6,6 +6,7 @@ import contextlib
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from mcpy.errors import Error
 from mcpy.lang.accel import Accel, Backend
@@ -16,8 +17,7 @@ from mcpy.plan.scope import Scope
 from mcpy.plan.targets import Member, Target
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """Files that one entry brings in, and that share an extension."""
 
     entry: SourceEntry
@@ -193,14 +193,17 @@ def _assign(group: Group, scope: Scope, sources: Sources) -> None:
         )
     if active:
         archs = group.archs if active[0].backend == group.backend else config.archs(active[0])
-        sources.groups.append(replace(group, pack=active[0], archs=archs))
+        sources.groups.append(group._replace(pack=active[0], archs=archs))
     elif claimants and entry.accel is None and config.source:
         sources.dropped.append((entry, claimants[0].backend or ""))
     else:
-        sources.groups.append(replace(group, backend=claimants[0].backend) if claimants else group)
+        sources.groups.append(group._replace(backend=claimants[0].backend) if claimants else group)
 
 
-def _by_extension(paths: Iterable[str]) -> dict[str, list[str]]:
+def _by_extension(paths: list[str]) -> dict[str, list[str]]:
+    first = os.path.splitext(paths[0])[1] if paths else ""
+    if first and "\0".join([*paths, ""]).count(first + "\0") == len(paths):
+        return {first: paths}
     groups: dict[str, list[str]] = {}
     for path in paths:
         dot = path.rfind(".")

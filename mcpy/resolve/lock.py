@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 from mcpy import layout, records
 from mcpy.errors import Error
@@ -17,8 +17,7 @@ from mcpy.toolkits.part import Component, Part
 FORMAT = 1
 
 
-@dataclass(frozen=True, order=True)
-class Pin:
+class Pin(NamedTuple):
     name: str
     url: str
     reference: str
@@ -57,12 +56,12 @@ class Lock:
             return
         lines = ["# Written by mcpy. Commit it; `mcpy update` moves its pins.", f"version = {FORMAT}"]
         for pin in sorted(self.pins):
-            lines += ["", "[[git]]", *_fields(asdict(pin))]
+            lines += ["", "[[git]]", *_fields(pin._asdict())]
         for part in sorted(self.parts.values()):
             keys = dict(
                 zip(("name", "version", "part", "platform"), part.key, strict=True), source=part.source
             )
-            components = [f"    {{ {', '.join(_fields(asdict(each)))} }}," for each in part.components]
+            components = [f"    {{ {', '.join(_fields(each._asdict()))} }}," for each in part.components]
             lines += ["", "[[toolkit]]", *_fields(keys), "components = [", *components, "]"]
         records.write_if_changed(layout.LOCK_FILE, "\n".join([*lines, ""]).encode())
         self._reads.wrote(layout.LOCK_FILE)

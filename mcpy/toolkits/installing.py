@@ -10,7 +10,6 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 
 from mcpy import layout
@@ -48,8 +47,9 @@ def install(part: Part, terminal: Terminal) -> None:
             client = importlib.import_module(f"mcpy.toolkits.{part.source}")
             client.install(part.components, fresh, final, lambda text: terminal.progress(f"  {text}"))
             size = sum(path.lstat().st_size for path in fresh.rglob("*"))
+            fields = {**part._asdict(), "components": [each._asdict() for each in part.components]}
             (fresh / RECORD).write_text(
-                json.dumps({"format": FORMAT, "part": asdict(part), "size": size}, indent=1)
+                json.dumps({"format": FORMAT, "part": fields, "size": size}, indent=1)
             )
             shutil.rmtree(final, ignore_errors=True)
             os.rename(fresh, final)

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 PLATFORM = f"{os.uname().sysname.lower()}-{os.uname().machine}"
 SYSTEM = "system"
@@ -23,15 +23,13 @@ class Recipe:
     root: str = "."
 
 
-@dataclass(frozen=True, order=True)
-class Component:
+class Component(NamedTuple):
     name: str
     version: str
     sha256: str
 
 
-@dataclass(frozen=True, order=True)
-class Part:
+class Part(NamedTuple):
     toolkit: str
     # As it was asked for, such as `13.0`.
     version: str

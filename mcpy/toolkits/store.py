@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import json
-from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from mcpy import layout, records
 from mcpy.toolkits.part import Component, Part
@@ -14,8 +14,7 @@ FORMAT = 1
 RECORD = "mcpy-toolkit.json"
 
 
-@dataclass(frozen=True)
-class Installed:
+class Installed(NamedTuple):
     part: Part
     dir: Path
     size: int
@@ -26,7 +25,7 @@ def home() -> Path:
 
 
 def place(part: Part) -> Path:
-    digest = records.digest([asdict(each) for each in part.components])[:12]
+    digest = records.digest([each._asdict() for each in part.components])[:12]
     return home() / "-".join([*str(part).split(), digest])
 
 

@@ -126,3 +126,18 @@ def test_a_pack_that_crashes_is_named(project):
     project.write({"mcpy.toml": PACKAGE + 'rule_packs = ["toy.py"]', "toy.py": TOY, "src/k.toy": ""})
     project.edit("toy.py", "unit.archs", "unit.arks")
     assert "the pack `toy`" in project.refused("pack-bug", "--accel", "toy", status=70)
+
+
+def test_a_pack_that_compiles_no_sources_is_named(project):
+    pack = """
+        from dataclasses import replace
+        from mcpy.api import Pack
+
+        class Toy(Pack):
+            name, extensions = "toy", (".toy",)
+
+            def compile(self, ctx, unit):
+                ctx.compile(replace(unit, sources=(), objects=()), [ctx.tool("cxx"), unit.source])
+    """
+    project.write({"mcpy.toml": PACKAGE + 'rule_packs = ["toy.py"]', "toy.py": pack, "src/k.toy": ""})
+    assert "the pack `toy`" in project.refused("pack-bug", status=70)

@@ -36,7 +36,7 @@ def _compile_commands(graph: Graph) -> str:
         arguments = batch.editor or batch.command.flat()
         entry = quote({"directory": os.getcwd(), "file": SOURCE, "output": OBJECT, "arguments": arguments})
         filled = {source_slot: _inside_quotes(batch.sources), object_slot: _inside_quotes(batch.objects)}
-        columns = [filled.get(text) or repeat(text) for text in (",\n", *slots.split(entry))]
+        columns = [filled.get(text, repeat(text)) for text in (",\n", *slots.split(entry))]
         pieces += chain.from_iterable(zip(*columns, strict=False))
     pieces[:1] = ["[\n"]
     return "".join([*pieces, "\n]\n"])

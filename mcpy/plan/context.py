@@ -145,7 +145,7 @@ class Context(Probe):
         compile may take, in bytes. Only the `launchers` that are named may run it.
         """
         commands = [command, *scans]
-        if looks_like_flag(unit.sources[:1]):
+        if looks_like_flag([unit.sources[0]]):
             # Such files have a unit of their own. Bare, their names would be read as flags.
             commands = [
                 [w.replace(SOURCE, "./" + SOURCE) if type(w) is str else w for w in c] for c in commands

@@ -57,9 +57,9 @@ class Launcher:
         """The kind of its cache, and whether that answers."""
         raise NotImplementedError
 
-    def _ask(self, *words: str) -> str:
+    def _ask(self, *words: str, **variables: str) -> str:
         """What it prints, or "" if it fails."""
-        env = {**os.environ, server.JOBS: str(len(os.sched_getaffinity(0)))}
+        env = {**os.environ, **variables}
         try:
             done = subprocess.run(
                 [self.program, *words], env=env, capture_output=True, errors="replace", timeout=_SECONDS
@@ -145,6 +145,10 @@ class Sccache(Launcher):
     def _report(self) -> dict[str, Any]:
         report: dict[str, Any] = json.loads(self._ask("--show-stats", "--stats-format=json") or "{}")
         return report
+
+    def _ask(self, *words: str, **variables: str) -> str:
+        # Any question may start its server.
+        return super()._ask(*words, **variables, **{server.JOBS: str(len(os.sched_getaffinity(0)))})
 
     def _totals(self) -> Counter[str]:
         stats = self._report().get("stats", {})

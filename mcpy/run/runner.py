@@ -81,11 +81,11 @@ def run_ninja(
 
 
 def _file_for_run(build: BuildDir, resting: set[int], launched: Launched | None) -> str:
-    """The graph without the `resting` actions, and with a launcher's pools.
+    """The graph without the `resting` actions, and with a cluster's pools.
 
     Their compiles stay, out of any goal's reach, or ninja would drop them from its depfile log.
     """
-    if not resting and not launched:
+    if not resting and not (launched and launched.jobs):
         return build.ninja_file
     # An empty line comes before each action, and before the aliases.
     compiles, *rest = (records.read(build.ninja_file) or b"").split(b"\n\n")

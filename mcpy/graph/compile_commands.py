@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+from itertools import repeat
 
 from mcpy.model.graph import OBJECT, SOURCE, Graph
 
@@ -11,7 +13,8 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 def render(graph: Graph, directory: str) -> str:
     source, object = _inside_quotes([SOURCE, OBJECT])
-    entries = []
+    placeholder = re.compile(f"({re.escape(source)}|{re.escape(object)})")
+    entries: list[str] = []
     for actions in graph.alike:
         command = actions[0].command
         if command.rule:
@@ -20,13 +23,13 @@ def render(graph: Graph, directory: str) -> str:
             entry = _encode(
                 {"directory": directory, "file": SOURCE, "output": OBJECT, "arguments": arguments}
             )
-            pieces = [part.split(source) for part in entry.split(object)]
-            sources = _inside_quotes([each.inputs[0] for each in actions])
-            objects = _inside_quotes([each.outputs[0] for each in actions])
-            entries += [
-                made.join(map(read.join, pieces)) for read, made in zip(sources, objects, strict=True)
-            ]
-    return "[\n" + ",\n".join(entries) + "\n]\n"
+            files = {
+                source: _inside_quotes([each.inputs[0] for each in actions]),
+                object: _inside_quotes([each.outputs[0] for each in actions]),
+            }
+            columns = [files.get(piece) or repeat(piece) for piece in placeholder.split(entry)]
+            entries += map("".join, zip(*columns, strict=False))
+    return "[\n{}\n]\n".format(",\n".join(entries))
 
 
 def _inside_quotes(texts: list[str]) -> list[str]:

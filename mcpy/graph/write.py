@@ -1,4 +1,4 @@
-"""Write a graph into its build directory: for ninja, for editors, and for later builds."""
+"""Write a graph into its build directory: for mcpy's later builds, and for other tools."""
 
 from __future__ import annotations
 
@@ -11,9 +11,14 @@ from mcpy.graph import compile_commands, ninja, store
 from mcpy.model.graph import Graph
 
 
-def write(graph: Graph, build: BuildDir, schedule: ninja.Schedule, reads: Reads) -> None:
+def keep(graph: Graph, build: BuildDir, reads: Reads) -> None:
+    store.save(build.graph, graph)
+    reads.wrote(build.graph)
+
+
+def export(graph: Graph, build: BuildDir, schedule: ninja.Schedule, reads: Reads) -> None:
+    """All of the graph for ninja, and its compiles for editors."""
     records.write_if_changed(build.ninja_file, os.fsencode(ninja.render(graph, build, schedule)))
     records.write_if_changed(build.compile_commands, os.fsencode(compile_commands.render(graph, os.getcwd())))
-    store.save(build.graph, graph)
-    for path in (build.ninja_file, build.compile_commands, build.graph):
-        reads.wrote(path)
+    reads.wrote(build.ninja_file)
+    reads.wrote(build.compile_commands)

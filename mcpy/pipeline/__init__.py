@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,8 +16,7 @@ from mcpy.configure.accel import AccelRequest, requested_accel
 from mcpy.configure.configuration import Configuration, configure
 from mcpy.configure.probing import Prober
 from mcpy.configure.registry import HOST, Packs
-from mcpy.graph import checks
-from mcpy.graph.write import write
+from mcpy.graph import checks, write
 from mcpy.lang.conditions import Truths
 from mcpy.machine.findings import Findings
 from mcpy.manifest.layers import Layer
@@ -32,11 +32,19 @@ from mcpy.resolve.package import Package
 from mcpy.resolve.tree import build_truths, resolve
 from mcpy.run import plans, scheduling
 from mcpy.run.lock import BuildLock
+from mcpy.run.task import NewPlan
 from mcpy.toolkits.chosen import Toolkits
 
 
 def plan_and_write(request: Request, lock: BuildLock, reporter: Reporter) -> Plan:
     """Plan, and write the result into its build directory, which `lock` then holds."""
+    plan, new = plan_for_building(request, lock, reporter)
+    new.publish()
+    return plan
+
+
+def plan_for_building(request: Request, lock: BuildLock, reporter: Reporter) -> tuple[Plan, NewPlan]:
+    """The same, but only the graph is written until the caller publishes the rest."""
     lifeline.attach()
     findings, started = Findings.given(request.facts), time.time_ns()
     try:
@@ -53,9 +61,10 @@ def plan_and_write(request: Request, lock: BuildLock, reporter: Reporter) -> Pla
         reporter.report(findings.diagnostics)
     with KeptOnFailure(config.result()):
         project.lock.save()
-        write(plan.graph, config.dir, scheduling.schedule(plan.graph, findings.reads.memory), findings.reads)
-        _link_compile_commands(config.dir, reporter)
-        return _keep(plan, request, findings.reads, started)
+        write.keep(plan.graph, config.dir, findings.reads)
+    plan = _with_planner_files(plan, findings.reads)
+    publish = functools.cache(lambda: _publish(plan, request, findings.reads, started, reporter))
+    return plan, NewPlan(graph=plan.graph, publish=publish)
 
 
 class Project(NamedTuple):
@@ -122,12 +131,18 @@ def _link_compile_commands(build: BuildDir, reporter: Reporter) -> None:
         reporter.report([diagnostic("note", "file-left", text, help=help)])
 
 
-def _keep(plan: Plan, request: Request, reads: Reads, started: int) -> Plan:
-    """Cache the summary, for as long as all that was read, mcpy's and the packs' own code included, stays."""
-    for file in user_code.loaded_files():
-        reads.watch_since(file, started)
+def _with_planner_files(plan: Plan, reads: Reads) -> Plan:
     inside = plan.summary.dir + "/"
     files = [path for kind, path in reads.seen if kind == "stamp" and path.startswith(inside)]
-    plan = plan._replace(summary=plan.summary.replace(planner_files=files))
-    plans.keep(request, plan.summary, reads.seen)
-    return plan
+    return plan._replace(summary=plan.summary.replace(planner_files=files))
+
+
+def _publish(plan: Plan, request: Request, reads: Reads, started: int, reporter: Reporter) -> None:
+    """Export the graph, and cache the summary for as long as all that was read stays, code included."""
+    build = plan.context.config.dir
+    with KeptOnFailure(plan.configured):
+        write.export(plan.graph, build, scheduling.schedule(plan.graph, reads.memory), reads)
+        _link_compile_commands(build, reporter)
+        for file in user_code.loaded_files():
+            reads.watch_since(file, started)
+        plans.keep(request, plan.summary, reads.seen)

@@ -61,6 +61,7 @@ def run_ninja(
 
     transcript = _Transcript(reporter, verbose=options.verbose)
     with processes.forwarded(stop) as received, process:
+        task.publish_plan()
         transcript.follow(process.stdout or ())
     if process.returncode < 0:
         lifeline.cut()  # It had no time to stop its jobs.

@@ -23,7 +23,7 @@ from mcpy.run.task import Task, Work
 
 def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, reporter: Reporter) -> Work:
     build = task.build
-    graph = store.load(build.graph)
+    graph = task.new_plan.graph if task.new_plan else store.load(build.graph)
     ledger = _decide_and_delete(build, graph, ledger, changes)
     if set(task.goals) <= set(ledger.fresh):
         storing.save(build, storing.snapshot_plan(build, ledger))
@@ -42,7 +42,7 @@ def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, repor
 
         session = Session(task, graph, schedule, lock.now(), reporter)
         schedule = session.schedule
-    file = _ninja_file(build, graph, ledger, schedule)
+    file = _ninja_file(task, graph, ledger, schedule)
 
     ledger = storing.snapshot_plan(build, ledger).replace(running_since=lock.now())
     storing.save(build, ledger)
@@ -72,10 +72,12 @@ def _directories_now(ledger: Ledger, changes: Changes) -> Survey:
     return headers.survey(Lookups(ledger.search, set(ledger.included), ledger.has_includes), unchanged)
 
 
-def _ninja_file(build: BuildDir, graph: Graph, ledger: Ledger, schedule: ninja.Schedule) -> str:
+def _ninja_file(task: Task, graph: Graph, ledger: Ledger, schedule: ninja.Schedule) -> str:
     """The planner's own file, unless this run needs only part of it, or has a cluster to schedule."""
+    build = task.build
     shown, resting = progress.excerpt(graph, ledger.pending)
     if len(shown.actions) == len(graph.actions) and not schedule.remote_jobs:
+        task.publish_plan()
         return build.ninja_file
     records.write_if_changed(build.run_file, os.fsencode(ninja.render(shown, build, schedule, resting)))
     return build.run_file

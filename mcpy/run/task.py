@@ -1,9 +1,20 @@
 """What the run stage is asked to do, and what it answers."""
 
+from collections.abc import Callable
+
 from mcpy.base.errors import Error
 from mcpy.base.layout import BuildDir
-from mcpy.base.values import Value
+from mcpy.base.values import Plain, Value
 from mcpy.model.request import Options
+
+
+class NewPlan(Value):
+    """A plan that this process has just made."""
+
+    # Its `Graph`. Naming that type would load it for a build with nothing to do.
+    graph: Plain
+    # Writes build.ninja and compile_commands.json, once. A large project's take long, so ninja starts first.
+    publish: Callable[[], None]
 
 
 class Task(Value):
@@ -13,10 +24,15 @@ class Task(Value):
     goals: list[str]
     # What the planner wrote in the build directory. It stays even when nothing else there can be trusted.
     planner_files: list[str]
+    new_plan: NewPlan | None
     options: Options
     # The launcher's name, or the empty string.
     launcher: str
     offline: bool
+
+    def publish_plan(self) -> None:
+        if self.new_plan:
+            self.new_plan.publish()
 
 
 class Work(Value):

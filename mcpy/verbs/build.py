@@ -12,7 +12,7 @@ from mcpy.model.summary import Summary
 from mcpy.run import plans
 from mcpy.run.launch import choice
 from mcpy.run.lock import BuildLock
-from mcpy.run.task import Task, Work
+from mcpy.run.task import NewPlan, Task, Work
 from mcpy.run.update import update
 from mcpy.verbs import goals
 
@@ -38,21 +38,23 @@ class Built(Result):
 
 def build(start: str, request: Request, options: Options, names: list[str], reporter: Reporter) -> Built:
     with KeptOnFailure(Built()), layout.in_project(start), BuildLock(reporter) as lock:
-        summary = current_plan(request, lock, reporter)
+        summary, new_plan = current_plan(request, lock, reporter)
         with KeptOnFailure(summary.configured()):
-            return build_goals(summary, goals.named(summary, names), request, options, lock, reporter)
+            keys = goals.named(summary, names)
+            return build_goals(summary, keys, request, options, lock, reporter, new_plan)
 
 
-def current_plan(request: Request, lock: BuildLock, reporter: Reporter) -> Summary:
+def current_plan(request: Request, lock: BuildLock, reporter: Reporter) -> tuple[Summary, NewPlan | None]:
     """The request's last plan if it still holds, or else a new one. `lock` then holds its directory."""
     if summary := plans.recall(request, lock):
         reporter.report(summary.diagnostics)
         ownership.link_compile_commands(BuildDir(summary.dir))
-        return summary
+        return summary, None
 
     from mcpy import pipeline
 
-    return pipeline.plan_and_write(request, lock, reporter).summary
+    plan, new_plan = pipeline.plan_for_building(request, lock, reporter)
+    return plan.summary, new_plan
 
 
 def build_goals(
@@ -62,6 +64,7 @@ def build_goals(
     options: Options,
     lock: BuildLock,
     reporter: Reporter,
+    new_plan: NewPlan | None = None,
 ) -> Built:
     began, since = time.monotonic(), lock.now()
     directory, keys = BuildDir(summary.dir), goals.with_needs(summary, chosen)
@@ -70,6 +73,7 @@ def build_goals(
         build=directory,
         goals=[directory.alias("goal", key) for key in keys],
         planner_files=summary.planner_files,
+        new_plan=new_plan,
         options=options,
         launcher=choice.chosen(options.launcher),
         offline=request.offline,
@@ -78,6 +82,7 @@ def build_goals(
     built = Built(configured=summary.configured(), launcher=counts)
     with KeptOnFailure(built):
         work = update(task, lock, reporter)
+        task.publish_plan()
     built = built.replace(ran=work.ran, launcher=work.launched or counts)
     with KeptOnFailure(built):
         if work.failure:

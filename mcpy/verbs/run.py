@@ -29,10 +29,10 @@ def run(
 ) -> Ran:
     with KeptOnFailure(Built()), layout.in_project(start):
         with BuildLock(reporter) as lock:
-            summary = current_plan(request, lock, reporter)
+            summary, new_plan = current_plan(request, lock, reporter)
             with KeptOnFailure(summary.configured()):
                 key = _program(summary, names)
-                built = build_goals(summary, [key], request, options, lock, reporter)
+                built = build_goals(summary, [key], request, options, lock, reporter, new_plan)
         with KeptOnFailure(built):
             reporter.report(summary.on_running)
             program = goals.runnable(summary.goals[key], options)

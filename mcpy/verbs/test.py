@@ -43,10 +43,10 @@ class Tested(Result):
 def test(start: str, request: Request, options: Options, patterns: list[str], reporter: Reporter) -> Tested:
     with KeptOnFailure(Tested()), layout.in_project(start):
         with BuildLock(reporter) as lock:
-            summary = current_plan(request, lock, reporter)
+            summary, new_plan = current_plan(request, lock, reporter)
             with KeptOnFailure(summary.configured()):
                 keys = _matching(summary, patterns)
-                built = build_goals(summary, keys, request, options, lock, reporter)
+                built = build_goals(summary, keys, request, options, lock, reporter, new_plan)
         with KeptOnFailure(built):
             reporter.report(summary.on_running)
             tests = [goals.runnable(summary.goals[key], options) for key in keys]

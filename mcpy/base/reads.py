@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Mapping
 from stat import S_ISDIR, S_ISREG
 
 from mcpy.base import layout
-from mcpy.platform import memory
 
 # Each question that was asked, as (kind, name), and its answer.
 Seen = dict[tuple[str, str], object]
@@ -82,12 +81,18 @@ def file_type(path: str) -> str:
     return "directory" if S_ISDIR(mode) else ""
 
 
+def _memory(_: str) -> int:
+    from mcpy.platform import memory  # Only a plan with device code asks.
+
+    return memory.available()
+
+
 _LOOK: dict[str, Callable[[str], object]] = {
     "env": os.environ.get,
     "stamp": stamp,
     "type": file_type,
     "listing": listing,
-    "memory": lambda _: memory.available(),
+    "memory": _memory,
     "link": os.path.realpath,
     "never": lambda _: False,
 }

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from mcpy.model.request import Options, Request
-from mcpy.run.launch.choice import NAMES
+from mcpy.run.launcher_choice import NAMES
 
 _Verb = Callable[..., Any]
 

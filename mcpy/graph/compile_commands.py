@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from itertools import repeat
 
@@ -11,10 +12,10 @@ from mcpy.model.graph import OBJECT, SOURCE, Graph
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def render(graph: Graph, directory: str) -> str:
+def render(graph: Graph, directory: str) -> bytes:
     source, object = _inside_quotes([SOURCE, OBJECT])
     placeholder = re.compile(f"({re.escape(source)}|{re.escape(object)})")
-    entries: list[str] = []
+    runs = []
     for actions in graph.alike:
         command = actions[0].command
         if command.rule:
@@ -28,8 +29,8 @@ def render(graph: Graph, directory: str) -> str:
                 object: _inside_quotes([each.outputs[0] for each in actions]),
             }
             columns = [files.get(piece) or repeat(piece) for piece in placeholder.split(entry)]
-            entries += map("".join, zip(*columns, strict=False))
-    return "[\n{}\n]\n".format(",\n".join(entries))
+            runs.append(os.fsencode(",\n".join(map("".join, zip(*columns, strict=False)))))
+    return b"[\n%b\n]\n" % b",\n".join(runs)
 
 
 def _inside_quotes(texts: list[str]) -> list[str]:

@@ -50,7 +50,7 @@ def each_path(names: Sequence[str]) -> list[str]:
 
 
 def paths(names: Sequence[str]) -> str:
-    return " ".join(each_path(names))
+    return path("\0".join(names)).replace("\0", " ")
 
 
 def value(text: str) -> str:

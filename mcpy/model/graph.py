@@ -105,7 +105,7 @@ class Action(NamedTuple):
     def for_each(self, files: Iterable[tuple[Words, Words]]) -> list[Action]:
         """One like it for each pair of inputs and outputs."""
         rest = self[2:]
-        return [Action._make(pair + rest) for pair in files]
+        return [tuple.__new__(Action, pair + rest) for pair in files]
 
     def fill(self, text: str) -> str:
         if "\0" not in text:

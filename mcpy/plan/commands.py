@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from mcpy.base.layout import shorten
 from mcpy.machine.tools import Tool
 from mcpy.model.graph import Action, Command
 from mcpy.packs.words import ArgFile, File, Output, Word
+
+# Among paths that stand between NULs, each is a sign that one may not be spelled as the graph has it.
+_NEEDS_SPELLING = ("\0-", "\0@", "\0.", "\0/", "\0\0", "/.", "//", "/\0")
 
 
 class Spelled(NamedTuple):
@@ -50,7 +53,12 @@ def spell(
         elif isinstance(word, ArgFile):
             # A command can have one response file.
             response_file = response_file or (len(words), len(words) + len(word.words), tuple(word.opener))
-            words += map(text, word.words)
+            if _are_spelled_files(word.words):  # As an archive's thousands of objects are.
+                paths = [*map(str, word.words)]
+                words += paths
+                read += paths
+            else:
+                words += map(text, word.words)
         else:
             words.append(text(word))
     variables.update(env or {})
@@ -58,6 +66,13 @@ def spell(
         tuple(words), tuple((name, str(value)) for name, value in variables.items()), response_file
     )
     return Spelled(command, tuple(dict.fromkeys(read)), tuple(dict.fromkeys(made)))
+
+
+def _are_spelled_files(words: Sequence[str]) -> bool:
+    if set(map(type, words)) != {File}:
+        return False
+    text = "\0".join(["", *words, ""])
+    return not any(sign in text for sign in _NEEDS_SPELLING)
 
 
 def looks_like_flag(path: str) -> bool:

@@ -60,7 +60,7 @@ def compile_groups(
             target=target.key,
             extension=extension,
             sources=tuple(paths),
-            objects=tuple(f"{directory}/{name}.o" for name in names),
+            objects=tuple([f"{directory}/{name}.o" for name in names]),
             dir=Path(os.path.abspath(directory)),
             output_dir=Path(os.path.abspath(os.path.dirname(target.output))),
             archs=archs,
@@ -107,21 +107,25 @@ def _split_into_units(groups: Iterable[Group], per_file: Sequence[PerFile]) -> d
     return {likeness: paths for likeness, paths in units.items() if paths}
 
 
-def _object_names(paths: Sequence[str], package_dir: str, gen: str) -> Iterable[str]:
+def _object_names(paths: Sequence[str], package_dir: str, gen: str) -> list[str]:
     """A different name for each source, inside the object directory, in characters that every tool takes."""
     package = "" if package_dir == "." else os.path.join(package_dir, "")
-    is_usual = not _UNUSUAL.search("".join(paths))
-    for path in paths:
-        if path.startswith(gen):
-            prefix, name = "~gen/", path.removeprefix(gen)
-        elif path.startswith(package):
-            prefix, name = "", path.removeprefix(package)
-        else:
-            prefix, name = "~root/", path
-        name = name if is_usual else _UNUSUAL.sub(_escape, name)
-        if name[0] in "./":
-            name = "/".join({"..": "~up", "": "~abs"}.get(part, part) for part in name.split("/"))
-        yield prefix + name
+    if _UNUSUAL.search("".join(paths)) or package or any(p.startswith((gen, ".", "/")) for p in paths):
+        return [_object_name(path, package, gen) for path in paths]
+    return list(paths)
+
+
+def _object_name(path: str, package: str, gen: str) -> str:
+    if path.startswith(gen):
+        prefix, name = "~gen/", path.removeprefix(gen)
+    elif path.startswith(package):
+        prefix, name = "", path.removeprefix(package)
+    else:
+        prefix, name = "~root/", path
+    name = _UNUSUAL.sub(_escape, name)
+    if name[0] in "./":
+        name = "/".join({"..": "~up", "": "~abs"}.get(part, part) for part in name.split("/"))
+    return prefix + name
 
 
 def _escape(character: re.Match[str]) -> str:

@@ -9,8 +9,7 @@ from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Summary
-from mcpy.run import plans
-from mcpy.run.launch import choice
+from mcpy.run import launcher_choice, plans
 from mcpy.run.lock import BuildLock
 from mcpy.run.task import NewPlan, Task, Work
 from mcpy.run.update import update
@@ -75,10 +74,10 @@ def build_goals(
         planner_files=summary.planner_files,
         new_plan=new_plan,
         options=options,
-        launcher=choice.chosen(options.launcher),
+        launcher=launcher_choice.chosen(options.launcher),
         offline=request.offline,
     )
-    counts = dict.fromkeys(choice.COUNTS, 0) if task.launcher else None
+    counts = dict.fromkeys(launcher_choice.COUNTS, 0) if task.launcher else None
     built = Built(configured=summary.configured(), launcher=counts)
     with KeptOnFailure(built):
         work = update(task, lock, reporter)

@@ -6,7 +6,7 @@ import tempfile
 
 from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.reporting import Result
-from mcpy.run.launch import choice
+from mcpy.run import launcher_choice
 from mcpy.run.launch.launchers import LAUNCHERS, find
 
 
@@ -31,13 +31,14 @@ class LauncherReport(Result):
 
 def check_launcher(flag: str | None, *, offline: bool) -> LauncherReport:
     try:
-        name = choice.chosen(flag)
+        name = launcher_choice.chosen(flag)
         launcher = LAUNCHERS[name](offline=offline) if name else None
     except Error as error:
         return LauncherReport(problems=(error.diagnostic(),))
     if launcher is None:
         found = next(filter(find, LAUNCHERS), None)
-        advice = f'none; to cache compiles with {found}, put launcher = "{found}" in {choice.config_file()}'
+        config = launcher_choice.config_file()
+        advice = f'none; to cache compiles with {found}, put launcher = "{found}" in {config}'
         return LauncherReport(text=advice if found else "")
 
     with tempfile.TemporaryDirectory() as scratch:

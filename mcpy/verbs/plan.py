@@ -25,8 +25,14 @@ class Planned(Result):
         if self.detail == "command":
             return [f"{each.role:<9}{shlex.join(each.words)}" for each in actions]
         if self.detail == "label":
-            return [f"{each.role:<9}{each.label.removeprefix(each.role + ' ')}" for each in actions]
+            return [line for run in self.plan.graph.alike for line in _labelled(run)]
         return []
+
+
+def _labelled(run: list[Action]) -> list[str]:
+    role, title = run[0].role, run[0].title
+    line = f"{role:<9}{title.removeprefix(role + ' ')}"
+    return [each.fill(line) for each in run]
 
 
 def plan(start: str, request: Request, reporter: Reporter, detail: str = "label") -> Planned:

@@ -13,9 +13,9 @@ from mcpy.base.reporting import Reporter
 from mcpy.graph.ninja import Schedule
 from mcpy.model.graph import SOURCE, Graph
 from mcpy.platform import commands, processes
-from mcpy.run.launch.choice import COUNTS
 from mcpy.run.launch.launchers import LAUNCHERS
 from mcpy.run.launch.orders import Compile, Orders
+from mcpy.run.launcher_choice import COUNTS
 from mcpy.run.task import Task
 
 # Python starts quickest without its site packages, so it is told where mcpy is.

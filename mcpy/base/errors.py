@@ -1,7 +1,5 @@
 """The one error type, and the diagnostics that errors and warnings become."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 # Its `severity`, `code` and `message`, as the JSON answer has them.
@@ -42,7 +40,7 @@ class Error(Exception):
     def __str__(self) -> str:
         return self.diagnostic()["message"]
 
-    def located(self, at: str) -> Error:
+    def located(self, at: str) -> "Error":
         """This error, placed at `at` unless it already knows where it is."""
         self.details = {"at": at, **self.details}
         return self

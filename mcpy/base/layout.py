@@ -1,7 +1,5 @@
 """Where things are on disk. mcpy works from the project's root, and these paths are relative to it."""
 
-from __future__ import annotations
-
 import os
 
 from mcpy.base.errors import Error

@@ -5,8 +5,6 @@ lists it. Nothing is deleted or written through a link to a directory, as that m
 Whatever reads or changes an inventory needs the build directory's lock.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterable
 

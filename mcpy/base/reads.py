@@ -40,7 +40,9 @@ def stamp(path: str) -> int:
 
 def differing(recorded: Mapping[str, int]) -> dict[str, int]:
     """The files whose stamps are not the recorded ones, with their stamps now."""
-    pairs = zip(recorded.items(), stamps(recorded), strict=True)
+    if (found := stamps(recorded)) == list(recorded.values()):
+        return {}
+    pairs = zip(recorded.items(), found, strict=True)
     return {path: now for (path, before), now in pairs if now != before}
 
 

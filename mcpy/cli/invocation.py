@@ -1,7 +1,5 @@
 """A parsed `build`, `run` or `test`. It is cached by its words, since loading the parser takes long."""
 
-from __future__ import annotations
-
 import os
 import sys
 

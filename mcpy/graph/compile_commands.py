@@ -34,6 +34,7 @@ def render(graph: Graph, directory: str) -> bytes:
 
 
 def _inside_quotes(texts: list[str]) -> list[str]:
-    if len(_encode(whole := "".join(texts))) == len(whole) + 2:  # As usual, nothing needs escaping.
+    whole = "".join(texts)
+    if whole.isprintable() and '"' not in whole and "\\" not in whole:  # As usual, nothing needs escaping.
         return texts
     return [text[1:-1] for text in map(json.encoder.encode_basestring, texts)]

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import tomli
 
@@ -30,8 +29,7 @@ _TYPE_NAMES = {
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     value: Any
     file: str
     path: str
@@ -74,7 +72,7 @@ class Node:
             raise self.error(f"`{key}` is missing", f"add {example}")
         return self.child(key)
 
-    def __contains__(self, key: str) -> bool:
+    def __contains__(self, key: object) -> bool:
         return key in self.of(dict)
 
     def entries(self) -> Iterator[tuple[str, Node]]:

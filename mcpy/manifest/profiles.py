@@ -76,7 +76,7 @@ def _derive(
     changes: dict[str, Any] = {key: node.child(key).of(bool) for key in ("debug", "lto") if key in node}
     if "opt" in node:
         opt = node.child("opt")
-        changes["opt"] = replace(opt, value=scalar_text(opt.of(int, str))).choice(_OPT_LEVELS)
+        changes["opt"] = opt._replace(value=scalar_text(opt.of(int, str))).choice(_OPT_LEVELS)
     for element in node.child("sanitize", []).elements():
         if not re.fullmatch(r"[a-z-]+", element.of(str)):
             raise element.error("this is not the name of a sanitizer", 'list one an element: ["address"]')

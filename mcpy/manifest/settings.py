@@ -60,7 +60,10 @@ class Settings:
 
     @staticmethod
     def join(parts: Iterable[Settings]) -> Settings:
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        first, *others = [part for part in parts if any(vars(part).values())] or [Settings()]
+        if not others:
+            return first
+        columns = zip(*(vars(part).values() for part in (first, *others)), strict=True)
         return Settings(*(tuple(chain.from_iterable(column)) for column in columns))
 
     def __add__(self, other: Settings) -> Settings:

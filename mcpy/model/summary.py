@@ -1,7 +1,5 @@
 """What is kept of a plan, so that building and running need no planner."""
 
-from __future__ import annotations
-
 import os
 
 from mcpy.base.errors import Diagnostic
@@ -64,5 +62,5 @@ class Summary(Value):
         return {**vars(self), "goals": {key: vars(goal) for key, goal in self.goals.items()}}
 
     @staticmethod
-    def from_record(record: Plain) -> Summary:
+    def from_record(record: Plain) -> "Summary":
         return Summary(**{**record, "goals": {key: Goal(**goal) for key, goal in record["goals"].items()}})

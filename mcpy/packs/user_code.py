@@ -98,10 +98,18 @@ def import_file(path: str) -> ModuleType:
 
 
 def loaded_files() -> list[str]:
-    """The source of every module in use that is not part of Python: mcpy, packs, and what they import."""
-    files = (
-        getattr(module, "__file__", None)
+    """The source of the modules in use that are not part of Python: mcpy, packs, and what they import.
+
+    An installed mcpy or click is only ever replaced whole, so its first file stands for the others.
+    """
+    files = {
+        name: file
         for name, module in list(sys.modules.items())
         if name.partition(".")[0] not in sys.stdlib_module_names
-    )
-    return [file for file in files if isinstance(file, str)]
+        if isinstance(file := getattr(module, "__file__", None), str)
+    }
+    return [
+        file
+        for name, file in files.items()
+        if not (name.startswith(("mcpy.", "click.")) and "/site-packages/" in file)
+    ]

@@ -22,6 +22,8 @@ from mcpy.plan.sources import Group
 from mcpy.plan.targets import Target
 
 _UNUSUAL = re.compile(r"[^\w.+/-]")
+# Lines of relative paths that can serve as their own objects' names.
+_PLAIN_PATHS = re.compile(r"(?:[A-Za-z0-9_][A-Za-z0-9_.+/-]*\n)*")
 
 # The files that one entry of `flags` matches, and its settings.
 PerFile = tuple[set[str], Settings]
@@ -110,9 +112,9 @@ def _split_into_units(groups: Iterable[Group], per_file: Sequence[PerFile]) -> d
 def _object_names(paths: Sequence[str], package_dir: str, gen: str) -> list[str]:
     """A different name for each source, inside the object directory, in characters that every tool takes."""
     package = "" if package_dir == "." else os.path.join(package_dir, "")
-    if _UNUSUAL.search("".join(paths)) or package or any(p.startswith((gen, ".", "/")) for p in paths):
-        return [_object_name(path, package, gen) for path in paths]
-    return list(paths)
+    if not package and _PLAIN_PATHS.fullmatch(text := "\n".join([*paths, ""])) and gen not in text:
+        return list(paths)
+    return [_object_name(path, package, gen) for path in paths]
 
 
 def _object_name(path: str, package: str, gen: str) -> str:

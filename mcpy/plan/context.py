@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from mcpy.base.reads import Reads
+from mcpy.base.values import Value
 from mcpy.configure.configuration import Configuration
 from mcpy.configure.probing import Prober
 from mcpy.configure.registry import Packs
@@ -18,8 +18,7 @@ from mcpy.plan.targets import Members
 from mcpy.resolve.package import Package
 
 
-@dataclass(frozen=True)
-class PlanContext:
+class PlanContext(Value):
     config: Configuration
     profile: Profile
     # The settings that the profile gives every target.
@@ -41,7 +40,7 @@ class PlanContext:
     prober: Prober
 
     # The packages' targets. There are none yet while `declare_targets` works them out.
-    members: Members = field(default_factory=Members)
+    members: Members = Members()
 
     def tool(self, name: str) -> Tool:
         return self.prober.tool(name, filter(self.config.is_active, self.packs.each()))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from mcpy.machine.findings import Findings
@@ -34,7 +33,7 @@ class Plan(NamedTuple):
 
 
 def make_plan(context: PlanContext, findings: Findings) -> Plan:
-    context = replace(context, members=declare_targets(context))
+    context = context.replace(members=declare_targets(context))
     builder = Builder(findings)
 
     # First, what each package declares for itself.

@@ -1,7 +1,5 @@
 """One build at a time in each build directory."""
 
-from __future__ import annotations
-
 import os
 
 from mcpy.base import ownership
@@ -22,7 +20,7 @@ class BuildLock:
         self._held = ""
         self._reporter = reporter
 
-    def __enter__(self) -> BuildLock:
+    def __enter__(self) -> "BuildLock":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -9,6 +9,7 @@ import signal
 import subprocess
 
 import pytest
+from farm import wait_until
 from harness import MCPY, PACKAGE, prints
 
 # It writes half its output and, while `hold` exists, says so through `pipe` and waits on `hold`.
@@ -40,12 +41,12 @@ def halting(project, request):
     return project
 
 
-def start_and_hold(project):
+def start_and_hold(project, *words):
     for name in ("hold", "pipe"):
         os.mkfifo(project.root / name)
     # If the tests were started in the background, they have inherited an ignored SIGINT.
     heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    process = project.start("build", start_new_session=True, preexec_fn=heed)
+    process = project.start("build", *words, start_new_session=True, preexec_fn=heed)
     pipe = open(project.root / "pipe")  # noqa: SIM115
     assert pipe.readline() == "started\n"
     return process, pipe
@@ -134,3 +135,26 @@ def test_a_read_only_tree_gives_a_clear_error(project):
     assert done.returncode == 1 and done.stderr.startswith("error[io]: target: Permission denied")
     project.root.chmod(0o755)
     assert project.run() == "1"
+
+
+@pytest.mark.parametrize("name", [".ninja_deps", "lib/libcore.a"])
+def test_damage_between_a_kill_and_the_next_build_is_noticed(project, name):
+    targets = '[targets.core]\nkind = "lib"\n[targets.app]\nkind = "bin"\nsources = ["main.cpp"]'
+    first = '#include "../value"\nint first(void) { return VALUE; }'
+    main = prints("first()", 'extern "C" int first();')
+    project.write({"mcpy.toml": PACKAGE + targets, "halting": HALTING, "value": "#define VALUE 1"})
+    project.write({"src/first.c": first, "main.cpp": main}).env["CXX"] = "./halting"
+    project.build()
+    project.write({"value": "#define VALUE 2", "main.cpp": main + "int more;"})
+    process, pipe = start_and_hold(project, "-j", "2")
+    wait_until(lambda: (project.root / "target/dev/.ninja_log").read_text().count("libcore.a") == 2)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    with pipe:
+        pipe.read()
+    (project.root / "hold").unlink()
+
+    damaged = project.root / "target/dev" / name
+    damaged.write_bytes(bytes(damaged.stat().st_size))
+    assert project.run() == "2"
+    assert project.write({"value": "#define VALUE 3"}).run() == "3"

@@ -29,6 +29,12 @@ class Deps:
         """Every file that is mentioned, some of them by records that later ones replace."""
         return self._parsed[1]
 
+    @property
+    def keys(self) -> set[str]:
+        """Those of the actions that it has a record of."""
+        _, paths, spans = self._parsed
+        return {paths[output] for output in spans if output < len(paths)}
+
     def readers(self, files: Collection[str]) -> Iterator[tuple[str, list[str]]]:
         """The key of each action that read some of `files`, and which."""
         data, paths, spans = self._parsed

@@ -21,9 +21,18 @@ def recover(ledger: Ledger | None, task: Task, now: int) -> Ledger:
     """A ledger that can be trusted, given one that is lost, unfinished, or at odds with ninja's logs."""
     build = task.build
     if ledger and ledger.running_since:
-        return record(build, store.load(build.snapshot), ledger, (), now, failed=True)
+        graph = store.load(build.snapshot)
+        ledger = record(build, graph, ledger, (), now, failed=True)
+        if _knows_every_depfile(build, graph, ledger):
+            return ledger
     ownership.wipe(build, keep=task.planner_files)
     return empty_ledger().replace(root=os.getcwd(), log_stamps=storing.log_stamps(build))
+
+
+def _knows_every_depfile(build: BuildDir, graph: Graph, ledger: Ledger) -> bool:
+    """A killed build leaves no stamp of ninja's log of depfiles, so damage since then shows only as gaps."""
+    built = {key for key, each in graph.by_key.items() if each.depfile and ledger.outputs.get(key)}
+    return built <= logs.Deps(build.ninja_deps).keys
 
 
 def record(
@@ -69,6 +78,10 @@ def _stamp_outputs(
     """After a failure, an output that has changed and is not `finished` may be half-written, so it goes."""
     touched = differing(outputs if failed else {path: outputs[path] for path in finished if path in outputs})
     unfinished = touched.keys() - finished
+    if failed and finished:
+        # ninja logs a command when it has ended. What changed after its last entry was changed by another.
+        ended = os.stat(build.ninja_log).st_mtime_ns
+        unfinished |= {path for path in touched if stamp_if_older(path, ended + 1) == UNKNOWN}
     ownership.remove(build, unfinished)
     return {**outputs, **touched, **dict.fromkeys(unfinished, ABSENT)}
 

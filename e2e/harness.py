@@ -79,7 +79,7 @@ class Project:
         root.mkdir(parents=True, exist_ok=True)
         self.env = {name: value for name, value in os.environ.items() if not _SCRUBBED.fullmatch(name)}
         self.env["MCPY_HOME"] = str(scratch / "home")
-        self.env.update(XDG_CONFIG_HOME=str(scratch / "config"), MCPY_LAUNCHER="")
+        self.env.update(XDG_CONFIG_HOME=str(scratch / "config"), MCPY_LAUNCHER="none")
 
     def write(self, files):
         for name, text in files.items():

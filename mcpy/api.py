@@ -11,7 +11,7 @@ from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
 from mcpy.packs.reading import Code, Span
 from mcpy.packs.units import Library, Link, Unit
-from mcpy.packs.words import ArgFile, File, Launch, Output, Word
+from mcpy.packs.words import ArgFile, File, Launch, Output, Reuse, Word
 
 __all__ = [
     "ArgFile",
@@ -29,6 +29,7 @@ __all__ = [
     "Probe",
     "Profile",
     "Recipe",
+    "Reuse",
     "Settings",
     "Span",
     "Tool",

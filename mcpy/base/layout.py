@@ -37,12 +37,25 @@ class BuildDir:
         # The part of the graph that one run of ninja was shown, and what that run did and why.
         self.run_file = f"{self.state}/run.ninja"
         self.last_run = f"{self.state}/last-run"
+        # The digests of the project's files, by which a file that was only touched is told.
+        self.digests = f"{self.state}/digests"
+        # For `run.wrapper`: its orders, its journal, its two locks, and its directories of records.
+        self.orders = f"{self.state}/orders"
+        self.journal = f"{self.state}/journal"
+        self.turnstile = f"{self.state}/turnstile"
+        self.running = f"{self.state}/running"
+        self.made = f"{self.state}/made"
+        self.layouts = f"{self.state}/layouts"
 
     def gen(self, package: str) -> str:
         return f"{self.path}/gen/{package}"
 
     def obj(self, target: str, rule: str) -> str:
         return f"{self.path}/obj/{target}/{rule}"
+
+    def exports(self, library: str) -> str:
+        """The file that changes only when what a shared library offers the linker does."""
+        return f"{self.state}/exports/{library.removeprefix(self.path + '/')}.txt"
 
     def alias(self, purpose: str, name: str) -> str:
         """A name for a set of files in the graph. No file has it."""

@@ -73,6 +73,18 @@ class Changes(Value):
     directories: list[str]
 
 
+class LastRun(Value):
+    """What the last build that had anything to do did, for `mcpy why`."""
+
+    # When it ended, by the file system's clock.
+    at: int
+    # Each action's label and reasons, by key.
+    ran: dict[str, tuple[str, list[Reason]]]
+    # By label: why compiles generated no code, and which did but gave the object that was there.
+    reused: dict[str, str]
+    same: list[str]
+
+
 def is_settled(ledger: Ledger, changes: Changes, goals: list[str]) -> bool:
     """The common case, which needs no graph: nothing differs, and the goals were up to date before."""
     return not (changes.sources or changes.damaged or changes.directories) and set(goals) <= set(ledger.fresh)

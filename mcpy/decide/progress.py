@@ -13,23 +13,26 @@ from mcpy.model.graph import Action, Graph
 
 class Excerpt(NamedTuple):
     graph: Graph
-    # The objects of the compiles that are left out. Unless told of those, ninja would drop their depfiles.
-    resting: list[str]
+    # The keys of the actions with depfiles that are left out. Unless told of those, ninja would drop what
+    # it knows of their depfiles. It checks all of one group if it comes across any.
+    resting: list[list[str]]
 
 
 def excerpt(graph: Graph, pending: Collection[str]) -> Excerpt:
-    """What ninja is shown. To it, the outputs of the other actions are then sources, which it need not check.
+    """What ninja is shown. To it, the outputs of the other actions are then sources.
 
-    An action with a depfile stays if ninja may come across its output.
+    So it neither checks them, nor runs them for a file that was only touched.
     """
     read = {path for action in _among(graph, pending) for path in action.inputs}
-    shown, resting = [], []
+    shown, apart, together = [], [], []
     for key, action in graph.by_key.items():
-        if key in pending or (action.depfile and (key in read or not action.command.rule)):
+        if key in pending:
             shown.append(action)
+        elif action.depfile and (key in read or not action.command.rule):
+            apart.append([key])
         elif action.depfile:
-            resting.append(key)
-    return Excerpt(graph._replace(actions=shown), resting)
+            together.append(key)
+    return Excerpt(graph._replace(actions=shown), [*apart, together] if together else apart)
 
 
 def left_after(pending: Pending, graph: Graph, finished: Iterable[str], reached: Iterable[str]) -> Pending:

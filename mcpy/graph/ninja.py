@@ -14,8 +14,8 @@ from mcpy.graph import quoting, step
 from mcpy.model.graph import OBJECT, SOURCE, Action, Graph, files_of
 from mcpy.platform import commands
 
-# A command that a launcher may run starts with this variable's words, which the shell expands. So the
-# file, and ninja's idea of each command, are the same with a launcher and without.
+# A compile starts with this variable's words, which the shell expands. So the
+# file, and ninja's idea of each command, are the same with a wrapper or a launcher and without.
 LAUNCH_VARIABLE = "MCPY_LAUNCH_WORDS"
 _DEPFILE_FORMAT = ("deps", "gcc")
 
@@ -32,8 +32,8 @@ class Schedule(NamedTuple):
     remote: Container[str] = ()
 
 
-def render(graph: Graph, build: BuildDir, schedule: Schedule, resting: Sequence[str] = ()) -> str:
-    """`resting` are outputs that no goal reaches, and whose entries in ninja's log of depfiles must stay."""
+def render(graph: Graph, build: BuildDir, schedule: Schedule, resting: Sequence[Sequence[str]] = ()) -> str:
+    """`resting` are groups of up-to-date outputs, whose entries in ninja's log of depfiles must stay."""
     lines = [
         "# Written by mcpy. Paths are relative to the project's root.",
         "ninja_required_version = 1.13",
@@ -62,8 +62,7 @@ def render(graph: Graph, build: BuildDir, schedule: Schedule, resting: Sequence[
     lines += [costly.pop(key) for key in schedule.costly_order if key in costly]
     lines += [*costly.values(), *others]
     lines += [_alias(name, paths) for name, paths in graph.aliases.items()]
-    if resting:
-        lines.append(f"build {quoting.paths(resting)}: phony\n  {' = '.join(_DEPFILE_FORMAT)}")
+    lines += [f"build {quoting.paths(group)}: phony\n  {' = '.join(_DEPFILE_FORMAT)}" for group in resting]
     return "\n".join([*lines, ""])
 
 
@@ -136,12 +135,14 @@ def _shell_text(action: Action, words: Sequence[str]) -> str:
     if action.stamp:
         guard = [action.stamp, action.depfile, "\t".join(command.fails_on), *action.outputs]
         words = [sys.executable, "-IS", step.__file__, *guard, "--", *words]
-    launcher = (
-        f"$${{{LAUNCH_VARIABLE}:+$${LAUNCH_VARIABLE} {action.launch_name}}}" if command.launchers else ""
+    wrapper = (
+        f"$${{{LAUNCH_VARIABLE}:+$${LAUNCH_VARIABLE} {action.launch_name} $in $out}}" if command.rule else ""
     )
     steps = [quoting.command(commands.remove(OBJECT))] if command.appends else []
-    steps.append(quoting.command(words, command.env, launcher))
+    steps.append(quoting.command(words, command.env, wrapper))
     steps += [f"{quoting.command(*scan)} >> {quoting.command([action.depfile])}" for scan in command.scans]
+    if command.then:
+        steps.append(quoting.command(command.then))
     if command.raw_depfile:
         steps.append(quoting.command([sys.executable, "-IS", depfiles.__file__, action.depfile]))
     # ninja runs an edge again when its command changes, but not when its list of inputs does. A compile's

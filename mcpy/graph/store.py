@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mcpy.base import records
 from mcpy.base.values import Plain
-from mcpy.model.graph import Action, Command, Graph, LaunchTerms
+from mcpy.model.graph import Action, Command, Graph, LaunchTerms, ReuseTerms
 
 
 def save(path: str, graph: Graph) -> None:
@@ -28,13 +28,15 @@ def load(path: str, like: Graph | None = None) -> Graph:
 def _run_record(actions: list[Action]) -> Plain:
     """What the actions have in common is stored once."""
     inputs, _, command, *rest = actions[0]
-    plain = tuple(command._replace(launchers=tuple(map(tuple, command.launchers))))  # type: ignore[arg-type]
+    launchers, reuse = tuple(map(tuple, command.launchers)), command.reuse and tuple(command.reuse)
+    plain = tuple(command._replace(launchers=launchers, reuse=reuse))  # type: ignore[arg-type]
     return [(action.inputs[:1], action.outputs) for action in actions], inputs[1:], plain, rest
 
 
 def _actions(files: Plain, shared_inputs: Plain, plain: Plain, rest: Plain) -> list[Action]:
     command = Command(*plain)
-    command = command._replace(launchers=tuple(LaunchTerms(*terms) for terms in command.launchers))
+    launchers = tuple(LaunchTerms(*terms) for terms in command.launchers)
+    command = command._replace(launchers=launchers, reuse=command.reuse and ReuseTerms(*command.reuse))
     return Action((), (), command, *rest).for_each(
         (source + shared_inputs, outputs) for source, outputs in files
     )

@@ -32,6 +32,16 @@ class LaunchTerms(NamedTuple):
     versions: str
 
 
+class ReuseTerms(NamedTuple):
+    """How to tell that a compile would give the object that is there. See `mcpy.api.Reuse`."""
+
+    passes: tuple[Words, ...]
+    uncounted: Words
+    precision: str
+    positional: Words
+    keep: Words
+
+
 class Command(NamedTuple):
     words: Words
     env: Variables = ()
@@ -53,6 +63,11 @@ class Command(NamedTuple):
     # The directories where it looks for headers.
     search: Words = ()
     launchers: tuple[LaunchTerms, ...] = ()
+    reuse: ReuseTerms | None = None
+    # A flag with `{}` for a number of threads, and the most that it can use. It has no effect on the output.
+    threads: tuple[str, int] | None = None
+    # A command that runs once this one has succeeded.
+    then: Words = ()
 
 
 class Action(NamedTuple):
@@ -99,7 +114,7 @@ class Action(NamedTuple):
 
     @property
     def launch_name(self) -> str:
-        """What a launcher knows its command by. Unlike a place in the graph, it is stable."""
+        """What the wrapper knows its command by. Unlike a place in the graph, it is stable."""
         return records.name_for((self.command.words, self.inputs[1:]))
 
     def for_each(self, files: Iterable[tuple[Words, Words]]) -> list[Action]:

@@ -17,7 +17,7 @@ from mcpy.model.toolkits import Recipe
 from mcpy.packs.probe import Probe
 from mcpy.packs.reading import Code, Span
 from mcpy.packs.units import Library, Link, Unit
-from mcpy.packs.words import Launch, Word
+from mcpy.packs.words import Launch, Reuse, Word
 
 API_VERSION = 1
 
@@ -164,15 +164,18 @@ class Context(Probe, ABC):
         memory: int = 0,
         launchers: Mapping[str, Launch] | None = None,
         also_read: str = "",
+        reuse: Reuse | None = None,
+        threads: tuple[str, int] | None = None,
     ) -> None:
         """Compile each of a unit's sources. `command` uses `unit.source`, `unit.object` and `unit.depfile`.
 
         An `Output` such as `Output(unit.object + ".map")` is a further output of each compile.
         `search` is where the compiler looks for headers, besides its own and the settings'. `editor` replaces
         the command in compile_commands.json. `raw_depfile` says that the compiler does not escape `#`, `$` or
-        spaces there. `scans` are commands that print more rules for the depfile. `memory` is the most that
-        one compile may take, in bytes. Only the `launchers` that are named may run it. `also_read`
-        is a second depfile, from a tool such as the assembler. It may list temporary files.
+        spaces there. `scans` are commands that print more rules for the depfile. `memory` is the bytes that
+        one compile is booked at, until it has been measured. Only the `launchers` that are named may run it.
+        `also_read` is a second depfile, from a tool such as the assembler. It may list temporary files.
+        `reuse` lets it be skipped. `threads` is a flag such as `-j{}`, and the most that it can use.
         """
 
     @abstractmethod

@@ -36,6 +36,8 @@ class Unit:
     source: ClassVar[str] = SOURCE
     object: ClassVar[str] = OBJECT
     depfile: ClassVar[str] = OBJECT + ".d"
+    # An empty directory, which is there for as long as the compile runs.
+    scratch: ClassVar[str] = OBJECT + ".tmp"
 
 
 @dataclass(frozen=True)

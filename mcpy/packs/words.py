@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from mcpy.machine.tools import Tool
 
@@ -39,3 +40,19 @@ class Launch:
     # Why the launcher cannot do this compile right, and a range of its versions if only those cannot.
     refusal: str = ""
     versions: str = ""
+
+
+class Reuse(NamedTuple):
+    """How to tell, with the preprocessor alone, that a compile would give the object that is there."""
+
+    # Commands that write all that the compiler reads, with line markers, as `*.ii` in `unit.scratch`.
+    passes: Sequence[Sequence[Word]]
+    # The compile's words that reach the object only through that text, or not at all.
+    uncounted: Sequence[str] = ()
+    # What of the sources can reach the object: their `tokens`, their `positions` too, or all of their `text`.
+    precision: Literal["tokens", "positions", "text"] = "text"
+    # If the text has one of these names, positions count as well as tokens.
+    positional: Sequence[str] = ()
+    # Words with which the compile leaves the same text as `OBJECT.*.ii`, and so needs no passes. All else
+    # that it leaves as `OBJECT.*` is deleted, unless that ends in `.o`, `.d` or `.json`.
+    keep: Sequence[str] = ()

@@ -141,7 +141,7 @@ def _publish(plan: Plan, request: Request, reads: Reads, started: int, reporter:
     """Export the graph, and cache the summary for as long as all that was read stays, code included."""
     build = plan.context.config.dir
     with KeptOnFailure(plan.configured):
-        write.export(plan.graph, build, scheduling.schedule(plan.graph, reads.memory), reads)
+        write.export(plan.graph, build, scheduling.schedule(plan.graph.actions, reads.memory), reads)
         _link_compile_commands(build, reporter)
         for file in user_code.loaded_files():
             reads.watch_since(file, started)

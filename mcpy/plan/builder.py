@@ -31,6 +31,9 @@ class Builder:
         self._layers: dict[Package | Target, list[Layer]] = defaultdict(list)
         self._installed: dict[Package, Settings] = {}
         self._with_program: set[Package] = set()
+        # The shared libraries whose exports are written down, and those that each linked file loads.
+        self._with_exports: set[str] = set()
+        self._loaded: dict[str, Sequence[str]] = {}
 
     # Appending.
 
@@ -68,7 +71,16 @@ class Builder:
     def use_backend(self, backend: str | None) -> None:
         self._backends.add(backend)
 
+    def add_exports(self, library: str) -> None:
+        self._with_exports.add(library)
+
+    def add_loaded(self, file: str, libraries: Sequence[str]) -> None:
+        self._loaded[file] = libraries
+
     # Reading back.
+
+    def has_exports(self, library: str) -> bool:
+        return library in self._with_exports
 
     @property
     def actions(self) -> Sequence[Action]:
@@ -113,4 +125,13 @@ class Builder:
     def graph(self) -> Graph:
         """Compiles come first, which is the order in which `mcpy plan` lists actions."""
         actions = sorted(self._actions, key=lambda action: not action.command.rule)
+        if self._loaded:
+            actions = [self._with_loaded(action) for action in actions]
         return Graph(actions, self._aliases, sorted(set(self._written)))
+
+    def _with_loaded(self, action: Action) -> Action:
+        """A program is not linked again when a library's code changes, but what runs it must run again."""
+        if self._loaded.keys().isdisjoint(action.inputs):
+            return action
+        loaded = (library for path in action.inputs for library in self._loaded.get(path, ()))
+        return action._replace(inputs=tuple(dict.fromkeys([*action.inputs, *loaded])))

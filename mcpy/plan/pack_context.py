@@ -11,11 +11,11 @@ from mcpy.base import ownership, records
 from mcpy.base.errors import Error
 from mcpy.base.layout import shorten
 from mcpy.machine.tools import AnyPath, Tool
-from mcpy.model.graph import OBJECT, SOURCE, Action, LaunchTerms
+from mcpy.model.graph import OBJECT, SOURCE, Action, LaunchTerms, ReuseTerms
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.units import Link, Unit
-from mcpy.packs.words import Launch, Word
-from mcpy.plan import actions
+from mcpy.packs.words import Launch, Reuse, Word
+from mcpy.plan import actions, shared_libraries
 from mcpy.plan.builder import Builder
 from mcpy.plan.commands import Spelled, looks_like_flag, spell
 from mcpy.plan.context import PlanContext
@@ -123,9 +123,12 @@ class PackContext(Context):
         memory: int = 0,
         launchers: Mapping[str, Launch] | None = None,
         also_read: str = "",
+        reuse: Reuse | None = None,
+        threads: tuple[str, int] | None = None,
     ) -> None:
         if looks_like_flag(unit.sources[0]):  # Then they all do: such files have a unit of their own.
             command, scans = _with_dot_slash(command), map(_with_dot_slash, scans)
+            reuse = reuse and reuse._replace(passes=[*map(_with_dot_slash, reuse.passes)])
         settings = unit.settings
         spelled = spell(command, map(shorten, (*inputs, *settings.compile_inputs)))
         search = [*search, *(path for word in command if isinstance(word, Tool) for path in word.search)]
@@ -136,6 +139,8 @@ class PackContext(Context):
             scans=tuple((scan.command.words, scan.command.env) for scan in map(spell, scans)),
             raw_depfile=raw_depfile,
             launchers=tuple(_terms(name, launch) for name, launch in (launchers or {}).items()),
+            reuse=reuse and _reuse_terms(reuse),
+            threads=threads and (str(threads[0]), int(threads[1])),
         )
         named = response_files(self._context, spelled.command.words)
         shared_inputs = tuple(path for path in dict.fromkeys([*spelled.inputs, *named]) if path != SOURCE)
@@ -143,7 +148,7 @@ class PackContext(Context):
         title, at = f"{unit.rule} {SOURCE}", f"the target {unit.target}"
         after = self._build.alias("ready", unit.target)
         like = Action(
-            (), (), shared, "object", title, at, after, depfile=unit.depfile, also_read=also_read, cost=memory
+            (), (), shared, "object", title, at, after, unit.depfile, also_read, restat=True, cost=memory
         )
         inputs_of = [(source, *shared_inputs) for source in unit.sources]
         compiles = like.for_each(zip(inputs_of, [(object,) for object in unit.objects], strict=True))
@@ -160,13 +165,10 @@ class PackContext(Context):
         spelled = spell(command, map(shorten, (*inputs, *link.settings.link_inputs, *named)), [link.output])
         title = f"{'archive' if link.kind == 'lib' else 'link'} {os.path.basename(link.output)}"
         action = spelled.action("artifact", title, f"the target {link.target}")
-        self._builder.add(
-            [
-                action._replace(
-                    command=spelled.command._replace(appends=True), also_read=also_read and shorten(also_read)
-                )
-            ]
+        action = action._replace(
+            command=spelled.command._replace(appends=True), also_read=also_read and shorten(also_read)
         )
+        self._builder.add([shared_libraries.by_exports(action, link, self._builder, self._build)])
 
     def _further_outputs(self, spelled: Spelled, unit: Unit) -> list[str]:
         """A compile's `Output` words, if they are in the build directory and differ from source to source."""
@@ -216,3 +218,11 @@ def _with_dot_slash(words: Sequence[Word]) -> Sequence[Word]:
 def _terms(launcher: str, launch: Launch) -> LaunchTerms:
     headers = spell(launch.headers).command.words
     return LaunchTerms(launcher, headers, tuple(launch.without), launch.refusal, launch.versions)
+
+
+def _reuse_terms(reuse: Reuse) -> ReuseTerms:
+    passes = tuple(spell(words).command.words for words in reuse.passes)
+    uncounted, positional, keep = (
+        tuple(map(str, each)) for each in (reuse.uncounted, reuse.positional, reuse.keep)
+    )
+    return ReuseTerms(passes, uncounted, str(reuse.precision), positional, keep)

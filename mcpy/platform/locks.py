@@ -23,3 +23,12 @@ def lock_file(descriptor: int, *, wait: bool) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def share_file(descriptor: int) -> None:
+    """Wait for a lock that others may share, and that keeps `lock_file` out."""
+    fcntl.flock(descriptor, fcntl.LOCK_SH)
+
+
+def unlock_file(descriptor: int) -> None:
+    fcntl.flock(descriptor, fcntl.LOCK_UN)

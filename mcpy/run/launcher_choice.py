@@ -1,22 +1,36 @@
 """Which launcher the user wants. Every build asks, so this imports nothing heavy."""
 
 import os
+import sys
 
+from mcpy.base import layout
 from mcpy.base.errors import Error, suggest
 
 NAMES = ("ccache", "sccache", "none")
 COUNTS = ("hits", "misses", "remote", "local")
 
 
-def chosen(flag: str | None) -> str:
-    """The launcher's name, or "" for none."""
+def chosen(flag: str | None) -> tuple[str, bool]:
+    """The launcher's name, or "" for none; and whether the user named it. If not, it is any ccache here."""
     name, at = flag or os.environ.get("MCPY_LAUNCHER"), "MCPY_LAUNCHER"
     if not name:
         at = config_file()
-        name = _configured(at) if os.path.exists(at) else "none"
+        name = _configured(at) if os.path.exists(at) else None
+    if name is None:
+        return "ccache" if find("ccache") else "", False
     if name not in NAMES:
         raise Error("launcher-invalid", f"there is no launcher `{name}`", at=at, help=suggest(name, NAMES))
-    return "" if name == "none" else name
+    return "" if name == "none" else name, True
+
+
+def find(name: str) -> str | None:
+    """On PATH, beside mcpy's Python, or else in the toolkit store."""
+    directories = [*filter(None, os.get_exec_path()), os.path.dirname(sys.executable)]
+    if os.path.isdir(store := os.path.join(layout.home(), "toolkits")):
+        stored = sorted((each for each in os.listdir(store) if each.startswith(f"{name}-")), reverse=True)
+        directories += [os.path.join(store, each, "bin") for each in stored]
+    places = (os.path.abspath(os.path.join(directory, name)) for directory in directories)
+    return next((path for path in places if os.access(path, os.X_OK) and os.path.isfile(path)), None)
 
 
 def config_file() -> str:
@@ -24,7 +38,7 @@ def config_file() -> str:
     return os.path.join(directory, "mcpy", "config.toml")
 
 
-def _configured(path: str) -> str:
+def _configured(path: str) -> str | None:
     import tomli
 
     with open(path, encoding="utf-8-sig", errors="replace") as file:
@@ -34,4 +48,4 @@ def _configured(path: str) -> str:
             raise Error("launcher-invalid", str(error), at=path, help="correct the TOML") from None
     for key in config.keys() - {"launcher"}:
         raise Error("launcher-invalid", f"there is no key `{key}`", at=path, help=suggest(key, ["launcher"]))
-    return str(config.get("launcher", "none"))
+    return str(config["launcher"]) if config else None

@@ -147,7 +147,7 @@ class _Transcript:
 
     def _show_progress(self, line: str) -> None:
         if self._verbose:
-            # The launcher's variable and the checksum of the inputs mean nothing to a reader.
+            # The wrapper's variable and the checksum of the inputs mean nothing to a reader.
             self._reporter.say(re.sub(rf"\${{{LAUNCH_VARIABLE}.*?}} | # [0-9a-f]{{8}}$", "", line))
         else:
             self._reporter.progress(line)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 
 from mcpy.base import ownership, records
 from mcpy.base.layout import BuildDir
@@ -10,52 +11,77 @@ from mcpy.base.reads import stamps
 from mcpy.base.reporting import Reporter
 from mcpy.decide import progress
 from mcpy.decide.decision import decide
-from mcpy.decide.ledger import Changes, Ledger, Survey
+from mcpy.decide.ledger import Changes, LastRun, Ledger, Survey
 from mcpy.decide.shadowing import Lookups
+from mcpy.decide.touching import excuse
 from mcpy.graph import ninja, store
-from mcpy.model.graph import Graph
-from mcpy.platform import memory
-from mcpy.run import headers, logs, recording, scheduling, storing
+from mcpy.model.graph import Action, Graph
+from mcpy.platform import memory, processes
+from mcpy.run import compiles, digests, headers, logs, recording, scheduling, storing
 from mcpy.run.lock import BuildLock
 from mcpy.run.ninja import run_ninja
 from mcpy.run.task import Task, Work
+from mcpy.run.wrapper import journal
 
 
 def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, reporter: Reporter) -> Work:
     build = task.build
-    graph = task.new_plan.graph if task.new_plan else store.load(build.graph)
-    ledger = _decide_and_delete(build, graph, ledger, changes)
+    graph: Graph = task.new_plan.graph if task.new_plan else store.load(build.graph)
+    deps = logs.Deps(build.ninja_deps)
+    touched = digests.touched(build, ledger.sources, changes.sources)
+    ledger, changes, spared = excuse(ledger, changes, touched, graph, deps)
+    ledger = _decide_and_delete(build, graph, ledger, changes, deps)
+    excused = {key: compiles.TOUCHED for key in spared if key not in ledger.pending}
     if set(task.goals) <= set(ledger.fresh):
-        storing.save(build, storing.snapshot_plan(build, ledger))
-        return Work()
+        ledger = storing.snapshot_plan(build, ledger)
+        storing.save(build, ledger)
+        _keep_for_why(build, graph, ledger, {}, compiles.Outcomes([], excused, []), lock)
+        return Work(reused=len(excused))
 
-    # A compile's depfile is beside its object, in a directory that is always mcpy's.
-    others = [action for run in graph.alike if not run[0].command.rule for action in run]
-    ownership.reserve(build, [*ledger.outputs, *(action.depfile for action in others if action.depfile)])
-    for action in others:
-        if action.also_read and action.key in ledger.pending:
-            os.makedirs(os.path.dirname(action.also_read), exist_ok=True)
+    _make_room(build, graph, ledger)
     reporter.progress(f"Building {task.package}", piped=False)
-    schedule, session = scheduling.schedule(graph, memory.available), None
-    if task.launcher:
+    waiting = progress.left_after(ledger.pending, graph, (), task.goals)
+    wanted = [graph.by_key[key] for key in ledger.pending if key not in waiting]
+    due = [action for action in wanted if action.command.rule]
+    schedule, described = scheduling.schedule(wanted, memory.available), compiles.described(due)
+    session = None
+    if task.launcher and (due or task.launcher_was_named):
         from mcpy.run.launch.session import Session
 
-        session = Session(task, graph, schedule, lock.now(), reporter)
-        schedule = session.schedule
+        session = Session(task, due, described, schedule, reporter)
+        schedule, described = session.schedule, session.compiles
+    width = min(task.options.jobs or processes.processor_count(), schedule.costly_jobs)
+    words = compiles.write_orders(build, described, session and session.launching, len(due), width)
     file = _ninja_file(task, graph, ledger, schedule)
 
+    records.remove(build.journal)
     ledger = storing.snapshot_plan(build, ledger).replace(running_since=lock.now())
     storing.save(build, ledger)
-    ran, failure = run_ninja(file, task, schedule, session.words if session else "", lock, reporter)
-    recording.record(build, graph, ledger, task.goals, lock.now(), failed=failure is not None)
+    count, failure = run_ninja(file, task, schedule, words, lock, reporter)
+    ran = recording.record(build, graph, ledger, task.goals, lock.now(), failed=failure is not None).ran
     ownership.release(build)
-    return Work(ran=ran, launched=session.finish() if session else None, failure=failure)
+
+    entries = journal.read(build.journal)
+    outcomes = compiles.outcomes(ran, entries, session.hits() if session else ())
+    outcomes.reused.update(excused)
+    reporter.report(compiles.retries(graph.by_key, entries))
+    _keep_costs(build, ledger, ran, outcomes, entries, is_local=not session or session.runs_compilers)
+    _keep_for_why(build, graph, ledger, ran, outcomes, lock)
+    return Work(
+        ran=count,
+        compiled=len(outcomes.compiled),
+        reused=len(outcomes.reused),
+        launched=session.finish() if session else None,
+        failure=failure,
+    )
 
 
-def _decide_and_delete(build: BuildDir, graph: Graph, ledger: Ledger, changes: Changes) -> Ledger:
+def _decide_and_delete(
+    build: BuildDir, graph: Graph, ledger: Ledger, changes: Changes, deps: logs.Deps
+) -> Ledger:
     before = graph if storing.plan_is_unchanged(build, ledger) else store.load(build.snapshot, like=graph)
     directories = _directories_now(ledger, changes)
-    decision = decide(ledger, changes, directories, before, graph, logs.Deps(build.ninja_deps))
+    decision = decide(ledger, changes, directories, before, graph, deps)
     ownership.remove(build, decision.obsolete, keep=graph.written)
     ownership.remove(build, decision.stale)
     new = dict(zip(decision.unstamped, stamps(decision.unstamped), strict=True))
@@ -72,12 +98,58 @@ def _directories_now(ledger: Ledger, changes: Changes) -> Survey:
     return headers.survey(Lookups(ledger.search, set(ledger.included), ledger.has_includes), unchanged)
 
 
+def _make_room(build: BuildDir, graph: Graph, ledger: Ledger) -> None:
+    # A compile's depfile is beside its object, in a directory that is always mcpy's.
+    others = [action for run in graph.alike if not run[0].command.rule for action in run]
+    ownership.reserve(build, [*ledger.outputs, *(action.depfile for action in others if action.depfile)])
+    for action in others:
+        if action.also_read and action.key in ledger.pending:
+            os.makedirs(os.path.dirname(action.also_read), exist_ok=True)
+
+
 def _ninja_file(task: Task, graph: Graph, ledger: Ledger, schedule: ninja.Schedule) -> str:
-    """The planner's own file, unless this run needs only part of it, or has a cluster to schedule."""
+    """The planner's own file, unless this run needs only part of it, or has a schedule of its own."""
     build = task.build
     shown, resting = progress.excerpt(graph, ledger.pending)
-    if len(shown.actions) == len(graph.actions) and not schedule.remote_jobs:
+    if len(shown.actions) == len(graph.actions) and schedule == ninja.Schedule():
         task.publish_plan()
         return build.ninja_file
     records.write_if_changed(build.run_file, os.fsencode(ninja.render(shown, build, schedule, resting)))
     return build.run_file
+
+
+def _keep_costs(
+    build: BuildDir,
+    ledger: Ledger,
+    ran: Mapping[str, Action],
+    outcomes: compiles.Outcomes,
+    entries: Mapping[str, journal.Entry],
+    *,
+    is_local: bool,
+) -> None:
+    """For the next schedule. A compile that generated no code says nothing of the next one."""
+    if costly := {key: each.label for key, each in ran.items() if each.cost and key not in outcomes.reused}:
+        finished = logs.finished_since(build.ninja_log, ledger.running_since)
+        scheduling.keep(
+            seconds={label: finished[key].seconds for key, label in costly.items()},
+            peaks={label: entries[key].peak for key, label in costly.items() if is_local and key in entries},
+        )
+
+
+def _keep_for_why(
+    build: BuildDir,
+    graph: Graph,
+    ledger: Ledger,
+    ran: Mapping[str, Action],
+    outcomes: compiles.Outcomes,
+    lock: BuildLock,
+) -> None:
+    if ran or outcomes.reused:
+        actions = graph.by_key
+        last = LastRun(
+            at=lock.now(),
+            ran={key: (each.label, ledger.pending.get(key, [])) for key, each in ran.items()},
+            reused={actions[key].label: why for key, why in outcomes.reused.items()},
+            same=[actions[key].label for key in outcomes.same],
+        )
+        records.save(build.last_run, vars(last))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from mcpy.base import ownership, records
 from mcpy.base.layout import BuildDir
@@ -13,8 +14,15 @@ from mcpy.decide.ledger import Ledger, empty_ledger
 from mcpy.decide.shadowing import Lookups
 from mcpy.graph import store
 from mcpy.model.graph import Action, Graph
-from mcpy.run import discovery, headers, logs, scheduling, storing
+from mcpy.run import digests, discovery, headers, logs, storing
 from mcpy.run.task import Task
+from mcpy.run.wrapper import journal
+
+
+class Recorded(NamedTuple):
+    ledger: Ledger
+    # The actions that ran and succeeded, by key.
+    ran: dict[str, Action]
 
 
 def recover(ledger: Ledger | None, task: Task, now: int) -> Ledger:
@@ -22,7 +30,7 @@ def recover(ledger: Ledger | None, task: Task, now: int) -> Ledger:
     build = task.build
     if ledger and ledger.running_since:
         graph = store.load(build.snapshot)
-        ledger = record(build, graph, ledger, (), now, failed=True)
+        ledger = record(build, graph, ledger, (), now, failed=True).ledger
         if _knows_every_depfile(build, graph, ledger):
             return ledger
     ownership.wipe(build, keep=task.planner_files)
@@ -37,19 +45,16 @@ def _knows_every_depfile(build: BuildDir, graph: Graph, ledger: Ledger) -> bool:
 
 def record(
     build: BuildDir, graph: Graph, ledger: Ledger, goals: Sequence[str], now: int, *, failed: bool
-) -> Ledger:
+) -> Recorded:
     """Save the ledger after a run of ninja for some `goals`. One that was killed has `failed` too."""
     finished = logs.finished_since(build.ninja_log, ledger.running_since)
     ran = {key: graph.by_key[key] for key in finished if key in graph.by_key}
-    scheduling.keep_times({each.label: finished[key].seconds for key, each in ran.items() if each.cost})
-    records.save(
-        build.last_run, {key: (each.label, ledger.pending.get(key, [])) for key, each in ran.items()}
-    )
+    kept = {key for key, entry in journal.read(build.journal).items() if entry.outcome == journal.KEPT}
 
     ledger = ledger.replace(outputs=_stamp_outputs(build, ledger.outputs, finished, failed=failed))
     if os.path.exists(build.ninja_deps):
         ledger = _add_included(build, graph, ledger, finished, failed=failed)
-    ledger = _add_discovered(build, ledger, ran)
+    ledger = _add_discovered(build, ledger, {key: each for key, each in ran.items() if key not in kept})
     if not failed and any(path.startswith(build.foreign) for path in finished):
         ledger = _restamp_foreign(build, ledger)
     pending = progress.left_after(ledger.pending, graph, finished, () if failed else goals)
@@ -65,11 +70,13 @@ def record(
         running_since=0,
         recorded_at=now,
     )
+    idle = {action.inputs[0] for run in graph.alike if run[0].command.rule for action in run}
+    digests.renew(build, ledger.sources, idle.difference(*(action.inputs for action in ran.values())))
     storing.save(build, ledger)
     for action in ran.values():
         if action.also_read:
             records.remove(action.fill(action.also_read))
-    return ledger
+    return Recorded(ledger, ran)
 
 
 def _stamp_outputs(

@@ -3,42 +3,55 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from mcpy.base import layout, records
 from mcpy.graph.ninja import Schedule
-from mcpy.model.graph import Action, Graph
+from mcpy.model.graph import Action
+
+# A compile is booked at this much more than it took last time.
+_MARGIN = 1.25
 
 
-def schedule(graph: Graph, memory: Callable[[], int]) -> Schedule:
-    costly = [action for run in graph.alike if run[0].cost for action in run]
+def schedule(actions: Iterable[Action], memory: Callable[[], int]) -> Schedule:
+    costly = [action for action in actions if action.cost]
     if not costly:
         return Schedule()
-    seconds = _past_times()
+    seconds, peaks = _past("times"), _past("peaks")
 
     def slowness(action: Action) -> tuple[float, int]:
         """An action that was never timed may be the slowest. Among those, size is the only hint."""
         size = sum(os.path.getsize(path) for path in action.inputs[:1] if os.path.isfile(path))
         return seconds.get(action.label, float("inf")), size
 
-    jobs = max(1, memory() // max(action.cost for action in costly))
-    return Schedule(jobs, [action.key for action in sorted(costly, key=slowness, reverse=True)])
+    booked = [peaks.get(action.label, 0) * _MARGIN or action.cost for action in costly]
+    order = [action.key for action in sorted(costly, key=slowness, reverse=True)]
+    return Schedule(how_many_fit(booked, memory()), order)
 
 
-def keep_times(seconds: Mapping[str, float]) -> None:
-    """How long some actions took, by label. It is kept in the user's store, to outlive `mcpy clean`."""
-    # It is only a hint, so a store that cannot be written is no reason to fail a build.
-    if seconds:
+def how_many_fit(booked: Sequence[float], memory: int) -> int:
+    """The most that may run at once, whichever they are. Room that all leave is counted in the largest."""
+    if (spare := memory - sum(booked)) >= 0:
+        return len(booked) + int(spare // max(booked))
+    return max(1, sum(total <= memory for total in itertools.accumulate(sorted(booked, reverse=True))))
+
+
+def keep(seconds: Mapping[str, float], peaks: Mapping[str, float]) -> None:
+    """The time and memory that some actions took, by label. They are kept where they outlive `mcpy clean`."""
+    for kind, values in {"times": seconds, "peaks": peaks}.items():
+        # They are only hints, so a store that cannot be written is no reason to fail a build.
         with contextlib.suppress(OSError):
-            records.save(_times_file(), {**_past_times(), **seconds})
+            if values:
+                records.save(_file(kind), {**_past(kind), **values})
 
 
-def _past_times() -> dict[str, float]:
+def _past(kind: str) -> dict[str, float]:
     with contextlib.suppress(OSError):
-        return dict(records.load(_times_file()) or {})
+        return dict(records.load(_file(kind)) or {})
     return {}
 
 
-def _times_file() -> str:
-    return os.path.join(layout.home(), "times", records.name_for(os.getcwd()))
+def _file(kind: str) -> str:
+    return os.path.join(layout.home(), kind, records.name_for(os.getcwd()))

@@ -28,6 +28,8 @@ class Task(Value):
     options: Options
     # The launcher's name, or the empty string.
     launcher: str
+    # If not, it is used only because it is installed, and nothing is said of what it cannot do.
+    launcher_was_named: bool
     offline: bool
 
     def publish_plan(self) -> None:
@@ -38,6 +40,9 @@ class Task(Value):
 class Work(Value):
     # How many commands ran.
     ran: int = 0
+    # How many sources had code generated, and how many were out of date by their stamps but needed none.
+    compiled: int = 0
+    reused: int = 0
     # The launcher's counts, if it was started.
     launched: dict[str, int] | None = None
     failure: Error | None = None

@@ -20,6 +20,9 @@ class Built(Result):
     configured: Result = Result()
     # How many commands ran.
     ran: int = 0
+    # See `Work`.
+    compiled: int = 0
+    reused: int = 0
     # Each with its `package`, `target`, `kind` and `path`.
     artifacts: tuple[dict[str, str], ...] = ()
     # The launcher's counts, if one was chosen.
@@ -27,7 +30,12 @@ class Built(Result):
     timings: Result = Result()
 
     def fields(self) -> dict[str, object]:
-        own = {"ran": self.ran, "artifacts": list(self.artifacts)}
+        own = {
+            "ran": self.ran,
+            "compiled": self.compiled,
+            "reused": self.reused,
+            "artifacts": list(self.artifacts),
+        }
         launcher = {} if self.launcher is None else {"launcher": self.launcher}
         return {**own, **self.configured.fields(), **launcher, **self.timings.fields()}
 
@@ -67,6 +75,7 @@ def build_goals(
 ) -> Built:
     began, since = time.monotonic(), lock.now()
     directory, keys = BuildDir(summary.dir), goals.with_needs(summary, chosen)
+    launcher, was_named = launcher_choice.chosen(options.launcher)
     task = Task(
         package=summary.package,
         build=directory,
@@ -74,7 +83,8 @@ def build_goals(
         planner_files=summary.planner_files,
         new_plan=new_plan,
         options=options,
-        launcher=launcher_choice.chosen(options.launcher),
+        launcher=launcher,
+        launcher_was_named=was_named,
         offline=request.offline,
     )
     counts = dict.fromkeys(launcher_choice.COUNTS, 0) if task.launcher else None
@@ -82,7 +92,9 @@ def build_goals(
     with KeptOnFailure(built):
         work = update(task, lock, reporter)
         task.publish_plan()
-    built = built.replace(ran=work.ran, launcher=work.launched or counts)
+    built = built.replace(
+        ran=work.ran, compiled=work.compiled, reused=work.reused, launcher=work.launched or counts
+    )
     with KeptOnFailure(built):
         if work.failure:
             raise work.failure
@@ -106,6 +118,8 @@ def _in_words(summary: Summary, task: Task, work: Work, seconds: float) -> str:
         text += f"{work.ran} {'command' if work.ran == 1 else 'commands'} in {seconds:.1f} s"
     else:
         text += "nothing to do"
-    if work.launched:
+    if work.reused:
+        text += f"; {work.compiled} compiled, {work.reused} reused"
+    if work.launched and task.launcher_was_named:
         text += f"; {task.launcher}: " + ", ".join(f"{key} {count}" for key, count in work.launched.items())
     return text

@@ -7,7 +7,7 @@ import tempfile
 from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.reporting import Result
 from mcpy.run import launcher_choice
-from mcpy.run.launch.launchers import LAUNCHERS, find
+from mcpy.run.launch.launchers import LAUNCHERS
 
 
 class LauncherReport(Result):
@@ -31,15 +31,13 @@ class LauncherReport(Result):
 
 def check_launcher(flag: str | None, *, offline: bool) -> LauncherReport:
     try:
-        name = launcher_choice.chosen(flag)
+        name, was_named = launcher_choice.chosen(flag)
         launcher = LAUNCHERS[name](offline=offline) if name else None
     except Error as error:
         return LauncherReport(problems=(error.diagnostic(),))
     if launcher is None:
-        found = next(filter(find, LAUNCHERS), None)
-        config = launcher_choice.config_file()
-        advice = f'none; to cache compiles with {found}, put launcher = "{found}" in {config}'
-        return LauncherReport(text=advice if found else "")
+        advice = "none; `mcpy toolkit install ccache` keeps compiles across branches and checkouts"
+        return LauncherReport(text="" if was_named else advice)
 
     with tempfile.TemporaryDirectory() as scratch:
         problem = launcher.start(scratch)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from mcpy.base import layout, records
 from mcpy.base.errors import Error, suggest
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.decide.ledger import LastRun
 from mcpy.decide.reasons import root_causes
 from mcpy.model.graph import Action
 from mcpy.model.request import Request
@@ -24,18 +26,33 @@ _SHOWN = 8
 class Causes(Result):
     # Each cause, with the labels of what it made run. None if there has been no build.
     causes: dict[str, list[str]] | None
+    # Each reason for which compiles generated no code, with their labels.
+    reused: dict[str, list[str]] | None = None
+    # The labels of the compiles that gave the object that was there.
+    same: tuple[str, ...] = ()
 
     def fields(self) -> dict[str, object]:
-        return {"causes": [{"cause": cause, "ran": ran} for cause, ran in (self.causes or {}).items()]}
+        return {
+            "causes": [{"cause": cause, "ran": ran} for cause, ran in (self.causes or {}).items()],
+            "skipped": [{"reason": why, "sources": labels} for why, labels in (self.reused or {}).items()],
+        }
 
     def lines(self) -> Iterator[str]:
         if not self.causes:
             yield "there has been no build" if self.causes is None else "the last build ran nothing"
         for cause, ran in (self.causes or {}).items():
-            yield f"{cause}, so {len(ran)} ran:"
-            yield from (f"  {label}" for label in ran[:_SHOWN])
-            if len(ran) > _SHOWN:
-                yield f"  and {len(ran) - _SHOWN} more"
+            yield from _listed(f"{cause}, so {len(ran)} ran:", ran)
+        for why, labels in (self.reused or {}).items():
+            yield from _listed(f"{len(labels)} needed no code generated, as {why}:", labels)
+        if self.same:
+            yield from _listed(f"{len(self.same)} gave the same object, and so caused no link:", self.same)
+
+
+def _listed(heading: str, labels: Sequence[str]) -> Iterator[str]:
+    yield heading
+    yield from (f"  {label}" for label in labels[:_SHOWN])
+    if len(labels) > _SHOWN:
+        yield f"  and {len(labels) - _SHOWN} more"
 
 
 class WhyPackage(Result):
@@ -85,8 +102,13 @@ def last_build(start: str) -> Causes:
         ledger = storing.load(latest) if latest else None
         if latest is None or ledger is None:
             return Causes(causes=None)
-        ran = records.load(latest.last_run) if _began(latest) <= ledger.recorded_at else None
-        return Causes(causes=root_causes(ran or {}, _is_program))
+        record = records.load(latest.last_run)
+        if not record or record["at"] < _began(latest):
+            return Causes(causes={})
+        last, reused = LastRun(**record), defaultdict(list)
+        for label, why in last.reused.items():
+            reused[why].append(label)
+        return Causes(causes=root_causes(last.ran, _is_program), reused=dict(reused), same=tuple(last.same))
 
 
 def _began(build: BuildDir) -> int:

@@ -112,7 +112,7 @@ class Cc(Pack):
                 f"-std={unit.standard if is_cxx else unit.c_standard}",
                 *_profile(unit.profile, compiler.tool),
             ]
-            words += [f"-frandom-seed={unit.object}"] if unit.profile.lto else []
+            words += [f"-frandom-seed={unit.target}/{unit.source}"] if unit.profile.lto else []
         words += ["-fPIC"] if unit.pic else []
         words += [*gnu.defines(unit), *gnu.includes(unit), *gnu.visibility(unit)]
         words += [*settings.host_flags, *(settings.cxxflags if is_cxx else settings.cflags), *compiler.flags]
@@ -128,8 +128,10 @@ class Cc(Pack):
                 words += [f"-Wa,--MD,{also_read}"]
         command: list[Word] = [compiler.tool, *words]
         # Assembly can read files that no launcher looks at.
-        launchers = {} if unit.extension in _ASSEMBLY else gnu.launchers(command)
-        gnu.compile(ctx, unit, command, editor=editor, launchers=launchers, also_read=also_read)
+        is_assembly = unit.extension in _ASSEMBLY
+        launchers = {} if is_assembly else gnu.launchers(command)
+        reuse = None if is_assembly else gnu.reuse(ctx, unit, command)
+        gnu.compile(ctx, unit, command, editor=editor, launchers=launchers, also_read=also_read, reuse=reuse)
 
     def link(self, ctx: Context, link: Link) -> Link:
         objects = [*map(File, dict.fromkeys(link.objects))]

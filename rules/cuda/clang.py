@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mcpy.api import Context, Error, Tool, Unit
+from mcpy.api import Context, Error, Tool, Unit, Word
 from mcpy_rules.kit import gnu
 
 from . import archs, layouts
@@ -45,14 +45,16 @@ def compile(
     levels = {f"sm_{archs.parse(name).level}": None for name in unit.archs}
     code = [*(f"--offload-arch={level}" for level in levels), "--no-cuda-include-ptx=all"]
     code += [f"--cuda-include-ptx=sm_{arch.level}" for arch in map(archs.parse, unit.archs) if arch.is_ptx]
+    command: list[Word] = [clang, *words, *code]
+    devices: list[list[Word]] = [
+        [clang, *words, f"--offload-arch={level}", "--cuda-device-only"] for level in levels
+    ]
     gnu.compile(
         ctx,
         unit,
-        [clang, *words, *code],
-        scans=[
-            [clang, *words, f"--offload-arch={level}", "--cuda-device-only", *gnu.scan(unit)]
-            for level in levels
-        ],
+        command,
+        scans=[[*each, *gnu.scan(unit)] for each in devices],
+        reuse=gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices]),
         inputs=toolkit.nvcc.files,
         memory=memory,
     )

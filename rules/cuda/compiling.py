@@ -8,13 +8,16 @@ from dataclasses import replace
 from mcpy.api import Context, Error, Launch, Tool, Unit, Word
 from mcpy_rules.kit import gnu
 
-from . import archs, clang, emitting, measuring, quoting, user_flags
+from . import archs, clang, emitting, measuring, quoting, reusing, user_flags
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
 
 # The bytes of memory that one compile of a template-heavy file can need.
 MEMORY = 4 << 30
+# What most need. An object's compile is measured, and is tried again if this was too little.
+_USUAL_MEMORY = 1 << 30
 
+_THREADS = re.compile(r"--threads\b|-t(\d|=|$)")
 _OWN_BUSINESS = re.compile(
     r"--?(arch|code|gencode|gpu-\w+|generate-code|rdc|dc|dlto|relocatable-device-code)\b"
 )
@@ -34,7 +37,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
                 at=f"the target {unit.target}",
                 help="drop one of the two",
             )
-        clang.compile(ctx, unit, toolkit, [*cppflags, *flags], host_flags, MEMORY)
+        clang.compile(ctx, unit, toolkit, [*cppflags, *flags], host_flags, _USUAL_MEMORY)
         return
     if "allow-unsupported-compiler" not in " ".join([*flags, *dict(toolkit.nvcc.env).values()]):
         toolkit.check_host()
@@ -65,13 +68,17 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         return
 
     command = [standard, *archs.gencode(unit.archs, lto=uses_lto(unit))]
-    several = len({archs.parse(name).level for name in unit.archs}) > 1
-    command += ["--threads=2"] if several and "threads" in toolkit.options else []
+    levels = len({archs.parse(name).level for name in unit.archs})
+    has_threads = "threads" in toolkit.options and not any(map(_THREADS.match, [*flags, *from_variables]))
     command += [*rdc, *preprocessing, *quoting.to_host(host)]
     command += [*quoting.own(flags), *([] if unit.extension == ".cu" else ["-x", "cu"])]
     launchers = _launchers(unit, toolkit, [nvcc, *command])
     # The names of temporary files get into the object too.
-    command += [*toolkit.naming(unit.object), "--objdir-as-tempdir", *gnu.depfile_and_object(unit)]
+    command += [*toolkit.naming(unit.object), "--objdir-as-tempdir"]
+    # With CPPFLAGS, defines also reach the host compiler's last step, which reads more than the passes show.
+    uncounted = [] if cppflags else preprocessing
+    reuse = reusing.terms(ctx, unit, nvcc, command, uncounted, [*host, *cppflags], [*flags, *from_variables])
+    command += gnu.depfile_and_object(unit)
 
     editor = [
         "clang++",
@@ -91,8 +98,10 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         search=search,
         editor=editor,
         raw_depfile=True,
-        memory=MEMORY,
+        memory=_USUAL_MEMORY,
         launchers=launchers,
+        reuse=reuse,
+        threads=("--threads={}", levels) if has_threads and levels > 1 else None,
     )
 
 

@@ -160,14 +160,17 @@ class Hip(Pack):
         words += [flag for flag in asked if not flag.startswith(("--offload-arch", "-fgpu-rdc"))]
         words += [*gnu.clang_passes(unit, options.host_flags), *options.flags]
         words += [*ctx.env_words("CPPFLAGS"), *ctx.env_words("HIPFLAGS")]
+        command: list[Word] = [clang, *words, *_offload(unit.archs)]
+        devices: list[list[Word]] = [
+            [clang, *words, *_offload([a]), "--cuda-device-only"] for a in unit.archs
+        ]
         gnu.compile(
             ctx,
             unit,
-            [clang, *words, *_offload(unit.archs)],
-            scans=[
-                [clang, *words, *_offload([a]), "--cuda-device-only", *gnu.scan(unit)] for a in unit.archs
-            ],
-            memory=3 << 30,
+            command,
+            scans=[[*each, *gnu.scan(unit)] for each in devices],
+            reuse=gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices]),
+            memory=1 << 30,
         )
 
     def link(self, ctx: Context, link: Link) -> Link:

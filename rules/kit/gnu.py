@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcpy.api import Context, Launch, Probe, Tool, Unit, Word
+from mcpy.api import Context, Launch, Probe, Reuse, Tool, Unit, Word
 
-from . import flags
+from . import flags, precision
 
 
 def defines(unit: Unit) -> list[str]:
@@ -71,6 +71,35 @@ def compile(
             for name, terms in (launchers or {}).items()
         },
         **options,
+    )
+
+
+def reuse(
+    ctx: Context, unit: Unit, command: Sequence[Word], passes: Sequence[Sequence[Word]] = ()
+) -> Reuse | None:
+    """When this compile may be skipped. None if its flags rule that out.
+
+    A compiler that reads a source several times needs `passes`: the command for each, as for `command`.
+    """
+    tool = command[0] if isinstance(command[0], Tool) else None
+    is_clang = not tool or tool.family != "gcc"
+    words = flags.expanded(ctx, [*(tool.args if tool else ()), *command[1:]])
+    words = [word for word in flags.without_depfile_flags(ctx, words) if isinstance(word, str)]
+    counts = precision.of(words, is_clang=is_clang)
+    if counts is None:
+        return None
+    # One pass can write the depfile too.
+    extra = [*(["-Qunused-arguments"] if is_clang else []), "-E", unit.source]
+    extra += [] if passes else ["-MD", "-MF", unit.depfile, "-MT", unit.object]
+    written = [word for word in words if word.startswith(("-D", "-U", "-I", "-Wa,--MD,")) and len(word) > 2]
+    return Reuse(
+        passes=[
+            [*flags.without_depfile_flags(ctx, each), *extra, "-o", f"{unit.scratch}/{number}.ii"]
+            for number, each in enumerate(passes or [command])
+        ],
+        uncounted=[*written, *includes(unit), unit.object, unit.depfile],
+        precision=counts,
+        positional=precision.POSITIONAL_IN_CLANG if is_clang else precision.POSITIONAL,
     )
 
 

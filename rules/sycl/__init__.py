@@ -23,6 +23,7 @@ from mcpy.api import (
     Settings,
     Span,
     Unit,
+    Word,
 )
 from mcpy_rules.kit import gnu, offloading, queries, saxpy_template
 
@@ -120,12 +121,15 @@ class Sycl(Pack):
         words = [*_targets(unit.archs), *intel, f"-std={unit.standard}", "-x", "c++", "-fPIC"]
         words += [*gnu.clang_passes(unit, unit.options.host_flags), *unit.options.flags]
         words += ctx.env_words("CPPFLAGS")
+        command: list[Word] = [self.icpx, *words]
         gnu.compile(
             ctx,
             unit,
-            [self.icpx, *words],
-            scans=[[self.icpx, *words, "-fsycl-device-only", *gnu.scan(unit)]],
-            memory=2 << 30,
+            command,
+            scans=[[*command, "-fsycl-device-only", *gnu.scan(unit)]],
+            # The one pass gives the host's text and the devices' together.
+            reuse=gnu.reuse(ctx, unit, command, [command]),
+            memory=1 << 30,
         )
 
     def link(self, ctx: Context, link: Link) -> Link:

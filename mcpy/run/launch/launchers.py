@@ -8,11 +8,10 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
 import socket
 import subprocess
-import sys
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -22,6 +21,7 @@ from mcpy.base import records
 from mcpy.base.errors import Error
 from mcpy.platform import lifeline, processes
 from mcpy.run.launch import server
+from mcpy.run.launcher_choice import find
 
 _SECONDS = 20
 
@@ -32,6 +32,10 @@ class Launcher:
     key_variable: str
     # The only variables of the user's that it is given. None for all.
     passed: tuple[str, ...] | None = None
+    # The versions that are used without being asked for.
+    trusted = ""
+    # Whether compilers run as its children.
+    runs_compilers = False
 
     def __init__(self, *, offline: bool) -> None:
         program = find(self.name)
@@ -59,6 +63,14 @@ class Launcher:
         """Since `start`: `hits`, `misses`, `remote`, `local` and the cache's `errors`."""
         raise NotImplementedError
 
+    def hits(self) -> Collection[str]:
+        """Since `start`, the sources whose objects came from the cache, if it tells."""
+        return ()
+
+    def ignore(self, flags: Collection[str]) -> bool:
+        """Leave these flags, with anything in place of `{}`, out of its key. False if it cannot."""
+        return False
+
     def cache(self) -> tuple[str, bool]:
         """The kind of its cache, and whether that answers."""
         raise NotImplementedError
@@ -77,6 +89,7 @@ class Launcher:
 
 class Ccache(Launcher):
     name, key_variable = "ccache", "CCACHE_COMPILERCHECK"
+    trusted, runs_compilers = ">=4.7", True
 
     def start(self, scratch: str) -> str:
         self._log = os.path.abspath(f"{scratch}/ccache.log")
@@ -94,6 +107,14 @@ class Ccache(Launcher):
         hits = events["direct_cache_hit"] + events["preprocessed_cache_hit"]
         errors = events["remote_storage_error"] + events["remote_storage_timeout"]
         return Counter(hits=hits, misses=events["cache_miss"], local=calls - hits, errors=errors)
+
+    def hits(self) -> Collection[str]:
+        calls = ("\n" + os.fsdecode(records.read(self._log) or b"")).split("\n# ")
+        return {os.path.normpath(call.partition("\n")[0]) for call in calls if "_cache_hit" in call}
+
+    def ignore(self, flags: Collection[str]) -> bool:
+        self.env["CCACHE_IGNOREOPTIONS"] = " ".join(sorted(flag.replace("{}", "*") for flag in flags))
+        return True
 
     def cache(self) -> tuple[str, bool]:
         urls = [urlsplit(each.partition("|")[0]) for each in self._ask("-k", "remote_storage").split()]
@@ -174,7 +195,3 @@ class Sccache(Launcher):
 
 
 LAUNCHERS: dict[str, type[Launcher]] = {"ccache": Ccache, "sccache": Sccache}
-
-
-def find(name: str) -> str | None:
-    return shutil.which(name) or shutil.which(name, path=os.path.dirname(sys.executable))

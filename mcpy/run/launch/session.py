@@ -3,57 +3,68 @@
 from __future__ import annotations
 
 import os
-import shlex
-import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from mcpy.base import layout, records
-from mcpy.base.errors import diagnostic
+from mcpy.base.errors import Diagnostic, diagnostic
 from mcpy.base.reporting import Reporter
 from mcpy.graph.ninja import Schedule
-from mcpy.model.graph import SOURCE, Graph
-from mcpy.platform import commands, processes
+from mcpy.model.graph import Action
+from mcpy.platform import processes
 from mcpy.run.launch.launchers import LAUNCHERS
-from mcpy.run.launch.orders import Compile, Orders
 from mcpy.run.launcher_choice import COUNTS
 from mcpy.run.task import Task
-
-# Python starts quickest without its site packages, so it is told where mcpy is.
-_WRAP = "import sys; sys.path.append(sys.argv.pop(1)); from mcpy.run.launch import wrap; wrap.main()"
-_INSTALLED_IN = os.path.normpath(os.path.join(__file__, "../../../.."))
+from mcpy.run.wrapper.orders import Compile, Launching
 
 
 class Session:
-    def __init__(self, task: Task, graph: Graph, schedule: Schedule, began: int, reporter: Reporter) -> None:
+    def __init__(
+        self,
+        task: Task,
+        actions: Sequence[Action],
+        compiles: Mapping[str, Compile],
+        schedule: Schedule,
+        reporter: Reporter,
+    ) -> None:
+        """`actions` are the compiles that may run, and `compiles` their commands by launch name."""
         self._launcher = launcher = LAUNCHERS[task.launcher](offline=task.offline)
         self._reporter, self._bypassed = reporter, f"{task.build.state}/bypassed"
+        self._was_named = task.launcher_was_named
         self._problem = launcher.start(task.build.state)
+        if not self._was_named and not launcher.is_version(launcher.trusted):
+            self._problem = "it is too old"
         if self._problem:
             self._fell_back(f"building without {launcher.name}: {self._problem}")
-        compiles = {} if self._problem else self._accepted(graph)
+        accepted = {} if self._problem else self._accepted(actions, compiles)
+        self.compiles = {**compiles, **accepted}
+        # Whether compilers are its children, so that what it takes of memory is what they do.
+        self.runs_compilers = launcher.runs_compilers
 
         self.schedule = schedule
         if launcher.cpus:
             cores = processes.processor_count()
-            remote = self._within_memory(compiles, min(cores, schedule.costly_jobs), cores)
+            remote = self._within_memory(accepted, min(cores, schedule.costly_jobs), cores)
             self.schedule = schedule._replace(local_jobs=cores, remote_jobs=launcher.cpus, remote=remote)
         slots = [f"{task.build.state}/slot{number}" for number in range(self.schedule.local_jobs)]
-        orders = Orders(
+        launching = Launching(
             program=launcher.program,
             env=launcher.env,
             passed=launcher.passed,
             key_variable=launcher.key_variable,
-            compiles={name: vars(compile) for name, compile in compiles.items()},
+            shares_debug=self._was_named,
+            takes_threads=launcher.ignore({each.threads[0] for each in accepted.values() if each.threads}),
             bypassed=self._bypassed,
             # Other compiles start from the far end, to leave the costly ones theirs.
             slots=slots[::-1],
             costly_slots=slots[: schedule.costly_jobs],
             cache=os.path.join(layout.home(), "keys"),
-            began=began,
         )
+        self.launching = vars(launching)
         records.remove(self._bypassed)
-        # What goes before each compile. The shell splits it at spaces, so it names a script.
-        self.words = " ".join(commands.run_script(_write_orders(orders, f"{task.build.state}/launch")))
+
+    def hits(self) -> Collection[str]:
+        """The sources whose objects came from the cache, if the launcher tells."""
+        return () if self._problem else self._launcher.hits()
 
     def finish(self) -> dict[str, int]:
         """Warn of any trouble, and return the `COUNTS`."""
@@ -67,25 +78,19 @@ class Session:
         shown["local"] += len(records.read(self._bypassed) or b"")
         return shown
 
-    def _accepted(self, graph: Graph) -> dict[str, Compile]:
+    def _accepted(self, actions: Sequence[Action], compiles: Mapping[str, Compile]) -> dict[str, Compile]:
         """The commands that their packs let this launcher run, by launch name."""
         launcher, accepted = self._launcher, {}
-        for action, *_ in graph.alike:
-            command = action.command
-            for terms in (each for each in command.launchers if each.launcher == launcher.name):
+        for action in {(each.command.words, each.inputs[1:]): each for each in actions}.values():
+            for terms in (each for each in action.command.launchers if each.launcher == launcher.name):
                 if terms.refusal and launcher.is_version(terms.versions):
                     summary = f"some compiles go without {launcher.name}: {terms.refusal}"
-                    self._reporter.report([diagnostic("warning", "launcher-skipped", summary)])
-                    continue
-                accepted[action.launch_name] = Compile(
-                    source=next(n for n, word in enumerate(command.words) if word.endswith(SOURCE)),
-                    inputs=action.inputs[1:],
-                    variables=[name for name, _ in command.env],
-                    search=command.search,
-                    costly=bool(action.cost),
-                    headers=terms.headers,
-                    without=[n for n, word in enumerate(command.words) if word in terms.without],
-                )
+                    self._warn(diagnostic("warning", "launcher-skipped", summary))
+                else:
+                    name = action.launch_name
+                    accepted[name] = compiles[name].replace(
+                        launched=True, headers=terms.headers, without=terms.without
+                    )
         return accepted
 
     def _within_memory(self, compiles: Mapping[str, Compile], depth: int, cores: int) -> set[str]:
@@ -103,12 +108,8 @@ class Session:
 
     def _fell_back(self, summary: str) -> None:
         help = "`mcpy doctor` checks the launcher, its cache and its cluster"
-        self._reporter.report([diagnostic("warning", "launcher-fallback", summary, help=help)])
+        self._warn(diagnostic("warning", "launcher-fallback", summary, help=help))
 
-
-def _write_orders(orders: Orders, path: str) -> str:
-    """Returns a script that runs a compile under these orders."""
-    records.save(path, vars(orders))
-    wrap = shlex.join([sys.executable, "-ISc", _WRAP, _INSTALLED_IN, path])
-    records.write_if_changed(f"{path}.sh", os.fsencode(f'exec {wrap} "$@"\n'))
-    return f"{path}.sh"
+    def _warn(self, warning: Diagnostic) -> None:
+        if self._was_named:
+            self._reporter.report([warning])

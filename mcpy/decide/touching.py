@@ -1,0 +1,43 @@
+"""A file that was saved with no change is no reason to run anything."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from mcpy.decide.decision import Depfiles
+from mcpy.decide.ledger import Changes, Ledger
+from mcpy.model.graph import Graph
+
+
+class Excused(NamedTuple):
+    ledger: Ledger
+    changes: Changes
+    # The keys of the compiles that read the touched files.
+    spared: set[str]
+
+
+def excuse(
+    ledger: Ledger, changes: Changes, touched: Mapping[str, int], graph: Graph, depfiles: Depfiles
+) -> Excused:
+    """Take the `touched` files' new stamps into the ledger, and those files out of the changes."""
+    if not touched:
+        return Excused(ledger, changes, set())
+    compiles = {key: action for key, action in graph.by_key.items() if action.command.rule}
+    sources = {action.inputs[0] for action in compiles.values()}
+    spared, doubted = set(), set()
+    for key, paths in depfiles.readers(touched):
+        if action := graph.by_key.get(key):
+            spared.add(key)
+            # A source is checked after a run only if it was compiled, and not if it was merely included.
+            doubted.update(sources.intersection(paths).difference(action.inputs))
+    spared.update(key for key, action in compiles.items() if not touched.keys().isdisjoint(action.inputs))
+    excused = {path: mark for path, mark in touched.items() if path not in doubted}
+    return Excused(
+        ledger.replace(sources={**ledger.sources, **excused}),
+        changes.replace(
+            sources={path: mark for path, mark in changes.sources.items() if path not in excused},
+            back_dated=changes.back_dated - excused.keys(),
+        ),
+        spared & compiles.keys(),
+    )

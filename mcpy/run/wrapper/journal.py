@@ -1,0 +1,38 @@
+"""What came of each compile in one run of ninja. Wrappers append to it, a line each."""
+
+import os
+
+from mcpy.base import records
+from mcpy.base.values import Value
+
+# No code was generated: the object that was there is right, or another configuration's is.
+KEPT, COPIED = "kept", "copied"
+# The compiler or its launcher ran, and gave the object that was there, or another.
+SAME, NEW = "same", "new"
+
+
+class Entry(Value):
+    outcome: str
+    # The bytes of memory that its largest process took.
+    peak: int = 0
+    # Whether it was killed, and ran again alone.
+    retried: bool = False
+
+
+def add(path: str, object: str, entry: Entry) -> None:
+    with open(path, "ab") as file:
+        file.write(os.fsencode(f"{entry.outcome}\t{entry.peak}\t{entry.retried:d}\t{object}\n"))
+
+
+def count(path: str) -> int:
+    return (records.read(path) or b"").count(b"\n")
+
+
+def read(path: str) -> dict[str, Entry]:
+    """By object. A full disk may have cut any line short."""
+    rows = (line.split("\t") for line in os.fsdecode(records.read(path) or b"").split("\n"))
+    return {
+        row[3]: Entry(outcome=row[0], peak=int(row[1]), retried=row[2] == "1")
+        for row in rows
+        if len(row) == 4 and row[1].isdecimal()
+    }

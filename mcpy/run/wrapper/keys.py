@@ -1,0 +1,123 @@
+"""What a launcher's own key misses: the programs behind a compiler, its variables, and shadowed headers.
+
+Keys rest on contents, so that machines share a cache. Finding one takes the preprocessor, so each source's
+last few are kept in the user's store. They serve any checkout that has the same files.
+"""
+
+import contextlib
+import os
+
+from mcpy.base import cache, depfiles, records
+from mcpy.base.layout import BuildDir
+from mcpy.base.reads import Reads, stamp
+from mcpy.base.values import Plain, Value
+from mcpy.decide.ledger import Survey
+from mcpy.decide.shadowing import Lookups, difference
+from mcpy.run import headers
+from mcpy.run.wrapper import reading, spawning
+from mcpy.run.wrapper.objects import content_of
+from mcpy.run.wrapper.orders import Job, Launching
+from mcpy.run.wrapper.reading import Reading
+
+_MOST_MEMOS = 8
+
+
+class Memo(Value):
+    key: str
+    # The fields of the `Reading`, if that depends on the files alone.
+    reading: dict[str, Plain] | None
+    # The files that were read, each with its `_mark`; and what `decide.shadowing` needs to know of them.
+    marks: dict[str, object]
+    has_includes: dict[str, list[str]]
+    directories: Survey
+
+
+def key_and_reading(job: Job, launching: Launching, build: BuildDir) -> tuple[str | None, Reading | None]:
+    """Either is None if there can be none."""
+    compile = job.compile
+    # No launcher looks at what an assembler reads.
+    if reading.names_embedded(records.read(job.source) or b""):
+        return None, None
+    tools = [[value for _, value in compile.env], [_tool_digest(path, launching) for path in compile.inputs]]
+    if not compile.headers:
+        return records.digest([tools, content_of(job.source)]), None
+
+    # Debug information names the directory, and so does the text from which it is made.
+    is_placed = not compile.reuse or compile.reuse["precision"] != "tokens"
+    question = [compile.words, job.source, tools, compile.search, is_placed and os.getcwd()]
+    place = f"{launching.cache}/{records.digest(question)[:24]}"
+    memos = [Memo(**fields) for fields in _load(place)]
+    memo = next((each for each in memos if _holds(each, job)), None)
+    read = Reading(**memo.reading) if memo and memo.reading else None
+    if compile.reuse and not read:
+        read = reading.preprocess(job, compile.reuse, build)
+    if memo is None:
+        memo = _new_memo(job, tools, read)
+        if memo and reading.are_settled(memo.marks, job):
+            with contextlib.suppress(OSError):  # It is only a saving.
+                records.save(place, [vars(each) for each in (memo, *memos)][:_MOST_MEMOS])
+    if memo and is_placed and not launching.shares_debug:
+        return records.digest([memo.key, os.getcwd()]), read
+    return (memo.key if memo else None), read
+
+
+def _load(place: str) -> list[Plain]:
+    with contextlib.suppress(OSError):
+        return list(records.load(place) or ())
+    return []
+
+
+def _holds(memo: Memo, job: Job) -> bool:
+    if not all(_mark(path) == mark for path, mark in memo.marks.items()):
+        return False
+    lookups, before = Lookups(job.compile.search, memo.marks, memo.has_includes), memo.directories
+    now = headers.survey(lookups, {path: seen for path, seen in before.items() if stamp(path) == seen[0]})
+    return not lookups.affected(difference(now, before), difference(before, now))
+
+
+def _new_memo(job: Job, tools: object, read: Reading | None) -> Memo | None:
+    files = read.files if read else _listed(job)
+    if not files:
+        return None
+    tested = headers.has_includes(files)
+    present = [
+        header
+        for path, names in tested.items()
+        for name in names
+        for directory in (os.path.dirname(path), *job.compile.search)
+        if os.path.exists(header := os.path.join(directory, name))
+    ]
+    return Memo(
+        key=records.digest([tools, files, [*map(content_of, files)], present]),
+        reading=vars(read) if read and not read.volatile else None,
+        # The project's files come first: a memo that does not hold is then told at once.
+        marks={path: _mark(path) for path in sorted(files, key=os.path.isabs)},
+        has_includes=tested,
+        directories=headers.survey(Lookups(job.compile.search, set(files), tested), {}, job.began),
+    )
+
+
+def _listed(job: Job) -> list[str]:
+    """The files that it reads, by the pack's command for that. None of them if no launcher may be used."""
+    rules = f"{job.scratch}/headers"
+    done = spawning.run([*job.compile.headers, job.source], os.environ, rules, errors=os.devnull)
+    files = [os.path.normpath(name) for name in depfiles.parse(os.fsdecode(done.said))]
+    if done.status or not all(map(os.path.isfile, files)):
+        return []
+    return [] if any(b".incbin" in (records.read(path) or b"") for path in files) else files
+
+
+def _mark(path: str) -> object:
+    return stamp(path) if os.path.isabs(path) else content_of(path)
+
+
+def _tool_digest(path: str, launching: Launching) -> str:
+    path = os.path.abspath(path)
+
+    def digest(reads: Reads) -> str:
+        reads.watch(path)
+        return content_of(path)
+
+    with contextlib.suppress(OSError):
+        return str(cache.cached(f"{launching.cache}/file-{records.name_for(path)}", path, digest, Reads()))
+    return content_of(path)

@@ -1,0 +1,76 @@
+"""The record of how each object was made, by which a later compile can tell that it would make the same."""
+
+import hashlib
+import os
+
+from mcpy.base import records
+from mcpy.base.layout import BuildDir
+from mcpy.base.reads import stamp, stamps
+from mcpy.base.values import Value
+from mcpy.run.wrapper.orders import Job
+from mcpy.run.wrapper.reading import Reading
+
+
+class Made(Value):
+    object: str
+    # Of the object: its stamp, its time and a digest of its bytes.
+    stamp: int
+    modified: int
+    content: str
+    # See `recipe`.
+    recipe: str
+    # None if it has none, and then the object cannot be reused.
+    reading: Reading | None
+    # The project's files that the compiler's warnings named, with their digests.
+    warned_of: dict[str, str]
+
+
+def recipe(job: Job) -> str:
+    """All that decides the object, bar what the preprocessor reads."""
+    compile = job.compile
+    uncounted = set(compile.reuse["uncounted"] if compile.reuse else ())
+    words = [job.fill(word) for word in compile.words if word not in uncounted]
+    return records.digest([words, compile.env, compile.inputs, stamps(compile.inputs), os.getcwd()])
+
+
+def load(job: Job, build: BuildDir, there: BuildDir) -> Made | None:
+    """The job's object, or its like in another configuration, if that is still as it was made."""
+    object = there.path + job.object.removeprefix(build.path)
+    fields = records.load(_path(object, there))
+    if not fields or fields["object"] != object or fields["stamp"] != stamp(object):
+        return None
+    return Made(**{**fields, "reading": fields["reading"] and Reading(**fields["reading"])})
+
+
+def save(
+    job: Job, build: BuildDir, reading: Reading | None, warned_of: dict[str, str], old: Made | None
+) -> bool:
+    """Record a new object. If it equals the `old` one, it takes that one's time, and so nothing is linked."""
+    content = content_of(job.object)
+    if is_same := bool(old and old.content == content):
+        os.utime(job.object, ns=(old.modified, old.modified))  # type: ignore[union-attr]
+    made = Made(
+        object=job.object,
+        stamp=stamp(job.object),
+        modified=os.stat(job.object).st_mtime_ns,
+        content=content,
+        recipe=recipe(job),
+        reading=reading,
+        warned_of=warned_of,
+    )
+    records.save(_path(job.object, build), {**vars(made), "reading": reading and vars(reading)})
+    return is_same
+
+
+def warned_of(said: bytes, reading: Reading | None) -> dict[str, str]:
+    """Warnings quote lines and their numbers, so any change to a file that they name may change them."""
+    own = [path for path in reading.files if not os.path.isabs(path)] if said and reading else []
+    return {path: content_of(path) for path in own if os.fsencode(os.path.basename(path)) in said}
+
+
+def content_of(path: str) -> str:
+    return hashlib.sha256((records.read(path) if os.path.isfile(path) else None) or b"").hexdigest()
+
+
+def _path(object: str, build: BuildDir) -> str:
+    return f"{build.made}/{records.digest(object.removeprefix(build.path))[:24]}"

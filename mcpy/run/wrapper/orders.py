@@ -1,0 +1,79 @@
+"""What a build tells the wrapper, through a record."""
+
+from mcpy.base.values import Plain, Value
+
+
+class Compile(Value):
+    """One command, for any of its sources. Its words hold the graph's placeholders."""
+
+    words: tuple[str, ...]
+    # The files that it reads whatever the source, such as the compiler's.
+    inputs: tuple[str, ...]
+    env: tuple[tuple[str, str], ...]
+    search: tuple[str, ...]
+    depfile: str
+    costly: bool
+    # The fields of its `ReuseTerms`, or None if it has none.
+    reuse: dict[str, Plain] | None
+    # A flag with `{}` for a number of threads, and the most that it can use.
+    threads: tuple[str, int] | None
+    # Whether some launcher may run it, and whether this build's may. For the rest, see `mcpy.api.Launch`.
+    launchable: bool
+    launched: bool = False
+    headers: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+
+
+class Launching(Value):
+    """The launcher, and how to call it. See `run.launch.launchers.Launcher`."""
+
+    program: str
+    env: dict[str, str]
+    passed: tuple[str, ...] | None
+    key_variable: str
+    # Whether an object that names its directory, as debug information does, may serve in another.
+    shares_debug: bool
+    # Whether its key leaves out the flag that asks for threads.
+    takes_threads: bool
+    # A file that grows by a byte for each compile that goes without the launcher.
+    bypassed: str
+    # With a cluster, a compile that runs here must lock one of these files. Costly ones have fewer.
+    slots: list[str]
+    costly_slots: list[str]
+    # Where keys are cached.
+    cache: str
+
+
+class Orders(Value):
+    # This build's directory, and the others in `target/`, whose objects may serve here too.
+    build: str
+    others: list[str]
+    # The fields of each `Compile`, by launch name, and those of the `Launching` if there is a launcher.
+    compiles: dict[str, Plain]
+    launching: dict[str, Plain] | None
+    # How many compiles this run has at most, and how many threads cores and memory allow them together.
+    count: int
+    width: int
+
+
+class Job(Value):
+    """The compile of one source."""
+
+    compile: Compile
+    source: str
+    object: str
+    # When it began, by the file system's clock.
+    began: int
+
+    def fill(self, word: str) -> str:
+        """As `Action.fill` does. Importing that would take longer than a small compile."""
+        return word.replace("\0source\0", self.source).replace("\0object\0", self.object)
+
+    @property
+    def command(self) -> list[str]:
+        return [*map(self.fill, self.compile.words)]
+
+    @property
+    def scratch(self) -> str:
+        """Where preprocessed text goes: `Unit.scratch`."""
+        return self.object + ".tmp"

@@ -1,0 +1,47 @@
+"""When a change to a source or a define leaves nvcc's object as it is."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from mcpy.api import Context, Reuse, Tool, Unit
+from mcpy_rules.kit import gnu, queries
+
+from .options import uses_lto
+
+_SCRIPT = Path(__file__).with_name("preprocess.py")
+# nvcc's own flags, and those of the programs behind it.
+_POSITIONS = re.compile(r"-(G|lineinfo|-generate-line-info|-device-debug|-debug|-host-debug|dopt|-dopt)")
+_OPAQUE = re.compile(r"--?(keep|save-temps|src-in-ptx|source-in-ptx|time|dlto|optf|options-file|dry|optix)")
+
+
+def terms(
+    ctx: Context,
+    unit: Unit,
+    nvcc: Tool,
+    words: Sequence[str],
+    uncounted: Sequence[str],
+    host: Sequence[str],
+    own: Sequence[str],
+) -> Reuse | None:
+    """For the compile with these `words`. `host` has the host compiler's flags, and `own` nvcc's."""
+    parts = [part for flag in own for part in re.split(r"[,= ]", flag) if part.startswith(("-", "@"))]
+    # Code for device LTO has names that are made from line numbers.
+    if uses_lto(unit) or any(map(_OPAQUE.match, parts)):
+        return None
+    passed_on = [part for part in parts if part.startswith(("-f", "-g", "-W", "@", "-specs", "--coverage"))]
+    passed_on = [part for part in passed_on if not part.startswith("-gencode")]
+    for_host = gnu.reuse(ctx, unit, [ctx.tool("cxx"), *host, *passed_on])
+    if for_host is None:
+        return None
+    has_lines = for_host.precision == "tokens" and any(map(_POSITIONS.fullmatch, parts))
+    # With this output, `--objdir-as-tempdir` puts the text in the scratch directory.
+    files = ["-c", unit.source, "-o", f"{unit.scratch}/object"]
+    return for_host._replace(
+        passes=[[*queries.script(_SCRIPT), nvcc, *words, *files]],
+        uncounted=[*uncounted, unit.object, unit.depfile],
+        precision="positions" if has_lines else for_host.precision,
+        keep=["--keep"],
+    )

@@ -244,18 +244,18 @@ SHARED = {
         outputs = ["${gen}/answer"]
         command = ["sh", "-c", '"$0" > "$1"', "${target.app}", "${outputs}"]
     """),
-    "core.c": "int table[2];\nint value(void) { return 1; }\n",
-    "main.c": '#include <stdio.h>\nextern int table[], value();\nint main() { printf("%d", value() + *table); }',
+    "core.c": "int t[2];\nint value(void) { return 1; }\n",
+    "main.c": '#include <stdio.h>\nextern int t[], value();\nint main() { printf("%d", value() + *t); }',
 }
 
 
 def test_a_shared_librarys_users_are_linked_only_for_its_exports(project):
     project.write(SHARED).build()
-    project.edit("core.c", "return 1", "return table[1] + 2")
+    project.edit("core.c", "return 1", "return t[1] + 2")
     assert project.ran() == ["artifact ask", "cc core.c", "link libcore.so"]
     assert (project.root / "target/dev/gen/app/answer").read_text() == "2"
     assert rebuilt(project) == (0, 0, False)
-    project.edit("core.c", "table[2]", "table[3]")  # The program has a copy of it.
+    project.edit("core.c", "t[2]", "t[3]")  # The program has a copy of it.
     assert "link app" in project.ran()
     project.edit("core.c", "value", "other")
     assert "undefined reference" in project.refused("build-failed")

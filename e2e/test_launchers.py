@@ -128,7 +128,7 @@ def test_ccache_keeps_kinds_of_device_code_apart(project, farm):
 
 def test_choosing_a_launcher(project, farm):
     project.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN})
-    assert "to cache compiles with" in project.mcpy("doctor").stdout
+    using(project, "")
     project.write({"../config/mcpy/config.toml": '\ufefflauncher = "sccache"\r\n'})
     assert "sccache: hits 0, misses 1" in project.mcpy("build").stderr
     assert project.json("doctor")["launcher"]["cache"] == "local disk"

@@ -5,6 +5,7 @@ MCPY_EDIT_STEPS and MCPY_EDIT_SEED make a longer or a different run.
 
 import os
 import random
+import re
 import shutil
 import signal
 
@@ -17,11 +18,15 @@ INCLUDES = "".join(f'#include "{name}"\n' for name in (*HEADERS, "made.h"))
 MANIFEST = """
 [package]
 name = "app"
+standard = "c++20"
+[profile.lines]
+inherits = "release"
+cuda.flags = ["-lineinfo"]
 [features]
 extra = []
 [build]
 include_dirs = ["early", "late"]
-defines = ["FLAG={flag}", {{ value = "EXTRA=5", when = 'feature = "extra"' }}]
+defines = ["FLAG={flag}", "IDLE={idle}", {{ value = "EXTRA=5", when = 'feature = "extra"' }}]
 [targets.core]
 kind = "lib"
 whole_archive = true
@@ -29,6 +34,9 @@ whole_archive = true
 kind = "lib"
 whole_archive = true
 sources = ["plain/*.c"]
+[targets.loaded]
+kind = "shared"
+sources = ["loaded/*.cpp"]
 [targets.app]
 kind = "bin"
 sources = ["app/*.c"]
@@ -39,12 +47,24 @@ outputs = ["${{gen}}/made.h"]
 targets = ["core", "app"]
 command = ["cp", "${{inputs}}", "${{outputs}}"]
 """
+MAIN = """#include "program.h"
+extern int table[], loaded();
+int main(void) { return PROGRAM + *table + loaded(); }
+"""
+LOADED = """// Remark
+#include <source_location>
+extern "C" {{
+int table[{size}];
+int loaded() {{ /* Remark */ return {value}; }}
+}}
+"""
+PLACES = ("std::source_location::current().line()", "std::source_location::current().column()")
 
 
 class Editor:
     def __init__(self, project, seed):
         self.project, self.random = project, random.Random(seed)
-        self.flags = {"accel": "--no-accel", "features": "--features="}
+        self.flags = {"accel": "--no-accel", "features": "--features=", "profile": "--profile=dev"}
         self.history = []
         for name in (
             "src/keep.c",
@@ -53,6 +73,7 @@ class Editor:
             "plain/keep.c",
             "plain/one.c",
             "app/main.c",
+            "loaded/keep.cpp",
             "data/made.txt",
             "mcpy.toml",
             "build.py",
@@ -64,24 +85,32 @@ class Editor:
     def text(self, name):
         value, stem = self.random.randrange(10, 99), os.path.basename(name).partition(".")[0]
         if name == "mcpy.toml":
-            return MANIFEST.format(flag=value)
+            return MANIFEST.format(flag=value % 2, idle=value)
         if name == "build.py":
             return f"def build(ctx):\n    ctx.write('program.h', '#define PROGRAM {value}')\n"
         if name.endswith(".cu"):
-            return f'#include "b.h"\n__device__ int on_device = b + {value};\n'
+            check = "assert(*out);" if value % 2 else ""
+            kernel = f"__global__ void kernel(int* out) {{ {check} /* Remark */ *out = b + {value}; }}"
+            return f'#include <assert.h>\n#include "b.h"\n// Remark\n{kernel}\n'
+        if name.endswith(".cpp"):
+            return LOADED.format(size=value % 2 + 1, value=self.random.choice([value, *PLACES]))
         if not name.endswith(".c"):
-            return f"#define {stem} {value}\n"
-        head = "#ifndef EXTRA\n#define EXTRA 0\n#endif\n" + INCLUDES * (value % 3 > 0)
+            code = f"static inline int in_{stem}(void) {{ return {self.random.choice([1, 1, '__LINE__'])}; }}"
+            return f"// Remark\n#define {stem} {value}\n/* Remark */ {code} // Remark\n"
+        head = "// Remark\n#include <assert.h>\n#ifndef EXTRA\n#define EXTRA 0\n#endif\n"
+        head += INCLUDES if value % 3 else ""
         body = f"{{ a, b, c, made, EXTRA, {value} }}" if value % 3 else f"{{ FLAG, {value} }}"
         if name.startswith("plain/"):  # It waits for no generator, so it is standalone.
             head = head.replace('#include "made.h"', "#define made 0")
-        main = '#include "program.h"\nint main(void) { return PROGRAM; }\n' * (stem == "main")
-        return f"{head}__attribute__((used)) static int values[] = {body};\n{main}"
+        result = self.random.choice(["n", "__LINE__", "in_a()" if value % 3 else "n"])
+        code = f"__attribute__((used)) static int f(int n) {{ assert(n); /* Remark */ return {result}; }}"
+        main = MAIN if stem == "main" else ""
+        return f"{head}__attribute__((used)) static int values[] = {body};\n{code}\n{main}"
 
     def save(self, name, text=None):
         self.history.append((name, text or self.text(name)))
         self.project.write(dict(self.history[-1:]))
-        if self.random.random() < 0.5:
+        if self.random.random() < 0.25:
             self.project.backdate(name)
 
     def pick(self, *patterns):
@@ -91,8 +120,30 @@ class Editor:
         return self.random.choice(paths) if paths else None
 
     def change(self):
-        path = self.pick("src/**/*", "plain/*", "app/*", "early/**/*", "late/**/*", "data/*")
+        path = self.pick("src/**/*", "plain/*", "app/*", "loaded/*", "early/**/*", "late/**/*", "data/*")
         self.save(str(path.relative_to(self.project.root)))
+
+    def _rewrite(self, edit):
+        path = self.pick("src/**/*", "plain/*", "app/*", "loaded/*", "early/**/*", "late/**/*", "data/*")
+        self.save(str(path.relative_to(self.project.root)), edit(path.read_text()))
+
+    def touch(self):
+        self._rewrite(lambda text: text)
+
+    def reword(self):
+        endings = ["", "", "s", "ed"]
+        self._rewrite(
+            lambda text: re.sub(r"Remark\w*", lambda _: "Remark" + self.random.choice(endings), text)
+        )
+
+    def shift(self):
+        self._rewrite(lambda text: "//\n" * self.random.choice([1, 12]) + text)
+
+    def declare(self):
+        self._rewrite(lambda text: f"{text}int unused{self.random.randrange(9)}(void);\n")
+
+    def profile(self):
+        self.flags["profile"] = "--profile=" + self.random.choice(["dev", "release", "lines"])
 
     def restore(self):
         self.save(*self.random.choice(self.history))
@@ -167,7 +218,7 @@ class Editor:
 
 
 EDITS = """change restore add delete rename hide flag program variable feature accel
-lose damage kill fail build_part"""
+lose damage kill fail build_part touch reword reword shift shift declare flag profile"""
 
 
 @pytest.mark.parametrize("launcher", ["none", pytest.param("ccache", marks=CCACHE), "sccache"])

@@ -77,7 +77,7 @@ def test_an_edited_header_reaches_its_readers_and_what_reads_theirs():
     assert decision.stale == set()  # ninja sees a newer file for itself.
     assert progress.fresh_aliases(GRAPH, decision.ledger.pending) == ["goal/b.o", "goal/libb"]
     shown, resting = progress.excerpt(GRAPH, decision.ledger.pending)
-    assert ([each.key for each in shown.actions], resting) == (["a.o", "liba", "app"], ["b.o"])
+    assert ([each.key for each in shown.actions], resting) == (["a.o", "liba", "app"], [["b.o"]])
 
 
 @pytest.mark.parametrize(

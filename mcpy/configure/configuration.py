@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from mcpy.base import layout, records
@@ -13,8 +14,9 @@ from mcpy.base.layout import BuildDir
 from mcpy.configure.accel import AccelRequest
 from mcpy.configure.probing import Prober
 from mcpy.configure.registry import HOST
-from mcpy.lang.accel import Accel, Backend
+from mcpy.lang.accel import Accel, Backend, natural_order
 from mcpy.machine.findings import Findings
+from mcpy.manifest.profiles import Profile
 from mcpy.model.request import Request
 from mcpy.model.summary import Configured
 from mcpy.model.toolkits import SYSTEM, is_within
@@ -54,7 +56,9 @@ class Configuration(NamedTuple):
             return pack.architectures(backend) if backend else ()
 
 
-def configure(asked: AccelRequest, request: Request, prober: Prober, findings: Findings) -> Configuration:
+def configure(
+    asked: AccelRequest, profile: Profile, request: Request, prober: Prober, findings: Findings
+) -> Configuration:
     packs = prober.packs
     backends = {backend.name: packs.backend(backend.name, asked.source) for backend in asked.accel}
     for pack in backends.values():
@@ -71,6 +75,8 @@ def configure(asked: AccelRequest, request: Request, prober: Prober, findings: F
             if backend.version and pack.toolkit == backend.name:
                 _choose_version(backend, pack, prober, findings)
             completed.append(_complete(backend, pack, prober, findings, request.cwd))
+            if profile.quick:
+                completed[-1] = _for_one_architecture(completed[-1], pack, prober, findings, request.cwd)
         except Error as error:
             raise error.located(asked.source) from None
     for pack in packs.loaded:
@@ -120,6 +126,21 @@ def _complete(backend: Backend, pack: Pack, prober: Prober, findings: Findings, 
         text = f"building for {completed}" + (f", to suit {names}" if names else "")
         findings.diagnostics.append(diagnostic("note", "accel-chosen", text))
     return completed
+
+
+def _for_one_architecture(
+    backend: Backend, pack: Pack, prober: Prober, findings: Findings, caller: str
+) -> Backend:
+    """The last that suits a device here, or else the first."""
+    ctx, archs = Probe(findings, f"the {pack.name} pack", caller), sorted(backend.archs, key=natural_order)
+    devices = prober.probe(pack).devices
+    with user_code.pack_blamed(pack.name):
+        suiting = [arch for arch in archs if any(not pack.cannot_run(ctx, [arch], each) for each in devices)]
+    narrowed = replace(backend, archs=(suiting[-1] if suiting else archs[0],), floor="") if archs else backend
+    if narrowed != backend:
+        text = f"this profile builds only {narrowed}, of {backend}"
+        findings.diagnostics.append(diagnostic("note", "accel-chosen", text))
+    return narrowed
 
 
 def _name(accel: Accel, request: Request, toolkits: Mapping[str, str]) -> str:

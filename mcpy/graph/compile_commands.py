@@ -25,8 +25,10 @@ def render(graph: Graph, directory: str) -> bytes:
                 {"directory": directory, "file": SOURCE, "output": OBJECT, "arguments": arguments}
             )
             files = {
-                source: _inside_quotes([each.inputs[0] for each in actions]),
-                object: _inside_quotes([each.outputs[0] for each in actions]),
+                source: _inside_quotes([*command.joined, *(each.inputs[0] for each in actions)]),
+                object: _inside_quotes(
+                    [*(actions[0].key for _ in command.joined), *(each.key for each in actions)]
+                ),
             }
             columns = [files.get(piece) or repeat(piece) for piece in placeholder.split(entry)]
             runs.append(os.fsencode(",\n".join(map("".join, zip(*columns, strict=False)))))

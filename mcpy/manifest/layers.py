@@ -15,7 +15,9 @@ from mcpy.manifest.settings import LIST_KEYS
 
 COMPILE_LISTS = tuple(name for name, key in LIST_KEYS.items() if not key.for_link)
 LISTS = (*LIST_KEYS, "deps")
-SETTINGS = (*LISTS, "sources", "public", "flags", "visibility", "runner")
+SETTINGS = (*LISTS, "sources", "public", "flags", "visibility", "runner", "pch", "unity")
+# How many sources `unity = true` joins.
+_USUAL_UNITY = 8
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Layer:
     globs: tuple[Item, ...] = ()
     visibility: str = ""
     runner: tuple[Item, ...] | None = None
+    pch: Item | None = None
+    unity: int | None = None
     # Tables of pack options, which only the pack can check.
     rules: Mapping[str, Node] = field(default_factory=dict)
 
@@ -83,14 +87,24 @@ def read_layer(
         sources=tuple(map(_source_entry, node.child("sources").elements())) if "sources" in node else None,
         public=read_layer(node.child("public"), LISTS) if "public" in node else None,
         flags=tuple(
-            read_layer(entry, COMPILE_LISTS, ("glob", "when"), entry.when())
+            read_layer(entry, (*COMPILE_LISTS, "unity"), ("glob", "when"), entry.when())
             for entry in node.child("flags", []).elements()
         ),
         globs=read_globs(node.require("glob", 'glob = "src/fast/*"')) if "glob" in others else (),
         visibility=node.child("visibility").choice(["default", "hidden"]) if "visibility" in node else "",
         runner=read_items(node.child("runner")) if "runner" in node else None,
+        pch=Item(node.child("pch").of(str), node.child("pch").at) if "pch" in node else None,
+        unity=_unity(node.child("unity")) if "unity" in node else None,
         rules=rules,
     )
+
+
+def _unity(node: Node) -> int:
+    if isinstance(size := node.of(bool, int), bool):
+        return _USUAL_UNITY if size else 1
+    if size < 1:
+        raise node.error(f"{size} is not a number of sources", "write true, false or a number such as 8")
+    return size
 
 
 def read_items(node: Node) -> tuple[Item, ...]:

@@ -1,4 +1,4 @@
-"""Profiles: the two that are built in, and those that the root manifest adds or changes."""
+"""Profiles: those that are built in, and those that the root manifest adds or changes."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ class Profile:
     debug: bool
     lto: bool = False
     sanitize: tuple[str, ...] = ()
+    # Each pack compiles as fast as it can, for one architecture.
+    quick: bool = False
 
 
 _BUILT_IN = {
@@ -33,6 +35,8 @@ _BUILT_IN = {
         (Layer("the release profile", lists={"defines": (Item("NDEBUG", "the release profile"),)}),),
     ),
 }
+# Built in too, but a manifest's own profile of such a name replaces it, and inherits as any other does.
+_REPLACEABLE = {"quick": (Profile("quick", "0", debug=False, quick=True), ())}
 
 # Each profile, with the settings that it gives every target.
 Profiles = Mapping[str, tuple[Profile, tuple[Layer, ...]]]
@@ -41,13 +45,13 @@ Profiles = Mapping[str, tuple[Profile, tuple[Layer, ...]]]
 def read_profiles(table: Node) -> Profiles:
     nodes = {node.parsed(valid_name, name): node for name, node in table.entries()}
     done: dict[str, tuple[Profile, tuple[Layer, ...]]] = {
-        k: v for k, v in _BUILT_IN.items() if k not in nodes
+        k: v for k, v in {**_BUILT_IN, **_REPLACEABLE}.items() if k not in nodes
     }
     for name in nodes:
         chain = [name]
         while chain[-1] not in done and chain[-1] not in _BUILT_IN:
             inherits = nodes[chain[-1]].child("inherits", "dev")
-            chain.append(inherits.choice({*nodes, *_BUILT_IN}))
+            chain.append(inherits.choice({*nodes, *done}))
             if chain[-1] in chain[:-1]:
                 raise inherits.error(
                     f"profiles inherit in a circle: {' -> '.join(chain)}", "end at dev or release"

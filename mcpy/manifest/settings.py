@@ -57,6 +57,9 @@ class Settings:
     language_flags: tuple[tuple[str, str], ...] = ()
     # `c++` if `libs` hold code that needs the C++ library, even in a program that is all C.
     linked_languages: tuple[str, ...] = ()
+    # A header to include first in each source; and how many sources are compiled as one. The last counts.
+    pch: tuple[str, ...] = ()
+    unity: tuple[int, ...] = ()
 
     @staticmethod
     def join(parts: Iterable[Settings]) -> Settings:

@@ -60,6 +60,8 @@ class Command(NamedTuple):
     rule: str = ""
     # What editors are told in place of `words`.
     editor: Words = ()
+    # The other sources that it compiles along with SOURCE, in a unity build.
+    joined: Words = ()
     # The directories where it looks for headers.
     search: Words = ()
     launchers: tuple[LaunchTerms, ...] = ()

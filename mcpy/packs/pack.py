@@ -118,6 +118,10 @@ class Pack:
     def offer(self, ctx: Context, name: str) -> Settings:
         raise NotImplementedError(f"offers `{name}`, but has no `offer` method")
 
+    def joins(self, extension: str, options: Any) -> bool:
+        """Whether `unity` may join such sources. If so, `compile` must heed `unit.joined`."""
+        return False
+
     def compile(self, ctx: Context, unit: Unit) -> None:
         """Call `ctx.compile` or `ctx.action`."""
         raise NotImplementedError("claims sources, but has no `compile` method")

@@ -31,6 +31,8 @@ class Unit:
     standard: str
     c_standard: str
     pic: bool
+    # In a unity build: the other sources, which are to be included before its one.
+    joined: tuple[str, ...] = ()
 
     # In a command given to `ctx.compile`, these stand for each file in turn. They may be part of a word.
     source: ClassVar[str] = SOURCE

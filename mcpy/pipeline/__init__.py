@@ -52,7 +52,7 @@ def plan_for_building(request: Request, lock: BuildLock, reporter: Reporter) -> 
             packs = Packs(findings.reads)
             project = resolve_project(request, findings, reporter)
             prober = open_packs(project, request, packs, findings, reporter)
-            config = configure(project.accel, request, prober, findings)
+            config = configure(project.accel, project.profile, request, prober, findings)
             with KeptOnFailure(config.result()):
                 lock.acquire(config.dir)
                 ownership.refuse_links(config.dir)

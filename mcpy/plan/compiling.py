@@ -56,27 +56,32 @@ def compile_groups(
         builder.use_backend(pack.backend)
         joined = Settings.join([settings, *(per_file[index][1] for index in entries)])
         directory = build.obj(target.key, pack.name)
-        names = _object_names(paths, target.package.dir, build.gen(""))
-        unit = Unit(
-            rule=pack.name,
-            target=target.key,
-            extension=extension,
-            sources=tuple(paths),
-            objects=tuple([f"{directory}/{name}.o" for name in names]),
-            dir=Path(os.path.abspath(directory)),
-            output_dir=Path(os.path.abspath(os.path.dirname(target.output))),
-            archs=archs,
-            settings=joined,
-            options=make_options(pack, joined.options),
-            profile=context.profile,
-            standard=joined.raised(manifest.standard),
-            c_standard=joined.raised(manifest.c_standard),
-            pic=pic,
-        )
+        options = make_options(pack, joined.options)
         with user_code.pack_blamed(pack.name):
-            ctx = PackContext(context, builder, target.package, pack, target)
-            context.pack_for(pack, for_build=target.for_build).compile(ctx, unit)
-        units.append(unit)
+            size = joined.unity[-1] if joined.unity and pack.joins(extension, options) else 1
+        for sources, others in _in_unity_groups(paths, size):
+            names = _object_names(sources, target.package.dir, build.gen(""))
+            unit = Unit(
+                rule=pack.name,
+                target=target.key,
+                extension=extension,
+                sources=tuple(sources),
+                objects=tuple([f"{directory}/{name}.o" for name in names]),
+                dir=Path(os.path.abspath(directory)),
+                output_dir=Path(os.path.abspath(os.path.dirname(target.output))),
+                archs=archs,
+                settings=joined,
+                options=options,
+                profile=context.profile,
+                standard=joined.raised(manifest.standard),
+                c_standard=joined.raised(manifest.c_standard),
+                pic=pic,
+                joined=tuple(others),
+            )
+            with user_code.pack_blamed(pack.name):
+                ctx = PackContext(context, builder, target.package, pack, target)
+                context.pack_for(pack, for_build=target.for_build).compile(ctx, unit)
+            units.append(unit)
     # A pack may make something else of a source, such as a header, and then there is no object.
     compiles = [action for action in builder.actions[first_new:] if action.command.rule]
     return Compiled(tuple(units), {action.outputs[0]: action.inputs[0] for action in compiles})
@@ -107,6 +112,17 @@ def _split_into_units(groups: Iterable[Group], per_file: Sequence[PerFile]) -> d
                     pack, group.extension, group.archs, entries.get(path, ()), looks_like_flag(path)
                 ].append(path)
     return {likeness: paths for likeness, paths in units.items() if paths}
+
+
+def _in_unity_groups(paths: list[str], size: int) -> list[tuple[list[str], list[str]]]:
+    """The sources of each unit, and those that are joined to them."""
+    if size == 1:
+        return [(paths, [])]
+    # Tests link all of a program but the object of its `main`.
+    apart = [path for path in paths if Path(path).stem == "main" or looks_like_flag(path)]
+    rest = [path for path in paths if path not in apart]
+    groups = [rest[start : start + size] for start in range(0, len(rest), size)]
+    return [(group[-1:], group[:-1]) for group in groups] + ([(apart, [])] if apart else [])
 
 
 def _object_names(paths: Sequence[str], package_dir: str, gen: str) -> list[str]:

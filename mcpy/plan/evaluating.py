@@ -49,10 +49,20 @@ def evaluate(layer: Layer, scope: Scope) -> Settings:
     return Settings(
         **lists,
         visibility=(layer.visibility,) if layer.visibility else (),
+        pch=(_header(layer.pch, scope),) if layer.pch else (),
+        unity=(layer.unity,) if layer.unity else (),
         options=tuple(options),
         compile_inputs=tuple(map(shorten, compile_inputs)),
         link_inputs=tuple(map(shorten, link_inputs)),
     )
+
+
+def _header(item: Item, scope: Scope) -> str:
+    path = shorten(os.path.join(scope.package.dir, scope.word(item, absolute=True)))
+    if not path.startswith(scope.gen + "/") and not scope.context.reads.is_file(path):
+        help = "name one header, starting from the manifest's directory"
+        raise Error("input-missing", f"there is no header {path}", at=item.at, help=help)
+    return path
 
 
 def _expanded(value: Any, scope: Scope, used: list[str]) -> Any:

@@ -135,6 +135,7 @@ class PackContext(Context):
         shared = spelled.command._replace(
             rule=unit.rule,
             editor=tuple(map(str, editor)),
+            joined=unit.joined,
             search=(*settings.include_dirs, *settings.system_include_dirs, *map(os.path.normpath, search)),
             scans=tuple((scan.command.words, scan.command.env) for scan in map(spell, scans)),
             raw_depfile=raw_depfile,

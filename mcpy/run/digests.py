@@ -39,8 +39,12 @@ def renew(build: BuildDir, recorded: Mapping[str, int], unread: Collection[str])
 
     A command may have read either text of such a file. None read the files in `unread`.
     """
-    old = records.load(build.digests) or {}
-    own = {path: mark for path, mark in recorded.items() if path[0] != "/" and mark not in (ABSENT, UNKNOWN)}
+    old, root = records.load(build.digests) or {}, os.getcwd() + "/"
+    own = {
+        path: mark
+        for path, mark in recorded.items()
+        if (path[0] != "/" or path.startswith(root)) and mark not in (ABSENT, UNKNOWN)
+    }
     saved = differing({path: mark for path, mark in own.items() if path not in unread})
     known = {
         path: old[path] if path in old and old[path][0] == mark else (mark, _digest(path, mark))

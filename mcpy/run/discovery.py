@@ -28,8 +28,9 @@ def read_by(action: Action, outputs: Container[str]) -> list[str]:
     paths = _listed(action.fill(action.also_read), known) if action.also_read else []
     if action.command.rule:
         # Not every assembler can be asked, so the source's text is searched too.
-        places = (".", os.path.dirname(action.inputs[0]), *action.command.search)
-        paths += reachable(action.inputs[:1], lambda path: _embedded(path, places))
+        sources = [action.inputs[0], *action.command.joined]
+        places = (".", *map(os.path.dirname, sources), *action.command.search)
+        paths += reachable(sources, lambda path: _embedded(path, places))
     archives = [path for path in (*paths, *action.inputs) if libraries.is_static(path)]
     paths += [member for path in archives for member in libraries.thin_members(path)]
     # A linker also opens the shared libraries that its inputs need, but takes nothing from them.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from mcpy.base import ownership, records
 from mcpy.base.layout import BuildDir
@@ -36,7 +36,7 @@ def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, repor
         ledger = storing.snapshot_plan(build, ledger)
         storing.save(build, ledger)
         _keep_for_why(build, graph, ledger, {}, compiles.Outcomes([], excused, []), lock)
-        return Work(reused=len(excused))
+        return Work(reused=_sources(graph, excused))
 
     _make_room(build, graph, ledger)
     reporter.progress(f"Building {task.package}", piped=False)
@@ -69,11 +69,15 @@ def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, repor
     _keep_for_why(build, graph, ledger, ran, outcomes, lock)
     return Work(
         ran=count,
-        compiled=len(outcomes.compiled),
-        reused=len(outcomes.reused),
+        compiled=_sources(graph, outcomes.compiled),
+        reused=_sources(graph, outcomes.reused),
         launched=session.finish() if session else None,
         failure=failure,
     )
+
+
+def _sources(graph: Graph, keys: Iterable[str]) -> int:
+    return sum(1 + len(graph.by_key[key].command.joined) for key in keys)
 
 
 def _decide_and_delete(

@@ -123,7 +123,7 @@ def _rehearse(request: Request, packs: Packs, findings: Findings, reporter: Repo
     try:
         project = pipeline.resolve_project(offline, findings, reporter)
         prober = pipeline.open_packs(project, offline, packs, findings, reporter)
-        config = configure(project.accel, offline, prober, findings)
+        config = configure(project.accel, project.profile, offline, prober, findings)
         configured = config.result()
         with tempfile.TemporaryDirectory(prefix="mcpy-doctor-") as scratch:
             elsewhere = config._replace(dir=BuildDir(layout.shorten(scratch)))

@@ -18,6 +18,7 @@ from mcpy.base.reporting import Result
 from mcpy.graph import store
 from mcpy.model.graph import Action
 from mcpy.run import logs
+from mcpy.verbs import savings
 
 _ROWS, _WIDTH, _LANE = 15, 1000, 22
 _STYLE = """
@@ -48,7 +49,8 @@ class Timings(Result):
 
 
 def write(build: BuildDir, package: str, since: int) -> Timings:
-    known = {action.key: action for action in store.load(build.graph).actions}
+    graph = store.load(build.graph)
+    known = graph.by_key
     ever = {
         output: span for output, span in logs.finished_since(build.ninja_log, 0).items() if output in known
     }
@@ -66,12 +68,17 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
             cost[header] += round(seconds[output] * 1000)
             readers[header] += 1
     slowest = heapq.nlargest(_ROWS, spans, key=seconds.__getitem__)
+    runs = [[each for each in run if each.key in seconds] for run in graph.alike if run[0].command.rule]
+    compiles = [each for run in runs for each in run]
     tables = {
         "critical_path": [(seconds[output], known[output].label) for output in critical],
         "slowest": [(seconds[output], known[output].label) for output in slowest],
         "headers": [
             (ms / 1000, f"{path}, read by {readers[path]:,}") for path, ms in cost.most_common(_ROWS)
         ],
+        "pch": savings.for_pch(compiles, seconds)[:_ROWS],
+        "unity": savings.for_unity(runs, seconds, deps)[:_ROWS],
+        "quick": savings.for_quick(compiles, seconds)[:_ROWS],
     }
     wall, work = max((end for _, end in spans.values()), default=0), sum(map(seconds.__getitem__, spans))
     parts = [
@@ -85,7 +92,18 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
         ),
         _table("Slowest jobs", "", tables["slowest"]),
         _table(
-            "Headers that cost most to touch", "The compile time of all that reads each.", tables["headers"]
+            "Headers that cost most to change", "The compile time of all that reads each.", tables["headers"]
+        ),
+        _table(
+            "Worth precompiling",
+            "Put these in a <code>pch</code> header. The time is their includers'.",
+            tables["pch"],
+        ),
+        _table("Worth joining", "<code>unity</code> would read the shared headers once.", tables["unity"]),
+        _table(
+            "Worth <code>--profile quick</code>",
+            "Other profiles optimise these, for every architecture.",
+            tables["quick"],
         ),
     ]
     events: list[dict[str, Any]] = [

@@ -15,7 +15,7 @@ from mcpy.configure.probing import Prober, recipe
 from mcpy.configure.registry import Packs
 from mcpy.machine.findings import Findings
 from mcpy.model.request import Request
-from mcpy.model.toolkits import PLATFORM, VERSION, is_within
+from mcpy.model.toolkits import PLATFORM, VERSION, Recipe, is_within
 from mcpy.packs.pack import Pack
 from mcpy.resolve.loader import load_directory
 from mcpy.resolve.lock import Lock
@@ -23,6 +23,8 @@ from mcpy.run import programs
 from mcpy.toolkits import installing, store
 from mcpy.toolkits.chosen import Choice, Toolkits
 from mcpy.verbs.run import Ran
+
+_CACHE = "ccache"
 
 
 class Listing(Result):
@@ -124,6 +126,9 @@ class ProjectToolkits:
                 "usage", "no toolkit is named or pinned", help="write `mcpy toolkit install NAME=VERSION`"
             )
         for spec in specs or pinned:
+            if _split(spec)[0] == _CACHE:
+                self._install_cache(_split(spec)[1])
+                continue
             name, part = self._choose(spec)
             version = self._toolkits.choice(name).value
             if not self._toolkits.choice(name).pinned:
@@ -134,6 +139,13 @@ class ProjectToolkits:
             for each in dict.fromkeys(["", *([part] if part else locked)]):
                 self._prober.toolkit(self._packs.owner(name), each, locked=own)
         self._lock.save()
+
+    def _install_cache(self, version: str) -> None:
+        """It belongs to no pack, and to no project: builds find it in the store."""
+        self._toolkits.choices[_CACHE] = Choice(version or "4", "the command line")
+        self._toolkits.directory(
+            _CACHE, "", lambda chosen: Recipe("conda", [f"{_CACHE}={chosen}"]), locked=False
+        )
 
     def update(self, names: Collection[str]) -> None:
         """Resolve the manifest's toolkits afresh, and drop the pins that it no longer asks for."""

@@ -86,5 +86,6 @@ class Ascend(Pack):
         (arch,) = unit.archs
         words = ["-x", "asc", f"--npu-arch={arch}" if arch[4].isdigit() else f"--cce-aicore-arch={arch}"]
         words += [f"-std={unit.standard}", "-O2", "-fPIC", *gnu.defines(unit), *gnu.includes(unit)]
+        words += gnu.forced(unit)
         words += [*unit.options.flags, *ctx.env_words("CPPFLAGS")]
         gnu.compile(ctx, unit, [self.bisheng, *words])

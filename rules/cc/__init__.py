@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from mcpy.api import (
     ArgFile,
@@ -103,6 +104,9 @@ class Cc(Pack):
     def offer(self, ctx: Context, name: str) -> Settings:
         return Settings(host_flags=(_OFFERS[name],), ldflags=(_OFFERS[name],))
 
+    def joins(self, extension: str, options: Any) -> bool:
+        return extension not in _ASSEMBLY
+
     def compile(self, ctx: Context, unit: Unit) -> None:
         settings, is_cxx = unit.settings, unit.extension not in (".c", *_ASSEMBLY)
         compiler = self._compiler(cxx=is_cxx)
@@ -116,22 +120,39 @@ class Cc(Pack):
         words += ["-fPIC"] if unit.pic else []
         words += [*gnu.defines(unit), *gnu.includes(unit), *gnu.visibility(unit)]
         words += [*settings.host_flags, *(settings.cxxflags if is_cxx else settings.cflags), *compiler.flags]
+        is_assembly, is_gcc = unit.extension in _ASSEMBLY, compiler.tool.family == "gcc"
+        alone = [] if is_assembly else gnu.forced(replace(unit, joined=()))
         # Editors' parsers are clang's, and would refuse the flags that only serve to track files.
-        editor = [*compiler.tool.words, *words, "-c", unit.source, "-o", unit.object]
-        also_read = ""
-        if compiler.tool.family == "gcc":
-            # Otherwise the depfile has a system header by where a link led, and the link goes unwatched.
-            words += ["-fno-canonical-system-headers"]
-            # With LTO the assembler runs in the link, which wants the same flags for it from every object.
-            if not any(word.startswith("-flto") for word in flags.expanded(ctx, words)):
-                also_read = f"{unit.object}.as.d"
-                words += [f"-Wa,--MD,{also_read}"]
-        command: list[Word] = [compiler.tool, *words]
-        # Assembly can read files that no launcher looks at.
-        is_assembly = unit.extension in _ASSEMBLY
-        launchers = {} if is_assembly else gnu.launchers(command)
-        reuse = None if is_assembly else gnu.reuse(ctx, unit, command)
-        gnu.compile(ctx, unit, command, editor=editor, launchers=launchers, also_read=also_read, reuse=reuse)
+        editor = [*compiler.tool.words, *words, *alone, "-c", unit.source, "-o", unit.object]
+        # Otherwise the depfile has a system header by where a link led, and the link goes unwatched.
+        words += ["-fno-canonical-system-headers"] if is_gcc else []
+        # With LTO the assembler runs in the link, which wants the same flags for it from every object.
+        assembles = is_gcc and not any(word.startswith("-flto") for word in flags.expanded(ctx, words))
+        also_read = f"{unit.object}.as.d" if assembles else ""
+        tracking = [f"-Wa,--MD,{also_read}"] if assembles else []
+        if is_assembly:  # It can read files that no launcher looks at.
+            gnu.compile(ctx, unit, [compiler.tool, *words, *tracking], editor=editor, also_read=also_read)
+            return
+        command: list[Word] = [compiler.tool, *words, *gnu.forced(unit), *tracking]
+        reuse, launchers, inputs = gnu.reuse(ctx, unit, command), gnu.launchers(command), []
+        if settings.pch:
+            from .precompiling import precompile
+
+            using, made = precompile(ctx, unit, compiler.tool, words, is_cxx=is_cxx)
+            joined = gnu.forced(replace(unit, settings=replace(settings, pch=())))
+            command, inputs = [compiler.tool, *words, *using, *joined, *tracking], [made]
+            # The passes read the header itself. A launcher could not see into the precompiled one.
+            reuse, launchers = reuse and reuse._replace(uncounted=[*reuse.uncounted, using[-1], made]), {}
+        gnu.compile(
+            ctx,
+            unit,
+            command,
+            inputs=inputs,
+            editor=editor,
+            launchers=launchers,
+            also_read=also_read,
+            reuse=reuse,
+        )
 
     def link(self, ctx: Context, link: Link) -> Link:
         objects = [*map(File, dict.fromkeys(link.objects))]

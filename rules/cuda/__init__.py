@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from mcpy.api import Backend, Code, Context, Device, Error, Link, Pack, Probe, Recipe, Settings, Span, Unit
 from mcpy_rules.kit import saxpy_template
@@ -148,6 +148,9 @@ class Cuda(Pack):
             Settings(system_include_dirs=(*rivals,)),
         )
         return own + library + last
+
+    def joins(self, extension: str, options: Any) -> bool:
+        return bool(options.emit == "object")
 
     def compile(self, ctx: Context, unit: Unit) -> None:
         compiling.compile(ctx, unit, self.kit, self.nvcc)

@@ -41,7 +41,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         return
     if "allow-unsupported-compiler" not in " ".join([*flags, *dict(toolkit.nvcc.env).values()]):
         toolkit.check_host()
-    quoting.check_paths([*unit.sources, str(toolkit.root)])
+    quoting.check_paths([*unit.sources, *unit.joined, *unit.settings.pch, str(toolkit.root)])
     for flag in filter(_OWN_BUSINESS.match, flags):
         help = "choose architectures in the accel, and relocatable code with cuda.rdc or cuda.lto"
         ctx.warn(
@@ -59,7 +59,9 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     if cppflags:
         # They are the host compiler's. The package's own go the same way, or nvcc would change their order.
         preprocessing = user_flags.for_nvcc([*defines, *includes, *cppflags])
-    device = [standard, *preprocessing, *quoting.own(flags), "-x", "cu"]
+    forced = gnu.forced(unit)
+    quick = ["-Ofc=max"] if unit.profile.quick and "Ofast-compile" in toolkit.options else []
+    device = [standard, *preprocessing, *forced, *quick, *quoting.own(flags), "-x", "cu"]
     rdc = ["-rdc=true"] if is_relocatable(unit) else []
     if measuring.is_measured(ctx, unit):
         measuring.compiles(ctx, unit, toolkit, nvcc, [*device, *quoting.to_host(host), *rdc], MEMORY)
@@ -70,7 +72,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     command = [standard, *archs.gencode(unit.archs, lto=uses_lto(unit))]
     levels = len({archs.parse(name).level for name in unit.archs})
     has_threads = "threads" in toolkit.options and not any(map(_THREADS.match, [*flags, *from_variables]))
-    command += [*rdc, *preprocessing, *quoting.to_host(host)]
+    command += [*rdc, *preprocessing, *forced, *quick, *quoting.to_host(host)]
     command += [*quoting.own(flags), *([] if unit.extension == ".cu" else ["-x", "cu"])]
     launchers = _launchers(unit, toolkit, [nvcc, *command])
     # The names of temporary files get into the object too.
@@ -88,7 +90,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         *defines,
         *includes,
     ]
-    editor += cppflags
+    editor += [*cppflags, *gnu.forced(replace(unit, joined=()))]
     editor += [flag for flag in (*flags, *host) if flag.startswith(("-D", "-U", "-I"))]
     editor += ["-c", unit.source]
     search = user_flags.searched(written)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from mcpy.api import (
     ArgFile,
@@ -146,6 +146,9 @@ class Hip(Pack):
         runtime = self.rocm.library(ctx, "libamdhip64.so")
         paths = (str(runtime.parent),) if self.rocm.include_dirs else ()
         return headers + Settings(defines=("__HIP_PLATFORM_AMD__",), libs=(str(runtime),), run_paths=paths)
+
+    def joins(self, extension: str, options: Any) -> bool:
+        return True
 
     def compile(self, ctx: Context, unit: Unit) -> None:
         if _for_nvidia(ctx):

@@ -23,6 +23,11 @@ def includes(unit: Unit) -> list[str]:
     ]
 
 
+def forced(unit: Unit) -> list[str]:
+    """The flags that include the `pch` header, and then the sources that `unity` has joined."""
+    return [word for path in (*unit.settings.pch[-1:], *unit.joined) for word in ("-include", path)]
+
+
 def host_pass(unit: Unit) -> list[str]:
     """The flags for a device compiler's host pass.
 
@@ -60,6 +65,8 @@ def compile(
     words = flags.expanded(ctx, command)
     # Plain assembly is not preprocessed, so it has no depfile.
     files = ["-c", unit.source, "-o", unit.object] if unit.extension == ".s" else depfile_and_object(unit)
+    if unit.joined and "editor" not in options:
+        options["editor"] = [*_for_one_source(unit, command), "-c", unit.source]
     ctx.compile(
         unit,
         [*flags.without_depfile_flags(ctx, command), *files],
@@ -72,6 +79,12 @@ def compile(
         },
         **options,
     )
+
+
+def _for_one_source(unit: Unit, command: Sequence[Word]) -> list[str]:
+    words = [each for word in command for each in (word.words if isinstance(word, Tool) else [str(word)])]
+    joining = {place for n, word in enumerate(words) if word in unit.joined for place in (n - 1, n)}
+    return [word for place, word in enumerate(words) if place not in joining]
 
 
 def reuse(
@@ -120,9 +133,9 @@ def depfile_and_object(unit: Unit) -> list[str]:
 
 
 def clang_passes(unit: Unit, host_flags: Sequence[str]) -> list[str]:
-    """For a clang that compiles host and device code at once. Device code is optimised in every profile."""
+    """For a clang that compiles host and device code at once. Device code is always optimised."""
     host = (word for flag in (*host_pass(unit), *host_flags) for word in ("-Xarch_host", flag))
-    return [*defines(unit), *includes(unit), "-O3", *host]
+    return [*defines(unit), *includes(unit), *forced(unit), "-O1" if unit.profile.quick else "-O3", *host]
 
 
 def scan(unit: Unit) -> list[str]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from mcpy.api import (
     ArgFile,
@@ -114,6 +115,9 @@ class Sycl(Pack):
             path for each in ("libsycl.so", "libintlc.so") if ctx.exists(path := self.root / "lib" / each)
         ]
         return Settings(libs=tuple(map(str, files)), run_paths=(str(self.root / "lib"),))
+
+    def joins(self, extension: str, options: Any) -> bool:
+        return True
 
     def compile(self, ctx: Context, unit: Unit) -> None:
         # icpx would otherwise use fast math, and call Intel's own maths library from host code.

@@ -30,7 +30,8 @@ def recipe(job: Job) -> str:
     compile = job.compile
     uncounted = set(compile.reuse["uncounted"] if compile.reuse else ())
     words = [job.fill(word) for word in compile.words if word not in uncounted]
-    return records.digest([words, compile.env, compile.inputs, stamps(compile.inputs), os.getcwd()])
+    inputs = [path for path in compile.inputs if path not in uncounted]
+    return records.digest([words, compile.env, inputs, stamps(inputs), os.getcwd()])
 
 
 def load(job: Job, build: BuildDir, there: BuildDir) -> Made | None:

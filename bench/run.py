@@ -148,7 +148,7 @@ def add_source(tool, tree):
 
 def edit_source(_, tree):
     with open(tree.root / tree.libraries["part0"][0], "a") as source:
-        source.write("// edited\n")
+        source.write("int edited();\n")
 
 
 def hello(bench):

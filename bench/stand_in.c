@@ -1,5 +1,6 @@
 // Stands in for the compiler on the benchmark's generated sources, so that the build tools are what is timed.
-// It copies a real object, and writes the depfile that the real compiler would. All else goes to that compiler.
+// It copies a real object, or as a preprocessor the source, and writes the depfile that the real compiler would.
+// All else goes to that compiler.
 // COMPILER, OBJECT and SYSTEM_HEADERS are paths, given when this is built.
 #include <stdio.h>
 #include <string.h>
@@ -14,8 +15,10 @@ static void append(const char* path, FILE* out) {
 
 int main(int argc, char** argv) {
     const char *source = NULL, *object = NULL, *depfile = NULL;
+    int preprocesses = 0;
     for (int i = 1; i + 1 < argc; ++i) {
-        if (!strcmp(argv[i], "-c")) source = argv[i + 1];
+        if (!strcmp(argv[i], "-E")) preprocesses = 1;
+        if (!strcmp(argv[i], "-c") || !strcmp(argv[i], "-E")) source = argv[i + 1];
         if (!strcmp(argv[i], "-o")) object = argv[i + 1];
         if (!strcmp(argv[i], "-MF")) depfile = argv[i + 1];
     }
@@ -25,7 +28,9 @@ int main(int argc, char** argv) {
         return execv(COMPILER, argv);
     }
     FILE *out = fopen(object, "wb"), *deps = fopen(depfile, "w"), *in = fopen(source, "r");
-    append(OBJECT, out);
+    if (preprocesses) fprintf(out, "# 1 \"%s\"\n", source);
+    else append(OBJECT, out);
+    append(source, out);  // So an edit gives another object. Tools ignore what follows an object's end.
     fprintf(deps, "%s: %s", object, source);
     for (char line[256], name[256]; fgets(line, sizeof line, in);)
         if (sscanf(line, "#include \"%255[^\"]", name) == 1)

@@ -3,6 +3,7 @@
 MCPY_EDIT_STEPS and MCPY_EDIT_SEED make a longer or a different run.
 """
 
+import fcntl
 import os
 import random
 import re
@@ -195,6 +196,9 @@ class Editor:
             process.stderr.readline()
         os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
+        for path in self.project.root.glob("target/*/.mcpy/lock"):
+            with open(path, "a") as lock:
+                fcntl.lockf(lock, fcntl.LOCK_EX)  # ninja holds it until its jobs have stopped.
 
     def fail(self):
         self.change()

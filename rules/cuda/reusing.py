@@ -41,7 +41,7 @@ def terms(
     files = ["-c", unit.source, "-o", f"{unit.scratch}/object"]
     return for_host._replace(
         passes=[[*queries.script(_SCRIPT), nvcc, *words, *files]],
-        uncounted=[*uncounted, unit.object, unit.depfile],
+        uncounted=uncounted,  # Not the object's path, which gets into it.
         precision="positions" if has_lines else for_host.precision,
         keep=["--keep"],
     )

@@ -100,7 +100,9 @@ def _new_memo(job: Job, tools: object, read: Reading | None) -> Memo | None:
 def _listed(job: Job) -> list[str]:
     """The files that it reads, by the pack's command for that. None of them if no launcher may be used."""
     rules = f"{job.scratch}/headers"
-    done = spawning.run([*job.compile.headers, job.source], os.environ, rules, errors=os.devnull)
+    done = spawning.run(
+        [*map(job.fill, job.compile.headers), job.source], os.environ, rules, errors=os.devnull
+    )
     files = [os.path.normpath(name) for name in depfiles.parse(os.fsdecode(done.said))]
     if done.status or not all(map(os.path.isfile, files)):
         return []

@@ -333,3 +333,21 @@ def test_a_compile_is_booked_at_what_it_took(project):
     project.mcpy("clean")
     project.build("-j", "2")
     assert threads_of(project) == ["2"]
+
+
+@CCACHE
+def test_a_ccache_that_cannot_write_fails_no_build(project, farm):
+    project.env.update(MCPY_LAUNCHER="", CCACHE_DIR=str(project.write(SMALL).root / "src/a.cpp/cache"))
+    answer = project.build()
+    assert (answer["compiled"], answer["diagnostics"]) == (2, []) and project.run() == ""
+
+
+def test_ccache_is_installed_as_a_toolkit(pinning, farm):
+    pinning.write(SMALL).mcpy("toolkit", "install", "ccache=4.12")
+    links = pinning.scratch / "bin"
+    links.mkdir()
+    for name in ("c++", "cc", "as", "ld", "ar", "sh", "rm"):
+        (links / name).symlink_to(shutil.which(name))
+    pinning.env.update(PATH=str(links), MCPY_LAUNCHER="")
+    assert pinning.json("doctor")["launcher"]["version"].startswith("4.12")
+    assert pinning.build()["launcher"]["misses"] == 2 and not (pinning.root / "mcpy.lock").exists()

@@ -88,7 +88,7 @@ class _Project:
 
     def __init__(self, suite: Conformance, parent: Path, kind: str, defines: list[str] | None = None) -> None:
         parent.mkdir(exist_ok=True)
-        self.root, self.env, self._accel = parent, dict(os.environ), suite.accel
+        self.root, self.env, self._accel = parent, {**os.environ, "MCPY_LAUNCHER": "none"}, suite.accel
         self.mcpy("new", "app")
         self.root = parent / "app"
         main = json.dumps(str(next(self.root.glob("src/main.*")).relative_to(self.root)))

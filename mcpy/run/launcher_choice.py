@@ -25,7 +25,10 @@ def chosen(flag: str | None) -> tuple[str, bool]:
 
 def find(name: str) -> str | None:
     """On PATH, beside mcpy's Python, or else in the toolkit store."""
-    directories = [*filter(None, os.get_exec_path()), os.path.dirname(sys.executable)]
+    directories = [
+        *filter(None, os.environ.get("PATH", "").split(os.pathsep)),
+        os.path.dirname(sys.executable),
+    ]
     if os.path.isdir(store := os.path.join(layout.home(), "toolkits")):
         stored = sorted((each for each in os.listdir(store) if each.startswith(f"{name}-")), reverse=True)
         directories += [os.path.join(store, each, "bin") for each in stored]

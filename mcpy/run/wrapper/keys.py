@@ -106,7 +106,7 @@ def _listed(job: Job) -> list[str]:
     files = [os.path.normpath(name) for name in depfiles.parse(os.fsdecode(done.said))]
     if done.status or not all(map(os.path.isfile, files)):
         return []
-    return [] if any(b".incbin" in (records.read(path) or b"") for path in files) else files
+    return [] if any(reading.names_embedded(records.read(path) or b"") for path in files) else files
 
 
 def _mark(path: str) -> object:

@@ -28,11 +28,15 @@ def run(
             launching.program,
             *(job.fill(word) for word in compile.words if word not in compile.without),
         ]
-        if not slots:
-            return spawning.run_within_memory(
+        if slots:
+            done = _run_unless_local(launch, env, log)
+        else:
+            done = spawning.run_within_memory(
                 launch, threads if launching.takes_threads else [], env, log, build
             )
-        if done := _run_unless_local(launch, env, log):
+        # The launcher's own trouble, such as a cache that cannot be written, is no fault of the source.
+        own_error = os.fsencode(os.path.basename(launching.program)) + b": error"
+        if done and not (done.status and done.said.startswith(own_error)):
             return done
     elif compile.launchable:
         with open(launching.bypassed, "a") as bypassed:

@@ -20,6 +20,7 @@ def main() -> None:
         if not job or job.command != command:  # Two commands can have one name.
             os.execvp(command[0], command)
         _empty(job.scratch)
+        records.remove(job.fill(job.compile.depfile))  # A compile that failed may have left one.
         os.mkdir(job.scratch)
         try:
             status = _make(job.replace(began=os.stat(job.scratch).st_ctime_ns), orders)

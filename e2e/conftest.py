@@ -1,14 +1,24 @@
 import os
+import shutil
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from farm import Farm
-from harness import Card, Project
+from harness import MAIN, PACKAGE, Card, Project
+
+
+@pytest.fixture(scope="session")
+def used_home(tmp_path_factory):
+    """A store that has the list of installed packs, which would otherwise take each test a while to make."""
+    scratch = tmp_path_factory.mktemp("used")
+    Project(scratch / "app", scratch).write({"mcpy.toml": PACKAGE, "src/main.c": MAIN}).mcpy("plan")
+    return scratch / "home"
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, used_home):
+    shutil.copytree(used_home, tmp_path / "home")
     return Project(tmp_path / "app", tmp_path)
 
 

@@ -127,7 +127,7 @@ def test_sources_with_odd_names_are_files_not_flags(project):
     assert {entry["file"] for entry in entries} == {*names, "main.cpp"}
 
 
-def test_thousands_of_long_names_go_through_response_files(project):
+def test_a_megabyte_of_names_goes_through_response_files(project):
     # Copying an object stands in for compiling; the archiver and the linker are real.
     pack = """
         from mcpy.api import Pack
@@ -146,11 +146,11 @@ def test_thousands_of_long_names_go_through_response_files(project):
         [targets.whole]
         kind = "shared"
     """
-    files = {f"src/{'long_name_' * 8}{index}.empty": "" for index in range(2000)}
+    files = {f"src/{('long_name_' * 24 + '/') * 14}{index}.empty": "" for index in range(300)}
     project.write({"mcpy.toml": PACKAGE, "src/empty.c": "static int unused;"}).build()
     next(project.root.glob("target/**/empty.c.o")).rename(project.root / "empty.o")
     (project.root / "src/empty.c").unlink()
     project.write({"mcpy.toml": PACKAGE + manifest, "copy.py": pack, "main.cpp": prints("1"), **files})
     assert project.run() == "1"
-    assert len(members(project.artifact("many"))) == 2000
+    assert len(members(project.artifact("many"))) == 300
     assert project.ran() == []

@@ -68,7 +68,9 @@ def package_of(path):
 def test_the_engine_names_no_vendor():
     files = [path for pattern in ("*.py", "*.toml") for path in (ROOT / "mcpy").rglob(pattern)]
     assert len(files) > 50
-    assert {str(path): words for path in files if (words := vendor_words(path.read_text()))} == {}
+    found = {str(path.relative_to(ROOT)): vendor_words(path.read_text()) for path in files}
+    # Reading the link line of a CMake package takes one flag of the platform's linker.
+    assert {path: words for path, words in found.items() if words} == {"mcpy/platform/libraries.py": ["-Wl,"]}
     assert vendor_words("run(['nvcc', 'k.cu'])") == ["nvcc", ".cu"]
 
 

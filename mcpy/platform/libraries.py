@@ -52,7 +52,7 @@ def by_flag(paths: Iterable[str]) -> dict[str, str]:
 def joined_flag(flag: str, value: str) -> str:
     """As one word, a link flag that takes the next word as its value. Empty for any other."""
     if flag == "-Xlinker":
-        return ",".join(["-Wl", value])
+        return f"-Wl,{value}"
     return flag + value if flag in ("-L", "-l", "-T", "-u", "-z") else ""
 
 

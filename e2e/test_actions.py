@@ -68,7 +68,7 @@ def test_a_failing_check_fails_the_build_but_not_the_compiles(project):
 
     project.write({"verdict": "fine"})
     assert project.ran() == ["check lint"]
-    project.write({"src/main.cpp": MAIN + "\n"})
+    project.write({"src/main.cpp": MAIN + "int more;"})
     assert project.ran() == ["cc src/main.cpp", "link app"]
 
 

@@ -35,7 +35,7 @@ def test_why_groups_the_last_build_by_root_cause(built):
     assert list(causes(built)) == ["nothing had been built here"]
     assert causes(built) == {} and "ran nothing" in built.mcpy("why").stdout
     both = ["cc src/a.cpp", "cc src/main.cpp", "link app"]
-    assert causes(built.write({"src/shared.h": "//", "base/src/base.cpp": "//"})) == {
+    assert causes(built.write({"src/shared.h": "static int n = N;", "base/src/base.cpp": "int b;"})) == {
         "src/shared.h changed": both,
         "base/src/base.cpp changed": ["archive libbase.a", "cc base/src/base.cpp", "link app"],
     }

@@ -9,8 +9,9 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
@@ -30,9 +31,15 @@ def resolve(
     components = []
     for each in chosen:
         name, version = canonicalize_name(each["metadata"]["name"]), each["metadata"]["version"]
-        stated = each["download_info"].get("archive_info", {}).get("hashes", {}).get("sha256", "")
-        components.append(Component(name, version, stated.lower() or _measured(name, version, progress)))
+        stated = _stated(each["download_info"].get("archive_info", {}))
+        components.append(Component(name, version, stated or _measured(name, version, progress)))
     return components
+
+
+def _stated(archive: Mapping[str, Any]) -> str:
+    """The SHA-256 in pip's report, if it has one. pip 23.0 may give only the older key, `hash`."""
+    kind, _, digest = archive.get("hash", "").partition("=")
+    return str({kind: digest, **archive.get("hashes", {})}.get("sha256", "")).lower()
 
 
 def _measured(name: str, version: str, progress: Callable[[str], None]) -> str:

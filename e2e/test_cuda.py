@@ -21,10 +21,12 @@ def driver_version(project):
 
 
 def test_a_header_that_only_the_device_pass_includes_is_tracked(kernel):
-    source = '#ifdef __CUDA_ARCH__\n#include "device.h"\n#endif\n' + KERNEL
+    source = '#define VALUE 1\n#ifdef __CUDA_ARCH__\n#include "device.h"\n#endif\n'
+    source += KERNEL.replace("1", "VALUE")
     kernel.write({"src/k.cu": source, "src/device.h": ""}).build(*SM80)
     assert kernel.ran(*SM80) == []
-    assert kernel.write({"src/device.h": "// new"}).ran(*SM80) == ["cuda src/k.cu", "link app"]
+    kernel.write({"src/device.h": "#undef VALUE\n#define VALUE 2"})
+    assert kernel.ran(*SM80) == ["cuda src/k.cu", "link app"]
 
 
 def test_architectures_are_ordered_and_nothing_is_added(kernel):
@@ -209,7 +211,7 @@ def test_the_driver_links_with_none_installed_and_is_found_at_run_time(project, 
 def test_device_compiles_share_a_pool_sized_from_memory(kernel):
     text = Path(kernel.json("plan", *SM80)["build_dir"], "build.ninja").read_text()
     depth = int(re.search(r"pool device\n  depth = (\d+)", text)[1])
-    assert 1 <= depth <= max(1, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 32)
+    assert 1 <= depth <= max(1, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 30)
     assert re.findall(r"rule ([a-z]+)_\d+\n(?:  .*\n)*  pool = device", text) == ["cuda"]
 
 

@@ -62,17 +62,17 @@ def test_variables_rebuild_what_they_affect(project, machine):
     )
     project.write({"../kit/bin/nvcc": f'#!/bin/sh\nexec {machine["tools"][0]["path"]} "$@"'})
     c, cxx, cuda = "cc src/c.c", "cc src/main.cpp", "cuda src/k.cu"
-    for name, value, compiles in [
-        ("CXXFLAGS", "-DX", [cxx]),
+    for name, value, ran in [
+        ("CXXFLAGS", "-DX", [cxx, "link app"]),
         ("CFLAGS", "-DX", [c]),
-        ("LDFLAGS", "-s", []),
-        ("CPATH", "/some/where", [c, cxx, cuda]),
+        ("LDFLAGS", "-s", ["link app"]),
+        ("CPATH", "/some/where", [c, cxx, cuda, "link app"]),
         ("NVCC_APPEND_FLAGS", "-DX", [cuda]),
         ("CUDAFLAGS", "-DY", [cuda]),
-        ("CUDA_HOME", str(project.scratch / "kit"), [cuda]),
+        ("CUDA_HOME", str(project.scratch / "kit"), [cuda, "link app"]),
     ]:
         project.env[name] = value
-        assert project.ran(*SM80) == [*compiles, "link app"], name
+        assert project.ran(*SM80) == ran, name
     project.env["UNRELATED"] = "1"
     assert project.ran(*SM80) == []
 

@@ -103,13 +103,17 @@ def _candidates(job: Job, orders: Orders, old: Made | None) -> list[Made]:
 
 def _reuse(job: Job, build: BuildDir, made: Made, read: Reading, old: Made | None) -> bool:
     """Leave what the compile would have left. False if that cannot be done after all."""
+    depfile = job.fill(job.compile.depfile)
+    has_depfile = os.path.exists(depfile)
+    if read.volatile and not has_depfile:  # No line marker names a file that `#embed` reads.
+        return False
     if made is not old:
         records.write_if_changed(job.object, records.read(made.object) or b"")
         if objects.content_of(job.object) != made.content:  # That configuration is being built just now.
             return False
         os.utime(job.object)
         objects.save(job, build, read, {}, old)
-    if not os.path.exists(depfile := job.fill(job.compile.depfile)):
+    if not has_depfile:
         rule = " ".join(map(depfiles.escaped, read.files))
         records.write_if_changed(depfile, os.fsencode(f"object: {rule}\n"))
     return True

@@ -221,6 +221,40 @@ def test_hip(project):
     assert rebuilt(project, *words) == (0, 1, False)
 
 
+@pytest.mark.parametrize(
+    "pins,accel,name,device_only,function",
+    [
+        pytest.param(
+            '[toolkits]\ncuda = "12.9"\n[build]\ncuda.compiler = "clang"',
+            "cuda+sm_80",
+            "k.cu",
+            "__CUDA_ARCH__",
+            "__global__",
+            marks=needs("clang++-19"),
+            id="clang-cuda",
+        ),
+        pytest.param(
+            '[toolkits]\nsycl = "2025.3"\n[build]\nsources = [{ glob = "src/*.cpp", rule = "sycl" }]',
+            "sycl",
+            "k.cpp",
+            "__SYCL_DEVICE_ONLY__",
+            "__attribute__((sycl_device))",
+            id="sycl",
+        ),
+    ],
+)
+def test_other_device_compilers(pinning, pins, accel, name, device_only, function):
+    source = f"// a\n{function} void f(int* out) {{\n#ifdef {device_only}\n*out = VALUE;\n#endif\n}}\n"
+    pinning.write({"mcpy.toml": f'{PACKAGE}{pins}\ndefines = ["VALUE=1"]', f"src/{name}": source})
+    pinning.env["CUDA_CLANG"] = "clang++-19"
+    words = ("--accel", accel, *RELEASE)
+    pinning.build(*words)
+    pinning.edit(f"src/{name}", "// a", "//\n// b")
+    assert rebuilt(pinning, *words) == (0, 1, False)
+    pinning.edit("mcpy.toml", "VALUE=1", "VALUE=2")
+    assert rebuilt(pinning, *words) == (1, 0, True)
+
+
 def test_another_configuration_lends_what_a_feature_does_not_reach(project):
     defines = """defines = ["LEVEL=1", { value = "MORE", when = 'feature = "more"' }]"""
     project.write({**SMALL, "mcpy.toml": f"{PACKAGE}[features]\nmore = []\n[build]\n{defines}"})

@@ -1,6 +1,8 @@
 """Times everyday edits with real compilers: mcpy against CMake, each with ccache and without.
 
 python bench/edits.py [--runs N]
+
+A run builds the project about seventeen times, which takes 20 minutes on two cores.
 """
 
 import argparse
@@ -9,12 +11,13 @@ import os
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
 
-from run import BIN, CMAKE, NINJA, Bench
+from run import BIN, CMAKE, CONFIGURE, Bench
 
 COMMON = """#pragma once
 // What every source shares. Wording 0.
@@ -148,19 +151,11 @@ class Session:
         )
 
     def configure(self, tool, *words):
-        if tool.name == "cmake":
-            launchers = [
-                f"-DCMAKE_{name}_COMPILER_LAUNCHER=ccache" for name in ("CXX", "CUDA") if tool.cached
-            ]
-            usual = [
-                "-B",
-                "target",
-                "-G",
-                "Ninja",
-                f"-DCMAKE_MAKE_PROGRAM={NINJA}",
-                "-DCMAKE_BUILD_TYPE=Release",
-            ]
-            self.call(tool, CMAKE, *usual, *launchers, *words)
+        if tool.name == "mcpy":
+            self.call(tool, BIN / "mcpy", "plan", "--profile", "release")
+            return
+        launchers = [f"-DCMAKE_{name}_COMPILER_LAUNCHER=ccache" for name in ("CXX", "CUDA") if tool.cached]
+        self.call(tool, *CONFIGURE["cmake"], "-DCMAKE_BUILD_TYPE=Release", *launchers, *words)
 
     def build(self, tool, *words):
         if tool.name == "cmake":
@@ -175,7 +170,11 @@ class Session:
                 edit(self.roots[tool])
             began = time.perf_counter()
             built = self.build(tool, *words)
-            self.seconds.setdefault(label, {})[tool] = time.perf_counter() - began
+            seconds = self.seconds.setdefault(label, {})[tool] = time.perf_counter() - began
+            print(
+                f"{label}: {tool.name}{' with ccache' if tool.cached else ''}, {seconds:.2f} s",
+                file=sys.stderr,
+            )
             if tool == tools[0]:
                 answer = json.loads(built.stdout)
                 why = json.loads(self.call(tool, BIN / "mcpy", "why", "--format", "json").stdout)
@@ -250,7 +249,7 @@ def main():
         ours, plain, cached = (
             statistics.median(each.seconds[label][tool] for each in sessions) for tool in tools
         )
-        times = " | ".join(f"{seconds:.1f}" for seconds in (ours, plain, cached))
+        times = " | ".join(f"{seconds:.2f}" for seconds in (ours, plain, cached))
         print(f"| {label} | {compiled} | {linked} | {times} | {ours / plain:.3f} |")
 
 

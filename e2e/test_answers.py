@@ -47,6 +47,8 @@ def test_why_groups_the_last_build_by_root_cause(built):
     assert causes(built.write({"src/b.cpp": ""})) == {"cc src/b.cpp is new": ["cc src/b.cpp", "link app"]}
     (built.root / "target/dev/bin/app").unlink()
     assert causes(built) == {"target/dev/bin/app was deleted or altered": ["link app"]}
+    built.write({"src/b.cpp": "broken"}).refused("build-failed")
+    assert built.mcpy("why").stdout == "the last build did not finish\n"
 
 
 def test_why_a_file_and_why_a_package(built):

@@ -64,7 +64,9 @@ def test_unity_joins_sources_but_main_and_those_taken_out(project):
     told = told_to_editors(project)
     assert len(told) == 5 and told["src/a.cpp"][-3] == "src/a.cpp" and "src/a.cpp" not in told["src/b.cpp"]
     project.edit("src/a.cpp", "return 1", "return 5")
-    assert project.ran() == ["cc src/b.cpp", "link app"] and project.run() == "7"
+    assert project.ran() == ["cc src/b.cpp (unity of 2)", "link app"] and project.run() == "7"
+    project.edit("src/a.cpp", "5; }", "5; } // A remark.")
+    assert project.build()["reused"] == 2
 
 
 def test_device_sources_are_joined_and_get_the_header(project):

@@ -182,6 +182,33 @@ def test_clang(project, words, code, expected):
     assert rebuilt(project, *words) == expected
 
 
+@needs("clang", "ccache")
+@pytest.mark.parametrize("launcher", ["none", "ccache", "sccache"])
+@pytest.mark.parametrize("name,old,new", [("mcpy.toml", "N=1", "N=4"), ("src/packing.h", "G N", "G 4")])
+def test_a_macro_that_only_a_pragma_uses(project, farm, launcher, name, old, new):
+    packed = '#include "packing.h"\n#pragma pack(PACKING)\nstruct S { char a; long b; };'
+    project.write({
+        "mcpy.toml": PACKAGE + '[build]\ndefines = ["N=1"]',
+        "src/packing.h": "#define PACKING N\n",
+        "src/main.cpp": prints("int(sizeof(S))", packed),
+    })  # fmt: skip
+    project.env.update(CXX="clang++", MCPY_LAUNCHER=launcher)
+    assert project.run(*RELEASE) == "9"
+    project.edit(name, old, new)
+    assert project.run(*RELEASE) == "12"
+
+
+@needs("clang++")
+def test_under_clang_other_macros_do_not_count(project):
+    manifest = PACKAGE + '[build]\ncxxflags = ["-gdwarf-4"]\ndefines = ["N=1"]'
+    project.write({"mcpy.toml": manifest, "src/a.cpp": "#define IDLE 1\n#pragma pack(N)\nint n;"})
+    project.env["CXX"] = "clang++"
+    project.build()
+    project.edit("mcpy.toml", '"N=1"', '"MORE", "N=1"')
+    project.edit("src/a.cpp", "IDLE 1", "IDLE 2")
+    assert rebuilt(project) == (0, 1, False)
+
+
 def test_every_pass_of_nvcc_counts(project):
     source = """
         #include "shared.h"
@@ -213,12 +240,15 @@ def test_lineinfo_makes_lines_matter(project):
 @HIP
 def test_hip(project):
     words = ("--accel", "hip+gfx90a", *RELEASE)
-    source = "// a\n__attribute__((global)) void kernel(int* out) { *out = 1; }\n"
+    loop = "\n#pragma unroll ROUNDS\nfor (int i = 0; i < n; ++i) out[i] *= i;"
+    source = f"// a\n#define ROUNDS 2\n__global__ void kernel(int* out, int n) {{{loop}}}\n"
     project.write({"mcpy.toml": PACKAGE, "src/k.hip": "#include <hip/hip_runtime.h>\n" + source}).build(
         *words
     )
     project.edit("src/k.hip", "// a", "// b")
     assert rebuilt(project, *words) == (0, 1, False)
+    project.edit("src/k.hip", "ROUNDS 2", "ROUNDS 8")
+    assert rebuilt(project, *words) == (1, 0, True)
 
 
 @pytest.mark.parametrize(
@@ -367,6 +397,13 @@ def test_a_compile_is_booked_at_what_it_took(project):
     project.mcpy("clean")
     project.build("-j", "2")
     assert threads_of(project) == ["2"]
+
+
+@needs("clang++", "ccache")
+def test_a_ccache_that_was_only_found_leaves_no_trace_in_an_object(project, farm):
+    project.write({**SMALL, "mcpy.toml": SMALL["mcpy.toml"] + 'cxxflags = ["-frecord-command-line"]'})
+    project.env.update(CXX="clang++", MCPY_LAUNCHER="")
+    assert rebuilt(project) == (2, 0, True)
 
 
 @CCACHE

@@ -4,6 +4,7 @@ import pytest
 
 from mcpy.run.scheduling import how_many_fit
 from mcpy.run.wrapper.layouts import digests
+from mcpy.run.wrapper.macros import without_idle
 from mcpy_rules.kit import precision
 
 ALL = {"text", "positions", "tokens"}
@@ -58,3 +59,21 @@ def test_what_flags_ask_for(flags, for_gcc, for_clang):
 )
 def test_any_compiles_that_run_together_fit_in_memory(booked, jobs):
     assert how_many_fit(booked, 16) == jobs
+
+
+@pytest.mark.parametrize(
+    "lines,used",
+    [
+        ("#define A 1|int a;", []),
+        ("#define A B|#define B 1|#define C 2|#pragma unroll A", ["A B", "B 1"]),
+        ("#define A A|#pragma unroll A|#undef A", ["A A", "A"]),
+        ("#define A B##1|#define B1 1|#pragma unroll A", ["A B##1", "B1 1"]),
+    ],
+)
+def test_only_the_macros_that_a_pragma_reaches_are_kept(lines, used):
+    text = b"\n" + lines.replace("|", "\n").encode()
+    kept, definitions = without_idle(text)
+    assert definitions == [each.encode() for each in used]
+    assert kept.count(b"\n") == text.count(b"\n") and kept.count(b"#define") + kept.count(b"#undef") == len(
+        used
+    )

@@ -83,6 +83,7 @@ class LastRun(Value):
     # By label: why compiles generated no code, and which did but gave the object that was there.
     reused: dict[str, str]
     same: list[str]
+    failed: bool
 
 
 def is_settled(ledger: Ledger, changes: Changes, goals: list[str]) -> bool:

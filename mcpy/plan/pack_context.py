@@ -147,6 +147,7 @@ class PackContext(Context):
         shared_inputs = tuple(path for path in dict.fromkeys([*spelled.inputs, *named]) if path != SOURCE)
         more = self._further_outputs(spelled, unit)
         title, at = f"{unit.rule} {SOURCE}", f"the target {unit.target}"
+        title += f" (unity of {len(unit.joined) + 1})" if unit.joined else ""
         after = self._build.alias("ready", unit.target)
         like = Action(
             (), (), shared, "object", title, at, after, unit.depfile, also_read, restat=True, cost=memory

@@ -24,7 +24,7 @@ _STRING = re.compile(rb'(?="([^"\\\n\0]+)")')
 
 def read_by(action: Action, outputs: Container[str]) -> list[str]:
     """What it read in its last run, besides its inputs and its depfile's. `outputs` are all actions'."""
-    known = {*action.inputs, *action.files}
+    known = {*action.inputs, *action.command.joined, *action.files}
     paths = _listed(action.fill(action.also_read), known) if action.also_read else []
     if action.command.rule:
         # Not every assembler can be asked, so the source's text is searched too.

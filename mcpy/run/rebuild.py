@@ -66,7 +66,7 @@ def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, repor
     outcomes.reused.update(excused)
     reporter.report(compiles.retries(graph.by_key, entries))
     _keep_costs(build, ledger, ran, outcomes, entries, is_local=not session or session.runs_compilers)
-    _keep_for_why(build, graph, ledger, ran, outcomes, lock)
+    _keep_for_why(build, graph, ledger, ran, outcomes, lock, failed=failure is not None)
     return Work(
         ran=count,
         compiled=_sources(graph, outcomes.compiled),
@@ -147,13 +147,16 @@ def _keep_for_why(
     ran: Mapping[str, Action],
     outcomes: compiles.Outcomes,
     lock: BuildLock,
+    *,
+    failed: bool = False,
 ) -> None:
-    if ran or outcomes.reused:
+    if ran or outcomes.reused or failed:
         actions = graph.by_key
         last = LastRun(
             at=lock.now(),
             ran={key: (each.label, ledger.pending.get(key, [])) for key, each in ran.items()},
             reused={actions[key].label: why for key, why in outcomes.reused.items()},
             same=[actions[key].label for key in outcomes.same],
+            failed=failed,
         )
         records.save(build.last_run, vars(last))

@@ -30,6 +30,7 @@ class Causes(Result):
     reused: dict[str, list[str]] | None = None
     # The labels of the compiles that gave the object that was there.
     same: tuple[str, ...] = ()
+    failed: bool = False
 
     def fields(self) -> dict[str, object]:
         return {
@@ -38,12 +39,14 @@ class Causes(Result):
         }
 
     def lines(self) -> Iterator[str]:
-        if not self.causes:
+        if self.failed:
+            yield "the last build did not finish"
+        elif not self.causes:
             yield "there has been no build" if self.causes is None else "the last build ran nothing"
         for cause, ran in (self.causes or {}).items():
             yield from _listed(f"{cause}, so {len(ran)} ran:", ran)
         for why, labels in (self.reused or {}).items():
-            yield from _listed(f"{len(labels)} needed no code generated, as {why}:", labels)
+            yield from _listed(f"{len(labels)} generated no code, as {why}:", labels)
         if self.same:
             yield from _listed(f"{len(self.same)} gave the same object, and so caused no link:", self.same)
 
@@ -108,7 +111,8 @@ def last_build(start: str) -> Causes:
         last, reused = LastRun(**record), defaultdict(list)
         for label, why in last.reused.items():
             reused[why].append(label)
-        return Causes(causes=root_causes(last.ran, _is_program), reused=dict(reused), same=tuple(last.same))
+        causes = root_causes(last.ran, _is_program)
+        return Causes(causes=causes, reused=dict(reused), same=tuple(last.same), failed=last.failed)
 
 
 def _began(build: BuildDir) -> int:

@@ -101,8 +101,9 @@ def reuse(
     counts = precision.of(words, is_clang=is_clang)
     if counts is None:
         return None
+    # clang's text has its pragmas unexpanded, so it must have the macros too.
+    extra = [*(["-Qunused-arguments", "-dD"] if is_clang else []), "-E", unit.source]
     # One pass can write the depfile too.
-    extra = [*(["-Qunused-arguments"] if is_clang else []), "-E", unit.source]
     extra += [] if passes else ["-MD", "-MF", unit.depfile, "-MT", unit.object]
     written = [word for word in words if word.startswith(("-D", "-U", "-I", "-Wa,--MD,")) and len(word) > 2]
     return Reuse(
@@ -118,14 +119,23 @@ def reuse(
 
 def launchers(command: Sequence[Word]) -> dict[str, Launch]:
     """How ccache and sccache may run this compile. The compiler must list its headers when given `-M`."""
-    native = [word for word in command if isinstance(word, str) and word.endswith("=native")]
-    refusal = f"{native[0]} means another thing on another machine" if native else ""
+    is_clang = isinstance(command[0], Tool) and command[0].family == "clang"
+    refusals = [_against_launchers(word, is_clang) for word in command if isinstance(word, str)]
+    refusal = next(filter(None, refusals), "")
     words = [word for word in command if not (isinstance(word, str) and Unit.object in word)]
     # A cached result would lack the assembler's depfile.
     terms = Launch(
         without=[w for w in command if isinstance(w, str) and w.startswith("-Wa,--MD,")], refusal=refusal
     )
-    return {"ccache": replace(terms, headers=[*words, "-M"]), "sccache": terms}
+    listing = replace(terms, headers=[*words, "-M"])
+    # sccache goes by the preprocessed text, and clang's lacks the macros that pragmas use.
+    return {"ccache": listing, "sccache": listing if is_clang else terms}
+
+
+def _against_launchers(flag: str, is_clang: bool) -> str:
+    if is_clang and flag.startswith(("-frecord-", "-grecord-")):
+        return f"{flag} would record the launcher's own flags"
+    return f"{flag} means another thing on another machine" if flag.endswith("=native") else ""
 
 
 def depfile_and_object(unit: Unit) -> list[str]:

@@ -27,8 +27,14 @@ _BITCODE = ("-flto", "-fgpu-rdc")
 
 # Each gives the place where it is used, and is still there after preprocessing.
 POSITIONAL = ("__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location")
-# clang spells a lambda's type with its line and column.
-POSITIONAL_IN_CLANG = (*POSITIONAL, "__PRETTY_FUNCTION__", "__builtin_FUNCSIG", "__builtin_dump_struct")
+# clang spells a lambda's type with its line and column, and leaves a pragma's macros unexpanded.
+POSITIONAL_IN_CLANG = (
+    *POSITIONAL,
+    "__LINE__",
+    "__PRETTY_FUNCTION__",
+    "__builtin_FUNCSIG",
+    "__builtin_dump_struct",
+)
 
 
 def of(words: Sequence[str], *, is_clang: bool) -> Precision | None:

@@ -87,8 +87,10 @@ def _new_memo(job: Job, tools: object, read: Reading | None) -> Memo | None:
         for directory in (os.path.dirname(path), *job.compile.search)
         if os.path.exists(header := os.path.join(directory, name))
     ]
+    # A launcher leaves the defines out of its key, and would not see those that only a pragma uses.
+    defines = read.macros if read else job.compile.words[1:]
     return Memo(
-        key=records.digest([tools, files, [*map(content_of, files)], present]),
+        key=records.digest([tools, files, [*map(content_of, files)], present, defines]),
         reading=vars(read) if read and not read.volatile else None,
         # The project's files come first: a memo that does not hold is then told at once.
         marks={path: _mark(path) for path in sorted(files, key=os.path.isabs)},

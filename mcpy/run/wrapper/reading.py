@@ -10,7 +10,7 @@ from mcpy.base import cache, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import ABSENT, UNKNOWN, Reads, stamp, stamp_if_older
 from mcpy.base.values import Plain, Value
-from mcpy.run.wrapper import layouts, spawning
+from mcpy.run.wrapper import layouts, macros, spawning
 from mcpy.run.wrapper.orders import Job
 
 # A line marker's file, and whether that is a system header.
@@ -29,6 +29,8 @@ class Reading(Value):
     layout: str
     # Whether it can change although none of `files` does.
     volatile: bool
+    # A digest of the macros that its pragmas use.
+    macros: str
 
 
 def preprocess(job: Job, terms: Plain, build: BuildDir) -> Reading | None:
@@ -46,6 +48,11 @@ def collect(job: Job, terms: Plain, build: BuildDir, said: bytes = b"") -> Readi
     """From the text in the job's scratch directory. None if that does not tell the whole story."""
     names = sorted(name for name in os.listdir(job.scratch) if name.endswith(".ii"))
     texts = [b"\n" + (records.read(f"{job.scratch}/{name}") or b"") for name in names]
+    digest, used = hashlib.sha256(said), []
+    for place, text in enumerate(texts):
+        digest.update(ascii(_RAW_STRING.findall(text)).encode())  # Their lines may look like directives.
+        texts[place], definitions = macros.without_idle(text)
+        used.append(definitions)
     marked = {pair for text in texts for pair in _MARKED.findall(text)}
     spelled = {name: os.path.normpath(os.fsdecode(codecs.escape_decode(name)[0])) for name, _ in marked}
     files = sorted(filter(os.path.isfile, set(spelled.values())))
@@ -55,12 +62,8 @@ def collect(job: Job, terms: Plain, build: BuildDir, said: bytes = b"") -> Readi
     precision = terms["precision"]
     if precision == "tokens" and any(name.encode() in text for name in terms["positional"] for text in texts):
         precision = "positions"
-    digest = hashlib.sha256(said)
     for text in texts:
-        if precision == "tokens":
-            digest.update(ascii(_RAW_STRING.findall(text)).encode())  # Their lines may look like markers.
-            text = _MARKER_OR_BLANK.sub(b"", text)
-        digest.update(text)
+        digest.update(_MARKER_OR_BLANK.sub(b"", text) if precision == "tokens" else text)
     system = sorted({spelled[name] for name, flag in marked if flag and os.path.isabs(spelled[name])})
     hushed = sorted({_portable(spelled[name], build) for name, flag in marked if flag}.difference(system))
     layout, volatile = layout_of(files, precision, job, build)
@@ -70,6 +73,7 @@ def collect(job: Job, terms: Plain, build: BuildDir, said: bytes = b"") -> Readi
         precision=precision,
         layout=layout,
         volatile=volatile or layouts.is_volatile(os.fsencode(" ".join(job.compile.words))),
+        macros=records.digest(used),
     )
 
 

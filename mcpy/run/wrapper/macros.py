@@ -1,0 +1,40 @@
+"""The `#define` lines that a preprocessor may be asked to leave in its text.
+
+clang leaves the macros in a `#pragma` unexpanded there, and expands them when it compiles. So the
+definitions that a pragma can reach count, and no others do.
+"""
+
+import re
+
+_DEFINITION = re.compile(rb"\n#(?:define|undef) (\w+)(.*)")
+# Those of the compiler and its command line follow a marker such as `# 1 "<built-in>"`.
+_PREDEFINED = re.compile(rb'\n# \d+ "<.*(?:\n#(?:define|undef) .*)+')
+_PRAGMA = re.compile(rb"#pragma (.*)")
+_NAME = re.compile(rb"\w+")
+
+
+def without_idle(text: bytes) -> tuple[bytes, list[bytes]]:
+    """The text without the definitions that no pragma reaches, and the others. No line of a file moves."""
+    bodies: dict[bytes, list[bytes]] = {}
+    for name, body in _DEFINITION.findall(text):
+        bodies.setdefault(name, []).append(body)
+    if not bodies:
+        return text, []
+    reached = _reached(b" ".join(_PRAGMA.findall(text)), bodies)
+
+    def without_idle_lines(run: re.Match[bytes]) -> bytes:
+        return _DEFINITION.sub(lambda line: line[0] if line[1] in reached else b"", run[0])
+
+    text = _PREDEFINED.sub(without_idle_lines, text)
+    text = _DEFINITION.sub(lambda line: line[0] if line[1] in reached else b"\n", text)
+    return text, [name + body for name in sorted(reached) for body in bodies[name]]
+
+
+def _reached(words: bytes, bodies: dict[bytes, list[bytes]]) -> set[bytes]:
+    reached: set[bytes] = set()
+    while new := (bodies.keys() & _NAME.findall(words)) - reached:
+        reached |= new
+        words = b" ".join(body for name in new for body in bodies[name])
+        if b"##" in words:  # Pasting can make any name.
+            return set(bodies)
+    return reached

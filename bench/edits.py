@@ -2,7 +2,7 @@
 
 python bench/edits.py [--runs N]
 
-A run builds the project about seventeen times, which takes 20 minutes on two cores.
+A run builds the project about seventeen times, which takes a quarter of an hour on two cores.
 """
 
 import argparse
@@ -51,6 +51,13 @@ __global__ void device_NUMBER(int* data) {
     using Scan = cub::BlockScan<int, 128>;
     __shared__ Scan::TempStorage storage;
     Scan(storage).InclusiveSum(kScale * data[threadIdx.x], data[threadIdx.x]);
+}
+""",
+    """#include <vector>
+#include "common.h"
+__global__ void scale_NUMBER(float* data) { data[threadIdx.x] *= kScale; }
+void device_NUMBER(const std::vector<float*>& rows) {
+    for (float* row : rows) scale_NUMBER<<<1, 128>>>(row);
 }
 """,
 )
@@ -105,7 +112,7 @@ TOOLS = MCPY, MCPY_CACHED, PLAIN, PLAIN_CACHED = [
 
 def write_project(root):
     host = {f"src/host/h{n}.cpp": HOST.replace("EXTRA", "0" if n else "TUNING") for n in range(24)}
-    device = {f"src/device/d{n}.cu": DEVICE[n % 2] for n in range(12)}
+    device = {f"src/device/d{n}.cu": DEVICE[n % 3] for n in range(12)}
     lists = CMAKE_LISTS.replace("HOST_FILES", " ".join(host)).replace("DEVICE_FILES", " ".join(device))
     others = {
         "include/common.h": COMMON,

@@ -9,11 +9,14 @@ import random
 import re
 import shutil
 import signal
+import subprocess
 
+import ninja
 import pytest
-from harness import CCACHE
+from harness import CCACHE, needs
 
 STEPS = int(os.environ.get("MCPY_EDIT_STEPS", "8"))
+NINJA = os.path.join(ninja.BIN_DIR, "ninja")
 HEADERS = ("a.h", "b.h", "sub/c.h")
 INCLUDES = "".join(f'#include "{name}"\n' for name in (*HEADERS, "made.h"))
 MANIFEST = """
@@ -27,7 +30,10 @@ cuda.flags = ["-lineinfo"]
 extra = []
 [build]
 include_dirs = ["early", "late"]
-defines = ["FLAG={flag}", "IDLE={idle}", {{ value = "EXTRA=5", when = 'feature = "extra"' }}]
+defines = [
+    "FLAG={flag}", "IDLE={idle}", "PACKING={packing}",
+    {{ value = "EXTRA=5", when = 'feature = "extra"' }},
+]
 [targets.core]
 kind = "lib"
 whole_archive = true
@@ -55,6 +61,8 @@ int main(void) { return PROGRAM + *table + loaded(); }
 LOADED = """// Remark
 #include <source_location>
 extern "C" {{
+#pragma pack(PACKING)
+struct Packed {{ char a; int b; }} packed[2];
 int table[{size}];
 int loaded() {{ /* Remark */ return {value}; }}
 }}
@@ -86,7 +94,7 @@ class Editor:
     def text(self, name):
         value, stem = self.random.randrange(10, 99), os.path.basename(name).partition(".")[0]
         if name == "mcpy.toml":
-            return MANIFEST.format(flag=value % 2, idle=value)
+            return MANIFEST.format(flag=value % 2, idle=value, packing=1 + value % 3 // 2)
         if name == "build.py":
             return f"def build(ctx):\n    ctx.write('program.h', '#define PROGRAM {value}')\n"
         if name.endswith(".cu"):
@@ -173,6 +181,10 @@ class Editor:
     def variable(self):
         self.project.env["CFLAGS"] = self.random.choice(["", "-O1", "-fno-common -O2"])
 
+    def compiler(self):
+        family = self.random.choice([("gcc", "g++"), ("gcc", "g++"), ("clang-19", "clang++-19")])
+        self.project.env.update(zip(("CC", "CXX"), family, strict=True))
+
     def feature(self):
         self.flags["features"] = self.random.choice(["--features=", "--features=extra"])
 
@@ -211,7 +223,16 @@ class Editor:
         self.project.build(self.random.choice(["core", "plain"]), *self.flags.values())
 
     def built(self):
-        answer = self.project.build(*self.flags.values())
+        return self._files(self.project.build(*self.flags.values()))
+
+    def built_by_ninja_alone(self):
+        """With none of what mcpy does to skip a compile, which could otherwise spoil both sides alike."""
+        answer = self.project.json("plan", *self.flags.values())
+        command = [NINJA, "-f", f"{answer['build_dir']}/build.ninja"]
+        subprocess.run(command, cwd=self.project.root, env=self.project.env, check=True, capture_output=True)
+        return self._files(answer)
+
+    def _files(self, answer):
         root = self.project.root / answer["build_dir"]
         files = [
             path for part in ("bin", "lib", "gen") for path in (root / part).rglob("*") if path.is_file()
@@ -221,17 +242,18 @@ class Editor:
         return {path: path.read_bytes() for path in files}
 
 
-EDITS = """change restore add delete rename hide flag program variable feature accel
+EDITS = """change restore add delete rename hide flag program variable compiler feature accel
 lose damage kill fail build_part touch reword reword shift shift declare flag profile"""
 
 
+@needs("clang++-19")
 @pytest.mark.parametrize("launcher", ["none", pytest.param("ccache", marks=CCACHE), "sccache"])
 def test_incremental_builds_equal_clean_ones(project, farm, launcher):
     seed = int(os.environ.get("MCPY_EDIT_SEED", len(launcher)))
     editor, done = Editor(project, seed), []
     target, aside = project.root / "target", project.root / ".target"
+    project.env["MCPY_LAUNCHER"] = launcher
     for _ in range(STEPS):
-        project.env["MCPY_LAUNCHER"] = launcher
         done.append(editor.random.choices(EDITS.split(), k=editor.random.choice([1, 1, 2, 3])))
         for edit in done[-1]:
             getattr(editor, edit)()
@@ -239,8 +261,7 @@ def test_incremental_builds_equal_clean_ones(project, farm, launcher):
         # The clean build has the same path, which debug information records.
         target.rename(aside)
         # sccache runs a device compiler's steps its own way, which gives other bytes.
-        project.env["MCPY_LAUNCHER"] = "sccache" if launcher == "sccache" else "none"
-        clean = editor.built()
+        clean = editor.built() if launcher == "sccache" else editor.built_by_ninja_alone()
         shutil.rmtree(target)
         aside.rename(target)
         different = [path for path in {*incremental, *clean} if incremental.get(path) != clean.get(path)]

@@ -106,6 +106,7 @@ def test_a_define_compiles_only_what_reads_it(project):
         ),
         ("-fsanitize=undefined", "int f(int n) { return n + 1; }", "//", "//\n//"),
         ('-flto", "-frandom-seed=1', "int f(int n) { return n + 1; }", "//", "//\n//"),
+        ("-O1", '#define AT "a"\n#line 1 AT\nauto at = __builtin_FILE();', '"a"', '"b"'),
         ("-g3", "#define UNUSED 1", "UNUSED 1", "UNUSED 2"),
         ("-O1", 'const char* text = R"(\n// a\n# 1 "a"\n)";', "// a", "// b"),
         ("-O1", 'const char* text = R"(\n\n)";', "(\n", "(\n\n"),

@@ -26,7 +26,7 @@ _COMMENTS = ("-Wdocumentation", "-Weverything")
 _BITCODE = ("-flto", "-fgpu-rdc")
 
 # Each gives the place where it is used, and is still there after preprocessing.
-POSITIONAL = ("__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location")
+POSITIONAL = ("__builtin_FILE", "__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location")
 # clang spells a lambda's type with its line and column, and leaves a pragma's macros unexpanded.
 POSITIONAL_IN_CLANG = (
     *POSITIONAL,

@@ -295,6 +295,12 @@ def test_another_configuration_lends_what_a_feature_does_not_reach(project):
     assert rebuilt(project, "--features", "more") == (2, 0, True)
 
 
+def test_a_backend_or_an_architecture_compiles_no_host_code(project):
+    project.write({**SMALL, "src/k.cu": KERNEL}).build("--no-accel")
+    for accel in ("cuda+sm_80", "cuda+sm_80+sm_90"):
+        assert rebuilt(project, "--accel", accel) == (1, 2, True)
+
+
 SHARED = {
     "mcpy.toml": PACKAGE
     + textwrap.dedent("""

@@ -1,6 +1,6 @@
 """The `#define` lines that a preprocessor may be asked to leave in its text.
 
-clang leaves the macros in a `#pragma` unexpanded there, and expands them when it compiles. So the
+Some leave the macros in a `#pragma` unexpanded there, although their compilers expand them. So the
 definitions that a pragma can reach count, and no others do.
 """
 

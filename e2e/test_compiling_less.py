@@ -229,13 +229,20 @@ def test_every_pass_of_nvcc_counts(project):
     assert project.build(*RELEASE)["compiled"] == 1
 
 
-def test_lineinfo_makes_lines_matter(project):
-    manifest = PACKAGE + '[build]\ncuda.flags = ["-lineinfo"]'
-    project.write({"mcpy.toml": manifest, "src/k.cu": "// a\n" + KERNEL}).build(*SM80, *RELEASE)
-    project.edit("src/k.cu", "// a", "// b")
-    assert project.build(*SM80, *RELEASE)["compiled"] == 0
-    project.edit("src/k.cu", "// b", "//\n// b")
-    assert project.ran(*SM80, *RELEASE) == ["archive libapp.a", "cuda src/k.cu"]
+@pytest.mark.parametrize(
+    "setting,launcher",
+    [
+        ('cuda.flags = ["-lineinfo"]', "none"),
+        ('cuda.flags = ["-G", "--source-in-ptx"]', "none"),
+        pytest.param('cuda.flags = ["-lineinfo"]', "", marks=CCACHE),
+    ],
+)
+def test_line_information_for_a_device_has_the_sources_dates(project, farm, setting, launcher):
+    files = {"src/k.cu": '#include "k.cuh"', "src/k.cuh": KERNEL, "src/a.cpp": ""}
+    project.write({"mcpy.toml": f"{PACKAGE}[build]\n{setting}", **files}).env["MCPY_LAUNCHER"] = launcher
+    project.build(*SM80, *RELEASE)
+    project.backdate("src/k.cuh")
+    assert rebuilt(project, *SM80, *RELEASE) == (1, 0, True)
 
 
 @HIP

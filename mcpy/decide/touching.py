@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mcpy.decide.decision import Depfiles
 from mcpy.decide.ledger import Changes, Ledger
-from mcpy.model.graph import Graph
+from mcpy.model.graph import Action, Graph
 
 
 class Excused(NamedTuple):
@@ -31,6 +31,7 @@ def excuse(
             spared.add(key)
             # A source is checked after a run only if it was compiled, and not if it was merely included.
             doubted.update(sources.intersection(paths).difference(action.inputs))
+            doubted.update(paths if _records_dates(action) else ())
     spared.update(key for key, action in compiles.items() if not touched.keys().isdisjoint(action.inputs))
     excused = {path: mark for path, mark in touched.items() if path not in doubted}
     return Excused(
@@ -41,3 +42,7 @@ def excuse(
         ),
         spared & compiles.keys(),
     )
+
+
+def _records_dates(action: Action) -> bool:
+    return action.command.reuse is not None and action.command.reuse.precision == "dates"

@@ -49,8 +49,8 @@ class Reuse(NamedTuple):
     passes: Sequence[Sequence[Word]]
     # The compile's words that reach the object only through that text, or not at all.
     uncounted: Sequence[str] = ()
-    # What of the sources can reach the object: their `tokens`, their `positions` too, or all of their `text`.
-    precision: Literal["tokens", "positions", "text"] = "text"
+    # What of the sources can reach the object: `tokens`, `positions` too, all the `text`, or `dates` as well.
+    precision: Literal["tokens", "positions", "text", "dates"] = "text"
     # If the text has one of these names, positions count as well as tokens.
     positional: Sequence[str] = ()
     # Words with which the compile leaves the same text as `OBJECT.*.ii`, and so needs no passes. All else

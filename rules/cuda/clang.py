@@ -10,7 +10,7 @@ from dataclasses import replace
 from mcpy.api import Context, Error, Tool, Unit, Word
 from mcpy_rules.kit import gnu
 
-from . import archs, layouts
+from . import archs, layouts, reusing
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
 
@@ -49,12 +49,14 @@ def compile(
     devices: list[list[Word]] = [
         [clang, *words, f"--offload-arch={level}", "--cuda-device-only"] for level in levels
     ]
+    reuse = gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices])
+    has_device_lines = any(flag.startswith("-g") and flag != "-g0" for flag in flags)
     gnu.compile(
         ctx,
         unit,
         command,
         scans=[[*each, *gnu.scan(unit)] for each in devices],
-        reuse=gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices]),
+        reuse=reusing.with_dates(reuse) if has_device_lines else reuse,
         inputs=toolkit.nvcc.files,
         memory=memory,
     )

@@ -13,7 +13,9 @@ from .options import uses_lto
 
 _SCRIPT = Path(__file__).with_name("preprocess.py")
 # nvcc's own flags, and those of the programs behind it.
-_POSITIONS = re.compile(r"-(G|lineinfo|-generate-line-info|-device-debug|-debug|-host-debug|dopt|-dopt)")
+_POSITIONS = ("--debug", "--host-debug")
+# With line information, ptxas records the date and size of each source file, for profilers to check.
+_DATES = ("-G", "-lineinfo", "--generate-line-info", "--device-debug", "-dopt", "--dopt")
 _OPAQUE = re.compile(r"--?(keep|save-temps|src-in-ptx|source-in-ptx|time|dlto|optf|options-file|dry|optix)")
 
 
@@ -28,15 +30,16 @@ def terms(
 ) -> Reuse | None:
     """For the compile with these `words`. `host` has the host compiler's flags, and `own` nvcc's."""
     parts = [part for flag in own for part in re.split(r"[,= ]", flag) if part.startswith(("-", "@"))]
-    # Code for device LTO has names that are made from line numbers.
-    if uses_lto(unit) or any(map(_OPAQUE.match, parts)):
-        return None
     passed_on = [part for part in parts if part.startswith(("-f", "-g", "-W", "@", "-specs", "--coverage"))]
     passed_on = [part for part in passed_on if not part.startswith("-gencode")]
-    for_host = gnu.reuse(ctx, unit, [ctx.tool("cxx"), *host, *passed_on])
-    if for_host is None:
-        return None
-    has_lines = for_host.precision == "tokens" and any(map(_POSITIONS.fullmatch, parts))
+    # Code for device LTO has names that are made from line numbers.
+    is_opaque = uses_lto(unit) or any(map(_OPAQUE.match, parts))
+    for_host = None if is_opaque else gnu.reuse(ctx, unit, [ctx.tool("cxx"), *host, *passed_on])
+    if any(part in _DATES for part in parts):
+        for_host = with_dates(for_host)
+    if for_host is None or not for_host.passes:
+        return for_host
+    has_lines = for_host.precision == "tokens" and any(part in _POSITIONS for part in parts)
     # With this output, `--objdir-as-tempdir` puts the text in the scratch directory.
     files = ["-c", unit.source, "-o", f"{unit.scratch}/object"]
     return for_host._replace(
@@ -45,3 +48,8 @@ def terms(
         precision="positions" if has_lines else for_host.precision,
         keep=["--keep"],
     )
+
+
+def with_dates(reuse: Reuse | None) -> Reuse:
+    """Even a compile that can never be skipped must say that a touch changes its object."""
+    return (reuse or Reuse(passes=()))._replace(precision="dates")

@@ -57,7 +57,9 @@ def key_and_reading(job: Job, launching: Launching, build: BuildDir) -> tuple[st
             with contextlib.suppress(OSError):  # It is only a saving.
                 records.save(place, [vars(each) for each in (memo, *memos)][:_MOST_MEMOS])
     if memo and is_placed and not launching.shares_debug:
-        return records.digest([memo.key, os.getcwd()]), read
+        is_dated = compile.reuse and compile.reuse["precision"] == "dates"
+        dates = [*map(os.path.getmtime, memo.marks)] if is_dated else []
+        return records.digest([memo.key, os.getcwd(), dates]), read
     return (memo.key if memo else None), read
 
 

@@ -80,9 +80,8 @@ def collect(job: Job, terms: Plain, build: BuildDir, said: bytes = b"") -> Readi
 def layout_of(files: Iterable[str], precision: str, job: Job, build: BuildDir) -> tuple[str, bool]:
     """A digest of their layouts, and whether any is volatile. Those outside the project count by stamp."""
     found = {path: _layout(path, job, build) for path in files if not os.path.isabs(path)}
-    marks = {
-        _portable(path, build): found[path][0][precision] if path in found else stamp(path) for path in files
-    }
+    own = {} if precision == "dates" else {path: each[precision] for path, (each, _) in found.items()}
+    marks = {_portable(path, build): own.get(path) or stamp(path) for path in files}
     return records.digest(sorted(marks.items())), any(volatile for _, volatile in found.values())
 
 

@@ -229,6 +229,13 @@ def test_every_pass_of_nvcc_counts(project):
     assert project.build(*RELEASE)["compiled"] == 1
 
 
+def test_lineinfo_makes_lines_matter(project):
+    manifest = PACKAGE + '[build]\ncuda.flags = ["-lineinfo"]'
+    project.write({"mcpy.toml": manifest, "src/k.cu": "// b\n" + KERNEL}).build(*SM80, *RELEASE)
+    project.edit("src/k.cu", "// b", "//\n// b")
+    assert project.ran(*SM80, *RELEASE) == ["archive libapp.a", "cuda src/k.cu"]
+
+
 @pytest.mark.parametrize(
     "setting,launcher",
     [

@@ -30,24 +30,28 @@ def terms(
 ) -> Reuse | None:
     """For the compile with these `words`. `host` has the host compiler's flags, and `own` nvcc's."""
     parts = [part for flag in own for part in re.split(r"[,= ]", flag) if part.startswith(("-", "@"))]
+    reuse = _for_host(ctx, unit, host, parts)
+    if reuse is not None:
+        has_lines = reuse.precision == "tokens" and any(part in _POSITIONS for part in parts)
+        # With this output, `--objdir-as-tempdir` puts the text in the scratch directory.
+        files = ["-c", unit.source, "-o", f"{unit.scratch}/object"]
+        reuse = reuse._replace(
+            passes=[[*queries.script(_SCRIPT), nvcc, *words, *files]],
+            uncounted=uncounted,  # Not the object's path, which gets into it.
+            precision="positions" if has_lines else reuse.precision,
+            keep=["--keep"],
+        )
+    return with_dates(reuse) if any(part in _DATES for part in parts) else reuse
+
+
+def _for_host(ctx: Context, unit: Unit, host: Sequence[str], parts: Sequence[str]) -> Reuse | None:
+    """The host compiler's terms. None if its flags, or these `parts` of nvcc's, rule out skipping."""
+    # Code for device LTO has names that are made from line numbers.
+    if uses_lto(unit) or any(map(_OPAQUE.match, parts)):
+        return None
     passed_on = [part for part in parts if part.startswith(("-f", "-g", "-W", "@", "-specs", "--coverage"))]
     passed_on = [part for part in passed_on if not part.startswith("-gencode")]
-    # Code for device LTO has names that are made from line numbers.
-    is_opaque = uses_lto(unit) or any(map(_OPAQUE.match, parts))
-    for_host = None if is_opaque else gnu.reuse(ctx, unit, [ctx.tool("cxx"), *host, *passed_on])
-    if any(part in _DATES for part in parts):
-        for_host = with_dates(for_host)
-    if for_host is None or not for_host.passes:
-        return for_host
-    has_lines = for_host.precision == "tokens" and any(part in _POSITIONS for part in parts)
-    # With this output, `--objdir-as-tempdir` puts the text in the scratch directory.
-    files = ["-c", unit.source, "-o", f"{unit.scratch}/object"]
-    return for_host._replace(
-        passes=[[*queries.script(_SCRIPT), nvcc, *words, *files]],
-        uncounted=uncounted,  # Not the object's path, which gets into it.
-        precision="positions" if has_lines else for_host.precision,
-        keep=["--keep"],
-    )
+    return gnu.reuse(ctx, unit, [ctx.tool("cxx"), *host, *passed_on])
 
 
 def with_dates(reuse: Reuse | None) -> Reuse:

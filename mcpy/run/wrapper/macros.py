@@ -31,6 +31,7 @@ def without_idle(text: bytes) -> tuple[bytes, list[bytes]]:
 
 
 def _reached(words: bytes, bodies: dict[bytes, list[bytes]]) -> set[bytes]:
+    """`lang.ordering` has such a walk, but importing it would slow the start of every compile."""
     reached: set[bytes] = set()
     while new := (bodies.keys() & _NAME.findall(words)) - reached:
         reached |= new

@@ -11,7 +11,7 @@ from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
 from mcpy.packs.reading import Code, Span
 from mcpy.packs.units import Library, Link, Unit
-from mcpy.packs.words import ArgFile, File, Launch, Output, Reuse, Word
+from mcpy.packs.words import ArgFile, File, Launch, Modules, Output, Reuse, Word
 
 __all__ = [
     "ArgFile",
@@ -24,6 +24,7 @@ __all__ = [
     "Launch",
     "Library",
     "Link",
+    "Modules",
     "Output",
     "Pack",
     "Probe",

@@ -118,11 +118,22 @@ def test_a_further_output_that_is_lost_runs_its_action():
     assert pending == {"a.o": [("damaged", "a.map")], "report": [("upstream", "a.o")]}
 
 
-def test_an_action_with_a_dyndep_file_is_pending_whenever_another_is():
-    graph = graph_of(A, B._replace(dyndep="scan"))
-    ledger = BUILT.replace(outputs={"a.o": 1, "b.o": 1})
+def test_actions_that_share_a_dyndep_file_are_pending_together():
+    graph = graph_of(A._replace(dyndep="order"), B._replace(dyndep="order"), action("order"), action("apart"))
+    ledger = BUILT.replace(outputs={"a.o": 1, "b.o": 1, "order": 1, "apart": 1})
     assert decided(None, graph, ledger, before=graph).ledger.pending == {}
-    assert list(decided(changes(["a.c"]), graph, ledger, before=graph).ledger.pending) == ["a.o", "b.o"]
+    assert list(decided(changes(["a.c"]), graph, ledger, before=graph).ledger.pending) == [
+        "a.o",
+        "order",
+        "b.o",
+    ]
+
+
+def test_what_a_dyndep_file_may_add_counts_once_it_has_been_made():
+    graph = graph_of(A, B._replace(dyndep="order"), action("order")._replace(may_add=("a.o",)))
+    for stamp, pending in [(0, ["a.o"]), (1, ["a.o", "order", "b.o"])]:
+        ledger = BUILT.replace(outputs={"a.o": stamp, "b.o": 1, "order": 1})
+        assert list(decided(changes(["a.c"]), graph, ledger, before=graph).ledger.pending) == pending
 
 
 def test_reaching_one_goal_leaves_the_others_pending():

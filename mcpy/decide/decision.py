@@ -44,6 +44,7 @@ def decide(
     obsolete = made_before - made_now
     discovered = {key: paths for key, paths in ledger.discovered.items() if key in actions}
     readers = _readers(graph, ((actions[key], paths) for key, paths in discovered.items()))
+    _add_dyndep_readers(graph, outputs, readers)
     stamps = {**ledger.sources, **changes.sources}
     sources = {
         path: stamps.get(path, UNKNOWN) for path in (*readers, *ledger.included) if path not in outputs
@@ -114,6 +115,18 @@ def _readers(graph: Graph, discovered: Iterable[tuple[Action, list[str]]]) -> de
     return readers
 
 
+def _add_dyndep_readers(
+    graph: Graph, outputs: Mapping[str, int], readers: defaultdict[str, list[Action]]
+) -> None:
+    """Only ninja reads dyndep files, so their writers stand in for the inputs that they add."""
+    for run in graph.alike:
+        if run[0].dyndep:
+            readers[run[0].dyndep] += run
+        for path in run[0].may_add:
+            if outputs[path] != ABSENT:  # Otherwise nothing has read it yet.
+                readers[path] += run
+
+
 def _includers(
     headers: Collection[str], actions: Mapping[str, Action], depfiles: Depfiles
 ) -> Iterator[tuple[str, Action]]:
@@ -174,11 +187,18 @@ def _with_downstream(
     pending: Pending = {}
     for key, listed in causes:
         pending.setdefault(key, []).extend(listed)
-    if pending:
-        # Only ninja reads dyndep files, so an action that has one may turn out to read any output.
-        pending.update({key: pending.get(key, []) for key, action in actions.items() if action.dyndep})
+    dyndeps = {action.dyndep for action in actions.values() if action.dyndep}
+    writers = {
+        path: key
+        for key in (actions if dyndeps else ())
+        for path in dyndeps.intersection(actions[key].outputs)
+    }
     queue = list(pending)
     for key in queue:
+        # Any action that shares its dyndep file, or is downstream of that, may read what it writes.
+        if (writer := writers.get(actions[key].dyndep)) and writer not in pending:
+            pending[writer] = []
+            queue.append(writer)
         for reader in (reader for path in actions[key].outputs for reader in readers.get(path, ())):
             if reader.key not in pending:
                 queue.append(reader.key)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from mcpy.decide import reasons
-from mcpy.decide.ledger import Pending
+from mcpy.decide.ledger import Pending, Reason
 from mcpy.lang.ordering import reachable
 from mcpy.model.graph import Action, Graph
 
@@ -28,7 +28,7 @@ def excerpt(graph: Graph, pending: Collection[str]) -> Excerpt:
     for key, action in graph.by_key.items():
         if key in pending:
             shown.append(action)
-        elif action.depfile and (key in read or not action.command.rule):
+        elif action.depfile and (key in read or not action.generates_code):
             apart.append([key])
         elif action.depfile:
             together.append(key)
@@ -65,6 +65,20 @@ def read_too_early(
         if key in times
     }
     return {key: list(listed) for key, listed in early.items() if listed}
+
+
+def reasons_of(action: Action, pending: Pending, ran: Collection[str]) -> list[Reason]:
+    """Why it ran. What a dyndep file added is not known, so all that ran upstream of that file counts."""
+
+    def upstream(key: str) -> list[str]:
+        return [reason[1] for reason in pending.get(key, ()) if reason[0] == reasons.UPSTREAM]
+
+    further = (
+        reachable(upstream(action.key), lambda key: () if key in ran else upstream(key))
+        if action.dyndep
+        else []
+    )
+    return [*pending.get(action.key, ()), *((reasons.UPSTREAM, key) for key in further if key in ran)]
 
 
 def fresh_aliases(graph: Graph, pending: Collection[str]) -> list[str]:

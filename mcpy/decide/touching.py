@@ -40,7 +40,7 @@ def excuse(
             sources={path: mark for path, mark in changes.sources.items() if path not in excused},
             back_dated=changes.back_dated - excused.keys(),
         ),
-        spared & compiles.keys(),
+        {key for key in spared & compiles.keys() if compiles[key].generates_code},
     )
 
 

@@ -55,7 +55,7 @@ def _check_names(paths: Sequence[str], at: str) -> None:
 
 def _check_inputs(action: Action, made_by: Mapping[str, int], build: BuildDir, reads: Reads) -> None:
     # A compile's source was found by a glob, or is generated.
-    for path in action.inputs[1:] if action.command.rule else action.inputs:
+    for path in action.inputs[1:] if action.is_per_source else action.inputs:
         if path not in made_by and not reads.is_file(path):
             close = nearest(path, [each for each in made_by if each.startswith(build.gen(""))])
             help = "correct the path; for a directory, use a glob: DIR/**"

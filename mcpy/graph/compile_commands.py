@@ -18,11 +18,16 @@ def render(graph: Graph, directory: str) -> bytes:
     runs = []
     for actions in graph.alike:
         command = actions[0].command
-        if command.rule:
+        if command.editor or actions[0].generates_code:
             # Encoded once for all that share the command, which is many times quicker.
             arguments = command.editor or command.words
             entry = _encode(
-                {"directory": directory, "file": SOURCE, "output": OBJECT, "arguments": arguments}
+                {
+                    "directory": directory,
+                    "file": command.editor_file,
+                    "output": OBJECT,
+                    "arguments": arguments,
+                }
             )
             files = {
                 source: _inside_quotes([*command.joined, *(each.inputs[0] for each in actions)]),

@@ -63,6 +63,10 @@ def render(graph: Graph, build: BuildDir, schedule: Schedule, resting: Sequence[
     lines += [*costly.values(), *others]
     lines += [_alias(name, paths) for name, paths in graph.aliases.items()]
     lines += [f"build {quoting.paths(group)}: phony\n  {' = '.join(_DEPFILE_FORMAT)}" for group in resting]
+    if any(actions[0].dyndep for actions in graph.alike):
+        # Told no goal, ninja would also make the interface files that nothing imports.
+        goals = [name for name in graph.aliases if name.startswith(build.alias("goal", ""))]
+        lines += [f"default {quoting.path(name)}" for name in goals]
     return "\n".join([*lines, ""])
 
 
@@ -127,7 +131,7 @@ def _command_bindings(action: Action, build: BuildDir) -> Iterator[tuple[str, st
 
 def _spill_name(action: Action, build: BuildDir) -> str:
     """Actions that share a command need a file each."""
-    return OBJECT if action.command.rule else f"{build.state}/{records.digest(action.key)[:16]}"
+    return OBJECT if action.is_per_source else f"{build.state}/{records.digest(action.key)[:16]}"
 
 
 def _shell_text(action: Action, words: Sequence[str]) -> str:
@@ -147,6 +151,6 @@ def _shell_text(action: Action, words: Sequence[str]) -> str:
         steps.append(quoting.command([sys.executable, "-IS", depfiles.__file__, action.depfile]))
     # ninja runs an edge again when its command changes, but not when its list of inputs does. A compile's
     # source is left out, as it is in the command already.
-    inputs = action.inputs[1:] if command.rule else action.inputs
+    inputs = action.inputs[1:] if action.is_per_source else action.inputs
     checksum = zlib.crc32(os.fsencode("\n".join(inputs)))
     return f"{' && '.join(steps)} # {checksum:08x}"

@@ -17,6 +17,8 @@ from mcpy.base import records
 # actions can therefore share one command. No text of a user's can hold a NUL.
 SOURCE = "\0source\0"
 OBJECT = "\0object\0"
+# After an object's name, these give its compile's interface file and its map of modules.
+INTERFACE, MODULE_MAP = ".bmi", ".modules"
 
 Words = tuple[str, ...]
 Variables = tuple[tuple[str, str], ...]
@@ -42,6 +44,16 @@ class ReuseTerms(NamedTuple):
     keep: Words
 
 
+class InterfaceTerms(NamedTuple):
+    """The file in which a compile describes its module to importers."""
+
+    file: str
+    # See `mcpy.api.Modules`.
+    dates: str
+    # Whether it depends on no project, so that one in the user's store serves all.
+    is_shared: bool = False
+
+
 class Command(NamedTuple):
     words: Words
     env: Variables = ()
@@ -58,8 +70,9 @@ class Command(NamedTuple):
     raw_depfile: bool = False
     # The pack that compiles SOURCE with it, if it is a compile. Editors are told of those.
     rule: str = ""
-    # What editors are told in place of `words`.
+    # What editors are told in place of `words`, and of SOURCE.
     editor: Words = ()
+    editor_file: str = SOURCE
     # The other sources that it compiles along with SOURCE, in a unity build.
     joined: Words = ()
     # The directories where it looks for headers.
@@ -70,6 +83,7 @@ class Command(NamedTuple):
     threads: tuple[str, int] | None = None
     # A command that runs once this one has succeeded.
     then: Words = ()
+    interface: InterfaceTerms | None = None
 
 
 class Action(NamedTuple):
@@ -87,7 +101,8 @@ class Action(NamedTuple):
     depfile: str = ""
     # Another such list, which mcpy reads in ninja's place, because it may name files that are gone.
     also_read: str = ""
-    # A file, written by another action, that tells ninja of further inputs and outputs.
+    # A file, written by another action, that tells ninja of further inputs. Those are outputs of actions
+    # whose dyndep files that action writes, or is downstream of; or they are in its `may_add`.
     dyndep: str = ""
     # Whether an output that comes out unchanged spares the actions that read it.
     restat: bool = False
@@ -95,6 +110,17 @@ class Action(NamedTuple):
     cost: int = 0
     # A file to write once the command has succeeded. With one, the action runs through `graph/step.py`.
     stamp: str = ""
+    # If it writes dyndep files: the outputs of actions with no such file that those may add as inputs.
+    may_add: Words = ()
+
+    @property
+    def is_per_source(self) -> bool:
+        """Whether its command has placeholders, and so serves other sources too."""
+        return bool(self.command.rule) or OBJECT in self.depfile
+
+    @property
+    def generates_code(self) -> bool:
+        return bool(self.command.rule) and self.role == "object"
 
     @property
     def key(self) -> str:

@@ -17,7 +17,7 @@ from mcpy.model.toolkits import Recipe
 from mcpy.packs.probe import Probe
 from mcpy.packs.reading import Code, Span
 from mcpy.packs.units import Library, Link, Unit
-from mcpy.packs.words import Launch, Reuse, Word
+from mcpy.packs.words import Launch, Modules, Reuse, Word
 
 API_VERSION = 1
 
@@ -122,6 +122,10 @@ class Pack:
         """Whether `unity` may join such sources. If so, `compile` must heed `unit.joined`."""
         return False
 
+    def has_modules(self, extension: str, options: Any) -> bool:
+        """Whether such a source gives its target modules. If so, `compile` must heed `unit.with_modules`."""
+        return False
+
     def compile(self, ctx: Context, unit: Unit) -> None:
         """Call `ctx.compile` or `ctx.action`."""
         raise NotImplementedError("claims sources, but has no `compile` method")
@@ -170,6 +174,7 @@ class Context(Probe, ABC):
         also_read: str = "",
         reuse: Reuse | None = None,
         threads: tuple[str, int] | None = None,
+        modules: Modules | None = None,
     ) -> None:
         """Compile each of a unit's sources. `command` uses `unit.source`, `unit.object` and `unit.depfile`.
 
@@ -180,6 +185,7 @@ class Context(Probe, ABC):
         one compile is booked at, until it has been measured. Only the `launchers` that are named may run it.
         `also_read` is a second depfile, from a tool such as the assembler. It may list temporary files.
         `reuse` lets it be skipped. `threads` is a flag such as `-j{}`, and the most that it can use.
+        With `modules`, each source is scanned first, and compiled after the modules that it imports.
         """
 
     @abstractmethod

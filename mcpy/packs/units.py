@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
-from mcpy.model.graph import OBJECT, SOURCE
+from mcpy.model.graph import MODULE_MAP, OBJECT, SOURCE
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Unit:
     pic: bool
     # In a unity build: the other sources, which are to be included before its one.
     joined: tuple[str, ...] = ()
+    # Whether its target has modules of this pack, or depends on a target that has.
+    with_modules: bool = False
 
     # In a command given to `ctx.compile`, these stand for each file in turn. They may be part of a word.
     source: ClassVar[str] = SOURCE
@@ -40,6 +42,8 @@ class Unit:
     depfile: ClassVar[str] = OBJECT + ".d"
     # An empty directory, which is there for as long as the compile runs.
     scratch: ClassVar[str] = OBJECT + ".tmp"
+    # With `Modules`: the file that says where the interface files are.
+    module_map: ClassVar[str] = OBJECT + MODULE_MAP
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -56,3 +56,30 @@ class Reuse(NamedTuple):
     # Words with which the compile leaves the same text as `OBJECT.*.ii`, and so needs no passes. All else
     # that it leaves as `OBJECT.*` is deleted, unless that ends in `.o`, `.d` or `.json`.
     keep: Sequence[str] = ()
+
+
+class Modules(NamedTuple):
+    """How a compile provides and imports modules.
+
+    An importer reads each module's *interface file*, which the module's compile writes. mcpy gives those
+    files their places, and lists them for each source in `unit.module_map`.
+    """
+
+    # Writes what `unit.source` provides and imports to `unit.object`, in P1689's format, and `unit.depfile`.
+    scan: Sequence[Word]
+    # Writes the interface file, which is `unit.object`, and `unit.depfile`. It generates no code.
+    interface_only: Sequence[Word]
+    # The flags on which a module and its importer must agree. mcpy appends them to the commands here.
+    dialect: Sequence[str]
+    # The map's lines, with `{name}` and `{file}`: for the source's own module, and for each that it needs.
+    provides: str
+    imports: str
+    # Matches the parts of an interface file that say when it was made.
+    dates: str = ""
+    # The sources of the compiler's own modules, by name. Each may import those before it.
+    standard: Mapping[str, str] = {}
+    # As `interface_only`, for those; and what editors are told in its place.
+    standard_command: Sequence[Word] = ()
+    standard_editor: Sequence[str] = ()
+    # What to do about a module that nothing provides, by its name.
+    help: Mapping[str, str] = {}

@@ -12,7 +12,7 @@ from mcpy.lang.ordering import groups_needs_first, needs_first, reachable
 from mcpy.manifest.settings import Settings
 from mcpy.plan import linking
 from mcpy.plan.builder import Builder
-from mcpy.plan.compiling import Compiled, compile_groups
+from mcpy.plan.compiling import Compiled, compile_groups, module_rules
 from mcpy.plan.context import PlanContext
 from mcpy.plan.linking import Built
 from mcpy.plan.scope import Scope
@@ -45,6 +45,8 @@ class _Assembler:
         self._by_output = {target.output: target for target in context.members.targets()}
         self._built: dict[Target, Built] = {}
         self._exports: dict[Target, list[Piece]] = {}
+        # For each target, the packs of which its dependents can import modules.
+        self._importable: dict[Target, frozenset[str]] = {}
 
     def assemble(self, wanted: Sequence[Target]) -> Assembly:
         tools = self._makers(path for action in self._builder.actions for path in action.inputs)
@@ -65,7 +67,10 @@ class _Assembler:
             if len(group) == 1 or any(target.kind != "lib" for target in group):
                 needs_first(group, self._libraries, "targets", lambda target: target.key)  # It raises.
             self._settle_exports(group, {t: self._early_pieces(t) for t in group})
+            self._builder.add_circle(group)
+            self._settle_modules(group, [self._early_modules(target) for target in group])
         settings = {target: self._compile(target, pic=pic) for target in group}
+        self._settle_modules(group, [self._built[target].compiled.module_rules for target in group])
         self._settle_exports(group, {target: self._built[target].pieces for target in group})
 
         linked = [self._built[each] for target in group for each in (target, *self._libraries(target))]
@@ -88,6 +93,7 @@ class _Assembler:
             for name in pack.implied_offers
         ]
         inherited = list(dict.fromkeys(p for each in self._libraries(target) for p in self._exports[each]))
+        importable = {rule for each in self._libraries(target) for rule in self._importable[each]}
         per_file = [
             (set(scope.matches(layer.globs, needed=True, generated=generated)), settings)
             for layer, scope, settings in own.flags
@@ -99,7 +105,9 @@ class _Assembler:
         def compile_some(groups: list[Group]) -> tuple[Compiled, tuple[Piece, ...], Settings]:
             pieces = (*own.pieces, *offers, *self._generated_headers(target))
             settings = _merge(pieces, inherited)
-            compiled = compile_groups(context, builder, target, groups, settings, per_file, pic=pic)
+            compiled = compile_groups(
+                context, builder, target, groups, settings, per_file, pic=pic, importable=importable
+            )
             return compiled, pieces, settings
 
         # The host pack goes last, because the other packs may generate sources and headers for it.
@@ -127,6 +135,15 @@ class _Assembler:
     def _early_pieces(self, target: Target) -> list[Piece]:
         """Those that are known before it is compiled."""
         return [*self._evaluator.own(target).pieces, *self._generated_headers(target)]
+
+    def _early_modules(self, target: Target) -> frozenset[str]:
+        sources = target_sources(self._context, self._builder, target, self._generated(target))
+        return module_rules(sources.groups, [join(self._early_pieces(target))])
+
+    def _settle_modules(self, group: Sequence[Target], own: Iterable[frozenset[str]]) -> None:
+        needs = [need for target in group for need in self._evaluator.own(target).needs]
+        below = [self._importable.get(need.target, ()) for need in needs if need.linked and need.public]
+        self._importable.update(dict.fromkeys(group, frozenset[str]().union(*own, *below)))
 
     def _settle_exports(self, group: Sequence[Target], pieces: Mapping[Target, Sequence[Piece]]) -> None:
         """Each passes on its public pieces, and all that its public needs pass on."""

@@ -9,6 +9,7 @@ from mcpy.machine.findings import Findings
 from mcpy.manifest.layers import Layer
 from mcpy.manifest.settings import Settings
 from mcpy.model.graph import Action, Graph
+from mcpy.plan.modules.scanned import Scanned
 from mcpy.plan.targets import Target
 from mcpy.resolve.package import Package
 
@@ -34,6 +35,8 @@ class Builder:
         # The shared libraries whose exports are written down, and those that each linked file loads.
         self._with_exports: set[str] = set()
         self._loaded: dict[str, Sequence[str]] = {}
+        self._scanned: list[Scanned] = []
+        self._circles: dict[Target, tuple[Target, ...]] = {}
 
     # Appending.
 
@@ -77,7 +80,21 @@ class Builder:
     def add_loaded(self, file: str, libraries: Sequence[str]) -> None:
         self._loaded[file] = libraries
 
+    def add_scanned(self, scanned: Scanned) -> None:
+        self._scanned.append(scanned)
+
+    def add_circle(self, libraries: Sequence[Target]) -> None:
+        self._circles.update(dict.fromkeys(libraries, tuple(libraries)))
+
     # Reading back.
+
+    def group_of(self, target: Target) -> tuple[Target, ...]:
+        """The libraries that need each other, if it is one of such, or else itself alone."""
+        return self._circles.get(target, (target,))
+
+    @property
+    def scanned(self) -> Sequence[Scanned]:
+        return self._scanned
 
     def has_exports(self, library: str) -> bool:
         return library in self._with_exports

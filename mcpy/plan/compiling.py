@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,21 +35,38 @@ class Compiled:
     units: tuple[Unit, ...] = ()
     # Each object, and the source that it came from.
     objects: Mapping[str, str] = field(default_factory=dict)
+    # The packs whose sources here may provide modules to dependents.
+    module_rules: frozenset[str] = frozenset()
 
     def __add__(self, other: Compiled) -> Compiled:
-        return Compiled(self.units + other.units, {**self.objects, **other.objects})
+        objects = {**self.objects, **other.objects}
+        return Compiled(self.units + other.units, objects, self.module_rules | other.module_rules)
+
+
+def module_rules(groups: Iterable[Group], settings: Iterable[Settings]) -> frozenset[str]:
+    """The packs that find modules among these sources, under any of these settings."""
+    kinds = {(group.pack, group.extension) for group in groups if group.pack and group.paths}
+    found = set()
+    for each, (pack, extension) in itertools.product(settings, kinds):
+        with user_code.pack_blamed(pack.name):
+            if pack.has_modules(extension, make_options(pack, each.options)):
+                found.add(pack.name)
+    return frozenset(found)
 
 
 def compile_groups(
     context: PlanContext,
     builder: Builder,
     target: Target,
-    groups: Iterable[Group],
+    groups: Sequence[Group],
     settings: Settings,
     per_file: Sequence[PerFile],
     *,
     pic: bool,
+    importable: Collection[str],
 ) -> Compiled:
+    """`importable` are the packs of which its dependencies have modules."""
+    own_modules = module_rules(groups, [settings, *(each for _, each in per_file)])
     build, manifest = context.config.dir, target.package.manifest
     units, first_new = [], len(builder.actions)
     for (pack, extension, archs, entries, _), paths in _split_into_units(groups, per_file).items():
@@ -57,8 +75,10 @@ def compile_groups(
         joined = Settings.join([settings, *(per_file[index][1] for index in entries)])
         directory = build.obj(target.key, pack.name)
         options = make_options(pack, joined.options)
+        with_modules = pack.name in own_modules or pack.name in importable
         with user_code.pack_blamed(pack.name):
-            size = joined.unity[-1] if joined.unity and pack.joins(extension, options) else 1
+            is_joined = joined.unity and not with_modules and pack.joins(extension, options)
+        size = joined.unity[-1] if is_joined else 1
         for sources, others in _in_unity_groups(paths, size):
             names = _object_names(sources, target.package.dir, build.gen(""))
             unit = Unit(
@@ -77,6 +97,7 @@ def compile_groups(
                 c_standard=joined.raised(manifest.c_standard),
                 pic=pic,
                 joined=tuple(others),
+                with_modules=with_modules,
             )
             with user_code.pack_blamed(pack.name):
                 ctx = PackContext(context, builder, target.package, pack, target)
@@ -84,7 +105,7 @@ def compile_groups(
             units.append(unit)
     # A pack may make something else of a source, such as a header, and then there is no object.
     compiles = [action for action in builder.actions[first_new:] if action.command.rule]
-    return Compiled(tuple(units), {action.outputs[0]: action.inputs[0] for action in compiles})
+    return Compiled(tuple(units), {action.outputs[0]: action.inputs[0] for action in compiles}, own_modules)
 
 
 # What the files of a unit share: a pack, an extension, architectures, the indexes of the entries of `flags`

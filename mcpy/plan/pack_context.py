@@ -11,14 +11,15 @@ from mcpy.base import ownership, records
 from mcpy.base.errors import Error
 from mcpy.base.layout import shorten
 from mcpy.machine.tools import AnyPath, Tool
-from mcpy.model.graph import OBJECT, SOURCE, Action, LaunchTerms, ReuseTerms
+from mcpy.model.graph import INTERFACE, OBJECT, SOURCE, Action, LaunchTerms, ReuseTerms
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.units import Link, Unit
-from mcpy.packs.words import Launch, Reuse, Word
+from mcpy.packs.words import Launch, Modules, Reuse, Word
 from mcpy.plan import actions, shared_libraries
 from mcpy.plan.builder import Builder
 from mcpy.plan.commands import Spelled, looks_like_flag, spell
 from mcpy.plan.context import PlanContext
+from mcpy.plan.modules.scanned import Scanned, with_interface
 from mcpy.plan.named_files import generated_files, response_files
 from mcpy.plan.targets import Target
 from mcpy.resolve.package import Package
@@ -125,10 +126,14 @@ class PackContext(Context):
         also_read: str = "",
         reuse: Reuse | None = None,
         threads: tuple[str, int] | None = None,
+        modules: Modules | None = None,
     ) -> None:
         if looks_like_flag(unit.sources[0]):  # Then they all do: such files have a unit of their own.
             command, scans = _with_dot_slash(command), map(_with_dot_slash, scans)
             reuse = reuse and reuse._replace(passes=[*map(_with_dot_slash, reuse.passes)])
+            modules = modules and modules._replace(
+                scan=_with_dot_slash(modules.scan), interface_only=_with_dot_slash(modules.interface_only)
+            )
         settings = unit.settings
         spelled = spell(command, map(shorten, (*inputs, *settings.compile_inputs)))
         search = [*search, *(path for word in command if isinstance(word, Tool) for path in word.search)]
@@ -152,6 +157,10 @@ class PackContext(Context):
         like = Action(
             (), (), shared, "object", title, at, after, unit.depfile, also_read, restat=True, cost=memory
         )
+        if modules and self._target:
+            self._builder.add_scanned(scanned := Scanned(self._target, unit, modules, shared_inputs))
+            like = with_interface(like, scanned, self._builder.group_of(self._target), self._build)
+            more.append(OBJECT + INTERFACE)
         inputs_of = [(source, *shared_inputs) for source in unit.sources]
         compiles = like.for_each(zip(inputs_of, [(object,) for object in unit.objects], strict=True))
         if more:

@@ -17,6 +17,7 @@ from mcpy.plan.declaring import declare_targets
 from mcpy.plan.entries import check_package_globs
 from mcpy.plan.foreign.find import find_foreign
 from mcpy.plan.interfaces import Interface
+from mcpy.plan.modules.views import plan_modules
 from mcpy.plan.names import check_names
 from mcpy.plan.summary import summarize
 
@@ -51,6 +52,7 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
     wanted = [target for target in context.members[context.root.name].targets.values() if not target.skip]
     archive = interfaces.device_archive(context) if context.installing else None
     assembly = assemble(context, builder, [*wanted, archive] if archive else wanted)
+    plan_modules(context, builder, assembly.built)
     review.warn_of_unused_backends(context, builder)
     review.warn_of_what_is_left_out(context, builder)
     findings.check_floors()  # Packs may have stated more while they compiled.

@@ -12,6 +12,11 @@ def symlink(target: str, link: str) -> list[str]:
     return ["ln", "-s", target, link]
 
 
+def create(path: str) -> list[str]:
+    """An empty file, unless there is one, which then keeps its time."""
+    return ["touch", "-a", path]
+
+
 def remove(path: str) -> list[str]:
     return ["rm", "-f", path]
 

@@ -53,6 +53,7 @@ def described(actions: Sequence[Action]) -> dict[str, Compile]:
             # A further output could not be reused along with the object.
             reuse=action.command.reuse._asdict() if action.command.reuse and not action.outputs[1:] else None,
             threads=action.command.threads,
+            interface=action.command.interface and action.command.interface._asdict(),
             launchable=bool(action.command.launchers),
         )
         for action in distinct.values()
@@ -84,11 +85,13 @@ def outcomes(
     found = Outcomes([], {}, [])
     for key, action in ran.items():
         outcome = entries[key].outcome if key in entries else journal.NEW
+        if not action.generates_code:
+            continue
         if outcome in _WHY:
             found.reused[key] = _WHY[outcome]
-        elif action.command.rule and action.inputs[0] in hits:
+        elif action.inputs[0] in hits:
             found.reused[key] = _CACHED
-        elif action.command.rule:
+        else:
             found.compiled.append(key)
             found.same.extend([key] if outcome == journal.SAME else [])
     return found

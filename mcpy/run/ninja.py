@@ -14,6 +14,7 @@ from mcpy.base.errors import Error, interrupted
 from mcpy.base.reporting import Reporter
 from mcpy.graph.ninja import LAUNCH_VARIABLE, Schedule
 from mcpy.graph.step import STATUS_MARK
+from mcpy.model.graph import Graph
 from mcpy.platform import lifeline, processes, surroundings
 from mcpy.run.lock import BuildLock
 from mcpy.run.task import Task
@@ -22,7 +23,13 @@ _KEPT_LINES = 200
 
 
 def run_ninja(
-    file: str, task: Task, schedule: Schedule, launch_words: str, lock: BuildLock, reporter: Reporter
+    file: str,
+    graph: Graph,
+    task: Task,
+    schedule: Schedule,
+    launch_words: str,
+    lock: BuildLock,
+    reporter: Reporter,
 ) -> tuple[int, Error | None]:
     """Returns how many commands ran, and what went wrong if anything did."""
     options = task.options
@@ -69,7 +76,7 @@ def run_ninja(
     if received:
         return transcript.ran, interrupted(received[0])
     if process.returncode:
-        return transcript.ran, transcript.error()
+        return transcript.ran, transcript.error(graph)
     transcript.pass_on_held()
     return transcript.ran, None
 
@@ -127,11 +134,15 @@ class _Transcript:
             self._pass_on(self._held)
         self._held = ""
 
-    def error(self) -> Error:
+    def error(self, graph: Graph) -> Error:
+        from mcpy.run import imports
+
         # An action that knows why it failed says so as mcpy does, and that becomes the error.
         for lines in self._failures.values():
             if lines and (named := re.match(r"error\[([a-z-]+)\]: (.*)", lines[0])):
                 return Error(named[1], "\n".join([named[2], *lines[1:-1]]))
+        if explained := imports.explain(self._failures, graph):
+            return explained
         help = "mend what its messages point to; -v shows the commands"
         if not self._failures:
             return Error("build-failed", "ninja stopped", output="\n".join(self._complaints), help=help)

@@ -57,7 +57,7 @@ def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, repor
     records.remove(build.journal)
     ledger = storing.snapshot_plan(build, ledger).replace(running_since=lock.now())
     storing.save(build, ledger)
-    count, failure = run_ninja(file, task, schedule, words, lock, reporter)
+    count, failure = run_ninja(file, graph, task, schedule, words, lock, reporter)
     ran = recording.record(build, graph, ledger, task.goals, lock.now(), failed=failure is not None).ran
     ownership.release(build)
 
@@ -104,7 +104,7 @@ def _directories_now(ledger: Ledger, changes: Changes) -> Survey:
 
 def _make_room(build: BuildDir, graph: Graph, ledger: Ledger) -> None:
     # A compile's depfile is beside its object, in a directory that is always mcpy's.
-    others = [action for run in graph.alike if not run[0].command.rule for action in run]
+    others = [action for run in graph.alike if not run[0].is_per_source for action in run]
     ownership.reserve(build, [*ledger.outputs, *(action.depfile for action in others if action.depfile)])
     for action in others:
         if action.also_read and action.key in ledger.pending:
@@ -154,7 +154,9 @@ def _keep_for_why(
         actions = graph.by_key
         last = LastRun(
             at=lock.now(),
-            ran={key: (each.label, ledger.pending.get(key, [])) for key, each in ran.items()},
+            ran={
+                key: (each.label, progress.reasons_of(each, ledger.pending, ran)) for key, each in ran.items()
+            },
             reused={actions[key].label: why for key, why in outcomes.reused.items()},
             same=[actions[key].label for key in outcomes.same],
             failed=failed,

@@ -23,7 +23,11 @@ def for_pch(compiles: Sequence[Action], seconds: Mapping[str, float]) -> Rows:
     """The headers that several host sources name. Device compiles have a cost, and cannot precompile."""
     includers = defaultdict(list)
     for action in compiles:
-        for name in () if action.cost else set(_INCLUDE.findall(records.read(action.inputs[0]) or b"")):
+        for name in (
+            ()
+            if action.cost or action.command.interface
+            else set(_INCLUDE.findall(records.read(action.inputs[0]) or b""))
+        ):
             includers[os.fsdecode(name)].append(seconds[action.key])
     rows = [
         (sum(times), f"{name}, included by {len(times):,}")
@@ -35,7 +39,7 @@ def for_pch(compiles: Sequence[Action], seconds: Mapping[str, float]) -> Rows:
 
 def for_unity(runs: Sequence[Sequence[Action]], seconds: Mapping[str, float], deps: logs.Deps) -> Rows:
     """The sources that are compiled alike, where most of the files that each reads are read by all."""
-    runs = [run for run in runs if len(run) >= _SEVERAL]
+    runs = [run for run in runs if len(run) >= _SEVERAL and not run[0].command.interface]
     read = dict(deps.readers(set(deps.paths))) if runs else {}
     rows = []
     for run in runs:

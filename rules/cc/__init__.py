@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from mcpy.api import (
     File,
     Library,
     Link,
+    Modules,
     Pack,
     Probe,
     Profile,
@@ -28,7 +29,7 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import flags, gnu
 
-from . import compilers, linkers, runtimes
+from . import compilers, linkers, modules, runtimes
 from .compilers import Compiler
 
 _CXX = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP")
@@ -36,10 +37,15 @@ _ASSEMBLY = (".s", ".S", ".sx")
 _OFFERS = {"threads": "-pthread", "openmp": "-fopenmp"}
 
 
+@dataclass(frozen=True)
+class Options:
+    modules: bool = False
+
+
 class Cc(Pack):
     api = 1
     name = "cc"
-    extensions = (*_CXX, ".c", *_ASSEMBLY)
+    extensions = (*_CXX, *modules.EXTENSIONS, ".c", *_ASSEMBLY)
     headers = (
         ".h",
         ".hh",
@@ -56,6 +62,7 @@ class Cc(Pack):
         ".H",
         ".HPP",
     )
+    Options = Options
     offers = tuple(_OFFERS)
     compilers = ("gcc", "clang")
     toolkit = "gcc"
@@ -79,6 +86,7 @@ class Cc(Pack):
         self.ar_flags = ["--plugin", *plugins] if chosen else []
         self.target = ctx.target
         self.chosen_linkers: dict[tuple[str, ...], linkers.Linker] = {}
+        self.module_libraries: dict[object, modules.Library] = {}
         # A pinned compiler's C++ library may be newer than the system's.
         self.run_paths = [str(ctx.toolkit / name) for name in ("lib64", "lib") if ctx.toolkit]
         self.run_paths = [path for path in self.run_paths if ctx.exists(path)]
@@ -107,6 +115,9 @@ class Cc(Pack):
     def joins(self, extension: str, options: Any) -> bool:
         return extension not in _ASSEMBLY
 
+    def has_modules(self, extension: str, options: Any) -> bool:
+        return extension in modules.EXTENSIONS or (options.modules and extension not in (".c", *_ASSEMBLY))
+
     def compile(self, ctx: Context, unit: Unit) -> None:
         settings, is_cxx = unit.settings, unit.extension not in (".c", *_ASSEMBLY)
         compiler = self._compiler(cxx=is_cxx)
@@ -121,9 +132,12 @@ class Cc(Pack):
         words += [*gnu.defines(unit), *gnu.includes(unit), *gnu.visibility(unit)]
         words += [*settings.host_flags, *(settings.cxxflags if is_cxx else settings.cflags), *compiler.flags]
         is_assembly, is_gcc = unit.extension in _ASSEMBLY, compiler.tool.family == "gcc"
-        alone = [] if is_assembly else gnu.forced(replace(unit, joined=()))
+        is_interface = unit.extension in modules.EXTENSIONS  # Nothing may come before a module's declaration.
+        alone = [] if is_assembly or is_interface else gnu.forced(replace(unit, joined=()))
         # Editors' parsers are clang's, and would refuse the flags that only serve to track files.
-        editor = [*compiler.tool.words, *words, *alone, "-c", unit.source, "-o", unit.object]
+        editor = [*compiler.tool.words, *words, *alone, *(["-x", "c++-module"] if is_interface else [])]
+        editor += ["-c", unit.source, "-o", unit.object]
+        terms = self._modules(ctx, unit, [*words, *alone]) if is_cxx and unit.with_modules else None
         # Otherwise the depfile has a system header by where a link led, and the link goes unwatched.
         words += ["-fno-canonical-system-headers"] if is_gcc else []
         # With LTO the assembler runs in the link, which wants the same flags for it from every object.
@@ -132,6 +146,10 @@ class Cc(Pack):
         tracking = [f"-Wa,--MD,{also_read}"] if assembles else []
         if is_assembly:  # It can read files that no launcher looks at.
             gnu.compile(ctx, unit, [compiler.tool, *words, *tracking], editor=editor, also_read=also_read)
+            return
+        if terms:
+            words += [*alone, *tracking, *modules.using(unit, compiler.tool)]
+            gnu.compile(ctx, unit, [compiler.tool, *words], editor=editor, also_read=also_read, modules=terms)
             return
         command: list[Word] = [compiler.tool, *words, *gnu.forced(unit), *tracking]
         reuse, launchers, inputs = gnu.reuse(ctx, unit, command), gnu.launchers(command), []
@@ -154,6 +172,14 @@ class Cc(Pack):
             reuse=reuse,
         )
 
+    def _modules(self, ctx: Context, unit: Unit, words: Sequence[str]) -> Modules | None:
+        """None for a source in an older standard, which can use only the headers of its dependencies."""
+        tool, words = self._compiler(cxx=True).tool, flags.expanded(ctx, words)
+        if not modules.can_import(words) and not self.has_modules(unit.extension, unit.options):
+            return None
+        modules.check(unit, tool, words)
+        return modules.terms(ctx, unit, tool, words, self.module_libraries)
+
     def link(self, ctx: Context, link: Link) -> Link:
         objects = [*map(File, dict.fromkeys(link.objects))]
         if link.kind == "lib":
@@ -170,6 +196,7 @@ class Cc(Pack):
         if link.kind == "interface":
             return runtimes.for_users(ctx, link, compiler, self.run_paths, is_cxx=is_cxx)
         words = [*_profile(link.profile, compiler.tool), *compiler.flags]
+        words += runtimes.chosen_library(link) if is_cxx else []
         if link.kind in ("shared", "module"):
             words += ["-shared", *_to_linker("-soname", link.soname)]
         here = os.path.dirname(link.output)

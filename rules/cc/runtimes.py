@@ -20,14 +20,17 @@ def for_users(ctx: Context, link: Link, compiler: Compiler, pinned: Sequence[str
         flags.append("-flto")
     added = Settings(ldflags=tuple(flags))
     if is_cxx:
-        chosen = [
-            flag for unit in link.units for flag in unit.settings.cxxflags if flag.startswith("-stdlib=")
-        ]
-        said = ctx.run([compiler.tool, *compiler.flags, *chosen, "-###", os.devnull], check=False).stderr
+        command = [*compiler.flags, *chosen_library(link), "-###", os.devnull]
+        said = ctx.run([compiler.tool, *command], check=False).stderr
         for name in dict.fromkeys(re.findall(r'[ "]-l(stdc\+\+|c\+\+\w*|m)(?=[ "])', said)):
             own = [path for each in pinned if ctx.exists(path := os.path.join(each, f"lib{name}.so"))][:1]
             added += Settings(libs=tuple(own) or (name,), run_paths=tuple(map(os.path.dirname, own)))
     return replace(link, settings=link.settings + added)
+
+
+def chosen_library(link: Link) -> list[str]:
+    """The flag, if any, with which its sources chose a C++ library."""
+    return [flag for unit in link.units for flag in unit.settings.cxxflags if flag.startswith("-stdlib=")][:1]
 
 
 def names_shared(settings: Settings) -> bool:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcpy.api import Context, Probe, Word
+from mcpy.api import Context, Probe, Unit, Word
 
 _SEARCH = ("-I", "-iquote", "-isystem", "-idirafter", "--include-directory=")
 # Each is followed by a file that the driver or the compiler reads, and leaves out of the depfile.
@@ -37,7 +37,7 @@ def expanded(ctx: Context, words: Sequence[Word], within: tuple[str, ...] = ()) 
     """The plain words, with each `@FILE` replaced by its own. A file that the build makes is not read."""
     found = []
     for word in (word for word in words if isinstance(word, str)):
-        path = os.path.abspath(word[1:]) if word.startswith("@") else ""
+        path = os.path.abspath(word[1:]) if word.startswith("@") and Unit.object not in word else ""
         if path and path not in within and _is_outside_file(ctx, path):
             found += expanded(ctx, _split(text_of(ctx, path)), (*within, path))
         else:
@@ -60,6 +60,7 @@ def files_read(ctx: Context, words: Sequence[str]) -> list[str]:
     """The files that they name, and that no depfile lists: specs, plugins and profiles."""
     # A module's file may follow its name and `=`.
     names = [name for value in values(words, *_READS) for name in (value, value.partition("=")[2]) if name]
+    names = [name for name in names if Unit.object not in name]
     # For a directory of profiles, gcc looks for one named after each object, and clang for a default one.
     directories = [os.path.abspath(name) for name in values(words, "-fprofile-use=")]
     profiles = [str(path) for each in directories for path in ctx.glob("**/*.{gcda,profdata}", each)]

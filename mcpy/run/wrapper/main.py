@@ -56,13 +56,12 @@ def _make(job: Job, orders: Orders) -> int:
             journal.add(build.journal, job.object, journal.Entry(outcome=outcome))
             return 0
 
-    if orders.launching:
-        from mcpy.run.wrapper import launching
+    if job.compile.interface:
+        from mcpy.run.wrapper import interfaces
 
-        done = launching.run(job, key, keep, _threads(job, orders), Launching(**orders.launching), build)
+        done = interfaces.make(job, job.compile.interface, build, lambda: _compile(job, orders, key, keep))
     else:
-        command, log = [*job.command, *keep], f"{job.scratch}/said"
-        done = spawning.run_within_memory(command, _threads(job, orders), os.environ, log, build)
+        done = _compile(job, orders, key, keep)
     if keep:
         _gather_kept(job)
     sys.stdout.buffer.write(done.said)
@@ -77,6 +76,17 @@ def _make(job: Job, orders: Orders) -> int:
         build.journal, job.object, journal.Entry(outcome=outcome, peak=done.peak, retried=done.retried)
     )
     return done.status
+
+
+def _compile(job: Job, orders: Orders, key: str | None, keep: list[str]) -> spawning.Done:
+    build, threads = BuildDir(orders.build), _threads(job, orders)
+    if orders.launching:
+        from mcpy.run.wrapper import launching
+
+        return launching.run(job, key, keep, threads, Launching(**orders.launching), build)
+    return spawning.run_within_memory(
+        [*job.command, *keep], threads, os.environ, f"{job.scratch}/said", build
+    )
 
 
 def _candidates(job: Job, orders: Orders, old: Made | None) -> list[Made]:

@@ -17,6 +17,8 @@ class Compile(Value):
     reuse: dict[str, Plain] | None
     # A flag with `{}` for a number of threads, and the most that it can use.
     threads: tuple[str, int] | None
+    # The fields of its `InterfaceTerms`, if it may provide a module.
+    interface: dict[str, Plain] | None
     # Whether some launcher may run it, and whether this build's may. For the rest, see `mcpy.api.Launch`.
     launchable: bool
     launched: bool = False

@@ -1,0 +1,1 @@
+"""Modules: scanning sources, ordering their compiles, and making interface files for other flags."""

@@ -1,0 +1,187 @@
+"""Runs for ninja, once some sources are scanned: `collate.py ORDERS`. This file imports nothing from mcpy.
+
+It writes the dyndep file that orders their compiles, each source's map of modules, and a summary for the
+targets that depend on these. A file that would come out the same is left alone.
+"""
+
+import graphlib
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    path: str
+    target: str
+    scan: str
+    # Of its compile: the first output, the interface file and the map.
+    key: str
+    interface: str
+    map: str
+
+
+class Orders(NamedTuple):
+    dyndep: str
+    summary: str
+    sources: Sequence[Source]
+    # The summaries of the targets that these are linked with, each with whether its modules may be imported.
+    below: Mapping[str, bool]
+    # The interface files of the compiler's own modules, by name. For the next three, see `mcpy.api.Modules`.
+    standard: Mapping[str, str]
+    provides: str
+    imports: str
+    help: Mapping[str, str]
+    # A file with every scanned source of the build, and its target.
+    all_sources: str
+
+
+class Module(NamedTuple):
+    source: str
+    target: str
+    interface: str
+    imports: Sequence[str]
+
+
+class Refusal(Exception):
+    """Its text is that of one of mcpy's errors."""
+
+    def __init__(self, summary: str, *, code: str, **details: str) -> None:
+        lines = [f"  {label + ':':<8}{text}" for label, text in details.items()]
+        super().__init__("\n".join([f"error[{code}]: {summary}", *lines]))
+
+
+def collate(orders: Orders) -> None:
+    scans = {source: _read_scan(source) for source in orders.sources}
+    own: dict[str, Module] = {}
+    for source, (provided, imported) in scans.items():
+        _add(own, {name: Module(source.path, source.target, source.interface, imported) for name in provided})
+    known, visible = dict(own), {*own, *orders.standard}
+    for summary, may_import in orders.below.items():
+        _add(known, theirs := read_summary(summary))
+        visible.update(theirs if may_import else ())
+    for number, (name, file) in enumerate(orders.standard.items()):
+        known.setdefault(name, Module("", "", file, [*orders.standard][:number]))
+    for source, (_, imported) in scans.items():
+        for name in (name for name in imported if name not in visible):
+            raise _missing(source, name, known, orders)
+
+    closures = _closures(known)
+    lines = ["ninja_dyndep_version = 1\n"]
+    for source, (provided, imported) in scans.items():
+        names = sorted(set().union(*(closures[name] for name in imported)))
+        needed = {name: known[name].interface for name in names}
+        mine = dict.fromkeys(provided, source.interface)
+        _write(source.map, module_map(orders.provides, orders.imports, mine, needed))
+        # mcpy has named these files, with no character that ninja would read as its own.
+        lines.append(f"build {source.key}: dyndep | {' '.join([source.map, *needed.values()])}\n")
+    _write(orders.dyndep, "".join(lines))
+    _write(orders.summary, json.dumps(own))
+
+
+def module_map(provides: str, imports: str, own: Mapping[str, str], needed: Mapping[str, str]) -> str:
+    lines = [provides.format(name=name, file=file) for name, file in own.items()]
+    lines += [imports.format(name=name, file=file) for name, file in needed.items()]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def read_summary(path: str) -> dict[str, Module]:
+    with open(path, "rb") as file:
+        return {name: Module(*fields) for name, fields in json.load(file).items()}
+
+
+def declaring(name: str, sources: Iterable[str]) -> str | None:
+    """A source whose text declares this module. It is a guess, for messages about what was never scanned."""
+    declaration = re.compile(rb"(?m)^\s*(export\s+)?module\s+%b(?![\w.:])" % re.escape(os.fsencode(name)))
+    found = {}
+    for path in filter(os.path.isfile, sources):
+        with open(path, "rb") as file:
+            if match := declaration.search(file.read()):
+                found[path] = bool(match[1])
+    return max(found, key=found.__getitem__, default=None)
+
+
+def _read_scan(source: Source) -> tuple[list[str], list[str]]:
+    """The names of the modules that it provides, and of those that it imports."""
+    with open(source.scan, "rb") as file:
+        rules = json.load(file)["rules"]
+    provided, imported = (
+        [each for rule in rules for each in rule.get(key, ())] for key in ("provides", "requires")
+    )
+    for each in (each for each in imported if each.get("lookup-method", "by-name") != "by-name"):
+        problem = f"{source.path} imports the header {each['logical-name']}"
+        raise Refusal(problem, code="module-unsupported", help="include it: mcpy builds no header units")
+    return [each["logical-name"] for each in provided], [each["logical-name"] for each in imported]
+
+
+def _add(known: dict[str, Module], more: Mapping[str, Module]) -> None:
+    """Two targets may compile one file. The first is the nearer, and its copy is imported."""
+    for name, module in more.items():
+        if (first := known.setdefault(name, module)).source != module.source:
+            raise Refusal(
+                f"two sources provide the module `{name}`",
+                code="module-duplicate",
+                first=f"{first.source}, in {first.target}",
+                second=f"{module.source}, in {module.target}",
+                help="rename one module, or leave one source out",
+            )
+
+
+def _closures(known: Mapping[str, Module]) -> dict[str, set[str]]:
+    """Each module with all that it imports, at any remove."""
+    closures: dict[str, set[str]] = {}
+    try:
+        for name in graphlib.TopologicalSorter({n: each.imports for n, each in known.items()}).static_order():
+            closures[name] = {name}.union(*(closures[each] for each in known[name].imports))
+    except graphlib.CycleError as error:
+        raise Refusal(
+            "modules import each other",
+            code="module-cycle",
+            cycle=" -> ".join(f"{name} ({known[name].source})" for name in reversed(error.args[1])),
+            help="move what both need into a module of its own, or an import into an implementation unit",
+        ) from None
+    return closures
+
+
+def _missing(source: Source, name: str, known: Mapping[str, Module], orders: Orders) -> Refusal:
+    with open(orders.all_sources, "rb") as file:
+        targets = {path: target for path, target in json.load(file).items() if target != source.target}
+    path = known[name].source if name in known else declaring(name, targets)
+    if path:
+        return Refusal(
+            f"{source.path} imports `{name}`, from a target that {source.target} does not depend on",
+            code="module-missing",
+            found=f"{path}, in {known[name].target if name in known else targets[path]}",
+            help="name that library in `deps`",
+        )
+    import difflib
+
+    close = [f"did you mean `{each}`?" for each in difflib.get_close_matches(name, known, n=1)]
+    general = "add its source to the target, or the library that has it to `deps`"
+    problem = f"{source.path} imports `{name}`, which nothing provides"
+    return Refusal(problem, code="module-missing", help=orders.help.get(name) or [*close, general][0])
+
+
+def _write(path: str, text: str) -> None:
+    data = text.encode()
+    if os.path.exists(path):
+        with open(path, "rb") as old:
+            if old.read() == data:
+                return
+    with open(path, "wb") as new:
+        new.write(data)
+
+
+def main() -> None:
+    with open(sys.argv[1], "rb") as file:
+        orders = Orders(*json.load(file))
+    try:
+        collate(orders._replace(sources=[Source(*fields) for fields in orders.sources]))
+    except Refusal as refusal:
+        sys.exit(f"{refusal}\nno source of {orders.sources[0][1]} was compiled")
+
+
+if __name__ == "__main__":
+    main()

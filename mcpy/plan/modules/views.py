@@ -1,0 +1,170 @@
+"""The actions that modules need besides the compiles: scans, collations, and interface files.
+
+An importer can read only interface files of its own dialect. A *view* is one target's modules in one dialect:
+a source that is compiled in it gives its interface file along with its object, and any other gets an action
+that makes only the interface file. ninja runs such an action only if a dyndep file asks for its output.
+Libraries that need each other share their views.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from mcpy.base import ownership, records
+from mcpy.lang.ordering import reachable
+from mcpy.model.graph import INTERFACE, MODULE_MAP, OBJECT, SOURCE, Action, InterfaceTerms
+from mcpy.packs.words import File, Word
+from mcpy.plan.builder import Builder
+from mcpy.plan.commands import spell
+from mcpy.plan.context import PlanContext
+from mcpy.plan.linking import Built
+from mcpy.plan.modules import collate
+from mcpy.plan.modules.scanned import Scanned, View
+from mcpy.plan.targets import Target
+
+
+def plan_modules(context: PlanContext, builder: Builder, built: Mapping[Target, Built]) -> None:
+    if builder.scanned:
+        _Planner(context, builder, built).plan()
+
+
+def _libraries(built: Built, *, public: bool = False) -> list[Target]:
+    return [need.target for need in built.needs if need.linked and (need.public or not public)]
+
+
+class _Planner:
+    def __init__(self, context: PlanContext, builder: Builder, built: Mapping[Target, Built]) -> None:
+        self._context, self._builder, self._built, self._build = context, builder, built, context.config.dir
+        self._scanned: dict[tuple[tuple[Target, ...], str], list[Scanned]] = defaultdict(list)
+        for each in builder.scanned:
+            self._scanned[builder.group_of(each.target), each.unit.rule].append(each)
+        self._standard: dict[str, dict[str, str]] = {}
+        # For messages only: an import that fails may be of a module of any of these.
+        sources = {path: each.target.key for each in builder.scanned for path in each.unit.sources}
+        self._all_sources = self._write("sources.json", json.dumps(sources))
+
+    def plan(self) -> None:
+        # Each view, with a compile in its dialect, which knows the compiler's own modules for that.
+        views: dict[View, Scanned] = {}
+        for (group, rule), compiles in self._scanned.items():
+            for importer in {each.dialect: each for each in compiles}.values():
+                view = View(group, rule, importer.dialect)
+                for each in (view, *self._below(view)):
+                    views.setdefault(each, importer)
+        for view, importer in views.items():
+            self._add_view(view, importer)
+
+    def _below(self, view: View) -> dict[View, bool]:
+        """The views of all that it links and that has modules, each with whether it may import those."""
+        direct = [each for target in view.group for each in _libraries(self._built[target])]
+        visible = set(reachable(direct, lambda each: _libraries(self._built[each], public=True)))
+        return {
+            view._replace(group=group): not visible.isdisjoint(group)
+            for each in reachable(direct, lambda each: _libraries(self._built[each]))
+            if view.rule in self._built[each].compiled.module_rules
+            if (group := self._builder.group_of(each)) != view.group and (group, view.rule) in self._scanned
+        }
+
+    def _add_view(self, view: View, importer: Scanned) -> None:
+        sources = [row for each in self._scanned[view.group, view.rule] for row in self._add_unit(view, each)]
+        below = {each.summary(self._build): visible for each, visible in self._below(view).items()}
+        standard, terms, name = self._standard_modules(importer), importer.terms, view.group[0].key
+        orders = collate.Orders(
+            summary=view.summary(self._build),
+            dyndep=view.dyndep(self._build),
+            sources=sources,
+            below=below,
+            standard=standard,
+            provides=terms.provides,
+            imports=terms.imports,
+            help=dict(terms.help),
+            all_sources=self._all_sources,
+        )
+        file = self._write(f"{records.digest(orders.summary)[:16]}.json", json.dumps(orders))
+        # ninja takes in finished outputs one by one. Were the summary first, a dependent's dyndep file could
+        # lead it to these compiles before it knows their imports, and it would find them up to date.
+        outputs = [orders.dyndep, orders.summary, *(row.map for row in sources)]
+        command = [sys.executable, "-IS", File(collate.__file__), File(file)]
+        spelled = spell(command, [*(row.scan for row in sources), *below], outputs)
+        action = spelled.action("scan", f"order the modules of {name}", f"the target {name}")
+        self._builder.add([action._replace(restat=True, may_add=tuple(standard.values()))])
+
+    def _add_unit(self, view: View, scanned: Scanned) -> list[collate.Source]:
+        unit, terms = scanned.unit, scanned.terms
+        keys = list(unit.objects)
+        interfaces, scans = [key + INTERFACE for key in keys], [f"{key}.scan" for key in keys]
+        is_own = scanned.dialect == view.dialect
+        if not is_own:
+            inside = len(self._build.obj(scanned.target.key, view.rule))
+            directory, dyndep = view.directory(self._build, scanned.target), view.dyndep(self._build)
+            keys = interfaces = [directory + path[inside:] for path in interfaces]
+            like = self._per_source(scanned, [*terms.interface_only, *view.dialect], "artifact")
+            command = like.command._replace(rule=view.rule, interface=InterfaceTerms(OBJECT, terms.dates))
+            title = f"{view.rule} interface {SOURCE}"
+            self._add(like._replace(command=command, title=title, dyndep=dyndep, restat=True), scanned, keys)
+        # Other sources rarely provide a module, and may refuse another dialect. Their own scans must do.
+        pack = self._context.packs.get(view.rule)
+        if is_own or pack.has_modules(unit.extension, pack.Options()):
+            scans = [f"{key}.scan" for key in keys]
+            self._add(self._per_source(scanned, [*terms.scan, *view.dialect], "scan"), scanned, scans)
+        return [
+            collate.Source(source, scanned.target.key, scan, key, interface, key + MODULE_MAP)
+            for source, scan, key, interface in zip(unit.sources, scans, keys, interfaces, strict=True)
+        ]
+
+    def _per_source(self, scanned: Scanned, words: Sequence[Word], role: str) -> Action:
+        """Its `inputs` are those besides the source."""
+        key = scanned.target.key
+        action = spell(words, scanned.inputs).action(role, f"{role} {SOURCE}", f"the target {key}")
+        return action._replace(after=self._build.alias("ready", key), depfile=scanned.unit.depfile)
+
+    def _add(self, like: Action, scanned: Scanned, outputs: Sequence[str]) -> None:
+        pairs = zip(scanned.unit.sources, outputs, strict=True)
+        self._builder.add(like.for_each(((source, *like.inputs), (output,)) for source, output in pairs))
+
+    def _standard_modules(self, importer: Scanned) -> dict[str, str]:
+        """The interface files of the compiler's own modules in that compile's dialect, by name."""
+        terms, rule = importer.terms, importer.unit.rule
+        if not terms.standard:
+            return {}
+        spelled = spell([*terms.standard_command, *terms.dialect])
+        folder = f"standard-{records.digest([spelled.command, dict(terms.standard)])[:8]}"
+        if folder not in self._standard:
+            made = self._standard[folder] = {}
+            command = spelled.command._replace(
+                rule=rule,
+                interface=InterfaceTerms(OBJECT, terms.dates, is_shared=True),
+            )
+            for name, source in terms.standard.items():
+                file = self._place(f"{folder}/{name}{INTERFACE}")
+                text = collate.module_map(terms.provides, terms.imports, {name: file}, made)
+                self._write(f"{folder}/{name}{INTERFACE}{MODULE_MAP}", text)
+                # An editor looks for a file's command in the directories above that file.
+                copy = self._write(
+                    f"{folder}/{name}{os.path.splitext(source)[1]}", self._context.reads.text(source)
+                )
+                editor = tuple(
+                    word.replace(SOURCE, copy) for word in (*terms.standard_editor, *terms.dialect)
+                )
+                inputs, own = (
+                    (source, *spelled.inputs, *made.values()),
+                    command._replace(editor=editor, editor_file=copy),
+                )
+                action = Action(inputs, (file,), own, "artifact", f"module {name}", f"the {rule} pack")
+                self._builder.add([action._replace(depfile=importer.unit.depfile, restat=True)])
+                made[name] = file
+        return self._standard[folder]
+
+    def _place(self, name: str) -> str:
+        return f"{self._build.gen('.modules')}/{name}"
+
+    def _write(self, name: str, text: str) -> str:
+        ownership.make_way(self._build, place := self._place(name), self._builder.written)
+        records.write_if_changed(place, os.fsencode(text))
+        self._builder.add_written(place)
+        self._context.reads.wrote(place)
+        return place

@@ -1,0 +1,54 @@
+"""A compile that fails at an `import` says little of why. These errors say what to do about it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from mcpy.base.errors import Error
+from mcpy.configure.registry import HOST
+from mcpy.model.graph import Action, Graph
+from mcpy.plan.modules.collate import declaring
+
+# A line of source, as compilers quote it in a message.
+_QUOTED = re.compile(
+    r"""[ \d|]*(?P<text>(export\s+)?import\s*((?P<header>[<"].*[>"])|\s(?P<name>[\w.:]+))\s*;"""
+    r"|export\s+module\s+[\w.:]+\s*;|module\s*;)"
+)
+
+
+def explain(failures: Mapping[str, Sequence[str]], graph: Graph) -> Error | None:
+    """`failures` has what each failed command printed, by its label or by its outputs."""
+    for name, lines in failures.items():
+        if found := next(filter(None, map(_QUOTED.match, lines)), None):
+            for action in (each for each in graph.actions if name in (each.label, " ".join(each.files))):
+                if action.is_per_source:
+                    return _explained(action, found, graph)
+    return None
+
+
+def _explained(action: Action, line: re.Match[str], graph: Graph) -> Error | None:
+    source, rule = action.inputs[0], action.command.rule
+    problem = f"{source} has `{line['text']}`"
+    if line["header"]:
+        return Error("module-unsupported", problem, help="include that header: mcpy builds no header units")
+    if action.dyndep or not rule:
+        return None
+    if rule != HOST:
+        return Error(
+            "module-unsupported",
+            f"{problem}, and the {rule} compiler cannot use modules",
+            help="declare what this file defines and needs in a header. Include that here, and in a module\n"
+            "between `module;` and `export module NAME;`. The module can then export or call it",
+        )
+    sources = {each.inputs[0]: each.at for each in graph.actions if each.dyndep}
+    setting = 'set standard = "c++20" or later under [package]'
+    if provider := line["name"] and declaring(line["name"], sources):
+        return Error(
+            "module-missing",
+            f"{source} imports `{line['name']}`, which {action.at} cannot see",
+            found=f"{provider}, in {sources[provider]}",
+            help=f"name that library in `deps`, and {setting}",
+        )
+    help = f"set {HOST}.modules = true under [build], and {setting}"
+    return Error("module-unsupported", f"{problem}, and {action.at} is built without modules", help=help)

@@ -1,5 +1,7 @@
+import sys
+
 import pytest
-from harness import SM80, device_code, symbols
+from harness import SM80, device_code, output, symbols
 
 
 def without_a_card(project, *words):
@@ -34,6 +36,28 @@ def test_providers(project):
     assert "dot_kernel" in symbols(project.artifact("providers", *SM80))
     assert "no cuda device" in without_a_card(project, *SM80)
     assert "0 passed, 0 failed, 2 skipped" in project.mcpy("test", *SM80).stdout
+
+
+def sum_in_python(directory):
+    return output(sys.executable, "-c", "import squares; print(squares.sum(10))", cwd=directory)
+
+
+def test_workspace(project):
+    project.copy_example("workspace")
+    assert device_code(project.artifact("squares")) == {"sm_80", "sm_90", "compute_90"}
+    assert "no CUDA device" in without_a_card(project)
+    assert project.run("--no-accel") == "385"
+    assert "1 passed" in project.mcpy("test", "--no-accel").stdout
+    pip = [sys.executable, "-m", "pip", "install", "--no-build-isolation", "--config-settings=accel=none"]
+    output(*pip, "--target", site := project.scratch / "site", project.root / "python", env=project.env)
+    assert sum_in_python(site) == "385" and (site / "squares-0.1.0.dist-info").is_dir()
+
+
+@pytest.mark.gpu
+def test_the_workspace_adds_on_the_card(project):
+    assert project.copy_example("workspace").run("--accel", "cuda") == "385"
+    assert sum_in_python(project.artifact("squares", "--accel", "cuda").parent) == "385"
+    assert "1 passed" in project.mcpy("test", "--accel", "cuda", "--no-skip").stdout
 
 
 @pytest.mark.gpu

@@ -24,6 +24,8 @@ from pyproject_metadata import StandardMetadata
 
 from mcpy import __version__
 from mcpy.base import layout
+from mcpy.base.reads import Reads
+from mcpy.manifest.workspace import Workspaces
 
 _Settings = Mapping[str, str | list[str]] | None
 
@@ -85,6 +87,8 @@ def _metadata() -> StandardMetadata:
     """`[project]`, with the manifest's name and version where it has none."""
     project = tomli.loads(Path("pyproject.toml").read_text("utf-8-sig")).get("project", {})
     package = tomli.loads(Path(layout.MANIFEST).read_text("utf-8-sig")).get("package", {})
+    if workspace := Workspaces(Reads()).of("."):
+        package = {**workspace.table.child("package", {}).value, **package}
     project = {"name": package.get("name"), "version": package.get("version", "0.0.0"), **project}
     project["dynamic"] = [key for key in project.get("dynamic", ()) if key != "version"]
     return StandardMetadata.from_pyproject({"project": project})

@@ -21,7 +21,7 @@ def resolved(manifests, *features, default=True, options=None, accelerator="none
         packages[name] = Package(read_manifest(Node(table, name, "", [])), name, name, "1")
     request = Request(features=list(features), default_features=default, options=options or {})
     truths = {"accelerator": {accelerator}}
-    return Resolver(packages["app"], request, truths, lambda each, _: packages[each.location]).resolve()
+    return Resolver([packages["app"]], request, truths, lambda each: packages[each.location]).resolve()
 
 
 def features(*arguments, **options):

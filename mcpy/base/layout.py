@@ -2,8 +2,6 @@
 
 import os
 
-from mcpy.base.errors import Error
-
 MANIFEST = "mcpy.toml"
 LOCK_FILE = "mcpy.lock"
 BUILD_PROGRAM = "build.py"
@@ -66,13 +64,10 @@ class BuildDir:
         return path.startswith(self.state) or (path.startswith(self.path) and path.endswith(".o"))
 
 
-def find_root(start: str) -> str | None:
-    directory = os.path.realpath(start)
-    while not os.path.isfile(os.path.join(directory, MANIFEST)):
-        if directory == (parent := os.path.dirname(directory)):
-            return None
-        directory = parent
-    return directory
+def above(directory: str) -> list[str]:
+    """The directories that hold this absolute one, the nearest first."""
+    parts = directory.rstrip("/").split("/")
+    return ["/".join(parts[:count]) or "/" for count in range(len(parts) - 1, 0, -1)]
 
 
 class Entered:
@@ -87,17 +82,6 @@ class Entered:
     def __exit__(self, *_: object) -> None:
         if os.path.isdir(self._before):  # `mcpy clean` may have removed it.
             os.chdir(self._before)
-
-
-def in_project(start: str) -> Entered:
-    root = find_root(start)
-    if root is None:
-        raise Error(
-            "manifest-missing",
-            f"there is no {MANIFEST} in {start} or above it",
-            help="go to a project, name one with -C DIR, or start one with `mcpy new NAME`",
-        )
-    return Entered(root)
 
 
 def shorten(path: str | os.PathLike[str]) -> str:

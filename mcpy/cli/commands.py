@@ -48,15 +48,20 @@ def mcpy(context: click.Context, directory: str | None) -> None:
 @click.argument("name")
 @click.option("--accel", metavar="SPEC", help="Start with a kernel for this backend, and a CPU fallback.")
 @click.option("--pack", is_flag=True, help="Write a rule pack instead.")
+@click.option("--modules", is_flag=True, help="Start with a module, and a program that imports it.")
 @flags.general
-def new(line: CommandLine, name: str, accel: str | None, pack: bool, **values: Any) -> Result:
+def new(line: CommandLine, name: str, accel: str | None, pack: bool, modules: bool, **values: Any) -> Result:
     """Write a starter project."""
     from mcpy.verbs.new import create, create_pack
 
     path = os.path.join(line.begin(values), name)
-    if pack and accel:
-        raise click.UsageError("--pack and --accel exclude each other")
-    return create_pack(path, line.terminal) if pack else create(path, accel or "", line.terminal)
+    if sum(map(bool, (pack, accel, modules))) > 1:
+        raise click.UsageError("--pack, --accel and --modules exclude each other")
+    return (
+        create_pack(path, line.terminal)
+        if pack
+        else create(path, accel or "", line.terminal, modules=modules)
+    )
 
 
 @mcpy.command()
@@ -81,6 +86,9 @@ def run(line: CommandLine, target: str | None, **values: Any) -> Result:
 @click.argument("patterns", nargs=-1)
 @click.option("--no-skip", is_flag=True, help="Count a skipped test as a failure.")
 @click.option("--junit", type=click.Path(dir_okay=False), help="Write the results as JUnit XML.")
+@click.option(
+    "--affected", metavar="REV", help="Run only what the changes since this git revision can reach."
+)
 @flags.runner
 @flags.planning
 def test(line: CommandLine, patterns: tuple[str, ...], **values: Any) -> Result:
@@ -100,7 +108,7 @@ def install(line: CommandLine, prefix: str, bundle: bool, **values: Any) -> Resu
 
     return install(
         line.begin(values),
-        flags.request(values),
+        line.request(values),
         flags.options(values),
         os.path.abspath(prefix),
         line.terminal,
@@ -115,7 +123,7 @@ def plan(line: CommandLine, **values: Any) -> Result:
     from mcpy.verbs.plan import plan
 
     detail = "command" if values["verbose"] else "nothing" if values["quiet"] else "label"
-    return plan(line.begin(values), flags.request(values), line.terminal, detail)
+    return plan(line.begin(values), line.request(values), line.terminal, detail)
 
 
 @mcpy.command()
@@ -124,7 +132,7 @@ def doctor(line: CommandLine, **values: Any) -> Result:
     """Report what this machine can build and run."""
     from mcpy.verbs.doctor import doctor
 
-    return doctor(line.begin(values), flags.request(values), flags.options(values), line.terminal)
+    return doctor(line.begin(values), line.request(values), flags.options(values), line.terminal)
 
 
 @mcpy.command()
@@ -140,7 +148,7 @@ def inspect(
 
     if kernels and files:
         raise click.UsageError("--kernels measures the project's sources, and takes no file")
-    start, request = line.begin(values), flags.request(values).replace(kernels=kernels)
+    start, request = line.begin(values), line.request(values).replace(kernels=kernels)
     if files:
         return inspect_files(start, request, files, on)
     return inspect_project(start, request, flags.options(values), on, line.terminal)
@@ -153,7 +161,7 @@ def why(line: CommandLine, subject: str | None, **values: Any) -> Result:
     """Explain the last build, or a file's or a package's part in this one."""
     from mcpy.verbs.why import about, last_build
 
-    start, request = line.begin(values), flags.request(values)
+    start, request = line.begin(values), line.request(values)
     return about(subject, start, request, line.terminal) if subject else last_build(start)
 
 
@@ -165,7 +173,7 @@ def graph(line: CommandLine, actions: bool, **values: Any) -> Result:
     from mcpy.verbs.graph import draw
 
     mermaid = values["format"] == "mermaid"
-    return draw(line.begin(values), flags.request(values), line.terminal, actions=actions, mermaid=mermaid)
+    return draw(line.begin(values), line.request(values), line.terminal, actions=actions, mermaid=mermaid)
 
 
 @mcpy.command()
@@ -174,7 +182,7 @@ def tree(line: CommandLine, **values: Any) -> Result:
     """Show the packages, their features and their capabilities."""
     from mcpy.verbs.packages import tree
 
-    return tree(line.begin(values), flags.request(values), line.terminal)
+    return tree(line.begin(values), line.request(values), line.terminal)
 
 
 @mcpy.command()
@@ -184,16 +192,18 @@ def update(line: CommandLine, names: tuple[str, ...], **values: Any) -> Result:
     """Move the named pins in mcpy.lock, or all."""
     from mcpy.verbs.packages import update
 
-    return update(line.begin(values), flags.request(values), names, line.terminal)
+    return update(line.begin(values), line.request(values), names, line.terminal)
 
 
 @mcpy.command()
+@flags.members
+@flags.workspace
 @flags.general
-def clean(line: CommandLine, **values: Any) -> Result:
-    """Remove all build output."""
+def clean(line: CommandLine, members: tuple[str, ...], workspace: bool, **values: Any) -> Result:
+    """Remove all build output, or that of some members."""
     from mcpy.verbs.clean import clean
 
-    return clean(line.begin(values), line.terminal)
+    return clean(line.begin(values), () if workspace else members, line.terminal)
 
 
 @mcpy.command()

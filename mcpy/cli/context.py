@@ -14,6 +14,7 @@ from mcpy.base.reporting import Result
 from mcpy.cli import flags, invocation
 from mcpy.cli.invocation import Invocation
 from mcpy.cli.terminal import Terminal
+from mcpy.model.request import Request
 
 
 @dataclass
@@ -32,12 +33,15 @@ class CommandLine:
         self.terminal.structured, self.terminal.quiet = values["format"] == "json", values["quiet"]
         return os.path.abspath(os.path.join(self.directory, values["directory"] or "."))
 
+    def request(self, values: dict[str, Any]) -> Request:
+        return flags.request(values, self.begin(values))
+
     def perform(self, verb: str, names: list[str], values: dict[str, Any]) -> Result:
         """Run `build`, `run` or `test`, and spare the next such command line the parser."""
         parsed = Invocation(
             verb=verb,
             start=self.begin(values),
-            request=flags.request(values),
+            request=self.request(values),
             options=flags.options(values),
             names=names,
             json=self.terminal.structured,
@@ -46,7 +50,7 @@ class CommandLine:
         try:
             return parsed.perform(self.passed_on, self.terminal)
         finally:
-            with contextlib.suppress(OSError):  # It is only a saving.
+            with contextlib.suppress(OSError, Error):  # It is only a saving.
                 invocation.keep(self.words, parsed)
 
 

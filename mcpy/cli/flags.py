@@ -25,7 +25,13 @@ _GENERAL = [
     click.option("-q", "--quiet", is_flag=True, help="Show only results, warnings and errors."),
     click.pass_obj,
 ]
+members = click.option(
+    "-p", "--package", "members", multiple=True, metavar="NAME", help="Take this member. Repeatable."
+)
+workspace = click.option("--workspace", is_flag=True, help="Take all the workspace's members.")
 _PLANNING = [
+    members,
+    workspace,
     click.option("--accel", multiple=True, metavar="SPEC", help="Build for these devices. Repeatable."),
     click.option("--no-accel", is_flag=True, help="Build with no accelerator."),
     click.option("--release", is_flag=True, help="Use the release profile."),
@@ -60,7 +66,7 @@ def drawing(verb: _Verb) -> _Verb:
     return planning(verb, "dot", "mermaid")
 
 
-def request(values: dict[str, Any]) -> Request:
+def request(values: dict[str, Any], start: str) -> Request:
     if values["accel"] and values["no_accel"]:
         raise click.UsageError("--accel and --no-accel exclude each other")
     if values["release"] and values["profile"] not in (None, "release"):
@@ -80,6 +86,9 @@ def request(values: dict[str, Any]) -> Request:
         target=values["triple"],
         offline=values["offline"],
         locked=values["locked"],
+        start=start,
+        members=list(values["members"]),
+        workspace=values["workspace"],
     )
 
 
@@ -97,6 +106,7 @@ def options(values: dict[str, Any]) -> Options:
         runner=runner,
         no_skip=values.get("no_skip", False),
         junit=os.path.abspath(values["junit"]) if values.get("junit") else None,
+        affected=values.get("affected"),
     )
 
 

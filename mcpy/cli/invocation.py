@@ -4,10 +4,12 @@ import os
 import sys
 
 from mcpy.base import cache, layout, records
+from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Result
 from mcpy.base.values import Value
 from mcpy.cli.terminal import Terminal
+from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 
 
@@ -38,7 +40,10 @@ class Invocation(Value):
 
 def recall(words: list[str]) -> Invocation | None:
     # A wrong guess at the root costs only time: an entry is used only if it has these very words.
-    root = layout.find_root(words[words.index("-C") + 1] if "-C" in words[:-1] else ".")
+    try:
+        root = roots.find_root(words[words.index("-C") + 1] if "-C" in words[:-1] else ".")
+    except Error:
+        return None  # A verb that needs the root will say what is wrong with it.
     entry = cache.load(_path(root, words), _key(words)) if root else None
     if entry is None or not entry.holds():
         return None
@@ -48,7 +53,7 @@ def recall(words: list[str]) -> Invocation | None:
 
 def keep(words: list[str], invocation: Invocation) -> None:
     """Only in a project that has been planned, so that a refusal leaves no `target/` behind."""
-    root = layout.find_root(invocation.start)
+    root = roots.find_root(invocation.start)
     if root and os.path.isdir(state := f"{root}/{layout.SHARED_STATE}") and not os.path.islink(state):
         fields = dict(vars(invocation))
         value = (fields, vars(fields.pop("request")), vars(fields.pop("options")))

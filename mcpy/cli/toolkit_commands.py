@@ -33,7 +33,7 @@ def toolkit_install(line: CommandLine, specs: tuple[str, ...], **values: Any) ->
     """Install the named toolkits, or the project's."""
     from mcpy.verbs.toolkit import install
 
-    return install(line.begin(values), flags.request(values), list(specs), line.terminal)
+    return install(line.begin(values), line.request(values), list(specs), line.terminal)
 
 
 @toolkit.command("remove")
@@ -54,7 +54,7 @@ def toolkit_path(line: CommandLine, spec: str, **values: Any) -> Result:
     """Print a toolkit's directory."""
     from mcpy.verbs.toolkit import locate
 
-    return locate(line.begin(values), flags.request(values), spec, line.terminal)
+    return locate(line.begin(values), line.request(values), spec, line.terminal)
 
 
 @toolkit.command("run")
@@ -65,4 +65,4 @@ def toolkit_run(line: CommandLine, **values: Any) -> Result:
 
     if not line.passed_on:
         raise click.UsageError("a command is needed, after `--`")
-    return run(line.begin(values), flags.request(values), line.passed_on, line.terminal)
+    return run(line.begin(values), line.request(values), line.passed_on, line.terminal)

@@ -21,7 +21,7 @@ class AccelRequest(NamedTuple):
 def requested_accel(request: Request, root: Manifest) -> AccelRequest:
     default = root.accel
     if request.accel is None:
-        return AccelRequest(default or Accel(), "" if default is None else f"{root.file}, build.accel")
+        return AccelRequest(default or Accel(), root.accel_at)
     try:
         asked = accels.parse(*request.accel)
     except Error as error:

@@ -40,15 +40,20 @@ def left_after(pending: Pending, graph: Graph, finished: Iterable[str], reached:
 
     On the way to those, it may have found that an action need not run after all.
     """
-    makers = {path: action for action in _among(graph, pending) for path in action.files}
+    done = needed_for(reached, graph, _among(graph, pending)).union(finished)
+    return {key: listed for key, listed in pending.items() if key not in done}
+
+
+def needed_for(goals: Iterable[str], graph: Graph, actions: Iterable[Action]) -> set[str]:
+    """The files and aliases that these goals lead to, through some of the graph's actions."""
+    makers = {path: action for action in actions for path in action.files}
 
     def needs(name: str) -> Sequence[str]:
         if action := makers.get(name):
             return [action.key, *action.inputs, action.after, action.dyndep]
         return graph.aliases.get(name, ())
 
-    done = {*finished, *reachable(reached, needs)}
-    return {key: listed for key, listed in pending.items() if key not in done}
+    return set(reachable(goals, needs))
 
 
 def read_too_early(

@@ -66,7 +66,7 @@ class Dependency(NamedTuple):
     include_dirs: tuple[str, ...]
     libs: tuple[str, ...] | None
     accel: Accel | None
-    # The directory of the package that asks for it.
+    # The directory of the manifest that gives its source.
     base: str
 
     @property
@@ -93,53 +93,12 @@ class Option(NamedTuple):
         return text
 
 
-def read_dependencies(table: Node, when: Condition) -> Iterator[Dependency]:
+def read_dependencies(table: Node, when: Condition, offered: Node | None) -> Iterator[Dependency]:
+    """`offered` is the `[workspace.dependencies]` that it may take from."""
     for name, node in table.entries():
-        node.parsed(valid_name, name)
-        if isinstance(node.value, str):
-            raise node.error(
-                "there is no registry to look a version up in", 'write { path = "…" } or { git = "…" }'
-            )
-        node.only({*_SHARED_KEYS, *KINDS, *_BUILD_KEYS}.union(*(kind.keys for kind in KINDS.values())))
-        sources = [key for key in KINDS if key in node]
-        if len(sources) != 1:
-            raise node.error("a dependency has one source", "give one of " + ", ".join(KINDS))
-        source = sources[0]
-        keys = KINDS[source].keys
-        if "build" in node and source in ("path", "git"):
-            keys = (*_BUILD_KEYS, *(_GIT_KEYS if source == "git" else ()))
-            node.require("targets", 'targets = ["NAME"]')
-        for key, child in node.entries():
-            if key not in (source, *_SHARED_KEYS, *keys):
-                raise child.error(f"a `{source}` dependency has no `{key}`", "remove the key")
-        references = [f"{key}={_argument(node.child(key))}" for key in _REFERENCES if key in node]
-        if len(references) > 1:
-            raise node.error("a git dependency follows one reference", "keep one of tag, branch and rev")
-        subdir = node.get("subdir", str, "")
-        if subdir.startswith("/") or ".." in subdir.split("/"):
-            raise node.child("subdir").error("this leads out of the repository", "name a directory inside it")
-        dependency = Dependency(
-            name=name,
-            at=node.at,
-            when=both(when, node.when()),
-            source=source,
-            location=node.child(source).of(str) if source == "path" else _argument(node.child(source)),
-            reference="".join(references),
-            subdir=subdir,
-            version=node.get("version", str, ""),
-            optional=node.get("optional", bool, False),
-            features=node.strings("features"),
-            default_features=node.get("default_features", bool, node.get("default-features", bool, True)),
-            options={k: scalar_text(v.of(str, int, bool)) for k, v in node.child("options", {}).entries()},
-            build=node.child("build").choice(["cmake"]) if "build" in node else "",
-            targets=node.strings("targets"),
-            components=node.strings("components"),
-            defines=_defines(node),
-            include_dirs=node.strings("include_dirs"),
-            libs=node.strings("libs") if "libs" in node else None,
-            accel=node.child("accel").parsed(accel.parse) if "accel" in node else None,
-            base=os.path.dirname(node.file) or ".",
-        )
+        is_taken = isinstance(node.value, dict) and "workspace" in node
+        dependency = _from_workspace(name, node, offered) if is_taken else _read_dependency(name, node)
+        dependency = dependency._replace(when=both(when, dependency.when))
         if any(test.key == "compiler" for test in dependency.when.tests()):
             raise node.error(
                 f"the compiler cannot choose the dependency `{name}`: it is probed after they are chosen",
@@ -147,6 +106,85 @@ def read_dependencies(table: Node, when: Condition) -> Iterator[Dependency]:
                 "condition-too-late",
             )
         yield dependency
+
+
+def read_offered(name: str, node: Node) -> Dependency:
+    """An entry of `[workspace.dependencies]`."""
+    dependency = _read_dependency(name, node)
+    for key in (key for key in ("optional", "when") if key in node):
+        raise node.child(key).error(f"`{key}` is each member's own choice", "move it beside workspace = true")
+    return dependency
+
+
+def _from_workspace(name: str, node: Node, offered: Node | None) -> Dependency:
+    if not node.only(("workspace", "features", "options", "optional", "when")).get("workspace", bool, True):
+        raise node.child("workspace").error("this can only be true", "remove it, and give a source")
+    if offered is None:
+        raise node.error("this package is in no workspace", "list it in a root's `members`, or give a source")
+    if name not in offered:
+        raise node.error(f"there is no `{name}` in {offered.at}", suggest(name, offered.value))
+    shared = read_offered(name, offered.child(name))
+    return shared._replace(
+        at=node.at,
+        when=node.when(),
+        optional=node.get("optional", bool, False),
+        features=shared.features + node.strings("features"),
+        options={**shared.options, **_options(node)},
+    )
+
+
+def _read_dependency(name: str, node: Node) -> Dependency:
+    node.parsed(valid_name, name)
+    if isinstance(node.value, str):
+        raise node.error(
+            "there is no registry to look a version up in", 'write { path = "…" } or { git = "…" }'
+        )
+    node.only({*_SHARED_KEYS, *KINDS, *_BUILD_KEYS}.union(*(kind.keys for kind in KINDS.values())))
+    sources = [key for key in KINDS if key in node]
+    if len(sources) != 1:
+        raise node.error("a dependency has one source", "give one of " + ", ".join(KINDS))
+    source = sources[0]
+    keys = KINDS[source].keys
+    if "build" in node and source in ("path", "git"):
+        keys = (*_BUILD_KEYS, *(_GIT_KEYS if source == "git" else ()))
+        node.require("targets", 'targets = ["NAME"]')
+    for key, child in node.entries():
+        if key not in (source, *_SHARED_KEYS, *keys):
+            raise child.error(f"a `{source}` dependency has no `{key}`", "remove the key")
+    references = [f"{key}={_argument(node.child(key))}" for key in _REFERENCES if key in node]
+    if len(references) > 1:
+        raise node.error("a git dependency follows one reference", "keep one of tag, branch and rev")
+    subdir = node.get("subdir", str, "")
+    if subdir.startswith("/") or ".." in subdir.split("/"):
+        raise node.child("subdir").error("this leads out of the repository", "name a directory inside it")
+    return Dependency(
+        name=name,
+        at=node.at,
+        when=node.when(),
+        source=source,
+        location=node.child(source).of(str) if source == "path" else _argument(node.child(source)),
+        reference="".join(references),
+        subdir=subdir,
+        version=node.get("version", str, ""),
+        optional=node.get("optional", bool, False),
+        features=node.strings("features"),
+        default_features=node.get("default_features", bool, node.get("default-features", bool, True)),
+        options=_options(node),
+        build=node.child("build").choice(["cmake"]) if "build" in node else "",
+        targets=node.strings("targets"),
+        components=node.strings("components"),
+        defines=_defines(node),
+        include_dirs=node.strings("include_dirs"),
+        libs=node.strings("libs") if "libs" in node else None,
+        accel=node.child("accel").parsed(accel.parse) if "accel" in node else None,
+        base=os.path.dirname(node.file) or ".",
+    )
+
+
+def _options(node: Node) -> dict[str, str]:
+    return {
+        name: scalar_text(child.of(str, int, bool)) for name, child in node.child("options", {}).entries()
+    }
 
 
 def _defines(node: Node) -> tuple[str, ...]:

@@ -17,12 +17,16 @@ from mcpy.manifest.layers import Item, Layer, read_layer
 from mcpy.manifest.node import Node, valid_name
 from mcpy.manifest.profiles import Profiles, read_profiles
 from mcpy.manifest.targets import ActionSpec, TargetSpec, read_action, read_target
+from mcpy.manifest.workspace import Workspace
 from mcpy.model.toolkits import SYSTEM, VERSION
 
 _TABLES = (
     *("package", "build", "target", "targets", "actions", "profile", "floors", "toolkits"),
-    *("dependencies", "features", "options", "capabilities"),
+    *("dependencies", "features", "options", "capabilities", "workspace"),
 )
+# A workspace's root that is no package has only these, and a name that no package can have.
+_ROOT_TABLES = ("workspace", "profile", "toolkits", "capabilities", "floors")
+_NO_PACKAGE = "~workspace"
 _PACKAGE_KEYS = (
     *("name", "version", "description", "license", "standard", "c_standard"),
     *("provides", "exclusive", "requires", "rule_packs"),
@@ -44,6 +48,7 @@ class Manifest(NamedTuple):
     requires: tuple[str, ...]
     rule_packs: tuple[Item, ...]
     accel: Accel | None
+    accel_at: str
     # `[build]`, then each `[target.'cfg(…)'.build]`.
     layers: tuple[Layer, ...]
     targets: tuple[TargetSpec, ...]
@@ -57,19 +62,35 @@ class Manifest(NamedTuple):
     pins: Mapping[str, Item]
     conditions: tuple[tuple[Condition, str], ...]
 
+    @property
+    def is_package(self) -> bool:
+        return self.name != _NO_PACKAGE
+
     def all_layers(self) -> Iterator[Layer]:
         profiles = [layer for _, layers in self.profiles.values() for layer in layers]
         for layer in (*self.layers, *(target.layer for target in self.targets), *profiles):
             yield from layer.nested()
 
 
-def read_manifest(root: Node) -> Manifest:
-    package = root.only(_TABLES).require("package", '[package] with name = "…"').only(_PACKAGE_KEYS)
+def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
+    """`workspace` is the one whose member or root it is."""
+    if "workspace" in root.only(_TABLES) and "package" not in root:
+        return _read_bare_root(root, workspace)
+    package = root.require("package", '[package] with name = "…"').only(_PACKAGE_KEYS)
+    defaults = workspace.table.child("package", {}) if workspace else package
+    offered = workspace.table.child("dependencies", {}) if workspace else None
+
+    def inherited(key: str, default: str) -> Node:
+        return (package if key in package else defaults).child(key, default)
+
     for key in ("description", "license"):
-        package.get(key, str, "")
+        inherited(key, "").of(str)
     build = root.child("build", {})
+    accels = [table.child("accel") for table in (root.child("workspace", {}), build) if "accel" in table]
+    if accels[1:]:
+        raise accels[1].error("the workspace has an accel too", "keep only workspace.accel")
     layers = [read_layer(build, others=("accel",))]
-    dependencies = list(read_dependencies(root.child("dependencies", {}), ALWAYS))
+    dependencies = list(read_dependencies(root.child("dependencies", {}), ALWAYS, offered))
     for key, node in root.child("target", {}).entries():
         if not re.match(r"\s*cfg\s*\(", key):
             raise node.error(
@@ -77,20 +98,19 @@ def read_manifest(root: Node) -> Manifest:
             )
         when = node.only(("build", "dependencies")).condition(key)
         layers.append(read_layer(node.child("build", {}), when=when))
-        dependencies += read_dependencies(node.child("dependencies", {}), when)
+        dependencies += read_dependencies(node.child("dependencies", {}), when, offered)
     manifest = Manifest(
         file=root.file,
         name=package.require("name", 'name = "…"').parsed(valid_name),
-        version=package.child("version", "0.0.0").parsed(valid_version),
-        standard=package.child("standard", "c++17").choice(
-            [p + y for p in ("c++", "gnu++") for y in _CXX_YEARS]
-        ),
-        c_standard=package.child("c_standard", "c11").choice([p + y for p in ("c", "gnu") for y in _C_YEARS]),
+        version=inherited("version", "0.0.0").parsed(valid_version),
+        standard=inherited("standard", "c++17").choice([p + y for p in ("c++", "gnu++") for y in _CXX_YEARS]),
+        c_standard=inherited("c_standard", "c11").choice([p + y for p in ("c", "gnu") for y in _C_YEARS]),
         provides=package.strings("provides"),
         exclusive=package.strings("exclusive"),
         requires=package.strings("requires"),
         rule_packs=tuple(Item(node.of(str), node.at) for node in package.child("rule_packs", []).elements()),
-        accel=build.child("accel").parsed(accel.parse) if "accel" in build else None,
+        accel=accels[0].parsed(accel.parse) if accels else None,
+        accel_at=accels[0].at if accels else "",
         layers=tuple(layers),
         targets=tuple(read_target(*entry) for entry in root.child("targets", {}).entries()),
         actions=tuple(read_action(*entry) for entry in root.child("actions", {}).entries()),
@@ -106,6 +126,15 @@ def read_manifest(root: Node) -> Manifest:
     for condition, at in manifest.conditions:
         check_condition(condition, at, manifest)
     return manifest
+
+
+def _read_bare_root(root: Node, workspace: Workspace | None) -> Manifest:
+    for key, node in root.entries():
+        if key not in _ROOT_TABLES:
+            help = "move it to a member, or give the root a [package]"
+            raise node.error(f"this root is no package, and so has no `{key}`", help)
+    named = root._replace(value={**root.value, "package": {"name": "workspace"}})
+    return read_manifest(named, workspace)._replace(name=_NO_PACKAGE)
 
 
 def bare_manifest(name: str, origin: str) -> Manifest:

@@ -24,6 +24,11 @@ class Request(Value):
     # Whether to plan what `mcpy install`, and `mcpy inspect --kernels`, need as well.
     installing: bool = False
     kernels: bool = False
+    # These choose among a workspace's members: where -C leads, the names after -p, and --workspace.
+    # All members are planned whichever are chosen, unless it is `installing`.
+    start: str
+    members: list[str]
+    workspace: bool
 
 
 class Options(Value):
@@ -37,3 +42,5 @@ class Options(Value):
     runner: list[str] | None = None
     no_skip: bool = False
     junit: str | None = None
+    # The git revision of --affected.
+    affected: str | None = None

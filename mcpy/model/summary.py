@@ -5,6 +5,7 @@ import os
 from mcpy.base.errors import Diagnostic
 from mcpy.base.reporting import Result
 from mcpy.base.values import Plain, Value
+from mcpy.model.members import Membership
 
 
 class Goal(Value):
@@ -29,6 +30,8 @@ class Goal(Value):
     cwd: str | None
     timeout: float
     skip: str | None
+    # Why this configuration cannot build it: an error's code, summary and details.
+    refusal: tuple[str, str, dict[str, str]] | None
 
 
 class Configured(Result):
@@ -42,12 +45,14 @@ class Configured(Result):
 
 
 class Summary(Value):
+    # The root's name, or its directory's if it is no package.
     package: str
+    membership: Membership
     accel: str
     dir: str
     # By `PACKAGE/TARGET`.
     goals: dict[str, Goal]
-    # The root's targets that `when` turns off.
+    # The members' targets that `when` turns off.
     off: list[str]
     diagnostics: list[Diagnostic]
     # What to say before a program or a test runs.
@@ -59,8 +64,10 @@ class Summary(Value):
         return Configured(accel=self.accel, dir=os.path.abspath(self.dir))
 
     def to_record(self) -> Plain:
-        return {**vars(self), "goals": {key: vars(goal) for key, goal in self.goals.items()}}
+        goals = {key: vars(goal) for key, goal in self.goals.items()}
+        return {**vars(self), "membership": vars(self.membership), "goals": goals}
 
     @staticmethod
     def from_record(record: Plain) -> "Summary":
-        return Summary(**{**record, "goals": {key: Goal(**goal) for key, goal in record["goals"].items()}})
+        goals = {key: Goal(**goal) for key, goal in record["goals"].items()}
+        return Summary(**{**record, "membership": Membership(**record["membership"]), "goals": goals})

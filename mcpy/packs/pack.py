@@ -51,8 +51,10 @@ class Pack:
     crosses: ClassVar[bool] = False
     # Names for `mcpy inspect --on`, in lower case with no spaces, and their architectures.
     cards: ClassVar[Mapping[str, str]] = {}
-    # Directories that `mcpy new` copies, one over the other, to make a project.
+    # Directories that `mcpy new` copies, one over the other, to make a project; and the host pack's
+    # for `--modules`.
     templates: ClassVar[Sequence[Path]] = ()
+    module_templates: ClassVar[Sequence[Path]] = ()
     # What `mcpy explain` says of this pack's own error codes.
     codes: ClassVar[Mapping[str, str]] = {}
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mcpy.base import layout, ownership
-from mcpy.base.errors import diagnostic
+from mcpy.base.errors import Error, diagnostic
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import KeptOnFailure, Reporter
@@ -21,13 +21,15 @@ from mcpy.lang.conditions import Truths
 from mcpy.machine.findings import Findings
 from mcpy.manifest.layers import Layer
 from mcpy.manifest.profiles import Profile, choose_profile
+from mcpy.model.members import Membership
 from mcpy.model.request import Request
 from mcpy.packs import user_code
 from mcpy.plan.context import PlanContext
 from mcpy.plan.planner import Plan, make_plan
 from mcpy.platform import lifeline
-from mcpy.resolve.loader import Loader, load_directory
+from mcpy.resolve.loader import Loader
 from mcpy.resolve.lock import Lock
+from mcpy.resolve.members import load_project
 from mcpy.resolve.package import Package
 from mcpy.resolve.tree import build_truths, resolve
 from mcpy.run import plans, scheduling
@@ -71,6 +73,7 @@ class Project(NamedTuple):
     """What the manifests say, before any compiler is looked for."""
 
     root: Package
+    membership: Membership
     # Each after those that it needs.
     packages: Sequence[Package]
     profile: Profile
@@ -81,14 +84,18 @@ class Project(NamedTuple):
 
 
 def resolve_project(request: Request, findings: Findings, reporter: Reporter) -> Project:
-    written = load_directory(".", "the root", findings.reads)
-    profile, profile_layers = choose_profile(written.manifest.profiles, request.profile)
-    accel = requested_accel(request, written.manifest)
+    written = load_project(findings.reads)
+    findings.diagnostics += written.warnings
+    if not written.members:
+        problem, help = "this workspace has no members", "start one with `mcpy new NAME`"
+        raise Error("manifest-invalid", problem, at=f"{layout.MANIFEST}, workspace.members", help=help)
+    profile, profile_layers = choose_profile(written.root.manifest.profiles, request.profile)
+    accel = requested_accel(request, written.root.manifest)
     truths = build_truths(accel.accel, profile.name, request.target)
-    loader = Loader(written, request, findings.reads, reporter)
-    packages = resolve(written, request, truths, loader, findings)
-    root = next(package for package in packages if package.name == written.name)
-    return Project(root, packages, profile, profile_layers, accel, truths, loader.lock)
+    loader = Loader(written.packages, request, findings.reads, reporter)
+    packages = resolve(written.packages, request, truths, loader, findings)
+    root = next(package for package in packages if package.name == written.root.name)
+    return Project(root, written.membership, packages, profile, profile_layers, accel, truths, loader.lock)
 
 
 def open_packs(
@@ -111,9 +118,10 @@ def plan_project(
         profile_layers=project.profile_layers,
         truths={**project.truths, "compiler": {prober.packs.get(HOST).compiler}},
         root=project.root,
+        membership=project.membership,
         packages=project.packages,
         caller=request.cwd,
-        installing=request.installing,
+        installing=project.membership.chosen(request) if request.installing else [],
         wants_kernels=request.kernels,
         reads=findings.reads,
         packs=prober.packs,

@@ -21,6 +21,7 @@ from mcpy.plan.sources import Group, Sources, check_consumed, target_sources
 from mcpy.plan.targets import Target
 
 _NO_SETTINGS = Settings()
+_FOR_WANT_OF_AN_ACCEL = ("accel-mismatch", "source-unconsumed")
 
 
 class Assembly(NamedTuple):
@@ -31,6 +32,8 @@ class Assembly(NamedTuple):
     needs: Mapping[Target, list[Target]]
     # The settings that each passes on to what links it.
     exports: Mapping[Target, list[Piece]]
+    # In a workspace, those that this accel cannot build. Only a command that needs one is refused.
+    refused: Mapping[Target, Error]
 
 
 def assemble(context: PlanContext, builder: Builder, wanted: Sequence[Target]) -> Assembly:
@@ -45,6 +48,7 @@ class _Assembler:
         self._by_output = {target.output: target for target in context.members.targets()}
         self._built: dict[Target, Built] = {}
         self._exports: dict[Target, list[Piece]] = {}
+        self._refused: dict[Target, Error] = {}
         # For each target, the packs of which its dependents can import modules.
         self._importable: dict[Target, frozenset[str]] = {}
 
@@ -56,13 +60,29 @@ class _Assembler:
         pic = set(reachable(loaded, self._libraries))
         needs = {}
         for group in groups:
-            self._add_group(group, pic=group[0] in pic)
+            try:
+                self._add_group(group, pic=group[0] in pic)
+            except Error as error:
+                if not self._context.membership.is_workspace or error.code not in _FOR_WANT_OF_AN_ACCEL:
+                    raise
+                self._refuse(group, error)
             # Its packs may have added actions that run tools.
             needs.update({target: self._needs(target) for target in group})
-        return Assembly(self._built, needs, self._exports)
+        return Assembly(self._built, needs, self._exports, self._refused)
+
+    def _refuse(self, group: Sequence[Target], error: Error) -> None:
+        for target in group:
+            self._refused[target] = error
+            self._built.pop(target, None)
+            # Some of its compiles may be in the graph already. No goal leads to them.
+            self._builder.add_alias(self._context.config.dir.alias("ready", target.key), ())
 
     def _add_group(self, group: Sequence[Target], *, pic: bool) -> None:
         """One target, or static libraries that need each other."""
+        for library in (
+            each for target in group for each in self._libraries(target) if each in self._refused
+        ):
+            raise self._refused[library]
         if len(group) > 1 or group[0] in self._libraries(group[0]):
             if len(group) == 1 or any(target.kind != "lib" for target in group):
                 needs_first(group, self._libraries, "targets", lambda target: target.key)  # It raises.

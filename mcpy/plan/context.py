@@ -13,8 +13,9 @@ from mcpy.lang.conditions import Truths
 from mcpy.machine.tools import Tool
 from mcpy.manifest.layers import Layer
 from mcpy.manifest.profiles import Profile
+from mcpy.model.members import Membership
 from mcpy.packs.pack import Pack
-from mcpy.plan.targets import Members
+from mcpy.plan.targets import Member, Members
 from mcpy.resolve.package import Package
 
 
@@ -26,12 +27,13 @@ class PlanContext(Value):
     # What conditions can test, a package's own features and options aside.
     truths: Truths
     root: Package
+    membership: Membership
     # Each after those that it needs.
     packages: Sequence[Package]
     # Where the command was typed.
     caller: str
-    # Whether to plan what `mcpy install`, and `mcpy inspect --kernels`, need as well.
-    installing: bool
+    # The names of the packages that `mcpy install` is about, and whether `mcpy inspect --kernels` is asking.
+    installing: Sequence[str]
     wants_kernels: bool
 
     # The ways to ask about the machine. Each answers on demand, and remembers what it was asked.
@@ -41,6 +43,13 @@ class PlanContext(Value):
 
     # The packages' targets. There are none yet while `declare_targets` works them out.
     members: Members = Members()
+
+    def is_own(self, package: Package) -> bool:
+        """Whether it is built for its own sake, as the root and a workspace's members are."""
+        return package.name in self.membership.dirs
+
+    def own_members(self) -> list[Member]:
+        return [self.members[name] for name in self.membership.dirs]
 
     def tool(self, name: str) -> Tool:
         return self.prober.tool(name, filter(self.config.is_active, self.packs.each()))

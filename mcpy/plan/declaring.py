@@ -40,17 +40,24 @@ class _Declarations:
         # The targets that each name stands for: a table's name for all its rounds, and a round's for itself.
         self._named: dict[str, list[str]] = {}
         self._context, self._scope = context, Scope(context, package)
-        is_root = package is context.root
-        for spec in package.manifest.targets or [self._default_target()]:
-            if spec.kind != "test" or is_root:
+        is_own = context.is_own(package)
+        for spec in package.manifest.targets or (
+            [self._default_target()] if package.manifest.is_package else []
+        ):
+            if spec.kind != "test" or is_own:
                 self._declare(spec)
-        if is_root:
+        if is_own:
             self._find_tests()
 
     def make_room(self, taken: set[str]) -> None:
-        """A file whose place is `taken` moves into a directory named for its package."""
+        """A file whose place is `taken` moves into a directory named for its package.
+
+        So do all of a member's tests, since their data files would often clash too.
+        """
         for name, target in self.targets.items():
-            if target.output in taken and target.kind in ("lib", "bin") and not target.spec.output:
+            is_apart = target.kind == "test" and self.package is not self._context.root
+            is_movable = target.kind in ("lib", "bin", "test")
+            if (is_apart or (target.output in taken and is_movable)) and not target.spec.output:
                 directory, file = os.path.split(target.output)
                 self.targets[name] = replace(target, output=f"{directory}/{self.package.name}.d/{file}")
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from mcpy.manifest.layers import Item, Layer
+from mcpy.manifest.layers import Layer
 from mcpy.manifest.settings import Settings
 from mcpy.manifest.targets import TargetSpec
 from mcpy.packs.units import Library
@@ -27,24 +27,33 @@ class Interface(NamedTuple):
 
 
 def device_archive(context: PlanContext) -> Target:
-    """One sealed archive over the root's static libraries, because their user's linker does no device link.
+    """One sealed archive over the installed static libraries, as their user's linker does no device link.
 
     With one for each library, two that share a dependency would clash.
     """
-    root, name = context.members[context.root.name], f"{context.root.name}-device-code"
-    deps = tuple(Item(target.name, "") for target in root.libraries() if target.kind == "lib")
-    spec = TargetSpec(name, "lib", Layer("mcpy install", lists={"deps": deps}, sources=()))
+    package = context.members[context.installing[0]].package
+    name, held = (
+        f"{package.name}-device-code",
+        tuple(each for each in _installed(context) if each.kind == "lib"),
+    )
+    spec = TargetSpec(name, "lib", Layer("mcpy install", lists={"deps": ()}, sources=()))
     output = f"{context.config.dir.path}/{OUTPUT_NAMES['lib'].format(name)}"
-    return Target(name, context.root, spec, output, (spec.layer,), sealed=True)
+    return Target(name, package, spec, output, (spec.layer,), sealed=True, holds=held)
+
+
+def _installed(context: PlanContext) -> list[Target]:
+    return [library for name in context.installing for library in context.members[name].libraries()]
 
 
 def interfaces(
     context: PlanContext, builder: Builder, assembly: Assembly, archive: Target
-) -> dict[str, Interface]:
-    """For each of the root's libraries. `archive` is the `device_archive`."""
+) -> dict[Target, Interface]:
+    """For each library that is being installed. `archive` is the `device_archive`."""
+    if refusal := next(filter(None, map(assembly.refused.get, _installed(context))), None):
+        raise refusal
     found = {}
     sealed = [Library(archive.output, False, False, ())] if assembly.built[archive].contents else []
-    for target in context.members[context.root.name].libraries():
+    for target in _installed(context):
         link, exported = linking.interface(context, builder, target, assembly.built), assembly.exports[target]
         settings = join(exported)
         outside = {path for piece in exported if piece.external for path in piece.settings.include_dirs}
@@ -57,5 +66,5 @@ def interfaces(
             libs=link.settings.libs,
             run_paths=link.settings.run_paths,
         )
-        found[target.name] = Interface(settings, [*(sealed if target.kind == "lib" else ()), *link.libraries])
+        found[target] = Interface(settings, [*(sealed if target.kind == "lib" else ()), *link.libraries])
     return found

@@ -9,7 +9,7 @@ from mcpy.machine.findings import Findings
 from mcpy.model.graph import Graph
 from mcpy.model.summary import Configured, Summary
 from mcpy.plan import actions, interfaces, review, run_time_files
-from mcpy.plan.assemble import assemble
+from mcpy.plan.assemble import Assembly, assemble
 from mcpy.plan.build_program import run_program
 from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
@@ -20,6 +20,7 @@ from mcpy.plan.interfaces import Interface
 from mcpy.plan.modules.views import plan_modules
 from mcpy.plan.names import check_names
 from mcpy.plan.summary import summarize
+from mcpy.plan.targets import Target
 
 
 class Plan(NamedTuple):
@@ -29,8 +30,9 @@ class Plan(NamedTuple):
     # What it was made from and with, for the verbs that answer questions about it.
     context: PlanContext
     builder: Builder
-    # Of the root's libraries, when installing.
-    interfaces: Mapping[str, Interface]
+    assembly: Assembly
+    # Of the libraries that are being installed.
+    interfaces: Mapping[Target, Interface]
 
 
 def make_plan(context: PlanContext, findings: Findings) -> Plan:
@@ -47,9 +49,10 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
     no_device = review.review_backends(context, builder)
     findings.check_floors()
 
-    # Then the compiles and links of the root's targets, and of all that those need.
-    check_package_globs(context, builder, context.root)
-    wanted = [target for target in context.members[context.root.name].targets.values() if not target.skip]
+    # Then the compiles and links of the project's own targets, and of all that those need.
+    for member in context.own_members():
+        check_package_globs(context, builder, member.package)
+    wanted = [each for member in context.own_members() for each in member.targets.values() if not each.skip]
     archive = interfaces.device_archive(context) if context.installing else None
     assembly = assemble(context, builder, [*wanted, archive] if archive else wanted)
     plan_modules(context, builder, assembly.built)
@@ -60,4 +63,4 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
     graph = builder.graph()
     summary = summarize(context, builder, assembly, no_device)
     usable = interfaces.interfaces(context, builder, assembly, archive) if archive else {}
-    return Plan(context.config.result(), graph, summary, context, builder, usable)
+    return Plan(context.config.result(), graph, summary, context, builder, assembly, usable)

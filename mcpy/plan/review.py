@@ -54,8 +54,9 @@ def warn_of_unused_backends(context: PlanContext, builder: Builder) -> None:
 
 def warn_of_what_is_left_out(context: PlanContext, builder: Builder) -> None:
     """What an author plainly meant to be built, and nothing builds."""
-    manifest, warn = context.root.manifest, builder.findings.warn
-    rounds = [(t.layer.at, t.each) for t in manifest.targets] + [(a.at, a.each) for a in manifest.actions]
+    manifests, warn = [each.package.manifest for each in context.own_members()], builder.findings.warn
+    rounds = [(target.layer.at, target.each) for manifest in manifests for target in manifest.targets]
+    rounds += [(action.at, action.each) for manifest in manifests for action in manifest.actions]
     for at in (at for at, each in rounds if each and not each.globs and not each.rows):
         warn("glob-empty", "`each` is empty, so this makes nothing", at=at, help="give it globs or rows")
     for package in context.packages:

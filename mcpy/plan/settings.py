@@ -99,7 +99,7 @@ class Evaluator:
 
     def _work_out(self, target: Target) -> Own:
         pieces: list[Piece] = []
-        needs: list[Need] = []
+        needs = [Need(each, public=False) for each in target.holds]
         flags: list[tuple[Layer, Scope, Settings]] = []
         default_needs = True
         for layer, scope, public in self._layers(target):

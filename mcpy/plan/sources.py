@@ -120,7 +120,7 @@ def check_consumed(
         inactive = group.backend if group.backend not in config.backends else None
         if len(unread) < len(group.paths):
             builder.use_backend(group.backend)
-        if unread and inactive and empty and target.package is not context.root:
+        if unread and inactive and empty and not context.is_own(target.package):
             dropped.append((group.entry, inactive))
         elif unread:
             raise _unconsumed(unread, group.entry.at, inactive, config.describe())

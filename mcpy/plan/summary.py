@@ -15,14 +15,16 @@ from mcpy.plan.targets import Target
 
 def summarize(context: PlanContext, builder: Builder, assembly: Assembly, no_device: str | None) -> Summary:
     """`no_device` is why the tests that need a device are skipped, if they are."""
-    root = context.members[context.root.name]
-    targets = [*assembly.built, *(target for target in root.targets.values() if target.skip)]
+    root, own = context.root, context.own_members()
+    skipped = [target for member in own for target in member.targets.values() if target.skip]
+    targets = [*assembly.built, *assembly.refused, *skipped]
     return Summary(
-        package=root.package.name,
+        package=root.name if root.manifest.is_package else os.path.basename(os.getcwd()),
+        membership=context.membership,
         accel=str(context.config.accel),
         dir=context.config.dir.path,
         goals={target.key: _goal(context, builder, assembly, target, no_device) for target in targets},
-        off=[name for name, targets in root.named.items() if not targets],
+        off=[name for member in own for name, targets in member.named.items() if not targets],
         diagnostics=builder.findings.diagnostics,
         on_running=list(software_devices(context)),
         planner_files=[],  # Known only once the graph is written.
@@ -33,6 +35,7 @@ def _goal(
     context: PlanContext, builder: Builder, assembly: Assembly, target: Target, no_device: str | None
 ) -> Goal:
     spec, scope, built = target.spec, Scope.of(context, target), assembly.built.get(target)
+    refusal = assembly.refused.get(target)
     private = (context.config.dir.gen(""), f"{context.config.dir.path}/obj/")
     return Goal(
         package=target.package.name,
@@ -40,7 +43,7 @@ def _goal(
         group=spec.name,
         kind=target.kind,
         host=target.for_build,
-        planned=built is not None,
+        planned=built is not None or refusal is not None,
         path=target.output if built and built.contents is not None else None,
         run_time_files=[
             path for path in builder.outputs_of(target, "artifact") if not path.startswith(private)
@@ -52,6 +55,7 @@ def _goal(
         cwd=os.path.abspath(scope.paths([spec.cwd])[0]) if spec.cwd else None,
         timeout=spec.timeout,
         skip=target.skip or (no_device if spec.needs_device else None),
+        refusal=(refusal.code, refusal.summary, refusal.details) if refusal else None,
     )
 
 

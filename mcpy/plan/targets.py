@@ -38,6 +38,8 @@ class Target:
     copy_of: Target | None = None
     # It is an archive for a linker that does no device link.
     sealed: bool = False
+    # The libraries that such an archive is made of.
+    holds: tuple[Target, ...] = ()
 
     @property
     def key(self) -> str:

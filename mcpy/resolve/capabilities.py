@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from mcpy.base.errors import Error, suggest
@@ -21,8 +21,10 @@ def providers_of(packages: Iterable[Package]) -> dict[str, list[Package]]:
 
 
 def bind(
-    packages: Mapping[str, Package], root: str, pins: Mapping[str, Item], findings: Findings
+    packages: Mapping[str, Package], roots: Sequence[str], pins: Mapping[str, Item], findings: Findings
 ) -> dict[str, Package]:
+    """`roots` are the root and then its members."""
+    root = roots[0]
     for package in packages.values():
         for capability in package.manifest.exclusive:
             if capability not in package.manifest.provides:
@@ -36,7 +38,10 @@ def bind(
     _check_pins(pins, providers, packages)
     required = {capability for package in packages.values() for capability in package.manifest.requires}
     winners, losers = {}, set()
+    asked = {root, *(pin.text for pin in pins.values()), *(n for p in packages.values() for n in p.needs)}
     for capability, candidates in providers.items():
+        # A member that nothing depends on is no rival to a provider that something does.
+        candidates = [each for each in candidates if each.name in asked] or candidates
         if winner := _winner(capability, candidates, capability in required, pins.get(capability)):
             winners[capability] = winner
             losers |= {candidate.name for candidate in candidates} - {winner}
@@ -58,7 +63,7 @@ def bind(
         )
         for name, package in packages.items()
     }
-    kept = {name: bound[name] for name in reachable([root], lambda name: bound[name].needs)}
+    kept = {name: bound[name] for name in reachable(roots, lambda name: bound[name].needs)}
     for package in kept.values():
         for capability in package.manifest.requires:
             if winners.get(capability) not in kept:

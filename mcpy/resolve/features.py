@@ -1,9 +1,9 @@
-"""Walk out from the root, turning on features and the dependencies that they bring, until nothing changes."""
+"""Walk out from the project's own packages, turning on features and the dependencies that they bring."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mcpy.base.errors import Error, suggest
@@ -13,8 +13,8 @@ from mcpy.manifest.dependencies import Dependency
 from mcpy.model.request import Request
 from mcpy.resolve.package import Package
 
-# From a dependency, and the package that asks for it, to the package that it names.
-Load = Callable[[Dependency, Package], Package]
+# From a dependency to the package that it names.
+Load = Callable[[Dependency], Package]
 
 
 @dataclass
@@ -28,28 +28,32 @@ class _State:
 
 
 class Resolver:
-    def __init__(self, root: Package, request: Request, truths: Truths, load: Load) -> None:
-        self._root = root.name
+    def __init__(self, roots: Sequence[Package], request: Request, truths: Truths, load: Load) -> None:
+        self._roots = roots
         self._request = request
         self._truths = truths
         self._load = load
         self._states: dict[str, _State] = {}
         self._aliases: dict[str, _State] = {}
         self._pending: deque[str] = deque()
-        self._enable(self._admit(root, root.name, root.manifest.file), request.features, "--features")
-        if request.default_features and "default" in root.manifest.features:
-            self._enable(self._states[root.name], ["default"], root.manifest.file)
+        for root in roots:
+            state = self._admit(root, root.name, root.manifest.file)
+            if request.default_features and "default" in root.manifest.features:
+                self._enable(state, ["default"], root.manifest.file)
+        for flag in request.features:
+            for owner, feature in self._split_feature(flag):
+                self._enable(self._states[owner], [feature], "--features")
 
     def resolve(self) -> dict[str, Package]:
         while self._pending:
             self._follow(self._states[self._pending.popleft()])
         for flag in self._request.options:
-            owner, name = self._split_option(flag)
-            if owner not in self._states:
+            owners, name = self._split_option(flag)
+            if self._states.keys().isdisjoint(owners):
                 known = [f"{p}.{o}" for p, s in self._states.items() for o in s.package.manifest.options]
-                help = suggest(flag, [text.removeprefix(self._root + ".") for text in known])
+                help = suggest(flag, [text.removeprefix(self._roots[0].name + ".") for text in known])
                 raise Error("option-invalid", f"there is no option `{name}`", at=f"-D {flag}", help=help)
-        names = reachable([self._root], lambda name: self._states[name].package.needs)
+        names = reachable([root.name for root in self._roots], lambda name: self._states[name].package.needs)
         return {name: self._states[name].package for name in names}
 
     def _admit(self, package: Package, alias: str, at: str) -> _State:
@@ -67,16 +71,34 @@ class Resolver:
         if state is fresh:
             self._pending.append(package.name)
             for flag, value in self._request.options.items():
-                owner, name = self._split_option(flag)
-                if owner == package.name:
+                owners, name = self._split_option(flag)
+                if package.name in owners:
                     self._choose(state, {name: value}, "-D")
         return state
 
-    def _split_option(self, flag: str) -> tuple[str | None, str]:
-        if flag in self._states[self._root].package.manifest.options:
-            return self._root, flag
+    def _split_feature(self, flag: str) -> list[tuple[str, str]]:
+        """The packages that it is for, each with the feature as that one spells it."""
+        if len(self._roots) == 1:
+            return [(self._roots[0].name, flag)]
+        owner, slash, feature = flag.partition("/")
+        if slash and any(root.name == owner for root in self._roots):
+            return [(owner, feature)]
+        known = {
+            root.name: [each.name for each in root.manifest.dependencies] if slash else root.manifest.features
+            for root in self._roots
+        }
+        if found := [(name, flag) for name, names in known.items() if owner.removesuffix("?") in names]:
+            return found
+        problem = f"no member has the {'dependency' if slash else 'feature'} `{owner}`"
+        help = suggest(owner, {name for names in known.values() for name in names})
+        raise Error("feature-unknown", problem, at="--features", help=help)
+
+    def _split_option(self, flag: str) -> tuple[list[str], str]:
+        """The packages that it is for, and the option's name."""
+        if owners := [root.name for root in self._roots if flag in root.manifest.options]:
+            return owners, flag
         owner, _, name = flag.rpartition("/" if "/" in flag else ".")
-        return owner or None, name
+        return [owner], name
 
     def _enable(self, state: _State, features: Iterable[str], at: str) -> None:
         manifest = state.package.manifest
@@ -132,7 +154,7 @@ class Resolver:
         state.package = replace(package, dependencies=dependencies)
 
     def _bring(self, dependency: Dependency, asker: _State) -> str:
-        state = self._admit(self._load(dependency, asker.package), dependency.name, dependency.at)
+        state = self._admit(self._load(dependency), dependency.name, dependency.at)
         if dependency.default_features and "default" in state.package.manifest.features:
             self._enable(state, ["default"], dependency.at)
         self._enable(state, dependency.features, dependency.at)

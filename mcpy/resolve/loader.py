@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 
 from mcpy.base import layout
-from mcpy.base.errors import Error
+from mcpy.base.errors import Error, suggest
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter
 from mcpy.lang.conditions import ALWAYS
@@ -13,36 +14,33 @@ from mcpy.machine.tools import Machine
 from mcpy.manifest.dependencies import KINDS, Dependency
 from mcpy.manifest.load import bare_manifest, read_manifest
 from mcpy.manifest.node import read_toml
+from mcpy.manifest.workspace import Workspaces
 from mcpy.model.request import Request
 from mcpy.resolve import git, pkg_config, versions
 from mcpy.resolve.lock import Lock, Pin
 from mcpy.resolve.package import Package
 
 
-def load_directory(directory: str, origin: str, reads: Reads) -> Package:
-    manifest = read_manifest(read_toml(layout.shorten(os.path.join(directory, layout.MANIFEST)), reads))
-    return Package(manifest, directory, origin, manifest.version)
-
-
 class Loader:
-    def __init__(self, root: Package, request: Request, reads: Reads, reporter: Reporter) -> None:
+    def __init__(self, own: Iterable[Package], request: Request, reads: Reads, reporter: Reporter) -> None:
         self.lock = Lock(reads)
         self.used: set[Pin] = set()
         self._request = request
         self._reads = reads
         self._reporter = reporter
-        self._by_place = {root.dir: root}
+        self._workspaces = Workspaces(reads)
+        self._by_place = {os.path.relpath(os.path.realpath(package.dir)): package for package in own}
 
-    def load(self, dependency: Dependency, asker: Package) -> Package:
+    def load(self, dependency: Dependency) -> Package:
         try:
-            package = self._load(dependency, asker)
+            package = self._load(dependency)
             if not dependency.foreign:
                 check_version(dependency, package)
         except Error as error:
             raise error.located(dependency.at) from None
         return package
 
-    def _load(self, dependency: Dependency, asker: Package) -> Package:
+    def _load(self, dependency: Dependency) -> Package:
         if dependency.source == "pkg_config":
             origin = f"pkg-config {dependency.location}"
             if origin not in self._by_place:
@@ -52,26 +50,42 @@ class Loader:
         if KINDS[dependency.source].location == "name":
             return self._foreign(dependency, ".", f"{dependency.source} {dependency.location}")
         if dependency.source == "git":
-            commit = self._commit(dependency, asker)
+            commit = self._commit(dependency)
             directory = self._reads.real_path(os.path.join(git.checkout_dir(commit), dependency.subdir))
             origin = " ".join(filter(None, ["git", dependency.location, dependency.reference, commit[:10]]))
         else:
-            directory = self._reads.real_path(os.path.join(asker.dir, dependency.location))
-            if not os.path.isabs(asker.dir) and not os.path.isabs(dependency.location):
+            directory = self._reads.real_path(os.path.join(dependency.base, dependency.location))
+            if not os.path.isabs(dependency.base) and not os.path.isabs(dependency.location):
                 directory = os.path.relpath(directory)
             origin = f"{dependency.source} {layout.shorten(directory)}"
         if dependency.foreign:
             return self._foreign(dependency, layout.shorten(directory), origin)
-        place = os.path.relpath(directory)
-        if place not in self._by_place:
-            if not self._reads.is_file(os.path.join(directory, layout.MANIFEST)):
-                help = "correct its `subdir`" if dependency.source == "git" else "correct its `path`"
-                if self._reads.is_file(os.path.join(directory, "CMakeLists.txt")):
-                    help = 'it is a CMake project: give the dependency build = "cmake" and its `targets`'
-                problem = f"there is no {layout.MANIFEST} for `{dependency.name}` in {directory}"
-                raise Error("dependency-missing", problem, help=help)
-            self._by_place[place] = load_directory(layout.shorten(directory), origin, self._reads)
+        if not self._reads.is_file(os.path.join(directory, layout.MANIFEST)):
+            help = "correct its `subdir`" if dependency.source == "git" else "correct its `path`"
+            if self._reads.is_file(os.path.join(directory, "CMakeLists.txt")):
+                help = 'it is a CMake project: give the dependency build = "cmake" and its `targets`'
+            problem = f"there is no {layout.MANIFEST} for `{dependency.name}` in {directory}"
+            raise Error("dependency-missing", problem, help=help)
+        package = self._at(directory, origin)
+        return package if package.manifest.is_package else self._member(dependency.name, package)
+
+    def _at(self, directory: str, origin: str) -> Package:
+        if (place := os.path.relpath(directory)) not in self._by_place:
+            directory = layout.shorten(directory)
+            node = read_toml(layout.shorten(os.path.join(directory, layout.MANIFEST)), self._reads)
+            manifest = read_manifest(node, self._workspaces.of(directory))
+            self._by_place[place] = Package(manifest, directory, origin, manifest.version)
         return self._by_place[place]
+
+    def _member(self, name: str, root: Package) -> Package:
+        """A dependency on a workspace's root that is no package means the member of its name."""
+        workspace = self._workspaces.at(root.dir)
+        directories = [os.path.join(root.dir, each) for each in (workspace.members if workspace else ())]
+        members = {each.name: each for each in (self._at(path, root.origin) for path in directories)}
+        if name not in members:
+            problem = f"the workspace at {root.origin} has no member `{name}`"
+            raise Error("dependency-missing", problem, help=suggest(name, members))
+        return members[name]
 
     def _foreign(self, dependency: Dependency, directory: str, origin: str) -> Package:
         asked = repr(
@@ -80,7 +94,7 @@ class Loader:
         fresh = Package(bare_manifest(dependency.name, origin), directory, origin, "", foreign=dependency)
         return self._by_place.setdefault(origin + asked, fresh)
 
-    def _commit(self, dependency: Dependency, asker: Package) -> str:
+    def _commit(self, dependency: Dependency) -> str:
         name, url, reference = dependency.name, dependency.location, dependency.reference
         commit = self.lock.commit(url, reference)
         if self._request.locked and Pin(name, url, reference, commit or "") not in self.lock.saved:
@@ -103,7 +117,7 @@ class Loader:
                     help="build once without --offline",
                 )
             self._reporter.status("Fetching", f"{name} from {url}")
-            local = os.path.abspath(os.path.join(asker.dir, url))
+            local = os.path.abspath(os.path.join(dependency.base, url))
             commit = git.fetch(local if os.path.exists(local) else url, reference, commit)
         pin = Pin(name, url, reference, commit)
         self.lock.pins.add(pin)

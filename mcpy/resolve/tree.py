@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from mcpy.base import layout
 from mcpy.base.errors import Error, suggest
@@ -16,6 +16,7 @@ from mcpy.model.request import Request
 from mcpy.resolve import capabilities
 from mcpy.resolve.features import Resolver
 from mcpy.resolve.loader import Loader
+from mcpy.resolve.lock import Pin
 from mcpy.resolve.package import Package
 
 _SYSTEM_NAMES = {"darwin": "macos"}
@@ -41,13 +42,14 @@ def build_truths(accel: Accel, profile: str, target: str) -> Truths:
 
 
 def resolve(
-    root: Package, request: Request, truths: Truths, loader: Loader, findings: Findings
+    roots: Sequence[Package], request: Request, truths: Truths, loader: Loader, findings: Findings
 ) -> list[Package]:
-    """Each package after those that it needs, and so the root last."""
-    found = Resolver(root, request, truths, loader.load).resolve()
+    """`roots` are the root and then its members. Each package comes after those that it needs."""
+    root, names = roots[0], [each.name for each in roots]
+    found = Resolver(roots, request, truths, loader.load).resolve()
     pins = {**root.manifest.pins, **{name: Item(text, "--cap") for name, text in request.pins.items()}}
-    packages = capabilities.bind(found, root.name, pins, findings)
-    order = needs_first([root.name], lambda name: packages[name].needs, "packages")
+    packages = capabilities.bind(found, names, pins, findings)
+    order = needs_first([*names[1:], root.name], lambda name: packages[name].needs, "packages")
     # A dependency that is off may lead to pinned ones, so unused pins go only when none is.
     if not request.locked and all(
         len(package.dependencies) == len(package.manifest.dependencies) for package in found.values()
@@ -58,17 +60,21 @@ def resolve(
     return [packages[name] for name in order]
 
 
-def update_pins(root: Package, names: Collection[str], loader: Loader) -> None:
-    """Pin every dependency that any configuration has, and move the pins of `names`, or of all."""
-    loader.lock.release(names or [pin.name for pin in loader.lock.saved])
+def pinned_under(roots: Sequence[Package], loader: Loader) -> set[Pin]:
+    """Pin every dependency that these packages have in any configuration."""
     reachable(
-        [root],
+        roots,
         lambda package: [
-            loader.load(each, package)
-            for each in package.manifest.dependencies
-            if each.source != "pkg_config"
+            loader.load(each) for each in package.manifest.dependencies if each.source != "pkg_config"
         ],
     )
+    return loader.used
+
+
+def update_pins(roots: Sequence[Package], names: Collection[str], loader: Loader) -> None:
+    """Move the pins of `names`, or of all."""
+    loader.lock.release(names or [pin.name for pin in loader.lock.saved])
+    pinned_under(roots, loader)
     loader.lock.pins = loader.used
     pinned = {pin.name for pin in loader.used}
     for name in set(names) - pinned:

@@ -20,7 +20,7 @@ def render(package: str, results: Sequence[Verdict]) -> bytes:
         root, "testsuite", attributes, time=f"{sum(r.seconds for r in results):.3f}"
     )
     for result in results:
-        case = ElementTree.SubElement(suite, "testcase", name=result.name, classname=package)
+        case = ElementTree.SubElement(suite, "testcase", name=result.name, classname=result.package)
         case.set("time", f"{result.seconds:.3f}")
         if result.status != "passed":
             tag = "failure" if result.status == "failed" else "skipped"

@@ -26,9 +26,13 @@ def keep(request: Request, summary: Summary, seen: Seen) -> None:
 
 
 def _path(request: Request) -> str:
-    return f"{layout.SHARED_STATE}/plan-{records.name_for(vars(request))}"
+    return f"{layout.SHARED_STATE}/plan-{records.name_for(_planned(request))}"
 
 
 def _key(request: Request) -> object:
     """Another installation of mcpy may plan the same request differently."""
-    return [vars(request), sys.executable, __file__]
+    return [_planned(request), sys.executable, __file__]
+
+
+def _planned(request: Request) -> object:
+    return vars(request.replace(start="", members=[], workspace=False))

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 
@@ -27,6 +28,7 @@ _SANITIZER_REPORT = re.compile(r"^SUMMARY: \w+Sanitizer: |:\d+:\d+: runtime erro
 
 @dataclass(frozen=True)
 class Verdict:
+    package: str
     name: str
     # `passed`, `failed` or `skipped`.
     status: str
@@ -35,7 +37,8 @@ class Verdict:
     output: str = ""
 
 
-def run_all(goals: list[Goal], options: Options, reporter: Reporter) -> list[Verdict]:
+def run_all(goals: Mapping[str, Goal], options: Options, reporter: Reporter) -> list[Verdict]:
+    """`goals` are by their names in messages."""
     running: set[int] = set()
     results = []
 
@@ -49,21 +52,22 @@ def run_all(goals: list[Goal], options: Options, reporter: Reporter) -> list[Ver
         processes.forwarded(stop) as received,
         ThreadPoolExecutor(options.jobs or os.cpu_count()) as pool,
     ):
-        for future in as_completed([pool.submit(_run_one, goal, running, received) for goal in goals]):
+        names = {pool.submit(_run_one, goal, running, received): name for name, goal in goals.items()}
+        for future in as_completed(names):
             result = future.result()
             if result.status == "skipped" and options.no_skip:
                 result = replace(result, status="failed", reason=f"--no-skip forbids a skip: {result.reason}")
             if not received:
-                _show(result, reporter, verbose=options.verbose)
+                _show(names[future], result, reporter, verbose=options.verbose)
                 results.append(result)
     if received:
         raise interrupted(received[0])
-    return sorted(results, key=lambda result: result.name)
+    return sorted(results, key=lambda result: (result.package, result.name))
 
 
 def _run_one(goal: Goal, running: set[int], received: list[int]) -> Verdict:
     if goal.skip or received:
-        return Verdict(goal.name, "skipped", goal.skip or "")
+        return Verdict(goal.package, goal.name, "skipped", goal.skip or "")
     began, command, env = time.monotonic(), programs.command_of(goal), {**os.environ, **goal.env}
     # The user's own options come last, and so win.
     env[_HALT_VARIABLE] = ":".join(filter(None, [_HALT, env.get(_HALT_VARIABLE)]))
@@ -81,7 +85,7 @@ def _run_one(goal: Goal, running: set[int], received: list[int]) -> Verdict:
             )
         except OSError as error:
             problem = programs.not_started(command[0], goal.cwd, error)
-            return Verdict(goal.name, "failed", f"it could not start: {problem.summary}")
+            return Verdict(goal.package, goal.name, "failed", f"it could not start: {problem.summary}")
         running.add(process.pid)
         try:
             status: int | None = process.wait(0 if received else goal.timeout)
@@ -102,17 +106,17 @@ def _run_one(goal: Goal, running: set[int], received: list[int]) -> Verdict:
         outcome = "failed", f"ended by a signal: {signal.strsignal(-status)}"
     else:
         outcome = ("failed", f"it exited with {status}") if status else ("passed", "")
-    return Verdict(goal.name, *outcome, time.monotonic() - began, output)
+    return Verdict(goal.package, goal.name, *outcome, time.monotonic() - began, output)
 
 
-def _show(result: Verdict, reporter: Reporter, *, verbose: bool) -> None:
-    line = f"{result.status:<8}{result.name} ({result.reason or f'{result.seconds:.2f} s'})"
+def _show(name: str, result: Verdict, reporter: Reporter, *, verbose: bool) -> None:
+    line = f"{result.status:<8}{name} ({result.reason or f'{result.seconds:.2f} s'})"
     reporter.test_ended(line, passed=result.status == "passed")
     if result.status == "failed":
-        text = f"{result.name} failed: {result.reason}"
+        text = f"{name} failed: {result.reason}"
         reporter.report([diagnostic("error", "test-failed", text, output=result.output)])
     elif _SANITIZER_REPORT.search(result.output):
-        text = f"{result.name} passed, but a sanitizer reported a fault"
+        text = f"{name} passed, but a sanitizer reported a fault"
         reporter.report([diagnostic("warning", "sanitizer-report", text, output=result.output)])
     elif verbose and result.output:
         reporter.say(result.output)

@@ -4,9 +4,10 @@ import os
 import time
 from collections.abc import Iterable
 
-from mcpy.base import layout, ownership
+from mcpy.base import ownership
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Summary
 from mcpy.run import launcher_choice, plans
@@ -44,10 +45,10 @@ class Built(Result):
 
 
 def build(start: str, request: Request, options: Options, names: list[str], reporter: Reporter) -> Built:
-    with KeptOnFailure(Built()), layout.in_project(start), BuildLock(reporter) as lock:
+    with KeptOnFailure(Built()), roots.in_project(start), BuildLock(reporter) as lock:
         summary, new_plan = current_plan(request, lock, reporter)
         with KeptOnFailure(summary.configured()):
-            keys = goals.named(summary, names)
+            keys = goals.named(summary, request, names)
             return build_goals(summary, keys, request, options, lock, reporter, new_plan)
 
 

@@ -2,17 +2,24 @@
 
 import contextlib
 import os
+from collections.abc import Collection
 
 from mcpy.base import layout, ownership
 from mcpy.base.errors import diagnostic
 from mcpy.base.layout import BuildDir
+from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter, Result
+from mcpy.graph import store
+from mcpy.manifest import roots
 from mcpy.platform import locks
+from mcpy.resolve.members import load_project
 from mcpy.run.lock import BuildLock
 
 
-def clean(start: str, reporter: Reporter) -> Result:
-    with layout.in_project(start):
+def clean(start: str, members: Collection[str], reporter: Reporter) -> Result:
+    with roots.in_project(start):
+        if members:
+            return _clean_members(members, reporter)
         # The builds' own locks are among what goes, so two cleans take turns by a lock on the root.
         root = os.open(".", os.O_RDONLY)
         try:
@@ -38,6 +45,21 @@ def _clean(reporter: Reporter) -> None:
                 reporter.report([diagnostic("warning", "file-left", text, help=help)])
     ownership.clean_target()
     reporter.status("Removed", f"{len(builds)} build director{'y' if len(builds) == 1 else 'ies'}")
+
+
+def _clean_members(names: Collection[str], reporter: Reporter) -> Result:
+    """Their compiles' and links' outputs. The next build finds those missing."""
+    load_project(Reads()).membership.check(names)
+    owners = tuple(f"the target {name}/" for name in names)
+    for build in (BuildDir(path) for path in _under_target() if ownership.is_build_dir(path)):
+        with BuildLock(reporter) as lock:
+            lock.acquire(build)
+            actions = store.load(build.snapshot).actions
+            ownership.remove(
+                build, [path for each in actions if each.at.startswith(owners) for path in each.files]
+            )
+    reporter.status("Removed", f"what was built of {', '.join(names)}")
+    return Result()
 
 
 def _under_target() -> list[str]:

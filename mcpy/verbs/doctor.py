@@ -17,6 +17,7 @@ from mcpy.configure.configuration import configure
 from mcpy.configure.probing import Prober
 from mcpy.configure.registry import Packs
 from mcpy.machine.findings import Findings, Statement
+from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Configured
 from mcpy.model.toolkits import SYSTEM
@@ -25,6 +26,7 @@ from mcpy.packs.pack import Pack
 from mcpy.resolve.lock import Lock
 from mcpy.toolkits import store
 from mcpy.toolkits.chosen import Toolkits
+from mcpy.verbs import goals
 from mcpy.verbs.doctor_launcher import LauncherReport, check_launcher
 
 
@@ -87,7 +89,7 @@ class Report(Result):
 
 
 def doctor(start: str, request: Request, options: Options, reporter: Reporter) -> Report:
-    findings, root = Findings.given(request.facts), layout.find_root(start)
+    findings, root = Findings.given(request.facts), roots.find_root(start)
     packs = Packs(findings.reads, afresh=True)
     with layout.Entered(root or start), user_code.prints_to_stderr():
         rehearsal = _rehearse(request, packs, findings, reporter) if root else Rehearsal()
@@ -127,7 +129,8 @@ def _rehearse(request: Request, packs: Packs, findings: Findings, reporter: Repo
         configured = config.result()
         with tempfile.TemporaryDirectory(prefix="mcpy-doctor-") as scratch:
             elsewhere = config._replace(dir=BuildDir(layout.shorten(scratch)))
-            pipeline.plan_project(project, offline, elsewhere, prober, findings)
+            plan = pipeline.plan_project(project, offline, elsewhere, prober, findings)
+            goals.of_members(plan.summary, request)
     except Error as error:
         if error.code != "offline" or request.offline:
             return Rehearsal(prober, configured, error)

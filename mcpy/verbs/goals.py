@@ -1,21 +1,27 @@
 """From the names on a command line to the goals of a plan, which are known by their keys."""
 
 from mcpy.base.errors import Error, suggest
-from mcpy.model.request import Options
+from mcpy.model.request import Options, Request
 from mcpy.model.summary import Goal, Summary
 
 
-def named(summary: Summary, names: list[str]) -> list[str]:
-    """With no names, all of the root's but its tests."""
-    goals, root = summary.goals, summary.package
+def named(summary: Summary, request: Request, names: list[str]) -> list[str]:
+    """With no names, all of the chosen members' but their tests."""
+    goals, members = summary.goals, set(summary.membership.chosen(request))
     if not names:
-        return [key for key, goal in goals.items() if goal.package == root and goal.kind != "test"]
+        return [key for key, goal in goals.items() if goal.package in members and goal.kind != "test"]
     chosen = []
     for name in names:
-        own = [key for key, goal in goals.items() if goal.package == root and name in (goal.name, goal.group)]
-        found = own or [key for key, goal in goals.items() if name in (key, goal.package)]
+        found = [
+            key for key, goal in goals.items() if goal.package in members and name in (goal.name, goal.group)
+        ]
+        found = found or [
+            key
+            for key, goal in goals.items()
+            if name == key or (name == goal.package and goal.kind != "test")
+        ]
         if not any(goals[key].planned for key in found):
-            known = [key.removeprefix(root + "/") for key, goal in goals.items() if goal.planned]
+            known = [g.name if g.package in members else key for key, g in goals.items() if g.planned]
             if found or name in summary.off:
                 why = goals[found[0]].skip if found else "choose a configuration in which its `when` holds"
                 raise Error("target-unknown", f"this configuration leaves out `{name}`", help=why or "")
@@ -24,11 +30,24 @@ def named(summary: Summary, names: list[str]) -> list[str]:
     return chosen
 
 
+def of_members(summary: Summary, request: Request) -> list[str]:
+    """All of the chosen members', their tests included, with what those need."""
+    members = set(summary.membership.chosen(request))
+    return with_needs(summary, [key for key, goal in summary.goals.items() if goal.package in members])
+
+
+def shown(summary: Summary, key: str) -> str:
+    """Its name in messages."""
+    return key if summary.membership.is_workspace else summary.goals[key].name
+
+
 def with_needs(summary: Summary, chosen: list[str]) -> list[str]:
-    """Those of them that are planned, and all that must be built along with those."""
+    """Those of them that are planned, and all that must be built along with those. None may be refused."""
     keys = [key for key in dict.fromkeys(chosen) if summary.goals[key].planned]
     known = set(keys)
     for key in keys:
+        if refusal := summary.goals[key].refusal:
+            raise Error(refusal[0], refusal[1], **refusal[2])
         keys += [need for need in summary.goals[key].needs if need not in known]
         known.update(summary.goals[key].needs)
     return keys

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from mcpy.base import layout
 from mcpy.base.reporting import Reporter, Result
 from mcpy.lang.ordering import reachable
+from mcpy.manifest import roots
 from mcpy.model.graph import Graph
 from mcpy.model.request import Request
 from mcpy.model.summary import Summary
-from mcpy.verbs.plan import plan_afresh
+from mcpy.verbs.goals import of_members
+from mcpy.verbs.plan import chosen_graph, plan_afresh
 
 # Each node's label and group; and the edges, as pairs of indexes.
 Nodes = list[tuple[str, str]]
@@ -41,14 +42,16 @@ class Drawing(Result):
 
 
 def draw(start: str, request: Request, reporter: Reporter, *, actions: bool, mermaid: bool) -> Drawing:
-    with layout.in_project(start):
+    with roots.in_project(start):
         plan = plan_afresh(request, reporter)
-    nodes, edges = _actions(plan.graph) if actions else _targets(plan.summary)
+        nodes, edges = _actions(chosen_graph(plan, request)) if actions else _targets(plan.summary, request)
     return Drawing(configured=plan.configured, nodes=nodes, edges=edges, mermaid=mermaid)
 
 
-def _targets(summary: Summary) -> tuple[Nodes, Edges]:
-    goals = summary.goals
+def _targets(summary: Summary, request: Request) -> tuple[Nodes, Edges]:
+    members, needed = summary.membership.chosen(request), set(of_members(summary, request))
+    is_all = len(members) == len(summary.membership.dirs)
+    goals = {key: g for key, g in summary.goals.items() if is_all or key in needed or g.package in members}
     numbers = {key: number for number, key in enumerate(goals)}
     nodes = [(f"{goal.name} ({goal.kind})", goal.package) for goal in goals.values()]
     return nodes, [(numbers[key], numbers[need]) for key, goal in goals.items() for need in goal.needs]
@@ -62,7 +65,7 @@ def _actions(graph: Graph) -> tuple[Nodes, Edges]:
     edges = [
         (made_by[path], number)
         for number, action in enumerate(graph.actions)
-        for path in (*action.inputs, *waited[action.after])
+        for path in (*action.inputs, action.dyndep, *waited[action.after])
         if path in made_by
     ]
     return [(action.label, action.role) for action in graph.actions], list(dict.fromkeys(edges))

@@ -14,6 +14,7 @@ from mcpy.configure.registry import HOST, Packs
 from mcpy.lang import accel as accels
 from mcpy.manifest.layers import SETTINGS
 from mcpy.manifest.node import valid_name
+from mcpy.verbs import joining
 
 
 class Created(Result):
@@ -23,16 +24,20 @@ class Created(Result):
         return {"path": self.path}
 
 
-def create(path: str, spec: str, reporter: Reporter) -> Created:
+def create(path: str, spec: str, reporter: Reporter, *, modules: bool) -> Created:
     directory, accel = _claim(path), accels.parse(spec)
     if len(accel.backends) > 1:
         raise Error("usage", "a new project starts with one backend", help="add the others to its manifest")
     backend = next(iter(accel), None)
     packs = Packs(Reads(), afresh=True)
     pack = packs.backend(backend.name, "--accel") if backend else packs.get(HOST)
-    if not pack.templates:
+    templates, workspace = (
+        pack.module_templates if modules else pack.templates,
+        joining.workspace_for(directory),
+    )
+    if not templates:
         raise Error("usage", f"the {pack.name} pack has no template", help="leave --accel out")
-    for template in pack.templates:
+    for template in templates:
         _copy(template, directory, lambda text: text)
     manifest = directory / layout.MANIFEST
     text = manifest.read_text("utf-8")
@@ -40,7 +45,10 @@ def create(path: str, spec: str, reporter: Reporter) -> Created:
     for key, value in {"name": directory.name, **chosen}.items():
         text = re.sub(rf'(?m)^{key} = ".*"', f'{key} = "{value}"', text, count=1)
     manifest.write_text(text, "utf-8")
-    (directory / ".gitignore").write_text(f"/{layout.TARGET}/\n/{layout.COMPILE_COMMANDS}\n")
+    if workspace:
+        joining.join(directory, workspace, reporter)
+    else:
+        (directory / ".gitignore").write_text(f"/{layout.TARGET}/\n/{layout.COMPILE_COMMANDS}\n")
     reporter.status("Created", f"{os.path.relpath(directory)}; go there and type `mcpy run`")
     return Created(path=str(directory))
 

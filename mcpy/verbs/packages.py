@@ -9,19 +9,22 @@ from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter, Result
+from mcpy.lang.ordering import reachable
 from mcpy.machine.findings import Findings
+from mcpy.manifest import roots
 from mcpy.model.request import Request
 from mcpy.model.toolkits import Part
 from mcpy.resolve.capabilities import providers_of
-from mcpy.resolve.loader import Loader, load_directory
+from mcpy.resolve.loader import Loader
 from mcpy.resolve.lock import Pin
+from mcpy.resolve.members import load_project
 from mcpy.resolve.package import Package
-from mcpy.resolve.tree import update_pins
+from mcpy.resolve.tree import pinned_under, update_pins
 from mcpy.verbs.toolkit import ProjectToolkits
 
 
 class Tree(Result):
-    root: str
+    members: list[str]
     # Each before those that it needs.
     packages: Mapping[str, Package]
 
@@ -42,11 +45,15 @@ class Tree(Result):
     def lines(self) -> Iterator[str]:
         """A package's needs are shown once; `(*)` marks a repeat."""
         shown = set()
-        pending = [(self.root, "", "")]
+        pending = [(name, "", "") for name in reversed(self.members)]
         while pending:
             name, branch, indent = pending.pop()
             package = self.packages[name]
-            parts = [name, package.version, "" if name == self.root else f"({package.origin})"]
+            parts = [
+                name,
+                package.version,
+                "" if package.dir == "." and not branch else f"({package.origin})",
+            ]
             parts += [f"features: {','.join(sorted(package.features))}"] if package.features else []
             parts += [f"{option}={value}" for option, value in package.options.items()]
             parts += ["(*)"] if name in shown and package.needs else []
@@ -77,24 +84,34 @@ class Updated(Result):
 
 def tree(start: str, request: Request, reporter: Reporter) -> Tree:
     findings = Findings()
-    with layout.in_project(start):
+    with roots.in_project(start):
         project = pipeline.resolve_project(request, findings, reporter)
         project.lock.save()
+        members = project.membership.chosen(request)
     reporter.report(findings.diagnostics)
-    return Tree(root=project.root.name, packages={each.name: each for each in reversed(project.packages)})
+    packages = {each.name: each for each in reversed(project.packages)}
+    needed = set(reachable(members, lambda name: packages[name].needs))
+    return Tree(members=members, packages={name: each for name, each in packages.items() if name in needed})
 
 
 def update(start: str, request: Request, names: Collection[str], reporter: Reporter) -> Updated:
-    with layout.in_project(start):
+    with roots.in_project(start):
         reads = Reads()
-        root = load_directory(".", "the root", reads)
-        loader = Loader(root, request, reads, reporter)
-        lock = loader.lock
+        written = load_project(reads)
+        loader = Loader(written.packages, request, reads, reporter)
+        root, lock, chosen = written.root, loader.lock, written.membership.chosen(request)
         if request.locked:
             raise Error("lock-outdated", f"--locked forbids changing {layout.LOCK_FILE}", help="leave it out")
+        if request.members and not names:
+            members = [each for each in written.members if each.name in chosen]
+            names = {
+                pin.name for pin in pinned_under(members, Loader(written.packages, request, reads, reporter))
+            }
+            if not names:
+                return Updated(moved=[])
         toolkits = {*root.manifest.toolkits, *(key[0] for key in lock.parts)}.intersection(names)
         if not names or set(names) - toolkits:
-            update_pins(root, set(names) - toolkits, loader)
+            update_pins(written.packages, set(names) - toolkits, loader)
         if toolkits or (not names and (root.manifest.toolkits or lock.parts)):
             ProjectToolkits(request, reporter, lock).update(toolkits)
         lock.save()

@@ -4,28 +4,32 @@ import shlex
 from collections.abc import Iterable
 
 from mcpy import pipeline
-from mcpy.base import layout
-from mcpy.base.reporting import Reporter, Result
-from mcpy.model.graph import Action
+from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.decide import progress
+from mcpy.manifest import roots
+from mcpy.model.graph import Action, Graph
 from mcpy.model.request import Request
 from mcpy.plan.planner import Plan
 from mcpy.run.lock import BuildLock
+from mcpy.verbs import goals
 
 
 class Planned(Result):
     plan: Plan
+    # Those of the chosen members.
+    graph: Graph
     # How much the text has of each action: its `command`, its `label`, or `nothing`.
     detail: str
 
     def fields(self) -> dict[str, object]:
-        return {**self.plan.configured.fields(), "actions": [*map(described, self.plan.graph.actions)]}
+        return {**self.plan.configured.fields(), "actions": [*map(described, self.graph.actions)]}
 
     def lines(self) -> Iterable[str]:
-        actions = self.plan.graph.actions
+        actions = self.graph.actions
         if self.detail == "command":
             return [f"{each.role:<9}{shlex.join(each.words)}" for each in actions]
         if self.detail == "label":
-            return [line for run in self.plan.graph.alike for line in _labelled(run)]
+            return [line for run in self.graph.alike for line in _labelled(run)]
         return []
 
 
@@ -36,8 +40,20 @@ def _labelled(run: list[Action]) -> list[str]:
 
 
 def plan(start: str, request: Request, reporter: Reporter, detail: str = "label") -> Planned:
-    with layout.in_project(start):
-        return Planned(plan=plan_afresh(request, reporter), detail=detail)
+    with roots.in_project(start):
+        made = plan_afresh(request, reporter)
+        with KeptOnFailure(made.configured):
+            return Planned(plan=made, graph=chosen_graph(made, request), detail=detail)
+
+
+def chosen_graph(plan: Plan, request: Request) -> Graph:
+    """The part of the graph that the chosen members need."""
+    graph, membership, build = plan.graph, plan.summary.membership, plan.context.config.dir
+    keys = goals.of_members(plan.summary, request)
+    if len(membership.chosen(request)) == len(membership.dirs):
+        return graph
+    needed = progress.needed_for([build.alias("goal", key) for key in keys], graph, graph.actions)
+    return graph._replace(actions=[action for action in graph.actions if action.key in needed])
 
 
 def plan_afresh(request: Request, reporter: Reporter) -> Plan:

@@ -1,8 +1,8 @@
 """`mcpy run`."""
 
-from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Summary
 from mcpy.run import programs
@@ -27,11 +27,11 @@ class Ran(Result):
 def run(
     start: str, request: Request, options: Options, names: list[str], arguments: list[str], reporter: Reporter
 ) -> Ran:
-    with KeptOnFailure(Built()), layout.in_project(start):
+    with KeptOnFailure(Built()), roots.in_project(start):
         with BuildLock(reporter) as lock:
             summary, new_plan = current_plan(request, lock, reporter)
             with KeptOnFailure(summary.configured()):
-                key = _program(summary, names)
+                key = _program(summary, request, names)
                 built = build_goals(summary, [key], request, options, lock, reporter, new_plan)
         with KeptOnFailure(built):
             reporter.report(summary.on_running)
@@ -39,15 +39,17 @@ def run(
             return Ran(status=programs.run(program, arguments, request.cwd, reporter), built=built)
 
 
-def _program(summary: Summary, names: list[str]) -> str:
+def _program(summary: Summary, request: Request, names: list[str]) -> str:
     kinds = ("bin", "test") if names else ("bin",)
-    keys = [key for key in goals.named(summary, names) if summary.goals[key].kind in kinds]
+    keys = [key for key in goals.named(summary, request, names) if summary.goals[key].kind in kinds]
     keys = [key for key in keys if not summary.goals[key].host] or keys
     if len(keys) == 1:
         return keys[0]
     if keys:
-        help = "name one: " + ", ".join(summary.goals[key].name for key in keys)
+        help = "name one: " + ", ".join(goals.shown(summary, key) for key in keys)
         raise Error("target-unknown", "there are several programs to run", help=help)
-    problem = f"`{names[0]}` is not a program" if names else f"{summary.package} has no program to run"
+    members = summary.membership.chosen(request)
+    owner = members[0] if len(members) == 1 else summary.package
+    problem = f"`{names[0]}` is not a program" if names else f"{owner} has no program to run"
     help = 'add a `main` source under src/, or a target with kind = "bin"'
     raise Error("target-unknown", problem, help=help)

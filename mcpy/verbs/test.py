@@ -1,14 +1,16 @@
 """`mcpy test`."""
 
 import fnmatch
+import os
 from collections import Counter
 from collections.abc import Sequence
 
-from mcpy.base import layout, records
+from mcpy.base import records
 from mcpy.base.errors import Error, suggest
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
-from mcpy.model.summary import Summary
+from mcpy.model.summary import Goal, Summary
 from mcpy.run import junit
 from mcpy.run.lock import BuildLock
 from mcpy.run.tests import Verdict, run_all
@@ -23,6 +25,7 @@ class Tested(Result):
     def fields(self) -> dict[str, object]:
         tests = [
             {
+                "package": each.package,
                 "name": each.name,
                 "status": each.status,
                 "reason": each.reason,
@@ -41,15 +44,12 @@ class Tested(Result):
 
 
 def test(start: str, request: Request, options: Options, patterns: list[str], reporter: Reporter) -> Tested:
-    with KeptOnFailure(Tested()), layout.in_project(start):
+    with KeptOnFailure(Tested()), roots.in_project(start):
         with BuildLock(reporter) as lock:
-            summary, new_plan = current_plan(request, lock, reporter)
-            with KeptOnFailure(summary.configured()):
-                keys = _matching(summary, patterns)
-                built = build_goals(summary, keys, request, options, lock, reporter, new_plan)
+            summary, keys, built = _build_tests(request, options, patterns, lock, reporter)
         with KeptOnFailure(built):
             reporter.report(summary.on_running)
-            tests = [goals.runnable(summary.goals[key], options) for key in keys]
+            tests = {goals.shown(summary, key): _runnable(summary, key, options) for key in keys}
             tested = Tested(built=built, verdicts=run_all(tests, options, reporter))
         with KeptOnFailure(tested):
             if options.junit:
@@ -57,15 +57,51 @@ def test(start: str, request: Request, options: Options, patterns: list[str], re
             return tested
 
 
-def _matching(summary: Summary, patterns: list[str]) -> list[str]:
-    tests = {key: goal.name for key, goal in summary.goals.items() if goal.kind == "test"}
+def _build_tests(
+    request: Request, options: Options, patterns: list[str], lock: BuildLock, reporter: Reporter
+) -> tuple[Summary, list[str], Built]:
+    """Returns the keys of those to run, too."""
+    if options.affected is None:
+        summary, new_plan = current_plan(request, lock, reporter)
+        with KeptOnFailure(summary.configured()):
+            keys = _matching(summary, request, patterns)
+            return summary, keys, build_goals(summary, keys, request, options, lock, reporter, new_plan)
+
+    from mcpy import pipeline
+    from mcpy.verbs import affected
+
+    changed = affected.changed_files(options.affected)
+    plan = pipeline.plan_and_write(request, lock, reporter)
+    with KeptOnFailure(plan.configured):
+        # Only a build finds out which headers each test reads, so all are built.
+        keys = _matching(plan.summary, request, patterns)
+        built = build_goals(plan.summary, keys, request, options, lock, reporter)
+    reached = affected.tests(plan, keys, changed)
+    reporter.status("Affected", f"{len(reached)} of {len(keys)} tests, since {options.affected}")
+    return plan.summary, reached, built
+
+
+def _runnable(summary: Summary, key: str, options: Options) -> Goal:
+    goal = goals.runnable(summary.goals[key], options)
+    return goal.replace(cwd=goal.cwd or os.path.abspath(summary.membership.dirs[goal.package]))
+
+
+def _matching(summary: Summary, request: Request, patterns: list[str]) -> list[str]:
+    members = summary.membership.chosen(request)
+    tests = {
+        key: each.name
+        for key, each in summary.goals.items()
+        if each.kind == "test" and each.package in members
+    }
     if not tests:
         help = 'put a source in tests/, or declare a target with kind = "test"'
-        raise Error("no-tests", f"{summary.package} has no tests in this configuration", help=help)
+        owner = members[0] if len(members) == 1 else summary.package
+        raise Error("no-tests", f"{owner} has no tests in this configuration", help=help)
     chosen = set() if patterns else set(tests)
     for pattern in patterns:
-        found = [key for key, name in tests.items() if pattern in name or fnmatch.fnmatchcase(name, pattern)]
+        names = {key: key for key in tests} if "/" in pattern else tests
+        found = [key for key, name in names.items() if pattern in name or fnmatch.fnmatchcase(name, pattern)]
         if not found:
-            raise Error("no-tests", f"no test matches `{pattern}`", help=suggest(pattern, tests.values()))
+            raise Error("no-tests", f"no test matches `{pattern}`", help=suggest(pattern, names.values()))
         chosen.update(found)
     return sorted(chosen)

@@ -14,11 +14,12 @@ from mcpy.base.reporting import Reporter, Result
 from mcpy.configure.probing import Prober, recipe
 from mcpy.configure.registry import Packs
 from mcpy.machine.findings import Findings
+from mcpy.manifest import roots
 from mcpy.model.request import Request
 from mcpy.model.toolkits import PLATFORM, VERSION, Recipe, is_within
 from mcpy.packs.pack import Pack
-from mcpy.resolve.loader import load_directory
 from mcpy.resolve.lock import Lock
+from mcpy.resolve.members import load_project
 from mcpy.run import programs
 from mcpy.toolkits import installing, store
 from mcpy.toolkits.chosen import Choice, Toolkits
@@ -81,18 +82,18 @@ def remove(spec: str, reporter: Reporter) -> Result:
 
 
 def install(start: str, request: Request, specs: list[str], reporter: Reporter) -> Result:
-    with layout.Entered(layout.find_root(start) or start):
+    with layout.Entered(roots.find_root(start) or start):
         ProjectToolkits(request, reporter).install(specs)
     return Result()
 
 
 def locate(start: str, request: Request, spec: str, reporter: Reporter) -> Located:
-    with layout.Entered(layout.find_root(start) or start):
+    with layout.Entered(roots.find_root(start) or start):
         return Located(path=str(ProjectToolkits(request, reporter).root(spec)))
 
 
 def run(start: str, request: Request, command: list[str], reporter: Reporter) -> Ran:
-    with layout.Entered(layout.find_root(start) or start):
+    with layout.Entered(roots.find_root(start) or start):
         toolkits = ProjectToolkits(request, reporter)
         path = os.pathsep.join([*toolkits.bin_dirs(command[0]), os.environ.get("PATH", "")])
     with layout.Entered(request.cwd):
@@ -109,13 +110,14 @@ class ProjectToolkits:
     def __init__(self, request: Request, reporter: Reporter, lock: Lock | None = None) -> None:
         findings = Findings()
         in_project = os.path.isfile(layout.MANIFEST)
-        manifest = load_directory(".", "the root", findings.reads).manifest if in_project else None
+        packages = load_project(findings.reads).packages if in_project else []
         self._lock = lock or Lock(findings.reads)
-        self._written = dict(manifest.toolkits) if manifest else {}
+        self._written = dict(packages[0].manifest.toolkits) if packages else {}
         self._toolkits = Toolkits(request, self._written, self._lock, findings.reads, reporter)
         self._packs = Packs(findings.reads, afresh=True)
-        for listed in manifest.rule_packs if manifest else ():
-            self._packs.add_local(listed, ".")
+        for package in packages:
+            for listed in package.manifest.rule_packs:
+                self._packs.add_local(listed, package.dir)
         # These verbs are about this machine's programs, whatever a build is for.
         self._prober = Prober(self._packs, self._toolkits, request.replace(target=""), findings)
 

@@ -13,6 +13,7 @@ from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.decide.ledger import LastRun
 from mcpy.decide.reasons import root_causes
+from mcpy.manifest import roots
 from mcpy.model.graph import Action
 from mcpy.model.request import Request
 from mcpy.plan.fates import fates
@@ -69,7 +70,7 @@ class WhyPackage(Result):
 
     def lines(self) -> list[str]:
         lines = [" -> ".join(way) + (f" (for {', '.join(caps)})" if caps else "") for way, caps in self.ways]
-        return lines or [f"{self.name} is the root"]
+        return lines or [f"{self.name} is built for its own sake"]
 
 
 class WhyFile(Result):
@@ -97,7 +98,7 @@ class WhyFile(Result):
 
 
 def last_build(start: str) -> Causes:
-    with layout.in_project(start):
+    with roots.in_project(start):
         names = os.listdir(layout.TARGET) if os.path.isdir(layout.TARGET) else []
         builds = [BuildDir(f"{layout.TARGET}/{name}") for name in names]
         builds = [build for build in builds if os.path.exists(build.ledger) and os.path.exists(build.lock)]
@@ -125,32 +126,36 @@ def _is_program(path: str) -> bool:
 
 
 def about(subject: str, start: str, request: Request, reporter: Reporter) -> WhyPackage | WhyFile:
-    with layout.in_project(start):
+    with roots.in_project(start):
         plan = plan_afresh(request, reporter)
         path = layout.shorten(os.path.join(os.path.realpath(start), subject))
         names = [package.name for package in plan.context.packages]
         with KeptOnFailure(plan.configured):
             if subject in names and not os.path.isfile(path):
-                return _package(subject, plan)
+                return _package(subject, plan, plan.summary.membership.chosen(request))
             if os.path.isfile(path) or any(path in action.files for action in plan.graph.actions):
                 return _file(path, plan)
             problem = f"`{subject}` is neither a file nor a package in this build"
             raise Error("target-unknown", problem, help=suggest(subject, names))
 
 
-def _package(name: str, plan: Plan) -> WhyPackage:
+def _package(name: str, plan: Plan, members: Sequence[str]) -> WhyPackage:
     import networkx
 
     graph: networkx.DiGraph[str] = networkx.DiGraph()
     packages = {package.name: package for package in plan.context.packages}
     graph.add_nodes_from(packages)
     graph.add_edges_from((each.name, needed) for each in packages.values() for needed in each.needs)
+    paths: dict[str, list[str]] = networkx.multi_source_dijkstra_path(graph, set(members))
+    if name not in paths:
+        problem = f"{', '.join(members)} does not need `{name}`"
+        raise Error("target-unknown", problem, help="ask about all members with --workspace")
     ways = [
         (
-            [*networkx.shortest_path(graph, plan.context.root.name, user), name],
+            [*paths[user], name],
             [capability for capability, provider in packages[user].providers.items() if provider == name],
         )
-        for user in sorted(graph.predecessors(name))
+        for user in sorted(paths.keys() & graph.predecessors(name))
     ]
     return WhyPackage(configured=plan.configured, name=name, ways=ways)
 

@@ -68,6 +68,7 @@ class Cc(Pack):
     toolkit = "gcc"
     crosses = True
     templates = (Path(__file__).parent / "template",)
+    module_templates = (Path(__file__).parent / "module-template",)
 
     def recipe(self, version: str, part: str) -> Recipe:
         system = "linux-aarch64" if os.uname().machine == "aarch64" else "linux-64"

@@ -28,11 +28,11 @@ from mcpy.plan.targets import Target
 
 
 def plan_modules(context: PlanContext, builder: Builder, built: Mapping[Target, Built]) -> None:
-    if builder.scanned:
+    if any(each.target in built for each in builder.scanned):
         _Planner(context, builder, built).plan()
 
 
-def _libraries(built: Built, *, public: bool = False) -> list[Target]:
+def libraries_of(built: Built, *, public: bool = False) -> list[Target]:
     return [need.target for need in built.needs if need.linked and (need.public or not public)]
 
 
@@ -40,7 +40,7 @@ class _Planner:
     def __init__(self, context: PlanContext, builder: Builder, built: Mapping[Target, Built]) -> None:
         self._context, self._builder, self._built, self._build = context, builder, built, context.config.dir
         self._scanned: dict[tuple[tuple[Target, ...], str], list[Scanned]] = defaultdict(list)
-        for each in builder.scanned:
+        for each in (each for each in builder.scanned if each.target in built):
             self._scanned[builder.group_of(each.target), each.unit.rule].append(each)
         self._standard: dict[str, dict[str, str]] = {}
         # For messages only: an import that fails may be of a module of any of these.
@@ -60,11 +60,11 @@ class _Planner:
 
     def _below(self, view: View) -> dict[View, bool]:
         """The views of all that it links and that has modules, each with whether it may import those."""
-        direct = [each for target in view.group for each in _libraries(self._built[target])]
-        visible = set(reachable(direct, lambda each: _libraries(self._built[each], public=True)))
+        direct = [each for target in view.group for each in libraries_of(self._built[target])]
+        visible = set(reachable(direct, lambda each: libraries_of(self._built[each], public=True)))
         return {
             view._replace(group=group): not visible.isdisjoint(group)
-            for each in reachable(direct, lambda each: _libraries(self._built[each]))
+            for each in reachable(direct, lambda each: libraries_of(self._built[each]))
             if view.rule in self._built[each].compiled.module_rules
             if (group := self._builder.group_of(each)) != view.group and (group, view.rule) in self._scanned
         }

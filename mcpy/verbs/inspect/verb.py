@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from mcpy import pipeline
-from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.configure.registry import Packs
+from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.packs.pack import Pack
 from mcpy.plan.planner import Plan
@@ -23,6 +23,7 @@ from mcpy.run.lock import BuildLock
 from mcpy.verbs import goals
 from mcpy.verbs.build import build_goals
 from mcpy.verbs.inspect.reading import backend_for, describe, find_device, read
+from mcpy.verbs.plan import chosen_graph
 
 # A pack's action writes one for `--kernels`: a list of tables, each with `kernel`, `arch` and some numbers.
 _KERNEL_REPORT = ".kernels.json"
@@ -61,16 +62,16 @@ def inspect_files(start: str, request: Request, names: Sequence[str], device: st
 def inspect_project(
     start: str, request: Request, options: Options, device: str | None, reporter: Reporter
 ) -> Inspected:
-    with layout.in_project(start):
+    with roots.in_project(start):
         with BuildLock(reporter) as lock:
             plan = pipeline.plan_and_write(request, lock, reporter)
             with KeptOnFailure(plan.configured):
-                keys = goals.named(plan.summary, [])
+                keys = goals.named(plan.summary, request, [])
                 built = build_goals(plan.summary, keys, request, options, lock, reporter)
         with KeptOnFailure(built):
             paths = [*(each["path"] for each in built.artifacts), *_kernel_files(plan, keys)]
             found = _inspect(paths, plan.context.packs, request, device, all_count=False)
-            outputs = [path for action in plan.graph.actions for path in action.outputs]
+            outputs = [path for action in chosen_graph(plan, request).actions for path in action.outputs]
             return found.replace(built=built, kernels=_kernels(outputs) if request.kernels else None)
 
 

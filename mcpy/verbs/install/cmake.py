@@ -7,7 +7,9 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
+from mcpy.manifest.settings import Settings
 from mcpy.platform import libraries
+from mcpy.verbs.install.modules import ModuleSet
 from mcpy.verbs.install.usage import PREFIX, Usage
 
 _VERSION_CHECK = """set(PACKAGE_VERSION "{version}")
@@ -29,13 +31,25 @@ endif()
 # CMake drops a definition that has parameters or a `#`, and reads some other characters as a list's.
 _PLAIN_DEFINE = re.compile(r"\w+(=[^#;\[\]\\$\n]*)?")
 _EXPRESSIONS = {"$": "$<1:$>", ">": "$<ANGLE-R>", ",": "$<COMMA>", ";": "\\$<SEMICOLON>"}
+# Other users get only the headers.
+_HAS_MODULES = (
+    'CMAKE_VERSION VERSION_GREATER_EQUAL 3.28 AND CMAKE_GENERATOR MATCHES "Ninja"'
+    " AND CMAKE_CXX_SCANDEP_SOURCE"
+)
 _DRAFTS = {"03": "98", "0x": "11", "1y": "14", "1z": "17", "2a": "20", "2b": "23", "2c": "26"}
 
 
-def files(package: str, version: str, standard: str, usages: Mapping[str, Usage]) -> dict[str, bytes]:
+def files(
+    package: str,
+    version: str,
+    standard: str,
+    usages: Mapping[str, Usage],
+    modules: Mapping[str, Sequence[ModuleSet]],
+) -> dict[str, bytes]:
     lines = ['get_filename_component(_mcpy_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)']
     for name, usage in usages.items():
         lines += _target(f"{package}::{name}", standard, usage)
+        lines += _modules(f"{package}::{name}", modules[name])
     check = _VERSION_CHECK.format(version=version, major=version.partition(".")[0])
     stem = f"lib/cmake/{package}/{package}Config"
     return {
@@ -45,7 +59,54 @@ def files(package: str, version: str, standard: str, usages: Mapping[str, Usage]
 
 
 def _target(name: str, standard: str, usage: Usage) -> list[str]:
-    settings, year = usage.settings, standard[-2:]
+    properties = {**_compiling(usage.settings, standard), "LINK_LIBRARIES": _list(_link_items(usage))}
+    return _imported(name, _set(name, "INTERFACE_", properties))
+
+
+def _modules(library: str, sets: Sequence[ModuleSet]) -> list[str]:
+    """A target for each set. Two packages that hold one dependency's modules then share its target."""
+
+    def named(key: str) -> str:
+        return key.replace("/", "::") + "-modules"
+
+    lines = []
+    for each in sets:
+        name, sources = named(each.key), " ".join(map(_quoted, each.sources))
+        properties = {
+            **_compiling(each.settings, each.standard),
+            "LINK_LIBRARIES": _list(map(named, each.needs)),
+        }
+        base = f"BASE_DIRS {_quoted(each.directory)}"
+        body = [f"target_sources({name} INTERFACE FILE_SET CXX_MODULES {base} FILES {sources})"]
+        body += _set(name, "IMPORTED_CXX_MODULES_", properties)
+        body += _set(name, "", {"CXX_MODULE_STD": "ON" if each.imports_standard else ""})
+        lines += _imported(name, body)
+    # CMake makes interface files only for the targets that an importer links directly.
+    public = _list(named(each.key) for each in sets if each.is_public)
+    lines += _set(library, "INTERFACE_", {"LINK_LIBRARIES_DIRECT": public})
+    return [f"if({_HAS_MODULES})", *_indented(lines), "endif()"] if lines else []
+
+
+def _imported(name: str, body: Sequence[str]) -> list[str]:
+    return [
+        f"if(NOT TARGET {name})",
+        *_indented([f"add_library({name} INTERFACE IMPORTED)", *body]),
+        "endif()",
+    ]
+
+
+def _set(name: str, prefix: str, properties: Mapping[str, str]) -> list[str]:
+    return [
+        f"set_property(TARGET {name} PROPERTY {prefix}{k} {_quoted(v)})" for k, v in properties.items() if v
+    ]
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+def _compiling(settings: Settings, standard: str) -> dict[str, str]:
+    year = standard[-2:]
     plain = [define for define in settings.defines if _PLAIN_DEFINE.fullmatch(define)]
     defines = [f"-D{define}" for define in settings.defines if not _PLAIN_DEFINE.fullmatch(define)]
     options = {
@@ -53,7 +114,7 @@ def _target(name: str, standard: str, usage: Usage) -> list[str]:
         "$<COMPILE_LANGUAGE:CXX>": [*defines, *settings.host_flags, *settings.cxxflags],
         "$<NOT:$<COMPILE_LANGUAGE:C,CXX>>": defines,
     }
-    properties = {
+    return {
         "INCLUDE_DIRECTORIES": _list(settings.include_dirs),
         "COMPILE_DEFINITIONS": _list(plain),
         # Each language's flags are one item, or CMake would drop the second `-include`.
@@ -61,18 +122,7 @@ def _target(name: str, standard: str, usage: Usage) -> list[str]:
             f"$<{when}:{_one_item(words)}>" for when, words in options.items() if words
         ),
         "COMPILE_FEATURES": f"cxx_std_{_DRAFTS.get(year, year)}",
-        "LINK_LIBRARIES": _list(_link_items(usage)),
     }
-    return [
-        f"if(NOT TARGET {name})",
-        f"    add_library({name} INTERFACE IMPORTED)",
-        *(
-            f"    set_property(TARGET {name} PROPERTY INTERFACE_{key} {_quoted(value)})"
-            for key, value in properties.items()
-            if value
-        ),
-        "endif()",
-    ]
 
 
 def _link_items(usage: Usage) -> list[str]:

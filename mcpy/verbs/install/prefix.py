@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from mcpy.verbs.goals import with_needs
 from mcpy.verbs.install import cmake, pkg_config
 from mcpy.verbs.install.binaries import Binaries
 from mcpy.verbs.install.headers import Headers
+from mcpy.verbs.install.modules import ModuleSources
 from mcpy.verbs.install.origins import Origins
 from mcpy.verbs.install.placing import Content
 from mcpy.verbs.install.usage import Relocator
@@ -30,19 +32,31 @@ class Prefix:
 
 
 def gather(plan: Plan, keys: list[str], root: Path, *, bundle: bool) -> Prefix:
-    package, packs = plan.context.root, plan.context.packs
+    packages, packs = (
+        [plan.context.members[name].package for name in plan.context.installing],
+        plan.context.packs,
+    )
     origins = Origins(plan.context, root, bundle=bundle)
     binaries = Binaries(root, origins)
     binaries.add_built(_built_files(plan, keys))
     suffixes = {suffix for pack in packs.each() for suffix in pack.headers}
-    headers = Headers(f"include/{package.name}.d", suffixes, skipped=(layout.TARGET, str(root)))
-    relocator = Relocator(package.name, origins, headers, binaries, packs.get(HOST).link_words)
-    usages = {name: relocator.usage(interface) for name, interface in plan.interfaces.items()}
+    headers = Headers(f"include/{packages[0].name}.d", suffixes, skipped=(layout.TARGET, str(root)))
+    relocator = Relocator(packages[0].name, origins, headers, binaries, packs.get(HOST).link_words)
+    usages = {library: relocator.usage(interface) for library, interface in plan.interfaces.items()}
+    modules = ModuleSources(plan, f"share/{packages[0].name}/modules", origins, relocator)
+    sets = {library: modules.add(library) for library in usages}
 
-    files = {**binaries.contents(), **headers.files, **relocator.files}
-    if usages:
-        files |= pkg_config.files(package.name, package.version, usages, files)
-        files |= cmake.files(package.name, package.version, package.manifest.standard, usages)
+    files = {**binaries.contents(), **headers.files, **relocator.files, **modules.files}
+    # pkg-config has one namespace. A library whose name another package has too is known as PACKAGE-NAME.
+    owners = {*((each.name, each) for each in packages), *((each.name, each.package) for each in usages)}
+    counts = Counter(name for name, _ in owners)
+    for package in packages:
+        if own := {library.name: usage for library, usage in usages.items() if library.package is package}:
+            is_plain = {name: counts[name] == 1 or name == package.name for name in own}
+            named = {name if is_plain[name] else f"{package.name}-{name}": own[name] for name in own}
+            files |= pkg_config.files(package.name, package.version, named, files)
+            own_sets = {library.name: found for library, found in sets.items() if library.package is package}
+            files |= cmake.files(package.name, package.version, package.manifest.standard, own, own_sets)
     return Prefix(
         files={root / name: content for name, content in files.items()},
         binaries={root / name: foreign for name, foreign in binaries.programs_and_libraries().items()},

@@ -52,15 +52,8 @@ class Relocator:
         settings, is_ours = interface.settings, self._origins.is_ours
         merged = [*settings.include_dirs, *filter(is_ours, settings.system_include_dirs)]
         directories = [f"{PREFIX}/{place}" for place in self._headers.add(merged)]
-        directories += [self._include_dir(path) for path in settings.system_include_dirs if not is_ours(path)]
-        compiling = replace(
-            settings,
-            include_dirs=tuple(dict.fromkeys(directories)),
-            defines=tuple(self._word(define, self._define) for define in settings.defines),
-            host_flags=self._compile_flags(settings.host_flags),
-            cflags=self._compile_flags(settings.cflags),
-            cxxflags=self._compile_flags(settings.cxxflags),
-        )
+        directories += [self.include_dir(path) for path in settings.system_include_dirs if not is_ours(path)]
+        compiling = self.compiling(settings, directories)
 
         own = [
             replace(each, path=f"{PREFIX}/{self._binaries.built_name(each.path)}")
@@ -75,9 +68,20 @@ class Relocator:
         run_paths = Settings(run_paths=(*inside, *map(self._library_dir, settings.run_paths)))
         return Usage(compiling, self._link_words(own, Settings()), words, self._link_words((), run_paths))
 
+    def compiling(self, settings: Settings, directories: Sequence[str]) -> Settings:
+        """With the flags relocated, and these include directories."""
+        return replace(
+            settings,
+            include_dirs=tuple(dict.fromkeys(directories)),
+            defines=tuple(self._word(define, self._define) for define in settings.defines),
+            host_flags=self._compile_flags(settings.host_flags),
+            cflags=self._compile_flags(settings.cflags),
+            cxxflags=self._compile_flags(settings.cxxflags),
+        )
+
     def _compile_flags(self, flags: Sequence[str]) -> tuple[str, ...]:
         def searched(path: str) -> str:
-            return self._include_dir(path) if os.path.isdir(path) else self._file(path)
+            return self.include_dir(path) if os.path.isdir(path) else self._file(path)
 
         # A directory is searched for headers if it follows a flag such as `-I`, in that word or the next.
         return tuple(
@@ -117,7 +121,7 @@ class Relocator:
         """A macro's text is a path of this machine only if it is absolute, and in the project."""
         return self._file(path) if os.path.isabs(path) and self._origins.is_ours(path) else path
 
-    def _include_dir(self, path: str) -> str:
+    def include_dir(self, path: str) -> str:
         if self._origins.is_installed(path):
             return f"{PREFIX}/include"
         return (

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mcpy import pipeline
-from mcpy.base import layout
 from mcpy.base.errors import Diagnostic, diagnostic
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.platform.libraries import loaded_by
 from mcpy.run.lock import BuildLock
@@ -34,9 +34,9 @@ def install(
 ) -> Installed:
     destination = Path(os.path.abspath(os.environ.get("DESTDIR", "") + prefix))
     request = request.replace(installing=True)
-    with layout.in_project(start), BuildLock(reporter) as lock:
+    with roots.in_project(start), BuildLock(reporter) as lock:
         plan = pipeline.plan_and_write(request, lock, reporter)
-        keys = [key for key in goals.named(plan.summary, []) if not plan.summary.goals[key].host]
+        keys = [key for key in goals.named(plan.summary, request, []) if not plan.summary.goals[key].host]
         with KeptOnFailure(plan.configured):
             built = build_goals(plan.summary, keys, request, options, lock, reporter)
         with KeptOnFailure(built):

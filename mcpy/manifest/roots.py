@@ -1,0 +1,44 @@
+"""From where a command was typed to the project's root: the nearest manifest's, or its workspace's."""
+
+import contextlib
+import os
+
+from mcpy.base import cache, layout, records
+from mcpy.base.errors import Error
+from mcpy.base.reads import Reads
+
+
+def find_root(start: str) -> str | None:
+    start = os.path.realpath(start)
+    found = [each for each in (start, *layout.above(start)) if os.path.isfile(f"{each}/{layout.MANIFEST}")]
+    if len(found) < 2:
+        return found[0] if found else None
+    # Loading the parser would make a build with nothing to do much slower, so a member's answer is kept.
+    key = [os.getcwd(), *found]
+    name = f"{layout.SHARED_STATE}/member-{records.name_for(key)}"
+    for directory in found[1:]:
+        with contextlib.suppress(OSError):
+            if (entry := cache.load(f"{directory}/{name}", key)) and entry.holds():
+                return directory
+
+    from mcpy.manifest.workspace import Workspaces
+
+    reads = Reads()
+    workspace = Workspaces(reads).of(found[0])
+    root = os.path.abspath(workspace.dir) if workspace else found[0]
+    state = f"{root}/{layout.SHARED_STATE}"
+    if root != found[0] and os.path.isdir(state) and not os.path.islink(state):
+        with contextlib.suppress(OSError):
+            cache.save(f"{root}/{name}", key, None, reads.seen)
+    return root
+
+
+def in_project(start: str) -> layout.Entered:
+    root = find_root(start)
+    if root is None:
+        raise Error(
+            "manifest-missing",
+            f"there is no {layout.MANIFEST} in {start} or above it",
+            help="go to a project, name one with -C DIR, or start one with `mcpy new NAME`",
+        )
+    return layout.Entered(root)

@@ -1,0 +1,117 @@
+"""Installing the sources of modules. Interface files suit one compiler, so users make their own."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mcpy.lang.ordering import reachable
+from mcpy.manifest.settings import Settings
+from mcpy.plan.modules import collate
+from mcpy.plan.modules.scanned import Scanned, View
+from mcpy.plan.modules.views import libraries_of
+from mcpy.plan.planner import Plan
+from mcpy.plan.targets import Target
+from mcpy.run import logs
+from mcpy.verbs.install.origins import Origins
+from mcpy.verbs.install.usage import PREFIX, Relocator
+
+
+class ModuleSet(NamedTuple):
+    """The installed modules of one target. Paths start with PREFIX."""
+
+    key: str
+    # Whether the library's users may import them, as opposed to only other modules.
+    is_public: bool
+    directory: str
+    sources: list[str]
+    settings: Settings
+    standard: str
+    # The keys of the other sets that it imports from, and whether it imports the compiler's own modules.
+    needs: list[str]
+    imports_standard: bool
+
+
+class ModuleSources:
+    """They keep their places in the project, with the project's headers that they include."""
+
+    def __init__(self, plan: Plan, directory: str, origins: Origins, relocator: Relocator) -> None:
+        # By their names in the prefix.
+        self.files: dict[str, Path] = {}
+        self._plan, self._directory, self._origins, self._relocator = plan, directory, origins, relocator
+        self._build, self._deps = plan.context.config.dir, logs.Deps(plan.context.config.dir.ninja_deps)
+        self._compiles = {(s.target.key, path): s for s in plan.builder.scanned for path in s.unit.sources}
+        outside = [each for each in plan.context.packages if each.dir != "."]
+        self._roots = {
+            os.path.abspath(self._build.path): "_build",
+            os.getcwd(): ".",
+            **{os.path.abspath(each.dir): f"_{each.name}" for each in outside},
+        }
+
+    def add(self, library: Target) -> list[ModuleSet]:
+        """Install what this library's users may import, and all that those modules import."""
+        built = self._plan.assembly.built
+        if not self._compiles:
+            return []
+        public = reachable([library], lambda each: libraries_of(built[each], public=True))
+        known = self._provided(reachable([library], lambda each: libraries_of(built[each])))
+        keys = {target.key for target in public}
+        offered = [name for name, module in known.items() if module.target in keys and ":" not in name]
+        by_target: dict[str, list[collate.Module]] = {}
+        for name in reachable(offered, lambda name: filter(known.__contains__, known[name].imports)):
+            by_target.setdefault(known[name].target, []).append(known[name])
+        return [self._add_set(modules, known, is_public=key in keys) for key, modules in by_target.items()]
+
+    def _provided(self, targets: Sequence[Target]) -> dict[str, collate.Module]:
+        group_of, built = self._plan.builder.group_of, self._plan.assembly.built
+        views = {
+            View(group_of(each.target), each.unit.rule, each.dialect): None
+            for each in self._plan.builder.scanned
+            if each.target in targets and each.unit.rule in built[each.target].compiled.module_rules
+        }
+        summaries = (collate.read_summary(view.summary(self._build)) for view in views)
+        return {name: module for summary in summaries for name, module in summary.items()}
+
+    def _add_set(
+        self, modules: Sequence[collate.Module], known: dict[str, collate.Module], *, is_public: bool
+    ) -> ModuleSet:
+        key, imported = modules[0].target, {name for module in modules for name in module.imports}
+        compiles = {module.source: self._compiles[key, module.source] for module in modules}
+        self.files.update(
+            {self._place(p): Path(p).absolute() for p in self._read_by(compiles) if self._is_ours(p)}
+        )
+        # One set has one list of flags.
+        unit = compiles[modules[0].source].unit
+        directories = [
+            f"{PREFIX}/{self._place(path)}"
+            if self._is_ours(path)
+            else self._relocator.include_dir(os.path.abspath(path))
+            for path in (*unit.settings.include_dirs, *unit.settings.system_include_dirs)
+            if not self._is_ours(path) or any(name.startswith(self._place(path) + "/") for name in self.files)
+        ]
+        return ModuleSet(
+            key=key,
+            is_public=is_public,
+            directory=f"{PREFIX}/{self._directory}",
+            sources=[f"{PREFIX}/{self._place(source)}" for source in sorted(compiles)],
+            settings=self._relocator.compiling(unit.settings, directories),
+            standard=unit.standard,
+            needs=sorted({known[name].target for name in imported & known.keys()} - {key}),
+            imports_standard=not imported <= known.keys(),
+        )
+
+    def _read_by(self, compiles: dict[str, Scanned]) -> Iterable[str]:
+        objects = {each.unit.objects[each.unit.sources.index(source)] for source, each in compiles.items()}
+        listed = self._deps.readers(set(self._deps.paths))
+        return [*compiles, *(path for key, paths in listed if key in objects for path in paths)]
+
+    def _is_ours(self, path: str) -> bool:
+        return self._origins.is_ours(path) or not os.path.isabs(path)
+
+    def _place(self, path: str) -> str:
+        whole = Path(os.path.abspath(path))
+        root = next(filter(whole.is_relative_to, self._roots), None)
+        name = f"{self._roots[root]}/{whole.relative_to(root)}" if root else os.path.normpath(path)
+        return os.path.normpath(f"{self._directory}/{name.lstrip('/').replace('../', '_up/')}")

@@ -1,0 +1,6 @@
+import std;
+import greeting;
+
+int main() {
+    std::println("{}", greet("modules"));
+}

@@ -44,6 +44,15 @@ def pinning(project, store):
 
 
 @pytest.fixture(scope="session")
+def gcc15(store, tmp_path_factory):
+    """The path of its C++ compiler."""
+    scratch = tmp_path_factory.mktemp("gcc")
+    asking = Project(scratch, scratch)
+    asking.env["MCPY_HOME"] = str(store)
+    return str(next(Path(asking.mcpy("toolkit", "path", "gcc=15").stdout.strip()).glob("bin/*-g++")))
+
+
+@pytest.fixture(scope="session")
 def doctor(tmp_path_factory):
     """What `doctor` finds here, for each pack."""
     scratch = tmp_path_factory.mktemp("doctor")

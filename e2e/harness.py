@@ -56,6 +56,7 @@ def needs(*things):
 
 CCACHE = needs("ccache")
 HIP = needs("hipcc")
+MODULES = needs("clang++-19", "clang-scan-deps-19", "/usr/lib/llvm-19/lib/libc++.modules.json")
 OPENMP = needs("clang++-19", "/usr/lib/llvm-19/lib/libomptarget.so")
 VULKAN = needs("glslc", "/usr/include/vulkan/vulkan.h", "/usr/share/vulkan/icd.d")
 OPENCL = needs("clang", "/usr/include/CL/cl.h", "/etc/OpenCL/vendors")

@@ -1,22 +1,12 @@
-"""After each of a seeded sequence of edits, the incremental build equals a clean one, byte for byte.
+"""After each of a seeded sequence of edits, the incremental build equals a clean one, byte for byte."""
 
-MCPY_EDIT_STEPS and MCPY_EDIT_SEED make a longer or a different run.
-"""
-
-import fcntl
 import os
-import random
 import re
-import shutil
-import signal
-import subprocess
 
-import ninja
 import pytest
+from editing import Editor, follow
 from harness import CCACHE, needs
 
-STEPS = int(os.environ.get("MCPY_EDIT_STEPS", "8"))
-NINJA = os.path.join(ninja.BIN_DIR, "ninja")
 HEADERS = ("a.h", "b.h", "sub/c.h")
 INCLUDES = "".join(f'#include "{name}"\n' for name in (*HEADERS, "made.h"))
 MANIFEST = """
@@ -70,10 +60,11 @@ int loaded() {{ /* Remark */ return {value}; }}
 PLACES = ("std::source_location::current().line()", "std::source_location::current().column()")
 
 
-class Editor:
+class SourceEditor(Editor):
     def __init__(self, project, seed):
-        self.project, self.random = project, random.Random(seed)
-        self.flags = {"accel": "--no-accel", "features": "--features=", "profile": "--profile=dev"}
+        super().__init__(
+            project, seed, {"accel": "--no-accel", "features": "--features=", "profile": "--profile=dev"}
+        )
         self.history = []
         for name in (
             "src/keep.c",
@@ -121,12 +112,6 @@ class Editor:
         self.project.write(dict(self.history[-1:]))
         if self.random.random() < 0.25:
             self.project.backdate(name)
-
-    def pick(self, *patterns):
-        root = self.project.root
-        paths = sorted(path for each in patterns for path in root.glob(each) if path.is_file())
-        paths = [path for path in paths if path.name != "keep.c"]
-        return self.random.choice(paths) if paths else None
 
     def change(self):
         path = self.pick("src/**/*", "plain/*", "app/*", "loaded/*", "early/**/*", "late/**/*", "data/*")
@@ -191,27 +176,6 @@ class Editor:
     def accel(self):
         self.flags["accel"] = self.random.choice(["--accel=cuda+sm_80", *["--no-accel"] * 5])
 
-    def lose(self):
-        if path := self.pick("target/**/*"):
-            path.unlink()
-
-    def damage(self):
-        if path := self.pick("target/**/*"):
-            before = path.stat()
-            path.write_bytes(bytes(before.st_size))
-            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-    def kill(self):
-        self.change()
-        process = self.project.start("build", *self.flags.values(), start_new_session=True)
-        for _ in range(self.random.randrange(4)):
-            process.stderr.readline()
-        os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
-        for path in self.project.root.glob("target/*/.mcpy/lock"):
-            with open(path, "a") as lock:
-                fcntl.lockf(lock, fcntl.LOCK_EX)  # ninja holds it until its jobs have stopped.
-
     def fail(self):
         self.change()
         self.project.write({"src/broken.c": "broken"}).mcpy("build", "-k", *self.flags.values(), status=1)
@@ -222,25 +186,6 @@ class Editor:
         self.change()
         self.project.build(self.random.choice(["core", "plain"]), *self.flags.values())
 
-    def built(self):
-        return self._files(self.project.build(*self.flags.values()))
-
-    def built_by_ninja_alone(self):
-        """With none of what mcpy does to skip a compile, which could otherwise spoil both sides alike."""
-        answer = self.project.json("plan", *self.flags.values())
-        command = [NINJA, "-f", f"{answer['build_dir']}/build.ninja"]
-        subprocess.run(command, cwd=self.project.root, env=self.project.env, check=True, capture_output=True)
-        return self._files(answer)
-
-    def _files(self, answer):
-        root = self.project.root / answer["build_dir"]
-        files = [
-            path for part in ("bin", "lib", "gen") for path in (root / part).rglob("*") if path.is_file()
-        ]
-        # An archiver that is killed leaves its temporary file, which nothing reads.
-        files = [path for path in (*files, *root.rglob("*.o")) if not path.match("lib/st??????")]
-        return {path: path.read_bytes() for path in files}
-
 
 EDITS = """change restore add delete rename hide flag program variable compiler feature accel
 lose damage kill fail build_part touch reword reword shift shift declare flag profile"""
@@ -249,22 +194,7 @@ lose damage kill fail build_part touch reword reword shift shift declare flag pr
 @needs("clang++-19")
 @pytest.mark.parametrize("launcher", ["none", pytest.param("ccache", marks=CCACHE), "sccache"])
 def test_incremental_builds_equal_clean_ones(project, farm, launcher):
-    seed = int(os.environ.get("MCPY_EDIT_SEED", len(launcher)))
-    editor, done = Editor(project, seed), []
-    target, aside = project.root / "target", project.root / ".target"
     # A ccache that is chosen, and not just found, may give debug information from an earlier compile.
     project.env["MCPY_LAUNCHER"] = "" if launcher == "ccache" else launcher
-    for _ in range(STEPS):
-        done.append(editor.random.choices(EDITS.split(), k=editor.random.choice([1, 1, 2, 3])))
-        for edit in done[-1]:
-            getattr(editor, edit)()
-        incremental = editor.built()
-        # The clean build has the same path, which debug information records.
-        target.rename(aside)
-        # sccache runs a device compiler's steps its own way, which gives other bytes.
-        clean = editor.built() if launcher == "sccache" else editor.built_by_ninja_alone()
-        shutil.rmtree(target)
-        aside.rename(target)
-        different = [path for path in {*incremental, *clean} if incremental.get(path) != clean.get(path)]
-        assert len(clean) > 4 and not different, (len(done), done[-3:])
-        assert project.build(*editor.flags.values())["ran"] == 0, (len(done), done[-3:])
+    # sccache runs a device compiler's steps its own way, which gives other bytes.
+    follow(SourceEditor(project, len(launcher)), EDITS, alone=launcher != "sccache")

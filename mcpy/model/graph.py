@@ -123,6 +123,10 @@ class Action(NamedTuple):
         return bool(self.command.rule) and self.role == "object"
 
     @property
+    def makes_interface_only(self) -> bool:
+        return bool(self.command.rule) and self.role != "object"
+
+    @property
     def key(self) -> str:
         """The file that it is known by. Removing that makes it run again."""
         return self.stamp or self.outputs[0]

@@ -107,7 +107,8 @@ class _Declarations:
         listed = set(self._listed_files()) if candidates else set()
         for path in [path for path in candidates if path not in listed]:
             stem, extension = os.path.splitext(os.path.basename(path))
-            layer = Layer(path, sources=(SourceEntry((Item(placeholders.escape(path), path),), path),))
+            glob = Item(placeholders.escape(os.path.relpath(path, self.package.dir)), path)
+            layer = Layer(path, sources=(SourceEntry((glob,), path),))
             namesake = self.targets.get(stem)
             if namesake and namesake.kind == "test" and namesake.takes_package_sources:
                 # The manifest has settings for this test, and leaves its source to convention.

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 
+from mcpy.base import records
 from mcpy.base.errors import Error
 from mcpy.configure.registry import HOST
 from mcpy.model.graph import Action, Graph
@@ -19,11 +21,13 @@ _QUOTED = re.compile(
 
 def explain(failures: Mapping[str, Sequence[str]], graph: Graph) -> Error | None:
     """`failures` has what each failed command printed, by its label or by its outputs."""
-    for name, lines in failures.items():
-        if found := next(filter(None, map(_QUOTED.match, lines)), None):
-            for action in (each for each in graph.actions if name in (each.label, " ".join(each.files))):
-                if action.is_per_source:
-                    return _explained(action, found, graph)
+    for action in (each for each in graph.actions if each.is_per_source):
+        lines = failures.get(action.label) or failures.get(" ".join(action.files))
+        if lines and action.role == "scan":  # Scanners quote nothing.
+            lines = os.fsdecode(records.read(action.inputs[0]) or b"").splitlines()
+        for line in filter(None, map(_QUOTED.match, lines or ())):
+            if error := _explained(action, line, graph):
+                return error
     return None
 
 

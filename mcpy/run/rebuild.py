@@ -41,7 +41,9 @@ def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, repor
     _make_room(build, graph, ledger)
     reporter.progress(f"Building {task.package}", piped=False)
     waiting = progress.left_after(ledger.pending, graph, (), task.goals)
-    wanted = [graph.by_key[key] for key in ledger.pending if key not in waiting]
+    # Only a dyndep file can ask for an interface file that is made by itself.
+    pending = [graph.by_key[key] for key in ledger.pending]
+    wanted = [each for each in pending if each.key not in waiting or each.makes_interface_only]
     due = [action for action in wanted if action.command.rule]
     schedule, described = scheduling.schedule(wanted, memory.available), compiles.described(due)
     session = None

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from mcpy.manifest.settings import Settings
 from mcpy.platform import libraries
+from mcpy.resolve.package import Package
 from mcpy.verbs.install.modules import ModuleSet
 from mcpy.verbs.install.usage import PREFIX, Usage
 
@@ -40,51 +41,43 @@ _DRAFTS = {"03": "98", "0x": "11", "1y": "14", "1z": "17", "2a": "20", "2b": "23
 
 
 def files(
-    package: str,
-    version: str,
-    standard: str,
-    usages: Mapping[str, Usage],
-    modules: Mapping[str, Sequence[ModuleSet]],
+    package: Package, usages: Mapping[str, Usage], sets: Mapping[str, ModuleSet], installed: Collection[str]
 ) -> dict[str, bytes]:
-    lines = ['get_filename_component(_mcpy_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)']
-    for name, usage in usages.items():
-        lines += _target(f"{package}::{name}", standard, usage)
-        lines += _modules(f"{package}::{name}", modules[name])
-    check = _VERSION_CHECK.format(version=version, major=version.partition(".")[0])
-    stem = f"lib/cmake/{package}/{package}Config"
+    """`sets` are the modules it offers or needs. `installed` are the keys of the prefix's libraries."""
+
+    def named(key: str) -> str:
+        return key.replace("/", "::") + ("" if key in installed else "-modules")
+
+    others = sorted({key.partition("/")[0] for key in sets if key in installed} - {package.name})
+    lines = [f'include("${{CMAKE_CURRENT_LIST_DIR}}/../{name}/{name}Config.cmake")' for name in others]
+    lines.append('get_filename_component(_mcpy_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)')
+    for library, usage in usages.items():
+        name = named(key := f"{package.name}/{library}")
+        properties = _compiling(usage.settings, package.manifest.standard)
+        body = _set(name, "INTERFACE_", {**properties, "LINK_LIBRARIES": _list(_link_items(usage))})
+        # CMake makes interface files only for a target that an importer, or another set, links directly.
+        lines += _imported(name, [*body, *(_modules(name, sets[key], named) if key in sets else ())])
+    for key in (key for key in sets if key not in installed):
+        lines += _imported(named(key), _modules(named(key), sets[key], named))
+    check = _VERSION_CHECK.format(version=package.version, major=package.version.partition(".")[0])
+    stem = f"lib/cmake/{package.name}/{package.name}Config"
     return {
         f"{stem}.cmake": os.fsencode("\n".join([*lines, "unset(_mcpy_prefix)\n"])),
         f"{stem}Version.cmake": os.fsencode(check),
     }
 
 
-def _target(name: str, standard: str, usage: Usage) -> list[str]:
-    properties = {**_compiling(usage.settings, standard), "LINK_LIBRARIES": _list(_link_items(usage))}
-    return _imported(name, _set(name, "INTERFACE_", properties))
-
-
-def _modules(library: str, sets: Sequence[ModuleSet]) -> list[str]:
-    """A target for each set. Two packages that hold one dependency's modules then share its target."""
-
-    def named(key: str) -> str:
-        return key.replace("/", "::") + "-modules"
-
-    lines = []
-    for each in sets:
-        name, sources = named(each.key), " ".join(map(_quoted, each.sources))
-        properties = {
-            **_compiling(each.settings, each.standard),
-            "LINK_LIBRARIES": _list(map(named, each.needs)),
-        }
-        base = f"BASE_DIRS {_quoted(each.directory)}"
-        body = [f"target_sources({name} INTERFACE FILE_SET CXX_MODULES {base} FILES {sources})"]
-        body += _set(name, "IMPORTED_CXX_MODULES_", properties)
-        body += _set(name, "", {"CXX_MODULE_STD": "ON" if each.imports_standard else ""})
-        lines += _imported(name, body)
-    # CMake makes interface files only for the targets that an importer links directly.
-    public = _list(named(each.key) for each in sets if each.is_public)
-    lines += _set(library, "INTERFACE_", {"LINK_LIBRARIES_DIRECT": public})
-    return [f"if({_HAS_MODULES})", *_indented(lines), "endif()"] if lines else []
+def _modules(name: str, modules: ModuleSet, named: Callable[[str], str]) -> list[str]:
+    sources = f"BASE_DIRS {_quoted(modules.directory)} FILES {' '.join(map(_quoted, modules.sources))}"
+    properties = _compiling(modules.settings, modules.standard)
+    lines = [
+        f"target_sources({name} INTERFACE FILE_SET CXX_MODULES {sources})",
+        *_set(
+            name, "IMPORTED_CXX_MODULES_", {**properties, "LINK_LIBRARIES": _list(map(named, modules.needs))}
+        ),
+        *_set(name, "", {"CXX_MODULE_STD": "ON" if modules.imports_standard else ""}),
+    ]
+    return [f"if({_HAS_MODULES})", *_indented(lines), "endif()"]
 
 
 def _imported(name: str, body: Sequence[str]) -> list[str]:

@@ -22,9 +22,6 @@ from mcpy.verbs.install.usage import PREFIX, Relocator
 class ModuleSet(NamedTuple):
     """The installed modules of one target. Paths start with PREFIX."""
 
-    key: str
-    # Whether the library's users may import them, as opposed to only other modules.
-    is_public: bool
     directory: str
     sources: list[str]
     settings: Settings
@@ -40,6 +37,8 @@ class ModuleSources:
     def __init__(self, plan: Plan, directory: str, origins: Origins, relocator: Relocator) -> None:
         # By their names in the prefix.
         self.files: dict[str, Path] = {}
+        # By their targets' keys.
+        self.sets: dict[str, ModuleSet] = {}
         self._plan, self._directory, self._origins, self._relocator = plan, directory, origins, relocator
         self._build, self._deps = plan.context.config.dir, logs.Deps(plan.context.config.dir.ninja_deps)
         self._compiles = {(s.target.key, path): s for s in plan.builder.scanned for path in s.unit.sources}
@@ -50,19 +49,25 @@ class ModuleSources:
             **{os.path.abspath(each.dir): f"_{each.name}" for each in outside},
         }
 
-    def add(self, library: Target) -> list[ModuleSet]:
-        """Install what this library's users may import, and all that those modules import."""
+    def add(self, library: Target) -> list[str]:
+        """Install what this library's users may import, and all that those import. Returns the sets' keys."""
         built = self._plan.assembly.built
         if not self._compiles:
             return []
-        public = reachable([library], lambda each: libraries_of(built[each], public=True))
         known = self._provided(reachable([library], lambda each: libraries_of(built[each])))
-        keys = {target.key for target in public}
-        offered = [name for name, module in known.items() if module.target in keys and ":" not in name]
-        by_target: dict[str, list[collate.Module]] = {}
-        for name in reachable(offered, lambda name: filter(known.__contains__, known[name].imports)):
-            by_target.setdefault(known[name].target, []).append(known[name])
-        return [self._add_set(modules, known, is_public=key in keys) for key, modules in by_target.items()]
+
+        def needs(key: str) -> list[str]:
+            if key not in self.sets:
+                # A partition is of use only to the primary interface that imports it.
+                own = {name: module for name, module in known.items() if module.target == key}
+                primary = [name for name in own if ":" not in name]
+                names = reachable(primary, lambda name: filter(own.__contains__, own[name].imports))
+                self.sets[key] = self._add_set([own[name] for name in names], known)
+            return self.sets[key].needs
+
+        providers = {module.target for name, module in known.items() if ":" not in name}
+        public = reachable([library], lambda each: libraries_of(built[each], public=True))
+        return reachable([each.key for each in public if each.key in providers], needs)
 
     def _provided(self, targets: Sequence[Target]) -> dict[str, collate.Module]:
         group_of, built = self._plan.builder.group_of, self._plan.assembly.built
@@ -74,9 +79,7 @@ class ModuleSources:
         summaries = (collate.read_summary(view.summary(self._build)) for view in views)
         return {name: module for summary in summaries for name, module in summary.items()}
 
-    def _add_set(
-        self, modules: Sequence[collate.Module], known: dict[str, collate.Module], *, is_public: bool
-    ) -> ModuleSet:
+    def _add_set(self, modules: Sequence[collate.Module], known: dict[str, collate.Module]) -> ModuleSet:
         key, imported = modules[0].target, {name for module in modules for name in module.imports}
         compiles = {module.source: self._compiles[key, module.source] for module in modules}
         self.files.update(
@@ -92,8 +95,6 @@ class ModuleSources:
             if not self._is_ours(path) or any(name.startswith(self._place(path) + "/") for name in self.files)
         ]
         return ModuleSet(
-            key=key,
-            is_public=is_public,
             directory=f"{PREFIX}/{self._directory}",
             sources=[f"{PREFIX}/{self._place(source)}" for source in sorted(compiles)],
             settings=self._relocator.compiling(unit.settings, directories),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from mcpy.platform import libraries
 from mcpy.verbs.install.placing import Link
@@ -60,6 +61,8 @@ class _Names:
         """The library itself if `-l` finds it, and otherwise a link to it."""
         directory, name = os.path.dirname(path), libraries.name_of(path)
         plain = directory == f"{PREFIX}/lib" or not path.startswith(PREFIX)
+        # Its users may also search the directory of another package's library of this name.
+        plain &= not any(fnmatchcase(each, f"lib/*.d/{os.path.basename(path)}") for each in self._installed)
         choices = (f"{directory}/{file}" for file in libraries.file_names(name or ""))
         if plain and not repeat and next(filter(self._exists, choices), None) == path:
             return path

@@ -44,7 +44,7 @@ def gather(plan: Plan, keys: list[str], root: Path, *, bundle: bool) -> Prefix:
     relocator = Relocator(packages[0].name, origins, headers, binaries, packs.get(HOST).link_words)
     usages = {library: relocator.usage(interface) for library, interface in plan.interfaces.items()}
     modules = ModuleSources(plan, f"share/{packages[0].name}/modules", origins, relocator)
-    sets = {library: modules.add(library) for library in usages}
+    keys_of = {library: modules.add(library) for library in usages}
 
     files = {**binaries.contents(), **headers.files, **relocator.files, **modules.files}
     # pkg-config has one namespace. A library whose name another package has too is known as PACKAGE-NAME.
@@ -55,8 +55,10 @@ def gather(plan: Plan, keys: list[str], root: Path, *, bundle: bool) -> Prefix:
             is_plain = {name: counts[name] == 1 or name == package.name for name in own}
             named = {name if is_plain[name] else f"{package.name}-{name}": own[name] for name in own}
             files |= pkg_config.files(package.name, package.version, named, files)
-            own_sets = {library.name: found for library, found in sets.items() if library.package is package}
-            files |= cmake.files(package.name, package.version, package.manifest.standard, own, own_sets)
+            sets = {
+                key: modules.sets[key] for each in usages if each.package is package for key in keys_of[each]
+            }
+            files |= cmake.files(package, own, sets, installed={each.key for each in usages})
     return Prefix(
         files={root / name: content for name, content in files.items()},
         binaries={root / name: foreign for name, foreign in binaries.programs_and_libraries().items()},

@@ -2,10 +2,20 @@
 
 import random
 from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
 
 STANDARD_HEADERS = "#include <map>\n#include <string>\n#include <vector>\n"
 _HEADER_COUNT, _INCLUDED = 200, 20
+_MODULE = """module;
+#include <array>
+export module NAME;
+IMPORTS
+export int NAME(int n) {
+    const std::array<int, 2> weights{1, 2};
+    return n ? weights[n % 2]CALLS : 0;
+}
+"""
 
 
 @dataclass
@@ -16,6 +26,9 @@ class Tree:
     cuda: bool = False
     # Whether mcpy has each library as a package. CMake and Meson always list files, as that is their fastest.
     packages: bool = False
+    # Whether those packages are the members of a workspace.
+    workspace: bool = False
+    modules: bool = False
     libraries: dict[str, list[str]] = field(default_factory=dict)
     main: str = "src/main.cpp"
 
@@ -43,31 +56,47 @@ class Tree:
         }
         writers[tool]()
 
+    def _stacked(self):
+        """Each library, and the one whose modules it imports."""
+        return zip(self.libraries, ["", *self.libraries] if self.modules else repeat(""), strict=False)
+
     def _for_mcpy(self):
         lines = ['[package]\nname = "bench"']
+        if self.modules:
+            lines.append('standard = "c++20"')
         if self.cuda:
             lines.append('[build]\naccel = "cuda+sm_80"')
         lines.append(f'[targets.bench]\nkind = "bin"\nsources = ["{self.main}"]')
         if self.packages:
-            lines.append("defines = [\n" + "".join(f'    "SETTING_{n}",\n' for n in range(2000)) + "]")
+            if self.workspace:
+                lines.append('[workspace]\nmembers = ["src/*"]')
+            else:
+                lines.append("defines = [\n" + "".join(f'    "SETTING_{n}",\n' for n in range(2000)) + "]")
             lines += ["[dependencies]", *(f'{name} = {{ path = "src/{name}" }}' for name in self.libraries)]
             build = '[build]\nsources = ["*.cpp"]\ninclude_dirs = ["../../include"]\n'
             for name in self.libraries:
                 self.write(f"src/{name}/mcpy.toml", f'[package]\nname = "{name}"\n{build}')
         else:
-            lines += [
-                f'[targets.{name}]\nkind = "lib"\nsources = ["src/{name}/*"]' for name in self.libraries
-            ]
+            for name, below in self._stacked():
+                lines.append(f'[targets.{name}]\nkind = "lib"\nsources = ["src/{name}/*"]')
+                lines += [f'public.deps = ["{below}"]'] if below else []
         self.write("mcpy.toml", "\n".join(lines))
 
     def _for_cmake(self):
-        lines = ["cmake_minimum_required(VERSION 3.25)", "set(CMAKE_CUDA_ARCHITECTURES 80-real)"]
+        lines = ["cmake_minimum_required(VERSION 3.28)", "set(CMAKE_CUDA_ARCHITECTURES 80-real)"]
         languages = "CXX CUDA" if self.cuda else "CXX"
         lines += [f"project(bench {languages})", "include_directories(include)"]
         lines += [
             f"set(CMAKE_{lang}_STANDARD 17)\nset(CMAKE_{lang}_EXTENSIONS OFF)" for lang in ("CXX", "CUDA")
         ]
-        lines += [f"add_library({name} STATIC {' '.join(files)})" for name, files in self.libraries.items()]
+        lines += ["set(CMAKE_CXX_STANDARD 20)"] if self.modules else []
+        for name, below in self._stacked():
+            kind = "PUBLIC FILE_SET CXX_MODULES FILES" if self.modules else "PRIVATE"
+            lines += [
+                f"add_library({name} STATIC)",
+                f"target_sources({name} {kind} {' '.join(self.libraries[name])})",
+            ]
+            lines += [f"target_link_libraries({name} PUBLIC {below})"] if below else []
         lines += [
             f"add_executable(bench {self.main})",
             f"target_link_libraries(bench {' '.join(self.libraries)})",
@@ -94,6 +123,25 @@ def large(root, sources, targets, **options):
         tree.write(f"include/h{number}.h", f"#pragma once\nint declared_{number}();\n")
     for number in range(sources):
         tree.add_source(f"part{number % targets}")
+    return tree
+
+
+def layered(root, layers=10, width=20):
+    """A library of modules for each layer. A module imports three from the layer below."""
+    tree = Tree(root, modules=True)
+    for layer in range(layers):
+        for number in range(width):
+            name = f"m{layer}_{number}"
+            below = [f"m{layer - 1}_{(number + step) % width}" for step in (0, 1, 7)] if layer else []
+            imports = "".join(f"import {each};\n" for each in below)
+            calls = "".join(f" + {each}(n - 1)" for each in below)
+            tree.libraries.setdefault(f"part{layer}", []).append(path := f"src/part{layer}/{name}.cppm")
+            tree.write(
+                path, _MODULE.replace("NAME", name).replace("IMPORTS", imports).replace("CALLS", calls)
+            )
+    top = [f"m{layers - 1}_{number}" for number in range(width)]
+    imports = "".join(f"import {each};\n" for each in top)
+    tree.write(tree.main, f"{imports}int main() {{ return {' + '.join(f'{each}(1)' for each in top)}; }}\n")
     return tree
 
 

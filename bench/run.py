@@ -4,7 +4,9 @@ python bench/run.py [--runs N] [--tools mcpy,cmake] [--baseline OTHER/bin/mcpy] 
 """
 
 import argparse
+import itertools
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -209,12 +211,52 @@ def large(bench, sources=10_000, tools=None):
     bench.measure(f"Add one source to {sources:,}", trees, bench.build, add_source)
 
 
+def modules(bench):
+    """With the gcc 15 that mcpy installs, and with clang 19."""
+
+    def edit_body(_, tree):
+        path = tree.root / tree.libraries["part0"][0]
+        path.write_text(
+            re.sub(r"weights\{(\d+)", lambda old: f"weights{{{int(old[1]) + 1}", path.read_text())
+        )
+
+    toolkit = subprocess.check_output([BIN / "mcpy", "toolkit", "path", "gcc=15"], text=True).strip()
+    for name, compiler in {"gcc 15": next(Path(toolkit).glob("bin/*-g++")), "clang 19": "clang++-19"}.items():
+        bench.env["CXX"] = str(compiler)
+        trees = bench.trees(projects.layered, tools=[tool for tool in bench.tools if tool != "meson"])
+        bench.measure(f"200 modules, {name}: from nothing", trees, bench.from_nothing, wipe)
+        bench.measure("Nothing to do", bench.built(trees), bench.build, repeat=8)
+        bench.measure("A function's body changes in a bottom module", trees, bench.build, edit_body)
+
+
+def workspace(bench):
+    """The same 100 libraries as one package, and as members."""
+    bench.use_stand_in()
+    shapes = {"one package": {}, "100 members": {"packages": True, "workspace": True}}
+    trees = {
+        shape: projects.large(bench.scratch / "shapes" / str(number), 10_000, 100, **options)
+        for number, (shape, options) in enumerate(shapes.items())
+    }
+    for tree in trees.values():
+        tree.describe("mcpy")
+        bench.built({"mcpy": tree})
+    for label, prepare in {"Nothing to do": None, "Edit one source": edit_source}.items():
+        samples = {shape: [] for shape in trees}
+        for _, (shape, tree) in itertools.product(range(bench.runs * 4), trees.items()):
+            if prepare:
+                prepare("mcpy", tree)
+            samples[shape].append(bench.call("mcpy", tree, bench.build("mcpy")[0])[0])
+        one, many = map(statistics.median, samples.values())
+        bench.print_row(f"{label}, 10,000 sources in one package", f"{one * 1000:,.0f}")
+        bench.print_row(f"The same in 100 members: {many / one:.2f} times that", f"{many * 1000:,.0f}")
+
+
 def huge(bench):
     large(bench, 100_000, ["mcpy"])
 
 
 def main():
-    cases = {case.__name__: case for case in (hello, mixed, cached, small, large, huge)}
+    cases = {case.__name__: case for case in (hello, mixed, cached, small, large, modules, workspace, huge)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=", ".join(cases))
     parser.add_argument("--runs", type=int, default=5)

@@ -366,7 +366,7 @@ def test_cmake_imports_installed_modules(either):
         "../base/mcpy.toml": '[package]\nname = "base"\nstandard = "c++20"',
         "../base/src/base.cppm": module("base", body="export int base() { return 2; }"),
         "../user/main.cpp": program("top() + linked() + base()", "top", "base"),
-        "../user/CMakeLists.txt": CONSUMER.format("app", "app::app"),
+        "../user/CMakeLists.txt": CONSUMER.format("app", "app::app base::base-modules"),
     })  # fmt: skip
     installed = either.json("install", "--prefix", str(either.scratch / "first"))["installed"]
     assert sorted(path.partition("/modules/")[2] for path in installed if "/modules/" in path) == [

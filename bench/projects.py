@@ -8,12 +8,16 @@ from pathlib import Path
 STANDARD_HEADERS = "#include <map>\n#include <string>\n#include <vector>\n"
 _HEADER_COUNT, _INCLUDED = 200, 20
 _MODULE = """module;
-#include <array>
+#include <cstdint>
 export module NAME;
 IMPORTS
+export template <class T> struct NAME_pair {
+    T first, second;
+    T at(int n) const { return n % 2 ? second : first; }
+};
 export int NAME(int n) {
-    const std::array<int, 2> weights{1, 2};
-    return n ? weights[n % 2]CALLS : 0;
+    const NAME_pair<std::int32_t> weights{1, 2};
+    return n ? weights.at(n)CALLS : 0;
 }
 """
 

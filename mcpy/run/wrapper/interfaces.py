@@ -1,75 +1,64 @@
-"""A compile that may write a module's interface file. If that comes out the same, no importer is compiled."""
+"""A compile with modules. An interface file that comes out the same causes no compile of an importer."""
 
-import contextlib
 import os
-import re
-from collections.abc import Callable
+import sys
 
-from mcpy.base import depfiles, layout, records
+from mcpy.base import records
 from mcpy.base.layout import BuildDir
-from mcpy.base.reads import ABSENT, differing, stamps
 from mcpy.base.values import Plain
-from mcpy.run.wrapper.objects import content_of
+from mcpy.run.wrapper import journal, spawning
 from mcpy.run.wrapper.orders import Job
-from mcpy.run.wrapper.spawning import Done
 
 
-def make(job: Job, terms: dict[str, Plain], build: BuildDir, compile: Callable[[], Done]) -> Done:
-    file, aside = job.fill(terms["file"]), f"{job.scratch}/interface"
-    if os.path.exists(file):
-        os.replace(file, aside)
-    place = _place_in_store(job, build) if terms["is_shared"] else None
-    is_stored = place is not None and _take(job, place)
-    done = Done(status=0, said=b"") if is_stored else compile()
-    if done.status:
-        return done
-    _drop_modules_from_depfile(job, build)
-    if place and not is_stored:
-        _store(job, place)
-    if _are_alike(file, aside, os.fsencode(terms["dates"])):
-        os.replace(aside, file)
+def make(job: Job, terms: dict[str, Plain], build: BuildDir) -> int:
+    # Its outputs, each with what matches the dates in it. They are one file if it generates no code.
+    outputs = {job.object: "", job.fill(terms["file"]): terms["dates"]}
+    old = {path: f"{job.scratch}/old{number}" for number, path in enumerate(outputs) if os.path.exists(path)}
+    for path, aside in old.items():
+        os.replace(path, aside)
+
+    if terms["is_shared"]:
+        from mcpy.run.wrapper import sharing
+
+        done = sharing.through_store(job, build, lambda: _compile(job, build))
+    else:
+        done = _compile(job, build)
+    sys.stdout.buffer.write(done.said)
+    sys.stdout.flush()
+
+    same = [path for path, aside in old.items() if not done.status and _are_alike(path, aside, outputs[path])]
+    for path in same:
+        os.replace(old[path], path)
+    outcome = journal.SAME if job.object in same else journal.NEW
+    journal.add(
+        build.journal, job.object, journal.Entry(outcome=outcome, peak=done.peak, retried=done.retried)
+    )
+    return done.status
+
+
+def _compile(job: Job, build: BuildDir) -> spawning.Done:
+    done = spawning.run_within_memory(job.command, [], os.environ, f"{job.scratch}/said", build)
+    # ninja trusts the last run's depfile. If that named modules, it would find a cycle when two swap roles.
+    if text := os.fsdecode(records.read(depfile := job.fill(job.compile.depfile)) or b""):
+
+        def is_of_modules(word: str) -> bool:
+            return word.startswith(build.path + "/") and word.endswith((".bmi", ".modules"))
+
+        target, colon, files = text.partition(":")
+        lines = (
+            " ".join(word for word in line.split(" ") if not is_of_modules(word))
+            for line in files.split("\n")
+        )
+        records.write_if_changed(depfile, os.fsencode(target + colon + "\n".join(lines)))
     return done
 
 
-def _are_alike(one: str, other: str, dates: bytes) -> bool:
-    if not all(map(os.path.exists, (one, other))) or os.path.getsize(one) != os.path.getsize(other):
+def _are_alike(new: str, old: str, dates: str) -> bool:
+    if not os.path.exists(new) or os.path.getsize(new) != os.path.getsize(old):
         return False
-    texts = [records.read(path) or b"" for path in (one, other)]
-    return len({re.sub(dates, b"", text) if dates else text for text in texts}) == 1
+    texts = [records.read(path) or b"" for path in (new, old)]
+    if dates:
+        import re
 
-
-def _drop_modules_from_depfile(job: Job, build: BuildDir) -> None:
-    """The dyndep file has them. ninja trusts a depfile of the last run, and would find a cycle in a swap."""
-    depfile = job.fill(job.compile.depfile)
-    names = re.escape(os.fsencode(build.path)) + rb"/\S+\.(?:bmi|modules)(?!\S)"
-    if text := records.read(depfile):
-        target, colon, files = text.partition(b":")
-        records.write_if_changed(depfile, target + colon + re.sub(names, b"", files))
-
-
-def _place_in_store(job: Job, build: BuildDir) -> str:
-    """It is named for all that decides the file, bar the headers, and for nothing of this project's."""
-    compile = job.compile
-    made = [path for path in compile.inputs if path.startswith(build.path + "/")]
-    tools = [path for path in compile.inputs if path not in made]
-    key = [compile.words, compile.env, job.source, tools, stamps(tools), [*map(content_of, made)]]
-    return os.path.join(layout.home(), "modules", records.digest(key)[:32])
-
-
-def _take(job: Job, place: str) -> bool:
-    with contextlib.suppress(OSError):  # It is only a saving.
-        read, data = records.load(place) or ({}, b"")
-        if data and not differing(read):
-            rule = " ".join(map(depfiles.escaped, read))
-            records.write_if_changed(job.fill(job.compile.depfile), os.fsencode(f"interface: {rule}\n"))
-            records.write_if_changed(job.object, data)
-            return True
-    return False
-
-
-def _store(job: Job, place: str) -> None:
-    files = depfiles.parse(os.fsdecode(records.read(job.fill(job.compile.depfile)) or b""))
-    read = dict(zip(files, stamps(files), strict=True))
-    with contextlib.suppress(OSError):
-        if read and ABSENT not in read.values() and all(os.stat(f).st_ctime_ns < job.began for f in files):
-            records.save(place, (read, records.read(job.object)))
+        texts = [re.sub(os.fsencode(dates), b"", text) for text in texts]
+    return texts[0] == texts[1]

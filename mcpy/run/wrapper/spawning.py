@@ -1,7 +1,6 @@
 """Running a compiler, and running it again alone if it is killed for want of memory."""
 
 import os
-import re
 from collections.abc import Mapping
 
 from mcpy.base import records
@@ -49,12 +48,18 @@ def run_within_memory(
         locks.share_file(running.fileno())
         locks.unlock_file(turnstile.fileno())
         done = run([*command, *extra], env, log)
-        if not done.status or (done.status != 128 + _SIGKILL and not re.search(_KILLED, done.said)):
+        if not done.status or not _was_killed(done):
             return done
         locks.unlock_file(running.fileno())
         locks.lock_file(turnstile.fileno(), wait=True)
         locks.lock_file(running.fileno(), wait=True)
         return run(command, env, log).replace(retried=True)
+
+
+def _was_killed(done: Done) -> bool:
+    import re
+
+    return done.status == 128 + _SIGKILL or bool(re.search(_KILLED, done.said))
 
 
 def as_shell(status: int) -> int:

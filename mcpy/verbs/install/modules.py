@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -34,12 +35,12 @@ class ModuleSet(NamedTuple):
 class ModuleSources:
     """They keep their places in the project, with the project's headers that they include."""
 
-    def __init__(self, plan: Plan, directory: str, origins: Origins, relocator: Relocator) -> None:
+    def __init__(self, plan: Plan, origins: Origins, relocator: Relocator) -> None:
         # By their names in the prefix.
         self.files: dict[str, Path] = {}
         # By their targets' keys.
         self.sets: dict[str, ModuleSet] = {}
-        self._plan, self._directory, self._origins, self._relocator = plan, directory, origins, relocator
+        self._plan, self._origins, self._relocator = plan, origins, relocator
         self._build, self._deps = plan.context.config.dir, logs.Deps(plan.context.config.dir.ninja_deps)
         self._compiles = {(s.target.key, path): s for s in plan.builder.scanned for path in s.unit.sources}
         outside = [each for each in plan.context.packages if each.dir != "."]
@@ -81,22 +82,22 @@ class ModuleSources:
 
     def _add_set(self, modules: Sequence[collate.Module], known: dict[str, collate.Module]) -> ModuleSet:
         key, imported = modules[0].target, {name for module in modules for name in module.imports}
+        directory = f"share/{key.partition('/')[0]}/modules"
+        place = functools.partial(self._place, directory)
         compiles = {module.source: self._compiles[key, module.source] for module in modules}
-        self.files.update(
-            {self._place(p): Path(p).absolute() for p in self._read_by(compiles) if self._is_ours(p)}
-        )
+        self.files.update({place(p): Path(p).absolute() for p in self._read_by(compiles) if self._is_ours(p)})
         # One set has one list of flags.
         unit = compiles[modules[0].source].unit
         directories = [
-            f"{PREFIX}/{self._place(path)}"
+            f"{PREFIX}/{place(path)}"
             if self._is_ours(path)
             else self._relocator.include_dir(os.path.abspath(path))
             for path in (*unit.settings.include_dirs, *unit.settings.system_include_dirs)
-            if not self._is_ours(path) or any(name.startswith(self._place(path) + "/") for name in self.files)
+            if not self._is_ours(path) or any(name.startswith(place(path) + "/") for name in self.files)
         ]
         return ModuleSet(
-            directory=f"{PREFIX}/{self._directory}",
-            sources=[f"{PREFIX}/{self._place(source)}" for source in sorted(compiles)],
+            directory=f"{PREFIX}/{directory}",
+            sources=[f"{PREFIX}/{place(source)}" for source in sorted(compiles)],
             settings=self._relocator.compiling(unit.settings, directories),
             standard=unit.standard,
             needs=sorted({known[name].target for name in imported & known.keys()} - {key}),
@@ -111,8 +112,8 @@ class ModuleSources:
     def _is_ours(self, path: str) -> bool:
         return self._origins.is_ours(path) or not os.path.isabs(path)
 
-    def _place(self, path: str) -> str:
+    def _place(self, directory: str, path: str) -> str:
         whole = Path(os.path.abspath(path))
         root = next(filter(whole.is_relative_to, self._roots), None)
         name = f"{self._roots[root]}/{whole.relative_to(root)}" if root else os.path.normpath(path)
-        return os.path.normpath(f"{self._directory}/{name.lstrip('/').replace('../', '_up/')}")
+        return os.path.normpath(f"{directory}/{name.lstrip('/').replace('../', '_up/')}")

@@ -43,7 +43,7 @@ def gather(plan: Plan, keys: list[str], root: Path, *, bundle: bool) -> Prefix:
     headers = Headers(f"include/{packages[0].name}.d", suffixes, skipped=(layout.TARGET, str(root)))
     relocator = Relocator(packages[0].name, origins, headers, binaries, packs.get(HOST).link_words)
     usages = {library: relocator.usage(interface) for library, interface in plan.interfaces.items()}
-    modules = ModuleSources(plan, f"share/{packages[0].name}/modules", origins, relocator)
+    modules = ModuleSources(plan, origins, relocator)
     keys_of = {library: modules.add(library) for library in usages}
 
     files = {**binaries.contents(), **headers.files, **relocator.files, **modules.files}

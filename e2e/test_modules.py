@@ -1,6 +1,5 @@
 """C++ modules, with clang 19 and with a pinned gcc 15."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -287,13 +286,36 @@ def test_a_private_dependency_cannot_be_imported(clang):
     assert geo(clang, manifest + middle.format("public.")).run() == "1641"
 
 
+def test_a_module_that_is_declared_wrongly_is_not_blamed_on_deps(clang):
+    geo(clang).write({"src/own.cppm": "module own;"})
+    assert "`export module own;`" in clang.refused("module-missing")
+    clang.write({"src/own.cppm": module("own", "plain"), "plain.cpp": module("plain")})
+    clang.edit(
+        "mcpy.toml", '["geo"]', '["geo", "plain"]\n[targets.plain]\nkind = "lib"\nsources = ["plain.cpp"]'
+    )
+    message = clang.refused("module-missing")
+    assert "plain.cpp, in app/plain" in message and "cc.modules = true" in message
+
+
+# With gcc 12 as the newest, the C++ library that clang takes unasked has no module.
+OLD_LIBRARY = pytest.mark.skipif(
+    any(Path("/usr/lib/gcc").glob("*/*/libstdc++.modules.json")), reason="libstdc++ has `std`"
+)
+
+
+@OLD_LIBRARY
+def test_the_importer_is_named_when_its_flags_lack_a_module(clang):
+    manifest = TARGETS.replace('"lib"', '"lib"\ncxxflags = ["-stdlib=libc++"]')
+    geo(clang, manifest).write({"geo/more.cppm": module("more", "std")})
+    assert "those of app/app" in clang.refused("module-missing")
+
+
+@OLD_LIBRARY
 def test_what_is_lacking_is_named(clang):
     clang.write({"mcpy.toml": CXX20, "src/main.cpp": "import std;\n" + MAIN})
     assert "cc.modules = true" in clang.refused("module-unsupported")
     clang.write({"mcpy.toml": CXX20 + "[build]\ncc.modules = true"})
-    clang.env["CXXFLAGS"] = "-stdlib=libstdc++"
-    if not os.path.isabs(output("clang++-19", "-print-file-name=libstdc++.modules.json")):
-        assert "-stdlib=libc++" in clang.refused("module-missing")
+    assert "-stdlib=libc++" in clang.refused("module-missing")
 
 
 @needs("g++-12")

@@ -238,6 +238,7 @@ def test_members_share_one_lock(workspace):
         ("mcpy.toml", '"libs/core" }', '"libs/core", optional = true }', "each member's own choice"),
         ("mcpy.toml", "[workspace]", "[build]\n[workspace]", "this root is no package"),
         ("app/mcpy.toml", "[dependencies]", "[workspace]\n[dependencies]", "cannot be a workspace too"),
+        ("app/mcpy.toml", "[dependencies]", "version.workspace = true\n[dependencies]", "unasked"),
         ("app/mcpy.toml", "workspace = true", 'workspace = true, path = "x"', "unknown key `path`"),
     ],
 )
@@ -262,6 +263,8 @@ def test_new_adds_a_member_and_keeps_the_comments(workspace):
     assert manifest.read_bytes().decode() == text.replace("them.\r\n", 'them.\r\n    "hello",\r\n')
     assert "Hello" in workspace.run("-p", "hello") and not (workspace.root / "hello/.gitignore").exists()
     assert workspace.json("tree", "-p", "hello")["packages"][0]["version"] == "2.0"
+    assert "libs/core" in workspace.refused("already-exists", "core", verb="new")
+    assert "accel" in workspace.warnings("gpu", "--accel", "cuda", verb="new")["member-setting-ignored"]
 
 
 def test_cmake_finds_each_installed_member_by_its_name(workspace):

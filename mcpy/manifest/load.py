@@ -81,6 +81,8 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
     offered = workspace.table.child("dependencies", {}) if workspace else None
 
     def inherited(key: str, default: str) -> Node:
+        if workspace and package.child(key).value == {"workspace": True}:
+            raise package.child(key).error("a member takes this from its workspace unasked", "remove the key")
         return (package if key in package else defaults).child(key, default)
 
     for key in ("description", "license"):

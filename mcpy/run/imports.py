@@ -10,7 +10,7 @@ from mcpy.base import records
 from mcpy.base.errors import Error
 from mcpy.configure.registry import HOST
 from mcpy.model.graph import Action, Graph
-from mcpy.plan.modules.collate import declaring
+from mcpy.plan.modules.collate import MODULES_SETTING, declaring
 
 # A line of source, as compilers quote it in a message.
 _QUOTED = re.compile(
@@ -45,14 +45,15 @@ def _explained(action: Action, line: re.Match[str], graph: Graph) -> Error | Non
             help="declare what this file defines and needs in a header. Include that here, and in a module\n"
             "between `module;` and `export module NAME;`. The module can then export or call it",
         )
-    sources = {each.inputs[0]: each.at for each in graph.actions if each.dyndep}
-    setting = 'set standard = "c++20" or later under [package]'
+    sources = {each.inputs[0]: each.at for each in graph.actions if each.command.rule == HOST}
+    setting = 'standard = "c++20" or later under [package]'
     if provider := line["name"] and declaring(line["name"], sources):
         return Error(
             "module-missing",
             f"{source} imports `{line['name']}`, which {action.at} cannot see",
             found=f"{provider}, in {sources[provider]}",
-            help=f"name that library in `deps`, and {setting}",
+            help=f"the importer must have that library in `deps`, and {setting};\n"
+            f"the library must have a source with a module's extension, or {MODULES_SETTING}",
         )
-    help = f"set {HOST}.modules = true under [build], and {setting}"
+    help = f"set {MODULES_SETTING} under [build], and {setting}"
     return Error("module-unsupported", f"{problem}, and {action.at} is built without modules", help=help)

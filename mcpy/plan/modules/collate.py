@@ -12,6 +12,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+MODULES_SETTING = "cc.modules = true"
+
 
 class Source(NamedTuple):
     path: str
@@ -34,8 +36,11 @@ class Orders(NamedTuple):
     provides: str
     imports: str
     help: Mapping[str, str]
-    # A file with every scanned source of the build, and its target.
+    # For messages: a file with the build's sources and their targets; the targets that these may import from,
+    # their own among them; and the one whose dialect this is, unless it is their own.
     all_sources: str
+    seen_targets: Sequence[str]
+    importer: str
 
 
 class Module(NamedTuple):
@@ -147,21 +152,26 @@ def _closures(known: Mapping[str, Module]) -> dict[str, set[str]]:
 
 def _missing(source: Source, name: str, known: Mapping[str, Module], orders: Orders) -> Refusal:
     with open(orders.all_sources, "rb") as file:
-        targets = {path: target for path, target in json.load(file).items() if target != source.target}
+        targets = json.load(file)
     path = known[name].source if name in known else declaring(name, targets)
-    if path:
-        return Refusal(
-            f"{source.path} imports `{name}`, from a target that {source.target} does not depend on",
-            code="module-missing",
-            found=f"{path}, in {known[name].target if name in known else targets[path]}",
-            help="name that library in `deps`",
+    target = known[name].target if name in known else targets.get(path)
+    details = {"flags": f"those of {orders.importer}, which needs this module"} if orders.importer else {}
+    problem = f"{source.path} needs the module `{name}`, which nothing provides"
+    if path and target not in orders.seen_targets:
+        problem = (
+            f"{source.path} needs the module `{name}`, from a target that {source.target} does not depend on"
         )
-    import difflib
+        help = "name that library in `deps`; if it is no library, list the file in this target's `sources`"
+    elif path:
+        help = f"see that it has `export module {name};`, and a module's extension or else {MODULES_SETTING}"
+    else:
+        import difflib
 
-    close = [f"did you mean `{each}`?" for each in difflib.get_close_matches(name, known, n=1)]
-    general = "add its source to the target, or the library that has it to `deps`"
-    problem = f"{source.path} imports `{name}`, which nothing provides"
-    return Refusal(problem, code="module-missing", help=orders.help.get(name) or [*close, general][0])
+        close = [f"did you mean `{each}`?" for each in difflib.get_close_matches(name, known, n=1)]
+        general = "add its source to the target, or the library that has it to `deps`"
+        help = orders.help.get(name) or [*close, general][0]
+    found = {"found": f"{path}, in {target}"} if path else {}
+    return Refusal(problem, code="module-missing", **found, **details, help=help)
 
 
 def _write(path: str, text: str) -> None:

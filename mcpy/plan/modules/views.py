@@ -44,7 +44,9 @@ class _Planner:
             self._scanned[builder.group_of(each.target), each.unit.rule].append(each)
         self._standard: dict[str, dict[str, str]] = {}
         # For messages only: an import that fails may be of a module of any of these.
-        sources = {path: each.target.key for each in builder.scanned for path in each.unit.sources}
+        rules = {rule for _, rule in self._scanned}
+        units = (unit for each in built.values() for unit in each.compiled.units if unit.rule in rules)
+        sources = {path: unit.target for unit in units for path in unit.sources}
         self._all_sources = self._write("sources.json", json.dumps(sources))
 
     def plan(self) -> None:
@@ -53,21 +55,25 @@ class _Planner:
         for (group, rule), compiles in self._scanned.items():
             for importer in {each.dialect: each for each in compiles}.values():
                 view = View(group, rule, importer.dialect)
-                for each in (view, *self._below(view)):
+                views[view] = importer
+                for each in self._below(view):
                     views.setdefault(each, importer)
         for view, importer in views.items():
             self._add_view(view, importer)
 
     def _below(self, view: View) -> dict[View, bool]:
         """The views of all that it links and that has modules, each with whether it may import those."""
-        direct = [each for target in view.group for each in libraries_of(self._built[target])]
-        visible = set(reachable(direct, lambda each: libraries_of(self._built[each], public=True)))
+        visible = set(self._visible(view))
         return {
             view._replace(group=group): not visible.isdisjoint(group)
-            for each in reachable(direct, lambda each: libraries_of(self._built[each]))
+            for each in reachable(view.group, lambda each: libraries_of(self._built[each]))
             if view.rule in self._built[each].compiled.module_rules
             if (group := self._builder.group_of(each)) != view.group and (group, view.rule) in self._scanned
         }
+
+    def _visible(self, view: View) -> list[Target]:
+        direct = [each for target in view.group for each in libraries_of(self._built[target])]
+        return [*view.group, *reachable(direct, lambda each: libraries_of(self._built[each], public=True))]
 
     def _add_view(self, view: View, importer: Scanned) -> None:
         sources = [row for each in self._scanned[view.group, view.rule] for row in self._add_unit(view, each)]
@@ -83,6 +89,8 @@ class _Planner:
             imports=terms.imports,
             help=dict(terms.help),
             all_sources=self._all_sources,
+            seen_targets=[each.key for each in self._visible(view)],
+            importer="" if importer.target in view.group else importer.target.key,
         )
         file = self._write(f"{records.digest(orders.summary)[:16]}.json", json.dumps(orders))
         # ninja takes in finished outputs one by one. Were the summary first, a dependent's dyndep file could

@@ -107,7 +107,11 @@ def test_every_verb_follows_the_choice(workspace):
 
 def test_tests_run_from_their_own_packages(workspace):
     assert ran_tests(workspace) == ["app/whole", "core/basic", "text/basic"]
-    assert ran_tests(workspace, "-C", "libs/text") == ran_tests(workspace, "text/") == ["text/basic"]
+    assert (
+        ran_tests(workspace, "-C", "libs/text")
+        == ran_tests(workspace, "text/", "-C", "app")
+        == ["text/basic"]
+    )
     assert ran_tests(workspace, "basic", "-C", "app", "--workspace") == ["core/basic", "text/basic"]
     workspace.write({"libs/core/tests/basic.cpp": passes("false")})
     assert "core/basic failed" in workspace.refused("test-failed", verb="test")

@@ -6,6 +6,7 @@ from mcpy.machine.findings import Device
 from mcpy.machine.tools import Tool
 from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
+from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
@@ -35,5 +36,6 @@ __all__ = [
     "Span",
     "Tool",
     "Unit",
+    "Variant",
     "Word",
 ]

@@ -16,7 +16,7 @@ import sys
 import sysconfig
 import tarfile
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import tomli
@@ -26,6 +26,9 @@ from mcpy import __version__
 from mcpy.base import layout
 from mcpy.base.reads import Reads
 from mcpy.manifest.workspace import Workspaces
+from mcpy.model.solutions import LIBRARIES
+from mcpy.platform.libraries import loaded_by
+from mcpy.toolkits import store
 
 _Settings = Mapping[str, str | list[str]] | None
 
@@ -138,3 +141,12 @@ def _built_files(settings: Mapping[str, str | list[str]]) -> Iterator[tuple[str,
         # A module finds the project's shared libraries in its own directory, by any of their names.
         for file in (path, *(each for library in shared for each in library.parent.glob(f"{library.name}*"))):
             yield str(package / file.name), file
+        for file in _from_conda([path, *shared]):
+            yield str(package / file.name), file
+
+
+def _from_conda(files: Iterable[Path]) -> list[Path]:
+    """The shared libraries that these load from `conda` dependencies, by the names that they ask for."""
+    prefixes = [each.dir for each in store.installed() if each.part.toolkit == LIBRARIES]
+    loaded = {Path(found) for file in files for _, found in loaded_by(file) if found}
+    return sorted(path for path in loaded if any(map(path.is_relative_to, prefixes)))

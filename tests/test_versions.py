@@ -2,6 +2,7 @@ import pytest
 
 from mcpy.base.errors import Error
 from mcpy.manifest.settings import Settings
+from mcpy.resolve import versions
 from mcpy.resolve.versions import satisfies
 
 
@@ -46,3 +47,22 @@ def test_what_is_no_range_is_shown_the_spelling(wanted):
 )
 def test_a_standard_is_raised_and_never_lowered(own, used):
     assert Settings(standards=("c++14", "c++11", "c11")).raised(own) == used
+
+
+@pytest.mark.parametrize(
+    "wanted,spelled",
+    [
+        ("", "*"),
+        ("11", "11.*,>=11"),
+        ("0.3.1", "0.3.*,>=0.3.1"),
+        ("=1.2.0", "==1.2.0"),
+        (">=1.9,<2", "<2,>=1.9"),
+    ],
+)
+def test_a_range_as_conda_spells_it(wanted, spelled):
+    assert versions.in_conda_syntax(wanted) == spelled
+
+
+def test_the_range_that_add_writes():
+    found = [versions.compatible_with(each) for each in ("12.1.0", "0.3.1", "20250512.1", "1!2")]
+    assert found == ["12", "0.3", "20250512", "*"]

@@ -18,6 +18,8 @@ ABSENT = 0
 UNKNOWN = -1  # `hash` never gives -1, so no file has this stamp.
 # Two changes within one tick of a file system's clock can leave one stamp. In nanoseconds.
 _COARSEST_CLOCK = 2_000_000_000
+# The ways in which the store's directory is spelled, once they are needed.
+_STORE_NAMES: list[str] = []
 
 
 def stamps(paths: Iterable[str]) -> list[int]:
@@ -30,8 +32,19 @@ def stamps(paths: Iterable[str]) -> list[int]:
         except OSError:
             found.append(ABSENT)
         else:
-            found.append(hash((s.st_ctime_ns, s.st_mtime_ns, s.st_size, s.st_ino)))
+            changed = _changed(path, s) if s.st_nlink > 1 else s.st_ctime_ns
+            found.append(hash((changed, s.st_mtime_ns, s.st_size, s.st_ino)))
     return found
+
+
+def _changed(path: str, status: os.stat_result) -> int:
+    """The store's files are hard links to one copy, and each new link moves that copy's change time."""
+    if status.st_nlink > 1 and S_ISREG(status.st_mode):
+        if not _STORE_NAMES:
+            _STORE_NAMES.extend(f"{spell(layout.home())}/" for spell in (os.path.abspath, os.path.realpath))
+        if (path if path[0] == "/" else os.path.abspath(path)).startswith(tuple(_STORE_NAMES)):
+            return 0
+    return status.st_ctime_ns
 
 
 def stamp(path: str) -> int:
@@ -50,7 +63,7 @@ def stamp_if_older(path: str, moment: int) -> int:
     """The stamp of a file that was read some time after `moment`, if it cannot have changed since."""
     found = stamp(path)
     try:
-        return found if os.stat(path).st_ctime_ns < moment else UNKNOWN
+        return found if _changed(path, os.stat(path)) < moment else UNKNOWN
     except OSError:
         return ABSENT
 

@@ -13,7 +13,7 @@ import click
 from mcpy import __version__
 from mcpy.base.errors import Error
 from mcpy.base.reporting import Result
-from mcpy.cli import flags, toolkit_commands
+from mcpy.cli import flags, package_commands, toolkit_commands
 from mcpy.cli.context import CommandLine, Verbs
 from mcpy.cli.terminal import Terminal
 from mcpy.platform import lifeline
@@ -84,6 +84,7 @@ def run(line: CommandLine, target: str | None, **values: Any) -> Result:
 
 @mcpy.command()
 @click.argument("patterns", nargs=-1)
+@click.option("--list", "listing", is_flag=True, help="Name the tests, and run none.")
 @click.option("--no-skip", is_flag=True, help="Count a skipped test as a failure.")
 @click.option("--junit", type=click.Path(dir_okay=False), help="Write the results as JUnit XML.")
 @click.option(
@@ -217,4 +218,10 @@ def explain(line: CommandLine, code: str | None, **values: Any) -> Result:
     return explain(code)
 
 
-mcpy.add_command(toolkit_commands.toolkit)
+for each in (
+    toolkit_commands.toolkit,
+    package_commands.add,
+    package_commands.remove,
+    package_commands.search,
+):
+    mcpy.add_command(each)

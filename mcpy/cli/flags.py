@@ -104,6 +104,7 @@ def options(values: dict[str, Any]) -> Options:
         timings=values.get("timings", False),
         launcher=values["launcher"],
         runner=runner,
+        listing=values.get("listing", False),
         no_skip=values.get("no_skip", False),
         junit=os.path.abspath(values["junit"]) if values.get("junit") else None,
         affected=values.get("affected"),

@@ -36,6 +36,19 @@ def toolkit_install(line: CommandLine, specs: tuple[str, ...], **values: Any) ->
     return install(line.begin(values), line.request(values), list(specs), line.terminal)
 
 
+@toolkit.command("gc")
+@click.option(
+    "--days", type=click.IntRange(0, 1 << 20), default=30, metavar="N", help="Keep what was used so lately."
+)
+@flags.general
+def toolkit_gc(line: CommandLine, days: int, **values: Any) -> Result:
+    """Remove what no project has used for 30 days."""
+    from mcpy.verbs.toolkit import collect
+
+    line.begin(values)
+    return collect(days, line.terminal)
+
+
 @toolkit.command("remove")
 @click.argument("spec")
 @flags.general

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from mcpy.lang.accel import Accel
 from mcpy.lang.conditions import Condition, both
 from mcpy.manifest.node import Node, valid_name
 from mcpy.manifest.targets import scalar_text
+from mcpy.model.solutions import Requirement
 
 _REFERENCES = ("tag", "branch", "rev")
 _PACKAGE_KEYS = ("features", "default_features", "default-features", "options")
@@ -39,6 +41,7 @@ KINDS = {
     "pkg_config": Kind((), "name"),
     "cmake": Kind(("targets", "components", "defines"), "name", foreign=True),
     "python": Kind(_TREE_KEYS, "name", foreign=True),
+    "conda": Kind(("targets", "libs", "build_string"), "name", foreign=True),
     "prebuilt": Kind((*_TREE_KEYS, "accel"), "directory", foreign=True),
 }
 
@@ -66,8 +69,14 @@ class Dependency(NamedTuple):
     include_dirs: tuple[str, ...]
     libs: tuple[str, ...] | None
     accel: Accel | None
+    build_string: str
     # The directory of the manifest that gives its source.
     base: str
+
+    @property
+    def requirement(self) -> Requirement:
+        """If its source is `conda`."""
+        return Requirement(self.location, self.version.strip().removeprefix("*"), self.build_string)
 
     @property
     def foreign(self) -> bool:
@@ -136,9 +145,7 @@ def _from_workspace(name: str, node: Node, offered: Node | None) -> Dependency:
 def _read_dependency(name: str, node: Node) -> Dependency:
     node.parsed(valid_name, name)
     if isinstance(node.value, str):
-        raise node.error(
-            "there is no registry to look a version up in", 'write { path = "…" } or { git = "…" }'
-        )
+        node = node._replace(value={"conda": name, "version": node.value})
     node.only({*_SHARED_KEYS, *KINDS, *_BUILD_KEYS}.union(*(kind.keys for kind in KINDS.values())))
     sources = [key for key in KINDS if key in node]
     if len(sources) != 1:
@@ -154,6 +161,7 @@ def _read_dependency(name: str, node: Node) -> Dependency:
     references = [f"{key}={_argument(node.child(key))}" for key in _REFERENCES if key in node]
     if len(references) > 1:
         raise node.error("a git dependency follows one reference", "keep one of tag, branch and rev")
+    _conda_word(node, "conda", r"[a-z0-9_][a-z0-9_.-]*")
     subdir = node.get("subdir", str, "")
     if subdir.startswith("/") or ".." in subdir.split("/"):
         raise node.child("subdir").error("this leads out of the repository", "name a directory inside it")
@@ -177,8 +185,17 @@ def _read_dependency(name: str, node: Node) -> Dependency:
         include_dirs=node.strings("include_dirs"),
         libs=node.strings("libs") if "libs" in node else None,
         accel=node.child("accel").parsed(accel.parse) if "accel" in node else None,
+        build_string=_conda_word(node, "build_string", r"[\w.+*]+"),
         base=os.path.dirname(node.file) or ".",
     )
+
+
+def _conda_word(node: Node, key: str, pattern: str) -> str:
+    """These become parts of what the solver reads."""
+    if (text := node.get(key, str, "")) and not re.fullmatch(pattern, text, re.ASCII):
+        help = "conda-forge's names are in lower case, and `mcpy search` finds them"
+        raise node.child(key).error(f"`{text[:80]}` is nothing that conda-forge has", help)
+    return text
 
 
 def _options(node: Node) -> dict[str, str]:

@@ -22,7 +22,7 @@ from mcpy.model.toolkits import SYSTEM, VERSION
 
 _TABLES = (
     *("package", "build", "target", "targets", "actions", "profile", "floors", "toolkits"),
-    *("dependencies", "features", "options", "capabilities", "workspace"),
+    *("dependencies", "dev-dependencies", "features", "options", "capabilities", "workspace"),
 )
 # A workspace's root that is no package has only these, and a name that no package can have.
 _ROOT_TABLES = ("workspace", "profile", "toolkits", "capabilities", "floors")
@@ -57,6 +57,7 @@ class Manifest(NamedTuple):
     floors: Mapping[str, Item]
     toolkits: Mapping[str, Item]
     dependencies: tuple[Dependency, ...]
+    dev_dependencies: tuple[Dependency, ...]
     features: Mapping[str, tuple[str, ...]]
     options: Mapping[str, Option]
     pins: Mapping[str, Item]
@@ -93,14 +94,19 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
         raise accels[1].error("the workspace has an accel too", "keep only workspace.accel")
     layers = [read_layer(build, others=("accel",))]
     dependencies = list(read_dependencies(root.child("dependencies", {}), ALWAYS, offered))
+    for_tests = list(read_dependencies(root.child("dev-dependencies", {}), ALWAYS, offered))
     for key, node in root.child("target", {}).entries():
         if not re.match(r"\s*cfg\s*\(", key):
             raise node.error(
                 f"`{key[:80]}` is not a condition", f"write [target.'cfg(…)'.build], or [targets.{key[:80]}]"
             )
-        when = node.only(("build", "dependencies")).condition(key)
+        when = node.only(("build", "dependencies", "dev-dependencies")).condition(key)
         layers.append(read_layer(node.child("build", {}), when=when))
         dependencies += read_dependencies(node.child("dependencies", {}), when, offered)
+        for_tests += read_dependencies(node.child("dev-dependencies", {}), when, offered)
+    for each in (each for each in for_tests if each.optional):
+        help = "remove `optional`, and use `when` if need be"
+        raise Error("manifest-invalid", "a dev-dependency cannot be optional", at=each.at, help=help)
     manifest = Manifest(
         file=root.file,
         name=package.require("name", 'name = "…"').parsed(valid_name),
@@ -120,6 +126,7 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
         floors={name: Item(n.parsed(valid_version), n.at) for name, n in _dotted(root.child("floors", {}))},
         toolkits={name: Item(n.parsed(_toolkit), n.at) for name, n in root.child("toolkits", {}).entries()},
         dependencies=tuple(dependencies),
+        dev_dependencies=tuple(for_tests),
         features=read_features(root.child("features", {}), dependencies),
         options={name: read_option(name, node) for name, node in root.child("options", {}).entries()},
         pins={name: Item(node.of(str), node.at) for name, node in _dotted(root.child("capabilities", {}))},

@@ -41,6 +41,7 @@ class Options(Value):
     launcher: str | None = None
     runner: list[str] | None = None
     no_skip: bool = False
+    listing: bool = False
     junit: str | None = None
     # The git revision of --affected.
     affected: str | None = None

@@ -30,6 +30,10 @@ class Goal(Value):
     cwd: str | None
     timeout: float
     skip: str | None
+    # Whether it may be a test framework's program, with cases of its own.
+    may_have_cases: bool
+    # For one of those cases: matches the output that means that it was skipped.
+    says_skipped: str = ""
     # Why this configuration cannot build it: an error's code, summary and details.
     refusal: tuple[str, str, dict[str, str]] | None
 

@@ -13,6 +13,7 @@ from mcpy.machine.findings import Device
 from mcpy.machine.tools import AnyPath
 from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
+from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
 from mcpy.packs.probe import Probe
 from mcpy.packs.reading import Code, Span
@@ -45,6 +46,8 @@ class Pack:
     # Its name under [toolkits], and the programs that `mcpy toolkit run` can install, each with its part.
     toolkit: ClassVar[str] = ""
     programs: ClassVar[Mapping[str, str]] = {}
+    # How to choose among the builds of a `conda` dependency, if this backend has some.
+    variant: ClassVar[Variant | None] = None
     # Globs for the names of its driver's libraries, which `mcpy install` never copies.
     driver_libraries: ClassVar[Sequence[str]] = ()
     # Whether it can build for another machine, under --target.
@@ -108,6 +111,10 @@ class Pack:
         A key such as `ENV{NAME}` sets a variable in CMake's environment.
         """
         return {}
+
+    def share_runtime(self, ctx: Context, prefix: Path, settings: Settings) -> Settings:
+        """Complete the settings of a `conda` dependency, whose `prefix` may hold this pack's runtime too."""
+        return settings
 
     def compiles(self, ctx: Context, code: str, language: str, flags: Sequence[str], *, link: bool) -> bool:
         """For the host pack: the answer to `ctx.compiles`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from mcpy.base.reads import Reads
 from mcpy.base.reporting import KeptOnFailure, Reporter
 from mcpy.configure.accel import AccelRequest, requested_accel
 from mcpy.configure.configuration import Configuration, configure
+from mcpy.configure.libraries import Libraries
 from mcpy.configure.probing import Prober
 from mcpy.configure.registry import HOST, Packs
 from mcpy.graph import checks, write
@@ -35,6 +37,7 @@ from mcpy.resolve.tree import build_truths, resolve
 from mcpy.run import plans, scheduling
 from mcpy.run.lock import BuildLock
 from mcpy.run.task import NewPlan
+from mcpy.toolkits import store
 from mcpy.toolkits.chosen import Toolkits
 
 
@@ -58,11 +61,13 @@ def plan_for_building(request: Request, lock: BuildLock, reporter: Reporter) -> 
             with KeptOnFailure(config.result()):
                 lock.acquire(config.dir)
                 ownership.refuse_links(config.dir)
-                plan = plan_project(project, request, config, prober, findings)
+                plan = plan_project(project, request, config, prober, findings, reporter)
     finally:
         reporter.report(findings.diagnostics)
     with KeptOnFailure(config.result()):
         project.lock.save()
+        if prober.toolkits.used:
+            store.note_user(os.path.abspath(config.dir.lock), prober.toolkits.used)
         write.keep(plan.graph, config.dir, findings.reads)
     plan = _with_planner_files(plan, findings.reads)
     publish = functools.cache(lambda: _publish(plan, request, findings.reads, started, reporter))
@@ -110,8 +115,14 @@ def open_packs(
 
 
 def plan_project(
-    project: Project, request: Request, config: Configuration, prober: Prober, findings: Findings
+    project: Project,
+    request: Request,
+    config: Configuration,
+    prober: Prober,
+    findings: Findings,
+    reporter: Reporter,
 ) -> Plan:
+    libraries = Libraries(project.lock, prober, request, reporter)
     context = PlanContext(
         config=config,
         profile=project.profile,
@@ -120,6 +131,7 @@ def plan_project(
         root=project.root,
         membership=project.membership,
         packages=project.packages,
+        prefixes=libraries.prefixes(project.packages, project.membership.dirs, config),
         caller=request.cwd,
         installing=project.membership.chosen(request) if request.installing else [],
         wants_kernels=request.kernels,

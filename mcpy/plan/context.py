@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mcpy.base.reads import Reads
 from mcpy.base.values import Value
 from mcpy.configure.configuration import Configuration
+from mcpy.configure.libraries import Prefix
 from mcpy.configure.probing import Prober
 from mcpy.configure.registry import Packs
 from mcpy.lang.conditions import Truths
@@ -30,6 +31,8 @@ class PlanContext(Value):
     membership: Membership
     # Each after those that it needs.
     packages: Sequence[Package]
+    # Where each `conda` package is, by its name in the build.
+    prefixes: Mapping[str, Prefix]
     # Where the command was typed.
     caller: str
     # The names of the packages that `mcpy install` is about, and whether `mcpy inspect --kernels` is asking.

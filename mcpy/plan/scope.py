@@ -169,6 +169,9 @@ class Scope:
             active = self.context.reads.env("VIRTUAL_ENV")
             used.append(python := os.path.join(active, "bin", "python") if active else sys.executable)
             return python
+        if kind == "tool" and "/" in rest:
+            used.append(program := self._program(*rest.split("/", 1)))
+            return program
         if kind == "tool" and rest:
             tool = self.context.tool(rest)
             used += tool.files
@@ -181,3 +184,17 @@ class Scope:
             f"there is no placeholder `${{{name[:80]}}}` here",
             help=suggest(name, {*plain, *_FORMS}) + " For a literal `${`, write `$${`",
         )
+
+    def _program(self, dependency: str, name: str) -> str:
+        """One that a `conda` dependency brings."""
+        asked = {**self.package.dev_dependencies, **self.package.dependencies}
+        known = [alias for alias, package in asked.items() if package in self.context.prefixes]
+        if dependency not in known:
+            problem = f"{self.package.name} has no conda dependency `{dependency}`"
+            raise Error("tool-missing", problem, help=suggest(dependency, known))
+        directory = self.context.prefixes[asked[dependency]].dir / "bin"
+        if name not in (programs := self.context.reads.listing(str(directory))):
+            raise Error(
+                "tool-missing", f"`{dependency}` has no program `{name}`", help=suggest(name, programs)
+            )
+        return str(directory / name)

@@ -123,6 +123,8 @@ class Evaluator:
                         ]
                 except Error as error:
                     raise error.located(item.at) from None
+        if target.kind == "test":
+            needs += self._for_tests(target.package, needs)
         if not target.spec.host:
             needs += self._default_needs(target) if default_needs else ()
             needs += self._libraries_of(target.package.providers.values())
@@ -151,7 +153,13 @@ class Evaluator:
     def _named(self, name: str, item: Item, asker: Package, target: Target) -> list[Target]:
         """The targets that a name in `deps` stands for."""
         members = self._context.members
-        found = members.find(asker, name)
+        found, owner = members.find(asker, name), name.partition("/")[0]
+        is_for_tests = owner in asker.dev_dependencies.keys() - asker.dependencies.keys()
+        if is_for_tests and target.kind != "test" and name not in members[asker.name].named:
+            problem = f"`{owner}` is a dev-dependency, and {target.key} is no test"
+            raise Error(
+                "manifest-invalid", problem, help="name it in a test's `deps`, or move it to [dependencies]"
+            )
         # A target may share its name with a dependency, which is then what it means.
         if target in found and (namesake := members.dependency(asker, name)):
             return namesake.for_dependents(named=True)
@@ -179,6 +187,13 @@ class Evaluator:
         return needs + [
             Need(t, public=True) for each in dependencies for t in each.for_dependents(named=False)
         ]
+
+    def _for_tests(self, package: Package, named: Iterable[Need]) -> list[Need]:
+        """All its dev-dependencies, unless the test has `named` some."""
+        members = [self._context.members[name] for name in package.dev_dependencies.values()]
+        if any(need.target.package is member.package for need in named for member in members):
+            return []
+        return [Need(each, public=False) for member in members for each in member.for_dependents(named=False)]
 
     def _libraries_of(self, packages: Iterable[str]) -> list[Need]:
         return [

@@ -55,6 +55,7 @@ def _goal(
         cwd=os.path.abspath(scope.paths([spec.cwd])[0]) if spec.cwd else None,
         timeout=spec.timeout,
         skip=target.skip or (no_device if spec.needs_device else None),
+        may_have_cases=target.kind == "test" and bool(target.package.dev_dependencies),
         refusal=(refusal.code, refusal.summary, refusal.details) if refusal else None,
     )
 

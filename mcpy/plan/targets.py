@@ -96,8 +96,9 @@ class Members:
         return (target for member in self for target in member.targets.values())
 
     def dependency(self, asker: Package, name: str) -> Member | None:
-        if name in asker.dependencies or name in asker.providers.values():
-            return self[asker.dependencies.get(name, name)]
+        known = {**asker.dev_dependencies, **asker.dependencies}
+        if name in known or name in asker.providers.values():
+            return self[known.get(name, name)]
         return None
 
     def find(self, asker: Package, name: str) -> list[Target]:
@@ -108,7 +109,9 @@ class Members:
         owner, slash, rest = name.partition("/")
         if member := self.dependency(asker, owner):
             return member.own(rest) if slash else member.for_dependents(named=True)
-        declared = {dependency.name for dependency in asker.manifest.dependencies}
+        declared = {
+            dependency.name for dependency in (*asker.manifest.dependencies, *asker.manifest.dev_dependencies)
+        }
         if owner not in declared:
             help = suggest(name, {*named, *declared})
             raise Error("manifest-invalid", f"there is no target or dependency `{name}`", help=help)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import struct
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import BinaryIO
 from mcpy.platform.libraries import BESIDE_ITSELF, ELF
 
 _LOAD, _DYNAMIC = 1, 2
+_DYNAMIC_SYMBOLS, _GLOBAL_FUNCTION = 11, 0x12
 _NEEDED, _STRINGS, _SONAME, _RPATH, _RUNPATH = 1, 5, 14, 15, 29
 # By the file's class: the header's fields that find the segments, a segment, and a dynamic entry.
 _LAYOUTS = {1: ("28xI10xHH", "III4xI", "iI"), 2: ("32xQ14xHH", "I4xQQ8xQ", "qQ")}
@@ -123,3 +125,17 @@ def _dynamic(file: BinaryIO, header: str, segment: str, entry: str) -> Dynamic:
     )
     named = (value for tag, value in entries if tag in (_NEEDED, _SONAME, _RPATH, _RUNPATH))
     return Dynamic(entry, start, strings, entries, {value: text(strings + value) for value in named})
+
+
+def strong_symbols(path: str) -> set[bytes]:
+    """The names of the functions that a 64-bit shared library defines, bar weak ones such as templates'."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        table, step, count = struct.unpack_from("<40xQ10xHH", data)
+        sections = [struct.unpack_from("<4xI16xQQI", data, table + index * step) for index in range(count)]
+        names = set()
+        for _, offset, size, link in (each for each in sections if each[0] == _DYNAMIC_SYMBOLS):
+            for name, info, section in struct.iter_unpack("<IBxH16x", data[offset : offset + size]):
+                if section and info == _GLOBAL_FUNCTION:
+                    start = sections[link][1] + name
+                    names.add(data[start : data.find(b"\0", start)])
+    return names - {b"_init", b"_fini"}

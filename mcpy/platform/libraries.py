@@ -52,8 +52,18 @@ def by_flag(paths: Iterable[str]) -> dict[str, str]:
 def joined_flag(flag: str, value: str) -> str:
     """As one word, a link flag that takes the next word as its value. Empty for any other."""
     if flag == "-Xlinker":
-        return f"-Wl,{value}"
+        return _to_linker(value)
     return flag + value if flag in ("-L", "-l", "-T", "-u", "-z") else ""
+
+
+def if_needed(paths: Sequence[str], *, always: bool = False) -> list[str]:
+    """Words that link each of these shared libraries only if it has something that is needed; or `always`."""
+    opening = _to_linker("--push-state,--no-as-needed" if always else "--push-state,--as-needed")
+    return [opening, *paths, _to_linker("--pop-state")] if paths else []
+
+
+def _to_linker(text: str) -> str:
+    return f"-Wl,{text}"
 
 
 def pkg_config_dirs(triple: str, sysroot: str) -> list[str]:

@@ -38,7 +38,7 @@ def bind(
     _check_pins(pins, providers, packages)
     required = {capability for package in packages.values() for capability in package.manifest.requires}
     winners, losers = {}, set()
-    asked = {root, *(pin.text for pin in pins.values()), *(n for p in packages.values() for n in p.needs)}
+    asked = {root, *(pin.text for pin in pins.values()), *(n for p in packages.values() for n in p.all_needs)}
     for capability, candidates in providers.items():
         # A member that nothing depends on is no rival to a provider that something does.
         candidates = [each for each in candidates if each.name in asked] or candidates
@@ -55,6 +55,7 @@ def bind(
         name: replace(
             package,
             dependencies={alias: each for alias, each in package.dependencies.items() if each not in losers},
+            dev_dependencies={a: each for a, each in package.dev_dependencies.items() if each not in losers},
             providers={
                 capability: winners[capability]
                 for capability in package.manifest.requires
@@ -63,7 +64,7 @@ def bind(
         )
         for name, package in packages.items()
     }
-    kept = {name: bound[name] for name in reachable(roots, lambda name: bound[name].needs)}
+    kept = {name: bound[name] for name in reachable(roots, lambda name: bound[name].all_needs)}
     for package in kept.values():
         for capability in package.manifest.requires:
             if winners.get(capability) not in kept:

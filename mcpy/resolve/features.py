@@ -53,7 +53,9 @@ class Resolver:
                 known = [f"{p}.{o}" for p, s in self._states.items() for o in s.package.manifest.options]
                 help = suggest(flag, [text.removeprefix(self._roots[0].name + ".") for text in known])
                 raise Error("option-invalid", f"there is no option `{name}`", at=f"-D {flag}", help=help)
-        names = reachable([root.name for root in self._roots], lambda name: self._states[name].package.needs)
+        names = reachable(
+            [root.name for root in self._roots], lambda name: self._states[name].package.all_needs
+        )
         return {name: self._states[name].package for name in names}
 
     def _admit(self, package: Package, alias: str, at: str) -> _State:
@@ -146,12 +148,15 @@ class Resolver:
         features = frozenset(name for name in state.enabled if name in manifest.features)
         package = replace(state.package, features=features, options=options)
         truths = {**self._truths, **package.truths()}
-        dependencies = {
-            dependency.name: self._bring(dependency, state)
-            for dependency in manifest.dependencies
-            if dependency.when.holds(truths) and _wanted(dependency, state)
-        }
-        state.package = replace(package, dependencies=dependencies)
+        is_own = any(root.manifest is manifest for root in self._roots)
+        asks = [each for each in manifest.dependencies if each.when.holds(truths) and _wanted(each, state)]
+        for_tests = [each for each in manifest.dev_dependencies if is_own and each.when.holds(truths)]
+        state.package = replace(
+            package,
+            dependencies={each.name: self._bring(each, state) for each in asks},
+            dev_dependencies={each.name: self._bring(each, state) for each in for_tests},
+            asks=(*asks, *for_tests),
+        )
 
     def _bring(self, dependency: Dependency, asker: _State) -> str:
         state = self._admit(self._load(dependency), dependency.name, dependency.at)

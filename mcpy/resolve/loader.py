@@ -16,7 +16,7 @@ from mcpy.manifest.load import bare_manifest, read_manifest
 from mcpy.manifest.node import read_toml
 from mcpy.manifest.workspace import Workspaces
 from mcpy.model.request import Request
-from mcpy.resolve import git, pkg_config, versions
+from mcpy.resolve import git, pkg_config
 from mcpy.resolve.lock import Lock, Pin
 from mcpy.resolve.package import Package
 
@@ -127,7 +127,11 @@ class Loader:
 
 def check_version(dependency: Dependency, package: Package) -> None:
     wanted = dependency.version.strip()
-    if wanted and not versions.satisfies(package.version, wanted):
+    if not wanted:
+        return
+    from mcpy.resolve import versions  # It takes long to load.
+
+    if not versions.satisfies(package.version, wanted):
         raise Error(
             "dependency-version",
             f"`{dependency.name}` is not a version that was asked for",

@@ -1,20 +1,22 @@
-"""`mcpy.lock`: the commit of each git dependency, and the components of each pinned toolkit."""
+"""`mcpy.lock`: the commit of each git dependency, and the packages of conda dependencies and toolkits."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from mcpy.base import layout, records
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.manifest.node import Node, read_toml
+from mcpy.model.solutions import Pinned, Requirement, Solution
 from mcpy.model.toolkits import Component, Part
 from mcpy.resolve.git import COMMIT
 
 FORMAT = 1
+_SHA256 = "[0-9a-f]{64}"
 
 
 class Pin(NamedTuple):
@@ -31,17 +33,19 @@ class Lock:
         reads.watch(layout.LOCK_FILE)
         self.saved: frozenset[Pin] = frozenset()
         self.saved_parts: frozenset[Part] = frozenset()
+        self.saved_solutions: frozenset[Solution] = frozenset()
         if read and reads.is_file(layout.LOCK_FILE):
             try:
                 root = read_toml(layout.LOCK_FILE, reads)
                 self.saved = _read(root)
                 self.saved_parts = frozenset(map(_read_part, root.child("toolkit", []).elements()))
+                self.saved_solutions = frozenset(map(_read_solution, root.child("conda", []).elements()))
             except Error as error:
                 if error.code == "lock-invalid":
                     raise
                 help = "restore it from version control, or delete it to pin everything afresh"
                 raise Error("lock-invalid", error.summary, **{**error.details, "help": help}) from None
-        self.pins = set(self.saved)
+        self.pins, self.solutions = set(self.saved), set(self.saved_solutions)
         self.parts = {part.key: part for part in self.saved_parts}
 
     def commit(self, url: str, reference: str) -> str | None:
@@ -52,18 +56,25 @@ class Lock:
         moving = {(pin.url, pin.reference) for pin in self.pins if pin.name in names}
         self.pins = {pin for pin in self.pins if (pin.url, pin.reference) not in moving}
 
+    def keep_only(self, requirements: Collection[Requirement]) -> None:
+        kept = (solution.only(requirements) for solution in self.solutions)
+        self.solutions = {solution for solution in kept if solution.requirements}
+
     def save(self) -> None:
-        if self.pins == self.saved and set(self.parts.values()) == self.saved_parts:
+        now = (frozenset(self.pins), frozenset(self.parts.values()), frozenset(self.solutions))
+        if now == (self.saved, self.saved_parts, self.saved_solutions):
             return
         lines = ["# Written by mcpy. Commit it; `mcpy update` moves its pins.", f"version = {FORMAT}"]
         for pin in sorted(self.pins):
             lines += ["", "[[git]]", *_fields(pin._asdict())]
+        for solution in sorted(self.solutions):
+            lines += ["", "[[conda]]", *_fields({"variant": solution.variant, "platform": solution.platform})]
+            lines += [*_rows("requirements", solution.requirements), *_rows("packages", solution.packages)]
         for part in sorted(self.parts.values()):
             keys = dict(
                 zip(("name", "version", "part", "platform"), part.key, strict=True), source=part.source
             )
-            components = [f"    {{ {', '.join(_fields(each._asdict()))} }}," for each in part.components]
-            lines += ["", "[[toolkit]]", *_fields(keys), "components = [", *components, "]"]
+            lines += ["", "[[toolkit]]", *_fields(keys), *_rows("components", part.components)]
         records.write_if_changed(layout.LOCK_FILE, "\n".join([*lines, ""]).encode())
         self._reads.wrote(layout.LOCK_FILE)
         self._reads.seen.pop(("type", layout.LOCK_FILE), None)
@@ -75,7 +86,7 @@ def _read(root: Node) -> frozenset[Pin]:
         problem = f"this lock has format {version.value}, and this mcpy reads format {FORMAT}"
         raise version.error(problem, "upgrade mcpy", "lock-invalid")
     pins = []
-    for node in root.only(("version", "git", "toolkit")).child("git", []).elements():
+    for node in root.only(("version", "git", "conda", "toolkit")).child("git", []).elements():
         name, url, commit = (node.require(key, "it").of(str) for key in ("name", "url", "commit"))
         if not COMMIT.fullmatch(commit):
             raise node.error(f"`{commit[:80]}` is not a full commit name", "")
@@ -84,19 +95,42 @@ def _read(root: Node) -> frozenset[Pin]:
 
 
 def _read_part(node: Node) -> Part:
-    def word(table: Node, key: str, pattern: str = r"\w[\w.+!-]*") -> str:
-        """These end up in paths, and in what an installer reads."""
-        if not re.fullmatch(pattern, text := table.require(key, "it").of(str), re.ASCII):
-            raise table.child(key).error(f"`{text[:80]}` cannot be a {key}", "")
-        return text
-
     components = (
-        Component(word(each, "name"), word(each, "version"), word(each, "sha256", "[0-9a-f]{64}"))
+        Component(_word(each, "name"), _word(each, "version"), _word(each, "sha256", _SHA256))
         for each in node.require("components", "it").elements()
     )
-    key = (word(node, "name"), word(node, "version"), word(node, "part") if "part" in node else "")
-    return Part(*key, word(node, "platform"), word(node, "source", "wheels|conda"), tuple(components))
+    key = (_word(node, "name"), _word(node, "version"), _word(node, "part") if "part" in node else "")
+    return Part(*key, _word(node, "platform"), _word(node, "source", "wheels|conda"), tuple(components))
 
 
-def _fields(values: dict[str, str]) -> list[str]:
+def _read_solution(node: Node) -> Solution:
+    requirements = tuple(
+        Requirement(_word(each, "name"), each.get("version", str, ""), each.get("build", str, ""))
+        for each in node.require("requirements", "it").elements()
+    )
+    packages = tuple(
+        Pinned(
+            *(_word(each, "name"), _word(each, "version"), _word(each, "build")),
+            *(_word(each, "sha256", _SHA256), each.strings("needs")),
+        )
+        for each in node.require("packages", "it").elements()
+    )
+    needed = {*(each.name for each in requirements), *(name for each in packages for name in each.needs)}
+    for name in needed - {each.name for each in packages}:
+        raise node.error(f"`{name[:80]}` is needed, and is not among the packages", "")
+    return Solution(_word(node, "variant", r"\w[\w.,]*"), _word(node, "platform"), requirements, packages)
+
+
+def _word(table: Node, key: str, pattern: str = r"\w[\w.+!-]*") -> str:
+    """These end up in paths, and in what an installer reads."""
+    if not re.fullmatch(pattern, text := table.require(key, "it").of(str), re.ASCII):
+        raise table.child(key).error(f"`{text[:80]}` cannot be a {key}", "")
+    return text
+
+
+def _rows(key: str, rows: Iterable[Component | Requirement | Pinned]) -> list[str]:
+    return [f"{key} = [", *(f"    {{ {', '.join(_fields(each._asdict()))} }}," for each in rows), "]"]
+
+
+def _fields(values: Mapping[str, object]) -> list[str]:
     return [f"{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in values.items() if text]

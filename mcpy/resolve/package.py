@@ -35,6 +35,10 @@ class Package:
     options: Mapping[str, str] = field(default_factory=dict)
     # The dependencies that are turned on: the manifest's name for each, and the package's own.
     dependencies: Mapping[str, str] = field(default_factory=dict)
+    # The same for those that only its tests have. They count only in the project's own packages.
+    dev_dependencies: Mapping[str, str] = field(default_factory=dict)
+    # The lines of its manifest that turned any of those on.
+    asks: tuple[Dependency, ...] = ()
     # Each capability that it requires, and the package that provides it.
     providers: Mapping[str, str] = field(default_factory=dict)
     # How to use it, if it is already installed and mcpy builds none of it.
@@ -51,6 +55,11 @@ class Package:
     @property
     def needs(self) -> list[str]:
         return list(dict.fromkeys([*self.dependencies.values(), *self.providers.values()]))
+
+    @property
+    def all_needs(self) -> list[str]:
+        """Its tests' too. Unlike `needs`, these may lead in a circle."""
+        return list(dict.fromkeys([*self.needs, *self.dev_dependencies.values()]))
 
     def truths(self) -> dict[str, frozenset[str]]:
         options = {f"option.{name}": frozenset([value]) for name, value in self.options.items()}

@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 import shlex
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mcpy.base.errors import Error
 from mcpy.base.layout import STUBS
-from mcpy.machine.tools import Machine
+from mcpy.machine.tools import Machine, Tool
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.load import bare_manifest
 from mcpy.manifest.settings import Settings
 from mcpy.platform import libraries
 from mcpy.resolve.package import Module, Package
 
-_NAMES = ("pkg-config", "pkgconf")
+NAMES = ("pkg-config", "pkgconf")
 # Besides the search path, these change its answers.
 _VARIABLES = (
     *("PKG_CONFIG_ALLOW_SYSTEM_CFLAGS", "PKG_CONFIG_ALLOW_SYSTEM_LIBS", "PKG_CONFIG_DISABLE_UNINSTALLED"),
@@ -31,7 +31,7 @@ def find(dependency: Dependency, origin: str, machine: Machine, target: str) -> 
     modules: dict[bool, Module | Error] = {}
     for for_build in (False, True) if target else (False,):
         try:
-            asker = _Asker(machine, target, for_build=for_build)
+            asker = _for_machine(machine, target, for_build=for_build)
             modules[for_build] = asker.module(dependency.location)
         except Error as error:
             modules[for_build] = error.located(dependency.at)
@@ -42,37 +42,53 @@ def find(dependency: Dependency, origin: str, machine: Machine, target: str) -> 
     return Package(manifest, ".", origin, found[0].version, installed=found[0].settings, modules=modules)
 
 
-class _Asker:
-    """The pkg-config for one machine."""
+def in_directories(name: str, directories: Sequence[str], tool: Tool, machine: Machine) -> Module:
+    """A module that is among these files with all that it needs, whatever the user's variables say."""
+    env = {
+        "PKG_CONFIG_LIBDIR": os.pathsep.join(directories),
+        "PKG_CONFIG_PATH": "",
+        "PKG_CONFIG_SYSROOT_DIR": "",
+    }
+    return _Asker(machine, tool, env, directories, "").module(name)
 
-    def __init__(self, machine: Machine, target: str, *, for_build: bool) -> None:
-        self._machine = machine
-        # In a build for another machine, the usual variables describe that one.
-        suffix, self._target = ("_FOR_BUILD", "") if for_build else ("", target)
-        own = [f"{self._target}-{name}" for name in _NAMES] if self._target else []
-        chosen = machine.find_tool("PKG_CONFIG" + suffix, *own, env=_VARIABLES)
-        tool = chosen or machine.find_tool("PKG_CONFIG" + suffix, *_NAMES, env=_VARIABLES)
-        if tool is None:
-            raise Error("tool-missing", "a `pkg_config` dependency needs pkg-config", help="install it")
-        self._tool = tool
-        self._sysroot = machine.env("PKG_CONFIG_SYSROOT_DIR" + suffix)
-        first, rest = (
-            [*map(str, machine.env_paths(name + suffix))] for name in ("PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR")
-        )
-        # A package manager replaces files, which changes their directory; people edit theirs in place.
-        for path in (path for each in (*first, *rest) for path in machine.glob("*.pc", each)):
-            machine.watch(path)
-        self._env = {"PKG_CONFIG_PATH": os.pathsep.join(first)}
-        if machine.env("PKG_CONFIG_SYSROOT_DIR") != self._sysroot:
-            self._env["PKG_CONFIG_SYSROOT_DIR"] = self._sysroot
-        if not rest and self._target and not chosen:
-            rest = libraries.pkg_config_dirs(self._target, self._sysroot)
-        usual = rest or self._ask("--variable=pc_path", "pkg-config").split(os.pathsep)
-        if rest or for_build:
-            self._env["PKG_CONFIG_LIBDIR"] = os.pathsep.join(usual)
-        for directory in usual:
-            machine.watch(directory)
-        self._search = [*first, *usual]
+
+def _for_machine(machine: Machine, target: str, *, for_build: bool) -> _Asker:
+    # In a build for another machine, the usual variables describe that one.
+    suffix, target = ("_FOR_BUILD", "") if for_build else ("", target)
+    own = [f"{target}-{name}" for name in NAMES] if target else []
+    chosen = machine.find_tool("PKG_CONFIG" + suffix, *own, env=_VARIABLES)
+    tool = chosen or machine.find_tool("PKG_CONFIG" + suffix, *NAMES, env=_VARIABLES)
+    if tool is None:
+        raise Error("tool-missing", "a `pkg_config` dependency needs pkg-config", help="install it")
+    sysroot = machine.env("PKG_CONFIG_SYSROOT_DIR" + suffix)
+    first, rest = (
+        [*map(str, machine.env_paths(name + suffix))] for name in ("PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR")
+    )
+    # A package manager replaces files, which changes their directory; people edit theirs in place.
+    for path in (path for each in (*first, *rest) for path in machine.glob("*.pc", each)):
+        machine.watch(path)
+    env = {"PKG_CONFIG_PATH": os.pathsep.join(first)}
+    if machine.env("PKG_CONFIG_SYSROOT_DIR") != sysroot:
+        env["PKG_CONFIG_SYSROOT_DIR"] = sysroot
+    if not rest and target and not chosen:
+        rest = libraries.pkg_config_dirs(target, sysroot)
+    usual = rest or machine.run([tool, "--variable=pc_path", "pkg-config"], env=env).stdout.strip().split(
+        os.pathsep
+    )
+    if rest or for_build:
+        env["PKG_CONFIG_LIBDIR"] = os.pathsep.join(usual)
+    for directory in usual:
+        machine.watch(directory)
+    return _Asker(machine, tool, env, [*first, *usual], target)
+
+
+class _Asker:
+    """One pkg-config, with its variables and the directories that those make it search."""
+
+    def __init__(
+        self, machine: Machine, tool: Tool, env: Mapping[str, str], search: Sequence[str], target: str
+    ) -> None:
+        self._machine, self._tool, self._env, self._search, self._target = machine, tool, env, search, target
 
     def module(self, name: str) -> Module:
         try:

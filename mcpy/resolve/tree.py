@@ -11,6 +11,7 @@ from mcpy.lang.accel import Accel
 from mcpy.lang.conditions import Truths
 from mcpy.lang.ordering import needs_first, reachable
 from mcpy.machine.findings import Findings, Statement
+from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.layers import Item
 from mcpy.model.request import Request
 from mcpy.resolve import capabilities
@@ -49,24 +50,27 @@ def resolve(
     found = Resolver(roots, request, truths, loader.load).resolve()
     pins = {**root.manifest.pins, **{name: Item(text, "--cap") for name, text in request.pins.items()}}
     packages = capabilities.bind(found, names, pins, findings)
-    order = needs_first([*names[1:], root.name], lambda name: packages[name].needs, "packages")
+    for_tests = [name for package in packages.values() for name in package.dev_dependencies.values()]
+    order = needs_first([*names[1:], *for_tests, root.name], lambda name: packages[name].needs, "packages")
     # A dependency that is off may lead to pinned ones, so unused pins go only when none is.
-    if not request.locked and all(
-        len(package.dependencies) == len(package.manifest.dependencies) for package in found.values()
-    ):
+    declared = [(package, each) for package in found.values() for each in _declared(package, names)]
+    if not request.locked and all(each in p.asks or each.source == "conda" for p, each in declared):
         loader.lock.pins = loader.used
+        loader.lock.keep_only([each.requirement for _, each in declared if each.source == "conda"])
     for name in order:
         findings.floors += [Statement(k, v.text, v.at) for k, v in packages[name].manifest.floors.items()]
     return [packages[name] for name in order]
 
 
+def _declared(package: Package, own: Collection[str]) -> tuple[Dependency, ...]:
+    return package.manifest.dependencies + (package.manifest.dev_dependencies if package.name in own else ())
+
+
 def pinned_under(roots: Sequence[Package], loader: Loader) -> set[Pin]:
     """Pin every dependency that these packages have in any configuration."""
+    names = [root.name for root in roots]
     reachable(
-        roots,
-        lambda package: [
-            loader.load(each) for each in package.manifest.dependencies if each.source != "pkg_config"
-        ],
+        roots, lambda p: [loader.load(each) for each in _declared(p, names) if each.source != "pkg_config"]
     )
     return loader.used
 
@@ -78,5 +82,5 @@ def update_pins(roots: Sequence[Package], names: Collection[str], loader: Loader
     loader.lock.pins = loader.used
     pinned = {pin.name for pin in loader.used}
     for name in set(names) - pinned:
-        problem = f"`{name}` is not a git dependency, so {layout.LOCK_FILE} has no pin for it"
+        problem = f"`{name}` is no git or conda dependency, so {layout.LOCK_FILE} has no pin for it"
         raise Error("dependency-missing", problem, help=suggest(name, pinned))

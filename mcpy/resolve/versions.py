@@ -4,21 +4,37 @@ from __future__ import annotations
 
 import re
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from mcpy.base.errors import Error
 
 
 def satisfies(version: str, wanted: str) -> bool:
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+    allowed, found = _range(wanted), _parsed(version)
+    return allowed.contains(found, prereleases=True) if found else not allowed
 
+
+def in_conda_syntax(wanted: str) -> str:
+    clauses = sorted((each.operator, each.version) for each in _range(wanted))
+    return (
+        ",".join(text if (sign, text[-1]) == ("==", "*") else sign[:2] + text for sign, text in clauses)
+        or "*"
+    )
+
+
+def compatible_with(version: str) -> str:
+    """The range of the releases that are compatible with it: its numbers up to the first that is not 0."""
+    found = re.match(r"(0\.)*[0-9]+", version)
+    return found[0] if found and "!" not in version else "*"
+
+
+def _range(wanted: str) -> SpecifierSet:
     try:
-        allowed = SpecifierSet(",".join(_translated(each.strip()) for each in wanted.split(",")))
+        return SpecifierSet(",".join(_translated(each.strip()) for each in wanted.split(",")))
     except (InvalidSpecifier, ValueError):
         problem = f"`{wanted[:80]}` is not a range of versions"
         raise Error("manifest-invalid", problem, help='write it like ">=1.2,<2", "^1.2" or "~1.2"') from None
-    found = _parsed(version)
-    return allowed.contains(found, prereleases=True) if found else not allowed
 
 
 def _parsed(version: str) -> Version | None:

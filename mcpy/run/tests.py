@@ -30,7 +30,7 @@ _SANITIZER_REPORT = re.compile(r"^SUMMARY: \w+Sanitizer: |:\d+:\d+: runtime erro
 class Verdict:
     package: str
     name: str
-    # `passed`, `failed` or `skipped`.
+    # `passed`, `failed` or `skipped`; with --list, `listed`.
     status: str
     reason: str = ""
     seconds: float = 0
@@ -102,6 +102,8 @@ def _run_one(goal: Goal, running: set[int], received: list[int]) -> Verdict:
         outcome = "failed", f"it exited with {status} after a sanitizer's report"
     elif status == _SKIP_STATUS:
         outcome = "skipped", output.rpartition("\n")[2][:200] or f"it exited with {status}"
+    elif status == 0 and goal.says_skipped and re.search(goal.says_skipped, output):
+        outcome = "skipped", "its framework skipped it"
     elif status < 0:
         outcome = "failed", f"ended by a signal: {signal.strsignal(-status)}"
     else:

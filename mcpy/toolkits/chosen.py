@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -34,6 +35,8 @@ class Toolkits:
     ):
         self.choices = {name: Choice(item.text, item.at) for name, item in written.items()}
         self._request, self._lock, self._reads, self._reporter = request, lock, reads, reporter
+        # The directories of the parts that were asked for.
+        self.used: set[Path] = set()
         for name, value in request.toolkits.items():
             if value != SYSTEM and not VERSION.fullmatch(value):
                 value = os.path.abspath(os.path.join(request.cwd, value))
@@ -65,23 +68,36 @@ class Toolkits:
         try:
             how = recipe(choice.value)
             chosen = self._part((name, choice.value, part, PLATFORM), how, locked=locked)
-            self._watch_store()
-            if not (record := store.place(chosen) / store.RECORD).exists():
-                from mcpy.toolkits import installing
-
-                self._need_network(str(chosen))
-                installing.install(chosen, self._reporter)
+            directory = self.installed(chosen)
         except Error as error:
             raise error.located(choice.at) from None
-        self._reads.watch(str(record))
         if locked:
             self._lock.parts[chosen.key] = chosen
-        return Path(os.path.normpath(record.parent / how.root))
+        return Path(os.path.normpath(directory / how.root))
+
+    def installed(self, part: Part) -> Path:
+        """Its directory in the store, where it is put if need be."""
+        self._watch_store()
+        if not (record := store.place(part) / store.RECORD).exists():
+            from mcpy.toolkits import installing
+
+            self.need_network(str(part))
+            installing.install(part, self._reporter)
+        self._reads.watch(str(record))
+        self.used.add(record.parent)
+        with contextlib.suppress(OSError):  # The store may be another user's.
+            os.utime(store.lock_file(record.parent))
+        return record.parent
+
+    def program(self, name: str, version: str) -> Path:
+        """The directory of one of conda-forge's programs that mcpy itself uses. It is never pinned."""
+        recipe = Recipe("conda", [f"{name}={version}"])
+        return self.installed(self._part((name, version, "", PLATFORM), recipe, locked=False))
 
     def resolve(self, key: tuple[str, str, str, str], recipe: Recipe, *, locked: bool = True) -> Part:
         from mcpy.toolkits import installing
 
-        self._need_network(label(key))
+        self.need_network(label(key))
         return installing.resolve(key, recipe, self._siblings(key, recipe) if locked else [], self._reporter)
 
     def _part(self, key: tuple[str, str, str, str], recipe: Recipe, *, locked: bool) -> Part:
@@ -107,13 +123,13 @@ class Toolkits:
         ]
         return sorted({component for part in others for component in part.components})
 
-    def _need_network(self, what: str) -> None:
+    def need_network(self, what: str) -> None:
         if self._request.offline:
             raise Error(
                 "offline",
                 f"{what} is not in the toolkit store, and this command may not use the network",
                 store=str(store.home()),
-                help="build once with the network, or choose another with --toolkit NAME=system",
+                help="build once with the network; for a toolkit, --toolkit NAME=system takes the machine's",
             )
 
     def _watch_store(self) -> None:

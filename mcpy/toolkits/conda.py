@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ import rattler
 from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.model.toolkits import Component
+from mcpy.toolkits import store
 
 T = TypeVar("T")
 
@@ -22,14 +24,14 @@ def resolve(
 ) -> list[Component]:
     async def solve() -> list[rattler.RepoDataRecord]:
         return await rattler.solve(
-            [_channel()],
+            [channel()],
             requirements,
-            gateway=_gateway(),
+            gateway=gateway(),
             virtual_packages=rattler.VirtualPackage.detect(),
             constraints=[f"{each.name}=={each.version}" for each in fixed],
         )
 
-    found = [Component(r.name.normalized, str(r.version), (r.sha256 or b"").hex()) for r in _run(solve())]
+    found = [Component(r.name.normalized, str(r.version), (r.sha256 or b"").hex()) for r in run(solve())]
     if unpinned := [each.name for each in found if not each.sha256]:
         raise Error("fetch-failed", "", conda=f"the channel gives no SHA-256 to pin {', '.join(unpinned)} by")
     return found
@@ -40,10 +42,7 @@ def install(
 ) -> None:
     async def fetch() -> None:
         specs = [f"{each.name}=={each.version}" for each in components]
-        found = await _gateway().query(
-            [_channel()], [rattler.Subdir.current(), "noarch"], specs, recursive=False
-        )
-        by_hash = {(record.sha256 or b"").hex(): record for records in found for record in records}
+        by_hash = {(record.sha256 or b"").hex(): record for record in await query(gateway(), specs)}
         if missing := [f"{c.name} {c.version}" for c in components if c.sha256 not in by_hash]:
             raise Error("hash-mismatch", "", conda=f"the channel has no {', '.join(missing)} with that hash")
         records = [by_hash[each.sha256] for each in components]
@@ -54,11 +53,10 @@ def install(
                 progress(f"{package_name} ({sizes.get(package_name, 0) / 1e6:.1f} MB)")
                 return operation
 
-        # With a cache of its own, no file is shared with another install, whose stamps a link would change.
         await rattler.install(
             records,
             into,
-            cache_dir=into.with_name("cache"),
+            cache_dir=store.packages("conda"),
             alternative_target_prefix=final,
             execute_link_scripts=False,
             show_progress=False,
@@ -66,10 +64,27 @@ def install(
             client=_client(),
         )
 
-    _run(fetch())
+    run(fetch())
 
 
-def _run(work: Coroutine[Any, Any, T]) -> T:
+async def query(through: rattler.Gateway, specs: Iterable[str]) -> list[rattler.RepoDataRecord]:
+    found = await through.query([channel()], platforms(), list(specs), recursive=False)
+    return [record for records in found for record in records]
+
+
+async def names(through: rattler.Gateway) -> set[str]:
+    return {name.normalized for name in await through.names([channel()], platforms())}
+
+
+def name_in(spec: str) -> str:
+    return re.split(r"[^\w.-]", spec, maxsplit=1)[0]
+
+
+def platforms() -> list[rattler.Subdir]:
+    return [rattler.Subdir.current(), rattler.Subdir("noarch")]
+
+
+def run(work: Coroutine[Any, Any, T]) -> T:
     try:
         return asyncio.run(work)
     except Error:
@@ -81,7 +96,7 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
         ) from None
 
 
-def _channel() -> str:
+def channel() -> str:
     alias = os.environ.get("CONDA_CHANNEL_ALIAS")
     return f"{alias.rstrip('/')}/conda-forge" if alias else "conda-forge"
 
@@ -90,5 +105,5 @@ def _client() -> rattler.Client:
     return rattler.Client.from_config(rattler.Config.load_from_default_locations("pixi"))
 
 
-def _gateway() -> rattler.Gateway:
+def gateway() -> rattler.Gateway:
     return rattler.Gateway(cache_dir=Path(layout.home(), "conda-index"), client=_client())

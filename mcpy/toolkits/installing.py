@@ -16,7 +16,7 @@ from mcpy.base.errors import Error
 from mcpy.base.reporting import Reporter
 from mcpy.model.toolkits import Component, Part, Recipe, label
 from mcpy.platform import locks
-from mcpy.toolkits.store import FORMAT, RECORD, home, place
+from mcpy.toolkits.store import FORMAT, RECORD, home, lock_file, packages, place
 
 _HELP = {
     "fetch-failed": "check the version, the network and the free space, then run the command again",
@@ -28,7 +28,7 @@ def resolve(
     key: tuple[str, str, str, str], recipe: Recipe, fixed: Iterable[Component], reporter: Reporter
 ) -> Part:
     reporter.status("Resolving", label(key))
-    with _explained(f"{label(key)} could not be found"):
+    with explained(f"{label(key)} could not be found"):
         client = importlib.import_module(f"mcpy.toolkits.{recipe.source}")
         components = client.resolve(
             recipe.requirements, fixed, lambda text: reporter.progress(f"  {text}", piped=False)
@@ -38,19 +38,14 @@ def resolve(
 
 def install(part: Part, reporter: Reporter) -> None:
     final = place(part)
-    with _locked(final, reporter), _explained(f"{part} could not be installed"):
+    with packages_held(alone=False), _locked(final, reporter), explained(f"{part} could not be installed"):
         if (final / RECORD).exists():
             return
         reporter.status("Installing", f"{part}, in {len(part.components)} components")
         with tempfile.TemporaryDirectory(prefix=f".{final.name}.part-", dir=home()) as scratch:
             fresh = Path(scratch, "root")
             client = importlib.import_module(f"mcpy.toolkits.{part.source}")
-            # Other builds use a part as soon as they see it, without the lock. So the client's own files go
-            # first: they may be hard links to the part's, and removing a link changes a file's stamp.
-            with tempfile.TemporaryDirectory(dir=scratch) as work:
-                into = Path(work, "root")
-                client.install(part.components, into, final, lambda text: reporter.progress(f"  {text}"))
-                os.rename(into, fresh)
+            client.install(part.components, fresh, final, lambda text: reporter.progress(f"  {text}"))
             size = sum(path.lstat().st_size for path in fresh.rglob("*"))
             fields = {**part._asdict(), "components": [each._asdict() for each in part.components]}
             (fresh / RECORD).write_text(
@@ -69,10 +64,22 @@ def remove(directory: Path, reporter: Reporter) -> None:
 
 
 @contextlib.contextmanager
+def packages_held(*, alone: bool) -> Iterator[None]:
+    """Installs share this lock. Whatever deletes packages holds it `alone`."""
+    packages("").mkdir(parents=True, exist_ok=True)
+    with open(packages(".lock"), "a+") as lock:
+        if alone:
+            locks.lock_file(lock.fileno(), wait=True)
+        else:
+            locks.share_file(lock.fileno())
+        yield
+
+
+@contextlib.contextmanager
 def _locked(directory: Path, reporter: Reporter) -> Iterator[None]:
     """Hold one part's lock, and clear away what a killed install of it left."""
     home().mkdir(parents=True, exist_ok=True)
-    with open(directory.with_name(f".{directory.name}.lock"), "w") as lock:
+    with open(lock_file(directory), "w") as lock:
         if not locks.lock_file(lock.fileno(), wait=False):
             reporter.say(f"Waiting for another process that is installing {directory.name}")
             locks.lock_file(lock.fileno(), wait=True)
@@ -82,8 +89,10 @@ def _locked(directory: Path, reporter: Reporter) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _explained(problem: str) -> Iterator[None]:
+def explained(problem: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
+        if error.summary:  # Only the clients' own errors lack one.
+            raise
         raise Error(error.code, problem, **error.details, help=_HELP[error.code]) from None

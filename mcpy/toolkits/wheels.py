@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from packaging.utils import canonicalize_name
 
 from mcpy.base.errors import Error
 from mcpy.model.toolkits import Component
+from mcpy.toolkits import store
 
 
 def resolve(
@@ -52,10 +54,33 @@ def _measured(name: str, version: str, progress: Callable[[str], None]) -> str:
 def install(
     components: Sequence[Component], into: Path, final: Path, progress: Callable[[str], None]
 ) -> None:
-    listed = into.with_name("requirements.txt")
-    listed.write_text("".join(f"{c.name}=={c.version} --hash=sha256:{c.sha256}\n" for c in components))
-    flags = ["--no-deps", "--no-compile", "--no-user", "--require-hashes", "--target", str(into)]
-    _pip(["install", *flags, "--requirement", str(listed)], str(into.parent), progress)
+    for component in components:
+        if not (copy := place(component)).is_dir():
+            _unpack(component, copy, into.parent, progress)
+        shutil.copytree(copy, into, symlinks=True, copy_function=_link, dirs_exist_ok=True)
+
+
+def place(component: Component) -> Path:
+    return store.packages("wheels") / f"{component.name}-{component.version}-{component.sha256[:16]}"
+
+
+def _unpack(component: Component, copy: Path, scratch: Path, progress: Callable[[str], None]) -> None:
+    listed, fresh = scratch / "requirements.txt", scratch / copy.name
+    listed.write_text(f"{component.name}=={component.version} --hash=sha256:{component.sha256}\n")
+    flags = ["--no-deps", "--no-compile", "--no-user", "--require-hashes", "--target", str(fresh)]
+    _pip(["install", *flags, "--requirement", str(listed)], str(scratch), progress)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.rename(fresh, copy)
+    except OSError:
+        if not copy.is_dir():  # Otherwise another part's install was quicker.
+            raise
+
+
+def _link(source: str, destination: str) -> None:
+    """Wheels of one family each bring their shared `__init__.py`."""
+    if not os.path.lexists(destination):
+        os.link(source, destination)
 
 
 def _pip(words: list[str], scratch: str, progress: Callable[[str], None]) -> None:

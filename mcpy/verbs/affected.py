@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from mcpy.base import layout
 from mcpy.base.errors import Error
@@ -32,7 +32,7 @@ def tests(plan: Plan, keys: Sequence[str], changed: Collection[str]) -> list[str
     build, summary = plan.context.config.dir, plan.summary
     ledger = storing.load(build) or empty_ledger()
     remade = _downstream(plan, ledger, _among(ledger.sources, changed))
-    packages = set(_replanned(plan, ledger, changed))
+    packages = _replanned(plan, ledger, changed)
 
     def is_reached(key: str) -> bool:
         goal, needed = summary.goals[key], goals.with_needs(summary, [key])
@@ -57,7 +57,7 @@ def _downstream(plan: Plan, ledger: Ledger, sources: set[str]) -> set[str]:
     return set(reachable(sources, lambda path: (file for each in readers[path] for file in each.files)))
 
 
-def _replanned(plan: Plan, ledger: Ledger, changed: Collection[str]) -> Iterator[str]:
+def _replanned(plan: Plan, ledger: Ledger, changed: Collection[str]) -> set[str]:
     """The packages whose actions may differ, for a file that planning read or that is gone."""
     context, seen = plan.context, plan.context.reads.seen
     by_dir = {os.path.realpath(each.dir): each.name for each in context.packages if _has_manifest(each)}
@@ -80,9 +80,9 @@ def _replanned(plan: Plan, ledger: Ledger, changed: Collection[str]) -> Iterator
 
     reached = set(owners)
     for package in context.packages:
-        if None in reached or not reached.isdisjoint([package.name, *package.needs]):
+        if None in reached or not reached.isdisjoint(package.needs):
             reached.add(package.name)
-            yield package.name
+    return {each.name for each in context.packages if not reached.isdisjoint([each.name, *each.all_needs])}
 
 
 def _has_manifest(package: Package) -> bool:

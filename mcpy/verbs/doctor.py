@@ -129,7 +129,7 @@ def _rehearse(request: Request, packs: Packs, findings: Findings, reporter: Repo
         configured = config.result()
         with tempfile.TemporaryDirectory(prefix="mcpy-doctor-") as scratch:
             elsewhere = config._replace(dir=BuildDir(layout.shorten(scratch)))
-            plan = pipeline.plan_project(project, offline, elsewhere, prober, findings)
+            plan = pipeline.plan_project(project, offline, elsewhere, prober, findings, reporter)
             goals.of_members(plan.summary, request)
     except Error as error:
         if error.code != "offline" or request.offline:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import tomlkit
 
-from mcpy.base import layout, records
+from mcpy.base import layout
 from mcpy.base.errors import Error, diagnostic
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter
+from mcpy.manifest.editing import Edited
 from mcpy.manifest.node import read_toml
 from mcpy.manifest.workspace import Workspace, Workspaces
 
@@ -48,11 +49,8 @@ def join(directory: Path, workspace: Workspace, reporter: Reporter) -> None:
 
     now = Workspaces(Reads(), lenient=True).at(workspace.dir)
     if now and not now.lists(str(directory)):
-        file = Path(workspace.root.file)
-        written = file.read_bytes().decode("utf-8")
-        text = written.removeprefix("\ufeff")
-        root = tomlkit.parse(text)
-        root.get("workspace", {}).setdefault("members", []).append(os.path.relpath(directory, workspace.dir))
-        edited = written.removesuffix(text) + tomlkit.dumps(root)
-        records.write_if_changed(str(file.resolve()), edited.encode())
-        reporter.status("Added", f"{directory.name} to the members in {os.path.relpath(file)}")
+        root = Edited(workspace.root.file)
+        members = root.document.get("workspace", {}).setdefault("members", [])
+        members.append(os.path.relpath(directory, workspace.dir))
+        root.save()
+        reporter.status("Added", f"{directory.name} to the members in {os.path.relpath(workspace.root.file)}")

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from mcpy import pipeline
 from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter, Result
+from mcpy.configure.libraries import Libraries
+from mcpy.lang import accel as accels
 from mcpy.lang.ordering import reachable
 from mcpy.machine.findings import Findings
 from mcpy.manifest import roots
 from mcpy.model.request import Request
-from mcpy.model.toolkits import Part
+from mcpy.model.solutions import PLAIN, Solution
+from mcpy.model.toolkits import PLATFORM, Part
 from mcpy.resolve.capabilities import providers_of
 from mcpy.resolve.loader import Loader
 from mcpy.resolve.lock import Pin
@@ -36,7 +40,7 @@ class Tree(Result):
                 "source": package.origin,
                 "features": sorted(package.features),
                 "options": dict(package.options),
-                "dependencies": package.needs,
+                "dependencies": package.all_needs,
             }
             for package in self.packages.values()
         ]
@@ -56,9 +60,9 @@ class Tree(Result):
             ]
             parts += [f"features: {','.join(sorted(package.features))}"] if package.features else []
             parts += [f"{option}={value}" for option, value in package.options.items()]
-            parts += ["(*)"] if name in shown and package.needs else []
+            parts += ["(*)"] if name in shown and package.all_needs else []
             yield branch + " ".join(filter(None, parts))
-            for index, need in enumerate(reversed(package.needs)) if name not in shown else ():
+            for index, need in enumerate(reversed(package.all_needs)) if name not in shown else ():
                 fork, stem = ("├── ", "│   ") if index else ("└── ", "    ")
                 pending.append((need, indent + fork, indent + stem))
             shown.add(name)
@@ -89,9 +93,27 @@ def tree(start: str, request: Request, reporter: Reporter) -> Tree:
         project.lock.save()
         members = project.membership.chosen(request)
     reporter.report(findings.diagnostics)
-    packages = {each.name: each for each in reversed(project.packages)}
-    needed = set(reachable(members, lambda name: packages[name].needs))
+    packages = {each.name: _as_locked(each, project) for each in reversed(project.packages)}
+    needed = set(reachable(members, lambda name: packages[name].all_needs))
     return Tree(members=members, packages={name: each for name, each in packages.items() if name in needed})
+
+
+def _as_locked(package: Package, project: pipeline.Project) -> Package:
+    """A `conda` package with the version and the build that the lock has for this accel, if it has any."""
+    if package.foreign is None or package.foreign.source != "conda":
+        return package
+    name, asked = package.foreign.location, {backend.name for backend in project.accel.accel}
+    found = {
+        each.package(name): {backend.name for backend in accels.parse(each.variant)}
+        for each in sorted(project.lock.solutions, key=lambda each: each.variant == PLAIN)
+        if each.platform == PLATFORM and each.answers([package.foreign.requirement])
+    }
+    pinned = max((pin for pin in found if found[pin] <= asked), key=lambda pin: len(found[pin]), default=None)
+    return (
+        replace(package, version=pinned.version, origin=f"{package.origin} {pinned.build}")
+        if pinned
+        else package
+    )
 
 
 def update(start: str, request: Request, names: Collection[str], reporter: Reporter) -> Updated:
@@ -102,25 +124,52 @@ def update(start: str, request: Request, names: Collection[str], reporter: Repor
         root, lock, chosen = written.root, loader.lock, written.membership.chosen(request)
         if request.locked:
             raise Error("lock-outdated", f"--locked forbids changing {layout.LOCK_FILE}", help="leave it out")
+        declared = [
+            each for p in written.members for each in (*p.manifest.dependencies, *p.manifest.dev_dependencies)
+        ]
         if request.members and not names:
             members = [each for each in written.members if each.name in chosen]
-            names = {
-                pin.name for pin in pinned_under(members, Loader(written.packages, request, reads, reporter))
-            }
+            names = _pinned_names(members, Loader(written.packages, request, reads, reporter))
             if not names:
                 return Updated(moved=[])
         toolkits = {*root.manifest.toolkits, *(key[0] for key in lock.parts)}.intersection(names)
-        if not names or set(names) - toolkits:
-            update_pins(written.packages, set(names) - toolkits, loader)
-        if toolkits or (not names and (root.manifest.toolkits or lock.parts)):
-            ProjectToolkits(request, reporter, lock).update(toolkits)
+        # A package of conda-forge's goes by its own name, or by the dependency's.
+        known = {pinned.name: pinned.name for each in lock.solutions for pinned in each.packages}
+        known.update({each.name: each.location for each in declared if each.source == "conda"})
+        if not names or set(names) - toolkits - known.keys():
+            update_pins(written.packages, set(names) - toolkits - known.keys(), loader)
+        own = (
+            ProjectToolkits(request, reporter, lock)
+            if root.manifest.toolkits or lock.parts or lock.solutions
+            else None
+        )
+        if own and (toolkits or not names):
+            own.update(toolkits)
+        if own and lock.solutions:
+            moving = {known[name] for name in names if name in known} if names else None
+            Libraries(lock, own.prober, request, reporter).update(moving)
         lock.save()
-    before, after = _versions(lock.saved, lock.saved_parts), _versions(lock.pins, lock.parts.values())
+    before = _versions(lock.saved, lock.saved_parts, lock.saved_solutions)
+    after = _versions(lock.pins, lock.parts.values(), lock.solutions)
     return Updated(
         moved=[(k, before.get(k), now) for k, now in sorted(after.items()) if before.get(k) != now]
     )
 
 
-def _versions(pins: Iterable[Pin], parts: Iterable[Part]) -> dict[str, str]:
+def _pinned_names(members: Sequence[Package], loader: Loader) -> set[str]:
+    declared = [each for p in members for each in (*p.manifest.dependencies, *p.manifest.dev_dependencies)]
+    return {
+        *(pin.name for pin in pinned_under(members, loader)),
+        *(d.name for d in declared if d.source == "conda"),
+    }
+
+
+def _versions(pins: Iterable[Pin], parts: Iterable[Part], solutions: Iterable[Solution]) -> dict[str, str]:
     components = {f"{part.toolkit}/{c.name}": c.version for part in sorted(parts) for c in part.components}
-    return {**{pin.name: pin.commit for pin in sorted(pins)}, **components}
+    packages = {
+        pinned.name + ("" if each.variant == PLAIN else f" ({each.variant})"): pinned.version
+        for each in sorted(solutions)
+        for pinned in each.packages
+        if each.platform == PLATFORM
+    }
+    return {**{pin.name: pin.commit for pin in sorted(pins)}, **components, **packages}

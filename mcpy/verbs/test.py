@@ -12,6 +12,7 @@ from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Goal, Summary
 from mcpy.run import junit
+from mcpy.run.cases import cases_of
 from mcpy.run.lock import BuildLock
 from mcpy.run.tests import Verdict, run_all
 from mcpy.verbs import goals
@@ -21,6 +22,8 @@ from mcpy.verbs.build import Built, build_goals, current_plan
 class Tested(Result):
     built: Built = Built()
     verdicts: Sequence[Verdict] = ()
+    # With --list, their names in messages.
+    listed: list[str] | None = None
 
     def fields(self) -> dict[str, object]:
         tests = [
@@ -36,6 +39,8 @@ class Tested(Result):
         return {**self.built.fields(), "tests": tests}
 
     def lines(self) -> list[str]:
+        if self.listed is not None:
+            return self.listed
         counts = Counter(each.status for each in self.verdicts)
         return [", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "skipped"))]
 
@@ -49,7 +54,10 @@ def test(start: str, request: Request, options: Options, patterns: list[str], re
             summary, keys, built = _build_tests(request, options, patterns, lock, reporter)
         with KeptOnFailure(built):
             reporter.report(summary.on_running)
-            tests = {goals.shown(summary, key): _runnable(summary, key, options) for key in keys}
+            tests = _chosen_cases(summary, keys, patterns, options)
+            if options.listing:
+                verdicts = [Verdict(each.package, each.name, "listed") for each in tests.values()]
+                return Tested(built=built, verdicts=verdicts, listed=list(tests))
             tested = Tested(built=built, verdicts=run_all(tests, options, reporter))
         with KeptOnFailure(tested):
             if options.junit:
@@ -87,7 +95,8 @@ def _runnable(summary: Summary, key: str, options: Options) -> Goal:
 
 
 def _matching(summary: Summary, request: Request, patterns: list[str]) -> list[str]:
-    members = summary.membership.chosen(request)
+    named = [pattern.partition("/")[0] for pattern in patterns if "/" in pattern]
+    members = [*summary.membership.chosen(request), *filter(summary.membership.dirs.__contains__, named)]
     tests = {
         key: each.name
         for key, each in summary.goals.items()
@@ -99,9 +108,42 @@ def _matching(summary: Summary, request: Request, patterns: list[str]) -> list[s
         raise Error("no-tests", f"{owner} has no tests in this configuration", help=help)
     chosen = set() if patterns else set(tests)
     for pattern in patterns:
-        names = {key: key for key in tests} if "/" in pattern else tests
-        found = [key for key, name in names.items() if pattern in name or fnmatch.fnmatchcase(name, pattern)]
+        # Only a program that is built can tell whether one of its cases matches.
+        found = [
+            key for key in tests if summary.goals[key].may_have_cases or _matches(pattern, summary.goals[key])
+        ]
         if not found:
-            raise Error("no-tests", f"no test matches `{pattern}`", help=suggest(pattern, names.values()))
+            raise _no_match(pattern, [summary.goals[key] for key in tests])
         chosen.update(found)
     return sorted(chosen)
+
+
+def _chosen_cases(
+    summary: Summary, keys: list[str], patterns: list[str], options: Options
+) -> dict[str, Goal]:
+    """By their names in messages."""
+    programs = [_runnable(summary, key, options) for key in keys]
+    cases = [(program, case) for program in programs for case in cases_of(program)]
+    for pattern in patterns if options.affected is None else ():
+        if not any(_matches(pattern, each) for pair in cases for each in pair):
+            raise _no_match(pattern, [case for _, case in cases])
+    return {
+        f"{case.package}/{case.name}" if summary.membership.is_workspace else case.name: case
+        for program, case in cases
+        if not patterns or any(_matches(pattern, each) for pattern in patterns for each in (program, case))
+    }
+
+
+def _matches(pattern: str, test: Goal) -> bool:
+    name = f"{test.package}/{test.name}" if "/" in pattern else test.name
+    return (
+        pattern in name
+        or fnmatch.fnmatchcase(name, pattern)
+        or fnmatch.fnmatchcase(name.partition("::")[2], pattern)
+    )
+
+
+def _no_match(pattern: str, tests: list[Goal]) -> Error:
+    return Error(
+        "no-tests", f"no test matches `{pattern}`", help=suggest(pattern, {each.name for each in tests})
+    )

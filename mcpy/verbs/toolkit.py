@@ -16,12 +16,12 @@ from mcpy.configure.registry import Packs
 from mcpy.machine.findings import Findings
 from mcpy.manifest import roots
 from mcpy.model.request import Request
-from mcpy.model.toolkits import PLATFORM, VERSION, Recipe, is_within
+from mcpy.model.toolkits import PLATFORM, VERSION, is_within
 from mcpy.packs.pack import Pack
 from mcpy.resolve.lock import Lock
 from mcpy.resolve.members import load_project
 from mcpy.run import programs
-from mcpy.toolkits import installing, store
+from mcpy.toolkits import collecting, installing, store
 from mcpy.toolkits.chosen import Choice, Toolkits
 from mcpy.verbs.run import Ran
 
@@ -78,7 +78,20 @@ def remove(spec: str, reporter: Reporter) -> Result:
     for each in matching:
         installing.remove(each.dir, reporter)
         reporter.status("Removed", f"{each.part}: {each.size / 1e6:,.0f} MB")
+    collecting.drop_unused_packages()
     return Result()
+
+
+def collect(days: int, reporter: Reporter) -> Listing:
+    before = collecting.size_on_disk()
+    # Any build may use ccache, and none says so.
+    idle = [each for each in collecting.idle_parts(days) if each.part.toolkit != _CACHE]
+    for each in idle:
+        installing.remove(each.dir, reporter)
+    collecting.drop_unused_packages()
+    collecting.drop_old_modules(days)
+    reporter.status("Freed", f"{(before - collecting.size_on_disk()) / 1e6:,.0f} MB")
+    return Listing(installed=idle)
 
 
 def install(start: str, request: Request, specs: list[str], reporter: Reporter) -> Result:
@@ -119,7 +132,7 @@ class ProjectToolkits:
             for listed in package.manifest.rule_packs:
                 self._packs.add_local(listed, package.dir)
         # These verbs are about this machine's programs, whatever a build is for.
-        self._prober = Prober(self._packs, self._toolkits, request.replace(target=""), findings)
+        self.prober = Prober(self._packs, self._toolkits, request.replace(target=""), findings)
 
     def install(self, specs: list[str]) -> None:
         pinned = [name for name, choice in self._toolkits.choices.items() if choice.pinned]
@@ -129,7 +142,8 @@ class ProjectToolkits:
             )
         for spec in specs or pinned:
             if _split(spec)[0] == _CACHE:
-                self._install_cache(_split(spec)[1])
+                # It belongs to no pack, and to no project: builds find it in the store.
+                self._toolkits.program(_CACHE, _split(spec)[1] or "4")
                 continue
             name, part = self._choose(spec)
             version = self._toolkits.choice(name).value
@@ -139,15 +153,8 @@ class ProjectToolkits:
             own = name in self._written and self._written[name].text == version
             locked = [key[2] for key in self._lock.parts if (*key[:2], key[3]) == (name, version, PLATFORM)]
             for each in dict.fromkeys(["", *([part] if part else locked)]):
-                self._prober.toolkit(self._packs.owner(name), each, locked=own)
+                self.prober.toolkit(self._packs.owner(name), each, locked=own)
         self._lock.save()
-
-    def _install_cache(self, version: str) -> None:
-        """It belongs to no pack, and to no project: builds find it in the store."""
-        self._toolkits.choices[_CACHE] = Choice(version or "4", "the command line")
-        self._toolkits.directory(
-            _CACHE, "", lambda chosen: Recipe("conda", [f"{_CACHE}={chosen}"]), locked=False
-        )
 
     def update(self, names: Collection[str]) -> None:
         """Resolve the manifest's toolkits afresh, and drop the pins that it no longer asks for."""
@@ -164,7 +171,7 @@ class ProjectToolkits:
     def root(self, spec: str) -> Path:
         name, part = self._choose(spec)
         pack = self._packs.owner(name)
-        root = self._prober.toolkit(pack, part, locked=False) or self._system(pack)
+        root = self.prober.toolkit(pack, part, locked=False) or self._system(pack)
         if root is None:
             raise Error("tool-missing", f"{name} is not pinned", help=f"name a version: {name}=VERSION")
         return root
@@ -176,14 +183,14 @@ class ProjectToolkits:
         """Where to look for a program. If a pack knows the part that has it, that is installed."""
         owner = next((pack for pack in self._packs.each() if program in pack.programs), None)
         names = [owner.toolkit] if owner else list(self._toolkits.choices)
-        roots = [self._prober.toolkit(self._packs.owner(name), "", locked=False) for name in names]
+        roots = [self.prober.toolkit(self._packs.owner(name), "", locked=False) for name in names]
         if owner and roots[0] is None:
             roots = [self._system(owner)]
         if owner and not _find(program, roots):
             if not self._toolkits.choice(names[0]).pinned:
-                self._prober.probe(owner)
+                self.prober.probe(owner)
                 self._toolkits.choices[names[0]] = Choice(owner.version, "this machine's toolkit")
-            roots.insert(0, self._prober.toolkit(owner, owner.programs[program], locked=False))
+            roots.insert(0, self.prober.toolkit(owner, owner.programs[program], locked=False))
         return [str(root / "bin") for root in roots if root]
 
     def _choose(self, spec: str) -> tuple[str, str]:
@@ -194,7 +201,7 @@ class ProjectToolkits:
         return name, part
 
     def _system(self, pack: Pack) -> Path | None:
-        found = self._prober.probe(pack).installations
+        found = self.prober.probe(pack).installations
         return next((Path(each.path) for each in found if each.chosen), None)
 
 

@@ -241,6 +241,9 @@ class Cc(Pack):
             word for path in dict.fromkeys(settings.run_paths) for word in _to_linker("-rpath", path)
         ]
 
+    def share_runtime(self, ctx: Context, prefix: Path, settings: Settings) -> Settings:
+        return runtimes.newest(ctx, self._compiler(cxx=self.cxx is not None), prefix / "lib", settings)
+
     def compiles(self, ctx: Context, code: str, language: str, flags: Sequence[str], *, link: bool) -> bool:
         if language not in ("c", "c++"):
             raise ValueError(f'the language is "c" or "c++", not {language!r}')

@@ -6,10 +6,13 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from mcpy.api import Context, Link, Settings
 
 from .compilers import Compiler
+
+_STDCXX, _GCC = "libstdc++.so.6", "libgcc_s.so.1"
 
 
 def for_users(ctx: Context, link: Link, compiler: Compiler, pinned: Sequence[str], *, is_cxx: bool) -> Link:
@@ -26,6 +29,26 @@ def for_users(ctx: Context, link: Link, compiler: Compiler, pinned: Sequence[str
             own = [path for each in pinned if ctx.exists(path := os.path.join(each, f"lib{name}.so"))][:1]
             added += Settings(libs=tuple(own) or (name,), run_paths=tuple(map(os.path.dirname, own)))
     return replace(link, settings=link.settings + added)
+
+
+def newest(ctx: Context, compiler: Compiler, directory: Path, settings: Settings) -> Settings:
+    """`directory` may have a copy of gcc's libraries. A program must link and load the newer of the two."""
+    theirs = directory / _STDCXX
+    if not theirs.exists():
+        return settings
+    own = Path(ctx.run([compiler.tool, f"-print-file-name={_STDCXX}"]).stdout.strip())
+    if own.is_file() and _release(own) > _release(theirs):
+        # The compiler's whole directory would hide others of their libraries.
+        for path in filter(Path.exists, (own, own.with_name(_GCC))):
+            ctx.symlink(ctx.scratch / "runtime" / path.name, path)
+        return Settings(run_paths=(str(ctx.scratch / "runtime"),)) + settings
+    # Named before the compiler's own, these take their place: the linker reads one library of each name.
+    files = [str(path) for path in (theirs, directory / _GCC) if path.exists()]
+    return settings + Settings(libs=("-Wl,--push-state,--as-needed", *files, "-Wl,--pop-state"))
+
+
+def _release(library: Path) -> list[int]:
+    return [int(number) for number in re.findall(r"\.(\d+)", library.resolve().name)]
 
 
 def chosen_library(link: Link) -> list[str]:

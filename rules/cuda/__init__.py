@@ -8,7 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from mcpy.api import Backend, Code, Context, Device, Error, Link, Pack, Probe, Recipe, Settings, Span, Unit
+from mcpy.api import (
+    Backend,
+    Code,
+    Context,
+    Device,
+    Error,
+    Link,
+    Pack,
+    Probe,
+    Recipe,
+    Settings,
+    Span,
+    Unit,
+    Variant,
+)
 from mcpy_rules.kit import saxpy_template
 
 from . import archs, compiling, driver, host, libraries, linking, reading, recipes, spelling
@@ -24,6 +38,7 @@ class Cuda(Pack):
     Options = Options
     offers = ("runtime", "cudart", "driver", *libraries.LIBRARIES)
     implied_offers = ("runtime",)
+    variant = Variant("*cuda*", constraints=["cuda-version={version}"], provides=["__cuda"])
     driver_libraries = libraries.OF_THE_DRIVER
     cards = archs.CARDS
     programs = recipes.PROGRAMS
@@ -118,6 +133,11 @@ class Cuda(Pack):
 
     def cannot_tell(self, codes: Sequence[Code], arch: str) -> str | None:
         return "it hands its kernels to the driver when it runs" if reading.LOADED in codes else None
+
+    def share_runtime(self, ctx: Context, prefix: Path, settings: Settings) -> Settings:
+        """Beside libraries that load the shared runtime, a static one would be a second."""
+        is_loaded = any(prefix.glob("lib/libcudart.so.*"))
+        return settings + Settings(options=((self.name, "runtime", "shared"),) if is_loaded else ())
 
     def cmake_defines(self, ctx: Context, names: Sequence[str]) -> Mapping[str, str]:
         kit, parsed = self.kit, map(archs.parse, names)

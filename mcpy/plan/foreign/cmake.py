@@ -11,6 +11,7 @@ import ninja
 
 from mcpy.base.layout import shorten
 from mcpy.configure.registry import HOST
+from mcpy.machine.tools import Tool
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
@@ -23,6 +24,7 @@ from mcpy.plan.pack_context import PackContext
 from mcpy.platform import libraries
 from mcpy.resolve.package import Package
 
+NAMES = ("cmake", Path(sys.executable).with_name("cmake"))
 _NINJA = os.path.join(ninja.BIN_DIR, "ninja")
 _COMPILER = re.compile(r"CMAKE_(\w+?)(?<!_HOST)_COMPILER")
 # Variables that CMake or its pkg-config obeys with no script naming them: those with paths, and the rest.
@@ -37,8 +39,14 @@ def find(
     context: PlanContext, builder: Builder, package: Package, dependency: Dependency
 ) -> tuple[Settings, str]:
     ctx = PackContext(context, builder, package, dependency.at)
-    bundled = Path(sys.executable).with_name("cmake")
-    cmake = ctx.need_tool("CMAKE", "cmake", bundled, help="install CMake 3.20 or later")
+    cmake = ctx.need_tool("CMAKE", *NAMES, help="install CMake 3.20 or later")
+    return ask(context, builder, package, dependency, cmake)
+
+
+def ask(
+    context: PlanContext, builder: Builder, package: Package, dependency: Dependency, cmake: Tool
+) -> tuple[Settings, str]:
+    ctx = PackContext(context, builder, package, dependency.at)
     home = Path(context.config.dir.foreign, package.name).absolute()
     source = str(ctx.dir) if dependency.build else ""
     defines = _from_packs(context, builder, package)
@@ -63,7 +71,10 @@ def find(
         if variable := configuring.VARIABLE.fullmatch(key):
             env[variable[1]] = defines.pop(key)
     tools = builder.findings.tools.values()
-    context.reads.seen.update(configuring.configure(ctx, cmake, home, defines, env, tools))
+    seen = configuring.configure(ctx, cmake, home, defines, env, tools)
+    # What is in the store never changes, and checking all its scripts would slow every build.
+    stored = tuple(f"{each.dir}/" for each in context.prefixes.values())
+    context.reads.seen.update({key: value for key, value in seen.items() if not key[1].startswith(stored)})
 
     build = home / "build"
     settings = file_api.compile_settings(build, languages, device=bool(context.config.backends))

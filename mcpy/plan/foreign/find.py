@@ -2,29 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from mcpy.base.errors import Error
+from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.layers import Item, Layer
+from mcpy.manifest.settings import Settings
 from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
 from mcpy.resolve.loader import check_version
 from mcpy.resolve.package import Package
+
+_Finder = Callable[[PlanContext, Builder, Package, Dependency], tuple[Settings, str]]
 
 
 def find_foreign(context: PlanContext, builder: Builder, package: Package) -> None:
     dependency = package.foreign
     if dependency is None:
         return
-    from mcpy.plan.foreign import cmake, trees
+    from mcpy.plan.foreign import cmake, conda, trees
 
     # By the key that names its source, or the tool that builds it. Each returns settings and a version.
-    finders = {"cmake": cmake.find, "python": trees.distribution, "prebuilt": trees.prebuilt}
+    finders: dict[str, _Finder] = {
+        "cmake": cmake.find,
+        "conda": conda.find,
+        "python": trees.distribution,
+        "prebuilt": trees.prebuilt,
+    }
     try:
         settings, version = finders[dependency.build or dependency.source](
             context, builder, package, dependency
         )
-        check_version(dependency, replace(package, version=version or "unknown"))
+        if dependency.source != "conda":  # The solver has judged that by conda's order of versions.
+            check_version(dependency, replace(package, version=version or "unknown"))
     except Error as error:
         raise error.located(dependency.at) from None
     builder.add_installed(package, settings)

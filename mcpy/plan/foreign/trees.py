@@ -91,7 +91,7 @@ def _check_covered(context: PlanContext, builder: Builder, dependency: Dependenc
     for backend, pack in shared:
         builder.use_backend(backend.name)
         with user_code.pack_blamed(pack.name):
-            lacking += [arch for arch in config.archs(pack) if not _covers(pack, backend, arch)]
+            lacking += [arch for arch in config.archs(pack) if not covers(pack, backend, arch)]
         if (
             backend.version
             and pack.version
@@ -108,7 +108,7 @@ def _check_covered(context: PlanContext, builder: Builder, dependency: Dependenc
         )
 
 
-def _covers(pack: Pack, has: Backend, wanted: str) -> bool:
+def covers(pack: Pack, has: Backend, wanted: str) -> bool:
     """Whether a library with this code runs where the build's code for `wanted` is meant to."""
     own = pack.architectures(has)
     if has.bare or wanted in own:

@@ -21,6 +21,7 @@ def through_store(job: Job, build: BuildDir, compile: Callable[[], Done]) -> Don
             rule = " ".join(map(depfiles.escaped, headers))
             records.write_if_changed(depfile, os.fsencode(f"interface: {rule}\n"))
             records.write_if_changed(job.object, data)
+            os.utime(place)  # For `mcpy toolkit gc`.
             return Done(status=0, said=b"")
     done = compile()
     files = [] if done.status else depfiles.parse(os.fsdecode(records.read(depfile) or b""))

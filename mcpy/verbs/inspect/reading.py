@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,40 +13,15 @@ from mcpy.base.errors import Error, nearest, suggest
 from mcpy.configure.registry import Packs
 from mcpy.lang import accel as accels
 from mcpy.machine.findings import Statement
-from mcpy.packs import user_code
+from mcpy.packs.containers import device_code
 from mcpy.packs.pack import Pack
-from mcpy.packs.reading import Code, Span
-from mcpy.platform import libraries
-from mcpy.verbs.inspect import containers
-
-# For each backend, each image with the number of the object that holds it.
-Found = dict[str, list[tuple[int, Code]]]
-
-
-def read(path: str, packs: Packs) -> Found:
-    found: Found = {}
-    with open(path, "rb") as file:
-        whole = Span(file.fileno(), 0, os.fstat(file.fileno()).st_size)
-        try:
-            for number, sections in enumerate(containers.objects(whole)):
-                for pack in packs.each():
-                    with user_code.pack_blamed(pack.name):
-                        if images := [(number, code) for code in pack.read(sections)]:
-                            found.setdefault(pack.backend or pack.name, []).extend(images)
-        except Error as error:
-            raise error.located(path) from None
-        if not found and not whole.read(0, 8).startswith((libraries.ELF_64, libraries.ARCHIVE)):
-            help = "name an object, an archive, a shared library or a program"
-            raise Error(
-                "file-invalid", "this is not a 64-bit ELF file, or an archive of them", at=path, help=help
-            )
-    return found
+from mcpy.packs.reading import Code
 
 
 def describe(
     path: str, packs: Packs, question: tuple[Pack, str] | None, facts: Mapping[str, str]
 ) -> dict[str, Any]:
-    found = read(path, packs)
+    found = device_code(path, [*packs.each()])
     sizes: Counter[tuple[str, str, str]] = Counter()
     for backend, images in found.items():
         for _, code in images:

@@ -17,12 +17,13 @@ from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.configure.registry import Packs
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
+from mcpy.packs.containers import device_code
 from mcpy.packs.pack import Pack
 from mcpy.plan.planner import Plan
 from mcpy.run.lock import BuildLock
 from mcpy.verbs import goals
 from mcpy.verbs.build import build_goals
-from mcpy.verbs.inspect.reading import backend_for, describe, find_device, read
+from mcpy.verbs.inspect.reading import backend_for, describe, find_device
 from mcpy.verbs.plan import chosen_graph
 
 # A pack's action writes one for `--kernels`: a list of tables, each with `kernel`, `arch` and some numbers.
@@ -114,7 +115,7 @@ def _kernel_files(plan: Plan, keys: list[str]) -> Iterator[str]:
         if action.role == "artifact" and action.stamp in own:
             for path in (path for path in action.outputs if not path.startswith(f"{build.path}/obj/")):
                 with contextlib.suppress(Error, IsADirectoryError):  # Most are data, which no pack reads.
-                    found = read(path, plan.context.packs)
+                    found = device_code(path, [*plan.context.packs.each()])
                     if any(code.bytes for images in found.values() for _, code in images):
                         yield os.path.abspath(path)
 

@@ -1,16 +1,43 @@
-"""Taking archives and ELF files apart into sections, without reading their contents."""
+"""Taking archives and ELF files apart into sections, for packs to find their device code in."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 
-from mcpy.packs.reading import Span
+from mcpy.base.errors import Error
+from mcpy.packs import user_code
+from mcpy.packs.pack import Pack
+from mcpy.packs.reading import Code, Span
 from mcpy.platform.libraries import ARCHIVE, ELF_64
 
 _NO_BITS, _EXTENDED = 8, 0xFFFF
 
+# For each backend, each image with the number of the object that holds it.
+Found = dict[str, list[tuple[int, Code]]]
 
-def objects(file: Span) -> Iterator[dict[str, Span]]:
+
+def device_code(path: str, packs: Sequence[Pack]) -> Found:
+    found: Found = {}
+    with open(path, "rb") as file:
+        whole = Span(file.fileno(), 0, os.fstat(file.fileno()).st_size)
+        try:
+            for number, sections in enumerate(_objects(whole)):
+                for pack in packs:
+                    with user_code.pack_blamed(pack.name):
+                        if images := [(number, code) for code in pack.read(sections)]:
+                            found.setdefault(pack.backend or pack.name, []).extend(images)
+        except Error as error:
+            raise error.located(path) from None
+        if not found and not whole.read(0, 8).startswith((ELF_64, ARCHIVE)):
+            help = "name an object, an archive, a shared library or a program"
+            raise Error(
+                "file-invalid", "this is not a 64-bit ELF file, or an archive of them", at=path, help=help
+            )
+    return found
+
+
+def _objects(file: Span) -> Iterator[dict[str, Span]]:
     """The sections of each object, by name. A file that is not ELF is one section, with no name."""
     if file.read(0, 8) != ARCHIVE:
         yield _sections(file)

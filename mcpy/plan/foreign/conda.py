@@ -1,0 +1,183 @@
+"""How to use a library from conda-forge: as its CMake package says, or its pkg-config file, or its files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from mcpy.base import cache
+from mcpy.base.errors import Error, suggest
+from mcpy.base.reads import Reads
+from mcpy.configure.registry import HOST
+from mcpy.lang.accel import Backend, natural_order
+from mcpy.machine.tools import AnyPath, Tool
+from mcpy.manifest.dependencies import Dependency
+from mcpy.manifest.settings import Settings
+from mcpy.packs import user_code
+from mcpy.packs.containers import device_code
+from mcpy.packs.pack import Pack
+from mcpy.plan.builder import Builder
+from mcpy.plan.context import PlanContext
+from mcpy.plan.foreign import cmake, trees
+from mcpy.plan.foreign.contents import Contents, rivals
+from mcpy.plan.pack_context import PackContext
+from mcpy.platform import libraries
+from mcpy.resolve import pkg_config
+from mcpy.resolve.package import Package
+
+
+def find(
+    context: PlanContext, builder: Builder, package: Package, dependency: Dependency
+) -> tuple[Settings, str]:
+    finder = _Finder(context, builder, package, dependency)
+    settings = finder.settings()
+    if settings.libs:
+        for pack in (context.packs.get(HOST), *context.config.backends.values()):
+            with user_code.pack_blamed(pack.name):
+                settings = pack.share_runtime(
+                    PackContext(context, builder, package, pack), finder.dir, settings
+                )
+    for pack in context.config.backends.values():
+        if pack.variant and fnmatchcase(finder.pinned.build, pack.variant.builds):
+            builder.use_backend(pack.backend)
+        finder.judge_device_code(pack)
+    return settings, finder.pinned.version
+
+
+class _Finder:
+    def __init__(
+        self, context: PlanContext, builder: Builder, package: Package, dependency: Dependency
+    ) -> None:
+        self._context, self._builder, self._package, self._dependency = context, builder, package, dependency
+        self._ctx, prefix = (
+            PackContext(context, builder, package, dependency.at),
+            context.prefixes[package.name],
+        )
+        self.dir, self.pinned = prefix.dir, prefix.solution.package(dependency.location)
+        self._contents = Contents(prefix, dependency.location, dependency.name)
+
+    def settings(self) -> Settings:
+        dependency, contents = self._dependency, self._contents
+        if dependency.libs is not None:
+            return self._of_files(self._named_libraries(dependency.libs))
+        config = contents.main_config()
+        if dependency.targets:
+            return self._of_cmake(config, dependency.targets)
+        if config and (targets := contents.main_targets(config)) and not self._has_failed():
+            try:
+                return self._of_cmake(config, targets)
+            except Error as error:
+                # Some scripts look for a whole SDK, or for packages that the recipe left out.
+                if error.code != "dependency-missing":
+                    raise
+                cache.save(self._record("failed"), str(self.dir), True, {})
+        if module := contents.main_module():
+            try:
+                return self._of_pkg_config(module)
+            except Error as error:
+                if error.code not in ("dependency-missing", "tool-failed"):
+                    raise
+        return self._of_files(self._all_libraries())
+
+    def judge_device_code(self, pack: Pack) -> None:
+        def read(_: Reads) -> dict[str, list[str]]:
+            found = {}
+            for path in self._contents.shared_files:
+                codes = [code for images in device_code(path, [pack]).values() for _, code in images]
+                with user_code.pack_blamed(pack.name):
+                    if codes and not pack.cannot_tell(codes, codes[0].arch):
+                        found[path] = sorted({code.arch for code in codes}, key=natural_order)
+            return found
+
+        backend = self._context.config.accel.get(pack.backend or "")
+        for path, archs in cache.cached(self._record(pack.name), str(self.dir), read, Reads()).items():
+            with user_code.pack_blamed(pack.name):
+                has = Backend(pack.backend or "", archs=tuple(archs))
+                lacking = [
+                    each for each in (backend.archs if backend else ()) if not trees.covers(pack, has, each)
+                ]
+            if lacking:
+                self._builder.findings.warn(
+                    "accel-mismatch",
+                    f"the prebuilt {os.path.basename(path)} has no code for {', '.join(lacking)}",
+                    at=self._dependency.at,
+                    has=", ".join(archs),
+                    help="build for what it has, or take another version of it",
+                )
+
+    def _of_cmake(self, config: str | None, targets: Sequence[str]) -> Settings:
+        configs = self._contents.configs
+        config = next((name for name in configs if targets[0].startswith(f"{name}::")), config)
+        if config is None:
+            problem = f"`{self._dependency.name}` has no CMake package for `targets` to choose from"
+            raise Error("dependency-missing", problem, help="name its libraries in `libs`")
+        # A library that has a CMake package of its own is a component, and must be asked for.
+        parts = [name.rpartition("::")[2] for name in targets]
+        asking = self._dependency._replace(
+            location=config,
+            targets=tuple(targets),
+            components=tuple(part for part in parts if f"{config.lower()}_{part}" in configs),
+            defines=(f"CMAKE_PREFIX_PATH={self.dir}", f"{config}_DIR={configs[config]}"),
+        )
+        tool = self._tool("CMAKE", cmake.NAMES, "cmake", "4")
+        settings = cmake.ask(self._context, self._builder, self._package, asking, tool)[0]
+        # A recipe may have moved the headers from where the package's own scripts expect them.
+        includes = tuple(self._contents.include_dirs[:1])
+        return settings + Settings(
+            system_include_dirs=includes, run_paths=(str(self.dir / "lib"),) if settings.libs else ()
+        )
+
+    def _of_pkg_config(self, name: str) -> Settings:
+        directories = [str(self.dir / each / "pkgconfig") for each in ("lib", "share")]
+        tool = self._tool("PKG_CONFIG", pkg_config.NAMES, "pkg-config", "0")
+        module = pkg_config.in_directories(name, directories, tool, self._ctx)
+        # With `-L`, the prefix would also answer for libraries that the user means the system's by.
+        words = [
+            module.reach.get(word, word) for word in module.settings.ldflags if not word.startswith("-L")
+        ]
+        includes = (*module.settings.system_include_dirs, *self._contents.include_dirs[:1])
+        return replace(module.settings, system_include_dirs=includes, ldflags=(), libs=tuple(words))
+
+    def _of_files(self, libs: Sequence[str]) -> Settings:
+        run_paths = (str(self.dir / "lib"),) if libs else ()
+        return Settings(
+            system_include_dirs=tuple(self._contents.include_dirs), libs=tuple(libs), run_paths=run_paths
+        )
+
+    def _named_libraries(self, names: Sequence[str]) -> list[str]:
+        """They may be those of a package that it needs."""
+        found = libraries.by_flag(map(str, self.dir.glob("lib/lib*")))
+        for name in (name for name in names if f"-l{name}" not in found):
+            help = suggest(name, self._contents.libraries)
+            raise Error("dependency-missing", f"`{self._dependency.name}` has no lib{name}", help=help)
+        return [found[f"-l{name}"] for name in names]
+
+    def _all_libraries(self) -> list[str]:
+        """The linker drops those that a program does not use. Among alternatives, the user must choose."""
+        found = self._contents.libraries
+        shared = [path for path in found.values() if libraries.is_shared(path)]
+        apart = cache.cached(self._record("rivals"), str(self.dir), lambda _: rivals(shared), Reads())
+        main = [path for name, path in found.items() if self._contents.is_main(name) and path in shared][:1]
+        kept = [path for path in found.values() if path not in (*apart, *main)]
+        if apart and not main and not kept:
+            names = ", ".join(name for name, path in found.items() if path in apart)
+            problem = f"the libraries of `{self._dependency.name}` are alternatives"
+            raise Error("dependency-missing", problem, has=names, help='choose with libs = ["NAME"]')
+        # The main one may do nothing but load the others, which then register themselves.
+        return [*libraries.if_needed(main, always=True), *libraries.if_needed(kept)]
+
+    def _tool(self, variable: str, names: Sequence[AnyPath], package: str, version: str) -> Tool:
+        """The machine's, or else conda-forge's."""
+        if found := self._ctx.find_tool(variable, *names):
+            return found
+        program: Path = self._context.prober.toolkits.program(package, version) / "bin" / package
+        return self._ctx.need_tool(variable, program, help=f"install {package}")
+
+    def _has_failed(self) -> bool:
+        return cache.load(self._record("failed"), str(self.dir)) is not None
+
+    def _record(self, name: str) -> str:
+        return f"{self._context.config.dir.foreign}/~{self._package.name}-{name}"

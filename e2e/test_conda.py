@@ -75,6 +75,23 @@ def test_add_finds_the_package_that_has_the_headers(app, channel):
     assert [each["name"] for each in app.json("search", "Thing")["packages"]] == ["libthing", "thing"]
 
 
+def test_add_changes_an_entry_where_it_is(app, channel):
+    channel.publish("snake", "1.0", {"bin/snake": ""}, depends=["python"])
+    channel.publish("python", "3.0", {"bin/python": ""})
+    app.write({
+        "mcpy.toml": '[workspace]\nmembers = ["a"]\ndependencies.two = "0.3"',
+        "a/mcpy.toml": PACKAGE + '[target."cfg(linux)".dependencies]\none = "2"\n',
+    })  # fmt: skip
+    app.mcpy("add", "one@1", "two")
+    written = (app.root / "a/mcpy.toml").read_text()
+    assert (
+        '.dependencies]\none = "1"\n' in written and "[dependencies]\ntwo = { workspace = true }" in written
+    )
+    assert "[workspace.dependencies]" in app.refused("usage", "two@1", verb="add", status=2)
+    assert "did you mean `two`" in app.refused("dependency-missing", "twoo", verb="update")
+    assert "for Python" in app.warnings("snake", verb="add")["dependency-missing"]
+
+
 def test_add_takes_paths_and_repositories(app):
     for name in ("near", "far"):
         app.write(

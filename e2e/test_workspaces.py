@@ -251,6 +251,11 @@ def test_mistakes(workspace, file, old, new, said):
     assert said in workspace.refused("manifest-invalid")
 
 
+def test_a_root_that_cannot_be_read_is_not_passed_over(workspace):
+    (workspace.root / "mcpy.toml").write_bytes(ROOT.replace("\n", "\r").encode())
+    assert "not valid TOML" in workspace.refused("manifest-invalid", "-C", "libs/text")
+
+
 def test_two_members_of_one_name(workspace):
     workspace.edit("libs/text/mcpy.toml", '"text"', '"core"')
     assert "libs/text" in workspace.refused("dependency-conflict")

@@ -112,7 +112,9 @@ class Libraries:
         from mcpy.toolkits import installing, solving
 
         names = ", ".join(sorted({each.name for each in asked}))
-        self._prober.toolkits.need_network(names)
+        if self._request.offline:
+            problem = f"{names} must be resolved, and this command may not use the network"
+            raise Error("offline", problem, help="run it once with the network")
         self._reporter.status("Resolving", names if variant == PLAIN else f"{names}, for {variant}")
         variants = {pack.backend: pack.variant for pack in self._prober.packs.each() if pack.variant}
         chosen = [each for each in accels.parse(variant) if each.name in variants]
@@ -130,4 +132,5 @@ class Libraries:
         components = tuple(Component(each.name, each.version, each.sha256) for each in solution.packages)
         # A run path cannot have a comma in some commands.
         part = Part(LIBRARIES, solution.variant.replace(",", "+"), "", PLATFORM, "conda", components)
-        return Prefix(self._prober.toolkits.installed(part), solution)
+        names = " and ".join(sorted({each.name for each in solution.requirements}))
+        return Prefix(self._prober.toolkits.installed(part, f"the set with {names}"), solution)

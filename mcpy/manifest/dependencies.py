@@ -120,7 +120,7 @@ def read_dependencies(table: Node, when: Condition, offered: Node | None) -> Ite
 def read_offered(name: str, node: Node) -> Dependency:
     """An entry of `[workspace.dependencies]`."""
     dependency = _read_dependency(name, node)
-    for key in (key for key in ("optional", "when") if key in node):
+    for key in (key for key in ("optional", "when") if isinstance(node.value, dict) and key in node):
         raise node.child(key).error(f"`{key}` is each member's own choice", "move it beside workspace = true")
     return dependency
 

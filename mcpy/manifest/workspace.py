@@ -16,7 +16,7 @@ from mcpy.manifest.node import MAX_BYTES, Node, read_toml
 _KEYS = ("members", "exclude", "default_members", "accel", "package", "dependencies")
 _INHERITED = ("version", "description", "license", "standard", "c_standard")
 # Only a manifest with such a line is parsed, so a mistake in some other project above this one is harmless.
-_HEADING = re.compile(rb"""(?m)^(?:\xef\xbb\xbf)?[ \t]*\[?[ \t]*["']?workspace["']?[ \t]*[].=]""")
+_HEADING = re.compile(rb"""(?:^|[\r\n]|\xef\xbb\xbf)[ \t]*\[?[ \t]*["']?workspace["']?[ \t]*[].=]""")
 
 
 class Workspace(NamedTuple):

@@ -81,6 +81,7 @@ def update_pins(roots: Sequence[Package], names: Collection[str], loader: Loader
     pinned_under(roots, loader)
     loader.lock.pins = loader.used
     pinned = {pin.name for pin in loader.used}
+    from_conda = {each.name for solution in loader.lock.solutions for each in solution.packages}
     for name in set(names) - pinned:
         problem = f"`{name}` is no git or conda dependency, so {layout.LOCK_FILE} has no pin for it"
-        raise Error("dependency-missing", problem, help=suggest(name, pinned))
+        raise Error("dependency-missing", problem, help=suggest(name, pinned | from_conda))

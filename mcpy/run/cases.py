@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import subprocess
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,13 +16,18 @@ from mcpy.model.summary import Goal
 from mcpy.run import programs
 
 
+class Case(NamedTuple):
+    name: str
+    # The arguments that run it alone. None if it is turned off.
+    choosing: list[str] | None
+
+
 class Framework(NamedTuple):
     # Its namespace, as a program's symbols and type names spell it.
     mark: bytes
     listing: list[str]
-    names_in: Callable[[str], Iterator[str]]
-    # The arguments that run one case.
-    choosing: Callable[[str], list[str]]
+    cases_in: Callable[[str], Iterator[Case]]
+    # Matches the output of a case that has skipped itself, or did not run.
     says_skipped: str
 
 
@@ -28,16 +35,20 @@ def cases_of(goal: Goal) -> list[Goal]:
     """They are named `TEST::CASE`. A program that lists none is one test."""
     data = Path(goal.path).read_bytes() if goal.may_have_cases and goal.path and not goal.skip else b""
     for framework in (each for each in _FRAMEWORKS if each.mark in data):
-        names = dict.fromkeys(framework.names_in(_listed(goal, framework)))
-        if names:
-            return [
+        goals: list[Goal] = []
+        seen: Counter[str] = Counter()
+        for name, choosing in framework.cases_in(_listed(goal, framework)):
+            seen[name] += 1
+            goals.append(
                 goal.replace(
-                    name=f"{goal.name}::{name}",
-                    args=[*goal.args, *framework.choosing(name)],
+                    name=f"{goal.name}::{name}" + (f" #{seen[name]}" if seen[name] > 1 else ""),
+                    args=[*goal.args, *(choosing or ())],
+                    skip=None if choosing else "it is turned off",
                     says_skipped=framework.says_skipped,
                 )
-                for name in names
-            ]
+            )
+        if goals:
+            return goals
     return [goal]
 
 
@@ -58,46 +69,56 @@ def _listed(goal: Goal, framework: Framework) -> str:
     return "" if done.returncode else os.fsdecode(done.stdout)
 
 
-def _in_outline(text: str) -> Iterator[str]:
+def _of_googletest(text: str) -> Iterator[Case]:
     """A suite's name ends in a dot, and its cases are indented under it. `#` starts a comment."""
     for suite, cases in re.findall(r"(?m)^([^\s#]+\.)(?: +#.*)?\n((?:  \S.*\n)+)", text):
-        yield from (suite + line.split()[0] for line in cases.splitlines())
+        for name in (suite + line.split()[0] for line in cases.splitlines()):
+            yield Case(name, None if re.search(r"(^|[./])DISABLED_", name) else [f"--gtest_filter={name}"])
 
 
-def _in_xml(text: str) -> Iterator[str]:
+# The other two read a name as a pattern, which may match more cases. So a case goes by its number.
+
+
+def _of_catch(text: str) -> Iterator[Case]:
+    listed = _in_xml(text)
+    for number, case in enumerate(listed):
+        shard = ["--shard-count", str(len(listed)), "--shard-index", str(number)]
+        yield Case(case.findtext("Name", ""), ["--order", "decl", "--allow-running-no-tests", *shard])
+
+
+def _of_doctest(text: str) -> Iterator[Case]:
+    numbers = itertools.count(1)
+    for case in _in_xml(text):
+        name = "::".join(filter(None, [case.get("testsuite"), case.get("name")]))
+        number = None if case.get("skipped") == "true" else next(numbers)
+        yield Case(name, [f"--first={number}", f"--last={number}"] if number else None)
+
+
+def _in_xml(text: str) -> list[ElementTree.Element]:
     found = re.search(r"(?s)<\?xml.*>", text)
     try:
-        cases = ElementTree.fromstring(found[0]).iter("TestCase") if found else ()
+        return list(ElementTree.fromstring(found[0]).iter("TestCase")) if found else []
     except ElementTree.ParseError:
-        return
-    yield from filter(None, (case.get("name") or case.findtext("Name") for case in cases))
-
-
-def _escaped(special: str, name: str) -> str:
-    return re.sub(f"[{re.escape(special)}]", r"\\\g<0>", name)
+        return []
 
 
 _FRAMEWORKS = (
     Framework(
         b"N7testing",
         ["--gtest_list_tests"],
-        _in_outline,
-        lambda name: [f"--gtest_filter={name}"],
+        _of_googletest,
         r"(?m)^\[  SKIPPED \] 1 test|^\[=+\] 0 tests from",
     ),
     Framework(
         b"N5Catch",
-        ["--list-tests", "--reporter", "xml"],
-        _in_xml,
-        lambda name: ["--allow-running-no-tests", f'"{_escaped(_CATCH_SPECIAL, name)}"'],
+        ["--list-tests", "--order", "decl", "--reporter", "xml"],
+        _of_catch,
         r"(?m)^test cases: +1 \| +1 skipped",
     ),
     Framework(
         b"N7doctest",
         ["--list-test-cases", "--no-skip", "--reporters=xml"],
-        _in_xml,
-        lambda name: ["--case-sensitive=true", "--test-case=" + _escaped("\\,", name)],
+        _of_doctest,
         r"(?m)^\[doctest\] test cases: +0 ",
     ),
 )
-_CATCH_SPECIAL = '\\,[]*"~'

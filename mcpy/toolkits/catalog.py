@@ -35,17 +35,20 @@ def search(text: str) -> list[Found]:
     return sorted(conda.run(ask()), key=lambda each: (each.is_for_python, len(each.name), each.name))
 
 
-def package_for(name: str) -> str:
+def package_for(name: str) -> Found:
     """The package that has the headers of the library that people call this, by conda-forge's customs."""
 
-    async def ask() -> str:
+    async def ask() -> Found:
         gateway, plain = conda.gateway(), name.lower()
-        headers, others = [f"lib{plain}-devel", f"{plain}-devel"], [f"{plain}-cpp", f"lib{plain}"]
+        headers, others = (
+            [f"lib{plain}-devel", f"{plain}-devel"],
+            [f"{plain}-cpp", f"{plain}-c", f"lib{plain}"],
+        )
         found = {each.name: each for each in await _newest(gateway, [*headers, plain, *others])}
         own = [plain] if plain in found and not found[plain].is_for_python else []
         renamed = sorted(filter(found.__contains__, others), key=lambda each: -found[each].released)
         for each in filter(found.__contains__, (*headers, *own, *renamed, plain)):
-            return each
+            return found[each]
         help = suggest_package(name, await conda.names(gateway))
         raise Error("dependency-missing", f"conda-forge has no `{name}`", help=help)
 

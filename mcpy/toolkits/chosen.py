@@ -75,13 +75,13 @@ class Toolkits:
             self._lock.parts[chosen.key] = chosen
         return Path(os.path.normpath(directory / how.root))
 
-    def installed(self, part: Part) -> Path:
+    def installed(self, part: Part, shown_as: str = "") -> Path:
         """Its directory in the store, where it is put if need be."""
         self._watch_store()
         if not (record := store.place(part) / store.RECORD).exists():
             from mcpy.toolkits import installing
 
-            self.need_network(str(part))
+            self._need_network(shown_as or str(part))
             installing.install(part, self._reporter)
         self._reads.watch(str(record))
         self.used.add(record.parent)
@@ -97,7 +97,7 @@ class Toolkits:
     def resolve(self, key: tuple[str, str, str, str], recipe: Recipe, *, locked: bool = True) -> Part:
         from mcpy.toolkits import installing
 
-        self.need_network(label(key))
+        self._need_network(label(key))
         return installing.resolve(key, recipe, self._siblings(key, recipe) if locked else [], self._reporter)
 
     def _part(self, key: tuple[str, str, str, str], recipe: Recipe, *, locked: bool) -> Part:
@@ -123,7 +123,7 @@ class Toolkits:
         ]
         return sorted({component for part in others for component in part.components})
 
-    def need_network(self, what: str) -> None:
+    def _need_network(self, what: str) -> None:
         if self._request.offline:
             raise Error(
                 "offline",

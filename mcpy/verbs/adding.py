@@ -11,7 +11,7 @@ import tomlkit
 
 from mcpy import pipeline
 from mcpy.base import layout
-from mcpy.base.errors import Error, suggest
+from mcpy.base.errors import Error, diagnostic, suggest
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter, Result
 from mcpy.configure.configuration import configure
@@ -79,9 +79,9 @@ def add(start: str, request: Request, specs: Sequence[str], addition: Addition, 
     with roots.in_project(start), _editing(request) as (member, manifest):
         wanted = {_name(name): version for name, _, version in (spec.partition("@") for spec in specs)}
         wanted = wanted or {_name_at(addition.source["path"]): ""}
-        table = manifest.document.setdefault(_TABLES[addition.dev], tomlkit.table())
-        for name, version in wanted.items():
-            _put(table, name, _keys(name, version, table.get(name), addition, member, request))
+        tables = {name: _table_for(name, manifest, _TABLES[addition.dev]) for name in wanted}
+        for name, table in tables.items():
+            _put(table, name, _keys(name, wanted[name], table.get(name), addition, member, request, reporter))
         manifest.save()
 
         findings = Findings.given(request.facts)
@@ -96,13 +96,9 @@ def add(start: str, request: Request, specs: Sequence[str], addition: Addition, 
         if from_conda := [each for each in new if each.source == "conda"]:
             solution = _solve(project, from_conda, request, findings, reporter)
             found.update({each.name: solution.package(each.location).version for each in from_conda})
-            is_own = {
-                name
-                for name in wanted
-                if not (isinstance(table[name], Mapping) and "workspace" in table[name])
-            }
-            for each in (each for each in from_conda if each.name in is_own and not each.requirement.version):
-                _narrow(each, versions.compatible_with(found[each.name]), table, project)
+            for each in (each for each in from_conda if not each.requirement.version):
+                if "workspace" not in tables[each.name][each.name]:
+                    _narrow(each, versions.compatible_with(found[each.name]), tables[each.name], project)
             manifest.save()
         # An optional one is off, and is checked here.
         _check(new, member, request, reporter)
@@ -114,8 +110,7 @@ def add(start: str, request: Request, specs: Sequence[str], addition: Addition, 
 
 def remove(start: str, request: Request, names: Sequence[str], reporter: Reporter) -> Result:
     with roots.in_project(start), _editing(request) as (member, manifest):
-        holders = [manifest.document, *manifest.document.get("target", {}).values()]
-        tables = [holder[key] for holder in holders for key in _TABLES if key in holder]
+        tables = [table for key in _TABLES for table in _tables(manifest, key)]
         known = {name for table in tables for name in table}
         for name in dict.fromkeys(names):
             if name not in known:
@@ -146,11 +141,22 @@ def _editing(request: Request) -> Iterator[tuple[Package, Edited]]:
         raise
 
 
+def _tables(manifest: Edited, key: str) -> list[Any]:
+    """The one with no condition, and those under `[target]`."""
+    holders = [manifest.document, *manifest.document.get("target", {}).values()]
+    return [holder[key] for holder in holders if key in holder]
+
+
+def _table_for(name: str, manifest: Edited, key: str) -> Any:
+    holding = [table for table in _tables(manifest, key) if name in table]
+    return holding[0] if holding else manifest.document.setdefault(key, tomlkit.table())
+
+
 def _name(text: str) -> str:
     try:
         return valid_name(text)
     except Error as error:
-        raise Error("usage", error.summary, **error.details) from None
+        raise Error("usage", error.summary, help="write NAME, or NAME@VERSION") from None
 
 
 def _name_at(directory: str) -> str:
@@ -160,7 +166,13 @@ def _name_at(directory: str) -> str:
 
 
 def _keys(
-    name: str, version: str, old: object, addition: Addition, member: Package, request: Request
+    name: str,
+    version: str,
+    old: object,
+    addition: Addition,
+    member: Package,
+    request: Request,
+    reporter: Reporter,
 ) -> dict[str, Any]:
     """An entry that is there keeps its keys, unless it gets another source."""
     keys = (
@@ -181,7 +193,17 @@ def _keys(
         if request.offline:
             raise Error("offline", f"finding `{name}` takes the network", help="leave --offline out")
         with installing.explained(f"{name} could not be found"):
-            keys = {"conda": catalog.package_for(name)}
+            found = catalog.package_for(name)
+        if found.is_for_python:
+            text, help = (
+                f"`{found.name}` is a package for Python",
+                f"`mcpy search {name}` may show its library",
+            )
+            reporter.report([diagnostic("warning", "dependency-missing", text, help=help)])
+        keys = {"conda": found.name}
+    elif version and "workspace" in keys:
+        help = f"change it under [workspace.dependencies] in {layout.MANIFEST}"
+        raise Error("usage", f"the workspace gives the version of `{name}`", help=help)
     return {
         **keys,
         **({"version": version} if version else {}),

@@ -270,12 +270,17 @@ def test_a_target_mixes_modules_with_kernels(either, card):
         "the same, scanned",
     ],
 )
-def test_mistakes_name_their_files_and_can_be_mended(either, files, code, named):
-    message = geo(either).write(files).refused(code)
+def test_mistakes_name_their_files_and_can_be_mended(gcc, files, code, named):
+    message = geo(gcc).write(files).refused(code)
     assert [text for text in named if text not in message] == [], message
     for name in files:
-        (either.root / name).unlink()
-    assert geo(either).run() == "1641"
+        (gcc.root / name).unlink()
+    assert geo(gcc).run() == "1641"
+
+
+def test_a_header_unit_is_refused_under_clang_too(clang):
+    geo(clang).write({"src/main.cpp": "import <vector>;\n" + MAIN})
+    assert "header unit" in clang.refused("module-unsupported")
 
 
 def test_a_private_dependency_cannot_be_imported(clang):
@@ -344,7 +349,7 @@ def test_clangd_opens_a_file_that_imports(either):
     )
     either.json("plan")
     assert "All checks completed, 0 errors" in check()
-    either.edit("src/main.cpp", "area", "volume")
+    either.write({"geo/geo.cppm": module("geo"), "src/main.cpp": program("area()", "geo")})
     assert "undeclared" in check()
 
 

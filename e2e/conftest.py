@@ -1,11 +1,12 @@
 import os
 import shutil
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from farm import Farm
-from harness import MAIN, PACKAGE, Card, Project
+from harness import EXAMPLES, MAIN, PACKAGE, Card, Project, output
 
 
 @pytest.fixture(scope="session")
@@ -50,6 +51,18 @@ def gcc15(store, tmp_path_factory):
     asking = Project(scratch, scratch)
     asking.env["MCPY_HOME"] = str(store)
     return str(next(Path(asking.mcpy("toolkit", "path", "gcc=15").stdout.strip()).glob("bin/*-g++")))
+
+
+@pytest.fixture(scope="session")
+def this_mcpy(tmp_path_factory):
+    """The requirement that gives an isolated build a wheel of this checkout."""
+    scratch = tmp_path_factory.mktemp("mcpy")
+    for name in ("mcpy", "rules"):
+        shutil.copytree(EXAMPLES.parent / name, scratch / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(EXAMPLES.parent / name, scratch)
+    output(Path(sys.executable).with_name("uv"), "build", "--wheel", "--python", sys.executable, cwd=scratch)
+    return f"mcpy-build @ {next(scratch.glob('dist/*.whl')).as_uri()}"
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
+from mcpy.packs.distributions import Distribution, Published
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
 from mcpy.packs.reading import Code, Span
@@ -20,6 +21,7 @@ __all__ = [
     "Code",
     "Context",
     "Device",
+    "Distribution",
     "Error",
     "File",
     "Launch",
@@ -30,6 +32,7 @@ __all__ = [
     "Pack",
     "Probe",
     "Profile",
+    "Published",
     "Recipe",
     "Reuse",
     "Settings",

@@ -51,6 +51,10 @@ class BuildDir:
     def obj(self, target: str, rule: str) -> str:
         return f"{self.path}/obj/{target}/{rule}"
 
+    def for_wheel(self, output: str) -> str:
+        """Where a target's file is linked a second time, to run on other machines."""
+        return f"{self.path}/obj/~wheel/{output.removeprefix(self.path + '/')}"
+
     def exports(self, library: str) -> str:
         """The file that changes only when what a shared library offers the linker does."""
         return f"{self.state}/exports/{library.removeprefix(self.path + '/')}.txt"

@@ -9,7 +9,7 @@ from mcpy.base.values import Plain
 
 # Seeds the checksum, so that a record in another format, or from another Python, reads as damaged.
 # The first number goes up whenever any record changes its shape.
-_FORMAT = zlib.crc32(b"8 %d.%d" % sys.version_info[:2])
+_FORMAT = zlib.crc32(b"9 %d.%d" % sys.version_info[:2])
 
 
 def load(path: str) -> Plain:

@@ -49,18 +49,21 @@ def mcpy(context: click.Context, directory: str | None) -> None:
 @click.option("--accel", metavar="SPEC", help="Start with a kernel for this backend, and a CPU fallback.")
 @click.option("--pack", is_flag=True, help="Write a rule pack instead.")
 @click.option("--modules", is_flag=True, help="Start with a module, and a program that imports it.")
+@click.option("--python", is_flag=True, help="Start a Python package, whose modules are the project's.")
 @flags.general
-def new(line: CommandLine, name: str, accel: str | None, pack: bool, modules: bool, **values: Any) -> Result:
+def new(
+    line: CommandLine, name: str, accel: str | None, pack: bool, modules: bool, python: bool, **values: Any
+) -> Result:
     """Write a starter project."""
     from mcpy.verbs.new import create, create_pack
 
     path = os.path.join(line.begin(values), name)
-    if sum(map(bool, (pack, accel, modules))) > 1:
-        raise click.UsageError("--pack, --accel and --modules exclude each other")
+    if sum(map(bool, (pack, accel or python, modules))) > 1:
+        raise click.UsageError("--pack, --modules, and --accel or --python exclude each other")
     return (
         create_pack(path, line.terminal)
         if pack
-        else create(path, accel or "", line.terminal, modules=modules)
+        else create(path, accel or "", line.terminal, modules=modules, python=python)
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from mcpy.configure.registry import HOST
 from mcpy.lang.accel import Accel, Backend, natural_order
 from mcpy.machine.findings import Findings
 from mcpy.manifest.profiles import Profile
-from mcpy.model.request import Request
+from mcpy.model.request import EDITABLE, Request
 from mcpy.model.summary import Configured
 from mcpy.model.toolkits import SYSTEM, is_within
 from mcpy.packs import user_code
@@ -145,6 +146,9 @@ def _for_one_architecture(
 
 def _name(accel: Accel, request: Request, toolkits: Mapping[str, str]) -> str:
     plain = [request.profile, *(backend.name for backend in accel), *filter(None, [request.target])]
+    # Environments with different Pythons may have editable installs of one project.
+    plain += [request.purpose] if request.purpose else []
+    plain += [str(sys.implementation.cache_tag)] if request.purpose == EDITABLE else []
     details = [
         [str(backend) for backend in accel if str(backend) != backend.name],
         sorted(set(request.features)),

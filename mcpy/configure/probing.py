@@ -11,7 +11,7 @@ from mcpy.base.errors import Error
 from mcpy.configure.registry import HOST, Packs
 from mcpy.machine.findings import Findings
 from mcpy.machine.tools import Tool
-from mcpy.model.request import Request
+from mcpy.model.request import WHEEL, Request
 from mcpy.model.toolkits import Recipe
 from mcpy.packs import user_code
 from mcpy.packs.pack import Pack
@@ -30,6 +30,7 @@ class Prober:
         # The names that `tool` was asked for.
         self.tools_used: set[str] = set()
         self._caller, self._target = request.cwd, request.target
+        self._for_wheel = request.purpose == WHEEL
         self._findings = findings
         self._native_host: Pack | None = None
         for name, choice in toolkits.choices.items():
@@ -51,11 +52,9 @@ class Prober:
         """Probe into `findings`, and not into the build's."""
         host = Findings() if pack.name == HOST else self.probe(self.packs.get(HOST))
         ctx = Probe(findings, f"the {pack.name} pack", self._caller)
-        ctx.toolkit, ctx.target, ctx.for_build = (
-            self.toolkit(pack),
-            "" if for_build else self._target,
-            for_build,
-        )
+        portable = self.toolkit(pack, pack.wheel_part) if self._for_wheel and pack.wheel_part else None
+        ctx.toolkit = portable or self.toolkit(pack)
+        ctx.target, ctx.for_build = "" if for_build else self._target, for_build
         if self.packs.afresh:
             _probe(pack, ctx, findings, host)
         else:

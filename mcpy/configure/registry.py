@@ -9,6 +9,7 @@ import pkgutil
 import site
 import sys
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from mcpy.base import cache, layout, records
 from mcpy.base.errors import Error, suggest
@@ -32,6 +33,7 @@ class Packs:
         self._loaded: dict[str, Pack] = {}
         self._local: dict[str, str] = {}
         self._claims: dict[str, list[Pack]] = {}
+        self._distributions: set[str] = set()
 
     @property
     def names(self) -> list[str]:
@@ -72,6 +74,14 @@ class Packs:
                     )
                 self._loaded[pack.name] = pack
 
+    def add_distribution(self, name: str) -> None:
+        """The build depends on this Python distribution."""
+        self._distributions.add(name.lower())
+
+    def for_distribution(self, name: str) -> Pack | None:
+        known = chain(self.loaded, self.each())
+        return next((pack for pack in known if name.lower() in pack.distributions), None)
+
     def get(self, name: str, at: str = "") -> Pack:
         if name not in self.names:
             raise Error(
@@ -111,7 +121,12 @@ class Packs:
         """The packs that take this extension as a source or a header. More load only if none does."""
         if extension not in self._claims:
             for packs in (self.loaded, self.each()):
-                self._claims[extension] = [p for p in packs if extension in (*p.extensions, *p.headers)]
+                self._claims[extension] = [
+                    pack
+                    for pack in packs
+                    if extension in (*pack.extensions, *pack.headers)
+                    if not pack.distributions or self._distributions.intersection(pack.distributions)
+                ]
                 if self._claims[extension]:
                     break
             else:

@@ -38,7 +38,8 @@ def groups_needs_first(roots: Iterable[T], needs: Callable[[T], Reversible[T]]) 
 
     import networkx
 
-    graph: networkx.DiGraph[T] = networkx.DiGraph({node: list(needs(node)) for node in order})
+    edges: dict[T, Iterable[T]] = {node: list(needs(node)) for node in order}
+    graph: networkx.DiGraph[T] = networkx.DiGraph(edges)
     place = {node: index for index, node in enumerate(order)}
     groups = [sorted(group, key=place.__getitem__) for group in networkx.strongly_connected_components(graph)]
     return sorted(groups, key=lambda group: place[group[-1]])

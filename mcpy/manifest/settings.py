@@ -60,6 +60,10 @@ class Settings:
     # A header to include first in each source; and how many sources are compiled as one. The last counts.
     pch: tuple[str, ...] = ()
     unity: tuple[int, ...] = ()
+    # Files that are compiled into each Python module that has these settings.
+    module_sources: tuple[str, ...] = ()
+    # The oldest Pythons whose stable ABI some headers can be used with, such as `3.12`.
+    stable_abis: tuple[str, ...] = ()
 
     @staticmethod
     def join(parts: Iterable[Settings]) -> Settings:

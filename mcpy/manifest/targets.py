@@ -68,6 +68,8 @@ class TargetSpec:
     data: tuple[Item, ...] = ()
     soversion: str = ""
     python: bool = False
+    # It is a Python module for the stable ABI.
+    abi3: bool = False
 
 
 class ActionSpec(NamedTuple):
@@ -96,6 +98,7 @@ def read_target(name: str, node: Node) -> TargetSpec:
     timeout = node.child("timeout", TargetSpec.timeout)
     if not 0 < timeout.of(int, float) <= 1e6:
         raise timeout.error("this is not a usable timeout", "give a number of seconds, up to a million")
+    python = node.child("python", False)
     return TargetSpec(
         name=name,
         kind=kind,
@@ -111,7 +114,8 @@ def read_target(name: str, node: Node) -> TargetSpec:
         needs_device=node.get("needs_device", bool, False),
         data=read_items(node.child("data", [])),
         soversion=_soversion(node.child("soversion")) if "soversion" in node else "",
-        python=node.get("python", bool, False),
+        python=bool(python.value),
+        abi3=isinstance(python.of(bool, str), str) and bool(python.choice(["abi3"])),
     )
 
 

@@ -1,6 +1,10 @@
 """What a command line asks for."""
 
+from collections.abc import Sequence
+
 from mcpy.base.values import Value
+
+WHEEL, EDITABLE = "wheel", "editable"
 
 
 class Request(Value):
@@ -24,6 +28,10 @@ class Request(Value):
     # Whether to plan what `mcpy install`, and `mcpy inspect --kernels`, need as well.
     installing: bool = False
     kernels: bool = False
+    # `wheel` or `editable` for a Python package's builds, which have directories of their own.
+    purpose: str = ""
+    # Where to look for Python distributions before `${python}`'s own directories.
+    sites: Sequence[str] = ()
     # These choose among a workspace's members: where -C leads, the names after -p, and --workspace.
     # All members are planned whichever are chosen, unless it is `installing`.
     start: str

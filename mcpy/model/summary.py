@@ -32,6 +32,9 @@ class Goal(Value):
     skip: str | None
     # Whether it may be a test framework's program, with cases of its own.
     may_have_cases: bool
+    # Whether Python imports it; and the oldest Python 3 that can, if it is for the stable ABI.
+    is_python_module: bool
+    stable_abi: int
     # For one of those cases: matches the output that means that it was skipped.
     says_skipped: str = ""
     # Why this configuration cannot build it: an error's code, summary and details.

@@ -15,6 +15,7 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
+from mcpy.packs.distributions import Distribution, Published
 from mcpy.packs.probe import Probe
 from mcpy.packs.reading import Code, Span
 from mcpy.packs.units import Library, Link, Unit
@@ -46,6 +47,11 @@ class Pack:
     # Its name under [toolkits], and the programs that `mcpy toolkit run` can install, each with its part.
     toolkit: ClassVar[str] = ""
     programs: ClassVar[Mapping[str, str]] = {}
+    # The part that stands in for a pinned toolkit's core when a wheel is built.
+    wheel_part: ClassVar[str] = ""
+    # The Python distributions that it can `describe`, in lower case. A pack that has some takes sources only
+    # in a build that depends on one.
+    distributions: ClassVar[Sequence[str]] = ()
     # How to choose among the builds of a `conda` dependency, if this backend has some.
     variant: ClassVar[Variant | None] = None
     # Globs for the names of its driver's libraries, which `mcpy install` never copies.
@@ -54,10 +60,11 @@ class Pack:
     crosses: ClassVar[bool] = False
     # Names for `mcpy inspect --on`, in lower case with no spaces, and their architectures.
     cards: ClassVar[Mapping[str, str]] = {}
-    # Directories that `mcpy new` copies, one over the other, to make a project; and the host pack's
-    # for `--modules`.
+    # Directories that `mcpy new` copies, one over the other, to make a project; the host pack's for
+    # `--modules`; and those that `--python` lays over the backend's.
     templates: ClassVar[Sequence[Path]] = ()
     module_templates: ClassVar[Sequence[Path]] = ()
+    python_templates: ClassVar[Sequence[Path]] = ()
     # What `mcpy explain` says of this pack's own error codes.
     codes: ClassVar[Mapping[str, str]] = {}
 
@@ -115,6 +122,14 @@ class Pack:
     def share_runtime(self, ctx: Context, prefix: Path, settings: Settings) -> Settings:
         """Complete the settings of a `conda` dependency, whose `prefix` may hold this pack's runtime too."""
         return settings
+
+    def describe(self, ctx: Context, distribution: Distribution) -> Settings:
+        """What it takes to build against one of `distributions`."""
+        raise NotImplementedError(f"lists `{distribution.name}`, but has no `describe` method")
+
+    def published(self, library: str) -> Published | None:
+        """Where a wheel gets the shared library that is loaded by this name, if it must not hold a copy."""
+        return None
 
     def compiles(self, ctx: Context, code: str, language: str, flags: Sequence[str], *, link: bool) -> bool:
         """For the host pack: the answer to `ctx.compiles`."""

@@ -35,6 +35,8 @@ class Unit:
     joined: tuple[str, ...] = ()
     # Whether its target has modules of this pack, or depends on a target that has.
     with_modules: bool = False
+    # For a wheel: directories that the object must not name, each with what to call it. The last counts.
+    renamed: tuple[tuple[str, str], ...] = ()
 
     # In a command given to `ctx.compile`, these stand for each file in turn. They may be part of a word.
     source: ClassVar[str] = SOURCE
@@ -80,3 +82,5 @@ class Link:
     settings: Settings
     options: Any
     profile: Profile
+    # If this is set, the file is for a wheel, and must have this run path and no other.
+    run_path: str = ""

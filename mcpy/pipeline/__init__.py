@@ -24,7 +24,7 @@ from mcpy.machine.findings import Findings
 from mcpy.manifest.layers import Layer
 from mcpy.manifest.profiles import Profile, choose_profile
 from mcpy.model.members import Membership
-from mcpy.model.request import Request
+from mcpy.model.request import WHEEL, Request
 from mcpy.packs import user_code
 from mcpy.plan.context import PlanContext
 from mcpy.plan.planner import Plan, make_plan
@@ -110,6 +110,8 @@ def open_packs(
     for package in project.packages:
         for listed in package.manifest.rule_packs:
             packs.add_local(listed, package.dir)
+        if package.foreign and package.foreign.source == "python":
+            packs.add_distribution(package.foreign.location)
     toolkits = Toolkits(request, project.root.manifest.toolkits, project.lock, findings.reads, reporter)
     return Prober(packs, toolkits, request, findings)
 
@@ -135,9 +137,12 @@ def plan_project(
         caller=request.cwd,
         installing=project.membership.chosen(request) if request.installing else [],
         wants_kernels=request.kernels,
+        for_wheel=request.purpose == WHEEL,
+        sites=request.sites,
         reads=findings.reads,
         packs=prober.packs,
         prober=prober,
+        interpreters={},
     )
     plan = make_plan(context, findings)
     checks.check(plan.graph, config.dir, findings.reads)
@@ -162,7 +167,8 @@ def _publish(plan: Plan, request: Request, reads: Reads, started: int, reporter:
     build = plan.context.config.dir
     with KeptOnFailure(plan.configured):
         write.export(plan.graph, build, scheduling.schedule(plan.graph.actions, reads.memory), reads)
-        _link_compile_commands(build, reporter)
+        if request.purpose != WHEEL:
+            _link_compile_commands(build, reporter)
         for file in user_code.loaded_files():
             reads.watch_since(file, started)
         plans.keep(request, plan.summary, reads.seen)

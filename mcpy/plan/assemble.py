@@ -10,7 +10,7 @@ from mcpy.base.errors import Error
 from mcpy.configure.registry import HOST
 from mcpy.lang.ordering import groups_needs_first, needs_first, reachable
 from mcpy.manifest.settings import Settings
-from mcpy.plan import linking
+from mcpy.plan import linking, python
 from mcpy.plan.builder import Builder
 from mcpy.plan.compiling import Compiled, compile_groups, module_rules
 from mcpy.plan.context import PlanContext
@@ -103,16 +103,21 @@ class _Assembler:
 
     def _compile(self, target: Target, *, pic: bool) -> Settings:
         context, builder, own = self._context, self._builder, self._evaluator.own(target)
+        inherited = list(dict.fromkeys(p for each in self._libraries(target) for p in self._exports[each]))
+        implied, brought = list[Piece](), list[str]()
+        if target.spec.python:
+            others = _merge(own.pieces, inherited)
+            implied.append(Piece(python.implied(context, builder, target, others), public=False))
+            brought += dict.fromkeys(others.module_sources)
         generated = self._generated(target)
         sources = target_sources(
-            context, builder, target, () if builder.installed(target.package) else generated
+            context, builder, target, () if builder.installed(target.package) else generated, brought
         )
-        offers = [
+        implied += [
             self._evaluator.offer(f"{pack.name}:{name}", public=False)
             for pack in dict.fromkeys(group.pack for group in sources.groups if group.pack)
             for name in pack.implied_offers
         ]
-        inherited = list(dict.fromkeys(p for each in self._libraries(target) for p in self._exports[each]))
         importable = {rule for each in self._libraries(target) for rule in self._importable[each]}
         per_file = [
             (set(scope.matches(layer.globs, needed=True, generated=generated)), settings)
@@ -123,7 +128,7 @@ class _Assembler:
         taken = {path for a in builder.actions_of(target) if a.role == "object" for path in a.inputs}
 
         def compile_some(groups: list[Group]) -> tuple[Compiled, tuple[Piece, ...], Settings]:
-            pieces = (*own.pieces, *offers, *self._generated_headers(target))
+            pieces = (*own.pieces, *implied, *self._generated_headers(target))
             settings = _merge(pieces, inherited)
             compiled = compile_groups(
                 context, builder, target, groups, settings, per_file, pic=pic, importable=importable
@@ -134,7 +139,7 @@ class _Assembler:
         device_groups = _groups(sources, taken, host_pack=False)
         device_code = compile_some(device_groups)[0] if device_groups else Compiled()
         if (more := self._generated(target)) != generated:
-            sources = target_sources(context, builder, target, more)
+            sources = target_sources(context, builder, target, more, brought)
         host_code, pieces, settings = compile_some(_groups(sources, taken, host_pack=True))
 
         compiled = device_code + host_code
@@ -226,6 +231,8 @@ class _Assembler:
         own = [path for each in group for path in builder.outputs_of(each, "source")]
         below = [alias("generated", b.key) for each in group for b in self._libraries(each) if b not in group]
         file = [] if self._built[target].contents is None else [target.output]
+        if linking.is_linked_for_wheel(self._context, target):
+            file.append(self._context.config.dir.for_wheel(target.output))
         generated = alias("generated", target.key)
         builder.add_alias(generated, [*own, *below])
         builder.add_alias(alias("ready", target.key), [generated, *(a.key for a in builder.blocking(target))])

@@ -9,6 +9,7 @@ from mcpy.machine.findings import Findings
 from mcpy.manifest.layers import Layer
 from mcpy.manifest.settings import Settings
 from mcpy.model.graph import Action, Graph
+from mcpy.packs.distributions import Distribution
 from mcpy.plan.modules.scanned import Scanned
 from mcpy.plan.targets import Target
 from mcpy.resolve.package import Package
@@ -31,6 +32,7 @@ class Builder:
         self._attached: dict[Target, dict[Action, bool]] = defaultdict(dict)
         self._layers: dict[Package | Target, list[Layer]] = defaultdict(list)
         self._installed: dict[Package, Settings] = {}
+        self._distributions: list[Distribution] = []
         self._with_program: set[Package] = set()
         # The shared libraries whose exports are written down, and those that each linked file loads.
         self._with_exports: set[str] = set()
@@ -68,6 +70,9 @@ class Builder:
         """How to use a package that has no manifest."""
         self._installed[package] = settings
 
+    def add_distribution(self, distribution: Distribution) -> None:
+        self._distributions.append(distribution)
+
     def add_program(self, package: Package) -> None:
         self._with_program.add(package)
 
@@ -95,6 +100,10 @@ class Builder:
     @property
     def scanned(self) -> Sequence[Scanned]:
         return self._scanned
+
+    @property
+    def distributions(self) -> Sequence[Distribution]:
+        return self._distributions
 
     def has_exports(self, library: str) -> bool:
         return library in self._with_exports

@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 import os
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mcpy.base import layout
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
 from mcpy.packs.options import make_options
@@ -98,6 +100,7 @@ def compile_groups(
                 pic=pic,
                 joined=tuple(others),
                 with_modules=with_modules,
+                renamed=_renamed(joined, sources) if context.for_wheel else (),
             )
             with user_code.pack_blamed(pack.name):
                 ctx = PackContext(context, builder, target.package, pack, target)
@@ -106,6 +109,14 @@ def compile_groups(
     # A pack may make something else of a source, such as a header, and then there is no object.
     compiles = [action for action in builder.actions[first_new:] if action.command.rule]
     return Compiled(tuple(units), {action.outputs[0]: action.inputs[0] for action in compiles}, own_modules)
+
+
+def _renamed(settings: Settings, sources: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """A build's environment is often in a directory with a random name."""
+    names = {os.path.dirname(path): "src" for path in sources}
+    names |= dict.fromkeys([*settings.include_dirs, *settings.system_include_dirs], "include")
+    names |= {sys.prefix: "python", os.path.abspath(layout.home()): "mcpy", os.getcwd(): "."}
+    return tuple((path, names[path]) for path in sorted(filter(os.path.isabs, names), key=len) if path != "/")
 
 
 # What the files of a unit share: a pack, an extension, architectures, the indexes of the entries of `flags`

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from mcpy.base.reads import Reads
 from mcpy.base.values import Value
@@ -38,11 +39,16 @@ class PlanContext(Value):
     # The names of the packages that `mcpy install` is about, and whether `mcpy inspect --kernels` is asking.
     installing: Sequence[str]
     wants_kernels: bool
+    # Whether a wheel is to be made of the build; and `Request.sites`.
+    for_wheel: bool
+    sites: Sequence[str]
 
     # The ways to ask about the machine. Each answers on demand, and remembers what it was asked.
     reads: Reads
     packs: Packs
     prober: Prober
+    # What each Python has said of itself, by its path.
+    interpreters: dict[str, tuple[Any, ...]]
 
     # The packages' targets. There are none yet while `declare_targets` works them out.
     members: Members = Members()

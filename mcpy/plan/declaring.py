@@ -11,7 +11,6 @@ from mcpy.base.errors import Error
 from mcpy.lang import placeholders
 from mcpy.manifest.layers import Item, Layer, SourceEntry
 from mcpy.manifest.node import valid_name
-from mcpy.manifest.settings import Settings
 from mcpy.manifest.targets import TargetSpec
 from mcpy.plan import python
 from mcpy.plan.context import PlanContext
@@ -142,11 +141,9 @@ class _Declarations:
 
 
 def _target(name: str, spec: TargetSpec, scope: Scope) -> Target:
-    output, implied = OUTPUT_NAMES[spec.kind].format(name), None
+    output = OUTPUT_NAMES[spec.kind].format(name)
     if spec.python:
-        include, suffix = python.interpreter(scope)
-        output = f"{os.path.dirname(output)}/{name.replace('.', '/')}{suffix}"
-        implied = Settings(system_include_dirs=(include,))
+        output = f"{os.path.dirname(output)}/{python.file_name(scope.context, name, spec)}"
     if spec.output:
         output = os.path.normpath(scope.word(spec.output))
         if output.startswith((".", "/", "obj/")) or "/" not in output:
@@ -154,7 +151,7 @@ def _target(name: str, spec: TargetSpec, scope: Scope) -> Target:
             help = 'write it like "bin/NAME" or "lib/NAME"'
             raise Error("manifest-invalid", problem, at=spec.output.at, help=help)
     path = f"{scope.context.config.dir.path}/{output}"
-    return Target(name, scope.package, spec, path, (spec.layer,), scope.local, implied, for_build=spec.host)
+    return Target(name, scope.package, spec, path, (spec.layer,), scope.local, for_build=spec.host)
 
 
 def _test_name(text: str) -> str:

@@ -21,7 +21,7 @@ from mcpy.plan.link_order import link_order
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.settings import Need, Piece, join
 from mcpy.plan.targets import Target
-from mcpy.platform.libraries import OUTPUT_NAMES
+from mcpy.platform.libraries import OUTPUT_NAMES, ROOM_FOR_A_RUN_PATH
 
 # With more host objects than this, a program lends them to its tests in one archive.
 _MOST_LENT_OBJECTS = 32
@@ -70,10 +70,19 @@ def link(
     if target.kind == "lib" and not made.objects:
         return None
     _run_link_hook(context, builder, HOST, made, target, settings)
+    if is_linked_for_wheel(context, target):
+        # The first file runs here, and its run path shows what it loads. This one has no path of the machine.
+        output = context.config.dir.for_wheel(target.output)
+        again = replace(made, output=output, run_path=ROOM_FOR_A_RUN_PATH)
+        _run_link_hook(context, builder, HOST, again, target, settings)
     if target.kind != "lib":
         return made.objects
     own = built[target].compiled.objects  # These are spelled as the graph has them. Packs' may not be.
     return tuple(dict.fromkeys(path if path in own else shorten(path) for path in made.objects))
+
+
+def is_linked_for_wheel(context: PlanContext, target: Target) -> bool:
+    return context.for_wheel and target.kind in ("bin", "shared", "module") and not target.copy_of
 
 
 def interface(context: PlanContext, builder: Builder, library: Target, built: Mapping[Target, Built]) -> Link:
@@ -117,7 +126,9 @@ def _run_link_hook(
 ) -> Link:
     pack = context.pack_for(context.packs.get(name), for_build=target.for_build)
     builder.use_backend(pack.backend)
-    directory = Path(os.path.abspath(context.config.dir.obj(target.key, name)))
+    directory = Path(
+        os.path.abspath(context.config.dir.obj(target.key, name + ("~wheel" if link.run_path else "")))
+    )
     with user_code.pack_blamed(name):
         mine = replace(link, dir=directory, options=make_options(pack, settings.options))
         made = pack.link(PackContext(context, builder, target.package, pack, target), mine)

@@ -129,7 +129,6 @@ class Evaluator:
             needs += self._default_needs(target) if default_needs else ()
             needs += self._libraries_of(target.package.providers.values())
         pieces.append(self._module(target) if target.package.modules else self._conventional(target.package))
-        pieces += [Piece(target.implied, public=False)] if target.implied else []
         if target.for_build and self._context.config.target:
             needs = [n._replace(target=self._copy_for_build(n.target)) if n.linked else n for n in needs]
             needs = [need for need in needs if need.target is not target]

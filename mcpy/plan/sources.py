@@ -38,15 +38,22 @@ class Sources(NamedTuple):
 
 
 def target_sources(
-    context: PlanContext, builder: Builder, target: Target, generated: Collection[str] | None
+    context: PlanContext,
+    builder: Builder,
+    target: Target,
+    generated: Collection[str] | None,
+    brought: Sequence[str] = (),
 ) -> Sources:
-    """`generated` is what its `source` actions write, or None while those are still being declared."""
+    """`generated` is what its `source` actions write, or None while those are still being declared.
+
+    `brought` are its dependencies' `module_sources`.
+    """
     written = target_entries(context, builder, target, generated)
     made = SourceEntry(
         (Item("a generated source", ""),), f"{target.package.manifest.file}, a `source` action"
     )
     known = [path for path in generated or () if context.packs.knowing(os.path.splitext(path)[1])]
-    entries = [Matched(made, known), *_exclusions_last(written)]
+    entries = [Matched(made, [*known, *brought]), *_exclusions_last(written)]
     accels = [_accel_of(context, each.entry) for each in entries]
 
     sources = Sources([], [])

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 
 from mcpy.model.summary import Goal, Summary
+from mcpy.plan import python
 from mcpy.plan.assemble import Assembly
 from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
 from mcpy.plan.review import software_devices
 from mcpy.plan.scope import Scope
+from mcpy.plan.settings import join
 from mcpy.plan.targets import Target
+from mcpy.platform.libraries import PYTHON_MODULE
 
 
 def summarize(context: PlanContext, builder: Builder, assembly: Assembly, no_device: str | None) -> Summary:
@@ -56,6 +59,8 @@ def _goal(
         timeout=spec.timeout,
         skip=target.skip or (no_device if spec.needs_device else None),
         may_have_cases=target.kind == "test" and bool(target.package.dev_dependencies),
+        is_python_module=spec.python or bool(PYTHON_MODULE.search(target.output)),
+        stable_abi=python.stable_abi(join(built.pieces)) if built and spec.abi3 else 0,
         refusal=(refusal.code, refusal.summary, refusal.details) if refusal else None,
     )
 

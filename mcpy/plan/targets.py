@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from mcpy.base.errors import Error, suggest
 from mcpy.manifest.layers import Layer
-from mcpy.manifest.settings import Settings
 from mcpy.manifest.targets import TargetSpec
 from mcpy.platform import libraries
 from mcpy.resolve.package import Package
@@ -28,8 +27,6 @@ class Target:
     layers: tuple[Layer, ...]
     # Those of its round, if it is one of an `each`.
     placeholders: Placeholders = field(default_factory=dict)
-    # Private settings that its keys imply.
-    implied: Settings | None = None
     # Why a test that was found under `tests/` cannot be built in this configuration.
     skip: str | None = None
     # It runs on the build machine, or is linked into something that does.

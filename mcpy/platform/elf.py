@@ -87,6 +87,11 @@ def expand(entry: str, origin: str) -> str:
     return entry.replace("${ORIGIN}", origin).replace(BESIDE_ITSELF, origin)
 
 
+def is_elf(path: str | os.PathLike[str]) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(ELF)) == ELF
+
+
 def read(path: str | os.PathLike[str]) -> Dynamic | None:
     """None for any file that a loader would not link: a script, an archive, a static or damaged program."""
     with open(path, "rb") as file:

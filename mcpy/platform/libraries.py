@@ -15,6 +15,11 @@ OUTPUT_NAMES = {
 }
 # In a run path, the directory of the file that is being loaded.
 BESIDE_ITSELF = "$ORIGIN"
+# How the name of a Python module for the stable ABI ends; and any module's.
+STABLE_ABI = ".abi3.so"
+PYTHON_MODULE = re.compile(r"\.(abi3\w*|(cpython|pypy)[\w-]+)\.so$")
+# A run path that leads nowhere, and leaves room to write the real one over it.
+ROOM_FOR_A_RUN_PATH = BESIDE_ITSELF + "/" * 1000
 SYSTEM_HEADERS = "/usr/include"
 # What is here is made up as it is read, and its times mean nothing.
 KERNEL_FILES = ("/proc/", "/sys/")

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
 import signal
 import subprocess
 from collections.abc import Iterable, Iterator
-
-import ninja
 
 from mcpy.base.errors import Error, interrupted
 from mcpy.base.reporting import Reporter
 from mcpy.graph.ninja import LAUNCH_VARIABLE, Schedule
 from mcpy.graph.step import STATUS_MARK
 from mcpy.model.graph import Graph
-from mcpy.platform import lifeline, processes, surroundings
+from mcpy.platform import lifeline, ninja, processes, surroundings
 from mcpy.run.lock import BuildLock
 from mcpy.run.task import Task
 
@@ -33,7 +30,7 @@ def run_ninja(
 ) -> tuple[int, Error | None]:
     """Returns how many commands ran, and what went wrong if anything did."""
     options = task.options
-    command = [os.path.join(ninja.BIN_DIR, "ninja"), "-f", file]
+    command = [ninja.program(), "-f", file]
     if jobs := options.jobs or schedule.local_jobs + schedule.remote_jobs:
         command += ["-j", str(jobs)]
     if options.keep_going:

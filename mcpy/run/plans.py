@@ -13,12 +13,16 @@ from mcpy.run.lock import BuildLock
 
 def recall(request: Request, lock: BuildLock) -> Summary | None:
     """The summary, if its plan still holds. `lock` then holds its build directory."""
-    entry = cache.load(_path(request), _key(request))
-    if entry is None or not os.path.isdir(entry.value["dir"]):
+    last = entry(request)
+    if last is None or not os.path.isdir(last.value["dir"]):
         return None
     # Locked first, because another build may be writing a plan into that directory.
-    lock.acquire(BuildDir(entry.value["dir"]))
-    return Summary.from_record(entry.value) if entry.holds() else None
+    lock.acquire(BuildDir(last.value["dir"]))
+    return Summary.from_record(last.value) if last.holds() else None
+
+
+def entry(request: Request) -> cache.Entry | None:
+    return cache.load(_path(request), _key(request))
 
 
 def keep(request: Request, summary: Summary, seen: Seen) -> None:

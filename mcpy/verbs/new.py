@@ -1,8 +1,10 @@
 """`mcpy new`: copy a pack's template, and name it."""
 
+import keyword
 import os
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from mcpy.configure.registry import HOST, Packs
 from mcpy.lang import accel as accels
 from mcpy.manifest.layers import SETTINGS
 from mcpy.manifest.node import valid_name
+from mcpy.packs.pack import Pack
 from mcpy.verbs import joining
 
 
@@ -24,7 +27,7 @@ class Created(Result):
         return {"path": self.path}
 
 
-def create(path: str, spec: str, reporter: Reporter, *, modules: bool) -> Created:
+def create(path: str, spec: str, reporter: Reporter, *, modules: bool, python: bool = False) -> Created:
     directory, accel = _claim(path), accels.parse(spec)
     if len(accel.backends) > 1:
         raise Error("usage", "a new project starts with one backend", help="add the others to its manifest")
@@ -37,9 +40,12 @@ def create(path: str, spec: str, reporter: Reporter, *, modules: bool) -> Create
     )
     if not templates:
         raise Error("usage", f"the {pack.name} pack has no template", help="leave --accel out")
+    for_python = _python_templates(directory, packs, pack) if python else ()
     for template in templates:
         _copy(template, directory, lambda text: text)
     manifest = directory / layout.MANIFEST
+    if python:
+        _make_python_package(directory, for_python)
     text = manifest.read_text("utf-8")
     chosen = {"accel": str(accel)} if backend and str(backend) != backend.name else {}
     for key, value in {"name": directory.name, **chosen}.items():
@@ -48,9 +54,40 @@ def create(path: str, spec: str, reporter: Reporter, *, modules: bool) -> Create
     if workspace:
         joining.join(directory, workspace, reporter)
     else:
-        (directory / ".gitignore").write_text(f"/{layout.TARGET}/\n/{layout.COMPILE_COMMANDS}\n")
-    reporter.status("Created", f"{os.path.relpath(directory)}; go there and type `mcpy run`")
+        ignored = [f"/{layout.TARGET}/", f"/{layout.COMPILE_COMMANDS}"]
+        ignored += ["/dist/", "/.venv/", "__pycache__/"] if python else []
+        (directory / ".gitignore").write_text("".join(f"{line}\n" for line in ignored))
+    start = "pip install -e '.[test]' && pytest" if python else "mcpy run"
+    reporter.status("Created", f"{os.path.relpath(directory)}; go there and type `{start}`")
     return Created(path=str(directory))
+
+
+def _python_templates(directory: Path, packs: Packs, base: Pack) -> Sequence[Path]:
+    name = _import_name(directory)
+    if not re.fullmatch(r"[a-z](\w*[a-z\d])?", name, re.ASCII) or keyword.iskeyword(name):
+        raise Error("usage", f"Python cannot import a package named `{name}`", help="choose another name")
+    if name in sys.stdlib_module_names:
+        raise Error("usage", f"Python has a module `{name}` of its own", help="choose another name")
+    templates = next((pack.python_templates for pack in packs.each() if pack.python_templates), ())
+    # The modules call what the first of those declares, which the backend's sources must define.
+    if not templates or (base.backend and templates[0] not in base.templates):
+        raise Error("usage", f"the {base.name} pack has no template for --python", help="leave one flag out")
+    return templates
+
+
+def _make_python_package(directory: Path, templates: Sequence[Path]) -> None:
+    """Modules take the place of the program. The templates' manifest is added to the project's."""
+    manifest = directory / layout.MANIFEST
+    own = manifest.read_text("utf-8").replace("src/main.", "src/module.")
+    for template in templates:
+        _copy(template, directory, lambda text: text.replace("sample", _import_name(directory)))
+    manifest.write_text(f"{own}\n{manifest.read_text('utf-8')}", "utf-8")
+    for program in directory.glob("src/main.*"):
+        program.unlink()
+
+
+def _import_name(directory: Path) -> str:
+    return re.sub(r"[-.]", "_", directory.name).lower()
 
 
 def create_pack(path: str, reporter: Reporter) -> Created:

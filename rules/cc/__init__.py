@@ -66,6 +66,7 @@ class Cc(Pack):
     offers = tuple(_OFFERS)
     compilers = ("gcc", "clang")
     toolkit = "gcc"
+    wheel_part = "manylinux"
     crosses = True
     templates = (Path(__file__).parent / "template",)
     module_templates = (Path(__file__).parent / "module-template",)
@@ -73,7 +74,8 @@ class Cc(Pack):
     def recipe(self, version: str, part: str) -> Recipe:
         system = "linux-aarch64" if os.uname().machine == "aarch64" else "linux-64"
         # The sysroot brings an older glibc: device toolkits that need an older gcc also reject glibc 2.41.
-        return Recipe("conda", [f"gxx_impl_{system}={version}", f"sysroot_{system}<2.41"])
+        glibc = "=2.28" if part == self.wheel_part else "<2.41"
+        return Recipe("conda", [f"gxx_impl_{system}={version}", f"sysroot_{system}{glibc}"])
 
     def probe(self, ctx: Probe) -> None:
         known: dict[tuple[str, ...], compilers.Binutils] = {}
@@ -130,7 +132,7 @@ class Cc(Pack):
             ]
             words += [f"-frandom-seed={unit.target}/{unit.source}"] if unit.profile.lto else []
         words += ["-fPIC"] if unit.pic else []
-        words += [*gnu.defines(unit), *gnu.includes(unit), *gnu.visibility(unit)]
+        words += [*gnu.defines(unit), *gnu.includes(unit), *gnu.visibility(unit), *gnu.renaming(unit)]
         words += [*settings.host_flags, *(settings.cxxflags if is_cxx else settings.cflags), *compiler.flags]
         is_assembly, is_gcc = unit.extension in _ASSEMBLY, compiler.tool.family == "gcc"
         is_interface = unit.extension in modules.EXTENSIONS  # Nothing may come before a module's declaration.
@@ -200,20 +202,30 @@ class Cc(Pack):
         words += runtimes.chosen_library(link) if is_cxx else []
         if link.kind in ("shared", "module"):
             words += ["-shared", *_to_linker("-soname", link.soname)]
-        here = os.path.dirname(link.output)
-        places = [os.path.dirname(each.path) for each in link.libraries if each.shared]
-        outside = (*link.settings.run_paths, *self.run_paths)
-        # `mcpy install` may copy outside libraries to `lib`. In a wheel, libraries are beside the module.
-        places += [str(ctx.build_dir / "lib")] if outside or runtimes.names_shared(link.settings) else []
-        places += [here] if places and link.kind == "module" else []
-        relative = tuple(f"$ORIGIN/{os.path.relpath(place, here)}" for place in places)
+        run_paths = self._run_paths(ctx, link)
+        if link.run_path:
+            words += runtimes.for_wheel(link, is_newer=is_cxx and bool(self.run_paths))
+            # The linker still has to find what a program's libraries load.
+            for path in (*link.settings.run_paths, *self.run_paths):
+                words += _to_linker("-rpath-link", path)
+            words += _to_linker("-rpath-link", str(ctx.build_dir / "lib"))
+            run_paths = (link.run_path,)
         ldflags = (*link.settings.ldflags, *self.ldflags)
-        rest = self.link_words((), replace(link.settings, ldflags=ldflags, run_paths=(*relative, *outside)))
+        rest = self.link_words((), replace(link.settings, ldflags=ldflags, run_paths=run_paths))
         inputs = ArgFile([*objects, *self.link_words(link.libraries, Settings())])
         read, also_read = self._link_inputs(ctx, link, compiler, flags.expanded(ctx, [*words, *rest]))
         words += _to_linker("--dependency-file", also_read) if also_read else []
         ctx.make(link, [compiler.tool, *words, "-o", link.output, inputs, *rest], read, also_read=also_read)
         return link
+
+    def _run_paths(self, ctx: Context, link: Link) -> tuple[str, ...]:
+        here = os.path.dirname(link.output)
+        places = [os.path.dirname(each.path) for each in link.libraries if each.shared]
+        outside = (*link.settings.run_paths, *self.run_paths)
+        # `mcpy install` may copy outside libraries to `lib`, and people copy them to beside a module.
+        places += [str(ctx.build_dir / "lib")] if outside or runtimes.names_shared(link.settings) else []
+        places += [here] if places and link.kind == "module" else []
+        return (*(f"$ORIGIN/{os.path.relpath(place, here)}" for place in places), *outside)
 
     def _link_inputs(
         self, ctx: Context, link: Link, compiler: Compiler, words: Sequence[str]

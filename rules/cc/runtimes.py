@@ -31,6 +31,15 @@ def for_users(ctx: Context, link: Link, compiler: Compiler, pinned: Sequence[str
     return replace(link, settings=link.settings + added)
 
 
+def for_wheel(link: Link, *, is_newer: bool) -> list[str]:
+    """A C++ library that `is_newer` than other machines' goes into the file.
+
+    It is hidden there, because the process may load another.
+    """
+    words = ["-static-libstdc++", "-Wl,--exclude-libs,libstdc++.a"] if is_newer else []
+    return words if link.profile.debug else [*words, "-Wl,--strip-debug"]
+
+
 def newest(ctx: Context, compiler: Compiler, directory: Path, settings: Settings) -> Settings:
     """`directory` may have a copy of gcc's libraries. A program must link and load the newer of the two."""
     theirs = directory / _STDCXX

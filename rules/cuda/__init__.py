@@ -17,6 +17,7 @@ from mcpy.api import (
     Link,
     Pack,
     Probe,
+    Published,
     Recipe,
     Settings,
     Span,
@@ -25,7 +26,7 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import saxpy_template
 
-from . import archs, compiling, driver, host, libraries, linking, reading, recipes, spelling
+from . import archs, compiling, driver, host, libraries, linking, publishing, reading, recipes, spelling
 from .options import Options
 from .toolkit import find
 
@@ -138,6 +139,9 @@ class Cuda(Pack):
         """Beside libraries that load the shared runtime, a static one would be a second."""
         is_loaded = any(prefix.glob("lib/libcudart.so.*"))
         return settings + Settings(options=((self.name, "runtime", "shared"),) if is_loaded else ())
+
+    def published(self, library: str) -> Published | None:
+        return publishing.published(library, self.version)
 
     def cmake_defines(self, ctx: Context, names: Sequence[str]) -> Mapping[str, str]:
         kit, parsed = self.kit, map(archs.parse, names)

@@ -43,12 +43,20 @@ def host_pass(unit: Unit) -> list[str]:
         *words,
         *(f"-fsanitize={name}" for name in profile.sanitize),
         *visibility(unit),
+        *renaming(unit),
         *unit.settings.host_flags,
     ]
 
 
 def visibility(unit: Unit) -> list[str]:
     return [f"-fvisibility={name}" for name in unit.settings.visibility[-1:]]
+
+
+def renaming(unit: Unit) -> list[str]:
+    # The flag is split at its last `=` by gcc, and at its first by clang.
+    return [
+        f"-ffile-prefix-map={directory}={name}" for directory, name in unit.renamed if "=" not in directory
+    ]
 
 
 def compile(

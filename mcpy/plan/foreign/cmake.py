@@ -7,8 +7,6 @@ import re
 import sys
 from pathlib import Path
 
-import ninja
-
 from mcpy.base.layout import shorten
 from mcpy.configure.registry import HOST
 from mcpy.machine.tools import Tool
@@ -21,11 +19,11 @@ from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
 from mcpy.plan.foreign import configuring, file_api
 from mcpy.plan.pack_context import PackContext
-from mcpy.platform import libraries
+from mcpy.platform import libraries, ninja
 from mcpy.resolve.package import Package
 
 NAMES = ("cmake", Path(sys.executable).with_name("cmake"))
-_NINJA = os.path.join(ninja.BIN_DIR, "ninja")
+_NINJA = ninja.program()
 _COMPILER = re.compile(r"CMAKE_(\w+?)(?<!_HOST)_COMPILER")
 # Variables that CMake or its pkg-config obeys with no script naming them: those with paths, and the rest.
 _SEARCHED = (

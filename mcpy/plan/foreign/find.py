@@ -21,13 +21,13 @@ def find_foreign(context: PlanContext, builder: Builder, package: Package) -> No
     dependency = package.foreign
     if dependency is None:
         return
-    from mcpy.plan.foreign import cmake, conda, trees
+    from mcpy.plan.foreign import cmake, conda, distributions, trees
 
     # By the key that names its source, or the tool that builds it. Each returns settings and a version.
     finders: dict[str, _Finder] = {
         "cmake": cmake.find,
         "conda": conda.find,
-        "python": trees.distribution,
+        "python": distributions.find,
         "prebuilt": trees.prebuilt,
     }
     try:

@@ -1,17 +1,14 @@
-"""Headers and libraries that are built already: a directory of them, or an installed Python distribution."""
+"""Headers and libraries that are built already, in a directory of their own."""
 
 from __future__ import annotations
 
-import json
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from mcpy.base.errors import Error, suggest
 from mcpy.lang.accel import Accel, Backend
 from mcpy.manifest.dependencies import Dependency
-from mcpy.manifest.layers import Item
 from mcpy.manifest.settings import Settings
 from mcpy.model.toolkits import is_within
 from mcpy.packs import user_code
@@ -20,15 +17,8 @@ from mcpy.packs.reading import Code
 from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
 from mcpy.plan.pack_context import PackContext
-from mcpy.plan.scope import Scope
 from mcpy.platform import libraries
 from mcpy.resolve.package import Package
-
-_ASK_DISTRIBUTION = """
-import importlib.metadata, json, sys
-found = importlib.metadata.distribution(sys.argv[1])
-print(json.dumps([found.version, str(found.locate_file("")), list(map(str, found.files or ()))]))
-"""
 
 
 def prebuilt(
@@ -41,28 +31,10 @@ def prebuilt(
         _check_covered(context, builder, dependency, dependency.accel)
     includes = dependency.include_dirs or [name for name in ["include"] if ctx.exists(name)]
     files = map(str, ctx.glob("{.,lib,lib64}/lib*", root))
-    return _settings(dependency, [os.path.join(root, each) for each in includes], files), ""
+    return tree_settings(dependency, [os.path.join(root, each) for each in includes], files), ""
 
 
-def distribution(
-    context: PlanContext, builder: Builder, package: Package, dependency: Dependency
-) -> tuple[Settings, str]:
-    ctx = PackContext(context, builder, package, dependency.at)
-    python = Scope(context, package).word(Item("${python}", dependency.at))
-    ctx.env("PYTHONPATH")
-    answer = ctx.run([python, "-c", _ASK_DISTRIBUTION, dependency.location], check=False)
-    if answer.returncode:
-        help = f"install it: {python} -m pip install {dependency.location}"
-        raise Error("dependency-missing", f"{python} has no distribution `{dependency.location}`", help=help)
-    version, site, files = json.loads(answer.stdout)
-    ctx.watch(site)
-    found = sorted({path.partition("/include/")[0] + "/include" for path in files if "/include/" in path})
-    includes = [os.path.join(site, each) for each in dependency.include_dirs or found]
-    candidates = (os.path.join(site, path) for path in files if re.search(r"(^|/)lib(64)?/[^/]*$", path))
-    return _settings(dependency, includes, candidates), version
-
-
-def _settings(dependency: Dependency, includes: Sequence[str], files: Iterable[str]) -> Settings:
+def tree_settings(dependency: Dependency, includes: Sequence[str], files: Iterable[str]) -> Settings:
     found: dict[str, str] = {}
     # A shared library wins over an archive, and a short name over a numbered one.
     for path in sorted(files, key=lambda path: (libraries.is_static(path), len(path), path)):

@@ -28,6 +28,12 @@ class Edited:
     source: Path
     edits: tuple[Edit, ...]
 
+    def read_bytes(self) -> bytes:
+        data = bytearray(self.source.read_bytes())
+        for offset, text in self.edits:
+            data[offset : offset + len(text)] = text
+        return bytes(data)
+
 
 # A file to copy as it is or with edits, the bytes to write, or a link to make.
 Content = Path | Edited | bytes | Link
@@ -98,10 +104,7 @@ def _holds(path: Path, content: Content) -> bool:
     if isinstance(content, bytes):
         return path.read_bytes() == content
     if isinstance(content, Edited):
-        data = bytearray(content.source.read_bytes())
-        for offset, text in content.edits:
-            data[offset : offset + len(text)] = text
-        return path.read_bytes() == data
+        return path.read_bytes() == content.read_bytes()
     return os.access(path, os.X_OK) == os.access(content, os.X_OK) and is_same(path, content)
 
 

@@ -1,0 +1,167 @@
+"""The edit loop of a Python package: install once, and then each import builds what changed."""
+
+import shutil
+import subprocess
+
+import pytest
+from harness import SM80, device_code
+from packages import FAST, MANIFEST, Environment, call, module, pyproject
+
+ASK = "import fast; print(fast.f())"
+# Adds a line to a file for each run of the compiler that makes an object.
+COUNTING = (
+    '#!/bin/sh\ncase " $* " in *" -c "*) echo "$*" >> "$(dirname "$0")/compiles";; esac\nexec cc "$@"\n'
+)
+
+
+def installed(project, files=(), *settings):
+    project.write({**FAST, **dict(files)})
+    environment = Environment(project, has_mcpy=True)
+    environment.uv("pip", "install", "--no-build-isolation", "-e", ".", *settings)
+    return environment
+
+
+@pytest.mark.parametrize("isolated", [True, False], ids=["isolated", "not isolated"])
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_edits_show_at_the_next_import(project, this_mcpy, installer, isolated):
+    """The header comes from a build requirement, which an isolated install does not leave the user."""
+    project.write({
+        **FAST,
+        "mcpy.toml": MANIFEST + '[dependencies]\nbinder = { python = "pybind11" }',
+        "pyproject.toml": pyproject(requires=[this_mcpy, "pybind11"]),
+        "src/core.c": module("42", "#include <pybind11/conduit/wrap_include_python_h.h>"),
+    })  # fmt: skip
+    environment, flags = (
+        Environment(project, has_mcpy=not isolated),
+        [] if isolated else ["--no-build-isolation"],
+    )
+    if installer == "pip":
+        environment.pip("-e", ".", *flags, *([] if isolated else ["--no-deps"]))
+    else:
+        environment.uv("sync", "--inexact", *flags)
+    assert environment.prints(ASK) == "42"
+    assert environment.run("import mcpy", status=int(isolated))
+    assert (project.scratch / "home/build-environments").exists() == isolated
+
+    project.write({"python/fast/new.py": "x = 7"})
+    project.edit("src/core.c", "42", "43")
+    project.backdate("src/core.c")
+    assert environment.prints("import fast.new; print(fast.new.x, fast.f())") == "7 43"
+
+    project.edit("src/core.c", "43", "undeclared")
+    said = environment.prints("try: import fast\nexcept ImportError as error: print(error)")
+    assert "src/core.c" in said and "undeclared" in said and "build-failed" in said
+    assert environment.prints(ASK, env={"MCPY_REBUILD": "0"}) == "43"
+    project.edit("src/core.c", "undeclared", "44")
+    assert environment.prints(ASK) == "44"
+
+
+def test_eight_imports_compile_once_with_the_installs_compiler(project):
+    project.write({"../tools/cc": COUNTING, "src/other.c": "int other;"})
+    project.env["CC"] = str(project.scratch / "tools/cc")
+    environment = installed(project)
+    del project.env["CC"]
+    (compiles := project.scratch / "tools/compiles").unlink()
+    project.edit("src/core.c", "42", "43")
+    command = [environment.python, "-c", ASK]
+    started = [
+        subprocess.Popen(command, env=project.env, stdout=subprocess.PIPE, text=True) for _ in range(8)
+    ]
+    assert [each.communicate()[0] for each in started] == ["43\n"] * 8
+    (line,) = compiles.read_text().splitlines()
+    assert "src/core.c" in line
+
+
+def test_with_nothing_to_do_no_process_starts(project):
+    environment = installed(project)
+    ask = "import sys, fast; print(fast.f(), 'subprocess' in sys.modules, 'mcpy' in sys.modules)"
+    environment.run(ask)
+    assert environment.prints(ask) == "42 False False"
+    # A new source, a header that hides another, and a lost build are each noticed.
+    project.write(
+        {"src/core.c": module("k() + N", '#include "n.h"\nint k(void);'), "include/n.h": "#define N 1"}
+    )
+    project.write({"src/k.c": "int k(void) { return 10; }"})
+    assert environment.prints(ask) == "11 True False"
+    project.write({"src/n.h": "#define N 2"})
+    assert environment.prints(ask) == "12 True False"
+    project.mcpy("clean")
+    assert "has not been built" in environment.run(ask, env={"MCPY_REBUILD": "0"}, status=1).stderr
+    assert environment.prints(ask) == "12 True False"
+
+
+def test_a_kernel_is_rebuilt_for_the_accel_of_the_install(project):
+    kernel = "__global__ void first(int* out) { *out = 1; }"
+    environment = installed(project, {"src/k.cu": kernel}, "-C", "accel=" + SM80[1])
+    project.edit("src/k.cu", "first", "second")
+    built = shutil.copy(environment.prints("import fast; print(fast._core.__file__)"), project.scratch)
+    built = project.scratch / built
+    assert device_code(built) == {"sm_80"} and b"second" in built.read_bytes()
+
+
+def test_built_programs_and_generated_files_are_in_the_package(project):
+    action = """
+        sources = ["src/core.c"]
+        [targets.tool]
+        kind = "bin"
+        sources = ["tool.c"]
+        [actions.table]
+        role = "artifact"
+        inputs = ["table.txt"]
+        outputs = ["${gen}/table.py"]
+        command = ["cp", "${inputs}", "${outputs}"]
+    """
+    include = '[tool.mcpy.include]\n"fast/bin/tool" = "${target.tool}"\n"fast/table.py" = "${gen}/table.py"'
+    environment = installed(project, {
+        "mcpy.toml": MANIFEST + action,
+        "pyproject.toml": pyproject(include),
+        "tool.c": "int main() { return 5; }",
+        "table.txt": "n = 1",
+        "python/fast/data/own.txt": "own",
+    })  # fmt: skip
+    ask = """if 1:
+        import importlib.resources, subprocess, fast.table
+        files = importlib.resources.files("fast")
+        print(fast.table.n, subprocess.call(files / "bin/tool"), (files / "data/own.txt").read_text())
+    """
+    assert environment.prints(ask) == "1 5 own"
+    project.write({"tool.c": "int main() { return 6; }", "table.txt": "n = 22"})
+    assert environment.prints(ask) == "22 6 own"
+
+
+def test_a_namespace_package_and_a_module_at_the_top(project):
+    targets = "".join(
+        f'[targets."{name}"]\nkind = "module"\npython = true\nsources = ["{file}"]\n'
+        for name, file in [("acme.fast._core", "src/core.c"), ("alone", "alone.c")]
+    )
+    project.write({
+        "mcpy.toml": '[package]\nname = "fast"\n' + targets,
+        "pyproject.toml": pyproject(name="acme-fast"),
+        "src/core.c": module(),
+        "alone.c": module("1", name="alone"),
+        "src/acme/fast/__init__.py": "from ._core import f",
+    })  # fmt: skip
+    environment = Environment(project, has_mcpy=True)
+    (environment.site / "acme").mkdir()
+    (environment.site / "acme/other.py").write_text("x = 2")
+    environment.uv("pip", "install", "--no-build-isolation", "-e", ".")
+    ask = "import acme.other, acme.fast, alone; print(acme.other.x, acme.fast.f(), alone.f())"
+    assert environment.prints(ask) == "2 42 1"
+
+
+@pytest.mark.parametrize("accel", [(), ("--accel", "cuda+sm_90 ptx>=75")], ids=["cpu", "cuda"])
+def test_a_new_package_passes_its_tests(project, card, accel):
+    project.mcpy("new", "my-ops", "--python", *accel)
+    project.root /= "my-ops"
+    environment = Environment(project, has_mcpy=True)
+    environment.uv("pip", "install", "--no-build-isolation", "-e", ".")
+    said = call(project, environment.python, "-m", "pytest", "-p", "no:cacheprovider").stdout
+    assert ("2 passed" if accel and card.present else "1 passed, 1 skipped") in said
+    built = list(project.root.glob("target/*/lib/my_ops/_device*"))
+    assert [device_code(path) for path in built] == ([{"sm_90", "compute_75"}] if accel else [])
+
+
+@pytest.mark.parametrize("name", ["2fast", "class", "json", "a+b"])
+def test_a_new_package_must_be_importable(project, name):
+    assert "Python" in project.refused("usage", name, "--python", verb="new", status=2)
+    assert not (project.root / name).exists()

@@ -1,0 +1,1 @@
+"""Building when Python imports: editable installs, and `mcpy.load`."""

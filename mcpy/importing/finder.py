@@ -1,0 +1,76 @@
+"""The import hook of an editable install, which has a copy of this file beside that of `client`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
+
+from . import client
+
+TYPE_CHECKING = False  # This file is imported whenever Python starts.
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Finder:
+    """Builds before the first of a project's packages is imported, and then finds what was built."""
+
+    def __init__(self, tops: Sequence[str], job: Mapping[str, Any], env: Mapping[str, str | None]) -> None:
+        self._tops, self._job, self._env = tops, job, env
+        self._answer: dict[str, Any] = {}
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, _: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] not in self._tops:
+            return None
+        if not self._answer:
+            self._answer = self._build()
+            sys.path.append(self._answer["site"])
+        if file := self._answer["modules"].get(name):
+            spec = ModuleSpec(name, ExtensionFileLoader(name, file), origin=file)
+            spec.has_location = True
+            return spec
+        # A namespace package spans sys.path by itself. Any other is told of its part in the build.
+        built = os.path.join(self._answer["site"], *name.split("."))
+        found = PathFinder.find_spec(name, path) if os.path.isdir(built) else None
+        if not found or not found.origin or not found.submodule_search_locations:
+            return None
+        found.submodule_search_locations.append(built)
+        if name in self._answer["with_resources"]:
+            found.loader = _LoaderOfBoth(name, found.origin, found.submodule_search_locations)
+        return found
+
+    def _build(self) -> dict[str, Any]:
+        if os.environ.get(client.REBUILD) != "0":
+            return client.built({**self._job, "sites": client.sites()}, self._env)
+        if receipt := client.last_receipt(self._job):
+            return dict(receipt["answer"])
+        raise client.BuildError(f"{self._job['project']} has not been built, and {client.REBUILD} is 0")
+
+
+class _LoaderOfBoth(SourceFileLoader):
+    """Shows `importlib.resources` a package's built files among its own."""
+
+    def __init__(self, name: str, path: str, directories: Sequence[str]) -> None:
+        super().__init__(name, path)
+        self._directories = directories
+
+    def get_resource_reader(self, name: str | None = None) -> Any:
+        from importlib.readers import MultiplexedPath
+        from pathlib import Path
+        from types import SimpleNamespace
+
+        directories = [*map(Path, self._directories)]
+
+        class Both(MultiplexedPath):
+            # Before Python 3.12, the inherited one goes only one level down.
+            def joinpath(self, *parts: Any) -> Any:
+                places = [directory.joinpath(*parts) for directory in directories]
+                found = [place for place in places if place.exists()]
+                return MultiplexedPath(*found) if found[1:] and found[0].is_dir() else (found or places)[0]
+
+            def __truediv__(self, child: Any) -> Any:
+                return self.joinpath(child)
+
+        return SimpleNamespace(files=lambda: Both(*directories))

@@ -1,0 +1,1 @@
+"""From a project with a pyproject.toml to a wheel or an sdist."""

@@ -1,0 +1,86 @@
+"""Writing a wheel, so that the same files give the same bytes."""
+
+from __future__ import annotations
+
+import os
+import stat
+import tempfile
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipInfo
+
+from packaging.tags import Tag
+from pyproject_metadata import StandardMetadata
+from wheel.wheelfile import WheelFile
+
+from mcpy import __version__
+from mcpy.base.errors import Error
+from mcpy.base.reporting import Result
+from mcpy.verbs.install.placing import Edited
+from mcpy.wheels import pyproject
+
+Content = Path | Edited | bytes
+# The earliest that a zip file can say: 1980.
+_EARLIEST = 315532800
+
+
+class Written(Result):
+    name: str
+
+    def lines(self) -> Iterable[str]:
+        return [self.name]
+
+
+def timestamp() -> int:
+    chosen = os.environ.get("SOURCE_DATE_EPOCH") or "0"
+    if not chosen.isdecimal():
+        raise Error("environment-invalid", "$SOURCE_DATE_EPOCH is no number of seconds", help="correct it")
+    return max(int(chosen), _EARLIEST)
+
+
+def mode_of(path: Path) -> int:
+    return 0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644
+
+
+def write_wheel(
+    directory: str, metadata: StandardMetadata, tag: Tag, files: Mapping[str, Content]
+) -> Written:
+    name = f"{pyproject.stem(metadata)}-{tag}.whl"
+    info = {f"{pyproject.stem(metadata)}.dist-info/{key}": data for key, data in _info(metadata, tag).items()}
+    os.environ["SOURCE_DATE_EPOCH"] = str(seconds := timestamp())  # It dates the RECORD.
+    os.makedirs(directory, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=directory) as scratch:
+        with WheelFile(os.path.join(scratch, name), "w") as wheel:
+            for path, content in (*sorted(files.items()), *info.items()):
+                entry = ZipInfo(path, time.gmtime(seconds)[:6])
+                source = content.source if isinstance(content, Edited) else content
+                entry.external_attr = (
+                    stat.S_IFREG | (0o644 if isinstance(source, bytes) else mode_of(source))
+                ) << 16
+                wheel.writestr(entry, read(content), ZIP_DEFLATED)
+        os.replace(os.path.join(scratch, name), os.path.join(directory, name))
+    return Written(name=name)
+
+
+def read(content: Content) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()
+
+
+def _info(metadata: StandardMetadata, tag: Tag) -> dict[str, Content]:
+    is_pure = str(tag.platform == "any").lower()
+    about = f"Wheel-Version: 1.0\nGenerator: mcpy {__version__}\nRoot-Is-Purelib: {is_pure}\nTag: {tag}\n"
+    files: dict[str, Content] = {"METADATA": bytes(metadata.as_rfc822()), "WHEEL": about.encode()}
+    groups = {
+        "console_scripts": metadata.scripts,
+        "gui_scripts": metadata.gui_scripts,
+        **metadata.entrypoints,
+    }
+    sections = [
+        f"[{group}]\n" + "".join(f"{name} = {value}\n" for name, value in entries.items())
+        for group, entries in groups.items()
+        if entries
+    ]
+    if sections:
+        files["entry_points.txt"] = "\n".join(sections).encode()
+    return files | {f"licenses/{path}": path for path in sorted(metadata.license_files or ())}

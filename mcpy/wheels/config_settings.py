@@ -1,0 +1,58 @@
+"""An installer's config settings, which are the flags of `mcpy build`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import click
+
+from mcpy.base.errors import Error, suggest
+from mcpy.cli import commands, flags
+from mcpy.model.request import Options, Request
+
+_LOCAL_VERSION = "local-version"
+# These say where the project is and how to answer, which the installer has decided.
+_NOT_SETTINGS = ("directory", "format")
+_TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
+
+
+class ConfigSettings(NamedTuple):
+    flags: list[str]
+    local_version: str
+
+
+def read_settings(written: Mapping[str, str | list[str]]) -> ConfigSettings:
+    options = {
+        name.lstrip("-"): option
+        for option in commands.build.params
+        if isinstance(option, click.Option) and option.name not in _NOT_SETTINGS
+        for name in option.opts
+    }
+    words, local = [], ""
+    for key, values in written.items():
+        name = key.lstrip("-").replace("_", "-")
+        for value in map(str, values if isinstance(values, list) else [values]):
+            if name == _LOCAL_VERSION:
+                local = value.removeprefix("+")
+            elif name not in options:
+                help = suggest(name, [*options, _LOCAL_VERSION])
+                raise Error("usage", f"there is no config setting `{key}`", help=help)
+            elif not options[name].is_flag:
+                words += [options[name].opts[-1], value]
+            elif value.lower() not in _TRUTHS:
+                raise Error("usage", f"the config setting `{key}` is `{value}`", help="write true or false")
+            elif _TRUTHS[value.lower()]:
+                words.append(options[name].opts[-1])
+    return ConfigSettings(words, local)
+
+
+def parse(words: Sequence[str], purpose: str) -> tuple[Request, Options]:
+    """As `mcpy build` would here, but for the release profile unless they name another."""
+    try:
+        values = commands.build.make_context("build", list(words)).params
+        values["profile"] = values["profile"] or "release"
+        return flags.request(values, os.getcwd()).replace(purpose=purpose), flags.options(values)
+    except click.UsageError as error:
+        raise Error("usage", error.format_message(), help="see `mcpy build --help`") from None

@@ -1,0 +1,86 @@
+"""What a build adds to a Python package, by the names that it has in a wheel."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from mcpy.base import layout
+from mcpy.base.errors import suggest
+from mcpy.base.layout import BuildDir
+from mcpy.manifest.node import Node
+from mcpy.model.request import Request
+from mcpy.model.summary import Goal, Summary
+from mcpy.verbs import goals
+from mcpy.wheels.pyproject import Tool
+from mcpy.wheels.selection import Walker
+
+
+class Products(NamedTuple):
+    """Paths are absolute."""
+
+    modules: dict[str, Goal]
+    # The files of those modules, and of the targets that `include` names.
+    linked: dict[str, str]
+    # The project's shared libraries.
+    libraries: list[Goal]
+    # All else: the targets' data, and what `include` names.
+    files: dict[str, str]
+
+
+def gather(tool: Tool, summary: Summary, request: Request, root: str) -> Products:
+    """`root` is the one that the summary's paths start from. The working directory is pyproject.toml's."""
+    with layout.Entered(root):
+        keys = goals.with_needs(summary, goals.named(summary, request, []))
+        package = summary.membership.chosen(request)[0]
+    built = [goal for goal in map(summary.goals.__getitem__, keys) if goal.path and not goal.host]
+    modules = {
+        os.path.join(*goal.name.split(".")[:-1], os.path.basename(str(goal.path))): goal
+        for goal in built
+        if goal.is_python_module
+    }
+    targets, files = dict(modules), dict[str, str]()
+    gen = f"{root}/{BuildDir(summary.dir).gen(package)}"
+    for name, node in tool.include.items():
+        if named := re.fullmatch(r"\$\{target\.(.+)\}", node.of(str)):
+            if goal := _named(node, named[1], built, summary):
+                targets[name] = goal
+        else:
+            files |= _included(name, node, re.sub(r"^\$\{gen\}", lambda _: gen, node.value))
+    for name, goal in targets.items():
+        files |= data_of(goal, os.path.dirname(name), root)
+    return Products(
+        modules=modules,
+        linked={name: f"{root}/{goal.path}" for name, goal in targets.items()},
+        libraries=[goal for goal in built if goal.kind == "shared"],
+        files=files,
+    )
+
+
+def data_of(goal: Goal, directory: str, root: str) -> dict[str, str]:
+    """What it reads from beside itself, if it is in that directory of the wheel."""
+    beside = os.path.dirname(str(goal.path))
+    return {
+        os.path.normpath(os.path.join(directory, os.path.relpath(path, beside))): f"{root}/{path}"
+        for path in goal.run_time_files
+        if path.startswith(beside + "/") and not os.path.islink(f"{root}/{path}")
+    }
+
+
+def _named(node: Node, name: str, built: list[Goal], summary: Summary) -> Goal | None:
+    """None, if its `when` does not hold."""
+    found = [goal for goal in built if name in (goal.name, f"{goal.package}/{goal.name}")]
+    if not found and name not in summary.off:
+        raise node.error(f"the build has no file for `{name}`", suggest(name, [goal.name for goal in built]))
+    return found[-1] if found else None
+
+
+def _included(name: str, node: Node, source: str) -> dict[str, str]:
+    if not os.path.exists(source):
+        help = "name a file or a directory, one under ${gen} that the build makes, or ${target.NAME}"
+        raise node.error(f"there is no {source}", help)
+    return {
+        os.path.normpath(os.path.join(name, os.path.relpath(path, source))): os.path.abspath(path)
+        for path in Walker().files(source)
+    }

@@ -1,0 +1,101 @@
+"""Make an sdist. That needs no compiler, so it goes by what the manifests say, and not by a plan."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from mcpy.base import layout, records
+from mcpy.base.errors import Error
+from mcpy.base.reads import Reads
+from mcpy.base.reporting import Reporter
+from mcpy.manifest import roots
+from mcpy.manifest.dependencies import KINDS
+from mcpy.manifest.layers import Item
+from mcpy.manifest.load import Manifest, read_manifest
+from mcpy.manifest.node import read_toml
+from mcpy.manifest.workspace import Workspaces
+from mcpy.wheels import archive, pyproject, selection
+from mcpy.wheels.archive import Written
+from mcpy.wheels.config_settings import ConfigSettings
+
+_OUTPUTS = ("dist", "build", "wheelhouse", pyproject.SDIST_METADATA)
+
+
+def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) -> Written:
+    tool = pyproject.read_tool()
+    metadata = pyproject.read_metadata(tool, "", reporter)
+    # Which of a vendor's wheels it needs depends on the accel that it is built for.
+    metadata.dynamic_metadata = ["Requires-Dist"]
+    walker = selection.Walker()
+    walker.skip([*_OUTPUTS, os.path.relpath(destination), *selection.matching(tool.sdist_exclude)])
+    paths = set(walker.files("."))
+
+    # What the wheel cannot be built without is taken even if git ignores it.
+    named = [Item(node.of(str), node.at) for node in (*tool.include.values(), *(tool.packages or ()))]
+    readme = metadata.readme and metadata.readme.file
+    licence = getattr(metadata.license, "file", None)
+    files = [tool.version_file, readme, licence, *(metadata.license_files or ())]
+    named += [Item(str(file), pyproject.FILE) for file in files if file]
+    for item in (*named, *_named_by_manifests()):
+        _check_inside(item)
+    paths.update(
+        path for item in named if "${" not in item.text for path in walker.files(os.path.normpath(item.text))
+    )
+
+    stem = pyproject.stem(metadata)
+    contents = {path: (Path(path).read_bytes(), archive.mode_of(Path(path))) for path in paths}
+    contents[pyproject.SDIST_METADATA] = (bytes(metadata.as_rfc822()), 0o644)
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w", format=tarfile.PAX_FORMAT) as tar:
+        for path, (data, mode) in sorted(contents.items()):
+            entry = tarfile.TarInfo(f"{stem}/{path}")
+            entry.size, entry.mode, entry.mtime = len(data), mode, archive.timestamp()
+            tar.addfile(entry, io.BytesIO(data))
+    records.write_if_changed(f"{destination}/{stem}.tar.gz", gzip.compress(buffer.getvalue(), mtime=0))
+    return Written(name=f"{stem}.tar.gz")
+
+
+def _check_inside(item: Item) -> None:
+    if os.path.normpath(item.text).split("/")[0] == "..":
+        raise Error(
+            "manifest-invalid",
+            f"an sdist cannot hold {os.path.normpath(item.text)}, which is outside the project",
+            at=item.at,
+            help=f"link to it from inside, move {pyproject.FILE} up, or publish only wheels (build --wheel)",
+        )
+
+
+def _named_by_manifests() -> Iterator[Item]:
+    """The paths that the project's manifests name, whichever conditions hold."""
+    if (root := str(roots.find_root("."))) != os.path.realpath("."):
+        yield Item(os.path.relpath(f"{root}/{layout.MANIFEST}"), "the workspace")
+    workspaces = Workspaces(reads := Reads())
+    workspace = workspaces.at(".")
+    directories = [".", *(workspace.members if workspace else ())]
+    for directory in directories:
+        if os.path.isfile(file := os.path.normpath(f"{directory}/{layout.MANIFEST}")):
+            manifest = read_manifest(read_toml(file, reads), workspaces.of(directory))
+            for item in _paths(manifest):
+                yield Item(os.path.join(directory, item.text.removeprefix("${package.dir}/")), item.at)
+            for each in (
+                each for each in manifest.dependencies if KINDS[each.source].location == "directory"
+            ):
+                yield Item(place := os.path.normpath(os.path.join(each.base, each.location)), each.at)
+                if os.path.realpath(place) not in map(os.path.realpath, directories) and not os.path.isabs(
+                    place
+                ):
+                    directories.append(place)
+
+
+def _paths(manifest: Manifest) -> Iterator[Item]:
+    yield from manifest.rule_packs
+    yield from (item for action in manifest.actions for item in action.inputs)
+    yield from (item for target in manifest.targets for item in target.data)
+    for layer in manifest.all_layers():
+        yield from (glob for entry in layer.sources or () for glob in entry.globs)
+        yield from layer.lists.get("include_dirs", ())
+        yield from [layer.pch] if layer.pch else []

@@ -1,0 +1,74 @@
+"""Which Pythons and which systems a wheel is for. auditwheel's policies say what each manylinux has."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Iterable, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from elftools.elf.elffile import ELFFile
+from elftools.elf.gnuversions import GNUVerNeedSection
+from packaging import tags
+
+from mcpy.model.summary import Goal
+
+PURE = tags.Tag("py3", "none", "any")
+# A wheel claims no system older than this, although its symbols may allow one.
+_OLDEST = "manylinux_2_28"
+_LOADERS = ("ld-linux", "ld64")
+
+
+@functools.cache
+def _policies() -> list[dict[str, Any]]:
+    """The oldest first."""
+    file = metadata.distribution("auditwheel").locate_file("auditwheel/policy/manylinux-policy.json")
+    policies = sorted(json.loads(Path(str(file)).read_bytes()), key=lambda policy: -policy["priority"])
+    names = [policy["name"] for policy in policies]
+    return [policy for policy in policies[names.index(_OLDEST) :] if policy["priority"]]
+
+
+def is_everywhere(library: str) -> bool:
+    return library in _policies()[0]["lib_whitelist"] or library.startswith(_LOADERS)
+
+
+def manylinux(binaries: Iterable[Path], arch: str) -> str | None:
+    """The oldest that has every version of a symbol that these need."""
+    needed = {version.partition("_")[::2] for path in binaries for version in _versions_needed(path)}
+    for policy in _policies():
+        has = policy["symbol_versions"].get(arch)
+        if has and all(number in has.get(family, [number]) for family, number in needed):
+            return f"{policy['name']}_{arch}"
+    return None
+
+
+def is_this_system(platform: str | None) -> bool:
+    return platform in set(tags.platform_tags())
+
+
+def tag(modules: Sequence[Goal], platform: str) -> tags.Tag:
+    if not modules:
+        return tags.Tag(PURE.interpreter, PURE.abi, platform)
+    if all(module.stable_abi for module in modules):
+        return tags.Tag(f"cp3{max(module.stable_abi for module in modules)}", "abi3", platform)
+    return own(platform)
+
+
+def own(platform: str) -> tags.Tag:
+    """For this Python alone."""
+    best = next(iter(tags.sys_tags()))
+    return tags.Tag(best.interpreter, best.abi, platform)
+
+
+def _versions_needed(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        sections = [each for each in ELFFile(file).iter_sections() if isinstance(each, GNUVerNeedSection)]
+        return [
+            version.name
+            for section in sections
+            for library, versions in section.iter_versions()
+            for version in versions
+            if is_everywhere(str(library.name))
+        ]

@@ -1,0 +1,162 @@
+"""Build a project, and make a wheel of it."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from pyproject_metadata import StandardMetadata
+
+from mcpy import pipeline
+from mcpy.base import layout
+from mcpy.base.errors import Diagnostic, Error, diagnostic
+from mcpy.base.reporting import Reporter
+from mcpy.manifest import roots
+from mcpy.model.request import WHEEL
+from mcpy.plan.planner import Plan
+from mcpy.platform import elf
+from mcpy.run.lock import BuildLock
+from mcpy.verbs import goals
+from mcpy.verbs.build import build_goals
+from mcpy.wheels import archive, config_settings, products, pyproject, selection, tags
+from mcpy.wheels.archive import Content, Written
+from mcpy.wheels.binaries import Binaries
+from mcpy.wheels.config_settings import ConfigSettings
+from mcpy.wheels.products import Products
+from mcpy.wheels.pyproject import Tool
+
+
+def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) -> Written:
+    project, tool = os.getcwd(), pyproject.read_tool()
+    metadata = pyproject.read_metadata(tool, settings.local_version, reporter)
+    request, options = config_settings.parse(settings.flags, WHEEL)
+    arch = request.target.partition("-")[0] or platform.machine()
+    with roots.in_project(project), BuildLock(reporter) as lock:
+        plan, root = pipeline.plan_and_write(request, lock, reporter), os.getcwd()
+        build_goals(plan.summary, goals.named(plan.summary, request, []), request, options, lock, reporter)
+        with layout.Entered(project):
+            built = products.gather(tool, plan.summary, request, root)
+            plain = {**_python_files(tool, metadata, built, reporter), **built.files}
+        home = _library_directory(metadata, built)
+        for library in built.libraries if built.linked else ():
+            plain |= products.data_of(library, home, root)
+        binaries, system = _binaries(plan, built, plain, home, arch)
+
+        files: dict[str, Content] = {name: Path(path) for name, path in plain.items()}
+        # A module's name says which processor it is for, and `${python}` is this machine's.
+        files |= {
+            name.replace(f"-{platform.machine()}-", f"-{arch}-"): each
+            for name, each in binaries.contents.items()
+        }
+        reporter.report([*_require(metadata, binaries.requirements), *_leaks(binaries, plan)])
+        if system.startswith("linux"):
+            reporter.report([_not_portable(binaries)])
+        with layout.Entered(project):
+            return archive.write_wheel(
+                destination, metadata, tags.tag([*built.modules.values()], system), files
+            )
+
+
+def _python_files(
+    tool: Tool, metadata: StandardMetadata, built: Products, reporter: Reporter
+) -> dict[str, str]:
+    packages = selection.packages(tool, metadata.name, (goal.name for goal in built.modules.values()))
+    if not packages and not built.linked and not built.files:
+        raise Error(
+            "target-unknown",
+            f"{metadata.name} has no Python package, and this build has no Python module",
+            help='list `packages` under [tool.mcpy], or give a target kind = "module" and python = true',
+        )
+    walker, excluded = selection.Walker(), selection.matching(tool.exclude)
+    walker.skip(excluded)
+    files = {
+        os.path.relpath(path, os.path.dirname(package) or "."): os.path.abspath(path)
+        for package in packages
+        for path in walker.files(package)
+    }
+    named = {*excluded, *map(os.path.relpath, built.files.values())}
+    left_out = [*walker.left_out, *(selection.other_packages(packages) if tool.packages is None else ())]
+    if paths := [path for path in left_out if path not in named]:
+        help = "under [tool.mcpy], name them in `packages` or `include` to have them, or in `exclude`"
+        text = "the wheel leaves out " + ", ".join(paths[:10]) + (", …" if paths[10:] else "")
+        reporter.report([diagnostic("warning", "not-bundled", text, help=help)])
+    return files
+
+
+def _library_directory(metadata: StandardMetadata, built: Products) -> str:
+    """That of the outermost module, unless all packages share it."""
+    outermost = min(
+        built.linked, key=lambda name: (name not in built.modules, name.count("/"), name), default=""
+    )
+    return os.path.dirname(outermost) or f"{metadata.canonical_name.replace('-', '_')}.libs"
+
+
+def _binaries(
+    plan: Plan, built: Products, plain: Mapping[str, str], home: str, arch: str
+) -> tuple[Binaries, str]:
+    """Also the platform that the wheel is for."""
+
+    def gather(*, with_runtimes: bool) -> Binaries:
+        binaries = Binaries(plan, home, {**plain, **built.linked}, with_runtimes=with_runtimes)
+        for name, path in built.linked.items():
+            binaries.add(name, path)
+        for library in built.libraries if built.modules else ():  # A module may open one by its name.
+            binaries.add_library(str(library.path))
+        for path in plain.values():
+            binaries.check(path, [*plain, *binaries.contents])
+        return binaries
+
+    binaries = gather(with_runtimes=False)
+    paths = [*(each.source for each in binaries.contents.values()), *map(Path, plain.values())]
+    native = [path for path in paths if elf.is_elf(path)]
+    if not native:
+        return binaries, tags.PURE.platform
+    system = tags.manylinux(native, arch)
+    if not plan.context.config.target and not tags.is_this_system(system):
+        # It needs a newer C++ library than even this machine has, and must at least work here.
+        return gather(with_runtimes=True), f"linux_{arch}"
+    return binaries, system if system and not binaries.outside else f"linux_{arch}"
+
+
+def _not_portable(binaries: Binaries) -> Diagnostic:
+    return diagnostic(
+        "warning",
+        "not-bundled",
+        "the wheel is only for machines like this one, and an index will refuse it",
+        needs="\n".join(sorted(binaries.outside)) or "a newer C or C++ library than manylinux has",
+        help="link that statically, take it from conda-forge, or run `auditwheel repair` on the wheel",
+    )
+
+
+def _require(metadata: StandardMetadata, needed: Iterable[str]) -> Iterator[Diagnostic]:
+    """Add the requirements that the project does not state."""
+    stated = list(metadata.dependencies)
+    for wanted in map(Requirement, sorted(needed)):
+        name = canonicalize_name(wanted.name)
+        if not any(canonicalize_name(each.name) == name and each.extras >= wanted.extras for each in stated):
+            metadata.dependencies.append(wanted)
+            help = "list it in `dependencies` too: some installers read only pyproject.toml"
+            yield diagnostic("note", "not-bundled", f"the wheel requires {wanted}", help=help)
+
+
+def _leaks(binaries: Binaries, plan: Plan) -> Iterator[Diagnostic]:
+    """The compilers were told to leave these out, but a define or a generator can still put one in."""
+    own = os.path.abspath(plan.summary.dir)
+    places = {os.getcwd(), os.path.abspath(layout.home()), sys.prefix} - {"/", "/usr", "/usr/local"}
+    places |= {str(each.site) for each in plan.builder.distributions}
+    pattern = b"|".join(
+        rb"(?<![\w./])" + re.escape(os.fsencode(place)) + rb"[/\0]" for place in sorted(places)
+    )
+    for name, content in binaries.contents.items():
+        data = content.read_bytes() if content.source.is_relative_to(own) else b""
+        if any(os.fsencode(place) in data for place in places) and (found := re.search(pattern, data)):
+            text = f"{name} holds a path of this machine, under {os.fsdecode(found[0][:-1])}"
+            yield diagnostic(
+                "warning", "not-bundled", text, help="look for it in defines and generated files"
+            )

@@ -1,0 +1,41 @@
+"""The process in which a Python package is built, for an installer or for an import.
+
+A build changes directory and handles signals, which the process that asked for it must be spared.
+"""
+
+import json
+import sys
+
+from mcpy.base.errors import as_error
+from mcpy.base.reporting import Result
+from mcpy.cli.terminal import Terminal
+from mcpy.platform import lifeline
+
+
+def main() -> None:
+    terminal = Terminal()
+    lifeline.attach()
+    try:
+        status = terminal.show(_work(sys.argv[1], terminal))
+    except (Exception, KeyboardInterrupt) as raised:
+        status = terminal.show_failure(as_error(raised))
+    sys.exit(status)
+
+
+def _work(what: str, terminal: Terminal) -> Result:
+    job = json.load(sys.stdin)
+    if what == "import":
+        from mcpy.importing.refreshing import refresh
+
+        terminal.structured = True
+        return refresh(job, terminal)
+
+    from mcpy.importing.editable import build_editable
+    from mcpy.wheels.config_settings import read_settings
+    from mcpy.wheels.sdist import build_sdist
+    from mcpy.wheels.wheel import build_wheel
+
+    settings = read_settings(job["settings"])
+    terminal.quiet = "--quiet" in settings.flags
+    build = {"wheel": build_wheel, "sdist": build_sdist, "editable": build_editable}[what]
+    return build(job["destination"], settings, terminal)

@@ -23,7 +23,7 @@ KERNEL = "__global__ void kernel(int* out) { *out = 1; }\n"
 # With no bytecode, each of the thousands of runs of mcpy would compile it again.
 _SCRUBBED = re.compile(
     r"CC|CXX|AR|(C|CXX|CPP|LD|CUDA)FLAGS|CPATH|CUDAHOSTCXX|NVCC_\w+|MAKEFLAGS|NO_COLOR|VIRTUAL_ENV"
-    r"|PYTEST_ADDOPTS|PYTHONDONTWRITEBYTECODE"
+    r"|PYTEST_ADDOPTS|PYTHONDONTWRITEBYTECODE|MCPY_ACCEL|MCPY_REBUILD"
 )
 
 _DRIVER = """
@@ -32,7 +32,11 @@ _DRIVER = """
 #include <unistd.h>
 int cuDriverGetVersion(int* version) { *version = VERSION; return 0; }
 int cuInit(unsigned flags) { return CARD ? FAILURE : 100; }
-int cuDeviceGetCount(int* count) { *count = 1; return 0; }
+int cuDeviceGetCount(int* count) {
+    const char* chosen = COUNT > 1 ? getenv("CUDA_VISIBLE_DEVICES") : 0;
+    for (*count = chosen ? 1 : COUNT; chosen && *chosen; ++chosen) *count += *chosen == ',';
+    return 0;
+}
 int cuDeviceGet(int* device, int index) { *device = index; return 0; }
 int cuDeviceGetName(char* name, int size, int device) { strncpy(name, "Stand-in GPU", size); return 0; }
 int cuDeviceGetAttribute(int* value, int which, int device) {
@@ -56,6 +60,7 @@ def needs(*things):
 
 CCACHE = needs("ccache")
 HIP = needs("hipcc")
+MPI = needs("mpicc", "mpiexec")
 MODULES = needs("clang++-19", "clang-scan-deps-19", "/usr/lib/llvm-19/lib/libc++.modules.json")
 OPENMP = needs("clang++-19", "/usr/lib/llvm-19/lib/libomptarget.so")
 VULKAN = needs("glslc", "/usr/include/vulkan/vulkan.h", "/usr/share/vulkan/icd.d")
@@ -152,11 +157,12 @@ class Project:
     def objects(self):
         return sorted(path.name for path in self.root.glob("target/**/*.o"))
 
-    def pretend_driver(self, version, card=0, failure="0"):
+    def pretend_driver(self, version, card=0, failure="0", count=1):
         """Six functions stand in for a driver and its card. With no card, `cuInit` fails."""
         directory = self.scratch / "driver"
         directory.mkdir(exist_ok=True)
         flags = [f"-DVERSION={version}", f"-DCARD={card}", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
+        flags.append(f"-DCOUNT={count}")
         command = ["cc", *flags, f"-DFAILURE={failure}", "-x", "c", "-", "-o", directory / "libcuda.so.1"]
         subprocess.run(command, input=_DRIVER, text=True, check=True)
         self.env["LD_LIBRARY_PATH"] = str(directory)

@@ -105,8 +105,12 @@ LIBRARIES = {
     "nvml": ("nvml.h", "v = NVML_API_VERSION"),
     "cudnn": ("cudnn.h", "v = cudnnGetVersion()"),
     "nccl": ("nccl.h", "ncclGetVersion(&v)"),
+    "cupti": ("cupti.h", "cuptiGetVersion((unsigned*)&v)"),
+    "cufile": ("cufile.h", "cuFileGetVersion(&v)"),
+    "cutensor": ("cutensor.h", "v = cutensorGetVersion()"),
+    "cudss": ("cudss.h", "cudssGetProperty(MAJOR_VERSION, &v), cudssGetProperty(MINOR_VERSION, &w), v += w"),
 }
-SMALL = ("nvtx", "nvjitlink", "nvvm", "nvml")
+SMALL = ("nvtx", "nvjitlink", "nvvm", "nvml", "cufile")
 
 
 def calling(project, name):
@@ -131,16 +135,51 @@ def test_nvrtc_compiles_from_the_build_and_from_a_bundle(pinning, version):
         int main() {
             nvrtcProgram program;
             char ptx[1 << 16];
-            nvrtcCreateProgram(&program, "__global__ void made_later() {}", "k.cu", 0, 0, 0);
-            if (nvrtcCompileProgram(program, 0, 0) || nvrtcGetPTX(program, ptx)) return 1;
+            auto source = "#include <cuda_fp16.h>\\n__global__ void made_later(__half* h) { *h += *h; }";
+            const char* flags[] = {"-I" HEADERS};
+            nvrtcCreateProgram(&program, source, "k.cu", 0, 0, 0);
+            if (nvrtcCompileProgram(program, 1, flags) || nvrtcGetPTX(program, ptx)) return 1;
             std::puts(ptx);
         }
     """
-    pinned(pinning, version, 'deps = ["cuda:nvrtc"]').write({"src/main.cpp": main})
+    rest = """deps = ["cuda:nvrtc"]\ndefines = ['HEADERS="${cuda.include}"']"""
+    assert "--accel cuda" in pinned(pinning, version, rest).write({"src/main.cpp": main}).refused(
+        "accel-mismatch"
+    )
     assert "made_later" in output(pinning.artifact("app", *SM80), env={})
     prefix, _ = installed_and_moved(pinning, *SM80, "--bundle")
     assert "made_later" in output(prefix / "bin/app", env={})
     assert pinning.env["MCPY_HOME"] not in output("ldd", prefix / "bin/app")
+
+
+@BOTH
+def test_nvml_links_with_no_driver_and_loads_the_real_one(pinning, version):
+    main = prints("(nvmlInit(), nvmlDeviceGetCount(&count), count)", "#include <nvml.h>\nunsigned count;")
+    program = (
+        pinned(pinning, version, 'deps = ["cuda:nvml"]').write({"src/main.cpp": main}).artifact("app", *SM80)
+    )
+    assert "stubs" not in output("readelf", "-d", program)
+    driver = "int nvmlInit_v2() { return 0; } int nvmlDeviceGetCount_v2(int* n) { return !(*n = 3); }"
+    output("cc", "-shared", "-xc", "-", "-o", pinning.scratch / "libnvidia-ml.so.1", input=driver)
+    assert output(program, env={"LD_LIBRARY_PATH": str(pinning.scratch)}) == "3"
+
+
+@pytest.mark.large
+def test_nvshmem_joins_the_device_link(pinning):
+    kernel = "#include <nvshmem.h>\n__global__ void k(int* out) { nvshmem_int_p(out, 1, nvshmem_my_pe()); }"
+    main = prints("(nvshmem_info_get_version(&v, &w), v)", kernel + "\nint v, w;")
+    program = (
+        pinned(pinning, "13.0", 'deps = ["cuda:nvshmem"]').write({"src/main.cu": main}).artifact("app", *SM80)
+    )
+    assert int(output(program, env={})) > 0 and "sm_80" in device_code(program)
+
+
+@pytest.mark.large
+def test_static_cublas_is_in_the_program(pinning):
+    program = calling(pinned(pinning, "12.8", 'deps = ["cuda:cublas_static"]'), "cublas").artifact(
+        "app", *SM80
+    )
+    assert output(program, env={}) == "12" and "cublas" not in output("readelf", "-d", program)
 
 
 def test_the_same_names_work_with_the_machines_own_toolkit(pinning):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import SM80, device_code, members, output, prints, symbols
+from harness import KERNEL, PACKAGE, SM80, device_code, members, output, prints, symbols
 
 CALLER = """
     extern __device__ int {below}(int);
@@ -164,3 +164,21 @@ def test_a_foreign_archive_joins_the_device_link(project):
     assert device_code(project.artifact("app", *SM80)) == {"sm_80"}
     project.edit("mcpy.toml", '["base"]', '["other"]')
     assert "libother.a" in project.refused("manifest-invalid", *SM80)
+
+
+def test_link_flags_reach_the_device_link_once(project):
+    library = '[targets.k]\nkind = "lib"\nsources = ["k.cu"]\ncuda.rdc = true\n'
+    build = '[build]\ncuda.link_flags = ["-Xnvlink", "-v"]\n'
+    manifest = PACKAGE + build + library + '[targets.app]\nkind = "bin"\ncuda.link_flags = ["-lineinfo"]'
+    project.write({"mcpy.toml": manifest, "k.cu": KERNEL, "src/main.cpp": "int main() {}"})
+    assert "nvlink info" in project.mcpy("build", *SM80).stderr
+    (command,) = map(str, project.commands("device link", *SM80))
+    assert command.count("-v'") + command.count("-v ") == 1 and "-lineinfo" in command
+
+
+def test_optix_ir_is_emitted(project):
+    kernel = 'extern "C" __global__ void __raygen__go() {}'
+    project.write({"mcpy.toml": PACKAGE + '[build]\ncuda.emit = "optixir"', "src/k.cu": kernel})
+    program = project.write({"src/main.cpp": "int main() {}"}).artifact("app", *SM80)
+    assert program.with_name("k.optixir").read_bytes().startswith(b"\xedCN\x7f")
+    project.mcpy("inspect", *SM80)

@@ -1,7 +1,7 @@
 import sys
 
 import pytest
-from harness import SM80, device_code, output, symbols
+from harness import MPI, SM80, device_code, output, symbols
 
 
 def without_a_card(project, *words):
@@ -36,6 +36,15 @@ def test_providers(project):
     assert "dot_kernel" in symbols(project.artifact("providers", *SM80))
     assert "no cuda device" in without_a_card(project, *SM80)
     assert "0 passed, 0 failed, 2 skipped" in project.mcpy("test", *SM80).stdout
+
+
+@MPI
+def test_halo(project, card):
+    row = "2 ranks: 0 1 0 4 0 6 0 4 0 1 0 0"
+    assert project.copy_example("halo").run("--no-accel") == row
+    assert "3 ranks: 0 1" in project.json("test", "--no-accel")["tests"][0]["output"]
+    assert device_code(project.artifact("halo")) == {"sm_80", "sm_90"}
+    assert project.run() == row if card.present else "no CUDA device" in without_a_card(project)
 
 
 def sum_in_python(directory):

@@ -171,3 +171,27 @@ def test_kernels_are_tabled_and_held_to_a_budget(project):
     )
     project.edit("mcpy.toml", "registers", "regsters")
     assert "did you mean `registers`" in project.refused("manifest-invalid", *accel)
+
+
+@HIP
+@pytest.mark.parametrize("rdc", ["false", "true"])
+def test_hip_kernels_have_a_report_and_budgets(project, rdc):
+    def source(name, size):
+        body = f"__shared__ int s[{size}]; s[threadIdx.x] = *p; __syncthreads(); *p = s[p[1]];"
+        return f"#include <hip/hip_runtime.h>\n__global__ void {name}(int* p) {{ {body} }}"
+
+    flags = '[[build.flags]]\nglob = "src/a.hip"\nhip.budget = { shared_bytes = 400, spill_bytes = 0 }'
+    project.write(
+        {"mcpy.toml": f"{PACKAGE}[build]\nhip.rdc = {rdc}\n{flags}", "src/main.cpp": "int main() {}"}
+    )
+    project.write({"src/a.hip": source("small", 100), "src/b.hip": source("large", 1000)})
+    accel = ("--accel", "hip+gfx90a+gfx1030")
+    rows = project.json("inspect", "--kernels", *accel)["kernels"]
+    assert sorted((row["kernel"], row["source"], row["shared_bytes"], row["arch"]) for row in rows) == [
+        (f"{name}(int*)", f"src/{file}.hip", size, arch)
+        for name, file, size in [("large", "b", 4000), ("small", "a", 400)]
+        for arch in ("gfx1030", "gfx90a")
+    ]
+    assert all(0 < row["registers"] < 16 for row in rows)
+    project.edit("src/a.hip", "100", "101")
+    assert "small(int*) uses 404 shared_bytes" in project.refused("kernel-budget", *accel)

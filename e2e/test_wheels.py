@@ -79,7 +79,10 @@ def test_two_frontends_publish_the_same_bytes_for_any_linux(pinning, this_mcpy):
     })  # fmt: skip
     accel = "-Caccel=cuda+sm_80"
     call(project, sys.executable, "-m", "build", "--outdir", project.scratch / "one", accel)
-    call(project, TOOLS / "uv", "build", "--python", sys.executable, "-o", project.scratch / "second", accel)
+    # The store's place must not count either.
+    (project.scratch / "other-store").symlink_to(project.env["MCPY_HOME"])
+    other = {"MCPY_HOME": str(project.scratch / "other-store")}
+    call(project, TOOLS / "uv", "build", "--python", sys.executable, "-o", "../second", accel, env=other)
     made = [sorted((project.scratch / name).glob("fast*")) for name in ("one", "second")]
     assert [path.read_bytes() for path in made[0]] == [path.read_bytes() for path in made[1]]
     wheel, sdist = made[0]

@@ -47,7 +47,7 @@ def _run(argv: list[str], terminal: Terminal) -> Result:
     if chosen := os.environ.get("MCPY_HOME"):
         os.environ["MCPY_HOME"] = os.path.abspath(chosen)
     known = invocation.recall(words)
-    if known and (known.verb == "run" or not passed_on):
+    if known and (known.verb != "build" or not passed_on):
         return known.perform(passed_on, terminal)
 
     from mcpy.cli import commands

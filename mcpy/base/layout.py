@@ -35,6 +35,8 @@ class BuildDir:
         # The part of the graph that one run of ninja was shown, and what that run did and why.
         self.run_file = f"{self.state}/run.ninja"
         self.last_run = f"{self.state}/last-run"
+        # How each test last ended, and how long it took.
+        self.tests = f"{self.state}/tests"
         # The digests of the project's files, by which a file that was only touched is told.
         self.digests = f"{self.state}/digests"
         # For `run.wrapper`: its orders, its journal, its two locks, and its directories of records.

@@ -133,7 +133,7 @@ def wipe(build: BuildDir, keep: Collection[str]) -> None:
     remove(build, [f"{build.path}/{name}" for name in _load(build) or ()])
     for path in (f"{build.path}/obj", build.ninja_log, build.ninja_deps):
         records.remove(path)
-    kept = {*keep, build.lock, build.inventory}
+    kept = {*keep, build.lock, build.inventory, build.tests}
     for top in (f"{build.path}/gen", build.state):
         for directory, below, names in () if os.path.islink(top) else os.walk(top):
             links = [name for name in below if os.path.islink(f"{directory}/{name}")]

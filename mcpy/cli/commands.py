@@ -88,6 +88,13 @@ def run(line: CommandLine, target: str | None, **values: Any) -> Result:
 @mcpy.command()
 @click.argument("patterns", nargs=-1)
 @click.option("--list", "listing", is_flag=True, help="Name the tests, and run none.")
+@click.option("--no-run", is_flag=True, help="Build the tests, and run none.")
+@click.option("--label", "labels", multiple=True, help="Take the tests with this label. Repeatable.")
+@click.option("--failed", is_flag=True, help="Take the tests that failed when they last ran.")
+@click.option(
+    "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run each N times, until it fails."
+)
+@click.option("--show-output", is_flag=True, help="Show what passing tests print too.")
 @click.option("--no-skip", is_flag=True, help="Count a skipped test as a failure.")
 @click.option("--junit", type=click.Path(dir_okay=False), help="Write the results as JUnit XML.")
 @click.option(
@@ -96,7 +103,7 @@ def run(line: CommandLine, target: str | None, **values: Any) -> Result:
 @flags.runner
 @flags.planning
 def test(line: CommandLine, patterns: tuple[str, ...], **values: Any) -> Result:
-    """Build and run the tests whose names match, or all."""
+    """Build and run the tests whose names match, or all, with the arguments after `--`."""
     return line.perform("test", list(patterns), values)
 
 
@@ -128,6 +135,15 @@ def plan(line: CommandLine, **values: Any) -> Result:
 
     detail = "command" if values["verbose"] else "nothing" if values["quiet"] else "label"
     return plan(line.begin(values), line.request(values), line.terminal, detail)
+
+
+@mcpy.command()
+@flags.planning
+def fetch(line: CommandLine, **values: Any) -> Result:
+    """Download all that this build needs, so that it works with --offline."""
+    from mcpy.verbs.fetch import fetch
+
+    return fetch(line.begin(values), line.request(values), line.terminal)
 
 
 @mcpy.command()

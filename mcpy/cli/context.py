@@ -28,8 +28,8 @@ class CommandLine:
 
     def begin(self, values: dict[str, Any]) -> str:
         """Apply the flags that every verb has, and return the directory to start from."""
-        if self.passed_on and click.get_current_context().info_name != "run":
-            raise click.UsageError("only `run` takes arguments after `--`")
+        if self.passed_on and click.get_current_context().info_name not in ("run", "test"):
+            raise click.UsageError("only `run` and `test` take arguments after `--`")
         self.terminal.structured, self.terminal.quiet = values["format"] == "json", values["quiet"]
         return os.path.abspath(os.path.join(self.directory, values["directory"] or "."))
 

@@ -106,6 +106,11 @@ def options(values: dict[str, Any]) -> Options:
         runner=runner,
         listing=values.get("listing", False),
         no_skip=values.get("no_skip", False),
+        no_run=values.get("no_run", False),
+        labels=list(values.get("labels", ())),
+        failed=values.get("failed", False),
+        repeat=values.get("repeat", 1),
+        show_output=values.get("show_output", False),
         junit=os.path.abspath(values["junit"]) if values.get("junit") else None,
         affected=values.get("affected"),
     )

@@ -28,7 +28,7 @@ class Invocation(Value):
         if self.verb == "test":
             from mcpy.verbs.test import test
 
-            return test(self.start, self.request, self.options, self.names, terminal)
+            return test(self.start, self.request, self.options, self.names, passed_on, terminal)
         if self.verb == "run":
             from mcpy.verbs.run import run
 

@@ -1,15 +1,18 @@
-"""Which accel is asked for: by the flags, or else by the root manifest."""
+"""Which accel is asked for: by the flags, else by the machine's variable, else by the root manifest."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from typing import NamedTuple
 
-from mcpy.base.errors import Error
+from mcpy.base.errors import Error, diagnostic
 from mcpy.lang import accel as accels
 from mcpy.lang.accel import Accel
+from mcpy.machine.findings import Findings
 from mcpy.manifest.load import Manifest
 from mcpy.model.request import Request
+
+_VARIABLE = "MCPY_ACCEL"
 
 
 class AccelRequest(NamedTuple):
@@ -18,17 +21,33 @@ class AccelRequest(NamedTuple):
     source: str
 
 
-def requested_accel(request: Request, root: Manifest) -> AccelRequest:
-    default = root.accel
-    if request.accel is None:
-        return AccelRequest(default or Accel(), root.accel_at)
-    try:
-        asked = accels.parse(*request.accel)
-    except Error as error:
-        raise error.located("--accel") from None
+def requested_accel(request: Request, root: Manifest, findings: Findings) -> AccelRequest:
+    # The strongest first.
+    asks = []
+    if request.accel is not None:
+        asks.append(_parsed(request.accel, "--accel" if request.accel else "--no-accel"))
+    if text := (findings.reads.env(_VARIABLE) or "").strip():
+        asks.append(_parsed([text], f"${_VARIABLE}"))
+    asks.append(AccelRequest(root.accel or Accel(), root.accel_at))
+
     backends = []
-    for backend in asked:
-        # A bare backend on the command line takes its architectures from the manifest.
-        written = default.get(backend.name) if default and backend.bare else None
-        backends.append(replace(written, version=backend.version or written.version) if written else backend)
-    return AccelRequest(Accel(tuple(backends)), "--accel" if request.accel else "--no-accel")
+    for backend in asks[0].accel:
+        # A bare backend takes its architectures from a weaker source.
+        for weaker in filter(None, (each.accel.get(backend.name) for each in asks[1:])):
+            if backend.bare:
+                backend = replace(weaker, version=backend.version or weaker.version)
+        backends.append(backend)
+    chosen = AccelRequest(Accel(tuple(backends)), asks[0].source)
+    if text and request.accel is None and root.accel and root.accel != chosen.accel:
+        said = (
+            f"building for {chosen.accel or 'no accelerator'}, as ${_VARIABLE} asks, and not for {root.accel}"
+        )
+        findings.diagnostics.append(diagnostic("note", "accel-chosen", said))
+    return chosen
+
+
+def _parsed(texts: list[str], source: str) -> AccelRequest:
+    try:
+        return AccelRequest(accels.parse(*texts), source)
+    except Error as error:
+        raise error.located(source) from None

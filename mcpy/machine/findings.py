@@ -43,6 +43,8 @@ class Device:
     arch: str
     # It is the machine's processor, standing in for an accelerator.
     software: bool = False
+    # A variable, and the value with which a program sees this device alone. Commas join several values.
+    selector: tuple[str, str] | None = None
 
 
 class Installation(NamedTuple):

@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mcpy.base.errors import Error, suggest
+from mcpy.base.errors import Error, nearest, suggest
 from mcpy.lang import accel
 from mcpy.lang.accel import Accel
 from mcpy.lang.conditions import Condition, both
+from mcpy.manifest.layers import SETTINGS
 from mcpy.manifest.node import Node, valid_name
 from mcpy.manifest.targets import scalar_text
 from mcpy.model.solutions import Requirement
@@ -20,6 +21,10 @@ _PACKAGE_KEYS = ("features", "default_features", "default-features", "options")
 _GIT_KEYS = (*_REFERENCES, "subdir")
 _TREE_KEYS = ("include_dirs", "libs", "defines")
 _BUILD_KEYS = ("build", "targets", "defines")
+# With any of these, a directory, a checkout or an archive is described here, and needs no manifest.
+_STANDARDS = ("standard", "c_standard")
+_DESCRIBING = (*(key for key in SETTINGS if key not in ("runner", "public")), *_STANDARDS)
+_PLACE_KEYS = {"path": (), "git": _GIT_KEYS, "url": ("sha256", "subdir")}
 _SHARED_KEYS = ("version", "optional", "when")
 
 
@@ -28,7 +33,7 @@ class Kind(NamedTuple):
 
     # The keys that it takes, besides those that every kind does.
     keys: tuple[str, ...]
-    # What the value of its own key is: a `directory`, a `repository`, or a `name` to look up.
+    # What the value of its own key is: a `directory`, a `repository`, an `archive`, or a `name` to look up.
     location: str
     # It has no manifest, and `plan/foreign` finds it once the compilers are known.
     foreign: bool = False
@@ -38,6 +43,7 @@ class Kind(NamedTuple):
 KINDS = {
     "path": Kind(_PACKAGE_KEYS, "directory"),
     "git": Kind((*_PACKAGE_KEYS, *_GIT_KEYS), "repository"),
+    "url": Kind((*_PACKAGE_KEYS, *_PLACE_KEYS["url"]), "archive"),
     "pkg_config": Kind((), "name"),
     "cmake": Kind(("targets", "components", "defines"), "name", foreign=True),
     "python": Kind(_TREE_KEYS, "name", foreign=True),
@@ -53,7 +59,7 @@ class Dependency(NamedTuple):
     # The key of its kind, and that key's value.
     source: str
     location: str
-    # Such as `tag=v1.2`; empty for a repository's default branch.
+    # Such as `tag=v1.2`; empty for a repository's default branch. For an archive, its SHA-256.
     reference: str
     subdir: str
     version: str
@@ -72,6 +78,8 @@ class Dependency(NamedTuple):
     build_string: str
     # The directory of the manifest that gives its source.
     base: str
+    # Its settings, if they are written here in place of a manifest.
+    description: Node | None = None
 
     @property
     def requirement(self) -> Requirement:
@@ -146,25 +154,38 @@ def _read_dependency(name: str, node: Node) -> Dependency:
     node.parsed(valid_name, name)
     if isinstance(node.value, str):
         node = node._replace(value={"conda": name, "version": node.value})
-    node.only({*_SHARED_KEYS, *KINDS, *_BUILD_KEYS}.union(*(kind.keys for kind in KINDS.values())))
+    known = {*_SHARED_KEYS, *KINDS, *_BUILD_KEYS, *_DESCRIBING}.union(*(kind.keys for kind in KINDS.values()))
+    # The other tables in a description are packs' options.
+    tables = [key for key, child in node.entries() if key not in known and isinstance(child.value, dict)]
+    node.only({*known, *(key for key in tables if not nearest(key, ["options", "defines"]))})
     sources = [key for key in KINDS if key in node]
     if len(sources) != 1:
         raise node.error("a dependency has one source", "give one of " + ", ".join(KINDS))
     source = sources[0]
     keys = KINDS[source].keys
-    if "build" in node and source in ("path", "git"):
-        keys = (*_BUILD_KEYS, *(_GIT_KEYS if source == "git" else ()))
+    described = {key: node.value[key] for key in (*_DESCRIBING, *tables) if key in node}
+    if source not in _PLACE_KEYS or "build" in node:
+        described = {}
+    if "build" in node and source in _PLACE_KEYS:
+        keys = (*_BUILD_KEYS, *_PLACE_KEYS[source])
         node.require("targets", 'targets = ["NAME"]')
+    elif described:
+        keys = (*described, *_PLACE_KEYS[source])
+        for key in (key for key in ("version", *_PACKAGE_KEYS) if key in node):
+            problem = f"a dependency that is described by `{next(iter(described))}` has no `{key}`"
+            raise node.child(key).error(problem, "remove one of the two")
     for key, child in node.entries():
         if key not in (source, *_SHARED_KEYS, *keys):
             raise child.error(f"a `{source}` dependency has no `{key}`", "remove the key")
     references = [f"{key}={_argument(node.child(key))}" for key in _REFERENCES if key in node]
     if len(references) > 1:
         raise node.error("a git dependency follows one reference", "keep one of tag, branch and rev")
+    if source == "url":
+        references = [_sha256(node)]
     _conda_word(node, "conda", r"[a-z0-9_][a-z0-9_.-]*")
     subdir = node.get("subdir", str, "")
     if subdir.startswith("/") or ".." in subdir.split("/"):
-        raise node.child("subdir").error("this leads out of the repository", "name a directory inside it")
+        raise node.child("subdir").error("this leads out of what is fetched", "name a directory inside it")
     return Dependency(
         name=name,
         at=node.at,
@@ -181,13 +202,51 @@ def _read_dependency(name: str, node: Node) -> Dependency:
         build=node.child("build").choice(["cmake"]) if "build" in node else "",
         targets=node.strings("targets"),
         components=node.strings("components"),
-        defines=_defines(node),
-        include_dirs=node.strings("include_dirs"),
-        libs=node.strings("libs") if "libs" in node else None,
+        defines=() if described else _defines(node),
+        include_dirs=() if described else node.strings("include_dirs"),
+        libs=node.strings("libs") if "libs" in node and not described else None,
         accel=node.child("accel").parsed(accel.parse) if "accel" in node else None,
         build_string=_conda_word(node, "build_string", r"[\w.+*]+"),
         base=os.path.dirname(node.file) or ".",
+        description=_description(node, described) if described else None,
     )
+
+
+def _description(node: Node, written: dict[str, object]) -> Node:
+    if isinstance(written.get("defines"), dict):
+        written["defines"] = list(_defines(node))
+    return node._replace(value=written, conditions=[])
+
+
+def _sha256(node: Node) -> str:
+    if not re.match(r"(https?|file)://", node.child("url").of(str)):
+        raise node.child("url").error("this is no URL", "start it with https://, http:// or file://")
+    digest = node.require("sha256", 'sha256 = "…", which `sha256sum` prints for the archive')
+    if not re.fullmatch("[0-9a-f]{64}", digest.of(str).lower()):
+        raise digest.error("this is no SHA-256", "give its 64 hexadecimal digits")
+    return digest.of(str).lower()
+
+
+def read_patches(table: Node) -> dict[str, Dependency]:
+    patches = {name: _read_dependency(name, node) for name, node in table.entries()}
+    for name, node in table.entries():
+        for key in ("optional", "when", *_PACKAGE_KEYS) if isinstance(node.value, dict) else ():
+            if key in node:
+                raise node.child(key).error(
+                    f"a patch has no `{key}`", f"write it where `{name}` is asked for"
+                )
+    return patches
+
+
+def patched(dependency: Dependency, patch: Dependency) -> Dependency:
+    """From the patch's place, with what was asked of the package."""
+    is_only_a_place = patch.source in _PLACE_KEYS and not patch.build and not patch.description
+    if is_only_a_place and (dependency.build or dependency.description):
+        place = ("source", "location", "reference", "subdir", "base")
+        return dependency._replace(**{key: getattr(patch, key) for key in place})
+    asked = ("name", "when", "optional", "features", "default_features", "options")
+    version = "" if patch.description else patch.version or dependency.version
+    return patch._replace(**{key: getattr(dependency, key) for key in asked}, version=version)
 
 
 def _conda_word(node: Node, key: str, pattern: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mcpy.base.errors import nearest, suggest
@@ -16,6 +16,8 @@ from mcpy.manifest.settings import LIST_KEYS
 COMPILE_LISTS = tuple(name for name, key in LIST_KEYS.items() if not key.for_link)
 LISTS = (*LIST_KEYS, "deps")
 SETTINGS = (*LISTS, "sources", "public", "flags", "visibility", "runner", "pch", "unity")
+CXX_STANDARDS = [p + y for p in ("c++", "gnu++") for y in ("98", "03", "11", "14", "17", "20", "23", "26")]
+C_STANDARDS = [p + y for p in ("c", "gnu") for y in ("89", "90", "99", "11", "17", "18", "2x", "23")]
 # How many sources `unity = true` joins.
 _USUAL_UNITY = 8
 
@@ -56,6 +58,8 @@ class Layer:
     runner: tuple[Item, ...] | None = None
     pch: Item | None = None
     unity: int | None = None
+    # In a `public` table: the oldest that its headers can be compiled with.
+    standard: str = ""
     # Tables of pack options, which only the pack can check.
     rules: Mapping[str, Node] = field(default_factory=dict)
 
@@ -85,7 +89,7 @@ def read_layer(
         when=when,
         lists={key: read_items(node.child(key)) for key in LISTS if key in node},
         sources=tuple(map(_source_entry, node.child("sources").elements())) if "sources" in node else None,
-        public=read_layer(node.child("public"), LISTS) if "public" in node else None,
+        public=_public(node.child("public")) if "public" in node else None,
         flags=tuple(
             read_layer(entry, (*COMPILE_LISTS, "unity"), ("glob", "when"), entry.when())
             for entry in node.child("flags", []).elements()
@@ -97,6 +101,11 @@ def read_layer(
         unity=_unity(node.child("unity")) if "unity" in node else None,
         rules=rules,
     )
+
+
+def _public(node: Node) -> Layer:
+    standard = node.child("standard").choice([*CXX_STANDARDS, *C_STANDARDS]) if "standard" in node else ""
+    return replace(read_layer(node, LISTS, ["standard"]), standard=standard)
 
 
 def _unity(node: Node) -> int:

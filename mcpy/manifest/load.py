@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
@@ -12,8 +13,16 @@ from mcpy.base.errors import Error, suggest
 from mcpy.lang import accel
 from mcpy.lang.accel import Accel
 from mcpy.lang.conditions import ALWAYS, Condition
-from mcpy.manifest.dependencies import Dependency, Option, read_dependencies, read_features, read_option
-from mcpy.manifest.layers import Item, Layer, read_layer
+from mcpy.manifest.dependencies import (
+    Dependency,
+    Option,
+    patched,
+    read_dependencies,
+    read_features,
+    read_option,
+    read_patches,
+)
+from mcpy.manifest.layers import C_STANDARDS, CXX_STANDARDS, Item, Layer, read_layer
 from mcpy.manifest.node import Node, valid_name
 from mcpy.manifest.profiles import Profiles, read_profiles
 from mcpy.manifest.targets import ActionSpec, TargetSpec, read_action, read_target
@@ -22,17 +31,15 @@ from mcpy.model.toolkits import SYSTEM, VERSION
 
 _TABLES = (
     *("package", "build", "target", "targets", "actions", "profile", "floors", "toolkits"),
-    *("dependencies", "dev-dependencies", "features", "options", "capabilities", "workspace"),
+    *("dependencies", "dev-dependencies", "features", "options", "capabilities", "workspace", "patch"),
 )
 # A workspace's root that is no package has only these, and a name that no package can have.
-_ROOT_TABLES = ("workspace", "profile", "toolkits", "capabilities", "floors")
+_ROOT_TABLES = ("workspace", "profile", "toolkits", "capabilities", "floors", "patch")
 _NO_PACKAGE = "~workspace"
 _PACKAGE_KEYS = (
     *("name", "version", "description", "license", "standard", "c_standard"),
     *("provides", "exclusive", "requires", "rule_packs"),
 )
-_CXX_YEARS = ("98", "03", "11", "14", "17", "20", "23", "26")
-_C_YEARS = ("89", "90", "99", "11", "17", "18", "2x", "23")
 _SYSTEMS = ("linux", "macos", "windows", "freebsd", "netbsd", "openbsd", "android")
 _PROCESSORS = ("x86_64", "x86", "aarch64", "arm", "riscv64", "ppc64le", "s390x", "loongarch64")
 
@@ -58,6 +65,7 @@ class Manifest(NamedTuple):
     toolkits: Mapping[str, Item]
     dependencies: tuple[Dependency, ...]
     dev_dependencies: tuple[Dependency, ...]
+    patches: Mapping[str, Dependency]
     features: Mapping[str, tuple[str, ...]]
     options: Mapping[str, Option]
     pins: Mapping[str, Item]
@@ -66,6 +74,14 @@ class Manifest(NamedTuple):
     @property
     def is_package(self) -> bool:
         return self.name != _NO_PACKAGE
+
+    def patched(self, patches: Mapping[str, Dependency]) -> Manifest:
+        def each(dependencies: tuple[Dependency, ...]) -> tuple[Dependency, ...]:
+            return tuple(patched(d, patches[d.name]) if d.name in patches else d for d in dependencies)
+
+        return self._replace(
+            dependencies=each(self.dependencies), dev_dependencies=each(self.dev_dependencies)
+        )
 
     def all_layers(self) -> Iterator[Layer]:
         profiles = [layer for _, layers in self.profiles.values() for layer in layers]
@@ -111,8 +127,8 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
         file=root.file,
         name=package.require("name", 'name = "…"').parsed(valid_name),
         version=inherited("version", "0.0.0").parsed(valid_version),
-        standard=inherited("standard", "c++17").choice([p + y for p in ("c++", "gnu++") for y in _CXX_YEARS]),
-        c_standard=inherited("c_standard", "c11").choice([p + y for p in ("c", "gnu") for y in _C_YEARS]),
+        standard=inherited("standard", "c++17").choice(CXX_STANDARDS),
+        c_standard=inherited("c_standard", "c11").choice(C_STANDARDS),
         provides=package.strings("provides"),
         exclusive=package.strings("exclusive"),
         requires=package.strings("requires"),
@@ -127,6 +143,7 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
         toolkits={name: Item(n.parsed(_toolkit), n.at) for name, n in root.child("toolkits", {}).entries()},
         dependencies=tuple(dependencies),
         dev_dependencies=tuple(for_tests),
+        patches=read_patches(root.child("patch", {})),
         features=read_features(root.child("features", {}), dependencies),
         options={name: read_option(name, node) for name, node in root.child("options", {}).entries()},
         pins={name: Item(node.of(str), node.at) for name, node in _dotted(root.child("capabilities", {}))},
@@ -150,6 +167,24 @@ def bare_manifest(name: str, origin: str) -> Manifest:
     """For a dependency that has none: one library, which only passes settings on."""
     table = {"package": {"name": name}, "targets": {name: {"kind": "lib", "sources": []}}}
     return read_manifest(Node(table, origin, "", []))
+
+
+def described_manifest(name: str, node: Node) -> Manifest:
+    """For a dependency that has none, from the settings that were written where it is named."""
+    bare, node = bare_manifest(name, node.file), node._replace(conditions=[])
+    layer = read_layer(node, others=("standard", "c_standard"))
+    public = {key: items for key, items in layer.lists.items() if key in ("include_dirs", "defines", "deps")}
+    private = {key: items for key, items in layer.lists.items() if key not in public}
+    layer = replace(layer, lists=private, public=Layer(node.at, lists=public), sources=layer.sources or ())
+    for condition, at in node.conditions:
+        check_condition(condition, at, bare)
+    return bare._replace(
+        file=node.at,
+        targets=(TargetSpec(name, "lib", layer),),
+        standard=node.child("standard", bare.standard).choice(CXX_STANDARDS),
+        c_standard=node.child("c_standard", bare.c_standard).choice(C_STANDARDS),
+        conditions=tuple(node.conditions),
+    )
 
 
 def valid_version(text: str) -> str:

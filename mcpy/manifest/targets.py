@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mcpy.lang.conditions import ALWAYS, Condition
@@ -12,6 +12,7 @@ from mcpy.manifest.node import Node, valid_name
 
 KINDS = ("bin", "lib", "shared", "module", "test")
 ROLES = ("source", "object", "artifact", "check")
+_MOST = 100_000
 
 # The keys that only some kinds of target take.
 _KINDS_OF_KEY = {
@@ -24,6 +25,11 @@ _KINDS_OF_KEY = {
     "python": ("module",),
     "timeout": ("test",),
     "needs_device": ("test",),
+    "devices": ("test",),
+    "command": ("test",),
+    "labels": ("test",),
+    "locks": ("test",),
+    "ranks": ("bin", "test"),
 }
 _ACTION_KEYS = (
     "role",
@@ -64,7 +70,14 @@ class TargetSpec:
     host: bool = False
     whole_archive: bool = False
     timeout: float = 300
-    needs_device: bool = False
+    # How many it needs to itself.
+    devices: int = 0
+    # For a test that is not compiled.
+    command: tuple[Item, ...] = ()
+    labels: tuple[str, ...] = ()
+    locks: tuple[str, ...] = ()
+    # How many copies its launcher starts. With 0, it has no launcher.
+    ranks: int = 0
     data: tuple[Item, ...] = ()
     soversion: str = ""
     python: bool = False
@@ -102,7 +115,7 @@ def read_target(name: str, node: Node) -> TargetSpec:
     return TargetSpec(
         name=name,
         kind=kind,
-        layer=layer,
+        layer=replace(layer, sources=()) if "command" in node else layer,
         each=_each(node),
         output=_optional_item(node, "output"),
         args=read_items(node.child("args", [])),
@@ -111,12 +124,39 @@ def read_target(name: str, node: Node) -> TargetSpec:
         host=node.get("host", bool, False),
         whole_archive=node.get("whole_archive", bool, False),
         timeout=timeout.value,
-        needs_device=node.get("needs_device", bool, False),
+        devices=_count(node, "devices") or int(node.get("needs_device", bool, False)),
+        command=_test_command(node),
+        labels=node.strings("labels"),
+        locks=node.strings("locks"),
+        ranks=_count(node, "ranks"),
         data=read_items(node.child("data", [])),
         soversion=_soversion(node.child("soversion")) if "soversion" in node else "",
         python=bool(python.value),
         abi3=isinstance(python.of(bool, str), str) and bool(python.choice(["abi3"])),
     )
+
+
+def _count(target: Node, key: str) -> int:
+    node = target.child(key, 0)
+    if key in target and not 0 < node.of(int) <= _MOST:
+        raise node.error(
+            f"{node.value} is not a number of {key}", f"give one from 1 to {_MOST:,}, or leave it out"
+        )
+    return node.of(int)
+
+
+def _test_command(target: Node) -> tuple[Item, ...]:
+    if "command" not in target:
+        return ()
+    for key in (key for key in ("sources", "output") if key in target):
+        raise target.child(key).error(f"a test with a `command` has no `{key}`", "keep one of the two")
+    return _command(target.child("command"))
+
+
+def _command(node: Node) -> tuple[Item, ...]:
+    if isinstance(node.value, str) or not node.elements():
+        raise node.error("a command is a list of words", 'write ["program", "argument"]; no shell reads it')
+    return read_items(node)
 
 
 def _soversion(node: Node) -> str:
@@ -126,11 +166,7 @@ def _soversion(node: Node) -> str:
 def read_action(name: str, node: Node) -> ActionSpec:
     node.only(_ACTION_KEYS)
     role = node.require("role", 'role = "source", or one of ' + ", ".join(ROLES[1:])).choice(ROLES)
-    command = node.require("command", 'command = ["program", "argument"]')
-    if isinstance(command.value, str) or not command.elements():
-        raise command.error(
-            "a command is a list of words", 'write ["program", "argument"]; no shell reads it'
-        )
+    command = _command(node.require("command", 'command = ["program", "argument"]'))
     if role != "check" and not node.child("outputs", []).elements():
         raise node.error(f"an action in the role `{role}` needs outputs", 'add outputs = ["${gen}/NAME"]')
     if role != "check" and "blocking" in node:
@@ -139,7 +175,7 @@ def read_action(name: str, node: Node) -> ActionSpec:
         name=name,
         at=node.at,
         role=role,
-        command=read_items(command),
+        command=command,
         inputs=read_items(node.child("inputs", [])),
         outputs=read_items(node.child("outputs", [])),
         depfile=_optional_item(node, "depfile"),

@@ -50,6 +50,11 @@ class Options(Value):
     runner: list[str] | None = None
     no_skip: bool = False
     listing: bool = False
+    no_run: bool = False
+    labels: Sequence[str] = ()
+    failed: bool = False
+    repeat: int = 1
+    show_output: bool = False
     junit: str | None = None
     # The git revision of --affected.
     affected: str | None = None

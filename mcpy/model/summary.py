@@ -25,10 +25,17 @@ class Goal(Value):
     needs: list[str]
     # The words before its path. None if it is for another machine, and there are none.
     runner: list[str] | None
+    # The words before those, which start its `ranks`; and those in place of its path, if it is a command.
+    launcher: list[str]
+    command: list[str]
     args: list[str]
     env: dict[str, str]
     cwd: str | None
     timeout: float
+    devices: int
+    ranks: int
+    labels: list[str]
+    locks: list[str]
     skip: str | None
     # Whether it may be a test framework's program, with cases of its own.
     may_have_cases: bool
@@ -64,6 +71,8 @@ class Summary(Value):
     diagnostics: list[Diagnostic]
     # What to say before a program or a test runs.
     on_running: list[Diagnostic]
+    # For each device that tests take turns on, the variables that show a program only that one.
+    device_slots: list[dict[str, str]]
     # The files that the planner wrote in `dir`.
     planner_files: list[str]
 

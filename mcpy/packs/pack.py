@@ -139,6 +139,14 @@ class Pack:
         """For the host pack: the end of a link command."""
         raise NotImplementedError("has no `link_words` method")
 
+    def rank_launcher(self, ctx: Context, ranks: int) -> Sequence[str]:
+        """For the host pack: the words before a program's that start so many ranks of it."""
+        raise NotImplementedError("has no `rank_launcher` method")
+
+    def placeholder(self, name: str) -> str | None:
+        """The path that `${PACK.NAME}` stands for, if it is one of this pack's."""
+        return None
+
     def offer(self, ctx: Context, name: str) -> Settings:
         raise NotImplementedError(f"offers `{name}`, but has no `offer` method")
 

@@ -40,8 +40,10 @@ class Probe(Machine):
         """Something for `doctor` to point out, which is no concern of a build."""
         self._findings.advice.append(diagnostic("note", code, text, **details))
 
-    def device(self, name: str, arch: str, *, software: bool = False) -> None:
-        self._findings.devices.append(Device(name, arch, software))
+    def device(
+        self, name: str, arch: str, *, software: bool = False, selector: tuple[str, str] | None = None
+    ) -> None:
+        self._findings.devices.append(Device(name, arch, software, selector))
 
     def installation(self, path: AnyPath, why: str, *, chosen: bool = False) -> None:
         """A toolkit that was seen on this machine, for `doctor` to list."""

@@ -95,7 +95,7 @@ def resolve_project(request: Request, findings: Findings, reporter: Reporter) ->
         problem, help = "this workspace has no members", "start one with `mcpy new NAME`"
         raise Error("manifest-invalid", problem, at=f"{layout.MANIFEST}, workspace.members", help=help)
     profile, profile_layers = choose_profile(written.root.manifest.profiles, request.profile)
-    accel = requested_accel(request, written.root.manifest)
+    accel = requested_accel(request, written.root.manifest, findings)
     truths = build_truths(accel.accel, profile.name, request.target)
     loader = Loader(written.packages, request, findings.reads, reporter)
     packages = resolve(written.packages, request, truths, loader, findings)

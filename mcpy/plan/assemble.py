@@ -152,7 +152,8 @@ class _Assembler:
             pieces, own.needs, compiled, extra, with_device_packs=bool(packs - {HOST})
         )
         check_consumed(context, builder, target, sources, empty=not built.objects)
-        if not built.objects and target.kind in ("bin", "test") and not self._libraries(target):
+        is_program = target.kind in ("bin", "test") and not target.spec.command
+        if is_program and not built.objects and not self._libraries(target):
             help = "put them under src/, or list them in `sources`"
             raise Error("glob-empty", f"{target.key} has no sources", at=target.spec.layer.at, help=help)
         return settings
@@ -188,6 +189,8 @@ class _Assembler:
 
     def _link(self, target: Target, settings: Settings) -> None:
         context, builder, built = self._context, self._builder, self._built
+        if target.spec.command:
+            return
         for program in (need.target for need in built[target].needs if need.objects):
             if built[program].lent is None:
                 lent = linking.lend(context, builder, program, built[program])
@@ -201,12 +204,12 @@ class _Assembler:
 
     def _needs(self, target: Target) -> list[Target]:
         """What it links, and the targets whose files its actions, settings or arguments name."""
-        own = self._evaluator.own(target)
+        own, spec = self._evaluator.own(target), target.spec
         files = [path for action in self._builder.actions_of(target) for path in action.inputs]
         for settings in (*(piece.settings for piece in own.pieces), *(each for _, _, each in own.flags)):
             files += [*settings.compile_inputs, *settings.link_inputs]
         if target.kind in ("bin", "test"):
-            Scope.of(self._context, target).words([*target.spec.args, *target.spec.env.values()], used=files)
+            Scope.of(self._context, target).words([*spec.command, *spec.args, *spec.env.values()], used=files)
         return [*(need.target for need in own.needs), *self._makers(files)]
 
     def _makers(self, files: Iterable[str]) -> list[Target]:

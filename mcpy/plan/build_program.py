@@ -121,7 +121,12 @@ class ProgramContext(PackContext):
 def run_program(context: PlanContext, builder: Builder, package: Package) -> None:
     reads, gen = context.reads, context.config.dir.gen(package.name)
     path = layout.shorten(os.path.join(package.dir, layout.BUILD_PROGRAM))
-    if builder.installed(package) or not package.manifest.is_package or not reads.is_file(path):
+    if (
+        builder.installed(package)
+        or package.is_described
+        or not package.manifest.is_package
+        or not reads.is_file(path)
+    ):
         return
     builder.add_program(package)
     reads.watch(path)

@@ -51,6 +51,7 @@ def evaluate(layer: Layer, scope: Scope) -> Settings:
         visibility=(layer.visibility,) if layer.visibility else (),
         pch=(_header(layer.pch, scope),) if layer.pch else (),
         unity=(layer.unity,) if layer.unity else (),
+        standards=(layer.standard,) if layer.standard else (),
         options=tuple(options),
         compile_inputs=tuple(map(shorten, compile_inputs)),
         link_inputs=tuple(map(shorten, link_inputs)),

@@ -46,7 +46,7 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
         run_time_files.declare(context, builder, package)
         actions.declare_written(context, builder, package)
         run_program(context, builder, package)
-    no_device = review.review_backends(context, builder)
+    devices = review.review_backends(context, builder)
     findings.check_floors()
 
     # Then the compiles and links of the project's own targets, and of all that those need.
@@ -61,6 +61,6 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
     findings.check_floors()  # Packs may have stated more while they compiled.
 
     graph = builder.graph()
-    summary = summarize(context, builder, assembly, no_device)
+    summary = summarize(context, builder, assembly, devices)
     usable = interfaces.interfaces(context, builder, assembly, archive) if archive else {}
     return Plan(context.config.result(), graph, summary, context, builder, assembly, usable)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mcpy.base.errors import Diagnostic, diagnostic
+from mcpy.machine.findings import Device
 from mcpy.packs import user_code
 from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
@@ -12,9 +14,38 @@ from mcpy.plan.entries import unknown_sources
 from mcpy.plan.pack_context import PackContext
 
 
-def review_backends(context: PlanContext, builder: Builder) -> str | None:
-    """Let each backend's pack judge the build. Returns why no device here can run it, if none can."""
-    config, reasons = context.config, []
+class Usable(NamedTuple):
+    """The devices that can run the build, by backend, and why some backends have none."""
+
+    devices: list[list[Device]]
+    reasons: list[str]
+
+    def lack(self, wanted: int) -> str | None:
+        """Why a test that needs so many cannot run."""
+        if wanted and not self.devices:
+            return "; ".join(self.reasons) or "this build has no accelerator"
+        if wanted > (count := min(map(len, self._scheduled), default=0)):
+            return f"it needs {wanted} devices, and this machine has {count} that can run this build"
+        return None
+
+    @property
+    def slots(self) -> list[dict[str, str]]:
+        """For each device that tests take turns on, the variables that show a program only that one."""
+        if all(device.software for devices in self._scheduled for device in devices):
+            return []
+        rows = zip(*self._scheduled, strict=False)
+        return [dict(device.selector for device in row if device.selector) for row in rows]
+
+    @property
+    def _scheduled(self) -> list[list[Device]]:
+        """A test does not say which backend it is for. Those that can hide devices decide, if any can."""
+        hardware = [devices for devices in self.devices if not all(each.software for each in devices)]
+        return [devices for devices in hardware if devices[0].selector] or hardware or self.devices
+
+
+def review_backends(context: PlanContext, builder: Builder) -> Usable:
+    """Let each backend's pack judge the build."""
+    config, usable = context.config, Usable([], [])
     for backend in config.accel:
         pack = config.backends[backend.name]
         ctx = PackContext(context, builder, context.root, pack)
@@ -31,12 +62,13 @@ def review_backends(context: PlanContext, builder: Builder) -> str | None:
                 help=f"to run here, add {device.arch} to the accel",
             )
         if not devices:
-            reasons.append(f"this machine has no {backend.name} device")
+            usable.reasons.append(f"this machine has no {backend.name} device")
         elif unfit.keys() >= set(devices):
-            reasons.append(f"the {devices[0].name} ({devices[0].arch}) cannot run {backend}")
-    if len(reasons) < len(config.backends):
-        return None
-    return "; ".join(reasons) or "this build has no accelerator"
+            usable.reasons.append(f"the {devices[0].name} ({devices[0].arch}) cannot run {backend}")
+        else:
+            fit = [device for device in devices if device not in unfit]
+            usable.devices.append([device for device in fit if not device.software] or fit)
+    return usable
 
 
 def warn_of_unused_backends(context: PlanContext, builder: Builder) -> None:

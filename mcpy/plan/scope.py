@@ -14,6 +14,7 @@ from mcpy.lang import globs, placeholders
 from mcpy.lang.conditions import Condition, Truths
 from mcpy.manifest.layers import Item
 from mcpy.manifest.targets import Each
+from mcpy.packs import user_code
 from mcpy.packs.words import File
 from mcpy.plan.commands import as_argument
 from mcpy.plan.context import PlanContext
@@ -179,11 +180,27 @@ class Scope:
         if kind == "target" and rest and self.context.members.by_name:
             used.append(output := self.context.members.built_file(package, rest))
             return File(output)
+        if rest and kind in self.context.packs.names and (path := self._of_pack(kind, rest)):
+            return File(path)
         raise Error(
             "manifest-invalid",
             f"there is no placeholder `${{{name[:80]}}}` here",
             help=suggest(name, {*plain, *_FORMS}) + " For a literal `${`, write `$${`",
         )
+
+    def _of_pack(self, rule: str, name: str) -> str | None:
+        pack = self.context.packs.get(rule)
+        if not self.context.config.is_active(pack):
+            raise Error(
+                "accel-mismatch",
+                f"`${{{rule}.{name}}}` has no value in a build without {pack.backend}",
+                build=self.context.config.describe(),
+                help=f"build with --accel {pack.backend}, or add when = 'accelerator = \"{pack.backend}\"'",
+            )
+        self.context.prober.probe(pack)
+        self.context.prober.tools_used.update(self.context.prober.probed[rule].tools)
+        with user_code.pack_blamed(rule):
+            return pack.placeholder(name)
 
     def _program(self, dependency: str, name: str) -> str:
         """One that a `conda` dependency brings."""

@@ -123,7 +123,7 @@ class Evaluator:
                         ]
                 except Error as error:
                     raise error.located(item.at) from None
-        if target.kind == "test":
+        if target.kind == "test" and not target.spec.command:
             needs += self._for_tests(target.package, needs)
         if not target.spec.host:
             needs += self._default_needs(target) if default_needs else ()
@@ -178,6 +178,8 @@ class Evaluator:
     def _default_needs(self, target: Target) -> list[Need]:
         """With no `deps`: a program takes its package's libraries, and any target its dependencies'."""
         member = self._context.members[target.package.name]
+        if target.spec.command:  # It may load them, or import them.
+            return [Need(t, public=False) for t in member.targets.values() if t.kind in ("shared", "module")]
         needs = self._libraries_of([target.package.name]) if target.kind in ("bin", "test") else []
         if target.kind == "test" and not needs and not target.takes_package_sources:
             programs = [each for each in member.targets.values() if each.kind == "bin" and not each.spec.host]

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import os
 
+from mcpy.configure.registry import HOST
+from mcpy.manifest.targets import TargetSpec
 from mcpy.model.summary import Goal, Summary
+from mcpy.packs import user_code
 from mcpy.plan import python
 from mcpy.plan.assemble import Assembly
 from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
-from mcpy.plan.review import software_devices
+from mcpy.plan.pack_context import PackContext
+from mcpy.plan.review import Usable, software_devices
 from mcpy.plan.scope import Scope
 from mcpy.plan.settings import join
 from mcpy.plan.targets import Target
 from mcpy.platform.libraries import PYTHON_MODULE
 
 
-def summarize(context: PlanContext, builder: Builder, assembly: Assembly, no_device: str | None) -> Summary:
-    """`no_device` is why the tests that need a device are skipped, if they are."""
+def summarize(context: PlanContext, builder: Builder, assembly: Assembly, usable: Usable) -> Summary:
     root, own = context.root, context.own_members()
     skipped = [target for member in own for target in member.targets.values() if target.skip]
     targets = [*assembly.built, *assembly.refused, *skipped]
@@ -26,17 +29,16 @@ def summarize(context: PlanContext, builder: Builder, assembly: Assembly, no_dev
         membership=context.membership,
         accel=str(context.config.accel),
         dir=context.config.dir.path,
-        goals={target.key: _goal(context, builder, assembly, target, no_device) for target in targets},
+        goals={target.key: _goal(context, builder, assembly, target, usable) for target in targets},
         off=[name for member in own for name, targets in member.named.items() if not targets],
         diagnostics=builder.findings.diagnostics,
         on_running=list(software_devices(context)),
+        device_slots=usable.slots,
         planner_files=[],  # Known only once the graph is written.
     )
 
 
-def _goal(
-    context: PlanContext, builder: Builder, assembly: Assembly, target: Target, no_device: str | None
-) -> Goal:
+def _goal(context: PlanContext, builder: Builder, assembly: Assembly, target: Target, usable: Usable) -> Goal:
     spec, scope, built = target.spec, Scope.of(context, target), assembly.built.get(target)
     refusal = assembly.refused.get(target)
     private = (context.config.dir.gen(""), f"{context.config.dir.path}/obj/")
@@ -53,11 +55,17 @@ def _goal(
         ],
         runner=_runner(builder, target, scope),
         needs=list(dict.fromkeys(each.key for each in assembly.needs.get(target, ()))),
+        launcher=_launcher(context, builder, target),
+        command=scope.words(spec.command, absolute=True),
         args=scope.words(spec.args, absolute=True),
         env=scope.variables(spec.env, None, absolute=True),
         cwd=os.path.abspath(scope.paths([spec.cwd])[0]) if spec.cwd else None,
         timeout=spec.timeout,
-        skip=target.skip or (no_device if spec.needs_device else None),
+        devices=spec.devices,
+        ranks=spec.ranks,
+        labels=list(spec.labels),
+        locks=list(spec.locks),
+        skip=target.skip or usable.lack(spec.devices) or _without_command(spec, scope),
         may_have_cases=target.kind == "test" and bool(target.package.dev_dependencies),
         is_python_module=spec.python or bool(PYTHON_MODULE.search(target.output)),
         stable_abi=python.stable_abi(join(built.pieces)) if built and spec.abi3 else 0,
@@ -65,9 +73,23 @@ def _goal(
     )
 
 
+def _without_command(spec: TargetSpec, scope: Scope) -> str | None:
+    return "no word of its command is on" if spec.command and not scope.words(spec.command) else None
+
+
+def _launcher(context: PlanContext, builder: Builder, target: Target) -> list[str]:
+    if not target.spec.ranks:
+        return []
+    pack = context.packs.get(HOST)
+    with user_code.pack_blamed(pack.name):
+        return list(
+            pack.rank_launcher(PackContext(context, builder, target.package, pack), target.spec.ranks)
+        )
+
+
 def _runner(builder: Builder, target: Target, scope: Scope) -> list[str] | None:
     """The last `runner` that applies. A program for another machine cannot run without one."""
-    if target.for_build:
+    if target.for_build or target.spec.command:
         return []
     for layer in reversed([*builder.package_layers(target.package), *builder.target_layers(target)]):
         if layer.runner is not None and scope.holds(layer.when):

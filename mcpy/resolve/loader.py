@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from mcpy.base import layout
 from mcpy.base.errors import Error, suggest
@@ -11,9 +11,9 @@ from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter
 from mcpy.lang.conditions import ALWAYS
 from mcpy.machine.tools import Machine
-from mcpy.manifest.dependencies import KINDS, Dependency
-from mcpy.manifest.load import bare_manifest, read_manifest
-from mcpy.manifest.node import read_toml
+from mcpy.manifest.dependencies import KINDS, Dependency, patched
+from mcpy.manifest.load import bare_manifest, described_manifest, read_manifest
+from mcpy.manifest.node import Node, read_toml
 from mcpy.manifest.workspace import Workspaces
 from mcpy.model.request import Request
 from mcpy.resolve import git, pkg_config
@@ -22,7 +22,9 @@ from mcpy.resolve.package import Package
 
 
 class Loader:
-    def __init__(self, own: Iterable[Package], request: Request, reads: Reads, reporter: Reporter) -> None:
+    def __init__(self, own: Sequence[Package], request: Request, reads: Reads, reporter: Reporter) -> None:
+        """`own` starts with the root."""
+        self._patches = own[0].manifest.patches
         self.lock = Lock(reads)
         self.used: set[Pin] = set()
         self._request = request
@@ -34,6 +36,11 @@ class Loader:
     def load(self, dependency: Dependency) -> Package:
         try:
             package = self._load(dependency)
+            if (
+                package.name != dependency.name and package.name in self._patches
+            ):  # It goes by another name here.
+                dependency = patched(dependency._replace(name=package.name), self._patches[package.name])
+                package = self._load(dependency)
             if not dependency.foreign:
                 check_version(dependency, package)
         except Error as error:
@@ -53,6 +60,9 @@ class Loader:
             commit = self._commit(dependency)
             directory = self._reads.real_path(os.path.join(git.checkout_dir(commit), dependency.subdir))
             origin = " ".join(filter(None, ["git", dependency.location, dependency.reference, commit[:10]]))
+        elif dependency.source == "url":
+            directory = self._reads.real_path(os.path.join(self._archive(dependency), dependency.subdir))
+            origin = f"url {dependency.location} {dependency.reference[:10]}"
         else:
             directory = self._reads.real_path(os.path.join(dependency.base, dependency.location))
             if not os.path.isabs(dependency.base) and not os.path.isabs(dependency.location):
@@ -60,10 +70,15 @@ class Loader:
             origin = f"{dependency.source} {layout.shorten(directory)}"
         if dependency.foreign:
             return self._foreign(dependency, layout.shorten(directory), origin)
+        if dependency.description and self._reads.type(directory) == "directory":
+            return self._described(dependency.name, dependency.description, layout.shorten(directory), origin)
         if not self._reads.is_file(os.path.join(directory, layout.MANIFEST)):
-            help = "correct its `subdir`" if dependency.source == "git" else "correct its `path`"
+            help = "correct its `path`" if dependency.source == "path" else "correct its `subdir`"
+            if self._reads.type(directory) == "directory":
+                help += ", or describe it there with `include_dirs` and `sources`"
             if self._reads.is_file(os.path.join(directory, "CMakeLists.txt")):
                 help = 'it is a CMake project: give the dependency build = "cmake" and its `targets`'
+                help += ", or describe it with `include_dirs` and `sources`"
             problem = f"there is no {layout.MANIFEST} for `{dependency.name}` in {directory}"
             raise Error("dependency-missing", problem, help=help)
         package = self._at(directory, origin)
@@ -73,7 +88,7 @@ class Loader:
         if (place := os.path.relpath(directory)) not in self._by_place:
             directory = layout.shorten(directory)
             node = read_toml(layout.shorten(os.path.join(directory, layout.MANIFEST)), self._reads)
-            manifest = read_manifest(node, self._workspaces.of(directory))
+            manifest = read_manifest(node, self._workspaces.of(directory)).patched(self._patches)
             self._by_place[place] = Package(manifest, directory, origin, manifest.version)
         return self._by_place[place]
 
@@ -94,6 +109,37 @@ class Loader:
         fresh = Package(bare_manifest(dependency.name, origin), directory, origin, "", foreign=dependency)
         return self._by_place.setdefault(origin + asked, fresh)
 
+    def _described(self, name: str, description: Node, directory: str, origin: str) -> Package:
+        key = f"{directory} {name} {sorted(description.value.items())}"
+        if key not in self._by_place:
+            manifest = described_manifest(name, description)
+            self._by_place[key] = Package(manifest, directory, origin, "", is_described=True)
+        return self._by_place[key]
+
+    def _archive(self, dependency: Dependency) -> str:
+        from mcpy.resolve import archives
+
+        directory = archives.directory(dependency.reference)
+        if not self._is_fetched(directory):
+            self._begin_fetching(dependency, dependency.location)
+            archives.fetch(dependency.location, dependency.reference)
+        return directory
+
+    def _is_fetched(self, directory: str | None) -> bool:
+        for variable in layout.HOME_VARIABLES:
+            self._reads.env(variable)
+        return bool(directory and os.path.isdir(directory))
+
+    def _begin_fetching(self, dependency: Dependency, what: str) -> None:
+        if self._request.offline:
+            raise Error(
+                "offline",
+                f"`{dependency.name}` has not been fetched, and this command may not use the network",
+                needs=what,
+                help="run `mcpy fetch` where there is a network",
+            )
+        self._reporter.status("Fetching", f"{dependency.name} from {dependency.location}")
+
     def _commit(self, dependency: Dependency) -> str:
         name, url, reference = dependency.name, dependency.location, dependency.reference
         commit = self.lock.commit(url, reference)
@@ -106,17 +152,8 @@ class Loader:
             )
         if git.COMMIT.fullmatch(reference.removeprefix("rev=")):
             commit = commit or reference.removeprefix("rev=")
-        for variable in layout.HOME_VARIABLES:
-            self._reads.env(variable)
-        if commit is None or not os.path.isdir(git.checkout_dir(commit)):
-            if self._request.offline:
-                raise Error(
-                    "offline",
-                    f"`{name}` has not been fetched, and this command may not use the network",
-                    needs=f"{url} {commit or reference}",
-                    help="build once without --offline",
-                )
-            self._reporter.status("Fetching", f"{name} from {url}")
+        if not self._is_fetched(commit and git.checkout_dir(commit)) or commit is None:
+            self._begin_fetching(dependency, f"{url} {commit or reference}")
             local = os.path.abspath(os.path.join(dependency.base, url))
             commit = git.fetch(local if os.path.exists(local) else url, reference, commit)
         pin = Pin(name, url, reference, commit)

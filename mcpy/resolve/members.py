@@ -15,7 +15,7 @@ from mcpy.manifest.workspace import Workspaces
 from mcpy.model.members import Membership
 from mcpy.resolve.package import Package
 
-_ROOT_ONLY = ("toolkits", "profile", "capabilities")
+_ROOT_ONLY = ("toolkits", "profile", "capabilities", "patch")
 
 
 class Written(NamedTuple):
@@ -33,6 +33,7 @@ class Written(NamedTuple):
 def load_project(reads: Reads) -> Written:
     workspace = Workspaces(reads).at(".")
     manifest = read_manifest(workspace.root if workspace else read_toml(layout.MANIFEST, reads), workspace)
+    manifest = manifest.patched(manifest.patches)
     root = Package(manifest, ".", "the root", manifest.version)
     members = [root] if manifest.is_package else []
     warnings: list[Diagnostic] = []
@@ -43,7 +44,7 @@ def load_project(reads: Reads) -> Written:
         if "workspace" in node:
             help = "remove the table, or `exclude` this directory in the root"
             raise node.child("workspace").error("a member cannot be a workspace too", help)
-        own = read_manifest(node, workspace)
+        own = read_manifest(node, workspace).patched(manifest.patches)
         members.append(Package(own, directory, f"path {directory}", own.version))
         warnings += _ignored(node, has_other_accel=own.accel not in (None, manifest.accel))
 

@@ -47,6 +47,8 @@ class Package:
     modules: Mapping[bool, Module | Error] = field(default_factory=dict)
     # What asked for it, if it has no manifest and finding it waits for the compilers.
     foreign: Dependency | None = None
+    # Its manifest was made from the line that names it, and no file in its directory is meant for mcpy.
+    is_described: bool = False
 
     @property
     def name(self) -> str:

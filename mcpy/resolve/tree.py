@@ -54,7 +54,19 @@ def resolve(
     order = needs_first([*names[1:], *for_tests, root.name], lambda name: packages[name].needs, "packages")
     # A dependency that is off may lead to pinned ones, so unused pins go only when none is.
     declared = [(package, each) for package in found.values() for each in _declared(package, names)]
-    if not request.locked and all(each in p.asks or each.source == "conda" for p, each in declared):
+    asked = {*found, *(each.name for _, each in declared)}
+    for name, patch in root.manifest.patches.items():
+        if name not in asked:
+            help = suggest(name, asked - set(names))
+            findings.warn(
+                "dependency-missing", f"nothing asks for `{name}`, which is patched", at=patch.at, help=help
+            )
+    # The pin of what is patched stays for when the patch goes.
+    if (
+        not request.locked
+        and not root.manifest.patches
+        and all(each in p.asks or each.source == "conda" for p, each in declared)
+    ):
         loader.lock.pins = loader.used
         loader.lock.keep_only([each.requirement for _, each in declared if each.source == "conda"])
     for name in order:

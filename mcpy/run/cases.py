@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import itertools
-import os
 import re
-import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from mcpy.base.errors import Error
 from mcpy.model.summary import Goal
-from mcpy.run import programs
+from mcpy.run.tests import capture
+
+_LONGEST_LIST = 1 << 28
 
 
 class Case(NamedTuple):
@@ -54,19 +55,12 @@ def cases_of(goal: Goal) -> list[Goal]:
 
 def _listed(goal: Goal, framework: Framework) -> str:
     """If it fails at this, running it whole will show why."""
-    command, env = [*programs.command_of(goal), *framework.listing], {**os.environ, **goal.env}
+    asked = goal.replace(launcher=[], args=[*goal.args, *framework.listing])
     try:
-        done = subprocess.run(
-            command,
-            cwd=goal.cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=goal.timeout,
-        )
-    except (OSError, subprocess.TimeoutExpired):
+        status, output = capture(asked, set(), kept=_LONGEST_LIST)
+    except Error:
         return ""
-    return "" if done.returncode else os.fsdecode(done.stdout)
+    return output + "\n" if status == 0 else ""
 
 
 def _of_googletest(text: str) -> Iterator[Case]:

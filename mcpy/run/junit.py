@@ -25,6 +25,8 @@ def render(package: str, results: Sequence[Verdict]) -> bytes:
         if result.status != "passed":
             tag = "failure" if result.status == "failed" else "skipped"
             ElementTree.SubElement(case, tag, message=clean(result.reason)).text = clean(result.output)
+        elif result.output:
+            ElementTree.SubElement(case, "system-out").text = clean(result.output)
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return document + b"\n"

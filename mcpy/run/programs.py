@@ -15,12 +15,13 @@ from mcpy.platform import lifeline, processes
 
 
 def run(goal: Goal, arguments: list[str], caller: str, reporter: Reporter) -> int:
-    reporter.status("Running", str(goal.path))
+    reporter.status("Running", goal.path or goal.name)
     return spawn([*command_of(goal), *arguments], goal.cwd or caller, goal.env, reporter)
 
 
 def command_of(goal: Goal) -> list[str]:
-    return [*(goal.runner or ()), os.path.abspath(str(goal.path)), *goal.args]
+    program = goal.command or [os.path.abspath(str(goal.path))]
+    return [*goal.launcher, *(goal.runner or ()), *program, *goal.args]
 
 
 def spawn(command: list[str], cwd: str, env: dict[str, str], reporter: Reporter) -> int:
@@ -54,7 +55,7 @@ def not_started(program: str, cwd: str | None, error: OSError) -> Error:
     if error.errno == errno.ENOENT and not (
         "/" in program and os.path.exists(os.path.join(cwd or "", program))
     ):
-        help = "install it, or correct --runner or the manifest's `runner`"
+        help = "install it, or correct --runner, or the manifest's `runner` or `command`"
         return Error("tool-missing", f"there is no program `{program}`", help=help)
     help = {
         errno.ENOENT: "install the interpreter or the loader that it names",

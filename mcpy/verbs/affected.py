@@ -38,7 +38,7 @@ def tests(plan: Plan, keys: Sequence[str], changed: Collection[str]) -> list[str
         goal, needed = summary.goals[key], goals.with_needs(summary, [key])
         files = (path for each in needed for path in plan.graph.aliases[build.alias("goal", each)])
         directory = goal.cwd or summary.membership.dirs[goal.package]
-        words = (*goal.args, *goal.env.values(), *(goal.runner or ()))
+        words = (*goal.command, *goal.args, *goal.env.values(), *(goal.runner or ()))
         named = [os.path.join(directory, name) for word in words if (name := word.rpartition("=")[2])]
         is_named = any(_is_within(path, os.path.realpath(name)) for name in named for path in changed)
         return goal.package in packages or is_named or not remade.isdisjoint(files)

@@ -55,7 +55,7 @@ def with_needs(summary: Summary, chosen: list[str]) -> list[str]:
 
 def runnable(goal: Goal, options: Options) -> Goal:
     """The goal with the runner that starts it."""
-    runner = goal.runner if goal.host else options.runner or goal.runner
+    runner = goal.runner if goal.host or goal.command else options.runner or goal.runner
     if runner is None:
         help = 'give a runner, such as --runner "qemu-aarch64 -L /usr/aarch64-linux-gnu", or set `runner`'
         raise Error("runner-missing", f"{goal.name} is built for another machine", help=help)

@@ -1,5 +1,7 @@
 """`mcpy run`."""
 
+import os
+
 from mcpy.base.errors import Error
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.manifest import roots
@@ -36,6 +38,9 @@ def run(
         with KeptOnFailure(built):
             reporter.report(summary.on_running)
             program = goals.runnable(summary.goals[key], options)
+            if program.command:  # Its words were written for its package's directory.
+                directory = os.path.abspath(summary.membership.dirs[program.package])
+                program = program.replace(cwd=program.cwd or directory)
             return Ran(status=programs.run(program, arguments, request.cwd, reporter), built=built)
 
 

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 
 from mcpy.base import records
 from mcpy.base.errors import Error, suggest
+from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Goal, Summary
 from mcpy.run import junit
 from mcpy.run.cases import cases_of
+from mcpy.run.history import History
 from mcpy.run.lock import BuildLock
 from mcpy.run.tests import Verdict, run_all
 from mcpy.verbs import goals
@@ -33,6 +35,7 @@ class Tested(Result):
                 "status": each.status,
                 "reason": each.reason,
                 "seconds": round(each.seconds, 3),
+                "output": each.output,
             }
             for each in self.verdicts
         ]
@@ -48,17 +51,33 @@ class Tested(Result):
         return 1 if any(each.status == "failed" for each in self.verdicts) else 0
 
 
-def test(start: str, request: Request, options: Options, patterns: list[str], reporter: Reporter) -> Tested:
+def test(
+    start: str,
+    request: Request,
+    options: Options,
+    patterns: list[str],
+    arguments: list[str],
+    reporter: Reporter,
+) -> Tested:
     with KeptOnFailure(Tested()), roots.in_project(start):
         with BuildLock(reporter) as lock:
             summary, keys, built = _build_tests(request, options, patterns, lock, reporter)
         with KeptOnFailure(built):
+            if options.no_run:
+                return Tested(built=built, listed=[])
             reporter.report(summary.on_running)
-            tests = _chosen_cases(summary, keys, patterns, options)
+            history = History(BuildDir(summary.dir))
+            tests = _chosen_cases(summary, keys, patterns, options, history)
             if options.listing:
                 verdicts = [Verdict(each.package, each.name, "listed") for each in tests.values()]
                 return Tested(built=built, verdicts=verdicts, listed=list(tests))
-            tested = Tested(built=built, verdicts=run_all(tests, options, reporter))
+            slowest_first = {
+                name: test.replace(args=[*test.args, *arguments])
+                for name, test in sorted(tests.items(), key=lambda item: -history.seconds(item[1]))
+            }
+            verdicts = run_all(slowest_first, summary.device_slots, options, reporter)
+            history.add(verdicts)
+            tested = Tested(built=built, verdicts=verdicts)
         with KeptOnFailure(tested):
             if options.junit:
                 records.write_if_changed(options.junit, junit.render(summary.package, tested.verdicts))
@@ -72,7 +91,7 @@ def _build_tests(
     if options.affected is None:
         summary, new_plan = current_plan(request, lock, reporter)
         with KeptOnFailure(summary.configured()):
-            keys = _matching(summary, request, patterns)
+            keys = _matching(summary, request, options, patterns)
             return summary, keys, build_goals(summary, keys, request, options, lock, reporter, new_plan)
 
     from mcpy import pipeline
@@ -82,7 +101,7 @@ def _build_tests(
     plan = pipeline.plan_and_write(request, lock, reporter)
     with KeptOnFailure(plan.configured):
         # Only a build finds out which headers each test reads, so all are built.
-        keys = _matching(plan.summary, request, patterns)
+        keys = _matching(plan.summary, request, options, patterns)
         built = build_goals(plan.summary, keys, request, options, lock, reporter)
     reached = affected.tests(plan, keys, changed)
     reporter.status("Affected", f"{len(reached)} of {len(keys)} tests, since {options.affected}")
@@ -94,7 +113,7 @@ def _runnable(summary: Summary, key: str, options: Options) -> Goal:
     return goal.replace(cwd=goal.cwd or os.path.abspath(summary.membership.dirs[goal.package]))
 
 
-def _matching(summary: Summary, request: Request, patterns: list[str]) -> list[str]:
+def _matching(summary: Summary, request: Request, options: Options, patterns: list[str]) -> list[str]:
     named = [pattern.partition("/")[0] for pattern in patterns if "/" in pattern]
     members = [*summary.membership.chosen(request), *filter(summary.membership.dirs.__contains__, named)]
     tests = {
@@ -115,22 +134,34 @@ def _matching(summary: Summary, request: Request, patterns: list[str]) -> list[s
         if not found:
             raise _no_match(pattern, [summary.goals[key] for key in tests])
         chosen.update(found)
-    return sorted(chosen)
+    return _narrowed(summary, sorted(chosen), options)
+
+
+def _narrowed(summary: Summary, keys: list[str], options: Options) -> list[str]:
+    """By --label and --failed."""
+    known = {label for key in keys for label in summary.goals[key].labels}
+    for label in (label for label in options.labels if label not in known):
+        raise Error("no-tests", f"no chosen test has the label `{label}`", help=suggest(label, known))
+    if options.labels:
+        keys = [key for key in keys if not set(options.labels).isdisjoint(summary.goals[key].labels)]
+    history = History(BuildDir(summary.dir))
+    return [key for key in keys if not options.failed or history.has_failed_case(summary.goals[key])]
 
 
 def _chosen_cases(
-    summary: Summary, keys: list[str], patterns: list[str], options: Options
+    summary: Summary, keys: list[str], patterns: list[str], options: Options, history: History
 ) -> dict[str, Goal]:
     """By their names in messages."""
     programs = [_runnable(summary, key, options) for key in keys]
     cases = [(program, case) for program in programs for case in cases_of(program)]
-    for pattern in patterns if options.affected is None else ():
+    for pattern in patterns if options.affected is None and not options.failed else ():
         if not any(_matches(pattern, each) for pair in cases for each in pair):
             raise _no_match(pattern, [case for _, case in cases])
     return {
         f"{case.package}/{case.name}" if summary.membership.is_workspace else case.name: case
         for program, case in cases
         if not patterns or any(_matches(pattern, each) for pattern in patterns for each in (program, case))
+        if not options.failed or history.has_failed(case) or history.has_failed(program) or case is program
     }
 
 

@@ -29,7 +29,7 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import flags, gnu
 
-from . import compilers, linkers, modules, runtimes
+from . import compilers, linkers, modules, mpi, runtimes
 from .compilers import Compiler
 
 _CXX = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP")
@@ -63,7 +63,7 @@ class Cc(Pack):
         ".HPP",
     )
     Options = Options
-    offers = tuple(_OFFERS)
+    offers = (*_OFFERS, "mpi")
     compilers = ("gcc", "clang")
     toolkit = "gcc"
     wheel_part = "manylinux"
@@ -113,7 +113,12 @@ class Cc(Pack):
                 ctx.fact("cc.glibc", main.glibc)
 
     def offer(self, ctx: Context, name: str) -> Settings:
+        if name == "mpi":
+            return mpi.settings(ctx)
         return Settings(host_flags=(_OFFERS[name],), ldflags=(_OFFERS[name],))
+
+    def rank_launcher(self, ctx: Context, ranks: int) -> Sequence[str]:
+        return mpi.launcher(ctx, ranks)
 
     def joins(self, extension: str, options: Any) -> bool:
         return extension not in _ASSEMBLY
@@ -204,7 +209,7 @@ class Cc(Pack):
             words += ["-shared", *_to_linker("-soname", link.soname)]
         run_paths = self._run_paths(ctx, link)
         if link.run_path:
-            words += runtimes.for_wheel(link, is_newer=is_cxx and bool(self.run_paths))
+            words += runtimes.for_wheel(ctx, link, compiler, is_pinned=bool(self.run_paths))
             # The linker still has to find what a program's libraries load.
             for path in (*link.settings.run_paths, *self.run_paths):
                 words += _to_linker("-rpath-link", path)

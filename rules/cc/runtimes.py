@@ -31,13 +31,18 @@ def for_users(ctx: Context, link: Link, compiler: Compiler, pinned: Sequence[str
     return replace(link, settings=link.settings + added)
 
 
-def for_wheel(link: Link, *, is_newer: bool) -> list[str]:
-    """A C++ library that `is_newer` than other machines' goes into the file.
-
-    It is hidden there, because the process may load another.
-    """
-    words = ["-static-libstdc++", "-Wl,--exclude-libs,libstdc++.a"] if is_newer else []
-    return words if link.profile.debug else [*words, "-Wl,--strip-debug"]
+def for_wheel(ctx: Context, link: Link, compiler: Compiler, *, is_pinned: bool) -> list[str]:
+    words = [] if link.profile.debug else ["-Wl,--strip-debug"]
+    if not is_pinned:
+        return words
+    # Its C++ library is newer than other machines'. It is hidden, because the process may load one of those.
+    words += ["-static-libstdc++", "-Wl,--exclude-libs,libstdc++.a", "-Wl,--gc-sections"]
+    # conda's gcc adds a run path to its own directory, unless it is given other specs.
+    specs = ctx.run([compiler.tool, "-print-file-name=specs"]).stdout.strip()
+    if found := os.path.isabs(specs) and re.search(r"\*link_command:\n(.+\n?)+", ctx.read(specs)):
+        text = re.sub(r"%\{!static:-rpath [^}]*\}", "", found[0])
+        words.append(f"-specs={os.path.relpath(ctx.write(ctx.scratch / 'wheel.specs', text + os.linesep))}")
+    return words
 
 
 def newest(ctx: Context, compiler: Compiler, directory: Path, settings: Settings) -> Settings:

@@ -140,6 +140,10 @@ class Cuda(Pack):
         is_loaded = any(prefix.glob("lib/libcudart.so.*"))
         return settings + Settings(options=((self.name, "runtime", "shared"),) if is_loaded else ())
 
+    def placeholder(self, name: str) -> str | None:
+        directories = (*self.kit.include_dirs, "/usr/include") if name == "include" else ()
+        return next((each for each in directories if os.path.exists(f"{each}/cuda_runtime.h")), None)
+
     def published(self, library: str) -> Published | None:
         return publishing.published(library, self.version)
 

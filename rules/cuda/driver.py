@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
-from mcpy.api import Context, File, Output, Probe
+from mcpy.api import Context, File, Link, Output, Probe, Settings
 from mcpy_rules.kit import queries
 
+from . import libraries
 from .toolkit import Toolkit
 
 _LIBRARY = "libcuda.so.1"
-_FLAGS = ("-x", "c", "-shared", "-fPIC", "-nostdlib", f"-Wl,-soname,{_LIBRARY}")
+# By their offers.
+LIBRARIES = {"driver": _LIBRARY, "nvml": "libnvidia-ml.so.1"}
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
+_FLAGS = ("-x", "c", "-shared", "-fPIC", "-nostdlib")
 _HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h", "cudaProfiler.h")
 
 
@@ -19,14 +24,16 @@ def probe(ctx: Probe) -> list[str]:
     """Returns the architectures of the cards here."""
     ctx.watch("/dev/nvidiactl")
     ctx.watch("/dev/nvidia0")
-    ctx.env("CUDA_VISIBLE_DEVICES")
+    # The driver numbers the cards that the user has chosen from 0, in that order.
+    chosen = [*filter(None, map(str.strip, ctx.env(_VISIBLE).split(",")))]
+    ctx.env("CUDA_DEVICE_ORDER")
     answer = queries.ask(ctx, Path(__file__).with_name("ask_driver.py"), _LIBRARY)
     for file in answer.get("files", ()):
         ctx.watch(file)
     if answer.get("version"):
         ctx.fact("cuda.driver", answer["version"])
-    for name, arch in answer.get("cards", ()):
-        ctx.device(name, arch)
+    for index, (name, arch) in enumerate(answer.get("cards", ())):
+        ctx.device(name, arch, selector=(_VISIBLE, chosen[index] if chosen[index:] else str(index)))
     if not answer.get("cards"):
         ctx.advise(
             "no-device",
@@ -37,21 +44,29 @@ def probe(ctx: Probe) -> list[str]:
     return [arch for _, arch in answer.get("cards", ())]
 
 
-def stub(ctx: Context, toolkit: Toolkit) -> Path:
-    """A library with the driver's name and functions. Programs link to it, and load the real one."""
-    library = ctx.scratch / "stubs" / _LIBRARY
-    words = [*_FLAGS, File(_stub_source(ctx, toolkit)), "-o", Output(library)]
-    ctx.action(role="artifact", name=f"stub {_LIBRARY}", command=[ctx.tool("cxx"), *words])
-    return library
+def linked(ctx: Context, toolkit: Toolkit, name: str, link: Link) -> Settings:
+    """For one of `LIBRARIES`. A program links to a stub of it, and loads the real one."""
+    is_direct, file = f"cuda:{name}" in link.offers, LIBRARIES[name]
+    if link.kind == "interface":
+        return Settings(libs=(f":{file}",) if is_direct else ())
+    made = ctx.scratch / "stubs" / file
+    source = _stub_source(ctx, toolkit) if name == "driver" else _nvml_source(ctx, toolkit)
+    words = [*_FLAGS, f"-Wl,-soname,{file}", File(source), "-o", Output(made)]
+    ctx.action(role="artifact", name=f"stub {file}", command=[ctx.tool("cxx"), *words])
+    stub = os.path.relpath(made)
+    flags = [stub] if is_direct else [f"-Wl,-rpath-link,{os.path.dirname(stub)}"]
+    if is_direct and name == "nvml":  # A program that opens it with dlopen must start without a driver.
+        flags = ["-Wl,--push-state,--as-needed", stub, "-Wl,--pop-state"]
+    return Settings(ldflags=tuple(flags), link_inputs=(str(made),))
 
 
 def stub_now(ctx: Context, toolkit: Toolkit) -> Path:
-    """The same for a foreign project, which looks for it before any action runs."""
+    """The driver's stub for a foreign project, which looks for it before any action runs."""
     library = ctx.build_dir / f"foreign/.cuda-{toolkit.version}/stubs" / _LIBRARY
     source = _stub_source(ctx, toolkit)
     if not library.exists():
         library.parent.mkdir(parents=True, exist_ok=True)
-        ctx.run([ctx.tool("cxx"), *_FLAGS, source, "-o", f"{library}.part"])
+        ctx.run([ctx.tool("cxx"), *_FLAGS, f"-Wl,-soname,{_LIBRARY}", source, "-o", f"{library}.part"])
         Path(f"{library}.part").rename(library)
     ctx.watch(library)
     return library
@@ -65,3 +80,12 @@ def _stub_source(ctx: Context, toolkit: Toolkit) -> Path:
     # 34 is CUDA_ERROR_STUB_LIBRARY.
     functions = "".join(f"int {name}(void) {{ return 34; }}\n" for name in sorted(names))
     return ctx.write(ctx.scratch / "driver.c", functions)
+
+
+def _nvml_source(ctx: Context, toolkit: Toolkit) -> Path:
+    text = ctx.read(libraries.header(ctx, toolkit, "nvml"))
+    # 12 is NVML_ERROR_LIBRARY_NOT_FOUND.
+    names = sorted(set(re.findall(r"\b(nvml[A-Z]\w*)\s*\(", text)))
+    return ctx.write(
+        ctx.scratch / "nvml.c", "".join(f"int {name}(void) {{ return 12; }}\n" for name in names)
+    )

@@ -17,7 +17,7 @@ def emit(ctx: Context, unit: Unit, nvcc: Tool, words: Sequence[str], memory: int
     forms = {"": archs.gencode(unit.archs)}
     if form != "fatbin":
         levels = {archs.parse(name).level: None for name in unit.archs}
-        kind = "compute" if form == "ptx" else "sm"
+        kind = "compute" if form in ("ptx", "optixir") else "sm"
         several = len(levels) > 1
         forms = {f".sm_{level}" if several else "": [f"-arch={kind}_{level}"] for level in levels}
     for source in unit.sources:
@@ -26,7 +26,7 @@ def emit(ctx: Context, unit: Unit, nvcc: Tool, words: Sequence[str], memory: int
             output = (ctx.gen if unit.options.embed else unit.output_dir) / name
             depfile = ctx.gen / f"{name}.d"
             command: list[Word] = [
-                f"--{form}",
+                "--optix-ir" if form == "optixir" else f"--{form}",
                 *code,
                 *words,
                 "-MD",

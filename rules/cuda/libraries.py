@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from mcpy.api import Context, Error, Settings
 
@@ -28,37 +29,87 @@ LIBRARIES = {
     "nvml": ("nvml", "nvml.h", ""),
     "cudnn": ("cudnn", "cudnn.h", "cudnn"),
     "nccl": ("nccl", "nccl.h", "nccl"),
+    "cupti": ("cupti", "cupti.h", "cupti"),
+    "cufile": ("cufile", "cufile.h", "cufile"),
+    "cutensor": ("cutensor", "cutensor.h", "cutensor"),
+    "cudss": ("cudss", "cudss.h", "cudss"),
+    "nvshmem": ("nvshmem", "nvshmem.h", "nvshmem_host"),
+    "cublas_static": ("cublas_static", "cublas_v2.h", ""),
 }
+# The archives that some have too, each before those that it needs.
+_ARCHIVES = {"nvshmem": ("nvshmem_device",), "cublas_static": ("cublas_static", "cublasLt_static", "culibos")}
+# Where NVIDIA's own installers put some, apart from the rest: from the toolkit, or as a variable says.
+_APART = {"cupti": "extras/CUPTI"}
+_VARIABLES = {"cutensor": "CUTENSOR_ROOT", "cudss": "CUDSS_DIR", "nvshmem": "NVSHMEM_HOME"}
+_MULTIARCH = f"{platform.machine()}-linux-gnu"
+_SYSTEM_HEADERS = (Path("/usr/include", _MULTIARCH), Path("/usr/include"))
 OF_THE_DRIVER = ("libcuda.so*", "libcudadebugger.so*", "libnvidia-*", "libnvcuvid.so*", "libnvoptix.so*")
 # Besides NVRTC itself, those that open it to compile kernels while they run.
-_COMPILING = ("cublas", "cublaslt", "cudnn", "cufft", "cusolver")
+_COMPILING = ("cublas", "cublaslt", "cudnn", "cufft", "cusolver", "cudss")
+
+
+class _Places(NamedTuple):
+    # The part of a pinned toolkit, if it is one.
+    installed: Path | None
+    includes: list[Path]
+    libraries: list[Path]
+
+
+def _places(ctx: Context, toolkit: Toolkit, name: str) -> _Places:
+    part = LIBRARIES[name][0]
+    if installed := ctx.toolkit_part(part) if part else None:
+        roots = [*sorted(installed.glob("targets/*")), installed]
+    else:
+        home = toolkit.bin_dir.parent
+        roots = ctx.env_paths(_VARIABLES[name]) if name in _VARIABLES else []
+        roots += [toolkit.root, home, toolkit.root.parent / part if part else home / name]
+        roots += [home / _APART.get(name, name), toolkit.root.parent.parent / part, *toolkit.library_roots]
+    includes = [root / "include" for root in roots]
+    places = [root / each for root in roots for each in ("lib", "lib64")]
+    if not installed:
+        includes += _SYSTEM_HEADERS
+        places += [*map(Path, toolkit.library_dirs), Path("/usr/lib", _MULTIARCH), Path("/usr/lib64")]
+    return _Places(installed, includes, places)
+
+
+def header(ctx: Context, toolkit: Toolkit, name: str) -> Path:
+    file = LIBRARIES[name][1]
+    for path in filter(ctx.exists, (each / file for each in _places(ctx, toolkit, name).includes)):
+        return path
+    raise _missing(toolkit, name, file)
+
+
+def _missing(toolkit: Toolkit, name: str, what: str) -> Error:
+    part = LIBRARIES[name][0] or name
+    return Error(
+        "tool-missing",
+        f"CUDA {toolkit.version} at {toolkit.root} has no {what}",
+        help=f'install {part}, or have mcpy do so: cuda = "{toolkit.version}" under [toolkits]',
+    )
+
+
+def _archives(ctx: Context, toolkit: Toolkit, name: str, places: Sequence[Path]) -> Settings:
+    files = []
+    for archive in _ARCHIVES.get(name, ()):
+        candidates = (place / f"lib{archive}.a" for place in (*places, *map(Path, toolkit.library_dirs)))
+        if found := next(filter(ctx.exists, candidates), None):
+            files.append(str(found))
+        elif archive != "culibos":  # Not every release has it apart.
+            raise _missing(toolkit, name, f"lib{archive}.a")
+    # Kernels call NVSHMEM's functions, which takes a device link.
+    options = (("cuda", "rdc", True), ("cuda", "rdc_libs", _ARCHIVES[name])) if name == "nvshmem" else ()
+    return Settings(libs=tuple(files), options=options, linked_languages=("c++",) if files else ())
 
 
 def settings(ctx: Context, toolkit: Toolkit, name: str) -> Settings:
-    part, header, library = LIBRARIES[name]
-    multiarch = f"{platform.machine()}-linux-gnu"
-    if installed := ctx.toolkit_part(part) if part else None:
-        roots, system = [*sorted(installed.glob("targets/*")), installed], []
-    else:
-        home = toolkit.bin_dir.parent
-        roots = [toolkit.root, home, toolkit.root.parent / part if part else home / name]
-        roots += toolkit.library_roots
-        system = [Path("/usr/include", multiarch), Path("/usr/include")]
-    includes = [*(root / "include" for root in roots), *system]
-    places = [root / each for root in roots for each in ("lib", "lib64")]
-    places += map(Path, toolkit.library_dirs if system else ())
-    places += [Path("/usr/lib", multiarch), Path("/usr/lib64")] if system else []
-
-    include = next((directory for directory in includes if ctx.exists(directory / header)), None)
+    _, file, library = LIBRARIES[name]
+    installed, _, places = _places(ctx, toolkit, name)
+    include = Path(str(header(ctx, toolkit, name)).removesuffix(file))
     # Wheels have only versioned names, such as libcublas.so.13.
     found = (ctx.glob(f"lib{library}.so{{,.?,.??}}", place) for place in places if library)
     files = list({path.name.partition(".")[0]: path for path in next(filter(None, found), [])[::-1]}.values())
-    if include is None or (library and not files):
-        raise Error(
-            "tool-missing",
-            f"CUDA {toolkit.version} at {toolkit.root} has no {f'{name} library' if include else header}",
-            help=f'install {part or name}, or have mcpy do so: cuda = "{toolkit.version}" under [toolkits]',
-        )
+    if library and not files:
+        raise _missing(toolkit, name, f"{name} library")
     # conda's libraries need the newer libstdc++ that is installed beside them. The program loads that one
     # at run time, but the linker sees the system's, and must be told to accept the missing symbols.
     directories = [file.parent for file in files[:1] if not file.is_relative_to("/usr/lib")]
@@ -69,11 +120,15 @@ def settings(ctx: Context, toolkit: Toolkit, name: str) -> Settings:
         # cuDNN's wheel has a directory of its own, beside that of the wheels that it needs.
         wheels = [installed.parent / f"cu{toolkit.version.partition('.')[0]}/lib"] if installed else []
         builtins = _builtins(ctx, [*directories, *wheels] if installed and name in _COMPILING else [])
-    return builtins + Settings(
-        ldflags=("-Wl,--allow-shlib-undefined",) if own_runtime else (),
-        system_include_dirs=() if include in system else (str(include),),
-        libs=tuple(map(str, files)) or ("dl",),
-        run_paths=tuple(map(str, directories)),
+    return (
+        builtins
+        + _archives(ctx, toolkit, name, places)
+        + Settings(
+            ldflags=("-Wl,--allow-shlib-undefined",) if own_runtime else (),
+            system_include_dirs=() if include in _SYSTEM_HEADERS else (str(include),),
+            libs=tuple(map(str, files)) or ("dl",),
+            run_paths=tuple(map(str, directories)),
+        )
     )
 
 

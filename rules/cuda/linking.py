@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mcpy.api import ArgFile, Context, Error, File, Link, Output, Settings, Tool, Unit, Word
 
-from . import archs, driver, measuring, quoting
+from . import archs, driver, measuring, quoting, user_flags
 from .compiling import MEMORY
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
@@ -39,17 +39,8 @@ def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool) -> Link:
         else:
             files.append(toolkit.library(ctx, "libcudart_static.a"))
             added = Settings(libs=("dl", "rt", "pthread"))
-    if link.kind == "interface":
-        if "cuda:driver" in link.offers:
-            added += Settings(libs=(":libcuda.so.1",))
-    elif "cuda:driver" in link.offers | link.indirect_offers:
-        made = driver.stub(ctx, toolkit)
-        stub = os.path.relpath(made)
-        direct = "cuda:driver" in link.offers
-        added += Settings(
-            ldflags=(stub if direct else f"-Wl,-rpath-link,{os.path.dirname(stub)}",),
-            link_inputs=(str(made),),
-        )
+    for name in (name for name in driver.LIBRARIES if f"cuda:{name}" in link.offers | link.indirect_offers):
+        added += driver.linked(ctx, toolkit, name, link)
     # The runtime goes in `libs` so that it comes after the user's own libraries, which may need it.
     return replace(link, objects=objects, settings=link.settings + Settings(libs=tuple(files)) + added)
 
@@ -85,6 +76,10 @@ def _device_link(ctx: Context, link: Link, units: Sequence[Unit], toolkit: Toolk
     # Hidden, so that a program and a shared library that both hold an archive each register their own copy.
     command += [*archs.gencode(widest.archs), *quoting.to_host(["-fPIC", "-fvisibility=hidden"])]
     command += [f"-L{os.path.dirname(runtime)}"]
+    # Each list counts once, although a package's reaches all its units and the link.
+    lists = dict.fromkeys([*(unit.options.link_flags for unit in units), link.options.link_flags])
+    flags = [flag for each in lists if not any(_extends(other, each) for other in lists) for flag in each]
+    command += quoting.own(flags)
     paths = [*(path for unit in units for path in unit.objects), *_foreign_archives(link, units)]
     objects = ArgFile([*map(File, paths)], ("--options-file", "{}"))
     words: list[Word] = [_able_to_optimise(ctx, toolkit, nvcc) if lto else nvcc, *command, objects]
@@ -94,11 +89,15 @@ def _device_link(ctx: Context, link: Link, units: Sequence[Unit], toolkit: Toolk
         role="artifact",
         name=f"device link {os.path.basename(link.output)}",
         command=[*words, strict, "--objdir-as-tempdir", "-o", Output(output)],
-        inputs=[runtime],
+        inputs=[runtime, *map(os.path.abspath, user_flags.options_files(ctx, flags))],
         memory=MEMORY if lto else 0,
     )
     measuring.device_link(ctx, link, units, words, MEMORY if lto else 0)
     return str(output)
+
+
+def _extends(longer: Sequence[str], words: Sequence[str]) -> bool:
+    return len(longer) > len(words) and longer[: len(words)] == words
 
 
 def _foreign_archives(link: Link, units: Sequence[Unit]) -> Iterator[str]:

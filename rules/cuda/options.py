@@ -12,6 +12,8 @@ class Options:
     compiler: Literal["nvcc", "clang"] = "nvcc"
     flags: tuple[str, ...] = ()
     host_flags: tuple[str, ...] = ()
+    # For the device link.
+    link_flags: tuple[str, ...] = ()
     standard: str | None = None
     rdc: bool = False
     # If this is unset, the profile's `lto` decides, but only for code that has `rdc`.
@@ -20,7 +22,7 @@ class Options:
     rdc_libs: tuple[str, ...] = ()
     runtime: Literal["static", "shared"] | None = None
     sealed: bool = False
-    emit: Literal["object", "ptx", "cubin", "fatbin"] = "object"
+    emit: Literal["object", "ptx", "cubin", "fatbin", "optixir"] = "object"
     embed: bool = False
     budget: Mapping[Literal["registers", "spill_bytes", "stack_bytes", "shared_bytes"], int] = field(
         default_factory=dict

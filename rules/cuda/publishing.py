@@ -4,6 +4,8 @@ import re
 
 from mcpy.api import Published
 
+from .recipes import APART
+
 # By a library's name: its extra of `cuda-toolkit`, and the name that CUDA 12's wheel for it has.
 _WHEELS = {
     "cudart": ("cudart", "cuda_runtime"),
@@ -27,8 +29,9 @@ def published(library: str, version: str) -> Published | None:
     named, major = re.fullmatch(r"lib([\w-]+)\.so\.(\d+).*", library), int(version.partition(".")[0])
     if not named or major < 12:
         return None
-    if own := re.match("cudnn|nccl", named[1]):  # They have versions of their own.
-        return Published(f"nvidia-{own[0]}-cu{major}=={named[2]}.*", f"nvidia/{own[0]}/lib")
+    if own := next((part for part in APART if named[1].startswith(part)), None):
+        wheel, root = (text.format(major) for text in APART[own])
+        return Published(f"{wheel}=={named[2]}.*", f"{root}/lib")
     for extra, name in (names for pattern, names in _WHEELS.items() if re.fullmatch(pattern, named[1])):
         if major > 12:
             # Only this one has the minor version in the name that it is loaded by.

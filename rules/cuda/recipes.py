@@ -36,11 +36,26 @@ _CONDA = {
     "nvml": "cuda-nvml-dev",
     "cudnn": "libcudnn-dev",
     "nccl": "nccl",
+    "cupti": "cuda-cupti-dev",
+    "cufile": "libcufile-dev",
+    "cutensor": "cutensor",
+    "cudss": "libcudss-dev",
+    "nvshmem": "libnvshmem-dev libnvshmem-static",
+    "cublas_static": "libcublas-dev libcublas-static",
     "cuobjdump": "cuda-cuobjdump cuda-nvdisasm",
     "sanitizer": "cuda-sanitizer-api",
     "gdb": "cuda-gdb",
     "ncu": "nsight-compute",
 }
+# The libraries that have versions of their own: each one's wheel and its directory, by CUDA's major version.
+APART = {
+    "cudnn": ("nvidia-cudnn-cu{}", "nvidia/cudnn"),
+    "nccl": ("nvidia-nccl-cu{}", "nvidia/nccl"),
+    "cutensor": ("cutensor-cu{}", "cutensor"),
+    "cudss": ("nvidia-cudss-cu{}", "nvidia/cu{}"),
+    "nvshmem": ("nvidia-nvshmem-cu{}", "nvidia/nvshmem"),
+}
+_NEEDS = {"cudnn": "cublas", "cudss": "cublas,nvrtc"}
 # Pinned as one set: left to pip, nvvm and crt can be so new that ptxas cannot read their output.
 _CORE_EXTRAS = "nvcc,nvvm,crt,cccl,cudart,profiler"
 
@@ -55,14 +70,15 @@ def recipe(version: str, part: str) -> Recipe:
         raise Error("tool-missing", f"CUDA {version} cannot be installed", help=help)
     if part in ("gdb", "ncu"):  # They have no wheels, and serve every release of their major version.
         return Recipe("conda", [f"cuda-version={major}", _CONDA[part]])
-    if major == 12:
+    if major == 12 or part == "cublas_static":  # No wheel has the archives.
         return Recipe("conda", [f"cuda-version={version}", *_CONDA[part].split()])
     root = f"nvidia/cu{major}"
     if part == "cuobjdump":
         return Recipe(
             "wheels", [f"nvidia-cuda-{name}>={version},<{major + 1}" for name in (part, "nvdisasm")], root
         )
-    if part in ("cudnn", "nccl"):
-        needs = [f"cuda-toolkit[cublas]=={version}.*"] if part == "cudnn" else []
-        return Recipe("wheels", [f"nvidia-{part}-cu{major}", *needs], f"nvidia/{part}")
+    if part in APART:
+        name, directory = (text.format(major) for text in APART[part])
+        needs = [f"cuda-toolkit[{_NEEDS[part]}]=={version}.*"] if part in _NEEDS else []
+        return Recipe("wheels", [name, *needs], directory)
     return Recipe("wheels", [f"cuda-toolkit[{part or _CORE_EXTRAS}]=={version}.*"], root)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from mcpy.api import (
     ArgFile,
@@ -25,7 +26,7 @@ from mcpy.api import (
     Unit,
     Word,
 )
-from mcpy_rules.kit import gnu, offloading, saxpy_template
+from mcpy_rules.kit import gnu, offloading, queries, saxpy_template
 
 from . import cards, nvidia, rocm
 
@@ -45,6 +46,9 @@ class Options:
     host_flags: tuple[str, ...] = ()
     rdc: bool = False
     sealed: bool = False
+    budget: Mapping[Literal["registers", "spill_bytes", "stack_bytes", "shared_bytes"], int] = field(
+        default_factory=dict
+    )
 
 
 class Hip(Pack):
@@ -65,8 +69,9 @@ class Hip(Pack):
         self.rocm = rocm.find(ctx)
         self.version = self.rocm.version
         ctx.fact("hip.toolkit", self.version)
-        for arch in cards.visible(ctx):
-            ctx.device(f"AMD {arch}", arch)
+        visible = cards.visible(ctx)
+        for arch, selector in zip(visible, cards.selectors(ctx, len(visible)), strict=False):
+            ctx.device(f"AMD {arch}", arch, selector=selector)
         # For NVIDIA's cards the headers are enough.
         try:
             ctx.provide("hipcxx", rocm.compiler(ctx, self.rocm)[0])
@@ -175,6 +180,9 @@ class Hip(Pack):
             reuse=gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices]),
             memory=1 << 30,
         )
+        if not options.rdc:
+            for object in unit.objects:
+                _measure(ctx, object, [unit], only=object)
 
     def link(self, ctx: Context, link: Link) -> Link:
         """One device link over all the relocatable code. Its object holds their host code too."""
@@ -202,6 +210,7 @@ class Hip(Pack):
         # Every device link defines these two symbols. Making them local lets a program hold several.
         hide = ["objcopy", "-L", "__hip_fatbin", "-L", "__hip_gpubin_handle", File(linked), Output(local)]
         ctx.action(role="artifact", name=f"localise {name}", command=hide)
+        _measure(ctx, str(local), units, target=link.target)
         unpacked = [each for each in link.libraries if each.whole or (link.kind == "lib" and not each.shared)]
         rest = [
             path
@@ -210,6 +219,25 @@ class Hip(Pack):
         ]
         libraries = tuple(each for each in link.libraries if each not in unpacked)
         return replace(link, objects=(str(local), *rest), libraries=libraries)
+
+
+def _measure(ctx: Context, file: str, units: Sequence[Unit], *, only: str = "", target: str = "") -> None:
+    """Report the kernels in an object, or in a `target`'s device link, and hold them to their budgets."""
+    origins = [
+        (object, source, unit.options.budget)
+        for unit in units
+        if unit.options.budget or ctx.wants_kernels
+        for object, source in zip(unit.objects, unit.sources, strict=True)
+        if only in ("", object)
+    ]
+    if origins:
+        path = Path(file).absolute()
+        words = [File(path), Output(f"{path}.kernels.json"), target, json.dumps(origins)]
+        ctx.action(
+            role="check",
+            name=f"kernels {target or origins[0][1]}",
+            command=[*queries.script(Path(__file__).with_name("resources.py")), *words],
+        )
 
 
 def _for_nvidia(ctx: Context) -> bool:

@@ -10,12 +10,20 @@ from typing import NamedTuple
 from mcpy.api import Probe
 from mcpy_rules.kit import queries
 
+_VISIBLE = "HIP_VISIBLE_DEVICES"
 _NODES = Path("/sys/class/kfd/kfd/topology/nodes")
 
 
 class _Card(NamedTuple):
     arch: str
     uuid: str
+
+
+def selectors(ctx: Probe, count: int) -> list[tuple[str, str]]:
+    """For each of the visible cards, how to show HIP that one alone."""
+    chosen = ctx.env(_VISIBLE) or ctx.env("CUDA_VISIBLE_DEVICES")
+    entries = dict.fromkeys(map(str.strip, chosen.split(","))) if chosen else map(str, range(count))
+    return [(_VISIBLE, entry) for entry in entries]
 
 
 def visible(ctx: Probe) -> list[str]:
@@ -29,7 +37,7 @@ def visible(ctx: Probe) -> list[str]:
     # For ROCr an empty value hides every card. For HIP it is the same as none.
     if (chosen := ctx.env("ROCR_VISIBLE_DEVICES", default="all")) != "all":
         cards = _choose(cards, chosen)
-    if chosen := ctx.env("HIP_VISIBLE_DEVICES") or ctx.env("CUDA_VISIBLE_DEVICES"):
+    if chosen := ctx.env(_VISIBLE) or ctx.env("CUDA_VISIBLE_DEVICES"):
         cards = _choose(cards, chosen)
     return [card.arch for card in cards]
 

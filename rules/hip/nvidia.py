@@ -57,4 +57,6 @@ def link(ctx: Context, link: Link) -> Link:
 
 
 def _options(cuda: Pack, hip: Any) -> Any:
-    return cuda.Options(flags=hip.flags, host_flags=hip.host_flags, rdc=hip.rdc, sealed=hip.sealed)
+    return cuda.Options(
+        flags=hip.flags, host_flags=hip.host_flags, rdc=hip.rdc, sealed=hip.sealed, budget=hip.budget
+    )

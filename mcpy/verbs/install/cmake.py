@@ -99,7 +99,7 @@ def _indented(lines: Iterable[str]) -> list[str]:
 
 
 def _compiling(settings: Settings, standard: str) -> dict[str, str]:
-    year = standard[-2:]
+    year = settings.raised(standard)[-2:]
     plain = [define for define in settings.defines if _PLAIN_DEFINE.fullmatch(define)]
     defines = [f"-D{define}" for define in settings.defines if not _PLAIN_DEFINE.fullmatch(define)]
     options = {

@@ -8,6 +8,7 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
+from mcpy.packs.adopted import Adopted, Setting
 from mcpy.packs.distributions import Distribution, Published
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
@@ -16,6 +17,7 @@ from mcpy.packs.units import Library, Link, Unit
 from mcpy.packs.words import ArgFile, File, Launch, Modules, Output, Reuse, Word
 
 __all__ = [
+    "Adopted",
     "ArgFile",
     "Backend",
     "Code",
@@ -35,6 +37,7 @@ __all__ = [
     "Published",
     "Recipe",
     "Reuse",
+    "Setting",
     "Settings",
     "Span",
     "Tool",

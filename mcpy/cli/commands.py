@@ -13,8 +13,8 @@ import click
 from mcpy import __version__
 from mcpy.base.errors import Error
 from mcpy.base.reporting import Result
-from mcpy.cli import flags, package_commands, toolkit_commands
-from mcpy.cli.context import CommandLine, Verbs
+from mcpy.cli import flags, package_commands, source_commands, toolkit_commands
+from mcpy.cli.context import CommandLine, GroupedVerbs
 from mcpy.cli.terminal import Terminal
 from mcpy.platform import lifeline
 
@@ -32,7 +32,9 @@ def dispatch(words: list[str], passed_on: list[str], terminal: Terminal) -> Resu
     return result if isinstance(result, Result) else Result()
 
 
-@click.group(cls=Verbs, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=GroupedVerbs, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, "-V", "--version", message="mcpy %(version)s")
 @flags.directory
 @click.pass_context
@@ -70,6 +72,7 @@ def new(
 @mcpy.command()
 @click.argument("targets", nargs=-1)
 @click.option("--timings", is_flag=True, help="Write a page and a trace of where the time went.")
+@flags.watch
 @flags.planning
 def build(line: CommandLine, targets: tuple[str, ...], **values: Any) -> Result:
     """Build the named targets, or all but the tests."""
@@ -78,8 +81,7 @@ def build(line: CommandLine, targets: tuple[str, ...], **values: Any) -> Result:
 
 @mcpy.command()
 @click.argument("target", required=False)
-@flags.runner
-@flags.planning
+@flags.running
 def run(line: CommandLine, target: str | None, **values: Any) -> Result:
     """Build a program and run it, with the arguments after `--`."""
     return line.perform("run", [target] if target else [], values)
@@ -95,13 +97,13 @@ def run(line: CommandLine, target: str | None, **values: Any) -> Result:
     "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run each N times, until it fails."
 )
 @click.option("--show-output", is_flag=True, help="Show what passing tests print too.")
+@click.option("--coverage", is_flag=True, help="Report the lines that the tests run.")
 @click.option("--no-skip", is_flag=True, help="Count a skipped test as a failure.")
 @click.option("--junit", type=click.Path(dir_okay=False), help="Write the results as JUnit XML.")
 @click.option(
     "--affected", metavar="REV", help="Run only what the changes since this git revision can reach."
 )
-@flags.runner
-@flags.planning
+@flags.running
 def test(line: CommandLine, patterns: tuple[str, ...], **values: Any) -> Result:
     """Build and run the tests whose names match, or all, with the arguments after `--`."""
     return line.perform("test", list(patterns), values)
@@ -239,6 +241,10 @@ def explain(line: CommandLine, code: str | None, **values: Any) -> Result:
 
 for each in (
     toolkit_commands.toolkit,
+    source_commands.init,
+    source_commands.check,
+    source_commands.lint,
+    source_commands.show,
     package_commands.add,
     package_commands.remove,
     package_commands.search,

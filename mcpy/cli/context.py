@@ -16,6 +16,14 @@ from mcpy.cli.invocation import Invocation
 from mcpy.cli.terminal import Terminal
 from mcpy.model.request import Request
 
+_GROUPS = {
+    "Start here": ("new", "build", "run", "test", "doctor"),
+    "Moving in and shipping": ("init", "install", "clean"),
+    "Dependencies and toolkits": ("add", "remove", "search", "tree", "update", "fetch", "toolkit"),
+    "Looking at code": ("check", "lint", "show", "inspect"),
+    "Asking about a build": ("plan", "why", "graph", "explain"),
+}
+
 
 @dataclass
 class CommandLine:
@@ -28,8 +36,8 @@ class CommandLine:
 
     def begin(self, values: dict[str, Any]) -> str:
         """Apply the flags that every verb has, and return the directory to start from."""
-        if self.passed_on and click.get_current_context().info_name not in ("run", "test"):
-            raise click.UsageError("only `run` and `test` take arguments after `--`")
+        if self.passed_on and click.get_current_context().info_name not in ("run", "test", "init"):
+            raise click.UsageError("only `run`, `test` and `init` take arguments after `--`")
         self.terminal.structured, self.terminal.quiet = values["format"] == "json", values["quiet"]
         return os.path.abspath(os.path.join(self.directory, values["directory"] or "."))
 
@@ -47,6 +55,11 @@ class CommandLine:
             json=self.terminal.structured,
             quiet=self.terminal.quiet,
         )
+        if values["watch"]:
+            from mcpy.verbs.watch import watch
+
+            words = [*(word for word in self.words if word != "--watch"), "--", *self.passed_on]
+            return watch(parsed.request, words, self.terminal)
         try:
             return parsed.perform(self.passed_on, self.terminal)
         finally:
@@ -59,3 +72,12 @@ class Verbs(click.Group):
         if cmd_name not in self.commands and not ctx.resilient_parsing:
             raise Error("usage", f"there is no verb `{cmd_name}`", help=suggest(cmd_name, self.commands))
         return super().get_command(ctx, cmd_name)
+
+
+class GroupedVerbs(Verbs):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:<7}", self.commands[name].get_short_help_str(100)) for name in names]
+                )

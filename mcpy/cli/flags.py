@@ -18,7 +18,13 @@ _Verb = Callable[..., Any]
 directory = click.option(
     "-C", "directory", type=click.Path(exists=True, file_okay=False), metavar="DIR", help="Start from DIR."
 )
-runner = click.option("--runner", metavar="COMMAND", help="Start programs through this command.")
+_RUNNING = [
+    click.option("--runner", metavar="COMMAND", help="Start programs through this command."),
+    click.option(
+        "--with", "tool", metavar="TOOL", help="Run under this tool, such as a sanitizer or a profiler."
+    ),
+]
+watch = click.option("--watch", is_flag=True, help="Repeat when a file that the build read changes.")
 _GENERAL = [
     directory,
     click.option("-v", "--verbose", is_flag=True, help="Show commands."),
@@ -62,6 +68,10 @@ def planning(verb: _Verb, *formats: str) -> _Verb:
     return _decorated(general(verb, *formats), _PLANNING)
 
 
+def running(verb: _Verb) -> _Verb:
+    return _decorated(watch(planning(verb)), _RUNNING)
+
+
 def drawing(verb: _Verb) -> _Verb:
     return planning(verb, "dot", "mermaid")
 
@@ -86,6 +96,7 @@ def request(values: dict[str, Any], start: str) -> Request:
         target=values["triple"],
         offline=values["offline"],
         locked=values["locked"],
+        coverage=values.get("coverage", False),
         start=start,
         members=list(values["members"]),
         workspace=values["workspace"],
@@ -93,17 +104,14 @@ def request(values: dict[str, Any], start: str) -> Request:
 
 
 def options(values: dict[str, Any]) -> Options:
-    try:
-        runner = shlex.split(values["runner"]) if values.get("runner") else None
-    except ValueError as error:
-        raise click.UsageError(f"--runner: {error}") from None
     return Options(
         jobs=values["jobs"],
         keep_going=values["keep_going"],
         verbose=values["verbose"],
         timings=values.get("timings", False),
         launcher=values["launcher"],
-        runner=runner,
+        runner=_words("--runner", values.get("runner")) or None,
+        tool=_words("--with", values.get("tool")),
         listing=values.get("listing", False),
         no_skip=values.get("no_skip", False),
         no_run=values.get("no_run", False),
@@ -114,6 +122,13 @@ def options(values: dict[str, Any]) -> Options:
         junit=os.path.abspath(values["junit"]) if values.get("junit") else None,
         affected=values.get("affected"),
     )
+
+
+def _words(flag: str, text: str | None) -> list[str]:
+    try:
+        return shlex.split(text or "")
+    except ValueError as error:
+        raise click.UsageError(f"{flag}: {error}") from None
 
 
 def _pairs(flag: str, texts: tuple[str, ...]) -> dict[str, str]:

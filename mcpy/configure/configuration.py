@@ -147,6 +147,7 @@ def _for_one_architecture(
 def _name(accel: Accel, request: Request, toolkits: Mapping[str, str]) -> str:
     plain = [request.profile, *(backend.name for backend in accel), *filter(None, [request.target])]
     # Environments with different Pythons may have editable installs of one project.
+    plain += ["coverage"] if request.coverage else []
     plain += [request.purpose] if request.purpose else []
     plain += [str(sys.implementation.cache_tag)] if request.purpose == EDITABLE else []
     details = [

@@ -15,7 +15,7 @@ from mcpy.manifest.settings import LIST_KEYS
 
 COMPILE_LISTS = tuple(name for name, key in LIST_KEYS.items() if not key.for_link)
 LISTS = (*LIST_KEYS, "deps")
-SETTINGS = (*LISTS, "sources", "public", "flags", "visibility", "runner", "pch", "unity")
+SETTINGS = (*LISTS, "sources", "public", "flags", "visibility", "runner", "pch", "unity", "warnings")
 CXX_STANDARDS = [p + y for p in ("c++", "gnu++") for y in ("98", "03", "11", "14", "17", "20", "23", "26")]
 C_STANDARDS = [p + y for p in ("c", "gnu") for y in ("89", "90", "99", "11", "17", "18", "2x", "23")]
 # How many sources `unity = true` joins.
@@ -55,6 +55,7 @@ class Layer:
     flags: tuple[Layer, ...] = ()
     globs: tuple[Item, ...] = ()
     visibility: str = ""
+    warnings: str = ""
     runner: tuple[Item, ...] | None = None
     pch: Item | None = None
     unity: int | None = None
@@ -91,11 +92,12 @@ def read_layer(
         sources=tuple(map(_source_entry, node.child("sources").elements())) if "sources" in node else None,
         public=_public(node.child("public")) if "public" in node else None,
         flags=tuple(
-            read_layer(entry, (*COMPILE_LISTS, "unity"), ("glob", "when"), entry.when())
+            read_layer(entry, (*COMPILE_LISTS, "unity", "warnings"), ("glob", "when"), entry.when())
             for entry in node.child("flags", []).elements()
         ),
         globs=read_globs(node.require("glob", 'glob = "src/fast/*"')) if "glob" in others else (),
         visibility=node.child("visibility").choice(["default", "hidden"]) if "visibility" in node else "",
+        warnings=node.child("warnings").choice(["all", "error", "none"]) if "warnings" in node else "",
         runner=read_items(node.child("runner")) if "runner" in node else None,
         pch=Item(node.child("pch").of(str), node.child("pch").at) if "pch" in node else None,
         unity=_unity(node.child("unity")) if "unity" in node else None,

@@ -38,7 +38,7 @@ _ROOT_TABLES = ("workspace", "profile", "toolkits", "capabilities", "floors", "p
 _NO_PACKAGE = "~workspace"
 _PACKAGE_KEYS = (
     *("name", "version", "description", "license", "standard", "c_standard"),
-    *("provides", "exclusive", "requires", "rule_packs"),
+    *("provides", "exclusive", "requires", "rule_packs", "autotests"),
 )
 _SYSTEMS = ("linux", "macos", "windows", "freebsd", "netbsd", "openbsd", "android")
 _PROCESSORS = ("x86_64", "x86", "aarch64", "arm", "riscv64", "ppc64le", "s390x", "loongarch64")
@@ -54,6 +54,8 @@ class Manifest(NamedTuple):
     exclusive: tuple[str, ...]
     requires: tuple[str, ...]
     rule_packs: tuple[Item, ...]
+    # Whether each source in `tests/` is a test.
+    autotests: bool
     accel: Accel | None
     accel_at: str
     # `[build]`, then each `[target.'cfg(…)'.build]`.
@@ -133,6 +135,7 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
         exclusive=package.strings("exclusive"),
         requires=package.strings("requires"),
         rule_packs=tuple(Item(node.of(str), node.at) for node in package.child("rule_packs", []).elements()),
+        autotests=package.get("autotests", bool, True),
         accel=accels[0].parsed(accel.parse) if accels else None,
         accel_at=accels[0].at if accels else "",
         layers=tuple(layers),

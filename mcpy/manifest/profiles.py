@@ -26,6 +26,10 @@ class Profile:
     sanitize: tuple[str, ...] = ()
     # Each pack compiles as fast as it can, for one architecture.
     quick: bool = False
+    # What device code has for tools: `lines` for a profiler, or `full` for a debugger, unoptimised.
+    device_debug: str = ""
+    # Host code counts the lines that it runs.
+    coverage: bool = False
 
 
 _BUILT_IN = {
@@ -36,7 +40,11 @@ _BUILT_IN = {
     ),
 }
 # Built in too, but a manifest's own profile of such a name replaces it, and inherits as any other does.
-_REPLACEABLE = {"quick": (Profile("quick", "0", debug=False, quick=True), ())}
+_REPLACEABLE: dict[str, tuple[Profile, tuple[Layer, ...]]] = {
+    "quick": (Profile("quick", "0", debug=False, quick=True), ()),
+    "debug": (Profile("debug", "0", debug=True, device_debug="full"), ()),
+    "profiling": (Profile("profiling", "3", debug=True, device_debug="lines"), _BUILT_IN["release"][1]),
+}
 
 # Each profile, with the settings that it gives every target.
 Profiles = Mapping[str, tuple[Profile, tuple[Layer, ...]]]
@@ -74,7 +82,7 @@ def choose_profile(profiles: Profiles, name: str) -> tuple[Profile, tuple[Layer,
 def _derive(
     name: str, node: Node, base: Profile, layers: tuple[Layer, ...]
 ) -> tuple[Profile, tuple[Layer, ...]]:
-    layer = read_layer(node, LISTS, ("inherits", "opt", "debug", "lto", "sanitize"))
+    layer = read_layer(node, (*LISTS, "warnings"), ("inherits", "opt", "debug", "lto", "sanitize"))
     if name in _BUILT_IN and "inherits" in node:
         raise node.child("inherits").error(f"`{name}` is built in, and inherits nothing", "remove the key")
     changes: dict[str, Any] = {key: node.child(key).of(bool) for key in ("debug", "lto") if key in node}

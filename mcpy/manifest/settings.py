@@ -64,6 +64,8 @@ class Settings:
     module_sources: tuple[str, ...] = ()
     # The oldest Pythons whose stable ABI some headers can be used with, such as `3.12`.
     stable_abis: tuple[str, ...] = ()
+    # `all`, `error` or `none`; the last one counts.
+    warnings: tuple[str, ...] = ()
 
     @staticmethod
     def join(parts: Iterable[Settings]) -> Settings:

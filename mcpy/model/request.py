@@ -28,6 +28,7 @@ class Request(Value):
     # Whether to plan what `mcpy install`, and `mcpy inspect --kernels`, need as well.
     installing: bool = False
     kernels: bool = False
+    coverage: bool = False
     # `wheel` or `editable` for a Python package's builds, which have directories of their own.
     purpose: str = ""
     # Where to look for Python distributions before `${python}`'s own directories.
@@ -48,6 +49,8 @@ class Options(Value):
     timings: bool = False
     launcher: str | None = None
     runner: list[str] | None = None
+    # The words of --with.
+    tool: Sequence[str] = ()
     no_skip: bool = False
     listing: bool = False
     no_run: bool = False

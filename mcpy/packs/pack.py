@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from mcpy.base.errors import Error
 from mcpy.lang.accel import Accel, Backend, natural_order
 from mcpy.machine.findings import Device
 from mcpy.machine.tools import AnyPath
@@ -15,6 +16,7 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
+from mcpy.packs.adopted import Adopted
 from mcpy.packs.distributions import Distribution, Published
 from mcpy.packs.probe import Probe
 from mcpy.packs.reading import Code, Span
@@ -47,6 +49,8 @@ class Pack:
     # Its name under [toolkits], and the programs that `mcpy toolkit run` can install, each with its part.
     toolkit: ClassVar[str] = ""
     programs: ClassVar[Mapping[str, str]] = {}
+    # For the tools of `--with`: the arguments with which a finding makes one fail.
+    tool_arguments: ClassVar[Mapping[str, Sequence[str]]] = {}
     # The part that stands in for a pinned toolkit's core when a wheel is built.
     wheel_part: ClassVar[str] = ""
     # The Python distributions that it can `describe`, in lower case. A pack that has some takes sources only
@@ -162,6 +166,29 @@ class Pack:
         """Call `ctx.compile` or `ctx.action`."""
         raise NotImplementedError("claims sources, but has no `compile` method")
 
+    def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
+        """Commands that report the errors of this compile of its own, and generate no code.
+
+        They list what they read in depfiles named `*.d` in `scratch`. With none, `mcpy check` compiles.
+        """
+        return ()
+
+    def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
+        """What this compile of its own makes, in that form; and if `kernel` is given, only of that."""
+        raise Error("usage", f"the {self.name} pack cannot show a source", help="see `mcpy plan -v`")
+
+    def lint(self, ctx: Context, source: str, scratch: Path, *, fix: bool) -> Sequence[str]:
+        """For the host pack: a command that fails if it finds fault. `scratch` is as for `check`."""
+        raise NotImplementedError("has no `lint` method")
+
+    def report_coverage(self, ctx: Context, objects: Sequence[str], directory: Path) -> Mapping[str, int]:
+        """For the host pack: write `index.html` and `lcov.info`. Returns `lines`, and `covered` of those."""
+        raise NotImplementedError("has no `report_coverage` method")
+
+    def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
+        """For `mcpy init`: what it knows of another build's words. `kind` is as `Adopted` says."""
+        return Adopted([], list(words))
+
     def link(self, ctx: Context, link: Link) -> Link:
         """Add objects and settings to a link that holds this pack's work. The host pack then makes it."""
         return link
@@ -261,6 +288,10 @@ class Context(Probe, ABC):
     @abstractmethod
     def toolkit_part(self, name: str) -> Path | None:
         """A part of this pack's pinned toolkit, installed now if need be. None if there is no pin."""
+
+    @abstractmethod
+    def install(self, name: str, version: str, recipe: Recipe) -> Path:
+        """The directory of a program that no build needs, and that is never pinned, installed if need be."""
 
     @abstractmethod
     def borrow(self, name: str) -> tuple[Pack, Context]:

@@ -6,6 +6,7 @@ import functools
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from mcpy.base import layout, ownership
@@ -95,6 +96,7 @@ def resolve_project(request: Request, findings: Findings, reporter: Reporter) ->
         problem, help = "this workspace has no members", "start one with `mcpy new NAME`"
         raise Error("manifest-invalid", problem, at=f"{layout.MANIFEST}, workspace.members", help=help)
     profile, profile_layers = choose_profile(written.root.manifest.profiles, request.profile)
+    profile = replace(profile, coverage=request.coverage)
     accel = requested_accel(request, written.root.manifest, findings)
     truths = build_truths(accel.accel, profile.name, request.target)
     loader = Loader(written.packages, request, findings.reads, reporter)

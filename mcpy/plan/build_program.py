@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from mcpy.base import cache, layout, records
-from mcpy.base.errors import Error, suggest
+from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.configure.registry import HOST
-from mcpy.lang import placeholders
+from mcpy.lang import placeholders, templates
 from mcpy.machine.tools import AnyPath
 from mcpy.manifest.layers import Item, read_layer
 from mcpy.manifest.load import check_condition
@@ -76,22 +75,15 @@ class ProgramContext(PackContext):
         place = f"{self._build.foreign}/.compiles/{records.digest(question)[:16]}"
         return bool(cache.cached(place, question, ask, self._reads))
 
-    def configure(self, template: AnyPath, values: Mapping[str, object], name: AnyPath = "") -> Path:
-        """Write a header under `gen` from a template in CMake's style: `@NAME@` and `#cmakedefine`."""
-
-        def define(found: re.Match[str]) -> str:
-            if found[1]:
-                return f"#define {found[2]} {int(bool(values.get(found[2])))}"
-            return f"#define {found[2]}{found[3]}" if values.get(found[2]) else f"/* #undef {found[2]} */"
-
-        def fill(found: re.Match[str]) -> str:
-            if found[1] not in values:
-                problem = f"there is no value for @{found[1]}@"
-                raise Error("build-program-failed", problem, at=str(template), help=suggest(found[1], values))
-            return str(int(value) if isinstance(value := values[found[1]], bool) else value)
-
-        text = re.sub(r"(?m)^#\s*cmakedefine(01)?[ \t]+(\w+)(.*)", define, self.read(template))
-        return self.write(name or Path(template).name.removesuffix(".in"), re.sub(r"@(\w+)@", fill, text))
+    def configure(
+        self, template: AnyPath, values: Mapping[str, object], name: AnyPath = "", *, braces: bool = False
+    ) -> Path:
+        """Write a header under `gen` from a template in CMake's style. `braces` fills `${NAME}` too."""
+        try:
+            text = templates.fill(self.read(template), values, braces=braces)
+        except Error as error:
+            raise error.located(str(template)) from None
+        return self.write(name or Path(template).name.removesuffix(".in"), text)
 
     def _place(self, path: AnyPath) -> str:
         if not isinstance(path, str):

@@ -8,7 +8,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mcpy.base import layout
@@ -71,10 +71,14 @@ def compile_groups(
     own_modules = module_rules(groups, [settings, *(each for _, each in per_file)])
     build, manifest = context.config.dir, target.package.manifest
     units, first_new = [], len(builder.actions)
+    # A tool that runs during the build would count its lines too.
+    is_covered = context.is_own(target.package) and not target.for_build
+    profile = context.profile if is_covered else replace(context.profile, coverage=False)
     for (pack, extension, archs, entries, _), paths in _split_into_units(groups, per_file).items():
         context.prober.probe(pack)
         builder.use_backend(pack.backend)
         joined = Settings.join([settings, *(per_file[index][1] for index in entries)])
+        joined = _with_warnings(context, target, joined)
         directory = build.obj(target.key, pack.name)
         options = make_options(pack, joined.options)
         with_modules = pack.name in own_modules or pack.name in importable
@@ -94,7 +98,7 @@ def compile_groups(
                 archs=archs,
                 settings=joined,
                 options=options,
-                profile=context.profile,
+                profile=profile,
                 standard=joined.raised(manifest.standard),
                 c_standard=joined.raised(manifest.c_standard),
                 pic=pic,
@@ -109,6 +113,20 @@ def compile_groups(
     # A pack may make something else of a source, such as a header, and then there is no object.
     compiles = [action for action in builder.actions[first_new:] if action.command.rule]
     return Compiled(tuple(units), {action.outputs[0]: action.inputs[0] for action in compiles}, own_modules)
+
+
+def _with_warnings(context: PlanContext, target: Target, settings: Settings) -> Settings:
+    """Only the project's own code is warned of. Its dependencies' headers count as the system's for that."""
+    if settings.warnings[-1:] in ((), ("none",)):
+        return settings
+    if not context.is_own(target.package):
+        return replace(settings, warnings=())
+    theirs = [path for path in settings.include_dirs if context.is_a_dependencys(path)]
+    return replace(
+        settings,
+        include_dirs=tuple(path for path in settings.include_dirs if path not in theirs),
+        system_include_dirs=(*theirs, *settings.system_include_dirs),
+    )
 
 
 def _renamed(settings: Settings, sources: Sequence[str]) -> tuple[tuple[str, str], ...]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mcpy.base import layout
 from mcpy.base.reads import Reads
 from mcpy.base.values import Value
 from mcpy.configure.configuration import Configuration
@@ -56,6 +58,17 @@ class PlanContext(Value):
     def is_own(self, package: Package) -> bool:
         """Whether it is built for its own sake, as the root and a workspace's members are."""
         return package.name in self.membership.dirs
+
+    def is_a_dependencys(self, path: str) -> bool:
+        """Whether the innermost package that holds this path, or generates it, is not the project's own."""
+        owners = {
+            os.path.abspath(directory): package
+            for package in sorted(self.packages, key=self.is_own)
+            for directory in (package.dir, self.config.dir.gen(package.name))
+        }
+        whole = os.path.abspath(path)
+        owner = next((owners[each] for each in (whole, *layout.above(whole)) if each in owners), None)
+        return owner is not None and owner is not self.root and not self.is_own(owner)
 
     def own_members(self) -> list[Member]:
         return [self.members[name] for name in self.membership.dirs]

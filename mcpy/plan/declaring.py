@@ -45,7 +45,7 @@ class _Declarations:
         ):
             if spec.kind != "test" or is_own:
                 self._declare(spec)
-        if is_own:
+        if is_own and package.manifest.autotests:
             self._find_tests()
 
     def make_room(self, taken: set[str]) -> None:

@@ -49,6 +49,7 @@ def evaluate(layer: Layer, scope: Scope) -> Settings:
     return Settings(
         **lists,
         visibility=(layer.visibility,) if layer.visibility else (),
+        warnings=(layer.warnings,) if layer.warnings else (),
         pch=(_header(layer.pch, scope),) if layer.pch else (),
         unity=(layer.unity,) if layer.unity else (),
         standards=(layer.standard,) if layer.standard else (),

@@ -12,6 +12,7 @@ from mcpy.base.errors import Error
 from mcpy.base.layout import shorten
 from mcpy.machine.tools import AnyPath, Tool
 from mcpy.model.graph import INTERFACE, OBJECT, SOURCE, Action, LaunchTerms, ReuseTerms
+from mcpy.model.toolkits import Recipe
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.units import Link, Unit
 from mcpy.packs.words import Launch, Modules, Reuse, Word
@@ -56,6 +57,9 @@ class PackContext(Context):
 
     def toolkit_part(self, name: str) -> Path | None:
         return self._context.prober.toolkit(self._pack, name) if self._pack else None
+
+    def install(self, name: str, version: str, recipe: Recipe) -> Path:
+        return self._context.prober.toolkits.program(name, version, recipe) / recipe.root
 
     def borrow(self, name: str) -> tuple[Pack, Context]:
         pack = self._context.packs.get(name)

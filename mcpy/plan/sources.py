@@ -48,7 +48,9 @@ def target_sources(
 
     `brought` are its dependencies' `module_sources`.
     """
-    written = target_entries(context, builder, target, generated)
+    # A glob also sees what a build program wrote, in a target that does not take all of that.
+    visible = None if generated is None else [*generated, *builder.written]
+    written = target_entries(context, builder, target, visible)
     made = SourceEntry(
         (Item("a generated source", ""),), f"{target.package.manifest.file}, a `source` action"
     )

@@ -23,3 +23,16 @@ def remove(path: str) -> list[str]:
 
 def run_script(path: str) -> list[str]:
     return ["sh", path]
+
+
+def into_file(command: list[str], path: str) -> list[str]:
+    return ["sh", "-c", '"$@" > "$0"', path, *command]
+
+
+def must_fail(command: list[str]) -> list[str]:
+    return ["sh", "-c", '! "$@"', "must-fail", *command]
+
+
+def must_print(command: list[str], pattern: str) -> list[str]:
+    """It passes, whatever its exit status, if its output matches this regular expression."""
+    return ["sh", "-c", '"$@" 2>&1 | tee /dev/stderr | grep -Pz -- "(?s)$0" > /dev/null', pattern, *command]

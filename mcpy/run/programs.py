@@ -9,9 +9,22 @@ import subprocess
 import sys
 
 from mcpy.base.errors import Error
-from mcpy.base.reporting import Reporter
+from mcpy.base.reporting import Reporter, Result
 from mcpy.model.summary import Goal
 from mcpy.platform import lifeline, processes
+
+
+class Ran(Result):
+    """A program has run, and its exit status is passed on."""
+
+    status: int
+    built: Result = Result()
+
+    def fields(self) -> dict[str, object]:
+        return self.built.fields()
+
+    def exit_status(self) -> int:
+        return self.status
 
 
 def run(goal: Goal, arguments: list[str], caller: str, reporter: Reporter) -> int:

@@ -89,9 +89,9 @@ class Toolkits:
             os.utime(store.lock_file(record.parent))
         return record.parent
 
-    def program(self, name: str, version: str) -> Path:
-        """The directory of one of conda-forge's programs that mcpy itself uses. It is never pinned."""
-        recipe = Recipe("conda", [f"{name}={version}"])
+    def program(self, name: str, version: str, recipe: Recipe | None = None) -> Path:
+        """The directory of a program that mcpy itself uses, by default conda-forge's. It is never pinned."""
+        recipe = recipe or Recipe("conda", [f"{name}={version}"])
         return self.installed(self._part((name, version, "", PLATFORM), recipe, locked=False))
 
     def resolve(self, key: tuple[str, str, str, str], recipe: Recipe, *, locked: bool = True) -> Part:

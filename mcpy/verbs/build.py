@@ -73,14 +73,16 @@ def build_goals(
     lock: BuildLock,
     reporter: Reporter,
     new_plan: NewPlan | None = None,
+    files: Iterable[str] = (),
 ) -> Built:
+    """`files` are further goals, by their names in the graph."""
     began, since = time.monotonic(), lock.now()
     directory, keys = BuildDir(summary.dir), goals.with_needs(summary, chosen)
     launcher, was_named = launcher_choice.chosen(options.launcher)
     task = Task(
         package=summary.package,
         build=directory,
-        goals=[directory.alias("goal", key) for key in keys],
+        goals=[*(directory.alias("goal", key) for key in keys), *files],
         planner_files=summary.planner_files,
         new_plan=new_plan,
         options=options,

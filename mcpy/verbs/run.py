@@ -3,27 +3,16 @@
 import os
 
 from mcpy.base.errors import Error
-from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.base.reporting import KeptOnFailure, Reporter
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Summary
 from mcpy.run import programs
 from mcpy.run.lock import BuildLock
+from mcpy.run.programs import Ran
 from mcpy.verbs import goals
 from mcpy.verbs.build import Built, build_goals, current_plan
-
-
-class Ran(Result):
-    """A program has run, and its exit status is passed on."""
-
-    status: int
-    built: Result = Result()
-
-    def fields(self) -> dict[str, object]:
-        return self.built.fields()
-
-    def exit_status(self) -> int:
-        return self.status
+from mcpy.verbs.tools import tool_words
 
 
 def run(
@@ -38,6 +27,9 @@ def run(
         with KeptOnFailure(built):
             reporter.report(summary.on_running)
             program = goals.runnable(summary.goals[key], options)
+            program = program.replace(
+                runner=[*(program.runner or ()), *tool_words(request, options, reporter)]
+            )
             if program.command:  # Its words were written for its package's directory.
                 directory = os.path.abspath(summary.membership.dirs[program.package])
                 program = program.replace(cwd=program.cwd or directory)

@@ -19,6 +19,7 @@ from mcpy.run.lock import BuildLock
 from mcpy.run.tests import Verdict, run_all
 from mcpy.verbs import goals
 from mcpy.verbs.build import Built, build_goals, current_plan
+from mcpy.verbs.tools import tool_words
 
 
 class Tested(Result):
@@ -26,6 +27,7 @@ class Tested(Result):
     verdicts: Sequence[Verdict] = ()
     # With --list, their names in messages.
     listed: list[str] | None = None
+    coverage: Result = Result()
 
     def fields(self) -> dict[str, object]:
         tests = [
@@ -39,13 +41,14 @@ class Tested(Result):
             }
             for each in self.verdicts
         ]
-        return {**self.built.fields(), "tests": tests}
+        return {**self.built.fields(), "tests": tests, **self.coverage.fields()}
 
     def lines(self) -> list[str]:
         if self.listed is not None:
             return self.listed
         counts = Counter(each.status for each in self.verdicts)
-        return [", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "skipped"))]
+        totals = ", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "skipped"))
+        return [totals, *self.coverage.lines()]
 
     def exit_status(self) -> int:
         return 1 if any(each.status == "failed" for each in self.verdicts) else 0
@@ -61,6 +64,11 @@ def test(
 ) -> Tested:
     with KeptOnFailure(Tested()), roots.in_project(start):
         with BuildLock(reporter) as lock:
+            if request.coverage:
+                from mcpy import pipeline
+                from mcpy.verbs import covering
+
+                plan = pipeline.plan_and_write(request, lock, reporter)
             summary, keys, built = _build_tests(request, options, patterns, lock, reporter)
         with KeptOnFailure(built):
             if options.no_run:
@@ -71,8 +79,11 @@ def test(
             if options.listing:
                 verdicts = [Verdict(each.package, each.name, "listed") for each in tests.values()]
                 return Tested(built=built, verdicts=verdicts, listed=list(tests))
+            if request.coverage:
+                covering.clear(plan)
+            tool = tool_words(request, options, reporter)
             slowest_first = {
-                name: test.replace(args=[*test.args, *arguments])
+                name: test.replace(args=[*test.args, *arguments], runner=[*(test.runner or ()), *tool])
                 for name, test in sorted(tests.items(), key=lambda item: -history.seconds(item[1]))
             }
             verdicts = run_all(slowest_first, summary.device_slots, options, reporter)
@@ -81,7 +92,7 @@ def test(
         with KeptOnFailure(tested):
             if options.junit:
                 records.write_if_changed(options.junit, junit.render(summary.package, tested.verdicts))
-            return tested
+            return tested.replace(coverage=covering.report(plan)) if request.coverage else tested
 
 
 def _build_tests(

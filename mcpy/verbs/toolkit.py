@@ -21,9 +21,9 @@ from mcpy.packs.pack import Pack
 from mcpy.resolve.lock import Lock
 from mcpy.resolve.members import load_project
 from mcpy.run import programs
+from mcpy.run.programs import Ran
 from mcpy.toolkits import collecting, installing, store
 from mcpy.toolkits.chosen import Choice, Toolkits
-from mcpy.verbs.run import Ran
 
 _CACHE = "ccache"
 
@@ -107,13 +107,7 @@ def locate(start: str, request: Request, spec: str, reporter: Reporter) -> Locat
 
 def run(start: str, request: Request, command: list[str], reporter: Reporter) -> Ran:
     with layout.Entered(roots.find_root(start) or start):
-        toolkits = ProjectToolkits(request, reporter)
-        path = os.pathsep.join([*toolkits.bin_dirs(command[0]), os.environ.get("PATH", "")])
-    with layout.Entered(request.cwd):
-        found = shutil.which(command[0], path=path)
-    if found is None:
-        help = suggest(command[0], toolkits.programs())
-        raise Error("tool-missing", f"no toolkit has `{command[0]}`", help=help)
+        found, path = ProjectToolkits(request, reporter).find(command[0])
     return Ran(status=programs.spawn([found, *command[1:]], request.cwd, {"PATH": path}, reporter))
 
 
@@ -124,7 +118,7 @@ class ProjectToolkits:
         findings = Findings()
         in_project = os.path.isfile(layout.MANIFEST)
         packages = load_project(findings.reads).packages if in_project else []
-        self._lock = lock or Lock(findings.reads)
+        self._lock, self._caller = lock or Lock(findings.reads), request.cwd
         self._written = dict(packages[0].manifest.toolkits) if packages else {}
         self._toolkits = Toolkits(request, self._written, self._lock, findings.reads, reporter)
         self._packs = Packs(findings.reads, afresh=True)
@@ -176,18 +170,29 @@ class ProjectToolkits:
             raise Error("tool-missing", f"{name} is not pinned", help=f"name a version: {name}=VERSION")
         return root
 
-    def programs(self) -> list[str]:
-        return [name for pack in self._packs.each() for name in pack.programs]
+    def find(self, program: str) -> tuple[str, str]:
+        """A toolkit's program, or else the machine's; and the PATH that leads to it."""
+        path = os.pathsep.join([*self._bin_dirs(program), os.environ.get("PATH", "")])
+        with layout.Entered(self._caller):
+            if found := shutil.which(program, path=path):
+                return os.path.abspath(found), path
+        help = suggest(program, [name for pack in self._packs.each() for name in pack.programs])
+        raise Error("tool-missing", f"no toolkit has `{program}`, and it is not on PATH", help=help)
 
-    def bin_dirs(self, program: str) -> list[str]:
+    def arguments(self, program: str) -> list[str]:
+        name = os.path.basename(program)
+        return [word for pack in self._packs.each() for word in pack.tool_arguments.get(name, ())]
+
+    def _bin_dirs(self, program: str) -> list[str]:
         """Where to look for a program. If a pack knows the part that has it, that is installed."""
         owner = next((pack for pack in self._packs.each() if program in pack.programs), None)
         names = [owner.toolkit] if owner else list(self._toolkits.choices)
         roots = [self.prober.toolkit(self._packs.owner(name), "", locked=False) for name in names]
         if owner and roots[0] is None:
             roots = [self._system(owner)]
-        if owner and not _find(program, roots):
-            if not self._toolkits.choice(names[0]).pinned:
+        is_pinned = bool(owner) and self._toolkits.choice(names[0]).pinned
+        if owner and not _find(program, roots) and (is_pinned or not shutil.which(program)):
+            if not is_pinned:
                 self.prober.probe(owner)
                 self._toolkits.choices[names[0]] = Choice(owner.version, "this machine's toolkit")
             roots.insert(0, self.prober.toolkit(owner, owner.programs[program], locked=False))

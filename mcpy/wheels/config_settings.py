@@ -13,8 +13,8 @@ from mcpy.cli import commands, flags
 from mcpy.model.request import Options, Request
 
 _LOCAL_VERSION = "local-version"
-# These say where the project is and how to answer, which the installer has decided.
-_NOT_SETTINGS = ("directory", "format")
+# The installer has decided where the project is, how to answer, and to build once.
+_NOT_SETTINGS = ("directory", "format", "watch")
 _TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 

@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from mcpy.api import (
+    Adopted,
     ArgFile,
     Context,
     Error,
@@ -27,9 +28,9 @@ from mcpy.api import (
     Unit,
     Word,
 )
-from mcpy_rules.kit import flags, gnu
+from mcpy_rules.kit import flags, gnu, viewing
 
-from . import compilers, linkers, modules, mpi, runtimes
+from . import adopting, compilers, coverage, linkers, linting, modules, mpi, runtimes
 from .compilers import Compiler
 
 _CXX = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP")
@@ -67,6 +68,7 @@ class Cc(Pack):
     compilers = ("gcc", "clang")
     toolkit = "gcc"
     wheel_part = "manylinux"
+    tool_arguments: ClassVar[Mapping[str, Sequence[str]]] = {"valgrind": ["--error-exitcode=99"]}
     crosses = True
     templates = (Path(__file__).parent / "template",)
     module_templates = (Path(__file__).parent / "module-template",)
@@ -134,6 +136,7 @@ class Cc(Pack):
             words += [
                 f"-std={unit.standard if is_cxx else unit.c_standard}",
                 *_profile(unit.profile, compiler.tool),
+                *gnu.warnings(unit),
             ]
             words += [f"-frandom-seed={unit.target}/{unit.source}"] if unit.profile.lto else []
         words += ["-fPIC"] if unit.pic else []
@@ -281,6 +284,22 @@ class Cc(Pack):
             defines.update(CMAKE_SYSTEM_NAME="Linux", CMAKE_SYSTEM_PROCESSOR=ctx.target.partition("-")[0])
         return defines
 
+    def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
+        # Only the assembler can judge assembly.
+        return () if command[command.index("-o") - 1].endswith(_ASSEMBLY) else viewing.check(command, scratch)
+
+    def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
+        return viewing.show(ctx, command, form, kernel)
+
+    def lint(self, ctx: Context, source: str, scratch: Path, *, fix: bool) -> Sequence[str]:
+        return () if source.endswith(_ASSEMBLY) else linting.command(ctx, source, scratch, fix=fix)
+
+    def report_coverage(self, ctx: Context, objects: Sequence[str], directory: Path) -> Mapping[str, int]:
+        return coverage.report(ctx, self._compiler(cxx=self.cxx is not None).tool, objects, directory)
+
+    def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
+        return adopting.adopt(kind, words)
+
     def _compiler(self, *, cxx: bool) -> Compiler:
         compiler = self.cxx if cxx else self.cc
         if compiler is None:
@@ -311,6 +330,7 @@ def _profile(profile: Profile, tool: Tool) -> list[str]:
     words = [f"-O{profile.opt}", *(["-g"] if profile.debug else [])]
     words += ["-flto" if tool.family == "clang" else "-flto=auto"] if profile.lto else []
     words += [f"-fsanitize={name}" for name in profile.sanitize]
+    words += coverage.FLAGS if profile.coverage else []
     return [*words, "-fno-omit-frame-pointer"] if profile.sanitize else words
 
 

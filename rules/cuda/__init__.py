@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from mcpy.api import (
+    Adopted,
     Backend,
     Code,
     Context,
@@ -26,7 +27,20 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import saxpy_template
 
-from . import archs, compiling, driver, host, libraries, linking, publishing, reading, recipes, spelling
+from . import (
+    adopting,
+    archs,
+    compiling,
+    driver,
+    host,
+    libraries,
+    linking,
+    publishing,
+    reading,
+    recipes,
+    spelling,
+    viewing,
+)
 from .options import Options
 from .toolkit import find
 
@@ -43,6 +57,10 @@ class Cuda(Pack):
     driver_libraries = libraries.OF_THE_DRIVER
     cards = archs.CARDS
     programs = recipes.PROGRAMS
+    # By default the sanitizer also fails a test that never calls CUDA.
+    tool_arguments: ClassVar[Mapping[str, Sequence[str]]] = {
+        "compute-sanitizer": ["--error-exitcode", "99", "--require-cuda-init", "no"]
+    }
     templates = saxpy_template(__file__)
     codes: ClassVar[Mapping[str, str]] = {
         "cuda-compiler": "clang cannot compile this CUDA code. The message names a pair that works.",
@@ -185,6 +203,15 @@ class Cuda(Pack):
 
     def link(self, ctx: Context, link: Link) -> Link:
         return linking.link(ctx, link, self.kit, self.nvcc)
+
+    def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
+        return viewing.check(command, scratch, self.kit)
+
+    def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
+        return viewing.show(ctx, command, form, kernel, self.kit)
+
+    def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
+        return adopting.adopt(kind, words)
 
     def _driver_reads_ptx(self, ctx: Probe) -> bool:
         found = ctx.facts.get("cuda.driver", self.version)

@@ -50,7 +50,7 @@ def compile(
         [clang, *words, f"--offload-arch={level}", "--cuda-device-only"] for level in levels
     ]
     reuse = gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices])
-    has_device_lines = any(flag.startswith("-g") and flag != "-g0" for flag in flags)
+    has_device_lines = unit.profile.device_debug or any(f.startswith("-g") and f != "-g0" for f in flags)
     gnu.compile(
         ctx,
         unit,

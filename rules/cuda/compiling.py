@@ -17,6 +17,8 @@ MEMORY = 4 << 30
 # What most need. An object's compile is measured, and is tried again if this was too little.
 _USUAL_MEMORY = 1 << 30
 
+DEVICE_DEBUG = {"lines": ["-lineinfo"], "full": ["-G"]}
+_WARNINGS = {"all": ["-Wreorder"], "error": ["-Wreorder", "--Werror=all-warnings"], "none": ["-w"]}
 _THREADS = re.compile(r"--threads\b|-t(\d|=|$)")
 _OWN_BUSINESS = re.compile(
     r"--?(arch|code|gencode|gpu-\w+|generate-code|rdc|dc|dlto|relocatable-device-code)\b"
@@ -37,6 +39,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
                 at=f"the target {unit.target}",
                 help="drop one of the two",
             )
+        flags += ["--cuda-noopt-device-debug"] if unit.profile.device_debug == "full" else []
         clang.compile(ctx, unit, toolkit, [*cppflags, *flags], host_flags, _USUAL_MEMORY)
         return
     if "allow-unsupported-compiler" not in " ".join([*flags, *dict(toolkit.nvcc.env).values()]):
@@ -48,7 +51,9 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
             f"mcpy does not take account of the nvcc flag {flag}", at=f"the target {unit.target}", help=help
         )
 
-    flags = [*_asked_by_libraries(unit), *flags]
+    levels = [flag for level in unit.settings.warnings[-1:] for flag in _WARNINGS[level]]
+    flags = [*DEVICE_DEBUG.get(unit.profile.device_debug, ()), *levels, *_asked_by_libraries(unit), *flags]
+    host_flags += ["--coverage"] if unit.profile.coverage else []
     standard = f"-std={_standard(unit, toolkit)}"
     defines, includes, host = gnu.defines(unit), gnu.includes(unit), [*gnu.host_pass(unit), *host_flags]
     from_variables = user_flags.split(" ".join(dict(toolkit.nvcc.env).values()))
@@ -70,7 +75,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         return
 
     command = [standard, *archs.gencode(unit.archs, lto=uses_lto(unit))]
-    levels = len({archs.parse(name).level for name in unit.archs})
+    arch_count = len({archs.parse(name).level for name in unit.archs})
     has_threads = "threads" in toolkit.options and not any(map(_THREADS.match, [*flags, *from_variables]))
     command += [*rdc, *preprocessing, *forced, *quick, *quoting.to_host(host)]
     command += [*quoting.own(flags), *([] if unit.extension == ".cu" else ["-x", "cu"])]
@@ -103,7 +108,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         memory=_USUAL_MEMORY,
         launchers=launchers,
         reuse=reuse,
-        threads=("--threads={}", levels) if has_threads and levels > 1 else None,
+        threads=("--threads={}", arch_count) if has_threads and arch_count > 1 else None,
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from mcpy.api import ArgFile, Context, Error, File, Link, Output, Settings, Tool, Unit, Word
 
 from . import archs, driver, measuring, quoting, user_flags
-from .compiling import MEMORY
+from .compiling import DEVICE_DEBUG, MEMORY
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
 
@@ -79,7 +79,7 @@ def _device_link(ctx: Context, link: Link, units: Sequence[Unit], toolkit: Toolk
     # Each list counts once, although a package's reaches all its units and the link.
     lists = dict.fromkeys([*(unit.options.link_flags for unit in units), link.options.link_flags])
     flags = [flag for each in lists if not any(_extends(other, each) for other in lists) for flag in each]
-    command += quoting.own(flags)
+    command += [*DEVICE_DEBUG.get(link.profile.device_debug, ()), *quoting.own(flags)]
     paths = [*(path for unit in units for path in unit.objects), *_foreign_archives(link, units)]
     objects = ArgFile([*map(File, paths)], ("--options-file", "{}"))
     words: list[Word] = [_able_to_optimise(ctx, toolkit, nvcc) if lto else nvcc, *command, objects]

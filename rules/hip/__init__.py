@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from mcpy.api import (
+    Adopted,
     ArgFile,
     Backend,
     Code,
@@ -26,7 +27,7 @@ from mcpy.api import (
     Unit,
     Word,
 )
-from mcpy_rules.kit import gnu, offloading, queries, saxpy_template
+from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_template, viewing
 
 from . import cards, nvidia, rocm
 
@@ -38,6 +39,10 @@ _UNOPENED = {
     "unreadable": "its offload bundle has a form that mcpy does not know",
     "kpack": "its device code is kept apart, in a .kpack file",
 }
+_OF_THE_RUNTIME = re.compile(
+    r"^hip/|amdhip64|^--hip-link|^--offload-arch|clang_rt\.builtins|^--(rt|unwind)lib"
+)
+_DECIDED = ("--offload-arch=", "-fgpu-rdc", "--rocm-", "--hip-", "-D__HIP_PLATFORM_", "-D__HIP_ROCclr")
 
 
 @dataclass(frozen=True)
@@ -184,6 +189,30 @@ class Hip(Pack):
             for object in unit.objects:
                 _measure(ctx, object, [unit], only=object)
 
+    def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
+        if _for_nvidia(ctx):
+            cuda, its = ctx.borrow("cuda")
+            return cuda.check(its, command, scratch)
+        return viewing.check_passes(command, scratch, "--cuda-device-only")
+
+    def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
+        if _for_nvidia(ctx):
+            cuda, its = ctx.borrow("cuda")
+            return cuda.show(its, command, form, kernel)
+        return viewing.show(ctx, command, form, kernel, ["--cuda-device-only", "-fno-gpu-rdc"])
+
+    def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
+        if kind == "link" or (kind == "header" and words[0].startswith("hip/")):
+            rest = [word for word in words if not _OF_THE_RUNTIME.search(word)]
+            return Adopted([("deps", ("hip:runtime",))] if len(rest) < len(words) else [], rest)
+        archs = [word.partition("=")[2] for word in words if word.startswith("--offload-arch=")]
+        if kind != "HIP" and not (kind == "CXX" and "hip" in flags.values(words, "-x")):
+            return Adopted([], list(words))
+        rest = [word for word in words if not word.startswith(_DECIDED)]
+        settings = adopting.compile(self.name, "hip.flags", rest).settings
+        settings += [("hip.rdc", True)] if "-fgpu-rdc" in words else []
+        return Adopted([*settings, *(("accel", f"hip+{{{arch}}}") for arch in archs)], [])
+
     def link(self, ctx: Context, link: Link) -> Link:
         """One device link over all the relocatable code. Its object holds their host code too."""
         if _for_nvidia(ctx):
@@ -202,7 +231,8 @@ class Hip(Pack):
             )
         inputs = [path for unit in units for path in unit.objects]
         linked, local = link.dir / "linked.o", link.dir / "device-link.o"
-        words = [*_offload(units[0].archs), "-fgpu-rdc", "--hip-link", "-r", "-no-hip-rt", "-O3"]
+        words = [*_offload(units[0].archs), "-fgpu-rdc", "--hip-link", "-r", "-no-hip-rt"]
+        words += ["-O0", "-g"] if link.profile.device_debug == "full" else ["-O3"]
         words += ["-Wl,--force-group-allocation", "-o", Output(linked)]
         name = Path(link.output).name
         command: list[Word] = [ctx.tool("hipcxx"), *words, ArgFile([*map(File, inputs)])]

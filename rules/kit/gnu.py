@@ -11,6 +11,9 @@ from mcpy.api import Context, Launch, Probe, Reuse, Tool, Unit, Word
 
 from . import flags, precision
 
+_WARNINGS = {"all": ["-Wall", "-Wextra"], "error": ["-Wall", "-Wextra", "-Werror"], "none": ["-w"]}
+_DEVICE_DEBUG = {"lines": ["-O3", "-gline-tables-only"], "full": ["-O0", "-g"]}
+
 
 def defines(unit: Unit) -> list[str]:
     return [f"-D{define}" for define in unit.settings.defines]
@@ -44,12 +47,17 @@ def host_pass(unit: Unit) -> list[str]:
         *(f"-fsanitize={name}" for name in profile.sanitize),
         *visibility(unit),
         *renaming(unit),
+        *warnings(unit),
         *unit.settings.host_flags,
     ]
 
 
 def visibility(unit: Unit) -> list[str]:
     return [f"-fvisibility={name}" for name in unit.settings.visibility[-1:]]
+
+
+def warnings(unit: Unit) -> list[str]:
+    return [flag for level in unit.settings.warnings[-1:] for flag in _WARNINGS[level]]
 
 
 def renaming(unit: Unit) -> list[str]:
@@ -151,9 +159,11 @@ def depfile_and_object(unit: Unit) -> list[str]:
 
 
 def clang_passes(unit: Unit, host_flags: Sequence[str]) -> list[str]:
-    """For a clang that compiles host and device code at once. Device code is always optimised."""
-    host = (word for flag in (*host_pass(unit), *host_flags) for word in ("-Xarch_host", flag))
-    return [*defines(unit), *includes(unit), *forced(unit), "-O1" if unit.profile.quick else "-O3", *host]
+    """For a clang that compiles host and device code at once. Only `debug` leaves device code unoptimised."""
+    for_host = [flag for flag in host_pass(unit) if flag not in warnings(unit)]
+    host = (word for flag in (*for_host, *host_flags) for word in ("-Xarch_host", flag))
+    device = _DEVICE_DEBUG.get(unit.profile.device_debug, ["-O1" if unit.profile.quick else "-O3"])
+    return [*defines(unit), *includes(unit), *forced(unit), *warnings(unit), *device, *host]
 
 
 def scan(unit: Unit) -> list[str]:

@@ -12,6 +12,9 @@ from pathlib import Path
 from mcpy.api import Backend, Context, Device, Error, Pack, Probe, Recipe, Settings, Tool, Unit
 from mcpy_rules.kit import gnu, queries, saxpy_template
 
+_DEBUG = {"lines": ["--debug-level", "line-tables"], "full": ["--debug-level", "full", "-O0"]}
+_WARNINGS = {"all": [], "error": ["--Werror"], "none": ["--disable-warnings"]}
+
 
 @dataclass(frozen=True)
 class Options:
@@ -86,6 +89,8 @@ class Mojo(Pack):
             return
         unit = replace(unit, sources=tuple(roots), objects=tuple(roots.values()))
         words = ["build", "--emit", "object", "--target-cpu", unit.options.cpu, *gnu.defines(unit)]
+        words += _DEBUG.get(unit.profile.device_debug, [])
+        words += [flag for level in unit.settings.warnings[-1:] for flag in _WARNINGS[level]]
         for arch in unit.archs:
             vendor = "nvidia:" if arch.startswith("sm_") else ""
             words.append(f"--target-accelerator={vendor}{arch}")

@@ -51,5 +51,5 @@ class OpenCl(EmbeddingPack):
                 ctx, source, header, f"text:{prefix}", [*flags, "-cl-no-stdinc", "-E", "-frewrite-includes"]
             )
             # The header changes whenever the source or anything that it includes does.
-            check = [self.tool, *flags, "-fsyntax-only", File(source)]
+            check = [self.tool, *gnu.warnings(unit), *flags, "-fsyntax-only", File(source)]
             ctx.action(role="check", name=f"check {header.stem}", command=check, inputs=[header])

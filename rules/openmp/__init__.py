@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcpy.api import (
+    Adopted,
     ArgFile,
     Backend,
     Code,
@@ -25,7 +26,7 @@ from mcpy.api import (
     Unit,
     Word,
 )
-from mcpy_rules.kit import gnu, offloading, queries, saxpy_template
+from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_template, viewing
 
 # Offloading to the machine's own processor: a real device, with memory of its own.
 _CPU = platform.machine()
@@ -118,6 +119,23 @@ class OpenMp(Pack):
         words += ["-fopenmp-offload-mandatory"]
         scans: list[list[Word]] = [[self.clang, *words, "--offload-device-only", *gnu.scan(unit)]]
         gnu.compile(ctx, unit, [self.clang, *words], scans=scans)
+
+    def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
+        return viewing.check_passes(command, scratch, "--offload-device-only")
+
+    def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
+        return viewing.show(ctx, command, form, kernel, ["--offload-device-only"])
+
+    def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
+        own = [word for word in words if word.startswith(("-fopenmp-targets=", "--offload-arch="))]
+        if not own or not any(word.startswith("-fopenmp") for word in words):
+            return Adopted([], list(words))
+        rest = [word for word in words if word not in own and not word.startswith("-fopenmp")]
+        if kind not in ("C", "CXX"):
+            return Adopted([], rest)
+        archs = flags.values(own, "--offload-arch")
+        accels = [("accel", f"openmp+{{{arch}}}") for arch in archs] or [("accel", "openmp")]
+        return Adopted([*adopting.compile(self.name, "openmp.flags", rest).settings, *accels], [])
 
     def link(self, ctx: Context, link: Link) -> Link:
         """A target's objects and their device images become one object, so any linker keeps the images."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpy.api import (
+    Adopted,
     ArgFile,
     Backend,
     Code,
@@ -26,7 +27,7 @@ from mcpy.api import (
     Unit,
     Word,
 )
-from mcpy_rules.kit import gnu, offloading, queries, saxpy_template
+from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_template, viewing
 
 # The device link prints these as mere warnings, although the program would then fail when it runs.
 _LOST_CODE = ("Undefined function", "linked binaries do not contain expected")
@@ -136,6 +137,21 @@ class Sycl(Pack):
             memory=1 << 30,
         )
 
+    def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
+        return viewing.check_passes(command, scratch, "-fsycl-device-only")
+
+    def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
+        return viewing.show(ctx, command, form, kernel, ["-fsycl-device-only"])
+
+    def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
+        own = [word for word in words if word == "-fsycl" or word.startswith("-fsycl-targets=")]
+        rest = [word for word in words if word not in own]
+        if kind != "CXX" or not own:
+            return Adopted([], rest)
+        archs = [arch for text in flags.values(own, "-fsycl-targets") for arch in text.split(",")]
+        accels = [("accel", f"sycl+{arch}") for arch in archs] or [("accel", "sycl")]
+        return Adopted([*adopting.compile(self.name, "sycl.flags", rest).settings, *accels], [])
+
     def link(self, ctx: Context, link: Link) -> Link:
         """A target's objects and their device images become one object, so any linker keeps the images."""
         units = [unit for unit in link.units if unit.rule == self.name]
@@ -146,7 +162,8 @@ class Sycl(Pack):
         # The libraries' objects take part, for the device functions that they define.
         everything = ArgFile([File(path) for unit in units for path in unit.objects])
         targets = _targets(list(dict.fromkeys(arch for unit in units for arch in unit.archs)))
-        words = [*targets, "-fsycl-link", "-fPIC", *link.options.link_flags, "-o", Output(images)]
+        debug = ["-O0", "-g"] if link.profile.device_debug == "full" else []
+        words = [*targets, "-fsycl-link", "-fPIC", *debug, *link.options.link_flags, "-o", Output(images)]
         name = Path(link.output).name
         command = [self.icpx, *words, everything]
         ctx.action(role="artifact", name=f"device link {name}", command=command, fails_on=_LOST_CODE)

@@ -13,6 +13,8 @@ from mcpy_rules.kit.embedding import EmbeddingPack
 _DRIVER_PATHS = ("VK_ICD_FILENAMES", "VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES")
 _DRIVER_CHOICE = ("VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE")
 _DATA_PATHS = ("XDG_DATA_DIRS", "XDG_DATA_HOME", "XDG_CONFIG_DIRS", "XDG_CONFIG_HOME")
+_OPTIMISING = {"": ["-O"], "lines": ["-O", "-g"], "full": ["-O0", "-g"]}
+_WARNINGS = {"all": [], "error": ["-Werror"], "none": ["-w"]}
 
 
 class Vulkan(EmbeddingPack):
@@ -53,7 +55,13 @@ class Vulkan(EmbeddingPack):
         self.root = self.root or next(iter(self.sdks(ctx)), None)
 
     def compile(self, ctx: Context, unit: Unit) -> None:
-        words = [f"--target-env=vulkan{self.api_version(ctx)}", "-O", "-o", "-"]
+        words = [
+            f"--target-env=vulkan{self.api_version(ctx)}",
+            *_OPTIMISING[unit.profile.device_debug],
+            "-o",
+            "-",
+        ]
+        words += [flag for level in unit.settings.warnings[-1:] for flag in _WARNINGS[level]]
         words += [f"-I{directory}" for directory in unit.settings.include_dirs]
         for source, header, defines in self.kernels(ctx, unit):
             self.embed(ctx, source, header, "words", [*words, *defines, *unit.options.flags])

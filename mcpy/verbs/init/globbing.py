@@ -1,0 +1,66 @@
+"""From a list of files to a few globs that match just those."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Collection
+
+from mcpy.base.reads import Reads
+from mcpy.lang import globs
+
+_MOST_IN_BRACES = 60
+
+
+def cover(paths: Collection[str], reads: Reads) -> list[str]:
+    """Exclusions come last."""
+    left = {path for path in paths if globs.is_literal(path) and "," not in path}
+    found, excluded = [path for path in paths if path not in left], list[str]()
+    for extension in sorted({os.path.splitext(path)[1] for path in left}):
+        own = {path for path in left if os.path.splitext(path)[1] == extension}
+        tops = {path[:end] for path in own for end, character in enumerate(path) if character == "/"}
+        for pattern in [
+            *(f"{top}/**/*{extension}" for top in sorted(tops, key=len) if top.split("/")[-1] != ".."),
+            *(os.path.join(top, f"*{extension}") for top in sorted({*map(os.path.dirname, own)})),
+        ]:
+            inside = {path for path in own if path.startswith(pattern.partition("*")[0])}
+            if len(inside) < 2 or ("**" in pattern and len({*map(os.path.dirname, inside)}) < 2):
+                continue
+            if "**" in pattern and os.path.commonpath(inside) != pattern.partition("/**")[0]:
+                continue
+            matched = set(globs.find(pattern, ".", reads))
+            taken, others = matched & own, matched - set(paths)
+            if len(taken) > 1 and len(others) * 3 <= len(taken):
+                found.append(pattern)
+                excluded += others
+                own -= taken
+        found += _in_braces(own)
+    return [*_joined(sorted(found)), *(f"!{text}" for text in _in_braces(excluded))]
+
+
+def _in_braces(paths: Collection[str]) -> list[str]:
+    """Lines of a readable length."""
+    rows: dict[tuple[str, str], list[list[str]]] = defaultdict(lambda: [[]])
+    odd = [path for path in paths if not globs.is_literal(path) or "," in path]
+    for directory, name in map(os.path.split, sorted(set(paths) - set(odd))):
+        stem, extension = os.path.splitext(name)
+        if len(",".join([*(own := rows[directory, extension])[-1], stem])) > _MOST_IN_BRACES and own[-1]:
+            own.append([])
+        own[-1].append(stem)
+    named = [
+        os.path.join(directory, _choice(row) + end) for (directory, end), own in rows.items() for row in own
+    ]
+    return [*named, *odd]
+
+
+def _joined(patterns: list[str]) -> list[str]:
+    """Those that differ only in their extension become one."""
+    ends: dict[str, list[str]] = defaultdict(list)
+    for pattern in patterns:
+        start, _, end = pattern.rpartition(".")
+        ends[f"{start}." if start.endswith("*") else pattern].append(end if start.endswith("*") else "")
+    return [start + _choice(own) for start, own in ends.items()]
+
+
+def _choice(texts: list[str]) -> str:
+    return texts[0] if len(texts) == 1 else "{" + ",".join(texts) + "}"

@@ -1,0 +1,57 @@
+"""From the paths in a command to the way that a manifest spells them, with no path of this machine."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from mcpy.lang import placeholders
+
+GEN, DIR = "${gen}", "${package.dir}"
+
+
+class Paths(NamedTuple):
+    source: str
+    build: str
+    # What stands for `/` above the source, if that is a copy.
+    mirror: str = ""
+    # The targets' files, each with its target's name.
+    built: Mapping[str, str] = {}
+    # Files that configuring wrote among the sources.
+    written: frozenset[str] = frozenset()
+
+    def target_of(self, path: str) -> str | None:
+        """A shared library may be named with its version."""
+        path = os.path.normpath(path)
+        return self.built.get(path) or self.built.get(re.sub(r"(\.\d+)+$", "", path))
+
+    def path(self, path: str, base: str) -> str | None:
+        """For a key that takes paths. None if it is the machine's."""
+        path = os.path.normpath(os.path.join(base, path))
+        if name := self.target_of(path):
+            return f"${{target.{name}}}"
+        for directory in (self.build, *([self.source] if path in self.written else [])):
+            if _is_within(path, directory):
+                return GEN + placeholders.escape(path.removeprefix(directory))
+        if _is_within(path, self.source) or (self.mirror and _is_within(path, self.mirror)):
+            return placeholders.escape(os.path.relpath(path, self.source))
+        return None
+
+    def word(self, word: str) -> str:
+        """For any other text, which may hold paths."""
+        if self.target_of(word):
+            return self.path(word, "/") or word
+        tops = "|".join(re.escape(top) for top in (self.build, self.source, self.mirror) if top)
+
+        def spelled(found: re.Match[str]) -> str:
+            path = self.path(found[0], "/") or ""
+            path = path if path.startswith("${") else f"{DIR}/{path}".removesuffix("/.")
+            return path + ("/" if found[0].endswith("/") else "")
+
+        return re.sub(rf"(?:{tops})(?![\w.-])[^\s\"',;:\\]*", spelled, placeholders.escape(word))
+
+
+def _is_within(path: str, directory: str) -> bool:
+    return f"{path}/".startswith(f"{directory}/")

@@ -1,0 +1,66 @@
+"""Another build's host commands, as the settings of a manifest."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from mcpy.api import Adopted, Setting
+from mcpy_rules.kit import adopting
+
+_LANGUAGES = {"C": ("cflags", "gnu17"), "CXX": ("cxxflags", "gnu++17"), "ASM": ("cflags", "")}
+_OFFERS = {
+    r"-pthread|pthreads?": "cc:threads",
+    r"-fopenmp(=libomp)?|gomp|omp": "cc:openmp",
+    r"mpi(_cxx|ch|cxx|chcxx)?": "cc:mpi",
+}
+_HEADERS: dict[str, Setting] = {
+    **dict.fromkeys(["pthread.h", "thread", "future"], ("deps", ("cc:threads",))),
+    **dict.fromkeys(["math.h", "tgmath.h", "complex.h"], ("libs", ("m",))),
+    "omp.h": ("deps", ("cc:openmp",)),
+    "mpi.h": ("deps", ("cc:mpi",)),
+    "dlfcn.h": ("libs", ("dl",)),
+    "zlib.h": ("libs", ("z",)),
+}
+_OF_MPI = re.compile(r".*/(openmpi|mpich)[^/]*(/.*)?")
+# CMake repeats a language's compile flags in its links. These are the ones that matter there.
+_FOR_LINKS = re.compile(
+    r"-(Wl,|X|L|T|u$|z$|e$|static|rdynamic|no|m32|fsanitize|flto|fuse-ld|stdlib|-|pg$|s$|specs)"
+)
+# What mcpy works out itself.
+_NOT_SETTINGS = re.compile(
+    r"-Wl,(-rpath|-soname|--dependency-file|--(no-)?whole-archive|--(start|end)-group).*"
+)
+
+
+def adopt(kind: str, words: Sequence[str]) -> Adopted:
+    if kind == "header":
+        return Adopted([_HEADERS[word] for word in words if word in _HEADERS], [])
+    if kind == "include" and _OF_MPI.fullmatch(words[0]):
+        return Adopted([("deps", ("cc:mpi",))], [])
+    if kind == "link":
+        return Adopted([each for option in adopting.options(words) if (each := _of_a_link(option))], [])
+    if kind not in _LANGUAGES:
+        return Adopted([], list(words))
+    key, usual = _LANGUAGES[kind]
+    offers = {word: offer for word in words if word[:1] == "-" and (offer := _offer(word))}
+    # With no flag, a compiler takes its own standard, which is not mcpy's.
+    flags = [*([f"-std={usual}"] if usual else []), *(word for word in words if word not in offers)]
+    settings = adopting.compile("cc", key, flags).settings
+    return Adopted([*settings, *(("deps", (offer,)) for offer in offers.values())], [])
+
+
+def _offer(name: str) -> str | None:
+    return next((offer for pattern, offer in _OFFERS.items() if re.fullmatch(pattern, name)), None)
+
+
+def _of_a_link(option: tuple[str, ...]) -> Setting | None:
+    flag = option[0]
+    file = re.fullmatch(r"lib(.+?)\.(a|so[.\d]*)", os.path.basename(flag)) if flag[:1] != "-" else None
+    if offer := _offer(file[1] if file else flag.removeprefix("-l")):
+        return ("deps", (offer,))
+    if flag.startswith("-l") or flag[:1] != "-":
+        return ("libs", (flag.removeprefix("-l"),))
+    is_decided = _NOT_SETTINGS.fullmatch(flag) or _OF_MPI.fullmatch(flag)
+    return ("ldflags", option) if _FOR_LINKS.match(flag) and not is_decided else None

@@ -1,0 +1,98 @@
+"""Running a compile again for something other than its object: for its errors alone, or to read its code."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from mcpy.api import Context, Error
+
+# Where a function starts: in the assembly of gcc and clang, in PTX, and in cuobjdump's listing.
+_FUNCTION = re.compile(
+    r"^[ \t]*(?:\.type\s+([^\s,]+), ?[@%]function"
+    r"|(?:\.\w+ )*\.(?:entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)|Function : (\S+))",
+    re.MULTILINE,
+)
+_END = re.compile(r"^(?:\s*\.size\s.*|\}|\s*\.{10})$", re.MULTILINE)
+
+
+def without_outputs(command: Sequence[str]) -> list[str]:
+    """A compile's words, less those that say what to write."""
+    kept, words = [], iter(command)
+    for word in words:
+        if word in ("-o", "-MF", "-MT"):
+            next(words, None)
+        elif word not in ("-c", "-MD", "--coverage") and not word.startswith(("-Wa,--MD,", "-flto")):
+            kept.append(word)
+    return kept
+
+
+def check(command: Sequence[str], scratch: Path) -> list[list[str]]:
+    """`Pack.check`, for gcc or clang."""
+    return [[*without_outputs(command), "-fsyntax-only", "-MD", "-MF", str(scratch / "check.d")]]
+
+
+def check_passes(command: Sequence[str], scratch: Path, device: str) -> list[list[str]]:
+    """The same for a clang whose depfile lacks what only its `device` pass includes."""
+    words = without_outputs(command)
+    archs = [word for word in words if word.startswith("--offload-arch=")]
+    plain = [word for word in words if word not in archs]
+    scans = [
+        [*plain, *each, device, "-w", "-M", "-MF", str(scratch / f"{number}.d")]
+        for number, each in enumerate([[arch] for arch in archs] or [[]])
+    ]
+    return [*check(command, scratch), *scans]
+
+
+def need_form(form: str, forms: Collection[str], kernel: str) -> None:
+    if form not in forms:
+        raise Error("usage", f"this source has no form `{form}`", help="choose from " + ", ".join(forms))
+    if kernel and form == "preprocessed":
+        raise Error("usage", "preprocessed text cannot be narrowed to a kernel", help="leave --kernel out")
+
+
+def made_by(ctx: Context, command: Sequence[str], then: Sequence[str] = ()) -> str:
+    """The text that it writes when given `-o`; or what the command `then` prints of that file."""
+    with tempfile.TemporaryDirectory() as scratch:
+        done = ctx.run([*command, "-o", file := f"{scratch}/out"], check=False, timeout=3600, watch=False)
+        if done.returncode:
+            raise Error("build-failed", "it does not compile", output=done.stderr.strip(), help="mend that")
+        return ctx.run([*then, file], watch=False).stdout if then else Path(file).read_text(errors="replace")
+
+
+def show(ctx: Context, command: Sequence[str], form: str, kernel: str, device: Sequence[str] = ()) -> str:
+    """`Pack.show`, for gcc or clang. `device` are the flags that choose clang's device pass."""
+    need_form(form, ("asm", "preprocessed"), kernel)
+    words = without_outputs(command)
+    archs = [word for word in words if word.startswith("--offload-arch=")] if device else []
+    words = [*(word for word in words if word not in archs), *device]
+    if form == "preprocessed":
+        return made_by(ctx, [*words, *archs[:1], "-E"])
+    # Debug information would bury the code, and does not change it.
+    texts = (made_by(ctx, [*words, *each, "-g0", "-S"]) for each in [[arch] for arch in archs] or [[]])
+    return narrowed(texts, kernel)
+
+
+def narrowed(texts: Iterable[str], kernel: str) -> str:
+    """The listings, or only their functions that have this name."""
+    whole = "\n".join(texts)
+    if not kernel:
+        return whole
+    starts = list(_FUNCTION.finditer(whole))
+    symbols = [found[found.lastindex or 0] for found in starts]
+    said = subprocess.run(["c++filt"], input="\n".join(symbols), capture_output=True, text=True, check=True)
+    names = said.stdout.splitlines()
+    wanted = re.compile(rf"(^|[ :]){re.escape(kernel)}($|[(<])")
+    parts = []
+    for start, after, symbol, name in zip(starts, [*starts[1:], None], symbols, names, strict=False):
+        # A declaration has no end before the next function starts.
+        end = _END.search(whole, start.end(), after.start() if after else len(whole))
+        if end and (symbol == kernel or wanted.search(name)):
+            parts.append(whole[start.start() : end.end()])
+    if not parts:
+        known = ", ".join(sorted({name.partition("(")[0] for name in names})[:20]) or "none"
+        raise Error("usage", f"there is no function `{kernel}` in this source", has=known, help="name one")
+    return "\n\n".join(parts)

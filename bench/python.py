@@ -57,6 +57,7 @@ def compare(title, runs, measures):
         for name in list(measures)[:: -1 if turn % 2 else 1]:
             times[name].append(measures[name]())
     ours, theirs = map(statistics.median, times.values())
+    title += f" ({1000 * (ours - theirs):+.0f} ms)"
     spread = ", ".join(f"{name} {min(each):.3f} to {max(each):.3f}" for name, each in times.items())
     print(f"{title}: {ours:.3f} s / {theirs:.3f} s = {ours / theirs:.2f} ({spread})", flush=True)
 

@@ -10,11 +10,11 @@ from __future__ import annotations
 import marshal
 import os
 import sys
-from collections.abc import Iterable, Mapping
 
-TYPE_CHECKING = False  # Importing `typing` would double the time of an import that has nothing to build.
+TYPE_CHECKING = False  # An editable install imports this file whenever Python starts.
 if TYPE_CHECKING:
     import subprocess
+    from collections.abc import Iterable, Mapping
     from typing import Any
 
 REBUILD = "MCPY_REBUILD"
@@ -60,16 +60,24 @@ def last_receipt(job: Mapping[str, Any]) -> dict[str, Any] | None:
         return None
 
 
-def stamps(paths: Iterable[str]) -> list[tuple[int, ...]]:
-    """Each starts with the file's change time, and is empty if there is no file."""
+def stamps(directory: str, names: Iterable[str]) -> list[tuple[int, ...]]:
+    """Each starts with the file's change time, and is empty if there is no file.
+
+    A module may include thousands of headers, and looking each up from `/` would take twice as long.
+    """
+    try:
+        opened = os.open(directory, os.O_PATH | os.O_DIRECTORY)
+    except OSError:
+        return [() for _ in names]
     found: list[tuple[int, ...]] = []
-    for path in paths:
+    for name in names:
         try:
-            status = os.stat(path)
+            status = os.stat(name, dir_fd=opened)
         except OSError:
             found.append(())
         else:
             found.append((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
+    os.close(opened)
     return found
 
 
@@ -99,6 +107,6 @@ def run_worker(
 
 def _holds(receipt: Mapping[str, Any], env: Mapping[str, str | None]) -> bool:
     variables = receipt["answer"]["variables"]
-    return all(env.get(name) == variables[name] for name in variables) and bool(
-        stamps(receipt["paths"]) == receipt["stamps"]
-    )
+    if receipt["stamps"] is None or any(env.get(name) != variables[name] for name in variables):
+        return False
+    return all(hash(tuple(stamps(place, names))) == mark for place, names, mark in receipt["stamps"])

@@ -135,10 +135,10 @@ def _write(directory: str, files: Mapping[str, str]) -> None:
 
 def _import(name: str, answer: Mapping[str, Any]) -> ModuleType:
     file = answer["modules"][name]
-    for path, stamp in zip(answer["libraries"], client.stamps(answer["libraries"]), strict=True):
+    for path, stamp in zip(answer["libraries"], client.stamps("/", answer["libraries"]), strict=True):
         if _libraries.setdefault(path, stamp) != stamp:
             raise BuildError(f"{path} has changed since this process loaded it: restart Python")
-    key = (file, client.stamps([file])[0])
+    key = (file, client.stamps("/", [file])[0])
     if key not in _modules:
         # The loader knows a library by its path, and some binding libraries know a module by its name.
         # So a later build comes by a link to its directory, and in a package of its own.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -81,14 +82,17 @@ def _leave_receipt(
     answer = {**answer, "variables": {name: value for (kind, name), value in seen.items() if kind == "env"}}
     read = [*also_read, build.graph, *(name for kind, name in seen if kind in _ABOUT_PATHS)]
     read += [*ledger.sources, *ledger.outputs, *ledger.directories] if ledger else []
-    paths = sorted({os.path.join(os.getcwd(), path) for path in read})
+    names = defaultdict(list)
+    for directory, name in sorted({os.path.split(os.path.join(os.getcwd(), path)) for path in read}):
+        names[directory].append(name or ".")
 
     # The stamps stand for the build if it is still up to date once they are taken. A file that has changed
     # in this tick of the clock could change again and keep its stamp.
-    now, stamps = lock.now(), client.stamps(paths)
+    now, stamps = lock.now(), {directory: client.stamps(directory, each) for directory, each in names.items()}
     aliases = [build.alias("goal", key) for key in keys]
     holds = plan and plan.holds() and ledger and is_settled(ledger, update.look(ledger), aliases)
-    is_sure = holds and all(stamp < (now,) for stamp in stamps)
-    receipt = {"job": job, "answer": answer, "paths": paths, "stamps": stamps if is_sure else None}
+    is_sure = holds and all(stamp < (now,) for each in stamps.values() for stamp in each)
+    rows = [(directory, names[directory], hash(tuple(each))) for directory, each in stamps.items()]
+    receipt = {"job": job, "answer": answer, "stamps": rows if is_sure else None}
     records.write_if_changed(job["receipt"], marshal.dumps(receipt))
     return answer

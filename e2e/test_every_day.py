@@ -66,7 +66,8 @@ def test_check_and_show_with_clangs_device_passes(project, backend):
 def test_lint_reads_what_changed_and_fixes_it(pinning):
     slow = "#include <string>\nint length(std::string text) { return text.empty(); }\n"
     project = pinning.write({
-        "mcpy.toml": PACKAGE + '[dependencies]\nother = { path = "other", include_dirs = ["."], sources = ["o.cpp"] }',
+        "mcpy.toml": PACKAGE + '[dependencies]\n'
+        'other = { path = "other", include_dirs = ["."], sources = ["o.cpp"] }',
         "other/o.cpp": slow,
         "src/main.cpp": MAIN,
         "src/k.cu": KERNEL,

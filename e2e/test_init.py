@@ -4,6 +4,7 @@ import tomli
 from harness import KERNEL, MAIN, device_code, output, prints
 
 HEAD = "cmake_minimum_required(VERSION 3.20)\n"
+OPENS_A_FILE = '#include <stdio.h>\nint main() { return !fopen("file", "r"); }'
 ASKS_MORE = "#include <math.h>\nvolatile double x = 49;\nint root(void) { return sqrt(x); }"
 
 
@@ -94,11 +95,14 @@ def test_a_library_with_generated_files_and_tests(project):
     declarations = '#include <config.h>\n#include <own.h>\nextern "C" int root(), b, table;\nint hooks;'
     project.write({
         "CMakeLists.txt": HEAD + LIBRARY,
-        "config.h.in": '#cmakedefine HAVE_SIZE\n#cmakedefine LACKING\n#define SIZE ${SIZE}\n#define V "@PROJECT_VERSION@"',
+        "config.h.in": '#cmakedefine HAVE_SIZE\n#cmakedefine LACKING\n#define SIZE ${SIZE}\n'
+        '#define V "@PROJECT_VERSION@"',
         "own.h.in": "#define OWN (@SIZE@ - 6)",
         "include/core.h": "",
-        "tools/tabulate.c": '#include <stdio.h>\nint main(int n, char** v) { return n < 2 || !printf("int table = %s;", v[1]); }',
-        "parts/registered.cpp": "extern int hooks;\nint registered = ++hooks;\nstatic_assert(__cplusplus == 202002);",
+        "tools/tabulate.c": '#include <stdio.h>\n'
+        'int main(int n, char** v) { return n < 2 || !printf("int table = %s;", v[1]); }',
+        "parts/registered.cpp": "extern int hooks;\nint registered = ++hooks;\n"
+        "static_assert(__cplusplus == 202002);",
         "src/a.c": ASKS_MORE,
         "src/b.c": "int b = ONLY_B;",
         "src/c.c": "const char* where = WHERE;\n#ifdef ONLY_B\n#error\n#endif",
@@ -107,7 +111,7 @@ def test_a_library_with_generated_files_and_tests(project):
         "main.cpp": prints("root() + b + table + SIZE + OWN + hooks * WITH_CORE", declarations),
         "data/file": "",
         "tests/unbuilt.c": "broken",
-        **{f"tests/{name}.c": '#include <stdio.h>\nint main() { return !fopen("file", "r"); }' for name in ("one", "two", "three")},
+        **{f"tests/{name}.c": OPENS_A_FILE for name in ("one", "two", "three")},
     })  # fmt: skip
     answer, manifest = moved_in(project, "--from-cmake")
     assert project.run("app") == "44"
@@ -139,7 +143,8 @@ def test_two_configurations_make_one_manifest(project):
               set_target_properties(app PROPERTIES CUDA_ARCHITECTURES "80-real;90-real")
               add_library(kernels gpu/a.cu gpu/b.cu)
               add_library(newest gpu/new/c.cu)
-              set_target_properties(kernels PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_ARCHITECTURES "80-real;90-real")
+              set_target_properties(kernels PROPERTIES CUDA_SEPARABLE_COMPILATION ON
+                CUDA_ARCHITECTURES "80-real;90-real")
               set_target_properties(newest PROPERTIES CUDA_ARCHITECTURES 90-real)
               target_compile_options(kernels PRIVATE --extended-lambda -Xcompiler=-Wall,-Wextra)
               target_link_libraries(app kernels newest cuda)
@@ -151,7 +156,8 @@ def test_two_configurations_make_one_manifest(project):
         """,
         "main.cpp": prints("N + part()", "int part();"),
         "cpu.cpp": "int part() { return 10; }",
-        "gpu/a.cu": "__device__ int far();\n__global__ void k(int* p) { *p = far(); }\nint part() { return 20; }",
+        "gpu/a.cu": "__device__ int far();\n__global__ void k(int* p) { *p = far(); }\n"
+        "int part() { return 20; }",
         "gpu/b.cu": "__device__ int far() { return 1; }",
         "gpu/new/c.cu": KERNEL,
     })  # fmt: skip
@@ -172,7 +178,8 @@ def test_two_configurations_make_one_manifest(project):
 
 
 def test_a_configuration_with_no_other_backend_is_a_feature(project):
-    text = "project(app CXX)\nadd_executable(app main.cpp)\nconfigure_file(n.h.in n.h)\ninclude_directories(${CMAKE_BINARY_DIR})"
+    text = "project(app CXX)\nadd_executable(app main.cpp)\nconfigure_file(n.h.in n.h)\n"
+    text += "include_directories(${CMAKE_BINARY_DIR})"
     project.write(
         {
             "CMakeLists.txt": HEAD + text,
@@ -186,7 +193,8 @@ def test_a_configuration_with_no_other_backend_is_a_feature(project):
 
 def test_what_is_fetched_or_found_becomes_a_dependency(project):
     library = "project(far C)\nadd_library(far far.c)\ntarget_include_directories(far PUBLIC .)"
-    found = 'add_library(Near::n INTERFACE IMPORTED)\ntarget_include_directories(Near::n INTERFACE "${CMAKE_CURRENT_LIST_DIR}/../../../include")'
+    found = "add_library(near_n INTERFACE IMPORTED)\n"
+    found += 'target_include_directories(near_n INTERFACE "${CMAKE_CURRENT_LIST_DIR}/../../../include")'
     project.write({
         "../far/CMakeLists.txt": HEAD + library,
         "../far/far.c": "int far = 3;",
@@ -201,7 +209,7 @@ def test_what_is_fetched_or_found_becomes_a_dependency(project):
             FetchContent_MakeAvailable(far)
             find_package(Near REQUIRED)
             add_executable(app main.cpp)
-            target_link_libraries(app far Near::n)
+            target_link_libraries(app far near_n)
         """,
     })  # fmt: skip
     for words in (["init"], ["add", "."], ["commit", "-m", "One"], ["tag", "v1"]):
@@ -233,3 +241,39 @@ def test_a_difference_is_listed_with_its_place(project):
         "text": "only mcpy has include_dirs include, for m.c of app",
         "at": "CMakeLists.txt:3",
     }
+
+
+def test_the_old_find_module_for_cuda(project):
+    project.write({
+        "CMakeLists.txt": HEAD + """
+            project(app CXX)
+            find_package(CUDA REQUIRED)
+            set(CUDA_SEPARABLE_COMPILATION ON)
+            include_directories("my headers")
+            add_definitions(-DA=1)
+            cuda_add_executable(app main.cpp a.cu b.cu OPTIONS -gencode arch=compute_90,code=sm_90 -DB=20)
+        """,
+        "main.cpp": prints("part()", "int part();"),
+        "my headers/far.h": "__device__ int far();",
+        "a.cu": "#include <far.h>\n__global__ void k(int* p) { *p = far(); }\nint part() { return A + B; }",
+        "b.cu": "__device__ int far() { return 1; }",
+    })  # fmt: skip
+    assert moved_in(project, "--from-cmake")[0]["not_carried"] == []
+    assert project.run() == "21" and device_code(project.artifact("app")) == {"sm_90"}
+
+
+def test_links_that_hold_a_device_compilers_flags_and_an_odd_version(project):
+    project.write({
+        "CMakeLists.txt": HEAD + """
+            set(CMAKE_CUDA_ARCHITECTURES 90)
+            set(CMAKE_CUDA_FLAGS "--use_fast_math -Xptxas -O2")
+            project(app C CUDA)
+            add_library(far SHARED far.c)
+            set_target_properties(far PROPERTIES VERSION 1.3-motley)
+            add_executable(app main.cu)
+            target_link_libraries(app far)
+        """,
+        "far.c": "int far = 3;",
+        "main.cu": prints("far", 'extern "C" int far;\n' + KERNEL),
+    })  # fmt: skip
+    assert "ldflags" not in str(moved_in(project, "--from-cmake")[1]) and project.run() == "3"

@@ -26,11 +26,13 @@ _HEADERS: dict[str, Setting] = {
 _OF_MPI = re.compile(r".*/(openmpi|mpich)[^/]*(/.*)?")
 # CMake repeats a language's compile flags in its links. These are the ones that matter there.
 _FOR_LINKS = re.compile(
-    r"-(Wl,|X|L|T|u$|z$|e$|static|rdynamic|no|m32|fsanitize|flto|fuse-ld|stdlib|-|pg$|s$|specs)"
+    r"-(Wl,|Xlinker|L|T|u$|z$|e$|static|rdynamic|no-?(pie|std|start|default)|m32|fsanitize|flto|fuse-ld"
+    r"|stdlib|pg$|s$|specs|-(coverage|static|sysroot|specs|rtlib|unwindlib))"
 )
 # What mcpy works out itself.
 _NOT_SETTINGS = re.compile(
-    r"-Wl,(-rpath|-soname|--dependency-file|--(no-)?whole-archive|--(start|end)-group).*"
+    r"-Wl,(-rpath|-soname|--dependency-file|--(no-)?whole-archive|--(start|end)-group"
+    r"|--(push|pop)-state).*"
 )
 
 

@@ -15,17 +15,8 @@ _ARCH_FLAGS = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-c
 _HOST_FLAGS = ("-Xcompiler", "--compiler-options")
 _WITH_VALUE = (
     *_ARCH_FLAGS,
-    *(
-        "--compiler-options",
-        "-ccbin",
-        "--compiler-bindir",
-        "--threads",
-        "-t",
-        "-Werror",
-        "--Werror",
-        "-rdc",
-        "-std",
-    ),
+    *("--compiler-options", "-ccbin", "--compiler-bindir", "--threads", "-t"),
+    *("-Werror", "--Werror", "-rdc", "-std"),
     *("--std", "--default-stream", "-default-stream", "-maxrregcount", "--maxrregcount", "--ptxas-options"),
     *("--diag-suppress", "-diag-suppress", "--diag_suppress", "--options-file", "--pre-include", "--cudart"),
 )

@@ -13,23 +13,15 @@ from mcpy.base import layout
 from mcpy.configure.registry import Packs
 from mcpy.lang import templates
 from mcpy.platform import commands as system
+from mcpy.verbs.init import cmake_scripts
 from mcpy.verbs.init.cmake_run import Call, Configured, keywords
 from mcpy.verbs.init.paths import DIR, GEN, Paths
 from mcpy.verbs.init.survey import FoundTarget, Survey, as_name, listed
 
 _KEYWORDS = (
     *("OUTPUT", "COMMAND", "ARGS", "MAIN_DEPENDENCY", "DEPENDS", "BYPRODUCTS", "IMPLICIT_DEPENDS", "TARGET"),
-    *(
-        "WORKING_DIRECTORY",
-        "COMMENT",
-        "DEPFILE",
-        "JOB_POOL",
-        "VERBATIM",
-        "APPEND",
-        "USES_TERMINAL",
-        "CODEGEN",
-    ),
-    *("COMMAND_EXPAND_LISTS", "DEPENDS_EXPLICIT_ONLY", "PRE_BUILD", "PRE_LINK", "POST_BUILD"),
+    *("WORKING_DIRECTORY", "COMMENT", "DEPFILE", "JOB_POOL", "VERBATIM", "APPEND", "USES_TERMINAL"),
+    *("CODEGEN", "COMMAND_EXPAND_LISTS", "DEPENDS_EXPLICIT_ONLY", "PRE_BUILD", "PRE_LINK", "POST_BUILD"),
 )
 _SHELL = ("<", ">", ">>", "2>", "|", "||", "&&")
 _LONGEST_TEXT = 20_000
@@ -137,6 +129,8 @@ def read_commands(configured: Configured, paths: Paths, survey: Survey) -> None:
             continue
         built = configured.directories.get(call.directory, configured.build)
         outputs = [os.path.normpath(os.path.join(built, w)) for w in _after(parts, "OUTPUT", "BYPRODUCTS")]
+        if any(map(cmake_scripts.is_object, outputs)):
+            continue
         own = paths._replace(written=paths.written.union(outputs))
         spelled = [own.path(path, "/") or path for path in outputs]
         users = _users(configured, survey, outputs, spelled)

@@ -11,6 +11,7 @@ from typing import Any
 from mcpy.configure.registry import Packs
 from mcpy.lang.ordering import reachable
 from mcpy.packs.adopted import Setting
+from mcpy.verbs.init import cmake_scripts
 from mcpy.verbs.init.cmake_run import Configured, keywords
 from mcpy.verbs.init.paths import Paths
 from mcpy.verbs.init.survey import FoundTarget, Source, Survey, as_name
@@ -24,6 +25,10 @@ _KINDS = {
     "MODULE_LIBRARY": "module",
 }
 _FETCH_KEYS = ("GIT_REPOSITORY", "GIT_TAG", "URL", "URL_HASH", "SOURCE_SUBDIR")
+_FIND_KEYS = (
+    *("COMPONENTS", "OPTIONAL_COMPONENTS", "REQUIRED", "QUIET", "EXACT", "CONFIG", "MODULE", "NO_MODULE"),
+    *("GLOBAL", "NAMES", "HINTS", "PATHS", "PATH_SUFFIXES", "NO_DEFAULT_PATH"),
+)
 _FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
 
 
@@ -93,9 +98,12 @@ class Targets:
         for source in target["sources"]:
             path = os.path.normpath(os.path.join(self._configured.source, source["path"]))
             if "compileGroupIndex" in source:
-                self._add_source(
-                    found, target, path, target["compileGroups"][source["compileGroupIndex"]]["language"]
-                )
+                language = target["compileGroups"][source["compileGroupIndex"]]["language"]
+                words = self._configured.commands.get((target["name"], path), [])
+                self._add_source(found, target, path, language, words)
+            elif cmake_scripts.is_object(path):
+                if each := cmake_scripts.compile_of(path, self._configured.cache.get("CMAKE_BUILD_TYPE", "")):
+                    self._add_source(found, target, each.source, each.language, each.words)
             elif owner := self._paths.built.get(path):
                 found.settings.append(("deps", (owner,)))
                 self._whole.update([owner] if found.kind != "lib" else [])
@@ -109,10 +117,10 @@ class Targets:
         names = [name for each in self._configured.targets for name in {each.get("nameOnDisk"), each["name"]}]
         return names.count(file) == 1
 
-    def _add_source(self, found: FoundTarget, target: Any, path: str, language: str) -> None:
-        words = without_build_type(
-            self._configured, language, self._configured.commands.get((target["name"], path), [])
-        )
+    def _add_source(
+        self, found: FoundTarget, target: Any, path: str, language: str, words: list[str]
+    ) -> None:
+        words = without_build_type(self._configured, language, words)
         settings, spelled = self._translator.compile(language, tuple(words)), self._paths.path(path, "/")
         rule = next((str(value) for key, value in settings if key == "rule"), "")
         if not rule or not spelled or fetched_as(self._configured, path):
@@ -150,7 +158,7 @@ class Targets:
         if table := self._fetch_table(name) if name else None:
             self._survey.dependencies[as_name(name)] = table
         elif name := self._package_of(path):
-            self._survey.dependencies[as_name(name)] = {"cmake": name}
+            self._survey.dependencies[as_name(name)] = {"cmake": name, "components": self._components(name)}
         else:
             self._survey.lose(f"{path}, which is this machine's: add a dependency that has it", self._at)
             return None
@@ -166,6 +174,11 @@ class Targets:
             return name.lower() in path.lower(), is_own_prefix and path.startswith(f"{prefix}/")
 
         return max(sorted(name for name in names if any(fit(name))), key=fit, default="")
+
+    def _components(self, package: str) -> list[str]:
+        calls = (c for c in self._configured.calls if c.name == "find_package" and c.arguments[0] == package)
+        parts = (part for call in calls for part in keywords(call.arguments, _FIND_KEYS))
+        return sorted({word for key, words in parts if key in ("COMPONENTS", "REQUIRED") for word in words})
 
     def _fetch_table(self, name: str) -> dict[str, object] | None:
         calls = (

@@ -25,7 +25,7 @@ class Paths(NamedTuple):
     def target_of(self, path: str) -> str | None:
         """A shared library may be named with its version."""
         path = os.path.normpath(path)
-        return self.built.get(path) or self.built.get(re.sub(r"(\.\d+)+$", "", path))
+        return self.built.get(path) or self.built.get(re.sub(r"(?<=\.so)\.[^/]+$", "", path))
 
     def path(self, path: str, base: str) -> str | None:
         """For a key that takes paths. None if it is the machine's."""

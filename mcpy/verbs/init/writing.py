@@ -211,7 +211,7 @@ def _with_rounds(targets: Mapping[str, Table]) -> dict[str, Table]:
 
 
 def _round(members: Mapping[str, str], taken: Collection[str]) -> tuple[str, str, object]:
-    """How a round spells its name and its source, and the value of `each`. No two tables can have one name."""
+    """How a round spells its name and its source, and the value of `each`. Two tables cannot share a name."""
     stems = {name: os.path.splitext(os.path.basename(path))[0] for name, path in members.items()}
     patterns = {"${each.stem}".join(name.rsplit(stem, 1)) for name, stem in stems.items()}
     if len(patterns) == 1 and patterns.isdisjoint(taken):

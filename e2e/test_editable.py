@@ -165,3 +165,12 @@ def test_a_new_package_passes_its_tests(project, card, accel):
 def test_a_new_package_must_be_importable(project, name):
     assert "Python" in project.refused("usage", name, "--python", verb="new", status=2)
     assert not (project.root / name).exists()
+
+
+def test_a_directory_that_is_not_ascii_on_pythons_path(project):
+    environment = installed(project)
+    (site,) = project.scratch.glob("*/lib/python*/site-packages")
+    (site / "other.pth").write_text("/é\n", encoding="utf-8")
+    project.edit("mcpy.toml", "[package]", '[package]\nversion = "2.0"')
+    project.edit("src/core.c", "42", "43")
+    assert environment.prints(ASK, env={"LC_ALL": "C.UTF-8"}) == "43"

@@ -69,7 +69,8 @@ def test_lint_reads_what_changed_and_fixes_it(pinning):
         "mcpy.toml": PACKAGE + '[dependencies]\n'
         'other = { path = "other", include_dirs = ["."], sources = ["o.cpp"] }',
         "other/o.cpp": slow,
-        "src/main.cpp": MAIN,
+        "other/o.h": slow,
+        "src/main.cpp": "#include <o.h>\n" + MAIN,
         "src/k.cu": KERNEL,
     })  # fmt: skip
     assert (
@@ -79,11 +80,15 @@ def test_lint_reads_what_changed_and_fixes_it(pinning):
     project.write(
         {"src/k.cu": "__global__ void k(float* p, int n) { *p = 2.0f * (n / 3); }", "src/slow.cpp": slow}
     )
+    project.write({"src/up.cpp": '#include "../up/up.h"', "up/up.h": slow})
     said = project.refused("lint-failed", *SM80, verb="lint")
     assert "k.cu:1" in said and "bugprone-integer-division" in said and "unnecessary-value-param" in said
-    project.write({".clang-tidy": "Checks: '-*,performance-*'"}).mcpy("lint", "--fix", *SM80)
+    assert "up.h:2" in said and "o.h" not in said
+    project.write({".clang-tidy": "Checks: '-*,performance-*'\nHeaderFilterRegex: .*"}).mcpy(
+        "lint", "--fix", *SM80
+    )
     assert "const std::string& text" in (project.root / "src/slow.cpp").read_text()
-    assert (project.root / "other/o.cpp").read_text() == slow
+    assert (project.root / "other/o.cpp").read_text() == (project.root / "other/o.h").read_text() == slow
 
 
 def test_show_has_the_builds_flags_and_one_kernel(pinning):

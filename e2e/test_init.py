@@ -54,6 +54,9 @@ def test_a_folder_with_nothing_to_build_is_refused(project):
     project.refused("input-missing", "--from-cmake", verb="init")
     project.write({"CMakeLists.txt": HEAD + "project(p C)\nmessage(FATAL_ERROR broken)"})
     assert "broken" in project.refused("tool-failed", "--from-cmake", verb="init")
+    text = 'project(p C)\nadd_library(f f.c)\ntarget_compile_definitions(f PRIVATE "M=\\"a;b\\"")'
+    project.write({"CMakeLists.txt": HEAD + text, "f.c": ""})
+    assert "own command for f.c" in project.refused("tool-failed", "--from-cmake", verb="init")
     assert not (project.root / "mcpy.toml").exists()
 
 
@@ -187,8 +190,9 @@ def test_a_configuration_with_no_other_backend_is_a_feature(project):
             "main.cpp": prints("FAST", "#include <n.h>"),
         }
     )
-    moved_in(project, "--from-cmake", "--also", "-DFAST=ON")
+    moved_in(project, "--from-cmake", "--also", "-DFAST=ON", "--also", "-DSLOW=ON")
     assert (project.run(), project.run("--features", "fast")) == ("0", "1")
+    assert "whole configuration" in project.refused("usage", "--features", "fast,slow", status=2)
 
 
 def test_what_is_fetched_or_found_becomes_a_dependency(project):
@@ -266,7 +270,7 @@ def test_links_that_hold_a_device_compilers_flags_and_an_odd_version(project):
     project.write({
         "CMakeLists.txt": HEAD + """
             set(CMAKE_CUDA_ARCHITECTURES 90)
-            set(CMAKE_CUDA_FLAGS "--use_fast_math -Xptxas -O2")
+            set(CMAKE_CUDA_FLAGS "--use_fast_math -Xptxas -O2 -DPAIR=1\\\\\\\\,2")
             project(app C CUDA)
             add_library(far SHARED far.c)
             set_target_properties(far PROPERTIES VERSION 1.3-motley)
@@ -274,6 +278,34 @@ def test_links_that_hold_a_device_compilers_flags_and_an_odd_version(project):
             target_link_libraries(app far)
         """,
         "far.c": "int far = 3;",
-        "main.cu": prints("far", 'extern "C" int far;\n' + KERNEL),
+        "main.cu": prints("far * n[1]", 'extern "C" int far;\nint n[] = {PAIR};\n' + KERNEL),
     })  # fmt: skip
-    assert "ldflags" not in str(moved_in(project, "--from-cmake")[1]) and project.run() == "3"
+    assert "ldflags" not in str(moved_in(project, "--from-cmake")[1]) and project.run() == "6"
+
+
+def test_tests_keep_their_meaning_and_stay_out_of_the_sources(project):
+    project.write({
+        "CMakeLists.txt": HEAD + r"""
+            project(app C)
+            add_executable(crash crash.c)
+            configure_file(data/in.txt sub/in.txt COPYONLY)
+            enable_testing()
+            add_test(NAME removes COMMAND rm -rf data)
+            add_test(NAME reads COMMAND grep word sub/in.txt)
+            add_test(NAME crashes COMMAND crash)
+            add_test(NAME skips COMMAND sh -c "exit 2")
+            add_test(NAME lines COMMAND seq 2)
+            add_test(NAME script COMMAND ${CMAKE_COMMAND} -P ${CMAKE_SOURCE_DIR}/check.cmake)
+            set_tests_properties(crashes PROPERTIES WILL_FAIL ON)
+            set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 2)
+            set_tests_properties(lines PROPERTIES PASS_REGULAR_EXPRESSION "1\n2")
+        """,
+        "crash.c": "#include <stdlib.h>\nint main() { abort(); }",
+        "check.cmake": "message(fine)",
+        "data/in.txt": "word",
+    })  # fmt: skip
+    moved_in(project, "--from-cmake")
+    found = {each["name"]: each["status"] for each in project.json("test", status=1)["tests"]}
+    passed = dict.fromkeys(["removes", "reads", "lines", "script"], "passed")
+    assert found == {**passed, "crashes": "failed", "skips": "skipped"}
+    assert (project.root / "data/in.txt").exists()

@@ -127,6 +127,7 @@ def test_ranks_run_under_the_launcher_from_c_and_in_a_library(project):
         "tests/t.cpp": prints("size()", 'extern "C" int size();'),
     })  # fmt: skip
     assert results(project) == {"t": "3\n3\n3"}
+    assert "another program" in project.refused("usage", "t", "--", "a", ":", "b", verb="run", status=2)
     project.env["MPICC"] = "/no/mpicc"
     assert "MPICC" in project.refused("tool-missing")
 

@@ -363,3 +363,15 @@ def test_every_build_flag_is_a_config_setting(project):
 def test_what_cannot_be_right_is_refused(project, what, files, settings, said):
     assert said in hook(project.write({**FAST, **files}), what, settings, status=2 if settings else 1)[1]
     assert not list(project.scratch.glob("dist/*"))
+
+
+def test_what_would_make_a_useless_wheel_is_a_warning(project):
+    project.write({**FAST, ".gitignore": "_version.py", "python/fast/_version.py": ""})
+    project.write(describing('[tool.mcpy]\nexclude = ["fast/d.txt"]'))
+    call(project, *GIT, "init")
+    assert "sdist leaves out python/fast/_version.py" in hook(project, "sdist")[1]
+    project.edit("mcpy.toml", "fast._core", "fats._other")
+    said = hook(project, "wheel")[1]
+    assert "excludes nothing" in said and "no other file of `fats`" in said and "not PyInit__other" in said
+    project.edit("mcpy.toml", '"fats._other"', "fast._core")
+    assert '[targets."fast._core"]' in project.refused("manifest-invalid")

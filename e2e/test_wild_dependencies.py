@@ -79,6 +79,8 @@ def test_an_archive_is_fetched_once(project, name, top):
         assert "404" in using(project, f"{keys.replace(name, 'lost')}, {DESCRIBED}").refused("fetch-failed")
         assert "mcpy fetch" in using(project, f"{keys}, {DESCRIBED}").refused("offline", "--offline")
         assert project.run() == "8"
+        assert "404" in using(project, f"{keys.replace(name, 'new')}, {DESCRIBED}").refused("fetch-failed")
+        using(project, f"{keys}, {DESCRIBED}")
         server.shutdown()
     project.mcpy("clean")
     assert project.run("--offline") == "8"
@@ -142,6 +144,8 @@ def test_a_patch_replaces_a_package_everywhere_and_keeps_its_pin(project):
     assert using(project, 'path = "../tiny"', prints("N"), '[patch]\nkern = { path = "../fix" }').run() == "2"
     project.edit("../tiny/mcpy.toml", "alias", "kern")
     assert project.run() == "2" and (project.root / "mcpy.lock").read_text() == lock
+    project.mcpy("update")
+    assert 'name = "alias"' in (project.root / "mcpy.lock").read_text()
     project.edit("mcpy.toml", "kern =", "kren =")
     assert "did you mean `kern`" in project.warnings()["dependency-missing"]
 
@@ -150,6 +154,12 @@ def test_a_patch_keeps_the_description_and_fetches_nothing(project):
     project.write({f"../fix/{name}": text for name, text in TINY.items()})
     using(project, f'git = "file:///nowhere", {DESCRIBED}', more='[patch]\ntiny = { path = "../fix" }')
     assert project.run("--offline") == "8"
+
+
+def test_a_description_may_have_a_public_table(project):
+    project.write({"../tiny/tiny.h": ""})
+    keys = 'path = "../tiny", defines = ["A=1"], public = { defines = ["B=2"], standard = "c++20" }'
+    assert using(project, keys, prints("int(__cplusplus / 100) + A + B")).run() == "2023"
 
 
 def test_a_library_asks_a_standard_of_its_dependents(project):

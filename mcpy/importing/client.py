@@ -39,10 +39,11 @@ def built(job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool 
         done = run_worker(job["python"], "import", job, env, shown=shown or os.isatty(2))
         answer: dict[str, Any] = json.loads(done.stdout)
     except OSError as error:
-        problem = f"mcpy cannot be started: {error}\nInstall the project again, or set {REBUILD}=0."
+        problem = f"mcpy cannot be started: {error}\nReinstall the project, or set {REBUILD}=0."
         raise BuildError(problem) from None
     except ValueError:
         problem = f"mcpy gave no answer, run by {job['python']}\n{done.stderr or ''}"
+        problem += "If mcpy-build was removed from that environment, install it again."
         raise BuildError(problem) from None
     said = [f"{each['severity']}[{each['code']}]: {each['message']}" for each in answer["diagnostics"]]
     if not answer["ok"]:

@@ -9,10 +9,10 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import subprocess
 import sys
 import sysconfig
 import tempfile
-import venv
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
@@ -69,7 +69,9 @@ def _copy(distributions: Iterable[metadata.Distribution], place: Path) -> None:
     """It appears whole or not at all."""
     place.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=place.parent) as scratch:
-        venv.create(made := Path(scratch, "new"), symlinks=True)
+        # From inside an environment, Python 3.10 would link the new one to that, and not to itself.
+        python, made = os.path.realpath(sys.executable), Path(scratch, "new")
+        subprocess.run([python, "-I", "-m", "venv", "--without-pip", made], check=True)
         for file in (file for each in distributions for file in each.files or ()):
             source, copy = Path(file.locate()), Path(os.path.normpath(_site(made) / file))
             if not source.is_file() or not copy.is_relative_to(made):

@@ -23,7 +23,7 @@ _TREE_KEYS = ("include_dirs", "libs", "defines")
 _BUILD_KEYS = ("build", "targets", "defines")
 # With any of these, a directory, a checkout or an archive is described here, and needs no manifest.
 _STANDARDS = ("standard", "c_standard")
-_DESCRIBING = (*(key for key in SETTINGS if key not in ("runner", "public")), *_STANDARDS)
+_DESCRIBING = (*(key for key in SETTINGS if key != "runner"), *_STANDARDS)
 _PLACE_KEYS = {"path": (), "git": _GIT_KEYS, "url": ("sha256", "subdir")}
 _SHARED_KEYS = ("version", "optional", "when")
 

@@ -178,7 +178,9 @@ def described_manifest(name: str, node: Node) -> Manifest:
     layer = read_layer(node, others=("standard", "c_standard"))
     public = {key: items for key, items in layer.lists.items() if key in ("include_dirs", "defines", "deps")}
     private = {key: items for key, items in layer.lists.items() if key not in public}
-    layer = replace(layer, lists=private, public=Layer(node.at, lists=public), sources=layer.sources or ())
+    said = layer.public or Layer(node.at)
+    lists = {key: (*public.get(key, ()), *said.lists.get(key, ())) for key in {**public, **said.lists}}
+    layer = replace(layer, lists=private, public=replace(said, lists=lists), sources=layer.sources or ())
     for condition, at in node.conditions:
         check_condition(condition, at, bare)
     return bare._replace(

@@ -104,6 +104,8 @@ def read_target(name: str, node: Node) -> TargetSpec:
     layer = read_layer(
         node, others=("kind", "when", "each", "output", "data", *_KINDS_OF_KEY), when=node.when()
     )
+    if "kind" not in node and (inner := next((k for k, n in layer.rules.items() if "kind" in n), None)):
+        raise node.error("a name with a dot needs quotes", f'write [targets."{name}.{inner}"]')
     kind = node.require("kind", 'kind = "bin", or one of ' + ", ".join(KINDS[1:])).choice(KINDS)
     for key, kinds in _KINDS_OF_KEY.items():
         if key in node and kind not in kinds:

@@ -177,8 +177,13 @@ class Pack:
         """What this compile of its own makes, in that form; and if `kernel` is given, only of that."""
         raise Error("usage", f"the {self.name} pack cannot show a source", help="see `mcpy plan -v`")
 
-    def lint(self, ctx: Context, source: str, scratch: Path, *, fix: bool) -> Sequence[str]:
-        """For the host pack: a command that fails if it finds fault. `scratch` is as for `check`."""
+    def lint(
+        self, ctx: Context, source: str, scratch: Path, others: Sequence[str], *, fix: bool
+    ) -> Sequence[str]:
+        """For the host pack: a command that fails if it finds fault.
+
+        `scratch` is as for `check`. `others` are the directories of dependencies that lie in the project.
+        """
         raise NotImplementedError("has no `lint` method")
 
     def report_coverage(self, ctx: Context, objects: Sequence[str], directory: Path) -> Mapping[str, int]:

@@ -24,6 +24,8 @@ import json, sys, sysconfig
 names = ("EXT_SUFFIX", "MULTIARCH", "Py_GIL_DISABLED")
 print(json.dumps([sysconfig.get_path("include"), *map(sysconfig.get_config_var, names), sys.version_info[1]]))
 """
+# In the C locale, Python cannot start if a .pth file names a directory that is not ASCII.
+LOCALE = {"LC_ALL": "C.UTF-8"}
 _LIMITED = "Py_LIMITED_API"
 # Of Python 3, as all versions here are.
 _USUAL_STABLE_ABI = 10
@@ -45,7 +47,7 @@ def program(context: PlanContext) -> str:
 def interpreter(context: PlanContext) -> Interpreter:
     python = program(context)
     if python not in context.interpreters:
-        answer = Machine(context.reads, context.caller).run([python, "-I", "-c", _ASK]).stdout
+        answer = Machine(context.reads, context.caller).run([python, "-I", "-c", _ASK], env=LOCALE).stdout
         context.interpreters[python] = Interpreter(*json.loads(answer))
     return Interpreter(*context.interpreters[python])
 

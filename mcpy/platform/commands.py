@@ -30,9 +30,15 @@ def into_file(command: list[str], path: str) -> list[str]:
 
 
 def must_fail(command: list[str]) -> list[str]:
-    return ["sh", "-c", '! "$@"', "must-fail", *command]
+    """A crash, or a program that cannot start, is not the failure that is meant."""
+    return ["sh", "-c", '"$@"; s=$?; [ $s -gt 0 -a $s -lt 126 -o $s -gt 192 ]', "must-fail", *command]
+
+
+def with_status(command: list[str], old: int, new: int) -> list[str]:
+    return ["sh", "-c", f'"$@"; s=$?; exit $((s == {old} ? {new} : s))', "with-status", *command]
 
 
 def must_print(command: list[str], pattern: str) -> list[str]:
     """It passes, whatever its exit status, if its output matches this regular expression."""
+    pattern = pattern.replace("\n", "\\n")
     return ["sh", "-c", '"$@" 2>&1 | tee /dev/stderr | grep -Pz -- "(?s)$0" > /dev/null', pattern, *command]

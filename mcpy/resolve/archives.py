@@ -36,6 +36,15 @@ def directory(sha256: str) -> str:
     return os.path.join(layout.home(), "archives", sha256)
 
 
+def came_from(url: str, unpacked: str) -> bool:
+    """Otherwise a new URL beside an old hash would build the old archive."""
+    return _receipt(url, unpacked).exists()
+
+
+def _receipt(url: str, unpacked: str) -> Path:
+    return Path(f"{unpacked}.from-{hashlib.sha256(url.encode()).hexdigest()[:16]}")
+
+
 def fetch(url: str, sha256: str) -> None:
     os.makedirs(store := os.path.dirname(directory(sha256)), exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".fetch-", dir=store) as scratch:
@@ -60,6 +69,7 @@ def fetch(url: str, sha256: str) -> None:
         except OSError:
             if not os.path.isdir(directory(sha256)):  # Otherwise another build won the race.
                 raise
+    _receipt(url, directory(sha256)).touch()
 
 
 def _download(url: str, path: Path) -> str:

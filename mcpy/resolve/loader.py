@@ -80,6 +80,9 @@ class Loader:
                 help = 'it is a CMake project: give the dependency build = "cmake" and its `targets`'
                 help += ", or describe it with `include_dirs` and `sources`"
             problem = f"there is no {layout.MANIFEST} for `{dependency.name}` in {directory}"
+            if self._reads.type(directory) != "directory":
+                problem += ", which is no directory"
+                help += ", in [patch]" if dependency.name in self._patches else ""
             raise Error("dependency-missing", problem, help=help)
         package = self._at(directory, origin)
         return package if package.manifest.is_package else self._member(dependency.name, package)
@@ -120,7 +123,7 @@ class Loader:
         from mcpy.resolve import archives
 
         directory = archives.directory(dependency.reference)
-        if not self._is_fetched(directory):
+        if not self._is_fetched(directory) or not archives.came_from(dependency.location, directory):
             self._begin_fetching(dependency, dependency.location)
             archives.fetch(dependency.location, dependency.reference)
         return directory

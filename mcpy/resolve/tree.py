@@ -91,8 +91,11 @@ def update_pins(roots: Sequence[Package], names: Collection[str], loader: Loader
     """Move the pins of `names`, or of all."""
     loader.lock.release(names or [pin.name for pin in loader.lock.saved])
     pinned_under(roots, loader)
-    loader.lock.pins = loader.used
-    pinned = {pin.name for pin in loader.used}
+    # A patch hides the pin that it replaces, and those of what that package needs.
+    used = {pin.name for pin in loader.used}
+    hidden = {pin for pin in loader.lock.saved if roots[0].manifest.patches and pin.name not in used}
+    loader.lock.pins = loader.used | hidden
+    pinned = {pin.name for pin in loader.lock.pins}
     from_conda = {each.name for solution in loader.lock.solutions for each in solution.packages}
     for name in set(names) - pinned:
         problem = f"`{name}` is no git or conda dependency, so {layout.LOCK_FILE} has no pin for it"

@@ -29,10 +29,17 @@ class Ran(Result):
 
 def run(goal: Goal, arguments: list[str], caller: str, reporter: Reporter) -> int:
     reporter.status("Running", goal.path or goal.name)
-    return spawn([*command_of(goal), *arguments], goal.cwd or caller, goal.env, reporter)
+    return spawn(
+        command_of(goal.replace(args=[*goal.args, *arguments])), goal.cwd or caller, goal.env, reporter
+    )
 
 
 def command_of(goal: Goal) -> list[str]:
+    if goal.launcher and ":" in goal.args:
+        problem = (
+            f"{goal.name} cannot be given the argument `:`, at which its launcher starts another program"
+        )
+        raise Error("usage", problem, help="leave it out, or join it to another argument")
     program = goal.command or [os.path.abspath(str(goal.path))]
     return [*goal.launcher, *(goal.runner or ()), *program, *goal.args]
 

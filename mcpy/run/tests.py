@@ -21,7 +21,7 @@ from mcpy.platform import lifeline, processes
 from mcpy.run import programs
 from mcpy.run.booking import Bookings
 
-_SKIP_STATUS = 77
+SKIP_STATUS = 77
 _KEPT_BYTES = 1 << 18
 # Unlike the other sanitizers, that for undefined behaviour reports and goes on, unless it is told to stop.
 _HALT_VARIABLE, _HALT = "UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1"
@@ -96,8 +96,9 @@ def _run_one(goal: Goal, running: set[int], received: list[int]) -> Verdict:
         outcome = "failed", f"timed out after {goal.timeout:g} s"
     elif status > 0 and _SANITIZER_REPORT.search(output):  # Some versions exit as a skipped test does.
         outcome = "failed", f"it exited with {status} after a sanitizer's report"
-    elif status == _SKIP_STATUS:
-        outcome = "skipped", output.rpartition("\n")[2][:200] or f"it exited with {status}"
+    elif status == SKIP_STATUS:
+        last = "" if goal.launcher else output.rpartition("\n")[2][:200]  # A launcher has the last word.
+        outcome = "skipped", last or f"it exited with {status}"
     elif status == 0 and goal.says_skipped and re.search(goal.says_skipped, output):
         outcome = "skipped", "its framework skipped it"
     elif status < 0:

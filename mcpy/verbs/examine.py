@@ -153,10 +153,13 @@ def lint(
     with roots.in_project(start), BuildLock(reporter) as lock:
         session = _Session(request, options, lock, reporter)
         pack, ctx = session.pack(HOST)
+        context = session.plan.context
+        directories = (each.dir for each in context.packages if not context.is_own(each))
+        others = [path for path in directories if not path.startswith(("/", "..")) and path != "."]
 
         def commands(source: str, scratch: Path, *, fix: bool = False) -> Sequence[Sequence[str]]:
             with user_code.pack_blamed(pack.name):
-                return [words for words in [pack.lint(ctx, source, scratch, fix=fix)] if words]
+                return [words for words in [pack.lint(ctx, source, scratch, others, fix=fix)] if words]
 
         with KeptOnFailure(session.plan.configured):
             # The linter reads what editors are told, for all of a source's targets at once.

@@ -1,5 +1,8 @@
 """From the names on a command line to the goals of a plan, which are known by their keys."""
 
+import os
+
+from mcpy.base import layout
 from mcpy.base.errors import Error, suggest
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Goal, Summary
@@ -59,4 +62,6 @@ def runnable(goal: Goal, options: Options) -> Goal:
     if runner is None:
         help = 'give a runner, such as --runner "qemu-aarch64 -L /usr/aarch64-linux-gnu", or set `runner`'
         raise Error("runner-missing", f"{goal.name} is built for another machine", help=help)
+    if goal.cwd and goal.cwd.startswith(os.path.abspath(layout.TARGET) + "/"):
+        os.makedirs(goal.cwd, exist_ok=True)  # Nothing may have been generated there.
     return goal.replace(runner=runner)

@@ -32,7 +32,8 @@ def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) 
     # Which of a vendor's wheels it needs depends on the accel that it is built for.
     metadata.dynamic_metadata = ["Requires-Dist"]
     walker = selection.Walker()
-    walker.skip([*_OUTPUTS, os.path.relpath(destination), *selection.matching(tool.sdist_exclude)])
+    excluded = selection.matching(tool.sdist_exclude)
+    walker.skip([*_OUTPUTS, os.path.relpath(destination), *excluded])
     paths = set(walker.files("."))
 
     # What the wheel cannot be built without is taken even if git ignores it.
@@ -46,6 +47,13 @@ def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) 
     paths.update(
         path for item in named if "${" not in item.text for path in walker.files(os.path.normpath(item.text))
     )
+
+    # A wheel that is made from this sdist cannot tell that they are missing.
+    packages = tuple(f"{path}/" for path in selection.packages(tool, metadata.name, ()))
+    meant = {*paths, *excluded, *selection.matching(tool.exclude), *(item.text for item in named)}
+    lacking = [path for path in dict.fromkeys(walker.left_out) if path.startswith(packages)]
+    help = "under [tool.mcpy], name them in `include` to have them, or in `exclude`"
+    reporter.report(selection.left_out("sdist", [path for path in lacking if path not in meant], help))
 
     stem = pyproject.stem(metadata)
     contents = {path: (Path(path).read_bytes(), archive.mode_of(Path(path))) for path in paths}

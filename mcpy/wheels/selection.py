@@ -9,10 +9,10 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from mcpy.base import layout
-from mcpy.base.errors import Error
+from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.reads import Reads
 from mcpy.lang import globs
 from mcpy.manifest.node import Node
@@ -59,6 +59,11 @@ class Walker:
 
     def skip(self, paths: Iterable[str]) -> None:
         self._ignored.update(paths)
+
+
+def left_out(what: str, paths: Sequence[str], help: str) -> list[Diagnostic]:
+    text = f"the {what} leaves out " + ", ".join(paths[:10]) + (", …" if paths[10:] else "")
+    return [diagnostic("warning", "not-bundled", text, help=help)] if paths else []
 
 
 def _ignored_by_git() -> set[str]:

@@ -55,6 +55,7 @@ def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) 
             for name, each in binaries.contents.items()
         }
         reporter.report([*_require(metadata, binaries.requirements), *_leaks(binaries, plan)])
+        reporter.report([*_unimportable(built, plain)])
         if system.startswith("linux"):
             reporter.report([_not_portable(binaries)])
         with layout.Entered(project):
@@ -82,11 +83,26 @@ def _python_files(
     }
     named = {*excluded, *map(os.path.relpath, built.files.values())}
     left_out = [*walker.left_out, *(selection.other_packages(packages) if tool.packages is None else ())]
-    if paths := [path for path in left_out if path not in named]:
-        help = "under [tool.mcpy], name them in `packages` or `include` to have them, or in `exclude`"
-        text = "the wheel leaves out " + ", ".join(paths[:10]) + (", …" if paths[10:] else "")
-        reporter.report([diagnostic("warning", "not-bundled", text, help=help)])
+    help = "under [tool.mcpy], name them in `packages` or `include` to have them, or in `exclude`"
+    reporter.report(selection.left_out("wheel", [path for path in left_out if path not in named], help))
+    for node in (node for node in tool.exclude if not selection.matching([node])):
+        text, help = f"`{node.value}` excludes nothing", "write it from the project's directory"
+        reporter.report([diagnostic("warning", "glob-empty", text, at=node.at, help=help)])
     return files
+
+
+def _unimportable(built: Products, plain: Iterable[str]) -> Iterator[Diagnostic]:
+    tops = {name.partition("/")[0] for name in plain}
+    for name, module in built.modules.items():
+        top, last = module.name.partition(".")[0], module.name.rpartition(".")[2]
+        if top != module.name and top not in tops:
+            text = f"the wheel has the module {module.name}, and no other file of `{top}`"
+            help = "correct the target's name, or list the package in `packages` under [tool.mcpy]"
+            yield diagnostic("warning", "not-bundled", text, help=help)
+        entries = [each.decode() for each in elf.strong_symbols(built.linked[name]) if b"PyInit_" in each]
+        if entries and f"PyInit_{last}" not in entries:
+            text = f"Python cannot import {module.name}: it defines {entries[0]}, and not PyInit_{last}"
+            yield diagnostic("warning", "not-bundled", text, help="give the target and its source one name")
 
 
 def _library_directory(metadata: StandardMetadata, built: Products) -> str:

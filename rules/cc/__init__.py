@@ -291,8 +291,10 @@ class Cc(Pack):
     def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
         return viewing.show(ctx, command, form, kernel)
 
-    def lint(self, ctx: Context, source: str, scratch: Path, *, fix: bool) -> Sequence[str]:
-        return () if source.endswith(_ASSEMBLY) else linting.command(ctx, source, scratch, fix=fix)
+    def lint(
+        self, ctx: Context, source: str, scratch: Path, others: Sequence[str], *, fix: bool
+    ) -> Sequence[str]:
+        return () if source.endswith(_ASSEMBLY) else linting.command(ctx, source, scratch, others, fix=fix)
 
     def report_coverage(self, ctx: Context, objects: Sequence[str], directory: Path) -> Mapping[str, int]:
         return coverage.report(ctx, self._compiler(cxx=self.cxx is not None).tool, objects, directory)

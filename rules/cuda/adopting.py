@@ -103,6 +103,8 @@ def _compile(words: Sequence[str]) -> Adopted:
     for key, setting in adopting.compile("cuda", "cuda.flags", own, _WITH_VALUE).settings:
         if key == "standard":
             settings.append(("cuda.standard", setting))
+        elif key == "defines" and isinstance(setting, tuple):  # nvcc splits a value at a bare comma.
+            settings.append((key, tuple(word.replace("\\,", ",") for word in setting)))
         elif not (isinstance(setting, tuple) and setting[0].startswith("-std=")):
             settings.append((key, setting))
     return Adopted([*settings, *adopting.compile("cuda", "cuda.host_flags", host).settings[1:]], [])

@@ -61,7 +61,7 @@ def _ask(ctx: PackContext, context: PlanContext, name: str) -> Distribution:
     ctx.env("PYTHONPATH")
     for directory in context.sites:
         ctx.watch(directory)
-    answer = ctx.run([program, "-c", _ASK, name, *context.sites], check=False)
+    answer = ctx.run([program, "-c", _ASK, name, *context.sites], check=False, env=python.LOCALE)
     if answer.returncode:
         help = f"install it: {program} -m pip install {name}"
         if context.for_wheel or context.sites:

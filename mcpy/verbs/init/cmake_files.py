@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import filecmp
+import glob
 import os
 import re
 import sys
@@ -24,6 +25,7 @@ _KEYWORDS = (
     *("CODEGEN", "COMMAND_EXPAND_LISTS", "DEPENDS_EXPLICIT_ONLY", "PRE_BUILD", "PRE_LINK", "POST_BUILD"),
 )
 _SHELL = ("<", ">", ">>", "2>", "|", "||", "&&")
+_FOR_OTHER_BUILDS = (".cmake", ".pc", ".tcl", ".rc")
 _LONGEST_TEXT = 20_000
 
 
@@ -63,13 +65,16 @@ def read_configured(configured: Configured, packs: Packs, paths: Paths, survey: 
     said = repr([survey.targets, survey.actions])
     sources = [source for target in survey.targets.values() for source in target.sources.values()]
     searched = tuple({f"{path}/" for source in sources for path in listed(source.settings, "include_dirs")})
+    run_in = tuple({f"{target.keys.get('cwd')}/" for target in survey.targets.values()})
     for path in (*_files(configured.build), *sorted(paths.written)):
         name, extension = paths.path(path, "/") or "", os.path.splitext(path)[1]
         is_header = any(extension in pack.headers for pack in packs.knowing(extension))
+        is_for_a_test = path in origins and not is_header and name.startswith(run_in)
+        is_for_a_test &= extension not in _FOR_OTHER_BUILDS
         if is_header and path in paths.written:
             for target in survey.targets.values():
                 _search(target, [GEN, os.path.dirname(name)])
-        elif name not in said and not (is_header and name.startswith(searched)):
+        elif name not in said and not is_for_a_test and not (is_header and name.startswith(searched)):
             continue
         at = origins[path].at if path in origins else ""
         if statement := _statement(path, name.removeprefix(f"{GEN}/"), origins.get(path), paths, survey):
@@ -104,6 +109,9 @@ def _statement(path: str, name: str, call: Call | None, paths: Paths, survey: Su
                 )
     except UnicodeDecodeError:
         return None
+    for copied in Path(paths.source).rglob(glob.escape(os.path.basename(path))):
+        if str(copied) not in paths.written and filecmp.cmp(copied, path, shallow=False):
+            return f"ctx.write({name!r}, ctx.read({os.path.relpath(copied, paths.source)!r}))"
     if len(text) > _LONGEST_TEXT:
         return None
     survey.lose(

@@ -154,7 +154,11 @@ def _copy(root: Path, mirror: Path) -> Path:
 def _commands(build: Path) -> Iterator[tuple[tuple[str, str], list[str]]]:
     listed = build / layout.COMPILE_COMMANDS
     for entry in json.loads(listed.read_bytes()) if listed.exists() else ():
-        words = shlex.split(entry["command"])
+        try:
+            words = shlex.split(entry["command"])
+        except ValueError as error:
+            problem = f"CMake's own command for {os.path.basename(entry['file'])} is broken: {error}"
+            raise Error("tool-failed", problem, help="look for a `;` or a quote in its defines") from None
         if target := re.search(
             r"CMakeFiles/([^/]+)\.dir/", words[words.index("-o") + 1] if "-o" in words else ""
         ):

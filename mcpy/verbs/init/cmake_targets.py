@@ -29,6 +29,7 @@ _FIND_KEYS = (
     *("COMPONENTS", "OPTIONAL_COMPONENTS", "REQUIRED", "QUIET", "EXACT", "CONFIG", "MODULE", "NO_MODULE"),
     *("GLOBAL", "NAMES", "HINTS", "PATHS", "PATH_SUFFIXES", "NO_DEFAULT_PATH"),
 )
+_FOUND = "FIND_PACKAGE_MESSAGE_DETAILS_"
 _FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
 
 
@@ -165,13 +166,15 @@ class Targets:
         return "deps", (as_name(name),)
 
     def _package_of(self, path: str) -> str:
-        """By where CMake found its description, or else by its name."""
+        """By what its find module found, by its name, or else by where CMake found its description."""
         names = {call.arguments[0] for call in self._configured.calls if call.name == "find_package"}
 
-        def fit(name: str) -> tuple[bool, bool]:
+        def fit(name: str) -> tuple[bool, bool, bool]:
             prefix = re.split(r"/(?:lib\w*|share)/", self._configured.cache.get(f"{name}_DIR", ""))[0]
             is_own_prefix = prefix not in ("", "/usr", "/usr/local")
-            return name.lower() in path.lower(), is_own_prefix and path.startswith(f"{prefix}/")
+            told = re.findall(r"/[^\[\];]+", self._configured.cache.get(_FOUND + name, ""))
+            is_told = any(f"{path}/".startswith(f"{each}/") for each in told)
+            return is_told, name.lower() in path.lower(), is_own_prefix and path.startswith(f"{prefix}/")
 
         return max(sorted(name for name in names if any(fit(name))), key=fit, default="")
 

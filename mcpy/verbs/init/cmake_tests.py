@@ -5,18 +5,26 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from mcpy.lang import placeholders
 from mcpy.platform import commands
+from mcpy.run.tests import SKIP_STATUS
 from mcpy.verbs.init.cmake_files import program_words
 from mcpy.verbs.init.cmake_run import Configured
-from mcpy.verbs.init.paths import DIR, GEN, Paths
+from mcpy.verbs.init.paths import DIR, Paths
 from mcpy.verbs.init.survey import FoundTarget, Survey, as_name
 
 # What stands for the cases of a framework's program until that is built.
 _UNLISTED = re.compile(r"(.+?)_NOT_BUILT(-\w+)?")
-_NOT_CARRIED = ("FAIL_REGULAR_EXPRESSION", "SKIP_REGULAR_EXPRESSION", "FIXTURES_REQUIRED", "DEPENDS")
+_NOT_CARRIED = (
+    "FAIL_REGULAR_EXPRESSION",
+    "SKIP_REGULAR_EXPRESSION",
+    "FIXTURES_REQUIRED",
+    "DEPENDS",
+    "RUN_SERIAL",
+)
 _LONGEST_TIMEOUT = 1e6
 
 
@@ -34,7 +42,7 @@ def read_tests(configured: Configured, paths: Paths, survey: Survey) -> None:
     for test, words in tests:
         at = configured.place_in(configured.tests["backtraceGraph"], test.get("backtrace"))
         told = {each["name"]: each["value"] for each in test.get("properties", ())}
-        if told.get("DISABLED") or not words or (words[0] in ("cmake", "ctest") and words[1:2] != ["-E"]):
+        if told.get("DISABLED") or not words or _needs_the_cmake_build(words):
             why = (
                 "is turned off" if told.get("DISABLED") else "runs CMake" if words else "has no program here"
             )
@@ -45,7 +53,13 @@ def read_tests(configured: Configured, paths: Paths, survey: Survey) -> None:
         if patterns := told.get("PASS_REGULAR_EXPRESSION"):
             words = commands.must_print(words, placeholders.escape("|".join(patterns)))
         words = commands.must_fail(words) if told.get("WILL_FAIL") else words
-        keys = _keys(told, configured, paths)
+        if (skip := int(told.get("SKIP_RETURN_CODE", SKIP_STATUS))) != SKIP_STATUS:
+            words = commands.with_status(words, skip, SKIP_STATUS)
+        directory = os.path.normpath(told.get("WORKING_DIRECTORY", configured.build))
+        if originals := _originals(directory, configured):
+            place = os.path.relpath(originals, configured.source)
+            survey.lose(f"the copy of the data in `{place}`: tests run there, and could change it", at)
+        keys = _keys(told, originals or directory, paths)
         program = re.fullmatch(r"\$\{target\.(.+)\}", words[0])
         if program and said[program[1]] == 1 and (target := survey.targets.get(program[1])):
             target.kind = "test"
@@ -64,10 +78,17 @@ def _command(test: Any, paths: Paths) -> list[str]:
     return program_words(test["command"], paths) if test.get("command") else []
 
 
-def _keys(told: dict[str, Any], configured: Configured, paths: Paths) -> dict[str, object]:
+def _needs_the_cmake_build(words: list[str]) -> bool:
+    """A script of the project's, or one of CMake's tools, needs only CMake."""
+    script = words[words.index("-P") + 1] if "-P" in words[:-1] else ""
+    return words[0] in ("cmake", "ctest") and words[1:2] != ["-E"] and not script.startswith(DIR)
+
+
+def _keys(told: dict[str, Any], directory: str, paths: Paths) -> dict[str, object]:
     variables = (text.partition("=") for text in told.get("ENVIRONMENT", ()))
+    cwd = paths.path(directory, "/")
     keys = {
-        "cwd": _directory(told.get("WORKING_DIRECTORY", configured.build), configured, paths),
+        "cwd": None if cwd == "." else cwd,
         "env": {name: paths.word(value) for name, _, value in variables if name.isidentifier()},
         "labels": told.get("LABELS"),
         "locks": told.get("RESOURCE_LOCK"),
@@ -76,15 +97,15 @@ def _keys(told: dict[str, Any], configured: Configured, paths: Paths) -> dict[st
     return {key: value for key, value in keys.items() if value}
 
 
-def _directory(path: str, configured: Configured, paths: Paths) -> str:
-    """A directory of the build is not there any more. If data was copied to it, the originals' serves."""
-    spelled = paths.path(path, "/") or ""
-    if spelled.startswith(GEN):
-        path = os.path.normpath(path)
-        source = next(
-            (each for each, built in configured.directories.items() if built == path), configured.source
-        )
-        shared = set(os.listdir(path) if os.path.isdir(path) else ()) & set(os.listdir(source))
-        copies = [name for name in shared if not os.path.exists(f"{source}/{name}/CMakeLists.txt")]
-        spelled = (paths.path(source, "/") or "") if copies else ""
-    return "" if spelled in (".", DIR) else spelled
+def _originals(directory: str, configured: Configured) -> str:
+    """The directory of the sources from which data was copied to this one of the build, if there is one."""
+    source = next((each for each, built in configured.directories.items() if built == directory), "")
+    made = {os.path.basename(call.arguments[1]) for call in configured.calls if call.name == "configure_file"}
+    for name in {*os.listdir(directory)} & {*os.listdir(source)} - made if source else ():
+        copy, original = Path(directory, name), Path(source, name)
+        files = [path for path in [copy, *copy.rglob("*")] if path.is_file()]
+        if not (original / "CMakeLists.txt").exists() and any(
+            (original / path.relative_to(copy)).is_file() for path in files
+        ):
+            return source
+    return ""

@@ -58,7 +58,7 @@ def compare(survey: Survey, plan: Plan, packs: Packs, of_the_profile: Collection
             elif not any(key.endswith(".emit") for key, _ in source.settings):
                 yield "only CMake compiles it", path
         goal = plan.summary.goals.get(f"{survey.name}/{name}")
-        if goal and goal.path and target.kind != "lib":
+        if goal and goal.path and "lib" not in (target.kind, goal.kind):
             ours = [*translator.link(makers[goal.path].words[1:]), *offered]
             # Objects that CMake hands on are an archive here, and so are their libraries.
             known = [

@@ -132,7 +132,12 @@ def _write(
         )
         raise Error("already-exists", problem, help="rename it first")
     choices = writing.choices(surveys, arguments)
-    writer = writing.Writer(surveys, merging.merge(surveys, packs), choices, packs)
+    merged = merging.merge(surveys, packs)
+    for survey in surveys:
+        for name, target in survey.targets.items():
+            if target.kind != (kind := merged.targets[name].kind):
+                survey.lose(f"that {name} is `{target.kind}` in one configuration: it is `{kind}`", target.at)
+    writer = writing.Writer(surveys, merged, choices, packs)
     for name, text in {
         layout.BUILD_PROGRAM: writer.build_program(),
         layout.MANIFEST: writer.manifest(),

@@ -25,6 +25,9 @@ _DEFAULTS = {"standard": "c++17", "c_standard": "c11"}
 _FEWEST_ROUNDS = 3
 # In the table that they share, these stand for what differs.
 _NAME, _FILE = "${each.NAME}", "${each.FILE}"
+_ONE_FEATURE = """\
+if sum(name in ctx.features for name in {}) > 1:
+    raise Error("usage", "each of these features is a whole configuration", help="choose one")"""
 
 Table = dict[str, Any]
 
@@ -98,11 +101,14 @@ class Writer:
         for config, survey in enumerate(self._surveys):
             for text in survey.statements.values():
                 statements[text].add(config)
-        lines = []
+        features = sorted(name for choice in self._choices for name in choice.features)
+        is_exclusive = features[1:] and any(configs != self._all for configs in statements.values())
+        lines = [_ONE_FEATURE.format(features)] if is_exclusive else []
         for text, configs in statements.items():
             tests = " or ".join(map(self._in_python, sorted(configs)))
             lines.append(text if configs == self._all else f"if {tests}:\n{textwrap.indent(text, '    ')}")
-        return "def build(ctx):\n" + textwrap.indent("\n".join(lines), "    ") + "\n" if lines else ""
+        head = "from mcpy.api import Error\n\n\n" if is_exclusive else ""
+        return head + "def build(ctx):\n" + textwrap.indent("\n".join(lines), "    ") + "\n" if lines else ""
 
     def _in_python(self, config: int) -> str:
         choice = self._choices[config]

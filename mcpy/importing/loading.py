@@ -36,7 +36,7 @@ def load(name: str, sources: Iterable[object] | str | os.PathLike[str], **settin
 def load_inline(name: str, files: Mapping[str, str], **settings: object) -> ModuleType:
     """As `load`, for sources and headers that are given as text, by their names."""
     if not isinstance(files, Mapping) or not all(isinstance(s, str) for pair in files.items() for s in pair):
-        raise BuildError("`files` takes each file's name and its text, such as {'ops.cpp': text}")
+        raise BuildError("`files` takes each file's name, with its extension, and its text: {NAME: TEXT}")
     for file in files:
         if os.path.isabs(file) or any(part[:1] in ("", ".") for part in file.split("/")):
             raise BuildError(f"`{file}` cannot name a file here: write it like `kernels/add.h`")

@@ -105,6 +105,10 @@ def versioned(path: str, version: str) -> str:
     return f"{name}.{version}" if version else name
 
 
+def unversioned(path: str) -> str:
+    return re.sub(r"(?<=\.so)\.[^/]+$", "", path)
+
+
 def thin_members(archive: str) -> list[str]:
     """The files that a thin archive refers to. An ordinary one holds its members, and refers to none."""
     if not os.path.isfile(archive):

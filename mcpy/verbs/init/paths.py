@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from mcpy.lang import placeholders
+from mcpy.platform.libraries import unversioned
 
 GEN, DIR = "${gen}", "${package.dir}"
 
@@ -25,7 +26,7 @@ class Paths(NamedTuple):
     def target_of(self, path: str) -> str | None:
         """A shared library may be named with its version."""
         path = os.path.normpath(path)
-        return self.built.get(path) or self.built.get(re.sub(r"(?<=\.so)\.[^/]+$", "", path))
+        return self.built.get(path) or self.built.get(unversioned(path))
 
     def path(self, path: str, base: str) -> str | None:
         """For a key that takes paths. None if it is the machine's."""

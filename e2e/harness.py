@@ -22,7 +22,7 @@ KERNEL = "__global__ void kernel(int* out) { *out = 1; }\n"
 
 # With no bytecode, each of the thousands of runs of mcpy would compile it again.
 _SCRUBBED = re.compile(
-    r"CC|CXX|AR|(C|CXX|CPP|LD|CUDA)FLAGS|CPATH|CUDAHOSTCXX|NVCC_\w+|MAKEFLAGS|NO_COLOR|VIRTUAL_ENV"
+    r"CC|CXX|AR|FC|(C|CXX|CPP|LD|CUDA|F)FLAGS|CPATH|CUDAHOSTCXX|NVCC_\w+|MAKEFLAGS|NO_COLOR|VIRTUAL_ENV"
     r"|PYTEST_ADDOPTS|PYTHONDONTWRITEBYTECODE|MCPY_ACCEL|MCPY_REBUILD"
 )
 
@@ -59,6 +59,7 @@ def needs(*things):
 
 
 CCACHE = needs("ccache")
+FORTRAN = needs("gfortran")
 HIP = needs("hipcc")
 MPI = needs("mpicc", "mpiexec")
 MODULES = needs("clang++-19", "clang-scan-deps-19", "/usr/lib/llvm-19/lib/libc++.modules.json")

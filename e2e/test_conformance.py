@@ -1,7 +1,7 @@
 """Every bundled pack runs the suite that outsiders' packs run."""
 
 import pytest
-from harness import HIP, OPENCL, OPENMP, SPIRV, VULKAN, Project, amd_code, device_code
+from harness import EXAMPLES, FORTRAN, HIP, OPENCL, OPENMP, SPIRV, VULKAN, Project, amd_code, device_code
 
 from mcpy.testing import Conformance
 
@@ -95,3 +95,11 @@ class TestAscendWithAStandIn(Conformance):
 
     def has_device_code(self, path):
         return b"from bisheng" in path.read_bytes()
+
+
+@FORTRAN
+class TestFortran(Conformance):
+    template, kernel, tool_variable, comment = EXAMPLES / "fortran", "src/saxpy.F90", "FC", "!"
+
+    def has_device_code(self, path):
+        return b"saxpy.F90" in path.read_bytes()

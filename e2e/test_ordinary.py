@@ -14,7 +14,7 @@ def test_all_of_gccs_extensions_for_cxx(project):
 
 
 def test_code_that_no_pack_takes_is_mentioned(project):
-    left_out = ["src/a.f90", "src/b.mpp", "src/c.CXX"]
+    left_out = ["src/a.cuf", "src/b.mpp", "src/c.CXX"]
     project.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN, "src/notes.txt": ""})
     message = project.write(dict.fromkeys(left_out, "")).warnings()["source-unconsumed"]
     assert ", ".join(left_out) in message and "notes" not in message
@@ -23,7 +23,7 @@ def test_code_that_no_pack_takes_is_mentioned(project):
         sources = ["!src/*.{mpp,CXX}"]
         [actions.fortran]
         role = "check"
-        command = ["cat", "src/a.f90"]
+        command = ["cat", "src/a.cuf"]
     """
     assert project.write({"mcpy.toml": PACKAGE + settled}).warnings() == {}
 

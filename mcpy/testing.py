@@ -8,18 +8,22 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
+_PINS = re.compile(r"(?m)^\[toolkits\]\n(\w.*\n)*")
 _ODD_DEFINES = ["ODD=(1 + 2)", 'TEXT="a, b $HOME `touch ran`"']
 
 
 class Conformance:
     # What to build for, and the template's file of device code.
-    accel: str
+    accel: str = ""
     kernel: str
+    # For a language with no backend, and so no accel: the project to use in place of `mcpy new`'s.
+    template: Path
     # A variable that names the pack's tool.
     tool_variable: str
     # What the template's program prints, or None if no device here can run it.
@@ -60,17 +64,38 @@ class Conformance:
 
     def test_no_accel_loses_the_device_code_and_never_probes(self, tmp_path: Path) -> None:
         project = _Project(self, tmp_path, "lib")
+        if not self.accel:  # A language is left out by naming none of its files.
+            targets = '[targets.core]\nkind = "lib"\n[targets.app]\nkind = "bin"\nsources = ["main.c"]\n'
+            (project.root / "mcpy.toml").write_text(
+                '[package]\nname = "app"\n[build]\nsources = ["core.c"]\n'
+            )
+            project.append("mcpy.toml", targets)
+            project.append("core.c", "int core;")
+            project.append("main.c", "int main() {}")
         built = project.mcpy("build", "--no-accel")["artifacts"]
         assert len(built) == 2 and not any(self.has_device_code(Path(each["path"])) for each in built)
         assert len(list(project.root.glob("target/.mcpy/probe-*"))) == 1, (
             "more than the host's pack was probed"
         )
 
+    def test_it_builds_in_a_dependency(self, tmp_path: Path) -> None:
+        """There, paths from the project's root and from the package's directory differ."""
+        project = _Project(self, tmp_path, "lib")
+        pins = _PINS.search((project.root / "mcpy.toml").read_text())
+        project.root = tmp_path / "user"
+        (project.root / "src").mkdir(parents=True)
+        (project.root / "src/main.c").write_text("int main() {}")
+        listed = '[package]\nname = "user"\n[dependencies]\napp = { path = "../app" }\n'
+        project.append("mcpy.toml", listed + (pins[0] if pins else ""))
+        project.mcpy("build")
+        assert any(map(self.has_device_code, project.root.glob("target/*/**/libcore.a")))
+        project.check_nothing_runs()
+
     def test_a_missing_tool_is_named(self, tmp_path: Path) -> None:
         project = _Project(self, tmp_path, "lib")
         project.env[self.tool_variable] = str(tmp_path / "missing")
         manifest = project.root / "mcpy.toml"
-        manifest.write_text(re.sub(r"(?m)^\[toolkits\]\n(\w.*\n)*", "", manifest.read_text()))
+        manifest.write_text(_PINS.sub("", manifest.read_text()))
         assert project.refusal("build") == "tool-missing"
 
     def _check_built(self, project: _Project, holders: tuple[str, ...]) -> None:
@@ -89,7 +114,10 @@ class _Project:
     def __init__(self, suite: Conformance, parent: Path, kind: str, defines: list[str] | None = None) -> None:
         parent.mkdir(exist_ok=True)
         self.root, self.env, self._accel = parent, {**os.environ, "MCPY_LAUNCHER": "none"}, suite.accel
-        self.mcpy("new", "app")
+        if suite.accel:
+            self.mcpy("new", "app")
+        else:
+            shutil.copytree(suite.template, parent / "app")
         self.root = parent / "app"
         main = json.dumps(str(next(self.root.glob("src/main.*")).relative_to(self.root)))
         manifest = self.root / "mcpy.toml"
@@ -103,7 +131,7 @@ class _Project:
             file.write("\n" + text)
 
     def mcpy(self, *words: str, ok: bool = True) -> Any:
-        accel = [] if "--no-accel" in words else ["--accel", self._accel]
+        accel = [] if "--no-accel" in words or not self._accel else ["--accel", self._accel]
         command = [sys.executable, "-m", "mcpy", *words, *accel, "--format", "json"]
         done = subprocess.run(command, cwd=self.root, env=self.env, capture_output=True, text=True)
         assert (done.returncode == 0) == ok, done.stdout + done.stderr

@@ -81,7 +81,8 @@ def configure(
         except Error as error:
             raise error.located(asked.source) from None
     for pack in packs.loaded:
-        if pack.backend is None:
+        # An installed language is probed once a target has its files.
+        if pack.backend is None and (packs.is_local(pack) or not pack.extensions):
             prober.probe(pack)
     accel = Accel(tuple(completed))
     unused = {pack.toolkit for pack in packs.loaded if pack.backend and pack.backend not in backends}

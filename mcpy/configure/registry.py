@@ -74,6 +74,9 @@ class Packs:
                     )
                 self._loaded[pack.name] = pack
 
+    def is_local(self, pack: Pack) -> bool:
+        return pack.name in self._local
+
     def add_distribution(self, name: str) -> None:
         """The build depends on this Python distribution."""
         self._distributions.add(name.lower())

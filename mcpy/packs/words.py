@@ -68,12 +68,13 @@ class Modules(NamedTuple):
     # Writes what `unit.source` provides and imports to `unit.object`, in P1689's format, and `unit.depfile`.
     scan: Sequence[Word]
     # Writes the interface file, which is `unit.object`, and `unit.depfile`. It generates no code.
-    interface_only: Sequence[Word]
+    # Only an importer of another `dialect` needs it.
+    interface_only: Sequence[Word] = ()
     # The flags on which a module and its importer must agree. mcpy appends them to the commands here.
-    dialect: Sequence[str]
+    dialect: Sequence[str] = ()
     # The map's lines, with `{name}` and `{file}`: for the source's own module, and for each that it needs.
-    provides: str
-    imports: str
+    provides: str = "{name} {file}"
+    imports: str = "{name} {file}"
     # Matches the parts of an interface file that say when it was made.
     dates: str = ""
     # The sources of the compiler's own modules, by name. Each may import those before it.
@@ -83,3 +84,7 @@ class Modules(NamedTuple):
     standard_editor: Sequence[str] = ()
     # What to do about a module that nothing provides, by its name.
     help: Mapping[str, str] = {}
+    # What to do about one that a source seems to declare, although its scan says otherwise. It has `{name}`.
+    unseen: str = ""
+    # The interface file is a zip archive. `mcpy install` unpacks it into `include`, and installs no source.
+    zipped: bool = False

@@ -10,8 +10,9 @@ from mcpy.base import records
 from mcpy.base.errors import Error
 from mcpy.configure.registry import HOST
 from mcpy.model.graph import Action, Graph
-from mcpy.plan.modules.collate import MODULES_SETTING, declaring
+from mcpy.plan.modules.collate import declaring
 
+_SETTING = f"{HOST}.modules = true"
 # A line of source, as compilers quote it in a message.
 _QUOTED = re.compile(
     r"""[ \d|]*(?P<text>(export\s+)?import\s*((?P<header>[<"].*[>"])|\s(?P<name>[\w.:]+))\s*;"""
@@ -53,7 +54,7 @@ def _explained(action: Action, line: re.Match[str], graph: Graph) -> Error | Non
             f"{source} imports `{line['name']}`, which {action.at} cannot see",
             found=f"{provider}, in {sources[provider]}",
             help=f"the importer must have that library in `deps`, and {setting};\n"
-            f"the library must have a source with a module's extension, or {MODULES_SETTING}",
+            f"the library must have a source with a module's extension, or {_SETTING}",
         )
-    help = f"set {MODULES_SETTING} under [build], and {setting}"
+    help = f"set {_SETTING} under [build], and {setting}"
     return Error("module-unsupported", f"{problem}, and {action.at} is built without modules", help=help)

@@ -167,6 +167,7 @@ def lint(
                 source: action
                 for action, source in session.compiles(start, names)
                 if (action.command.editor or action.command.launchers or action.command.reuse)
+                and (action.command.rule == HOST or not action.dyndep)
                 and not source.startswith(("/", "../", f"{layout.TARGET}/"))
                 and commands(source, Path("/"))
             }

@@ -103,6 +103,7 @@ def terms(
         standard_command=[compiler, "-w", *searching, *only],
         standard_editor=[*compiler.words, "-w", *searching, "-x", "c++-module", "-c", unit.source],
         help=dict.fromkeys(("std", "std.compat"), f"this C++ library has no such module: {advice}"),
+        unseen="see that it has `export module {name};`, and a module's extension or else cc.modules = true",
     )
 
 

@@ -1,42 +1,24 @@
-"""MPI. Its wrapper is asked for its flags, so that the build's own compilers, nvcc too, can be used."""
+"""MPI for C and C++, and how to start ranks."""
 
 from __future__ import annotations
 
 import os
-import shlex
 from pathlib import Path
 
-from mcpy.api import Context, Error, Settings, Tool
-from mcpy_rules.kit import flags
+from mcpy.api import Context, Settings
+from mcpy_rules.kit import mpi
 
 # Its old C++ bindings left the standard, and would need a library of their own.
 _WITHOUT_CXX = ("OMPI_SKIP_MPICXX", "MPICH_SKIP_MPICXX")
 
 
 def settings(ctx: Context) -> Settings:
-    wrapper = _wrapper(ctx)
-    if wrapper is None:
-        help = "install Open MPI or MPICH with its headers, load its module, or set MPICC"
-        raise Error("tool-missing", "`cc:mpi` needs mpicc, which is not on PATH", help=help)
-    words = shlex.split(ctx.run([wrapper, "-show"]).stdout)[1:]
-    directories = flags.values(words, "-L")
-    # A wrapper's `-Xlinker` and `-rpath` take the next word, so all that is left stays in its order.
-    compiling = [word for word in words if word.startswith(("-I", "-D"))]
-    linking = [
-        word for word in words if word not in compiling and not word.startswith(("-l", "-O", "-f", "-g"))
-    ]
-    return Settings(
-        system_include_dirs=tuple(path for path in flags.values(compiling, "-I") if path != "/usr/include"),
-        defines=(*flags.values(compiling, "-D"), *_WITHOUT_CXX),
-        ldflags=tuple(linking),
-        libs=tuple(word[2:] for word in words if word.startswith("-l")),
-        run_paths=tuple(path for path in directories if not path.startswith(("/usr/lib", "/lib"))),
-    )
+    return mpi.settings(ctx, "cc:mpi", "MPICC", "mpicc") + Settings(defines=_WITHOUT_CXX)
 
 
 def launcher(ctx: Context, ranks: int) -> list[str]:
     """The one beside the wrapper, since another MPI's would start each rank on its own."""
-    wrapper = _wrapper(ctx)
+    wrapper = mpi.wrapper(ctx, "MPICC", "mpicc")
     path = Path(wrapper.path if wrapper else "")
     beside = [path.with_name(path.name.replace("mpicc", "mpiexec"))] if "mpicc" in path.name else []
     tool = ctx.find_tool("MPIEXEC", *beside, "mpiexec")
@@ -53,7 +35,3 @@ def launcher(ctx: Context, ranks: int) -> list[str]:
             *(["--allow-run-as-root"] if os.geteuid() == 0 else []),
         ]
     return [tool.path, *([] if tool.args else words), *tool.args, "-n", str(ranks)]
-
-
-def _wrapper(ctx: Context) -> Tool | None:
-    return ctx.find_tool("MPICC", f"{ctx.target}-mpicc" if ctx.target else "mpicc")

@@ -12,8 +12,6 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-MODULES_SETTING = "cc.modules = true"
-
 
 class Source(NamedTuple):
     path: str
@@ -31,11 +29,12 @@ class Orders(NamedTuple):
     sources: Sequence[Source]
     # The summaries of the targets that these are linked with, each with whether its modules may be imported.
     below: Mapping[str, bool]
-    # The interface files of the compiler's own modules, by name. For the next three, see `mcpy.api.Modules`.
+    # The interface files of the compiler's own modules, by name. For the next four, see `mcpy.api.Modules`.
     standard: Mapping[str, str]
     provides: str
     imports: str
     help: Mapping[str, str]
+    unseen: str
     # For messages: a file with the build's sources and their targets; the targets that these may import from,
     # their own among them; and the one whose dialect this is, unless it is their own.
     all_sources: str
@@ -50,6 +49,15 @@ class Module(NamedTuple):
     imports: Sequence[str]
 
 
+class Scan(NamedTuple):
+    provided: list[str]
+    # Each module that it imports, with whether the compiler has found a compiled one outside the build.
+    imported: dict[str, bool]
+
+    def needed(self, visible: set[str]) -> list[str]:
+        return [name for name, is_outside in self.imported.items() if name in visible or not is_outside]
+
+
 class Refusal(Exception):
     """Its text is that of one of mcpy's errors."""
 
@@ -59,14 +67,17 @@ class Refusal(Exception):
 
 
 def collate(orders: Orders) -> None:
-    scans = {source: _read_scan(source) for source in orders.sources}
+    below = {summary: read_summary(summary) for summary in orders.below}
+    read = {source: _read_scan(source) for source in orders.sources}
+    visible = {*orders.standard, *(name for each in read.values() for name in each.provided)}
+    visible.update(name for summary, theirs in below.items() if orders.below[summary] for name in theirs)
+    scans = {source: (each.provided, each.needed(visible)) for source, each in read.items()}
     own: dict[str, Module] = {}
     for source, (provided, imported) in scans.items():
         _add(own, {name: Module(source.path, source.target, source.interface, imported) for name in provided})
-    known, visible = dict(own), {*own, *orders.standard}
-    for summary, may_import in orders.below.items():
-        _add(known, theirs := read_summary(summary))
-        visible.update(theirs if may_import else ())
+    known = dict(own)
+    for theirs in below.values():
+        _add(known, theirs)
     for number, (name, file) in enumerate(orders.standard.items()):
         known.setdefault(name, Module("", "", file, [*orders.standard][:number]))
     for source, (_, imported) in scans.items():
@@ -108,8 +119,7 @@ def declaring(name: str, sources: Iterable[str]) -> str | None:
     return max(found, key=found.__getitem__, default=None)
 
 
-def _read_scan(source: Source) -> tuple[list[str], list[str]]:
-    """The names of the modules that it provides, and of those that it imports."""
+def _read_scan(source: Source) -> Scan:
     with open(source.scan, "rb") as file:
         rules = json.load(file)["rules"]
     provided, imported = (
@@ -118,7 +128,10 @@ def _read_scan(source: Source) -> tuple[list[str], list[str]]:
     for each in (each for each in imported if each.get("lookup-method", "by-name") != "by-name"):
         problem = f"{source.path} imports the header {each['logical-name']}"
         raise Refusal(problem, code="module-unsupported", help="include it: mcpy builds no header units")
-    return [each["logical-name"] for each in provided], [each["logical-name"] for each in imported]
+    return Scan(
+        [each["logical-name"] for each in provided],
+        {each["logical-name"]: "compiled-module-path" in each for each in imported},
+    )
 
 
 def _add(known: dict[str, Module], more: Mapping[str, Module]) -> None:
@@ -145,7 +158,7 @@ def _closures(known: Mapping[str, Module]) -> dict[str, set[str]]:
             "modules import each other",
             code="module-cycle",
             cycle=" -> ".join(f"{name} ({known[name].source})" for name in reversed(error.args[1])),
-            help="move what both need into a module of its own, or an import into an implementation unit",
+            help="move what both need into a module of its own, or an import into an implementation",
         ) from None
     return closures
 
@@ -163,7 +176,7 @@ def _missing(source: Source, name: str, known: Mapping[str, Module], orders: Ord
         )
         help = "name that library in `deps`; if it is no library, list the file in this target's `sources`"
     elif path:
-        help = f"see that it has `export module {name};`, and a module's extension or else {MODULES_SETTING}"
+        help = orders.unseen.format(name=name)
     else:
         import difflib
 

@@ -88,6 +88,7 @@ class _Planner:
             provides=terms.provides,
             imports=terms.imports,
             help=dict(terms.help),
+            unseen=terms.unseen,
             all_sources=self._all_sources,
             seen_targets=[each.key for each in self._visible(view)],
             importer="" if importer.target in view.group else importer.target.key,

@@ -1,13 +1,15 @@
-"""Installing the sources of modules. Interface files suit one compiler, so users make their own."""
+"""Installing modules. Interface files suit one compiler, so users get the sources, unless they are zipped."""
 
 from __future__ import annotations
 
 import functools
 import os
+import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from mcpy.base.errors import Error
 from mcpy.lang.ordering import reachable
 from mcpy.manifest.settings import Settings
 from mcpy.plan.modules import collate
@@ -37,7 +39,7 @@ class ModuleSources:
 
     def __init__(self, plan: Plan, origins: Origins, relocator: Relocator) -> None:
         # By their names in the prefix.
-        self.files: dict[str, Path] = {}
+        self.files: dict[str, Path | bytes] = {}
         # By their targets' keys.
         self.sets: dict[str, ModuleSet] = {}
         self._plan, self._origins, self._relocator = plan, origins, relocator
@@ -55,7 +57,11 @@ class ModuleSources:
         built = self._plan.assembly.built
         if not self._compiles:
             return []
-        known = self._provided(reachable([library], lambda each: libraries_of(built[each])))
+        linked = reachable([library], lambda each: libraries_of(built[each]))
+        public = reachable([library], lambda each: libraries_of(built[each], public=True))
+        for module in self._provided(public, zipped=True).values():
+            self._unpack(module)
+        known = self._provided(linked, zipped=False)
 
         def needs(key: str) -> list[str]:
             if key not in self.sets:
@@ -67,15 +73,22 @@ class ModuleSources:
             return self.sets[key].needs
 
         providers = {module.target for name, module in known.items() if ":" not in name}
-        public = reachable([library], lambda each: libraries_of(built[each], public=True))
         return reachable([each.key for each in public if each.key in providers], needs)
 
-    def _provided(self, targets: Sequence[Target]) -> dict[str, collate.Module]:
+    def _unpack(self, module: collate.Module) -> None:
+        with zipfile.ZipFile(module.interface) as archive:
+            for name in archive.namelist():
+                if self.files.setdefault(f"include/{name}", data := archive.read(name)) != data:
+                    problem = f"two libraries would install different modules as include/{name}"
+                    raise Error("module-duplicate", problem, second=module.source, help="rename one module")
+
+    def _provided(self, targets: Sequence[Target], *, zipped: bool) -> dict[str, collate.Module]:
         group_of, built = self._plan.builder.group_of, self._plan.assembly.built
         views = {
             View(group_of(each.target), each.unit.rule, each.dialect): None
             for each in self._plan.builder.scanned
             if each.target in targets and each.unit.rule in built[each.target].compiled.module_rules
+            if each.terms.zipped == zipped
         }
         summaries = (collate.read_summary(view.summary(self._build)) for view in views)
         return {name: module for summary in summaries for name, module in summary.items()}

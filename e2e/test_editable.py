@@ -171,6 +171,6 @@ def test_a_directory_that_is_not_ascii_on_pythons_path(project):
     environment = installed(project)
     (site,) = project.scratch.glob("*/lib/python*/site-packages")
     (site / "other.pth").write_text("/é\n", encoding="utf-8")
-    project.edit("mcpy.toml", "[package]", '[package]\nversion = "2.0"')
+    project.edit("mcpy.toml", '"1.0"', '"2.0"')
     project.edit("src/core.c", "42", "43")
     assert environment.prints(ASK, env={"LC_ALL": "C.UTF-8"}) == "43"

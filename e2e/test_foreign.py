@@ -168,3 +168,37 @@ def test_a_prebuilt_tree_must_cover_the_builds_accel(project):
     assert "no code for sm_87, sm_120" in message
     depending(project, 'prebuilt = "vendor", accel = "none"').refused("accel-mismatch", *SM80)
     depending(project.write({"src/main.cpp": MAIN}), 'prebuilt = "nowhere"').refused("dependency-missing")
+
+
+def test_a_cmake_project_finds_a_library_of_a_pinned_toolkit(pinning):
+    pinning.write({
+        "mcpy.toml": PACKAGE + """
+            [toolkits]
+            cuda = "13.0"
+            [dependencies]
+            random = { path = "random", build = "cmake", targets = ["random"] }
+        """,
+        "random/CMakeLists.txt": """
+            cmake_minimum_required(VERSION 3.20)
+            project(random C)
+            find_package(CUDAToolkit REQUIRED)
+            add_library(random SHARED random.c)
+            target_link_libraries(random PRIVATE CUDA::curand)
+        """,
+        "random/random.c": """
+            #include <curand.h>
+            int first(void) {
+                curandGenerator_t generator;
+                float number;
+                curandCreateGeneratorHost(&generator, CURAND_RNG_PSEUDO_XORWOW);
+                curandSetPseudoRandomGeneratorSeed(generator, 1234);
+                curandGenerateUniform(generator, &number, 1);
+                return number * 1000;
+            }
+        """,
+        "src/main.cpp": prints("first()", 'extern "C" int first();'),
+    })  # fmt: skip
+    assert "its `deps`" in pinning.refused("dependency-missing", *SM80)
+    pinning.edit("mcpy.toml", '["random"]', '["random"], deps = ["cuda:curand"]')
+    assert pinning.run(*SM80) == "145"
+    assert pinning.build(*SM80)["ran"] == 0

@@ -156,3 +156,8 @@ def test_a_shader_runs_on_the_card(project, doctor):
     project.mcpy("new", "made", "--accel", "vulkan")
     done = project.mcpy("run", "-C", "made")
     assert done.stdout.strip() == RESULT and "software" not in done.stderr
+
+
+def test_doctor_verifies_the_card(project):
+    verdicts = project.json("doctor", "--verify", "--accel", "cuda")["verified"]
+    assert verdicts and {each["status"] for each in verdicts} == {"passed"}

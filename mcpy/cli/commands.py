@@ -149,12 +149,16 @@ def fetch(line: CommandLine, **values: Any) -> Result:
 
 
 @mcpy.command()
+@click.option(
+    "--verify", is_flag=True, help="Build a small kernel for each backend, and run it on its devices."
+)
 @flags.planning
-def doctor(line: CommandLine, **values: Any) -> Result:
+def doctor(line: CommandLine, verify: bool, **values: Any) -> Result:
     """Report what this machine can build and run."""
     from mcpy.verbs.doctor import doctor
 
-    return doctor(line.begin(values), line.request(values), flags.options(values), line.terminal)
+    start, request = line.begin(values), line.request(values)
+    return doctor(start, request, flags.options(values), line.terminal, verify=verify)
 
 
 @mcpy.command()

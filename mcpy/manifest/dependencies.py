@@ -20,7 +20,7 @@ _REFERENCES = ("tag", "branch", "rev")
 _PACKAGE_KEYS = ("features", "default_features", "default-features", "options")
 _GIT_KEYS = (*_REFERENCES, "subdir")
 _TREE_KEYS = ("include_dirs", "libs", "defines")
-_BUILD_KEYS = ("build", "targets", "defines")
+_BUILD_KEYS = ("build", "targets", "defines", "deps")
 # With any of these, a directory, a checkout or an archive is described here, and needs no manifest.
 _STANDARDS = ("standard", "c_standard")
 _DESCRIBING = (*(key for key in SETTINGS if key != "runner"), *_STANDARDS)
@@ -45,7 +45,7 @@ KINDS = {
     "git": Kind((*_PACKAGE_KEYS, *_GIT_KEYS), "repository"),
     "url": Kind((*_PACKAGE_KEYS, *_PLACE_KEYS["url"]), "archive"),
     "pkg_config": Kind((), "name"),
-    "cmake": Kind(("targets", "components", "defines"), "name", foreign=True),
+    "cmake": Kind(("targets", "components", "defines", "deps"), "name", foreign=True),
     "python": Kind(_TREE_KEYS, "name", foreign=True),
     "conda": Kind(("targets", "libs", "build_string"), "name", foreign=True),
     "prebuilt": Kind((*_TREE_KEYS, "accel"), "directory", foreign=True),
@@ -80,6 +80,8 @@ class Dependency(NamedTuple):
     base: str
     # Its settings, if they are written here in place of a manifest.
     description: Node | None = None
+    # What CMake is to find of the packs' offers, such as a toolkit's libraries.
+    offers: tuple[str, ...] = ()
 
     @property
     def requirement(self) -> Requirement:
@@ -209,7 +211,14 @@ def _read_dependency(name: str, node: Node) -> Dependency:
         build_string=_conda_word(node, "build_string", r"[\w.+*]+"),
         base=os.path.dirname(node.file) or ".",
         description=_description(node, described) if described else None,
+        offers=() if described else _offers(node),
     )
+
+
+def _offers(node: Node) -> tuple[str, ...]:
+    for name in (name for name in node.strings("deps") if ":" not in name):
+        raise node.child("deps").error(f"`{name}` is not a pack's library", "name only those, as PACK:NAME")
+    return node.strings("deps")
 
 
 def _description(node: Node, written: dict[str, object]) -> Node:

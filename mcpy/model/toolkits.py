@@ -21,6 +21,16 @@ class Recipe:
     requirements: Sequence[str]
     # The directory, inside what is installed, that has `bin`, `include` or `lib`.
     root: str = "."
+    # For a cross build: the processor, as `uname -m` names it, for which to take wheels.
+    machine: str = ""
+
+    def __post_init__(self) -> None:
+        if self.machine and self.source != "wheels":
+            raise ValueError("only a recipe of wheels can name a machine")
+
+    @property
+    def platform(self) -> str:
+        return f"{PLATFORM.partition('-')[0]}-{self.machine}" if self.machine else PLATFORM
 
 
 class Component(NamedTuple):

@@ -69,6 +69,8 @@ class Pack:
     templates: ClassVar[Sequence[Path]] = ()
     module_templates: ClassVar[Sequence[Path]] = ()
     python_templates: ClassVar[Sequence[Path]] = ()
+    # What the template's program prints, which `mcpy doctor --verify` checks.
+    template_prints: ClassVar[str] = "12 24 36 48"
     # What `mcpy explain` says of this pack's own error codes.
     codes: ClassVar[Mapping[str, str]] = {}
 

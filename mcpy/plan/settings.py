@@ -116,7 +116,7 @@ class Evaluator:
             for name, item in named:
                 try:
                     if ":" in name:
-                        pieces += self._named_offer(name, item.at, public=public)
+                        pieces += self.named_offer(name, item.at, public=public)
                     else:
                         needs += [
                             Need(each, public) for each in self._named(name, item, scope.package, target)
@@ -166,7 +166,7 @@ class Evaluator:
         in_own_table = item.at.startswith(target.spec.layer.at + ".")
         return found if in_own_table else [each for each in found if each is not target]
 
-    def _named_offer(self, name: str, at: str, *, public: bool) -> list[Piece]:
+    def named_offer(self, name: str, at: str, *, public: bool) -> list[Piece]:
         """Nothing, if its pack is not active in this build."""
         rule, _, what = name.partition(":")
         pack = self._context.packs.get(rule, at)

@@ -67,7 +67,7 @@ class Toolkits:
             return None if choice.value == SYSTEM or part else Path(choice.value)
         try:
             how = recipe(choice.value)
-            chosen = self._part((name, choice.value, part, PLATFORM), how, locked=locked)
+            chosen = self._part((name, choice.value, part, how.platform), how, locked=locked)
             directory = self.installed(chosen)
         except Error as error:
             raise error.located(choice.at) from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,19 +13,17 @@ import rattler
 
 from mcpy.base import layout
 from mcpy.base.errors import Error
-from mcpy.model.toolkits import Component
+from mcpy.model.toolkits import Component, Part, Recipe
 from mcpy.toolkits import store
 
 T = TypeVar("T")
 
 
-def resolve(
-    requirements: Sequence[str], fixed: Iterable[Component], progress: Callable[[str], None]
-) -> list[Component]:
+def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str], None]) -> list[Component]:
     async def solve() -> list[rattler.RepoDataRecord]:
         return await rattler.solve(
             [channel()],
-            requirements,
+            recipe.requirements,
             gateway=gateway(),
             virtual_packages=rattler.VirtualPackage.detect(),
             constraints=[f"{each.name}=={each.version}" for each in fixed],
@@ -37,9 +35,9 @@ def resolve(
     return found
 
 
-def install(
-    components: Sequence[Component], into: Path, final: Path, progress: Callable[[str], None]
-) -> None:
+def install(part: Part, into: Path, final: Path, progress: Callable[[str], None]) -> None:
+    components = part.components
+
     async def fetch() -> None:
         specs = [f"{each.name}=={each.version}" for each in components]
         by_hash = {(record.sha256 or b"").hex(): record for record in await query(gateway(), specs)}

@@ -30,9 +30,7 @@ def resolve(
     reporter.status("Resolving", label(key))
     with explained(f"{label(key)} could not be found"):
         client = importlib.import_module(f"mcpy.toolkits.{recipe.source}")
-        components = client.resolve(
-            recipe.requirements, fixed, lambda text: reporter.progress(f"  {text}", piped=False)
-        )
+        components = client.resolve(recipe, fixed, lambda text: reporter.progress(f"  {text}", piped=False))
     return Part(*key, recipe.source, tuple(sorted(components)))
 
 
@@ -45,7 +43,7 @@ def install(part: Part, reporter: Reporter) -> None:
         with tempfile.TemporaryDirectory(prefix=f".{final.name}.part-", dir=home()) as scratch:
             fresh = Path(scratch, "root")
             client = importlib.import_module(f"mcpy.toolkits.{part.source}")
-            client.install(part.components, fresh, final, lambda text: reporter.progress(f"  {text}"))
+            client.install(part, fresh, final, lambda text: reporter.progress(f"  {text}"))
             size = sum(path.lstat().st_size for path in fresh.rglob("*"))
             fields = {**part._asdict(), "components": [each._asdict() for each in part.components]}
             (fresh / RECORD).write_text(

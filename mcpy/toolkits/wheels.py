@@ -10,32 +10,38 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
 from mcpy.base.errors import Error
-from mcpy.model.toolkits import Component
+from mcpy.model.toolkits import PLATFORM, Component, Part, Recipe
 from mcpy.toolkits import store
 
 
-def resolve(
-    requirements: Sequence[str], fixed: Iterable[Component], progress: Callable[[str], None]
-) -> list[Component]:
+def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str], None]) -> list[Component]:
+    tags = _tags(recipe.platform)
     with tempfile.TemporaryDirectory(prefix="mcpy-") as scratch:
         constraints, report = Path(scratch, "constraints.txt"), Path(scratch, "report.json")
         constraints.write_text("".join(f"{each.name}=={each.version}\n" for each in fixed))
         flags = ["--dry-run", "--ignore-installed", "--constraint", str(constraints), "--report", str(report)]
-        _pip(["install", *flags, "--", *requirements], scratch, progress)
+        _pip(["install", *flags, *tags, "--target", scratch, "--", *recipe.requirements], scratch, progress)
         chosen = json.loads(report.read_bytes())["install"]
     components = []
     for each in chosen:
         name, version = canonicalize_name(each["metadata"]["name"]), each["metadata"]["version"]
         stated = _stated(each["download_info"].get("archive_info", {}))
-        components.append(Component(name, version, stated or _measured(name, version, progress)))
+        components.append(Component(name, version, stated or _measured(name, version, tags, progress)))
     return components
+
+
+def _tags(platform: str) -> list[str]:
+    """What has pip take wheels for another machine, with any glibc up to that of today's distributions."""
+    machine = platform.partition("-")[2]
+    names = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 40))]
+    return [] if platform == PLATFORM else [f"--platform={name}_{machine}" for name in names]
 
 
 def _stated(archive: Mapping[str, Any]) -> str:
@@ -44,19 +50,19 @@ def _stated(archive: Mapping[str, Any]) -> str:
     return str({kind: digest, **archive.get("hashes", {})}.get("sha256", "")).lower()
 
 
-def _measured(name: str, version: str, progress: Callable[[str], None]) -> str:
+def _measured(name: str, version: str, tags: list[str], progress: Callable[[str], None]) -> str:
     """The SHA-256 of a wheel whose index gives another hash, which pip checks, or none."""
     with tempfile.TemporaryDirectory(prefix="mcpy-") as scratch:
-        _pip(["download", "--no-deps", "--dest", scratch, "--", f"{name}=={version}"], scratch, progress)
+        _pip(
+            ["download", "--no-deps", *tags, "--dest", scratch, "--", f"{name}=={version}"], scratch, progress
+        )
         return hashlib.sha256(next(Path(scratch).glob("*.whl")).read_bytes()).hexdigest()
 
 
-def install(
-    components: Sequence[Component], into: Path, final: Path, progress: Callable[[str], None]
-) -> None:
-    for component in components:
+def install(part: Part, into: Path, final: Path, progress: Callable[[str], None]) -> None:
+    for component in part.components:
         if not (copy := place(component)).is_dir():
-            _unpack(component, copy, into.parent, progress)
+            _unpack(component, _tags(part.platform), copy, into.parent, progress)
         shutil.copytree(copy, into, symlinks=True, copy_function=_link, dirs_exist_ok=True)
 
 
@@ -64,11 +70,13 @@ def place(component: Component) -> Path:
     return store.packages("wheels") / f"{component.name}-{component.version}-{component.sha256[:16]}"
 
 
-def _unpack(component: Component, copy: Path, scratch: Path, progress: Callable[[str], None]) -> None:
+def _unpack(
+    component: Component, tags: list[str], copy: Path, scratch: Path, progress: Callable[[str], None]
+) -> None:
     listed, fresh = scratch / "requirements.txt", scratch / copy.name
     listed.write_text(f"{component.name}=={component.version} --hash=sha256:{component.sha256}\n")
     flags = ["--no-deps", "--no-compile", "--no-user", "--require-hashes", "--target", str(fresh)]
-    _pip(["install", *flags, "--requirement", str(listed)], str(scratch), progress)
+    _pip(["install", *flags, *tags, "--requirement", str(listed)], str(scratch), progress)
     copy.parent.mkdir(parents=True, exist_ok=True)
     try:
         os.rename(fresh, copy)

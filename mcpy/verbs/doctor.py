@@ -16,6 +16,7 @@ from mcpy.base.reporting import Reporter, Result
 from mcpy.configure.configuration import configure
 from mcpy.configure.probing import Prober
 from mcpy.configure.registry import Packs
+from mcpy.lang import accel
 from mcpy.machine.findings import Findings, Statement
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
@@ -26,7 +27,7 @@ from mcpy.packs.pack import Pack
 from mcpy.resolve.lock import Lock
 from mcpy.toolkits import store
 from mcpy.toolkits.chosen import Toolkits
-from mcpy.verbs import goals
+from mcpy.verbs import doctor_verify, goals
 from mcpy.verbs.doctor_launcher import LauncherReport, check_launcher
 
 
@@ -51,9 +52,12 @@ class Report(Result):
     rehearsal: Rehearsal
     launcher: LauncherReport
     remarks: list[Diagnostic]
+    # None without --verify.
+    verdicts: list[doctor_verify.Verdict] | None
 
     def fields(self) -> dict[str, object]:
-        own = {"packs": self.packs, "facts": self.facts, "floors": self.floors}
+        own: dict[str, object] = {"packs": self.packs, "facts": self.facts, "floors": self.floors}
+        own |= {} if self.verdicts is None else {"verified": [each._asdict() for each in self.verdicts]}
         return {**(self.rehearsal.configured or Result()).fields(), **own, **self.launcher.fields()}
 
     def lines(self) -> Iterator[str]:
@@ -79,16 +83,20 @@ class Report(Result):
             accel = self.rehearsal.configured.accel if self.rehearsal.configured else ""
             yield f"project {self.root}: builds for {accel or 'no accelerator'}"
         yield from self.launcher.lines()
+        yield from (each.line() for each in self.verdicts or ())
 
     def diagnostics(self) -> list[Diagnostic]:
-        return [*self.remarks, *self.launcher.diagnostics()]
+        return [*self.remarks, *self.launcher.diagnostics(), *self._failures()]
+
+    def _failures(self) -> list[Diagnostic]:
+        return [] if self.verdicts is None else [*doctor_verify.diagnostics(self.verdicts)]
 
     def exit_status(self) -> int:
         refusal = self.rehearsal.refusal
-        return self.launcher.exit_status() or (refusal.status if refusal else 0)
+        return self.launcher.exit_status() or (refusal.status if refusal else int(bool(self._failures())))
 
 
-def doctor(start: str, request: Request, options: Options, reporter: Reporter) -> Report:
+def doctor(start: str, request: Request, options: Options, reporter: Reporter, *, verify: bool) -> Report:
     findings, root = Findings.given(request.facts), roots.find_root(start)
     packs = Packs(findings.reads, afresh=True)
     with layout.Entered(root or start), user_code.prints_to_stderr():
@@ -98,6 +106,7 @@ def doctor(start: str, request: Request, options: Options, reporter: Reporter) -
         floors = [_floor(floor, findings.facts().get(floor.name)) for floor in findings.floors]
         described = [_describe(pack, prober) for pack in packs.each()]
         launcher = check_launcher(options.launcher, offline=request.offline)
+        verdicts = doctor_verify.verify(prober, _named_backends(request, packs), reporter) if verify else None
 
     unusable = {**packs.broken, **prober.failed}
     remarks = [note for probed in prober.probed.values() for note in probed.advice]
@@ -116,7 +125,13 @@ def doctor(start: str, request: Request, options: Options, reporter: Reporter) -
         rehearsal=rehearsal,
         launcher=launcher,
         remarks=remarks,
+        verdicts=verdicts,
     )
+
+
+def _named_backends(request: Request, packs: Packs) -> list[str]:
+    names = [backend.name for spec in request.accel or () for backend in accel.parse(spec)]
+    return [name for name in names if packs.backend(name, "--accel")]
 
 
 def _rehearse(request: Request, packs: Packs, findings: Findings, reporter: Reporter) -> Rehearsal:

@@ -145,7 +145,9 @@ class ProjectToolkits:
                 raise Error("usage", f"no version of {name} is pinned", help=f"write {name}=VERSION")
             # The lock follows the manifest only.
             own = name in self._written and self._written[name].text == version
-            locked = [key[2] for key in self._lock.parts if (*key[:2], key[3]) == (name, version, PLATFORM)]
+            locked = [
+                key[2] for key in self._lock.parts if key[:2] == (name, version) and self._is_for_here(key)
+            ]
             for each in dict.fromkeys(["", *([part] if part else locked)]):
                 self.prober.toolkit(self._packs.owner(name), each, locked=own)
         self._lock.save()
@@ -155,12 +157,17 @@ class ProjectToolkits:
         before = [key for key in sorted(self._lock.parts) if not names or key[0] in names]
         wanted = {(name, item.text) for name, item in self._written.items() if VERSION.fullmatch(item.text)}
         cores = [(*each, "", PLATFORM) for each in wanted if not names or each[0] in names]
+        ours = [key for key in before if key[:2] in wanted and self._is_for_here(key)]
         for key in before:
-            if key[3] == PLATFORM or key[:2] not in wanted:
+            if key in ours or key[:2] not in wanted:
                 del self._lock.parts[key]
-        for key in sorted({*cores, *(key for key in before if key[:2] in wanted and key[3] == PLATFORM)}):
+        for key in sorted({*cores, *ours}):
             how = recipe(self._packs.owner(key[0]), key[1], key[2])
             self._lock.parts[key] = self._toolkits.resolve(key, how)
+
+    def _is_for_here(self, key: tuple[str, str, str, str]) -> bool:
+        """Whether this machine uses that part: it is for this platform, or for cross builds to its own."""
+        return recipe(self._packs.owner(key[0]), key[1], key[2]).platform == key[3]
 
     def root(self, spec: str) -> Path:
         name, part = self._choose(spec)

@@ -31,6 +31,7 @@ from . import (
     adopting,
     archs,
     compiling,
+    crossing,
     driver,
     host,
     libraries,
@@ -55,6 +56,7 @@ class Cuda(Pack):
     implied_offers = ("runtime",)
     variant = Variant("*cuda*", constraints=["cuda-version={version}"], provides=["__cuda"])
     driver_libraries = libraries.OF_THE_DRIVER
+    crosses = True
     cards = archs.CARDS
     programs = recipes.PROGRAMS
     # By default the sanitizer also fails a test that never calls CUDA.
@@ -78,7 +80,8 @@ class Cuda(Pack):
         return recipes.recipe(version, part)
 
     def probe(self, ctx: Probe) -> None:
-        self.local_archs = driver.probe(ctx)
+        # This machine's driver and cards say nothing of another's.
+        self.local_archs = [] if crossing.is_foreign(ctx) else driver.probe(ctx)
         self.kit = find(ctx, host.find(ctx))
         self.version = self.kit.version
         nvcc, cxx = self.kit.nvcc, self.kit.host.tool

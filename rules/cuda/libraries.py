@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mcpy.api import Context, Error, Settings
 
+from . import crossing
 from .toolkit import Toolkit
 
 # For each name: the part of a pinned toolkit that provides it, its header, and its shared libraries.
@@ -57,6 +58,12 @@ class _Places(NamedTuple):
 
 def _places(ctx: Context, toolkit: Toolkit, name: str) -> _Places:
     part = LIBRARIES[name][0]
+    if crossing.is_foreign(ctx):
+        installed = ctx.toolkit_part(part + crossing.SUFFIX) if part else None
+        roots = [installed] if installed else crossing.roots(toolkit.bin_dir.parent)
+        # NVIDIA's cross packages have only stubs of most libraries.
+        places = [root / each for each in ("lib", "lib/stubs") for root in roots]
+        return _Places(installed, [root / "include" for root in roots], places)
     if installed := ctx.toolkit_part(part) if part else None:
         roots = [*sorted(installed.glob("targets/*")), installed]
     else:
@@ -91,7 +98,8 @@ def _missing(toolkit: Toolkit, name: str, what: str) -> Error:
 def _archives(ctx: Context, toolkit: Toolkit, name: str, places: Sequence[Path]) -> Settings:
     files = []
     for archive in _ARCHIVES.get(name, ()):
-        candidates = (place / f"lib{archive}.a" for place in (*places, *map(Path, toolkit.library_dirs)))
+        core = () if crossing.is_foreign(ctx) else map(Path, toolkit.library_dirs)
+        candidates = (place / f"lib{archive}.a" for place in (*places, *core))
         if found := next(filter(ctx.exists, candidates), None):
             files.append(str(found))
         elif archive != "culibos":  # Not every release has it apart.
@@ -113,6 +121,7 @@ def settings(ctx: Context, toolkit: Toolkit, name: str) -> Settings:
     # conda's libraries need the newer libstdc++ that is installed beside them. The program loads that one
     # at run time, but the linker sees the system's, and must be told to accept the missing symbols.
     directories = [file.parent for file in files[:1] if not file.is_relative_to("/usr/lib")]
+    directories = [each for each in directories if each.name != "stubs"]
     own_runtime = installed is not None and any(ctx.exists(each / "libstdc++.so.6") for each in directories)
     if name == "nvrtc":
         builtins = _builtins(ctx, directories)

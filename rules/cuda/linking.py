@@ -127,7 +127,7 @@ def _able_to_optimise(ctx: Context, toolkit: Toolkit, nvcc: Tool) -> Tool:
         shadow / "nvvm" / path.name: path for path in toolkit.nvvm_dir.iterdir() if path.name != "lib64"
     }
     links |= {shadow / path.name: path for path in toolkit.root.iterdir() if path.name not in ("bin", "nvvm")}
-    links[shadow / "nvvm/lib64/libnvvm.so"] = Path(toolkit.library(ctx, "libnvvm.so", "libnvvm.so.4"))
+    links[shadow / "nvvm/lib64/libnvvm.so"] = Path(toolkit.own_library(ctx, "libnvvm.so", "libnvvm.so.4"))
     # nvlink is sent to the parent of this directory, which Debian's profile gives as an absolute path.
     if profile := links.pop(shadow / "bin/nvcc.profile", None):
         moved = "NVVMIR_LIBRARY_DIR = $(_HERE_)/../nvvm/libdevice"

@@ -6,8 +6,11 @@ The wheels for 12 have no nvcc.
 from __future__ import annotations
 
 import platform
+from dataclasses import replace
 
 from mcpy.api import Error, Recipe
+
+from . import crossing
 
 PROGRAMS = {
     "nvcc": "",
@@ -61,6 +64,19 @@ _CORE_EXTRAS = "nvcc,nvvm,crt,cccl,cudart,profiler"
 
 
 def recipe(version: str, part: str) -> Recipe:
+    if not part.endswith(crossing.SUFFIX):
+        return _native(version, part)
+    part = part.removesuffix(crossing.SUFFIX)
+    like = _native(version, "" if part == "runtime" else part)
+    if like.source != "wheels":
+        problem = f"the {part} of CUDA {version} cannot be installed for {crossing.MACHINE}"
+        help = "pin 13.0 or later, whose wheels serve; or use a toolkit with NVIDIA's cross packages"
+        raise Error("tool-missing", problem, help=help)
+    requirements = [f"cuda-toolkit[cudart]=={version}.*"] if part == "runtime" else like.requirements
+    return replace(like, requirements=requirements, machine=crossing.MACHINE)
+
+
+def _native(version: str, part: str) -> Recipe:
     if part not in _CONDA:
         help = "choose from " + ", ".join(filter(None, _CONDA))
         raise Error("tool-missing", f"the cuda toolkit has no part `{part}`", help=help)

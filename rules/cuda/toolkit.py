@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mcpy.api import Error, Probe, Tool
+from mcpy.api import Context, Error, Probe, Tool
 
-from . import archs, layouts
+from . import archs, crossing, layouts
 from .host import Host
 
 _VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
@@ -42,7 +42,19 @@ class Toolkit:
         places = (Path(directory, name) for directory in (*self.include_dirs, "/usr/include"))
         return next(filter(ctx.exists, places), None)
 
-    def library(self, ctx: Probe, *names: str) -> str:
+    def library(self, ctx: Context, *names: str) -> str:
+        """One that programs link, and so for the machine that they are built for."""
+        if not crossing.is_foreign(ctx):
+            return self.own_library(ctx, *names)
+        part, home = ctx.toolkit_part(f"runtime{crossing.SUFFIX}"), self.bin_dir.parent
+        for path in (
+            root / "lib" / name for name in names for root in ([part] if part else crossing.roots(home))
+        ):
+            if ctx.exists(path):
+                return str(path)
+        raise crossing.missing(names[0], home)
+
+    def own_library(self, ctx: Probe, *names: str) -> str:
         for path in (Path(directory, name) for name in names for directory in self.library_dirs):
             if ctx.exists(path):
                 return str(path)
@@ -52,7 +64,7 @@ class Toolkit:
             help="install that part of the toolkit",
         )
 
-    def shared_runtime(self, ctx: Probe) -> str:
+    def shared_runtime(self, ctx: Context) -> str:
         # Every CUDA 11 calls it libcudart.so.11.0, and those before have their own minor number.
         major = self.version.partition(".")[0]
         return self.library(ctx, *(f"libcudart.so.{end}" for end in (major, f"{major}.0", self.version)))

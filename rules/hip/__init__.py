@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,25 +10,23 @@ from typing import Any, ClassVar, Literal
 
 from mcpy.api import (
     Adopted,
-    ArgFile,
     Backend,
     Code,
     Context,
     Device,
     Error,
-    File,
     Link,
-    Output,
     Pack,
     Probe,
+    Recipe,
     Settings,
     Span,
     Unit,
     Word,
 )
-from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_template, viewing
+from mcpy_rules.kit import adopting, flags, gnu, offloading, saxpy_template, viewing
 
-from . import cards, nvidia, rocm
+from . import cards, chipstar, libraries, linking, nvidia, rocm
 
 # HIP's number in an offload binary. LLVM changed it from 3 to 4.
 _OFFLOAD_KINDS = (3, 4)
@@ -61,7 +58,9 @@ class Hip(Pack):
     name = backend = "hip"
     extensions = (".hip",)
     Options = Options
-    offers = implied_offers = ("runtime",)
+    toolkit = "rocm"
+    offers = ("runtime", *libraries.NAMES)
+    implied_offers = ("runtime",)
     cards: ClassVar[Mapping[str, str]] = {
         "mi100": "gfx908",
         "mi210": "gfx90a",
@@ -69,11 +68,23 @@ class Hip(Pack):
         "mi300x": "gfx942",
     }
     templates = saxpy_template(__file__)
+    codes: ClassVar[Mapping[str, str]] = {
+        "hip-version": "HIP's headers and its runtime are of different releases. A program would link, and "
+        "then misread its structures. Install both from one release, or pin `rocm` under [toolkits]."
+    }
+
+    def recipe(self, version: str, part: str) -> Recipe:
+        return libraries.recipe(version, part)
 
     def probe(self, ctx: Probe) -> None:
         self.rocm = rocm.find(ctx)
         self.version = self.rocm.version
         ctx.fact("hip.toolkit", self.version)
+        self.is_chipstar = chipstar.is_at(ctx, self.rocm)
+        if self.is_chipstar:
+            ctx.provide("hipcxx", chipstar.compiler(ctx, self.rocm))
+            chipstar.list_devices(ctx, self.rocm)
+            return
         visible = cards.visible(ctx)
         for arch, selector in zip(visible, cards.selectors(ctx, len(visible)), strict=False):
             ctx.device(f"AMD {arch}", arch, selector=selector)
@@ -88,6 +99,8 @@ class Hip(Pack):
     def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
         if backend.floor:
             raise Error("accel-invalid", "hip has no floors", help="name each architecture")
+        if self.is_chipstar or chipstar.ARCH in backend.archs:
+            return self._complete_spirv(backend)
         backend = (
             replace(backend, archs=tuple(sorted({d.arch for d in devices}))) if backend.bare else backend
         )
@@ -105,6 +118,15 @@ class Hip(Pack):
                 problem = f"HIP {self.version} has no architecture `{arch}`"
                 raise Error("accel-unknown-arch", problem, has=", ".join(known), help="choose from those")
         return backend
+
+    def _complete_spirv(self, backend: Backend) -> Backend:
+        if not self.is_chipstar:
+            problem = f"hip+spirv needs chipStar, and the HIP at {self.rocm.root} is AMD's"
+            raise Error("tool-missing", problem, help="set HIP_PATH to where chipStar is installed")
+        if set(backend.archs) - {chipstar.ARCH}:
+            problem = f"the HIP at {self.rocm.root} is chipStar, which builds only hip+spirv"
+            raise Error("accel-unknown-arch", problem, help="for other architectures, set HIP_PATH to ROCm")
+        return replace(backend, archs=(chipstar.ARCH,))
 
     def rank(self, arch: str) -> int:
         return rocm.rank(arch)
@@ -131,7 +153,8 @@ class Hip(Pack):
             for place, target, size, kind in images
         ]
         codes += [code for kind in _OFFLOAD_KINDS for code in offloading.binaries(sections, kind)]
-        return [replace(code, kind="ir") if code.arch == rocm.SPIRV else code for code in codes]
+        codes = [replace(c, arch=chipstar.ARCH) if c.arch.startswith(chipstar.TRIPLE) else c for c in codes]
+        return [replace(c, kind="ir") if c.arch in (rocm.SPIRV, chipstar.ARCH) else c for c in codes]
 
     def suits(self, code: Code, arch: str) -> bool:
         return code.arch == arch or _runs(code.arch, arch)
@@ -145,17 +168,21 @@ class Hip(Pack):
         return offloading.amd_doubt((code.arch for code in codes), arch)
 
     def cmake_defines(self, ctx: Context, archs: Sequence[str]) -> Mapping[str, str]:
-        if _for_nvidia(ctx):
+        if _for_nvidia(ctx) or self.is_chipstar:
             return {}
         return {"CMAKE_HIP_COMPILER": ctx.tool("hipcxx").path, "CMAKE_HIP_ARCHITECTURES": ";".join(archs)}
 
     def offer(self, ctx: Context, name: str) -> Settings:
         headers = Settings(system_include_dirs=self.rocm.include_dirs)
         if _for_nvidia(ctx):
+            if name != "runtime":
+                problem = f"mcpy has `hip:{name}` only for AMD's cards"
+                raise Error("accel-mismatch", problem, help="name that library as a `prebuilt` dependency")
             return headers + nvidia.settings(ctx)
-        runtime = self.rocm.library(ctx, "libamdhip64.so")
-        paths = (str(runtime.parent),) if self.rocm.include_dirs else ()
-        return headers + Settings(defines=("__HIP_PLATFORM_AMD__",), libs=(str(runtime),), run_paths=paths)
+        own = Settings() if name == "runtime" else libraries.library(ctx, self.rocm, name)
+        if self.is_chipstar:
+            return headers + own + chipstar.runtime(ctx, self.rocm)
+        return headers + own + Settings(defines=("__HIP_PLATFORM_AMD__",)) + libraries.runtime(ctx, self.rocm)
 
     def joins(self, extension: str, options: Any) -> bool:
         return True
@@ -173,9 +200,9 @@ class Hip(Pack):
         words += [flag for flag in asked if not flag.startswith(("--offload-arch", "-fgpu-rdc"))]
         words += [*gnu.clang_passes(unit, options.host_flags), *options.flags]
         words += [*ctx.env_words("CPPFLAGS"), *ctx.env_words("HIPFLAGS")]
-        command: list[Word] = [clang, *words, *_offload(unit.archs)]
+        command: list[Word] = [clang, *words, *rocm.offload(unit.archs)]
         devices: list[list[Word]] = [
-            [clang, *words, *_offload([a]), "--cuda-device-only"] for a in unit.archs
+            [clang, *words, *rocm.offload([a]), "--cuda-device-only"] for a in unit.archs
         ]
         gnu.compile(
             ctx,
@@ -185,9 +212,9 @@ class Hip(Pack):
             reuse=gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices]),
             memory=1 << 30,
         )
-        if not options.rdc:
+        if not options.rdc and not self.is_chipstar:
             for object in unit.objects:
-                _measure(ctx, object, [unit], only=object)
+                linking.measure(ctx, object, [unit], only=object)
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
         if _for_nvidia(ctx):
@@ -214,70 +241,13 @@ class Hip(Pack):
         return Adopted([*settings, *(("accel", f"hip+{{{arch}}}") for arch in archs)], [])
 
     def link(self, ctx: Context, link: Link) -> Link:
-        """One device link over all the relocatable code. Its object holds their host code too."""
         if _for_nvidia(ctx):
             return nvidia.link(ctx, link)
-        units = [unit for unit in link.units if unit.rule == self.name and unit.options.rdc]
-        if (
-            not units
-            or link.kind == "interface"
-            or (link.kind == "lib" and not (link.options.sealed or link.sealed))
-        ):
-            return link
-        if len({unit.archs for unit in units}) > 1:
-            problem = "relocatable code that is linked together must have the same architectures"
-            raise Error(
-                "accel-mismatch", problem, at=f"the target {link.target}", help="give it all one accel"
-            )
-        inputs = [path for unit in units for path in unit.objects]
-        linked, local = link.dir / "linked.o", link.dir / "device-link.o"
-        words = [*_offload(units[0].archs), "-fgpu-rdc", "--hip-link", "-r", "-no-hip-rt"]
-        words += ["-O0", "-g"] if link.profile.device_debug == "full" else ["-O3"]
-        words += ["-Wl,--force-group-allocation", "-o", Output(linked)]
-        name = Path(link.output).name
-        command: list[Word] = [ctx.tool("hipcxx"), *words, ArgFile([*map(File, inputs)])]
-        ctx.action(role="artifact", name=f"device link {name}", command=command, memory=3 << 30)
-        # Every device link defines these two symbols. Making them local lets a program hold several.
-        hide = ["objcopy", "-L", "__hip_fatbin", "-L", "__hip_gpubin_handle", File(linked), Output(local)]
-        ctx.action(role="artifact", name=f"localise {name}", command=hide)
-        _measure(ctx, str(local), units, target=link.target)
-        unpacked = [each for each in link.libraries if each.whole or (link.kind == "lib" and not each.shared)]
-        rest = [
-            path
-            for path in (*link.objects, *(o for each in unpacked for o in each.objects))
-            if path not in inputs
-        ]
-        libraries = tuple(each for each in link.libraries if each not in unpacked)
-        return replace(link, objects=(str(local), *rest), libraries=libraries)
-
-
-def _measure(ctx: Context, file: str, units: Sequence[Unit], *, only: str = "", target: str = "") -> None:
-    """Report the kernels in an object, or in a `target`'s device link, and hold them to their budgets."""
-    origins = [
-        (object, source, unit.options.budget)
-        for unit in units
-        if unit.options.budget or ctx.wants_kernels
-        for object, source in zip(unit.objects, unit.sources, strict=True)
-        if only in ("", object)
-    ]
-    if origins:
-        path = Path(file).absolute()
-        words = [File(path), Output(f"{path}.kernels.json"), target, json.dumps(origins)]
-        ctx.action(
-            role="check",
-            name=f"kernels {target or origins[0][1]}",
-            command=[*queries.script(Path(__file__).with_name("resources.py")), *words],
-        )
+        return linking.link(ctx, link)
 
 
 def _for_nvidia(ctx: Context) -> bool:
     return any(nvidia.is_meant(backend.archs) for backend in ctx.accel if backend.name == "hip")
-
-
-def _offload(archs: Sequence[str]) -> list[str]:
-    # Generic processors need this version, which older clangs have but do not choose.
-    version = ["-mcode-object-version=6"] if any("-generic" in arch for arch in archs) else []
-    return [*(f"--offload-arch={arch}" for arch in archs), *version]
 
 
 def _runs(target: str, card: str) -> bool:

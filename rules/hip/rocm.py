@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,17 +17,21 @@ _FIRST_CLANG_WITH_SPIRV = 19
 _VERSION_HEADER = "include/hip/hip_version.h"
 _LIB_DIRS = ("lib", "lib64", f"lib/{platform.machine()}-linux-gnu")
 _USUAL = ("/opt/rocm", "/opt/rocm/core", "/usr", "/usr/local")
-_HELP = "install ROCm (on Debian: hipcc, libamdhip64-dev and rocm-device-libs), or set ROCM_PATH"
+_HELP = 'pin rocm = "6.3" under [toolkits]; or install ROCm, or set ROCM_PATH'
 
 
 @dataclass(frozen=True)
 class Rocm:
     root: Path
     version: str
+    is_pinned: bool = False
 
     @property
     def include_dirs(self) -> tuple[str, ...]:
         return () if self.root == Path("/usr") else (str(self.root / "include"),)
+
+    def is_condas(self, ctx: Probe) -> bool:
+        return ctx.exists(self.root / "conda-meta")
 
     def library(self, ctx: Probe, name: str) -> Path:
         for directory in _LIB_DIRS:
@@ -49,7 +53,9 @@ def find(ctx: Probe) -> Rocm:
             ctx.installation(
                 root, "$HIP_PATH or $ROCM_PATH" if named else "PATH or the usual place", chosen=True
             )
-            return Rocm(root, ".".join(numbers))
+            return Rocm(
+                root, ".".join(numbers), is_pinned=bool(ctx.toolkit) and ctx.exists(root / "conda-meta")
+            )
     raise Error("tool-missing", "there is no HIP", tried=", ".join(dict.fromkeys(tried)), help=_HELP)
 
 
@@ -69,11 +75,15 @@ def compiler(ctx: Probe, rocm: Rocm) -> tuple[Tool, list[str]]:
     """HIP's clang and the architectures that it knows. hipcc is avoided: it hands arguments to a shell."""
     # Spack, among others, keeps HIP apart from the rest of ROCm.
     homes = list(dict.fromkeys([rocm.root, *ctx.env_paths("ROCM_PATH")[:1]]))
-    found = ctx.find_tool("HIPCXX") or next(filter(None, map(ctx.which, _clangs(ctx, homes))), None)
+    # No variable changes a pinned toolkit.
+    own = ctx.which(rocm.root / "bin/clang++") if rocm.is_pinned else None
+    found = own or ctx.find_tool("HIPCXX") or next(filter(None, map(ctx.which, _clangs(ctx, homes))), None)
     if found is None:
         raise Error("tool-missing", f"HIP at {rocm.root} has no clang++", help=f"{_HELP} or HIPCXX")
+    if Path(found.path).is_relative_to(rocm.root) and rocm.is_condas(ctx):
+        found = replace(found, args=(*found.args, *_host_libraries(ctx)))
     clang = gnu.describe(ctx, found)
-    libraries = _device_libraries(ctx, homes, clang)
+    libraries = rocm.root / "lib/amdgcn/bitcode" if own else _device_libraries(ctx, homes, clang)
     words = (
         f"--rocm-path={rocm.root}",
         f"--hip-version={rocm.version}",
@@ -84,6 +94,17 @@ def compiler(ctx: Probe, rocm: Rocm) -> tuple[Tool, list[str]]:
         archs.append(SPIRV)
     files = (*clang.files, str(libraries / "ocml.bc"))
     return replace(clang, args=(*clang.args, *words), files=files), sorted(archs, key=lambda a: (len(a), a))
+
+
+def _host_libraries(ctx: Probe) -> list[str]:
+    """conda's clang would take the C and C++ headers beside it, which the host's compiler cannot link."""
+    cxx = ctx.tool("cxx")
+    triple, libgcc, sysroot = (
+        ctx.run([cxx, question], check=False).stdout.strip()
+        for question in ("-dumpmachine", "-print-libgcc-file-name", "-print-sysroot")
+    )
+    gcc = [f"--gcc-install-dir={Path(libgcc).parent}"] if libgcc.endswith("/libgcc.a") else []
+    return ["--no-default-config", f"--target={triple}", f"--sysroot={sysroot or '/'}", *gcc]
 
 
 def _clangs(ctx: Probe, homes: list[Path]) -> Iterator[Path]:
@@ -121,7 +142,7 @@ def _device_libraries(ctx: Probe, homes: list[Path], clang: Tool) -> Path:
 
 
 def rank(arch: str) -> int:
-    if arch == SPIRV:
+    if arch in (SPIRV, "spirv"):
         return 0
     # A generic processor ranks as the first card that it could cover: gfx10-3-generic as gfx1030.
     if found := re.fullmatch(r"gfx(\d+)(?:-(\d))?-generic(:\w+[+-])*", arch):
@@ -130,3 +151,11 @@ def rank(arch: str) -> int:
         return int(found[1] or found[2], 16)
     help = "write it like gfx90a, gfx90a:xnack+ or sm_80; with features, list several as in hip+{A,B}"
     raise Error("accel-unknown-arch", f"`{arch}` is not a HIP architecture", help=help)
+
+
+def offload(archs: Sequence[str]) -> list[str]:
+    if "spirv" in archs:  # chipStar's compiler has its own flag.
+        return []
+    # Generic processors need this version, which older clangs have but do not choose.
+    version = ["-mcode-object-version=6"] if any("-generic" in arch for arch in archs) else []
+    return [*(f"--offload-arch={arch}" for arch in archs), *version]

@@ -68,6 +68,13 @@ def binaries(sections: Mapping[str, Span], offload_kind: int) -> Iterator[Code]:
             offset = section.past_padding(offset + size)
 
 
+def runs(target: str, card: str) -> bool:
+    """NVIDIA's machine code runs on later cards of its major version, unless it has the suffix `a`."""
+    if numbers := re.fullmatch(r"sm_(\d+)(\d)f? sm_\1(\d)[af]?", f"{target} {card}"):
+        return numbers[2] <= numbers[3]
+    return target in (card, f"{card}a") if target.startswith("sm_") else amd_runs(target, card)
+
+
 def amd_runs(target: str, card: str) -> bool:
     """Whether code for a target ID runs on a card. A feature counts only where both of them set it."""
     (processor, *needs), (model, *settings) = target.split(":"), card.split(":")

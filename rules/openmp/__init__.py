@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,7 +25,7 @@ from mcpy.api import (
     Unit,
     Word,
 )
-from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_template, viewing
+from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_template, vendors, viewing
 
 # Offloading to the machine's own processor: a real device, with memory of its own.
 _CPU = platform.machine()
@@ -92,7 +91,9 @@ class OpenMp(Pack):
         return backend
 
     def cannot_run(self, ctx: Probe, archs: Sequence[str], device: Device) -> str | None:
-        if any(_runs(arch, device.arch) for arch in archs) or offloading.amd_doubt(archs, device.arch):
+        if any(offloading.runs(arch, device.arch) for arch in archs) or offloading.amd_doubt(
+            archs, device.arch
+        ):
             return None
         return super().cannot_run(ctx, archs, device)
 
@@ -100,7 +101,7 @@ class OpenMp(Pack):
         return list(offloading.binaries(sections, offload_kind=1))
 
     def suits(self, code: Code, arch: str) -> bool:
-        return _runs(code.arch, arch)
+        return offloading.runs(code.arch, arch)
 
     def cannot_tell(self, codes: Sequence[Code], arch: str) -> str | None:
         return offloading.amd_doubt((code.arch for code in codes), arch)
@@ -117,8 +118,9 @@ class OpenMp(Pack):
         words += [*unit.options.flags, *ctx.env_words("CPPFLAGS")]
         # Without this flag, a region whose image is missing runs on the host, and nothing says so.
         words += ["-fopenmp-offload-mandatory"]
-        scans: list[list[Word]] = [[self.clang, *words, "--offload-device-only", *gnu.scan(unit)]]
-        gnu.compile(ctx, unit, [self.clang, *words], scans=scans)
+        clang = vendors.for_cards(ctx, self.clang, unit.archs, unit.options.flags)
+        scans: list[list[Word]] = [[clang, *words, "--offload-device-only", *gnu.scan(unit)]]
+        gnu.compile(ctx, unit, [clang, *words], scans=scans)
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
         return viewing.check_passes(command, scratch, "--offload-device-only")
@@ -150,16 +152,10 @@ class OpenMp(Pack):
         # With -r, clang leaves out the cards' runtime library.
         runtime = self.libraries / "libomptarget.devicertl.a"
         words += [File(runtime)] if _CPU not in archs and ctx.exists(runtime) else []
-        command: list[Word] = [self.clang, *words, ArgFile([*map(File, own)])]
+        clang = vendors.for_cards(ctx, self.clang, archs, units[0].options.flags)
+        command: list[Word] = [clang, *words, ArgFile([*map(File, own)])]
         ctx.action(role="artifact", name=f"device link {Path(link.output).name}", command=command)
         return replace(link, objects=(str(link.dir / "openmp.o"), *(o for o in link.objects if o not in own)))
-
-
-def _runs(target: str, card: str) -> bool:
-    """NVIDIA's machine code runs on later cards of its major version, unless it has the suffix `a`."""
-    if numbers := re.fullmatch(r"sm_(\d+)(\d)f? sm_\1(\d)[af]?", f"{target} {card}"):
-        return numbers[2] <= numbers[3]
-    return target in (card, f"{card}a") if target.startswith("sm_") else offloading.amd_runs(target, card)
 
 
 def _targets(archs: Sequence[str]) -> list[str]:

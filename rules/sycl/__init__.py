@@ -24,18 +24,19 @@ from mcpy.api import (
     Recipe,
     Settings,
     Span,
+    Tool,
     Unit,
     Word,
 )
-from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_template, viewing
+from mcpy_rules.kit import adopting, flags, gnu, queries, saxpy_template, vendors, viewing
+
+from . import images, mkl
 
 # The device link prints these as mere warnings, although the program would then fail when it runs.
 _LOST_CODE = ("Undefined function", "linked binaries do not contain expected")
 # sycl-ls writes `[opencl:cpu][opencl:0]`, or `[opencl:cpu]` with a selector. Older ones: `[opencl:cpu:0]`.
 _DEVICE = r"^\[\w+:(\w+)(?::\d+)?\](?:\[.*?\])? (?:[^,\n]*, )?(.*?)(?: OpenCL.*| \[.*)?$"
 _DRIVER_CHOICE = ("ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_ALLOWLIST", "OCL_ICD_FILENAMES")
-# An image is labelled with its triple, which stands for any of the targets that start like this.
-_CARDS = {"spir64_gen": "intel_gpu_", "nvptx64": "nvidia_gpu_", "amdgcn": "amd_gpu_"}
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,13 @@ class Sycl(Pack):
     api = 1
     name = backend = toolkit = "sycl"
     Options = Options
-    offers = implied_offers = ("runtime",)
+    offers = ("runtime", "mkl")
+    implied_offers = ("runtime",)
     templates = saxpy_template(__file__)
 
     def recipe(self, version: str, part: str) -> Recipe:
+        if part == mkl.PART:
+            return mkl.recipe(version)
         return Recipe("conda", [f"dpcpp_linux-64={version}", f"intel-opencl-rt={version}"])
 
     def probe(self, ctx: Probe) -> None:
@@ -77,9 +81,8 @@ class Sycl(Pack):
         if backend.floor:
             raise Error("accel-invalid", "sycl has no floors", help="leave it out: spir64 suits every device")
         for arch in backend.archs:
-            trial = ctx.run(
-                [self.icpx, *_targets([arch]), "-###", "-c", "-x", "c++", "/dev/null"], check=False
-            )
+            words = [*_targets([arch]), "-nogpulib", "-###", "-c", "-x", "c++", "/dev/null"]
+            trial = ctx.run([self.icpx, *words], check=False)
             if "error:" in trial.stderr:
                 help = (
                     "name none, for spir64; or one of -fsycl-targets, such as spir64_x86_64 or intel_gpu_pvc"
@@ -95,27 +98,21 @@ class Sycl(Pack):
         return None if not archs or "spir64" in archs or device.arch in kinds else "the build has no spir64"
 
     def read(self, sections: Mapping[str, Span]) -> list[Code]:
-        images = [
-            (target.partition("-")[0], span) for target, span in offloading.bundled_sections(sections, "sycl")
-        ]
-        return [Code(arch, "ir" if arch == "spir64" else "machine", span.size, 0) for arch, span in images]
+        return [*images.read(sections)]
 
     def suits(self, code: Code, arch: str) -> bool:
-        if code.arch == "spir64":
-            return not arch.startswith(("nvptx64", "nvidia_gpu_", "amdgcn", "amd_gpu_"))
-        return code.arch == arch.partition("-")[0]
+        return images.suits(code, arch)
 
     def cannot_tell(self, codes: Sequence[Code], arch: str) -> str | None:
-        for code in codes:
-            if any(code.arch == triple and arch.startswith(start) for triple, start in _CARDS.items()):
-                return f"a {code.arch} image does not name its card"
-        return None
+        return images.doubt(codes, arch)
 
     def offer(self, ctx: Context, name: str) -> Settings:
         files = [
             path for each in ("libsycl.so", "libintlc.so") if ctx.exists(path := self.root / "lib" / each)
         ]
-        return Settings(libs=tuple(map(str, files)), run_paths=(str(self.root / "lib"),))
+        runtime = Settings(libs=tuple(map(str, files)), run_paths=(str(self.root / "lib"),))
+        # The compiler's own runtime comes first: oneMKL's wheels bring another copy.
+        return runtime + mkl.settings(ctx, self.root) if name == "mkl" else runtime
 
     def joins(self, extension: str, options: Any) -> bool:
         return True
@@ -126,7 +123,7 @@ class Sycl(Pack):
         words = [*_targets(unit.archs), *intel, f"-std={unit.standard}", "-x", "c++", "-fPIC"]
         words += [*gnu.clang_passes(unit, unit.options.host_flags), *unit.options.flags]
         words += ctx.env_words("CPPFLAGS")
-        command: list[Word] = [self.icpx, *words]
+        command: list[Word] = [self._compiler(ctx, unit.archs, unit.options.flags), *words]
         gnu.compile(
             ctx,
             unit,
@@ -158,19 +155,31 @@ class Sycl(Pack):
         own = [path for unit in units for path in unit.objects if path in link.objects]
         if not own:
             return link
-        images, merged = link.dir / "images.o", link.dir / "sycl.o"
+        linked, merged = link.dir / "images.o", link.dir / "sycl.o"
         # The libraries' objects take part, for the device functions that they define.
         everything = ArgFile([File(path) for unit in units for path in unit.objects])
-        targets = _targets(list(dict.fromkeys(arch for unit in units for arch in unit.archs)))
+        archs = list(dict.fromkeys(arch for unit in units for arch in unit.archs))
+        targets = _targets(archs)
         debug = ["-O0", "-g"] if link.profile.device_debug == "full" else []
-        words = [*targets, "-fsycl-link", "-fPIC", *debug, *link.options.link_flags, "-o", Output(images)]
+        words = [*targets, "-fsycl-link", "-fPIC", *debug, *link.options.link_flags, "-o", Output(linked)]
         name = Path(link.output).name
-        command = [self.icpx, *words, everything]
+        compiler = self._compiler(ctx, archs, [*units[0].options.flags, *link.options.link_flags])
+        command = [compiler, *words, everything]
         ctx.action(role="artifact", name=f"device link {name}", command=command, fails_on=_LOST_CODE)
-        parts = ArgFile([File(images), *map(File, own)])
+        parts = ArgFile([File(linked), *map(File, own)])
         command = [ctx.tool("cxx"), "-r", "-nostdlib", "-o", Output(merged), parts]
         ctx.action(role="artifact", name=f"merge {name}", command=command)
         return replace(link, objects=(str(merged), *(path for path in link.objects if path not in own)))
+
+    def _compiler(self, ctx: Context, archs: Sequence[str], asked: Sequence[str]) -> Tool:
+        tool = vendors.for_cards(ctx, self.icpx, archs, asked)
+        is_ours = any(word.startswith("--cuda-path=") and word not in asked for word in tool.args)
+        cuda = ctx.facts["cuda.toolkit"] if is_ours else "0"
+        # It passes fatbinary a flag that CUDA 13 has dropped.
+        if "icpx" in tool.path and self.version < "2026" and int(cuda.partition(".")[0]) >= 13:
+            problem = f"oneAPI {self.version} cannot build for NVIDIA's cards with CUDA {cuda}"
+            raise Error("tool-missing", problem, help='pin cuda = "12.9" under [toolkits]')
+        return tool
 
 
 def _targets(archs: Sequence[str]) -> list[str]:

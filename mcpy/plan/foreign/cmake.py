@@ -19,6 +19,7 @@ from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
 from mcpy.plan.foreign import configuring, file_api
 from mcpy.plan.pack_context import PackContext
+from mcpy.plan.settings import Evaluator
 from mcpy.platform import libraries, ninja
 from mcpy.resolve.package import Package
 
@@ -59,6 +60,7 @@ def ask(
         "MCPY_COMPONENTS": ";".join(dependency.components),
         **({"MCPY_SOURCE": source} if source else {"MCPY_PACKAGE": dependency.location}),
         **defines,
+        **_from_offers(context, builder, package, dependency, languages),
     }
     for name, _, value in (each.partition("=") for each in dependency.defines):
         defines[name] = value.replace("${package.dir}", os.path.abspath(dependency.base))
@@ -94,6 +96,31 @@ def _from_packs(context: PlanContext, builder: Builder, package: Package) -> dic
             ctx = PackContext(context, builder, package, pack)
             defines.update(pack.cmake_defines(ctx, context.config.archs(pack)))
     return defines
+
+
+def _from_offers(
+    context: PlanContext, builder: Builder, package: Package, dependency: Dependency, languages: list[str]
+) -> dict[str, str]:
+    """What lets CMake find the libraries in the dependency's `deps`, which may each be in its own prefix."""
+    if not dependency.offers:
+        return {}
+    evaluator, ctx = Evaluator(context, builder), PackContext(context, builder, package, dependency.at)
+    pieces = (evaluator.named_offer(name, dependency.at, public=True) for name in dependency.offers)
+    offered = Settings.join(piece.settings for each in pieces for piece in each)
+    # CMake looks for no name with a version, and wheels have no other.
+    links = Path(context.config.dir.gen(".offered"), package.name).absolute()
+    for directory in offered.run_paths:
+        for path in ctx.glob("lib*", directory):
+            if libraries.is_shared(str(path)) and (name := libraries.name_of(str(path))):
+                ctx.symlink(links / libraries.file_names(name)[0], path)
+    headers = ";".join(dict.fromkeys((*offered.include_dirs, *offered.system_include_dirs)))
+    places = [str(links), *(os.path.dirname(path) for path in offered.libs if os.path.isabs(path))]
+    return {
+        "CMAKE_LIBRARY_PATH": ";".join(dict.fromkeys(places)),
+        "CMAKE_BUILD_RPATH": ";".join([libraries.BESIDE_ITSELF, *dict.fromkeys(offered.run_paths)]),
+        "CMAKE_INCLUDE_PATH": headers,
+        **{f"CMAKE_{each}_STANDARD_INCLUDE_DIRECTORIES": headers for each in ("C", "CXX", *languages)},
+    }
 
 
 def _declare_build(ctx: Context, build: Path, source: str, targets: list[str], made: list[str]) -> Settings:

@@ -85,7 +85,8 @@ def _run(
             "dependency-missing",
             f"CMake could not provide `{ctx.name}`",
             cmake=done.stderr[max(0, done.stderr.find("CMake Error")) :].strip()[:2000],
-            help="check its `targets` and `defines`; CMAKE_PREFIX_PATH says where packages are installed",
+            help="check its `targets` and `defines`; CMAKE_PREFIX_PATH says where packages are installed.\n"
+            "If it needs a library of a pinned toolkit, name that in its `deps`",
         )
     trace = _Trace(home)
     for each in file_api.reply(build, "cmakeFiles")["inputs"]:

@@ -45,6 +45,7 @@ def find_foreign(context: PlanContext, builder: Builder, package: Package) -> No
     packs = [backends[each.name] for each in dependency.accel or () if each.name in backends]
     packs += backends.values() if dependency.build else ()
     offers = [Item(f"{pack.name}:{name}", dependency.at) for pack in packs for name in pack.implied_offers]
+    offers += [Item(name, dependency.at) for name in dependency.offers]
     if offers:
         builder.add_layer(
             package, Layer(dependency.at, public=Layer(dependency.at, lists={"deps": (*offers,)}))

@@ -1,0 +1,146 @@
+"""`mcpy doctor --verify`: build each backend's template in a scratch directory, and run it on its devices."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mcpy.base import layout
+from mcpy.base.errors import Diagnostic, Error, diagnostic
+from mcpy.base.reporting import Reporter
+from mcpy.configure.probing import Prober
+from mcpy.machine.findings import Device
+from mcpy.packs.pack import Pack
+
+_SECONDS_TO_RUN = 120
+_PINS = re.compile(r"(?m)^\[toolkits\]\n(\w.*\n)*")
+_HELP = {
+    "device": "install or reload the driver; after an update of it, restart the machine",
+    "build": "mend what the message names; `mcpy new NAME --accel {backend}` writes the same project",
+    "run": "see that the driver is as new as the toolkit, and that no other program holds the device",
+    "numbers": "the device or its driver computes wrongly: run the vendor's diagnostics",
+}
+
+
+class Verdict(NamedTuple):
+    backend: str
+    device: str
+    # `passed`, `failed` or `skipped`.
+    status: str
+    # Unless it passed: `toolkit` or a key of `_HELP`, what went wrong there, and what to do.
+    step: str = ""
+    reason: str = ""
+    help: str = ""
+
+    def line(self) -> str:
+        where = f"{self.backend} on {self.device}" if self.device else self.backend
+        why = f" at the step `{self.step}`" if self.status == "failed" else self.reason and f", {self.reason}"
+        return f"verify {where}: {self.status}{why.splitlines()[0] if why else ''}"
+
+
+def verify(prober: Prober, required: Collection[str], reporter: Reporter) -> list[Verdict]:
+    """With `required` backends it tries only those, and none of them may be skipped."""
+    verdicts: list[Verdict] = []
+    for pack in prober.packs.each():
+        if pack.backend and pack.templates and (not required or pack.backend in required):
+            verdicts += _verify_pack(pack, prober, reporter, "failed" if required else "skipped")
+    return verdicts
+
+
+def diagnostics(verdicts: Sequence[Verdict]) -> Iterator[Diagnostic]:
+    for each in (each for each in verdicts if each.status == "failed"):
+        problem = f"{each.backend} does not work" + (each.device and f" on {each.device}")
+        yield diagnostic("error", "verify-failed", problem, step=each.step, cause=each.reason, help=each.help)
+    if all(each.status == "skipped" for each in verdicts):
+        problem = "nothing was verified: no backend has both a device and a toolkit here"
+        yield diagnostic(
+            "error", "verify-failed", problem, help="name one with --accel, to see what it lacks"
+        )
+
+
+def _verify_pack(pack: Pack, prober: Prober, reporter: Reporter, when_absent: str) -> list[Verdict]:
+    backend, probed = pack.backend or "", prober.probed[pack.name]
+    if error := prober.failed.get(pack.name):
+        return [Verdict(backend, "", when_absent, "toolkit", error.summary, error.details.get("help", ""))]
+    if not probed.devices:
+        said = (each["message"] for each in probed.advice if each["code"] == "no-device")
+        causes = (cause for text in said for cause in re.findall(r"cause: +(.*)", text))
+        return [
+            Verdict(backend, "", when_absent, "device", ": ".join(["no device", *causes]), _HELP["device"])
+        ]
+
+    def failed(device: str, step: str, reason: str) -> Verdict:
+        return Verdict(backend, device, "failed", step, reason, _HELP[step].format(backend=backend))
+
+    reporter.status("Verifying", backend)
+    verdicts = []
+    with tempfile.TemporaryDirectory(prefix="mcpy-verify-") as scratch:
+        try:
+            program = _build(backend, prober, Path(scratch, "verify"))
+        except Error as error:
+            return [failed("", "build", error.summary)]
+        for name, env in _choices(probed.devices):
+            fault = _run(program, env, pack.template_prints)
+            verdicts.append(failed(name, *fault) if fault else Verdict(backend, name, "passed"))
+    return verdicts
+
+
+def _build(backend: str, prober: Prober, root: Path) -> str:
+    """For the devices here, with the toolkits that `doctor` reports in place of the template's pins."""
+
+    def mcpy(*words: str) -> list[dict[str, str]]:
+        command = [sys.executable, "-m", "mcpy", *words, "--accel", backend, "--format", "json"]
+        done = subprocess.run(command, cwd=root.parent, capture_output=True, errors="replace")
+        answer = json.loads(done.stdout or "{}")
+        if not answer.get("ok"):
+            errors = [
+                each["message"] for each in answer.get("diagnostics", ()) if each["severity"] == "error"
+            ]
+            raise Error("build-failed", "\n".join(errors) or done.stderr)
+        return list(answer.get("artifacts", ()))
+
+    mcpy("new", root.name)
+    manifest = root / layout.MANIFEST
+    manifest.write_text(_PINS.sub("", manifest.read_text("utf-8")), "utf-8")
+    toolkits = [f"--toolkit={name}={choice.value}" for name, choice in prober.toolkits.choices.items()]
+    built = mcpy("build", "-C", root.name, "--offline", "--launcher=none", *toolkits)
+    return next(each["path"] for each in built if each["kind"] == "bin")
+
+
+def _choices(devices: Sequence[Device]) -> list[tuple[str, dict[str, str]]]:
+    """Each device with the variables that show it alone. Where none can, the runtime chooses."""
+    if len(devices) == 1:
+        return [(devices[0].name, {})]
+    chosen = [
+        (f"{each.name} ({'='.join(each.selector)})", dict([each.selector]))
+        for each in devices
+        if each.selector
+    ]
+    return chosen or [("its default device", {})]
+
+
+def _run(program: str, env: dict[str, str], expected: str) -> tuple[str, str] | None:
+    """The step that failed, and how."""
+    try:
+        done = subprocess.run(
+            [program],
+            env={**os.environ, **env},
+            capture_output=True,
+            errors="replace",
+            timeout=_SECONDS_TO_RUN,
+        )
+    except subprocess.TimeoutExpired:
+        return "run", f"the program did not end in {_SECONDS_TO_RUN} seconds"
+    if done.returncode:
+        return "run", done.stderr.strip()[-2000:] or f"the program ended with the status {done.returncode}"
+    # A driver may print lines of its own.
+    if expected not in map(str.strip, done.stdout.splitlines()):
+        return "numbers", f"the kernel gave `{done.stdout.strip()[-200:]}`, and not `{expected}`"
+    return None

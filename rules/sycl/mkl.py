@@ -1,0 +1,39 @@
+"""oneMKL's SYCL interface, as `sycl:mkl`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from mcpy.api import Context, Error, Recipe, Settings
+
+PART = "mkl"
+_DOMAINS = ("blas", "lapack", "dft", "rng", "sparse")
+# Its SYCL libraries call these for work on the processor, and take 64-bit integers.
+_BELOW = ("intel_ilp64", "sequential", "core")
+
+
+def recipe(version: str) -> Recipe:
+    names = [*(f"onemkl-sycl-{each}" for each in (*_DOMAINS, "include")), "mkl-include"]
+    return Recipe("wheels", [f"{name}=={version}.*" for name in names])
+
+
+def settings(ctx: Context, compiler_root: Path) -> Settings:
+    installed = ctx.toolkit_part(PART)
+    roots = [*ctx.env_paths("MKLROOT"), compiler_root.parent.parent / "mkl/latest", compiler_root]
+    root = installed or next((each for each in roots if ctx.exists(each / "include/oneapi/mkl.hpp")), None)
+    if root is None:
+        help = 'set MKLROOT, or have mcpy install it: sycl = "2025.3" under [toolkits]'
+        raise Error("tool-missing", "`sycl:mkl` found no oneMKL", tried=", ".join(map(str, roots)), help=help)
+    # Wheels have only versioned names.
+    domains = {path.name.partition(".")[0]: path for path in ctx.glob("lib/libmkl_sycl_*.so.?", root)}
+    below = [path for name in _BELOW for path in ctx.glob(f"lib/libmkl_{name}.so.?", root)]
+    return Settings(
+        system_include_dirs=(str(root / "include"),),
+        defines=("MKL_ILP64",),
+        libs=(
+            *("-Wl,--push-state,--as-needed", *map(str, domains.values())),
+            # None of its libraries says that it needs the others.
+            *("-Wl,--no-as-needed", *map(str, below), "-Wl,--pop-state"),
+        ),
+        run_paths=(str(root / "lib"),),
+    )

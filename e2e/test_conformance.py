@@ -1,5 +1,7 @@
 """Every bundled pack runs the suite that outsiders' packs run."""
 
+import os
+
 import pytest
 from harness import EXAMPLES, FORTRAN, HIP, OPENCL, OPENMP, SPIRV, VULKAN, Project, amd_code, device_code
 
@@ -103,3 +105,32 @@ class TestFortran(Conformance):
 
     def has_device_code(self, path):
         return b"saxpy.F90" in path.read_bytes()
+
+
+def with_own(variable):
+    """For a toolchain that nobody packages, and that a developer has built."""
+    return pytest.mark.skipif(not os.environ.get(variable), reason=f"set {variable} to its directory")
+
+
+@with_own("MCPY_TEST_CHIPSTAR")
+class TestChipStar(Conformance):
+    accel, kernel, tool_variable = "hip+spirv", "src/hip/saxpy.hip", "HIP_PATH"
+
+    def prepare(self, root):
+        return {"HIP_PATH": os.environ["MCPY_TEST_CHIPSTAR"]}
+
+    def has_device_code(self, path):
+        return SPIRV in path.read_bytes()
+
+
+@with_own("MCPY_TEST_ADAPTIVECPP")
+class TestAdaptiveCpp(Conformance):
+    accel, kernel, tool_variable = "sycl", "src/sycl/saxpy.cpp", "SYCLCXX"
+
+    def prepare(self, root):
+        manifest = root / "mcpy.toml"
+        manifest.write_text(manifest.read_text().replace('[toolkits]\nsycl = "2025.3"\n', ""))
+        return {"SYCLCXX": os.environ["MCPY_TEST_ADAPTIVECPP"] + "/bin/acpp", "ACPP_DEBUG_LEVEL": "0"}
+
+    def has_device_code(self, path):
+        return b"format=llvm-ir" in path.read_bytes()

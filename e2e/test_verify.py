@@ -68,6 +68,8 @@ def test_a_driver_that_has_no_card_or_cannot_run_is_a_failure(project):
     assert found == [("failed", "device")] and "restart" in said
     project.pretend_driver(13000, card=80)  # It lists a card, and has none of the functions that run code.
     assert verified(project, "--accel", "cuda", status=1)[0] == [("failed", "run")]
+    project.pretend_driver(13000, card=52)  # It is built for the card, and not as the template says.
+    assert "sm_52" in verified(project, "--accel", "cuda", status=1)[1]
     project.pretend_driver(12000, card=80)
     found, said = verified(project, "--accel", "cuda", status=1)
     assert found == [("failed", "build")] and "cuda.driver" in said

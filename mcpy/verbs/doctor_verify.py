@@ -20,7 +20,8 @@ from mcpy.machine.findings import Device
 from mcpy.packs.pack import Pack
 
 _SECONDS_TO_RUN = 120
-_PINS = re.compile(r"(?m)^\[toolkits\]\n(\w.*\n)*")
+# A template's choice of toolkits and of architectures.
+_CHOICES = re.compile(r"(?m)^\[toolkits\]\n(\w.*\n)*|^accel = .*\n")
 _HELP = {
     "device": "install or reload the driver; after an update of it, restart the machine",
     "build": "mend what the message names; `mcpy new NAME --accel {backend}` writes the same project",
@@ -108,7 +109,7 @@ def _build(backend: str, prober: Prober, root: Path) -> str:
 
     mcpy("new", root.name)
     manifest = root / layout.MANIFEST
-    manifest.write_text(_PINS.sub("", manifest.read_text("utf-8")), "utf-8")
+    manifest.write_text(_CHOICES.sub("", manifest.read_text("utf-8")), "utf-8")
     toolkits = [f"--toolkit={name}={choice.value}" for name, choice in prober.toolkits.choices.items()]
     built = mcpy("build", "-C", root.name, "--offline", "--launcher=none", *toolkits)
     return next(each["path"] for each in built if each["kind"] == "bin")

@@ -153,7 +153,7 @@ class Hip(Pack):
             for place, target, size, kind in images
         ]
         codes += [code for kind in _OFFLOAD_KINDS for code in offloading.binaries(sections, kind)]
-        codes = [replace(c, arch=chipstar.ARCH) if c.arch.startswith(chipstar.TRIPLE) else c for c in codes]
+        codes = [replace(c, arch=chipstar.ARCH) if chipstar.TRIPLE in c.arch else c for c in codes]
         return [replace(c, kind="ir") if c.arch in (rocm.SPIRV, chipstar.ARCH) else c for c in codes]
 
     def suits(self, code: Code, arch: str) -> bool:
@@ -243,6 +243,8 @@ class Hip(Pack):
     def link(self, ctx: Context, link: Link) -> Link:
         if _for_nvidia(ctx):
             return nvidia.link(ctx, link)
+        if link.kind != "lib" and any(offer.startswith("hip:") for offer in link.indirect_offers):
+            link = replace(link, settings=link.settings + libraries.newer_cxx_library(ctx, self.rocm))
         return linking.link(ctx, link)
 
 

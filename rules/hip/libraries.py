@@ -63,8 +63,12 @@ def library(ctx: Context, rocm: Rocm, name: str) -> Settings:
 
 def _linking(ctx: Context, home: Rocm, path: Path) -> Settings:
     settings = Settings(libs=(str(path),), run_paths=(str(path.parent),) if home.include_dirs else ())
+    return settings + newer_cxx_library(ctx, home)
+
+
+def newer_cxx_library(ctx: Context, home: Rocm) -> Settings:
+    """conda's libraries need the one beside them. So does a program that loads them through another."""
     if not home.is_condas(ctx):
-        return settings
-    # These need the C++ library that is installed beside them, which may be newer than the compiler's.
+        return Settings()
     host, its = ctx.borrow("cc")
-    return host.share_runtime(its, home.root, settings)
+    return host.share_runtime(its, home.root, Settings(run_paths=(str(home.root / "lib"),)))

@@ -29,7 +29,14 @@ def link(ctx: Context, link: Link) -> Link:
     linked, local = link.dir / "linked.o", link.dir / "device-link.o"
     words = [*rocm.offload(units[0].archs), "-fgpu-rdc", "--hip-link", "-r", "-no-hip-rt"]
     words += ["-O0", "-g"] if link.profile.device_debug == "full" else ["-O3"]
-    words += ["-Wl,--force-group-allocation", "-o", Output(linked)]
+    # An older clang leaves the stack of the object that embeds the code unmarked, and so executable.
+    words += [
+        "-Qunused-arguments",
+        "-Wl,-z,noexecstack",
+        "-Wl,--force-group-allocation",
+        "-o",
+        Output(linked),
+    ]
     name = Path(link.output).name
     command: list[Word] = [ctx.tool("hipcxx"), *words, ArgFile([*map(File, inputs)])]
     ctx.action(role="artifact", name=f"device link {name}", command=command, memory=3 << 30)

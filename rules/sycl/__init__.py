@@ -1,4 +1,4 @@
-"""SYCL, through Intel's icpx or a clang++ that has -fsycl."""
+"""SYCL, through Intel's icpx, a clang++ that has -fsycl, or AdaptiveCpp."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import adopting, flags, gnu, queries, saxpy_template, vendors, viewing
 
-from . import images, mkl
+from . import adaptive, images, mkl
 
 # The device link prints these as mere warnings, although the program would then fail when it runs.
 _LOST_CODE = ("Undefined function", "linked binaries do not contain expected")
@@ -63,26 +63,43 @@ class Sycl(Pack):
         own = [home / "intel/oneapi" for home in ctx.env_paths("HOME")]
         roots = [*ctx.env_paths("ONEAPI_ROOT"), Path("/opt/intel/oneapi"), *own]
         usual = [root / "compiler/latest/bin/icpx" for root in roots]
-        found = ctx.need_tool("SYCLCXX", "icpx", *usual, help='pin one with sycl = "2025.3" under [toolkits]')
-        self.icpx = gnu.describe(ctx, found)
-        self.version, self.root = self.icpx.version, Path(self.icpx.path).parent.parent
-        ctx.provide("syclcxx", self.icpx)
+        help = 'pin one with sycl = "2025.3" under [toolkits]'
+        acpp = None if ctx.toolkit else ctx.which(adaptive.PROGRAM)
+        found = ctx.need_tool("SYCLCXX", "icpx", *usual, *([Path(acpp.path)] if acpp else []), help=help)
+        self.is_adaptive = Path(found.path).name == adaptive.PROGRAM
+        if self.is_adaptive:
+            self.root = Path(found.path).resolve().parent.parent
+            self.cxx = adaptive.compiler(ctx, found, self.root)
+        else:
+            self.cxx = gnu.describe(ctx, found)
+            self.root = Path(self.cxx.path).parent.parent
+        self.version = self.cxx.version
+        ctx.provide("syclcxx", self.cxx)
         ctx.installation(self.root, "$SYCLCXX, PATH or the usual place", chosen=True)
         ctx.fact("sycl.toolkit", self.version or "0")
         for variable in _DRIVER_CHOICE:
             ctx.env(variable)
         ctx.watch(ctx.env("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
         queries.watch_cards(ctx)
-        if lister := ctx.which(self.root / "bin/sycl-ls"):
+        if self.is_adaptive:
+            adaptive.list_devices(ctx, self.root)
+        elif lister := ctx.which(self.root / "bin/sycl-ls"):
             for kind, name in re.findall(_DEVICE, queries.listing(ctx, [lister]), re.MULTILINE):
                 ctx.device(name.strip(), kind, software=kind == "cpu")
 
     def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
         if backend.floor:
             raise Error("accel-invalid", "sycl has no floors", help="leave it out: spir64 suits every device")
+        if self.is_adaptive:
+            if backend.archs:
+                problem = f"with AdaptiveCpp, mcpy builds no `{backend.archs[0]}`"
+                raise Error(
+                    "accel-unknown-arch", problem, help="name none: its generic code suits every device"
+                )
+            return backend
         for arch in backend.archs:
             words = [*_targets([arch]), "-nogpulib", "-###", "-c", "-x", "c++", "/dev/null"]
-            trial = ctx.run([self.icpx, *words], check=False)
+            trial = ctx.run([self.cxx, *words], check=False)
             if "error:" in trial.stderr:
                 help = (
                     "name none, for spir64; or one of -fsycl-targets, such as spir64_x86_64 or intel_gpu_pvc"
@@ -107,6 +124,12 @@ class Sycl(Pack):
         return images.doubt(codes, arch)
 
     def offer(self, ctx: Context, name: str) -> Settings:
+        if self.is_adaptive and name == "mkl":
+            raise Error(
+                "tool-missing", "`sycl:mkl` needs Intel's compiler, and not AdaptiveCpp", help="unset SYCLCXX"
+            )
+        if self.is_adaptive:
+            return adaptive.runtime(ctx, self.root)
         files = [
             path for each in ("libsycl.so", "libintlc.so") if ctx.exists(path := self.root / "lib" / each)
         ]
@@ -118,8 +141,11 @@ class Sycl(Pack):
         return True
 
     def compile(self, ctx: Context, unit: Unit) -> None:
+        if self.is_adaptive:
+            adaptive.compile(ctx, unit, self.cxx)
+            return
         # icpx would otherwise use fast math, and call Intel's own maths library from host code.
-        intel = ["-fp-model=precise", "-no-intel-lib=libimf,libsvml"] if "icpx" in self.icpx.path else []
+        intel = ["-fp-model=precise", "-no-intel-lib=libimf,libsvml"] if "icpx" in self.cxx.path else []
         words = [*_targets(unit.archs), *intel, f"-std={unit.standard}", "-x", "c++", "-fPIC"]
         words += [*gnu.clang_passes(unit, unit.options.host_flags), *unit.options.flags]
         words += ctx.env_words("CPPFLAGS")
@@ -135,10 +161,12 @@ class Sycl(Pack):
         )
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
+        if self.is_adaptive:
+            return viewing.check(command, scratch)
         return viewing.check_passes(command, scratch, "-fsycl-device-only")
 
     def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
-        return viewing.show(ctx, command, form, kernel, ["-fsycl-device-only"])
+        return viewing.show(ctx, command, form, kernel, [] if self.is_adaptive else ["-fsycl-device-only"])
 
     def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
         own = [word for word in words if word == "-fsycl" or word.startswith("-fsycl-targets=")]
@@ -153,7 +181,7 @@ class Sycl(Pack):
         """A target's objects and their device images become one object, so any linker keeps the images."""
         units = [unit for unit in link.units if unit.rule == self.name]
         own = [path for unit in units for path in unit.objects if path in link.objects]
-        if not own:
+        if not own or self.is_adaptive:
             return link
         linked, merged = link.dir / "images.o", link.dir / "sycl.o"
         # The libraries' objects take part, for the device functions that they define.
@@ -172,7 +200,7 @@ class Sycl(Pack):
         return replace(link, objects=(str(merged), *(path for path in link.objects if path not in own)))
 
     def _compiler(self, ctx: Context, archs: Sequence[str], asked: Sequence[str]) -> Tool:
-        tool = vendors.for_cards(ctx, self.icpx, archs, asked)
+        tool = vendors.for_cards(ctx, self.cxx, archs, asked)
         is_ours = any(word.startswith("--cuda-path=") and word not in asked for word in tool.args)
         cuda = ctx.facts["cuda.toolkit"] if is_ours else "0"
         # It passes fatbinary a flag that CUDA 13 has dropped.

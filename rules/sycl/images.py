@@ -1,4 +1,4 @@
-"""The device images that Intel's compiler leaves in a file, and what runs them."""
+"""The device images that the SYCL compilers leave in a file, and what runs them."""
 
 from __future__ import annotations
 
@@ -8,10 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from mcpy.api import Code, Span
 from mcpy_rules.kit import offloading
 
+from . import adaptive
+
 # An image is labelled with its triple, which stands for any of the targets that start like this.
 _CARDS = {"spir64_gen": "intel_gpu_", "nvptx64": "nvidia_gpu_", "amdgcn": "amd_gpu_"}
 # An object's label ends with its card. A linked image names it inside: in its PTX, or in its bundle.
 _CARD = re.compile(rb"(?:\.target |-cuda-+|-amdhsa-+)(sm_\d+a?|gfx[0-9a-f]{3,4})[^0-9a-f]")
+_ADAPTIVE_CALL = re.compile(rb"(register_hcf_object)")
+_ADAPTIVE_IMAGE = re.compile(rb"format=llvm-ir\n\{\.__binary\nstart=\d+\nsize=(\d+)")
 _BLOCK = 1 << 18
 
 
@@ -19,15 +23,28 @@ def read(sections: Mapping[str, Span]) -> Iterator[Code]:
     for label, span in offloading.bundled_sections(sections, "sycl"):
         arch = triple = label.partition("-")[0]
         if triple in ("nvptx64", "amdgcn"):
-            blocks = (span.read(start, 2 * _BLOCK) for start in range(0, span.size, _BLOCK))
-            cards = {*_CARD.findall(f"{label} ".encode())} or {
-                card for each in blocks for card in _CARD.findall(each)
-            }
+            named = _CARD.findall(f"{label} ".encode())
+            cards = {*named} or {*_found(_CARD, span)}
             arch = _CARDS[triple] + cards.pop().decode() if len(cards) == 1 else triple
         yield Code(arch, "ir" if arch == "spir64" else "machine", span.size, 0)
+    # AdaptiveCpp's are among the constants, which are searched only in a file that calls its runtime.
+    names = (sections[name] for name in (".dynstr", ".strtab") if name in sections)
+    if any(any(_found(_ADAPTIVE_CALL, span)) for span in names):
+        for span in (span for name, span in sections.items() if name.startswith(".rodata")):
+            yield from (Code(adaptive.ARCH, "ir", int(size), 0) for size in _found(_ADAPTIVE_IMAGE, span))
+
+
+def _found(pattern: re.Pattern[bytes], span: Span) -> Iterator[bytes]:
+    """The first group of each match."""
+    for start in range(0, span.size, _BLOCK):
+        yield from (
+            each[1] for each in pattern.finditer(span.read(start, _BLOCK + 1024)) if each.start() < _BLOCK
+        )
 
 
 def suits(code: Code, arch: str) -> bool:
+    if code.arch == adaptive.ARCH:
+        return True
     if code.arch == "spir64":
         return not arch.startswith(("nvptx64", "nvidia_gpu_", "amdgcn", "amd_gpu_"))
     # Such an image has PTX too, which the driver compiles for later cards.

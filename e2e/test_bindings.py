@@ -81,6 +81,10 @@ def test_a_torch_for_another_major_cuda_is_refused(project):
         flag in str(each) for flag in ("-std=c++20", "-D_GLIBCXX_USE_CXX11_ABI=0") for each in (host, device)
     )
     assert "--expt-relaxed-constexpr" in str(device)
+    project.edit(
+        "../site/torch/share/cmake/Torch/TorchConfig.cmake", "CXX_STANDARD 20", "INTERFACE cxx_std_20"
+    )
+    assert "-std=c++20" in project.commands("cc src", *SM80)[0]
 
 
 def having(project, *distributions):

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -75,14 +76,28 @@ def _unpack(
 ) -> None:
     listed, fresh = scratch / "requirements.txt", scratch / copy.name
     listed.write_text(f"{component.name}=={component.version} --hash=sha256:{component.sha256}\n")
-    flags = ["--no-deps", "--no-compile", "--no-user", "--require-hashes", "--target", str(fresh)]
-    _pip(["install", *flags, *tags, "--requirement", str(listed)], str(scratch), progress)
+    with tempfile.TemporaryDirectory(dir=scratch) as downloads:
+        flags = ["--no-deps", *tags, "--require-hashes", "--dest", downloads]
+        _pip(["download", *flags, "--requirement", str(listed)], str(scratch), progress)
+        (wheel,) = Path(downloads).iterdir()
+        flags = ["--no-deps", *tags, "--no-index", "--no-compile", "--no-user", "--target", str(fresh)]
+        _pip(["install", *flags, str(wheel)], str(scratch), lambda _: None)
+        _add_libraries(wheel, fresh)
     copy.parent.mkdir(parents=True, exist_ok=True)
     try:
         os.rename(fresh, copy)
     except OSError:
         if not copy.is_dir():  # Otherwise another part's install was quicker.
             raise
+
+
+def _add_libraries(wheel: Path, root: Path) -> None:
+    """With `--target`, pip drops what a wheel has for its prefix's `lib`, as Intel's have their libraries."""
+    with zipfile.ZipFile(wheel) as archive:
+        for member in archive.infolist():
+            if found := re.fullmatch(r"[^/]+\.data/data/(lib/.+)", member.filename):
+                member.filename = found[1]
+                archive.extract(member, root)
 
 
 def _link(source: str, destination: str) -> None:
@@ -104,7 +119,10 @@ def _pip(words: list[str], scratch: str, progress: Callable[[str], None]) -> Non
     ) as process:
         for line in map(str.strip, process.stdout or ()):
             said += [line] if line and not line.startswith("WARNING: Location") else []
-            if wheel := re.search(r"([^/ ]+?-[^-]+)-[^/ ]+\.whl(?!\.)( \(\d.*\))?", line):
+            # A download is mentioned once more when it has been saved.
+            if not line.startswith("Saved") and (
+                wheel := re.search(r"([^/ ]+?-[^-/]+)-[^/ ]+\.whl(?!\.)( \(\d.*\))?", line)
+            ):
                 progress(wheel[1] + (wheel[2] or ""))
     if process.returncode:
         start = next((n for n, line in enumerate(said) if line.startswith(("ERROR", "WARNING: Retry"))), 0)

@@ -34,7 +34,7 @@ def describe(ctx: Context, distribution: Distribution, root: Path) -> Settings:
             "TORCH_API_INCLUDE_EXTENSION_H",
             "TORCH_EXTENSION_NAME=MCPY_MODULE",
         ),
-        standards=tuple(f"c++{year}" for year in re.findall(r"CXX_STANDARD (\d\d)", told)),
+        standards=tuple(f"c++{year}" for year in re.findall(r"(?:CXX_STANDARD |cxx_std_)(\d\d)", told)[:1]),
         libs=(*for_python, *(str(root / f"lib/lib{name}.so") for name in names)),
         run_paths=(str(root / "lib"),),
     )

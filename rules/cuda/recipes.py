@@ -58,7 +58,7 @@ APART = {
     "cudss": ("nvidia-cudss-cu{}", "nvidia/cu{}"),
     "nvshmem": ("nvidia-nvshmem-cu{}", "nvidia/nvshmem"),
 }
-_NEEDS = {"cudnn": "cublas", "cudss": "cublas,nvrtc"}
+_NEEDS = {"cudnn": "cublas", "cudss": "cublas,nvrtc", "cutensor": "cublas"}
 # Pinned as one set: left to pip, nvvm and crt can be so new that ptxas cannot read their output.
 _CORE_EXTRAS = "nvcc,nvvm,crt,cccl,cudart,profiler"
 

@@ -26,7 +26,12 @@ def settings(ctx: Context, compiler_root: Path) -> Settings:
         raise Error("tool-missing", "`sycl:mkl` found no oneMKL", tried=", ".join(map(str, roots)), help=help)
     # Wheels have only versioned names.
     domains = {path.name.partition(".")[0]: path for path in ctx.glob("lib/libmkl_sycl_*.so.?", root)}
+    if not domains:
+        problem = f"the oneMKL at {root} has no SYCL libraries"
+        raise Error("tool-missing", problem, help="install them, or set MKLROOT to another")
     below = [path for name in _BELOW for path in ctx.glob(f"lib/libmkl_{name}.so.?", root)]
+    # The wheels bring an OpenCL loader that knows no device. The compiler's is loaded first, in its place.
+    below += ctx.glob("lib/libOpenCL.so.1", compiler_root)
     return Settings(
         system_include_dirs=(str(root / "include"),),
         defines=("MKL_ILP64",),

@@ -309,3 +309,20 @@ def test_tests_keep_their_meaning_and_stay_out_of_the_sources(project):
     passed = dict.fromkeys(["removes", "reads", "lines", "script"], "passed")
     assert found == {**passed, "crashes": "failed", "skips": "skipped"}
     assert (project.root / "data/in.txt").exists()
+
+
+def test_a_script_finds_the_programs_where_it_runs(project):
+    project.write({
+        "CMakeLists.txt": HEAD + "project(p C)\nenable_testing()\nadd_subdirectory(checks)",
+        "checks/CMakeLists.txt": """
+            add_executable(one one.c)
+            add_executable(two one.c)
+            add_test(NAME both COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/both.sh)
+        """,
+        "checks/one.c": "int main() { return 0; }",
+        "checks/both.sh": "#!/bin/sh\n./one && ./two",
+    })  # fmt: skip
+    moved_in(project, "--from-cmake")
+    assert verdicts(project) == {"both": "passed"} and project.json("test")["ran"] == 0
+    project.edit("checks/one.c", "0", "1")
+    assert project.json("test", status=1)["tests"][0]["status"] == "failed"

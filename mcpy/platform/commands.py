@@ -12,6 +12,10 @@ def symlink(target: str, link: str) -> list[str]:
     return ["ln", "-s", target, link]
 
 
+def links_in(directory: str, files: str) -> list[str]:
+    return ["ln", "-srt", directory, files]
+
+
 def create(path: str) -> list[str]:
     """An empty file, unless there is one, which then keeps its time."""
     return ["touch", "-a", path]

@@ -13,7 +13,7 @@ from mcpy.platform import commands
 from mcpy.run.tests import SKIP_STATUS
 from mcpy.verbs.init.cmake_files import program_words
 from mcpy.verbs.init.cmake_run import Configured
-from mcpy.verbs.init.paths import DIR, Paths
+from mcpy.verbs.init.paths import DIR, GEN, Paths
 from mcpy.verbs.init.survey import FoundTarget, Survey, as_name
 
 # What stands for the cases of a framework's program until that is built.
@@ -39,6 +39,8 @@ def read_tests(configured: Configured, paths: Paths, survey: Survey) -> None:
     said = Counter(
         re.findall(r"\$\{target\.([^}]+)\}", repr([[words for _, words in tests], survey.actions]))
     )
+    # By the directory that they run in, the tests that name no program of the project.
+    scripts: dict[str, list[str]] = {}
     for test, words in tests:
         at = configured.place_in(configured.tests["backtraceGraph"], test.get("backtrace"))
         told = {each["name"]: each["value"] for each in test.get("properties", ())}
@@ -70,6 +72,29 @@ def read_tests(configured: Configured, paths: Paths, survey: Survey) -> None:
             while name in survey.targets:
                 name += "-run"
             survey.targets[name] = FoundTarget("test", at, keys={"command": words, **keys})
+            if words[0].startswith(DIR) and "${target." not in repr(words) and not originals:
+                scripts.setdefault(directory, []).append(name)
+    for directory, names in scripts.items():
+        _link_programs(directory, names, paths, survey)
+
+
+def _link_programs(directory: str, tests: list[str], paths: Paths, survey: Survey) -> None:
+    """A script may look for the programs that CMake builds in the directory where it runs."""
+    programs = {
+        os.path.basename(path): f"${{target.{name}}}"
+        for path, name in paths.built.items()
+        if os.path.dirname(path) == directory
+        and name in survey.targets
+        and survey.targets[name].kind == "bin"
+    }
+    if programs and (place := paths.path(directory, "/")):
+        survey.actions[as_name(f"programs-{place.removeprefix(GEN).strip('/')}")] = {
+            "role": "artifact",
+            "inputs": [*programs.values()],
+            "outputs": [f"{place}/{name}" for name in programs],
+            "command": commands.links_in(place, "${inputs}"),
+            "targets": tests,
+        }
 
 
 def _command(test: Any, paths: Paths) -> list[str]:

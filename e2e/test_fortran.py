@@ -137,7 +137,8 @@ def test_a_submodule_changes_without_its_modules_users(project):
 def test_an_installed_library_serves_gfortran_and_mcpy(project):
     text = "module lib\ncontains\nsubroutine say\nprint '(i0)', 42\nend subroutine\nend module\n"
     project.write({"lib/mcpy.toml": '[package]\nname = "lib"', "lib/src/lib.f90": text})
-    project.mcpy("install", "-C", "lib", "--prefix", str(prefix := project.scratch / "prefix"))
+    done = project.mcpy("install", "-C", "lib", "--prefix", str(prefix := project.scratch / "prefix"))
+    assert "not-bundled" not in done.stderr
     project.env["PKG_CONFIG_PATH"] = str(prefix / "lib/pkgconfig")
     manifest = PACKAGE + '[dependencies]\nlib = { pkg_config = "lib" }'
     assert project.write({"mcpy.toml": manifest, "src/main.f90": "use lib\ncall say\nend\n"}).run() == "42"
@@ -178,3 +179,12 @@ def test_a_pinned_gfortran(pinning):
     pinning.write({**CHAIN, "mcpy.toml": PACKAGE + '[toolkits]\ngfortran = "15"'})
     assert pinning.run() == "42"
     assert b"GNU Fortran2008 15" in pinning.artifact("app").read_bytes()
+
+
+def test_a_pinned_gcc_links_the_machines_gfortran_and_cannot_count_its_lines(pinning):
+    pinning.env["CPPFLAGS"] = "-DVALUE=42"
+    manifest = PACKAGE + '[toolkits]\ngcc = "15"'
+    pinning.write({"mcpy.toml": manifest, "src/main.F90": program("VALUE", ""), "tests/t.f90": "end"})
+    assert pinning.run() == "42"
+    assert "gcc 15" in pinning.refused("tool-missing", "--coverage", verb="test")
+    pinning.refused("usage", "src/main.F90", verb="lint", status=2)

@@ -55,6 +55,8 @@ def test_each_device_is_tried_and_the_step_that_fails_is_named(project, body, ve
 @VULKAN
 @OPENCL
 def test_real_kernels_run(project):
+    project.copy_example("saxpy")  # That it cannot be built for these backends does not count.
+    project.edit("mcpy.toml", '"src/main.cpp", ', "")
     said = project.mcpy("doctor", "--verify", "--accel", "vulkan,opencl").stdout
     assert [line.split()[1] for line in said.splitlines() if line.endswith(": passed")] == [
         "opencl",

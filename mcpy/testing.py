@@ -88,7 +88,7 @@ class Conformance:
         listed = '[package]\nname = "user"\n[dependencies]\napp = { path = "../app" }\n'
         project.append("mcpy.toml", listed + (pins[0] if pins else ""))
         project.mcpy("build")
-        assert any(map(self.has_device_code, project.root.glob("target/*/**/libcore.a")))
+        assert any(map(self.has_device_code, project.root.glob("target/*/**/libcore.*")))
         project.check_nothing_runs()
 
     def test_a_missing_tool_is_named(self, tmp_path: Path) -> None:
@@ -134,7 +134,8 @@ class _Project:
         accel = [] if "--no-accel" in words or not self._accel else ["--accel", self._accel]
         command = [sys.executable, "-m", "mcpy", *words, *accel, "--format", "json"]
         done = subprocess.run(command, cwd=self.root, env=self.env, capture_output=True, text=True)
-        assert (done.returncode == 0) == ok, done.stdout + done.stderr
+        expected = f"`mcpy {words[0]}` had to {'succeed' if ok else 'fail'}"
+        assert (done.returncode == 0) == ok, f"{expected}:\n{done.stdout}{done.stderr}"
         return json.loads(done.stdout)
 
     def check_nothing_runs(self) -> None:

@@ -152,7 +152,7 @@ class Packs:
                 f"no pack has the backend `{name}`",
                 at=at,
                 known=", ".join(self.backends()) or "none",
-                help=f"{suggest(name, self.backends())} Or install its pack, or list one in `rule_packs`",
+                help=f"{suggest(name, self.backends())}\nor install its pack, or list one in `rule_packs`",
             )
         return pack
 

@@ -19,7 +19,7 @@ from mcpy.resolve.package import Package
 
 # Sources that compilers or generators take, and that no bundled pack does.
 _OTHER_LANGUAGES = {
-    *(".f", ".for", ".ftn", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08", ".cuf"),
+    *(".f", ".for", ".ftn", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08", ".f18", ".cuf"),
     *(".c++m", ".mpp", ".ii", ".m", ".mm", ".asm", ".nasm"),
     *(".ispc", ".pyx", ".l", ".ll", ".y", ".yy", ".hlsl", ".metal", ".slang", ".wgsl"),
 }

@@ -52,12 +52,9 @@ class Report(Result):
     rehearsal: Rehearsal
     launcher: LauncherReport
     remarks: list[Diagnostic]
-    # None without --verify.
-    verdicts: list[doctor_verify.Verdict] | None
 
     def fields(self) -> dict[str, object]:
-        own: dict[str, object] = {"packs": self.packs, "facts": self.facts, "floors": self.floors}
-        own |= {} if self.verdicts is None else {"verified": [each._asdict() for each in self.verdicts]}
+        own = {"packs": self.packs, "facts": self.facts, "floors": self.floors}
         return {**(self.rehearsal.configured or Result()).fields(), **own, **self.launcher.fields()}
 
     def lines(self) -> Iterator[str]:
@@ -83,20 +80,16 @@ class Report(Result):
             accel = self.rehearsal.configured.accel if self.rehearsal.configured else ""
             yield f"project {self.root}: builds for {accel or 'no accelerator'}"
         yield from self.launcher.lines()
-        yield from (each.line() for each in self.verdicts or ())
 
     def diagnostics(self) -> list[Diagnostic]:
-        return [*self.remarks, *self.launcher.diagnostics(), *self._failures()]
-
-    def _failures(self) -> list[Diagnostic]:
-        return [] if self.verdicts is None else [*doctor_verify.diagnostics(self.verdicts)]
+        return [*self.remarks, *self.launcher.diagnostics()]
 
     def exit_status(self) -> int:
         refusal = self.rehearsal.refusal
-        return self.launcher.exit_status() or (refusal.status if refusal else int(bool(self._failures())))
+        return self.launcher.exit_status() or (refusal.status if refusal else 0)
 
 
-def doctor(start: str, request: Request, options: Options, reporter: Reporter, *, verify: bool) -> Report:
+def doctor(start: str, request: Request, options: Options, reporter: Reporter, *, verify: bool) -> Result:
     findings, root = Findings.given(request.facts), roots.find_root(start)
     packs = Packs(findings.reads, afresh=True)
     with layout.Entered(root or start), user_code.prints_to_stderr():
@@ -105,8 +98,9 @@ def doctor(start: str, request: Request, options: Options, reporter: Reporter, *
         # Judged before the other packs are probed: a build knows only the facts of those that are active.
         floors = [_floor(floor, findings.facts().get(floor.name)) for floor in findings.floors]
         described = [_describe(pack, prober) for pack in packs.each()]
+        if verify:
+            return doctor_verify.verify(prober, _named_backends(request, packs), reporter)
         launcher = check_launcher(options.launcher, offline=request.offline)
-        verdicts = doctor_verify.verify(prober, _named_backends(request, packs), reporter) if verify else None
 
     unusable = {**packs.broken, **prober.failed}
     remarks = [note for probed in prober.probed.values() for note in probed.advice]
@@ -125,7 +119,6 @@ def doctor(start: str, request: Request, options: Options, reporter: Reporter, *
         rehearsal=rehearsal,
         launcher=launcher,
         remarks=remarks,
-        verdicts=verdicts,
     )
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from mcpy.base import layout
 from mcpy.base.errors import Diagnostic, Error, diagnostic
-from mcpy.base.reporting import Reporter
+from mcpy.base.reporting import Reporter, Result
 from mcpy.configure.probing import Prober
 from mcpy.machine.findings import Device
 from mcpy.packs.pack import Pack
@@ -23,7 +23,7 @@ _SECONDS_TO_RUN = 120
 # A template's choice of toolkits and of architectures.
 _CHOICES = re.compile(r"(?m)^\[toolkits\]\n(\w.*\n)*|^accel = .*\n")
 _HELP = {
-    "device": "install or reload the driver; after an update of it, restart the machine",
+    "device": "if this machine has such a device, install its driver; after an update of that, restart",
     "build": "mend what the message names; `mcpy new NAME --accel {backend}` writes the same project",
     "run": "see that the driver is as new as the toolkit, and that no other program holds the device",
     "numbers": "the device or its driver computes wrongly: run the vendor's diagnostics",
@@ -46,24 +46,41 @@ class Verdict(NamedTuple):
         return f"verify {where}: {self.status}{why.splitlines()[0] if why else ''}"
 
 
-def verify(prober: Prober, required: Collection[str], reporter: Reporter) -> list[Verdict]:
+class Verified(Result):
+    verdicts: list[Verdict]
+
+    def fields(self) -> dict[str, object]:
+        return {"verified": [each._asdict() for each in self.verdicts]}
+
+    def lines(self) -> Iterator[str]:
+        return (each.line() for each in self.verdicts)
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return [*self._failures()]
+
+    def exit_status(self) -> int:
+        return 1 if self.diagnostics() else 0
+
+    def _failures(self) -> Iterator[Diagnostic]:
+        for each in (each for each in self.verdicts if each.status == "failed"):
+            problem = f"{each.backend} does not work" + (each.device and f" on {each.device}")
+            yield diagnostic(
+                "error", "verify-failed", problem, step=each.step, cause=each.reason, help=each.help
+            )
+        if all(each.status == "skipped" for each in self.verdicts):
+            problem = "nothing was verified: no backend has both a device and a toolkit here"
+            yield diagnostic(
+                "error", "verify-failed", problem, help="name one with --accel, to see what it lacks"
+            )
+
+
+def verify(prober: Prober, required: Collection[str], reporter: Reporter) -> Verified:
     """With `required` backends it tries only those, and none of them may be skipped."""
     verdicts: list[Verdict] = []
     for pack in prober.packs.each():
         if pack.backend and pack.templates and (not required or pack.backend in required):
             verdicts += _verify_pack(pack, prober, reporter, "failed" if required else "skipped")
-    return verdicts
-
-
-def diagnostics(verdicts: Sequence[Verdict]) -> Iterator[Diagnostic]:
-    for each in (each for each in verdicts if each.status == "failed"):
-        problem = f"{each.backend} does not work" + (each.device and f" on {each.device}")
-        yield diagnostic("error", "verify-failed", problem, step=each.step, cause=each.reason, help=each.help)
-    if all(each.status == "skipped" for each in verdicts):
-        problem = "nothing was verified: no backend has both a device and a toolkit here"
-        yield diagnostic(
-            "error", "verify-failed", problem, help="name one with --accel, to see what it lacks"
-        )
+    return Verified(verdicts=verdicts)
 
 
 def _verify_pack(pack: Pack, prober: Prober, reporter: Reporter, when_absent: str) -> list[Verdict]:

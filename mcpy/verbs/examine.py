@@ -171,6 +171,9 @@ def lint(
                 and not source.startswith(("/", "../", f"{layout.TARGET}/"))
                 and commands(source, Path("/"))
             }
+            if names and not actions:
+                problem = f"the linter does not read {', '.join(names)}"
+                raise Error("usage", problem, help="name one of the project's C, C++ or device sources")
             session.prepare(actions.values())
             every = [
                 Examination(a, source, functools.partial(commands, source)) for source, a in actions.items()

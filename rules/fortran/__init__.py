@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,11 +23,11 @@ class Options:
 @dataclass(frozen=True)
 class Compiler:
     tool: Tool
-    # From FFLAGS.
+    # From CPPFLAGS and FFLAGS.
     flags: tuple[str, ...]
     # Where its own modules, such as `omp_lib`, are.
     modules: str
-    runtime: Settings
+    libraries: tuple[Path, ...]
 
 
 class Fortran(Pack):
@@ -65,7 +66,10 @@ class Fortran(Pack):
 
     def compile(self, ctx: Context, unit: Unit) -> None:
         compiler, settings = self._compiler(ctx), unit.settings
-        words = gnu.host_pass(unit) + (["--coverage"] if unit.profile.coverage else [])
+        words = gnu.host_pass(unit)
+        if unit.profile.coverage:
+            _check_coverage(ctx, compiler.tool)
+            words.append("--coverage")
         # gfortran looks for no module in a directory of `-isystem`.
         words += [f"-I{path}" for path in (*settings.include_dirs, *settings.system_include_dirs)]
         words += [*gnu.defines(unit), *unit.options.flags, *compiler.flags]
@@ -90,7 +94,7 @@ class Fortran(Pack):
     def link(self, ctx: Context, link: Link) -> Link:
         if link.kind == "lib" or not any(unit.rule == self.name for unit in link.units):
             return link
-        return replace(link, settings=link.settings + self._compiler(ctx).runtime)
+        return replace(link, settings=link.settings + _runtime(ctx, link, self._compiler(ctx).libraries))
 
     def _compiler(self, ctx: Context) -> Compiler:
         if self.found is None:
@@ -104,20 +108,41 @@ def _describe(ctx: Probe, tool: Tool) -> Compiler:
 
     behind = ctx.which(said("-print-prog-name=f951"))
     files = (*tool.files, *(behind.files if behind else ()))
-    # The host's compiler makes the link, and may be of another installation.
     libraries = (said(f"-print-file-name=lib{name}.so") for name in ("gfortran", "quadmath"))
-    paths = [os.path.normpath(path) for path in libraries if os.path.isabs(path)]
-    places = [os.path.dirname(os.path.realpath(path)) for path in paths]
     return Compiler(
         tool=replace(tool, files=files, family="gfortran", version=said("-dumpfullversion")),
-        flags=ctx.env_words("FFLAGS"),
+        flags=(*ctx.env_words("CPPFLAGS"), *ctx.env_words("FFLAGS")),
         modules=said("-print-file-name=finclude"),
-        runtime=Settings(
-            ldflags=tuple(f"-L{os.path.dirname(path)}" for path in paths[:1]),
-            libs=(*(Path(path).stem.removeprefix("lib") for path in paths), "m"),
-            run_paths=tuple(place for place in places[:1] if not place.startswith(("/usr/lib", "/lib"))),
-        ),
+        libraries=tuple(Path(path).resolve() for path in libraries if os.path.isabs(path)),
     )
+
+
+def _runtime(ctx: Context, link: Link, libraries: Sequence[Path]) -> Settings:
+    """The host's compiler links, and may be of another installation, whose directories a `-L` would hide."""
+    places = {str(path.parent) for path in libraries if not str(path).startswith(("/usr/lib", "/lib"))}
+    if link.kind == "interface" and not places:
+        return Settings(libs=(*(path.name.partition(".")[0].removeprefix("lib") for path in libraries), "m"))
+    return Settings(
+        # A pinned gcc links against an older C library than the one that the system's gfortran loads.
+        ldflags=("-Wl,--allow-shlib-undefined",) if _has_sysroot(ctx) else (),
+        libs=(*map(str, libraries), "m"),
+        run_paths=() if ctx.target else tuple(places),
+    )
+
+
+def _has_sysroot(ctx: Context) -> bool:
+    return ctx.run([ctx.tool("cxx"), "-print-sysroot"], check=False).stdout.strip() not in ("", "/")
+
+
+def _check_coverage(ctx: Context, fortran: Tool) -> None:
+    """The host's compiler brings the library that counts, and the gcov that reads the counts."""
+    host, major = ctx.tool("cxx"), fortran.version.partition(".")[0]
+    if (host.family, host.version.partition(".")[0]) != ("gcc", major):
+        raise Error(
+            "tool-missing",
+            f"the coverage of gfortran {fortran.version} cannot be counted with {host.family} {host.version}",
+            help=f"use gcc {major} for C and C++ too; [toolkits] can pin both to one version",
+        )
 
 
 def _missing(ctx: Probe) -> Error:

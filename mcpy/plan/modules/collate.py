@@ -158,7 +158,7 @@ def _closures(known: Mapping[str, Module]) -> dict[str, set[str]]:
             "modules import each other",
             code="module-cycle",
             cycle=" -> ".join(f"{name} ({known[name].source})" for name in reversed(error.args[1])),
-            help="move what both need into a module of its own, or an import into an implementation",
+            help="move what both need into a module of its own",
         ) from None
     return closures
 

@@ -111,7 +111,7 @@ def test_a_cross_build_with_a_host_tool_and_a_runner(project):
     assert "1 passed" in project.mcpy("test", *cross).stdout
     assert project.run() == "11"
     assert "g++-riscv64-linux-gnu" in project.refused("tool-missing", "--target", "riscv64-linux-gnu")
-    project.refused("accel-mismatch", *cross, *SM80)
+    assert "the hip pack cannot build" in project.refused("accel-mismatch", *cross, "--accel", "hip+gfx90a")
 
 
 def test_ninja_keeps_the_headers_of_compiles_that_it_is_not_shown(project):

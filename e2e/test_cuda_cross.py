@@ -47,3 +47,10 @@ def test_a_library_is_taken_for_that_machine(pinning):
 def test_a_toolkit_with_no_libraries_for_that_machine_is_refused(project):
     project.write({"mcpy.toml": PACKAGE, "src/main.cu": KERNEL + "int main() {}"})
     assert "libcudart_static.a for aarch64" in project.refused("tool-missing", *CROSS)
+
+
+def test_another_kind_of_machine_is_refused(project):
+    project.write({"mcpy.toml": PACKAGE, "src/main.cu": KERNEL + "int main() {}"})
+    project.env.update(CC="gcc", CXX="g++", AR="ar")  # They stand in for RISC-V's, and compile nothing.
+    said = project.refused("accel-mismatch", "--target", "riscv64-linux-gnu", "--accel", "cuda+sm_87")
+    assert "not for riscv64-linux-gnu" in said

@@ -1,4 +1,4 @@
-"""What the random-edit tests share. MCPY_EDIT_STEPS and MCPY_EDIT_SEED make a longer or a different run."""
+"""What the seeded tests share. MCPY_EDIT_STEPS and MCPY_EDIT_SEED make a longer or a different run."""
 
 import fcntl
 import os
@@ -13,12 +13,16 @@ STEPS = int(os.environ.get("MCPY_EDIT_STEPS", "8"))
 NINJA = os.path.join(ninja.BIN_DIR, "ninja")
 
 
+def seeded(seed):
+    return random.Random(int(os.environ.get("MCPY_EDIT_SEED", seed)))
+
+
 class Editor:
     """Each edit is a method. A subclass has `change`, which edits some source."""
 
     def __init__(self, project, seed, flags):
         self.project, self.flags = project, flags
-        self.random = random.Random(int(os.environ.get("MCPY_EDIT_SEED", seed)))
+        self.random = seeded(seed)
 
     def pick(self, *patterns):
         root = self.project.root

@@ -1,7 +1,8 @@
 import os
+import textwrap
 from xml.etree import ElementTree
 
-from harness import KERNEL, MAIN, PACKAGE, SM80
+from harness import KERNEL, MAIN, MPI, PACKAGE, SM80
 
 
 def exits(status, text=""):
@@ -93,3 +94,81 @@ def test_a_sanitizers_report_is_never_hidden(project):
     assert "signed integer overflow" in project.warnings(verb="test")["sanitizer-report"]
     project.write({"tests/t.c": '#include <stdio.h>\nint main(void) { puts("all well"); }'})
     assert project.warnings(verb="test") == {} and "all well" in project.mcpy("test", "-v").stderr
+
+
+def test_a_test_loads_this_builds_library_and_not_an_installed_copy(project):
+    project.write({
+        "mcpy.toml": PACKAGE + '[targets.core]\nkind = "shared"',
+        "src/core.c": "int broken(void) { return 0; }",
+        "tests/t.c": "int broken(void);\nint main(void) { return broken(); }",
+    })  # fmt: skip
+    project.mcpy("install", "--prefix", str(installed := project.scratch / "prefix"))
+    project.edit("src/core.c", "return 0", "return 1")
+    plain = dict(project.env)
+    for name, value in {
+        "LD_LIBRARY_PATH": "{}",
+        "LDFLAGS": "-Wl,-rpath,{}",
+        "CFLAGS": "-Wl,-rpath,{}",
+    }.items():
+        project.env = {**plain, name: value.format(installed / "lib")}
+        assert statuses(project, status=1) == {"t": "failed"}, name
+        project.mcpy("run", "t", status=1)
+
+
+def test_a_failure_is_remembered_through_a_kill_and_a_skip(project):
+    os.mkfifo(project.root / "pipe")
+    manifest = """
+        [targets.first]
+        kind = "test"
+        command = ["sh", "-c", "exit $STATUS"]
+        [targets.second]
+        kind = "test"
+        command = ["sh", "-c", "[ $STATUS != 1 ] || { echo > pipe; sleep 600; }"]
+    """
+    project.write({"mcpy.toml": PACKAGE + textwrap.dedent(manifest)}).env["STATUS"] = "1"
+    process = project.start("test", "-j1")
+    (project.root / "pipe").read_text()
+    process.kill()
+    process.communicate()
+    for status, expected in [("77", {"first": "skipped"}), ("0", {"first": "passed"}), ("0", {})]:
+        project.env["STATUS"] = status
+        assert statuses(project, "--failed") == expected
+    project.mcpy("clean")
+    assert statuses(project, "--failed") == {"first": "passed", "second": "passed"}
+
+
+def test_a_named_report_is_written_through_a_link_or_a_pipe(project):
+    project.write({"mcpy.toml": PACKAGE, "tests/t.c": MAIN, "kept/results.xml": ""})
+    (project.root / "link.xml").symlink_to("kept/results.xml")
+    project.mcpy("test", "--junit", "link.xml")
+    assert (project.root / "link.xml").is_symlink()
+    assert "<testcase" in (project.root / "kept/results.xml").read_text()
+    os.mkfifo(project.root / "pipe")
+    process = project.start("test", "--junit", "pipe")
+    assert "<testcase" in (project.root / "pipe").read_text()
+    process.communicate()
+
+
+@MPI
+def test_a_rank_that_skips_hides_no_failure(project):
+    source = """
+        #include <mpi.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        int main(int count, char** words) {
+            int rank;
+            MPI_Init(0, 0);
+            MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+            if (count == 2) MPI_Abort(MPI_COMM_WORLD, atoi(words[1]));
+            MPI_Finalize();
+            usleep(rank * 300000);
+            return atoi(words[1 + rank]);
+        }
+    """
+    target = '[targets.t]\nkind = "test"\nranks = 2\ndeps = ["cc:mpi"]'
+    project.write({"mcpy.toml": PACKAGE + target, "tests/t.c": source})
+    for ends, expected in {"77 1": "failed", "77 77": "skipped", "77": "skipped", "0 0": "passed"}.items():
+        assert statuses(project, "--", *ends.split(), status=int(expected == "failed")) == {"t": expected}
+    project.write({"one-rank": '#!/bin/sh\n[ "$1" = -n ] && shift 2 && exec "$@"'})
+    project.env["MPIEXEC"] = str(project.root / "one-rank")
+    assert "1 ranks" in project.refused("test-failed", "--", "0", "0", verb="test")

@@ -316,25 +316,27 @@ def test_affected_follows_the_graph(workspace):
     })  # fmt: skip
     commit(workspace)
     on_core, on_text = ["app/rare", "app/whole", "core/basic"], ["text/basic", "text/data"]
+    every = on_core + on_text
     for name, reached in {
-        "README": [],
         "libs/core/include/rare.h": ["app/rare"],
         "libs/core/src/core.cpp": on_core,
         "libs/text/src/text.cpp": on_text,
-        "libs/text/src/new.cpp": on_text,
-        "libs/text/input.txt": ["text/data"],
         "app/tests/whole.cpp": ["app/whole"],
         "app/src/main.cpp": ["app/rare", "app/whole"],
-        "libs/core/mcpy.toml": on_core,
-        "mcpy.toml": on_core + on_text,
+        # Any test may open these, or be planned otherwise for them.
+        "README": every,
+        "libs/text/src/new.cpp": every,
+        "libs/text/input.txt": every,
+        "libs/core/mcpy.toml": every,
+        "mcpy.toml": every,
     }.items():
         with open(workspace.root / name, "a") as file:
             file.write("\n")
         assert ran_tests(workspace, "--affected", "HEAD") == reached, name
         commit(workspace)
     os.unlink(workspace.root / "libs/core/src/extra.cpp")
-    os.unlink(workspace.root / "README")
     commit(workspace)
-    assert ran_tests(workspace, "--affected", "HEAD~1") == on_core
+    assert ran_tests(workspace, "--affected", "HEAD") == []
+    assert ran_tests(workspace, "--affected", "HEAD~1") == every
     assert ran_tests(workspace, "--affected", "HEAD~1", "-C", "libs/core") == ["core/basic"]
     assert "git" in workspace.refused("usage", "--affected=--all", verb="test", status=2)

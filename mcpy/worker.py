@@ -31,6 +31,7 @@ def _work(what: str, terminal: Terminal) -> Result:
         return refresh(job, terminal)
 
     from mcpy.importing.editable import build_editable
+    from mcpy.packs import user_code
     from mcpy.wheels.config_settings import read_settings
     from mcpy.wheels.sdist import build_sdist
     from mcpy.wheels.wheel import build_wheel
@@ -38,4 +39,5 @@ def _work(what: str, terminal: Terminal) -> Result:
     settings = read_settings(job["settings"])
     terminal.quiet = "--quiet" in settings.flags
     build = {"wheel": build_wheel, "sdist": build_sdist, "editable": build_editable}[what]
-    return build(job["destination"], settings, terminal)
+    with user_code.prints_to_stderr():  # The answer is the file's name, and nothing else.
+        return build(job["destination"], settings, terminal)

@@ -18,6 +18,7 @@ _IO_HELP = {
         ("EISDIR", "a directory is where a file must be: move it, or correct the path"),
         ("ELOOP", "mend the links on that path, which lead in a circle"),
         ("ENAMETOOLONG", "use a shorter name"),
+        ("ENOLCK", "put MCPY_HOME on a file system that has locks, and make target/ a link to one"),
         ("EMFILE ENFILE", "raise the limit on open files (ulimit -n), or lower -j"),
         ("EAGAIN ENOMEM", "free some memory or processes, or lower -j"),
     ]
@@ -85,6 +86,8 @@ def as_error(raised: BaseException) -> Error:
         return raised
     if isinstance(raised, KeyboardInterrupt):
         return interrupted(next((each for each in raised.args if isinstance(each, int)), _SIGINT))
+    if isinstance(raised, MemoryError):
+        return Error("io", "there is not enough memory", help=_IO_HELP["ENOMEM"])
     if isinstance(raised, OSError):
         import errno
 

@@ -125,8 +125,10 @@ def still_true(seen: Seen) -> bool:
 
 
 class Reads:
-    def __init__(self) -> None:
+    def __init__(self, unsaved: Mapping[str, bytes] | None = None) -> None:
+        """`unsaved` has manifests, by their real paths, as they will be if a change to them works."""
         self.seen: Seen = {}
+        self.unsaved = unsaved or {}
 
     def _look(self, kind: str, name: str) -> object:
         if (kind, name) not in self.seen:

@@ -9,13 +9,21 @@ from mcpy.base.values import Plain
 
 # Seeds the checksum, so that a record in another format, or from another Python, reads as damaged.
 # The first number goes up whenever any record changes its shape.
-_FORMAT = zlib.crc32(b"9 %d.%d" % sys.version_info[:2])
+_FORMAT = zlib.crc32(b"10 %d.%d" % sys.version_info[:2])
 
 
 def load(path: str) -> Plain:
     data = read(path) or b""
     body = memoryview(data)[4:]
     return marshal.loads(body) if body and data[:4] == _checksum(body) else None
+
+
+def load_any_format(path: str) -> Plain:
+    """For a record in the store whose shape never changes. The caller must check that it has that shape."""
+    try:
+        return marshal.loads((read(path) or b"")[4:])
+    except (OSError, ValueError, EOFError, TypeError):
+        return None
 
 
 def save(path: str, value: Plain) -> None:
@@ -49,6 +57,25 @@ def write_if_changed(path: str, data: bytes) -> None:
         raise OSError(error.errno, error.strerror, path) from None
 
 
+def write_users_file(path: str, data: bytes) -> None:
+    """Replace a file that is the user's to keep. A link to it stays a link, and its permissions stay."""
+    path = os.path.realpath(path)
+    before = os.stat(path) if os.path.exists(path) else None
+    if before and (before.st_nlink > 1 or before.st_uid != os.geteuid()):
+        write_in_place(path, data)  # A new file would lose its other names, or its owner.
+        return
+    write_if_changed(path, data)
+    if before and os.stat(path).st_mode != before.st_mode:
+        os.chmod(path, before.st_mode)
+
+
+def write_in_place(path: str, data: bytes) -> None:
+    """Write an output that the user named. It may be a link, a pipe or a device, and stays what it is."""
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(data)
+
+
 def remove(path: str) -> None:
     if os.path.isdir(path) and not os.path.islink(path):
         import shutil
@@ -59,6 +86,25 @@ def remove(path: str) -> None:
             os.unlink(path)
         except FileNotFoundError:
             return  # Another mcpy was quicker.
+
+
+def protect(directory: str) -> None:
+    """Make its files read-only, so that an editor warns before it changes what all projects share."""
+    for parent, _, names in os.walk(directory):
+        for path in (f"{parent}/{name}" for name in names):
+            found = os.lstat(path)
+            if found.st_mode & 0o222 and found.st_uid == os.geteuid() and not os.path.islink(path):
+                os.chmod(path, found.st_mode & ~0o222)
+
+
+def sha256_of(path: str | os.PathLike[str]) -> str:
+    import hashlib
+
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def read(path: str, start: int = 0) -> bytes | None:

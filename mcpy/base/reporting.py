@@ -47,10 +47,12 @@ class Reporter:
 
     def __init__(self) -> None:
         self.diagnostics: list[Diagnostic] = []
+        self._reported: set[tuple[str, ...]] = set()
 
     def report(self, diagnostics: Iterable[Diagnostic]) -> None:
         for each in diagnostics:
-            if each not in self.diagnostics:
+            if (fields := tuple(each.values())) not in self._reported:
+                self._reported.add(fields)
                 self.diagnostics.append(each)
                 self.show_diagnostic(each)
 

@@ -133,4 +133,5 @@ class Libraries:
         # A run path cannot have a comma in some commands.
         part = Part(LIBRARIES, solution.variant.replace(",", "+"), "", PLATFORM, "conda", components)
         names = " and ".join(sorted({each.name for each in solution.requirements}))
-        return Prefix(self._prober.toolkits.installed(part, f"the set with {names}"), solution)
+        builds = {each.name: each.build for each in solution.packages}
+        return Prefix(self._prober.toolkits.installed(part, f"the set with {names}", builds), solution)

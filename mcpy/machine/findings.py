@@ -12,6 +12,8 @@ from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.reads import Reads
 from mcpy.machine.tools import Tool
 
+_LONGEST_VERSION = 100
+
 
 @dataclass(frozen=True)
 class Statement:
@@ -25,7 +27,7 @@ class Statement:
 
     def __post_init__(self) -> None:
         try:
-            Version(self.version[:100])
+            Version(self.version if len(self.version) <= _LONGEST_VERSION else "")
         except InvalidVersion:
             problem = f"`{self.version[:80]}` is not a version for {self.name}"
             raise Error("version-invalid", problem, at=self.who, help='write it like "13.0"') from None

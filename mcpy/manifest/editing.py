@@ -1,34 +1,70 @@
-"""Changing a manifest, with its comments and layout kept."""
+"""Changing a manifest, with its comments and layout kept, and with all that its user saves meanwhile."""
 
 from __future__ import annotations
 
-import os
+import difflib
+from collections.abc import Callable
 from pathlib import Path
 
+import tomli
 import tomlkit
 
 from mcpy.base import records
+from mcpy.base.reads import Reads
+from mcpy.manifest.node import read_toml
+
+Change = Callable[[tomlkit.TOMLDocument], object]
 
 
-class Edited:
-    def __init__(self, path: str) -> None:
-        """The file must be a valid manifest."""
-        self._path, self._original = os.path.realpath(path), Path(path).read_bytes()
-        self._mode = os.stat(path).st_mode
-        text = self._original.decode("utf-8")
-        self._mark = "\ufeff" if text.startswith("\ufeff") else ""
-        self._has_returns = text.count("\r\n") == text.count("\n") > 0
-        self.document = tomlkit.parse(text.removeprefix(self._mark))
+def changed(path: str, change: Change) -> bytes:
+    """What the file, as it is now, becomes."""
+    read_toml(path, Reads())
+    text = Path(path).read_bytes().decode("utf-8")
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    # tomlkit ends the lines that it adds with a line feed alone.
+    ending = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
+    old = text.removeprefix(mark).replace(ending, "\n")
+    change(document := tomlkit.parse(old))
+    new = tomlkit.dumps(document)
+    mended = _with_comments_in_place(old, new)
+    return (mark + (mended if _mean_the_same(mended, new) else new).replace("\n", ending)).encode()
 
-    def save(self) -> None:
-        text = tomlkit.dumps(self.document)
-        if self._has_returns:  # tomlkit ends the lines that it adds with a line feed alone.
-            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-        self._write((self._mark + text).encode())
 
-    def restore(self) -> None:
-        self._write(self._original)
+def save(path: str, change: Change) -> None:
+    records.write_users_file(path, changed(path, change))
 
-    def _write(self, data: bytes) -> None:
-        records.write_if_changed(self._path, data)
-        os.chmod(self._path, self._mode)
+
+def _with_comments_in_place(old: str, new: str) -> str:
+    """Put back the comments above a table, which tomlkit takes for the end of the table before."""
+    before, after = old.split("\n"), new.split("\n")
+    lines: list[str] = []
+    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(
+        None, before, after, False
+    ).get_opcodes():
+        added, place = after[new_start:new_end], len(lines)
+        if kind == "insert" and place and _is_comment(lines[-1]) and _leads_to_table(before[start:]):
+            while place and _is_comment(lines[place - 1]):
+                place -= 1
+            while place and not lines[place - 1].strip():
+                place -= 1
+            added = "\n".join(added).rstrip("\n").split("\n")
+        lines[place:place] = added
+        if kind != "equal":
+            lines += [line for line in before[start:end] if _is_comment(line) and line not in added]
+    return "\n".join(lines)
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#")
+
+
+def _leads_to_table(lines: list[str]) -> bool:
+    return next((line for line in lines if not _is_comment(line)), "").lstrip().startswith("[")
+
+
+def _mean_the_same(one: str, other: str) -> bool:
+    """A line of a long string can look like a comment."""
+    try:
+        return tomli.loads(one) == tomli.loads(other)
+    except tomli.TOMLDecodeError:
+        return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, TypeVar
@@ -134,7 +135,7 @@ def read_toml(path: str, reads: Reads, code: str = "manifest-invalid") -> Node:
 
     reads.watch(path)
     with open(path, "rb") as file:
-        data = file.read(MAX_BYTES + 1)
+        data = (reads.unsaved and reads.unsaved.get(os.path.realpath(path))) or file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise refuse("the file is larger than 1 MiB", "use globs, `each` or build.py in place of long lists")
     too_deep = refuse(f"values nest more than {MAX_DEPTH} deep", "flatten them")

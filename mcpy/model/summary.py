@@ -1,6 +1,7 @@
 """What is kept of a plan, so that building and running need no planner."""
 
 import os
+from collections.abc import Sequence
 
 from mcpy.base.errors import Diagnostic
 from mcpy.base.reporting import Result
@@ -42,8 +43,8 @@ class Goal(Value):
     # Whether Python imports it; and the oldest Python 3 that can, if it is for the stable ABI.
     is_python_module: bool
     stable_abi: int
-    # For one of those cases: matches the output that means that it was skipped.
-    says_skipped: str = ""
+    # The directories of this build that hold shared libraries.
+    library_dirs: Sequence[str] = ()
     # Why this configuration cannot build it: an error's code, summary and details.
     refusal: tuple[str, str, dict[str, str]] | None
 

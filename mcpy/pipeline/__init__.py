@@ -38,7 +38,7 @@ from mcpy.resolve.tree import build_truths, resolve
 from mcpy.run import plans, scheduling
 from mcpy.run.lock import BuildLock
 from mcpy.run.task import NewPlan
-from mcpy.toolkits import store
+from mcpy.toolkits import users
 from mcpy.toolkits.chosen import Toolkits
 
 
@@ -68,7 +68,7 @@ def plan_for_building(request: Request, lock: BuildLock, reporter: Reporter) -> 
     with KeptOnFailure(config.result()):
         project.lock.save()
         if prober.toolkits.used:
-            store.note_user(os.path.abspath(config.dir.lock), prober.toolkits.used)
+            users.note(os.path.abspath(config.dir.lock), prober.toolkits.used)
         write.keep(plan.graph, config.dir, findings.reads)
     plan = _with_planner_files(plan, findings.reads)
     publish = functools.cache(lambda: _publish(plan, request, findings.reads, started, reporter))

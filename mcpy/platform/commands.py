@@ -2,6 +2,29 @@
 
 # ninja hands a command to the shell as one argument, which Linux limits to 128 KiB.
 LONGEST_COMMAND = 60_000
+# In place of an exit status: a rank skipped, and the others did not end.
+ALONE = "alone"
+
+# A launcher ends all ranks when one exits with an error. So a rank that skips waits ten seconds for the rest.
+_NOTING_RANK = f"""folder=$0 count=$1 skip=$2 flag=${{3#-}}; shift 3
+own=$(mktemp "$folder/XXXXXX") || exit
+"$@" ${{flag:+"$flag$own.report"}}
+status=$? tries=100
+echo $status > "$own.status"
+while [ $status = "$skip" ] && set -- "$folder"/*.status && [ $# -lt "$count" ]; do
+    [ $((tries -= 1)) -gt 0 ] || {{ echo {ALONE} > "$own.status"; break; }}
+    sleep 0.1
+done
+exit $status"""
+
+
+def noting_rank(folder: str, count: int, skip: int, flag: str) -> list[str]:
+    """Words that go before a rank's command, and leave its exit status in a file `*.status` in `folder`.
+
+    A `flag` is added to the command, joined to the name of a file `*.report` that is the rank's own.
+    """
+    # Some launchers drop an empty argument, so the flag travels behind one more dash.
+    return ["sh", "-c", _NOTING_RANK, folder, str(count), str(skip), f"-{flag}"]
 
 
 def copy(source: str, destination: str) -> list[str]:

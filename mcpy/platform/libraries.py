@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 # By kind of target, inside a build directory or an install prefix.
 OUTPUT_NAMES = {
@@ -123,6 +123,24 @@ def thin_members(archive: str) -> list[str]:
                 names = os.fsdecode(table).split("/\n")[:-1]
                 return [os.path.join(os.path.dirname(archive), name) for name in names]
     return []
+
+
+def loaded_first(directories: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
+    """The variables to change, so that the libraries in these directories are not hidden by namesakes.
+
+    The loader searches LD_LIBRARY_PATH before a run path. It is left alone unless it has such a namesake.
+    """
+    searched = env.get("LD_LIBRARY_PATH", "")
+    others = re.split("[:;]", searched) if searched else []
+    hidden = [
+        directory
+        for directory in (dict.fromkeys(directories) if others else ())
+        if os.path.isdir(directory)
+        if any(
+            os.path.exists(os.path.join(other, name)) for name in os.listdir(directory) for other in others
+        )
+    ]
+    return {"LD_LIBRARY_PATH": ":".join([*hidden, searched])} if hidden else {}
 
 
 def loaded_by(path: str | os.PathLike[str]) -> list[tuple[str, str]]:

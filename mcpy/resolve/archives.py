@@ -6,6 +6,7 @@ import hashlib
 import http.client
 import lzma
 import os
+import re
 import shutil
 import stat
 import tarfile
@@ -22,6 +23,8 @@ from mcpy.base import layout
 from mcpy.base.errors import Error
 
 _PATIENCE = 60
+_MOST_DEPTH = 100
+_MAC_METADATA = re.compile(r"__MACOSX|\._.*|\.DS_Store")
 
 
 class _Member(NamedTuple):
@@ -61,6 +64,9 @@ def fetch(url: str, sha256: str) -> None:
             lzma.LZMAError,
             EOFError,
             KeyError,
+            ValueError,
+            # A zip file may be encrypted, or compressed in a way that Python lacks.
+            RuntimeError,
         ) as error:
             help = "give a zip file, or a tar file that is plain, gzip, bzip2 or xz"
             raise Error("fetch-failed", f"{url} cannot be unpacked", cause=str(error), help=help) from None
@@ -111,13 +117,21 @@ def _of_zip(path: Path) -> Iterator[_Member]:
 
 
 def _unpack(members: Iterator[_Member], root: Path) -> Path:
-    """Returns the folder that holds it all. Links are made last, so that nothing is written through one."""
+    """Returns the folder that holds it all.
+
+    Links are made last, so that nothing is written through one. Those that lead out of it are left out.
+    """
     root.mkdir()
     links = []
     for member in members:
         name = PurePosixPath(member.name)
         if name.is_absolute() or ".." in name.parts:
             raise _outside(member.name)
+        if len(name.parts) > _MOST_DEPTH:
+            problem = f"the archive nests folders more than {_MOST_DEPTH} deep"
+            raise Error("fetch-failed", problem, member=member.name[:200], help="do not use this archive")
+        if any(map(_MAC_METADATA.fullmatch, name.parts)):
+            continue
         path = root / name
         (path.parent if member.contents or member.link else path).mkdir(parents=True, exist_ok=True)
         if member.link:
@@ -132,13 +146,15 @@ def _unpack(members: Iterator[_Member], root: Path) -> Path:
         (root / member.name).symlink_to(member.link)
     first, *others = [*root.iterdir()] or [root]
     top = first if not others and first.is_dir() and not first.is_symlink() else root
-    for member in links:
-        leads_to = Path(os.path.realpath(root / member.name))
-        # It must stay inside when the folder is renamed.
-        way = os.path.normpath(os.path.join(os.path.relpath((root / member.name).parent, top), member.link))
-        if not leads_to.is_relative_to(top) or way.split("/")[0] in ("", ".."):
-            raise _outside(f"{member.name} -> {member.link}")
+    for member in [each for each in links if _leads_out(root / each.name, each.link, top)]:
+        (root / member.name).unlink()
     return top
+
+
+def _leads_out(link: Path, target: str, top: Path) -> bool:
+    """Whether it leaves the folder now, or would once that is renamed."""
+    way = os.path.normpath(os.path.join(os.path.relpath(link.parent, top), target))
+    return not Path(os.path.realpath(link)).is_relative_to(top) or way.split("/")[0] in ("", "..")
 
 
 def _outside(name: str) -> Error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from mcpy.base import layout
+from mcpy.base import layout, records
 from mcpy.base.errors import Error, suggest
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter
@@ -126,6 +126,7 @@ class Loader:
         if not self._is_fetched(directory) or not archives.came_from(dependency.location, directory):
             self._begin_fetching(dependency, dependency.location)
             archives.fetch(dependency.location, dependency.reference)
+            _protect(dependency, directory)
         return directory
 
     def _is_fetched(self, directory: str | None) -> bool:
@@ -159,10 +160,17 @@ class Loader:
             self._begin_fetching(dependency, f"{url} {commit or reference}")
             local = os.path.abspath(os.path.join(dependency.base, url))
             commit = git.fetch(local if os.path.exists(local) else url, reference, commit)
+            _protect(dependency, git.checkout_dir(commit))
         pin = Pin(name, url, reference, commit)
         self.lock.pins.add(pin)
         self.used.add(pin)
         return commit
+
+
+def _protect(dependency: Dependency, directory: str) -> None:
+    """A foreign build may copy its sources, permissions and all, and then write to the copies."""
+    if not dependency.foreign:
+        records.protect(directory)
 
 
 def check_version(dependency: Dependency, package: Package) -> None:

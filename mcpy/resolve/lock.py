@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mcpy.base import layout, records
 from mcpy.base.errors import Error
-from mcpy.base.reads import Reads
+from mcpy.base.reads import Reads, stamp
 from mcpy.manifest.node import Node, read_toml
 from mcpy.model.solutions import Pinned, Requirement, Solution
 from mcpy.model.toolkits import Component, Part
@@ -31,6 +31,7 @@ class Lock:
         """Without `read`, it starts empty whatever the file holds."""
         self._reads = reads
         reads.watch(layout.LOCK_FILE)
+        self._stamp = stamp(layout.LOCK_FILE)
         self.saved: frozenset[Pin] = frozenset()
         self.saved_parts: frozenset[Part] = frozenset()
         self.saved_solutions: frozenset[Solution] = frozenset()
@@ -64,6 +65,8 @@ class Lock:
         now = (frozenset(self.pins), frozenset(self.parts.values()), frozenset(self.solutions))
         if now == (self.saved, self.saved_parts, self.saved_solutions):
             return
+        if stamp(layout.LOCK_FILE) != self._stamp:
+            self._take_in(Lock(Reads()))
         lines = ["# Written by mcpy. Commit it; `mcpy update` moves its pins.", f"version = {FORMAT}"]
         for pin in sorted(self.pins):
             lines += ["", "[[git]]", *_fields(pin._asdict())]
@@ -75,9 +78,23 @@ class Lock:
                 zip(("name", "version", "part", "platform"), part.key, strict=True), source=part.source
             )
             lines += ["", "[[toolkit]]", *_fields(keys), *_rows("components", part.components)]
-        records.write_if_changed(layout.LOCK_FILE, "\n".join([*lines, ""]).encode())
+        records.write_users_file(layout.LOCK_FILE, "\n".join([*lines, ""]).encode())
+        self._stamp = stamp(layout.LOCK_FILE)
         self._reads.wrote(layout.LOCK_FILE)
         self._reads.seen.pop(("type", layout.LOCK_FILE), None)
+
+    def _take_in(self, saved: Lock) -> None:
+        """Another build, or the user, has saved the file since it was read. Its changes stay, and win."""
+        self._reads.distrust()
+        added = saved.pins - self.saved
+        self.release([pin.name for pin in added])
+        self.pins = (self.pins - (self.saved - saved.pins)) | added
+        gone = self.saved_parts - saved.saved_parts
+        self.parts = {key: part for key, part in self.parts.items() if part not in gone}
+        self.parts.update({part.key: part for part in saved.saved_parts - self.saved_parts})
+        solved = saved.solutions - self.saved_solutions
+        questions = {each[:3] for each in solved | (self.saved_solutions - saved.solutions)}
+        self.solutions = {each for each in self.solutions if each[:3] not in questions} | solved
 
 
 def _read(root: Node) -> frozenset[Pin]:

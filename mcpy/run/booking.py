@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from mcpy.model.summary import Goal
+from mcpy.platform import processes
+
+_Key = TypeVar("_Key")
 
 
 class _Booking(NamedTuple):
@@ -16,19 +18,19 @@ class _Booking(NamedTuple):
     locks: list[str]
 
 
-class Bookings:
+class Bookings(Generic[_Key]):
     def __init__(self, slots: Sequence[Mapping[str, str]], jobs: int | None) -> None:
         """`slots` are `Summary.device_slots`. With `jobs`, that is a limit for tests on devices too."""
         self._slots, self._is_strict = slots, jobs is not None
-        self._cores = jobs or os.cpu_count() or 1
-        self._held: dict[str, _Booking] = {}
+        self._cores = jobs or processes.processor_count()
+        self._held: dict[_Key, _Booking] = {}
         self.most_at_once = self._cores + len(slots)
 
-    def start(self, waiting: Mapping[str, Goal]) -> list[tuple[str, Goal]]:
+    def start(self, waiting: Mapping[_Key, Goal]) -> list[tuple[_Key, Goal]]:
         """Book as many as can start now, in their order. Each then has the variables for its devices."""
         started = []
         for name, goal in waiting.items():
-            if len(self._held) == self.most_at_once:
+            if self._is_full():
                 break
             if booking := self._book(goal):
                 self._held[name] = booking
@@ -37,8 +39,15 @@ class Bookings:
                 started.append((name, goal.replace(env={**shown, **goal.env})))
         return started
 
-    def end(self, name: str) -> None:
+    def end(self, name: _Key) -> None:
         del self._held[name]
+
+    def _is_full(self) -> bool:
+        """Whether no test can start, so that a long queue need not be looked through."""
+        held = self._held.values()
+        has_core = sum(each.cores for each in held) < self._cores
+        has_device = not self._is_strict and sum(len(each.devices) for each in held) < len(self._slots)
+        return len(held) == self.most_at_once or not (has_core or has_device)
 
     def _book(self, goal: Goal) -> _Booking | None:
         if goal.skip:

@@ -1,118 +1,81 @@
-"""The cases in a program of GoogleTest, Catch2 or doctest. Each is run as a test of its own."""
+"""Splitting a test framework's program into its cases, each of which is run as a test of its own.
+
+A program is split only if it lists its cases, started as it will be for the run, and the whole list is
+understood. Any other is run whole.
+"""
 
 from __future__ import annotations
 
-import itertools
-import re
+import os
 from collections import Counter
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
 from mcpy.base.errors import Error
 from mcpy.model.summary import Goal
-from mcpy.run.tests import capture
+from mcpy.run.attempts import Attempts
+from mcpy.run.frameworks import FRAMEWORKS, Case, Framework
 
-_LONGEST_LIST = 1 << 28
 
+class Test(NamedTuple):
+    """What gets one verdict: a whole program, or one of its cases."""
 
-class Case(NamedTuple):
+    program: Goal
+    # `TEST`, or `TEST::CASE`.
     name: str
-    # The arguments that run it alone. None if it is turned off.
-    choosing: list[str] | None
+    # The framework whose report is asked for. It is known only if the program has listed its cases.
+    framework: Framework | None = None
+    case: Case | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.program.package, self.name
+
+    @property
+    def goal(self) -> Goal:
+        """The program, with the arguments that choose this case."""
+        if self.case is None:
+            return self.program
+        if self.case.choosing is None:
+            return self.program.replace(skip="it is turned off")
+        return self.program.replace(args=[*self.program.args, *self.case.choosing])
+
+    def whole(self) -> Test:
+        return Test(self.program, self.program.name, self.framework)
 
 
-class Framework(NamedTuple):
-    # Its namespace, as a program's symbols and type names spell it.
-    mark: bytes
-    listing: list[str]
-    cases_in: Callable[[str], Iterator[Case]]
-    # Matches the output of a case that has skipped itself, or did not run.
-    says_skipped: str
+def tests_in(program: Goal, asked: Goal, attempts: Attempts) -> list[Test]:
+    """The tests that a program makes. `asked` is the same program, as it is started for a list."""
+    framework = _framework_of(program)
+    cases = _listed(asked, framework, attempts) if framework else None
+    if not cases:
+        return [Test(program, program.name, None if cases is None else framework)]
+    tests, seen = [], Counter[str]()
+    for case in cases:
+        seen[case.name] += 1
+        number = f" #{seen[case.name]}" if seen[case.name] > 1 else ""
+        tests.append(Test(program, f"{program.name}::{case.name}{number}", framework, case))
+    return tests
 
 
-def cases_of(goal: Goal) -> list[Goal]:
-    """They are named `TEST::CASE`. A program that lists none is one test."""
-    data = Path(goal.path).read_bytes() if goal.may_have_cases and goal.path and not goal.skip else b""
-    for framework in (each for each in _FRAMEWORKS if each.mark in data):
-        goals: list[Goal] = []
-        seen: Counter[str] = Counter()
-        for name, choosing in framework.cases_in(_listed(goal, framework)):
-            seen[name] += 1
-            goals.append(
-                goal.replace(
-                    name=f"{goal.name}::{name}" + (f" #{seen[name]}" if seen[name] > 1 else ""),
-                    args=[*goal.args, *(choosing or ())],
-                    skip=None if choosing else "it is turned off",
-                    says_skipped=framework.says_skipped,
-                )
-            )
-        if goals:
-            return goals
-    return [goal]
+def _framework_of(program: Goal) -> Framework | None:
+    """The one framework that a program is made with, unless the user has asked that for a report."""
+    if not program.may_have_cases or not program.path or program.skip:
+        return None
+    data = Path(program.path).read_bytes()
+    found = [framework for framework in FRAMEWORKS if framework.mark.search(data)]
+    given = [*program.args, *map("=".join, {**os.environ, **program.env}.items())]
+    return found[0] if len(found) == 1 and not any(map(found[0].users_report.match, given)) else None
 
 
-def _listed(goal: Goal, framework: Framework) -> str:
-    """If it fails at this, running it whole will show why."""
-    asked = goal.replace(launcher=[], args=[*goal.args, *framework.listing])
+def _listed(program: Goal, framework: Framework, attempts: Attempts) -> list[Case] | None:
+    """The cases on which all of a program's ranks agree, or None. Running it whole will show any fault."""
     try:
-        status, output = capture(asked, set(), kept=_LONGEST_LIST)
-    except Error:
-        return ""
-    return output + "\n" if status == 0 else ""
-
-
-def _of_googletest(text: str) -> Iterator[Case]:
-    """A suite's name ends in a dot, and its cases are indented under it. `#` starts a comment."""
-    for suite, cases in re.findall(r"(?m)^([^\s#]+\.)(?: +#.*)?\n((?:  \S.*\n)+)", text):
-        for name in (suite + line.split()[0] for line in cases.splitlines()):
-            yield Case(name, None if re.search(r"(^|[./])DISABLED_", name) else [f"--gtest_filter={name}"])
-
-
-# The other two read a name as a pattern, which may match more cases. So a case goes by its number.
-
-
-def _of_catch(text: str) -> Iterator[Case]:
-    listed = _in_xml(text)
-    for number, case in enumerate(listed):
-        shard = ["--shard-count", str(len(listed)), "--shard-index", str(number)]
-        yield Case(case.findtext("Name", ""), ["--order", "decl", "--allow-running-no-tests", *shard])
-
-
-def _of_doctest(text: str) -> Iterator[Case]:
-    numbers = itertools.count(1)
-    for case in _in_xml(text):
-        name = "::".join(filter(None, [case.get("testsuite"), case.get("name")]))
-        number = None if case.get("skipped") == "true" else next(numbers)
-        yield Case(name, [f"--first={number}", f"--last={number}"] if number else None)
-
-
-def _in_xml(text: str) -> list[ElementTree.Element]:
-    found = re.search(r"(?s)<\?xml.*>", text)
-    try:
-        return list(ElementTree.fromstring(found[0]).iter("TestCase")) if found else []
-    except ElementTree.ParseError:
-        return []
-
-
-_FRAMEWORKS = (
-    Framework(
-        b"N7testing",
-        ["--gtest_list_tests"],
-        _of_googletest,
-        r"(?m)^\[  SKIPPED \] 1 test|^\[=+\] 0 tests from",
-    ),
-    Framework(
-        b"N5Catch",
-        ["--list-tests", "--order", "decl", "--reporter", "xml"],
-        _of_catch,
-        r"(?m)^test cases: +1 \| +1 skipped",
-    ),
-    Framework(
-        b"N7doctest",
-        ["--list-test-cases", "--no-skip", "--reporters=xml"],
-        _of_doctest,
-        r"(?m)^\[doctest\] test cases: +0 ",
-    ),
-)
+        asked = [attempts.run(program, words) for words in framework.listings]
+        if any(each.status != 0 or len(each.reports) != (program.ranks or 1) for each in asked):
+            return None
+        lists = [framework.cases_in(texts) for texts in zip(*(each.reports for each in asked), strict=True)]
+    except (Error, ValueError, ElementTree.ParseError):
+        return None
+    return lists[0] if all(each == lists[0] for each in lists) else None

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from mcpy.run.tests import Verdict
+from mcpy.run.verdicts import Verdict
 
 
 def render(package: str, results: Sequence[Verdict]) -> bytes:

@@ -17,6 +17,8 @@ from mcpy.run.lock import BuildLock
 from mcpy.run.task import Task
 
 _KEPT_LINES = 200
+# What the kernel says of such a program, and what an emulator that the kernel starts says of its loader.
+_FOR_ANOTHER_MACHINE = re.compile(r"Exec format error|Could not open '/lib\w*/ld-")
 
 
 def run_ninja(
@@ -141,6 +143,8 @@ class _Transcript:
         if explained := imports.explain(self._failures, graph):
             return explained
         help = "mend what its messages point to; -v shows the commands"
+        if any(_FOR_ANOTHER_MACHINE.search(line) for lines in self._failures.values() for line in lines):
+            help = "in a cross build, a program that an action runs needs host = true; a script needs `#!`"
         if not self._failures:
             return Error("build-failed", "ninja stopped", output="\n".join(self._complaints), help=help)
         # A person has seen the output already.

@@ -8,10 +8,11 @@ import signal
 import subprocess
 import sys
 
+from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.base.reporting import Reporter, Result
 from mcpy.model.summary import Goal
-from mcpy.platform import lifeline, processes
+from mcpy.platform import elf, libraries, lifeline, processes
 
 
 class Ran(Result):
@@ -29,9 +30,21 @@ class Ran(Result):
 
 def run(goal: Goal, arguments: list[str], caller: str, reporter: Reporter) -> int:
     reporter.status("Running", goal.path or goal.name)
-    return spawn(
-        command_of(goal.replace(args=[*goal.args, *arguments])), goal.cwd or caller, goal.env, reporter
-    )
+    command = command_of(goal.replace(args=[*goal.args, *arguments]))
+    return spawn(command, goal.cwd or caller, environment_of(goal), reporter)
+
+
+def environment_of(goal: Goal) -> dict[str, str]:
+    """The user's variables and the goal's, with this build's libraries ahead of any installed copies."""
+    built = [*goal.library_dirs, *(_run_path_in_target(goal.path) if goal.path else ())]
+    return {**os.environ, **libraries.loaded_first(built, os.environ), **goal.env}
+
+
+def _run_path_in_target(program: str) -> list[str]:
+    """The directories where it finds what foreign builds have made."""
+    dynamic = elf.read(program) if os.path.isfile(program) else None
+    directories = dynamic.directories(os.path.dirname(program)) if dynamic else []
+    return [each for each in directories if each.startswith(os.path.abspath(layout.TARGET) + "/")]
 
 
 def command_of(goal: Goal) -> list[str]:

@@ -75,14 +75,14 @@ class Toolkits:
             self._lock.parts[chosen.key] = chosen
         return Path(os.path.normpath(directory / how.root))
 
-    def installed(self, part: Part, shown_as: str = "") -> Path:
+    def installed(self, part: Part, shown_as: str = "", builds: Mapping[str, str] | None = None) -> Path:
         """Its directory in the store, where it is put if need be."""
         self._watch_store()
         if not (record := store.place(part) / store.RECORD).exists():
             from mcpy.toolkits import installing
 
             self._need_network(shown_as or str(part))
-            installing.install(part, self._reporter)
+            installing.install(part, shown_as or str(part), self._reporter, builds or {})
         self._reads.watch(str(record))
         self.used.add(record.parent)
         with contextlib.suppress(OSError):  # The store may be another user's.

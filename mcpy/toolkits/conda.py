@@ -1,22 +1,27 @@
-"""conda-forge, through rattler. It reads the settings that pixi reads: mirrors, proxies and certificates."""
+"""conda-forge, through rattler."""
 
 from __future__ import annotations
 
 import asyncio
-import os
+import contextlib
 import re
-from collections.abc import Callable, Coroutine, Iterable
+import time
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import rattler
+from rattler.package_streaming import download_to_path
 
 from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.model.toolkits import Component, Part, Recipe
-from mcpy.toolkits import store
+from mcpy.toolkits import packages, store
+from mcpy.toolkits.conda_settings import access
 
 T = TypeVar("T")
+
+_EXTENSIONS = (".conda", ".tar.bz2")
 
 
 def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str], None]) -> list[Component]:
@@ -29,40 +34,92 @@ def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str]
             constraints=[f"{each.name}=={each.version}" for each in fixed],
         )
 
-    found = [Component(r.name.normalized, str(r.version), (r.sha256 or b"").hex()) for r in run(solve())]
-    if unpinned := [each.name for each in found if not each.sha256]:
-        raise Error("fetch-failed", "", conda=f"the channel gives no SHA-256 to pin {', '.join(unpinned)} by")
-    return found
+    return [Component(r.name.normalized, str(r.version), sha256_of(r)) for r in run(solve())]
 
 
-def install(part: Part, into: Path, final: Path, progress: Callable[[str], None]) -> None:
-    components = part.components
-
-    async def fetch() -> None:
-        specs = [f"{each.name}=={each.version}" for each in components]
-        by_hash = {(record.sha256 or b"").hex(): record for record in await query(gateway(), specs)}
-        if missing := [f"{c.name} {c.version}" for c in components if c.sha256 not in by_hash]:
-            raise Error("hash-mismatch", "", conda=f"the channel has no {', '.join(missing)} with that hash")
-        records = [by_hash[each.sha256] for each in components]
-        sizes = {record.name.normalized: record.size or 0 for record in records}
-
-        class Reporter(rattler.InstallerReporter):
-            def on_populate_cache_start(self, operation: int, package_name: str) -> int:
-                progress(f"{package_name} ({sizes.get(package_name, 0) / 1e6:.1f} MB)")
-                return operation
-
-        await rattler.install(
-            records,
-            into,
-            cache_dir=store.packages("conda"),
-            alternative_target_prefix=final,
-            execute_link_scripts=False,
-            show_progress=False,
-            reporter=Reporter(),  # type: ignore[abstract]  # Its other callbacks do nothing.
-            client=_client(),
+def sha256_of(record: rattler.RepoDataRecord) -> str:
+    if not record.sha256:
+        raise Error(
+            "fetch-failed", "", conda=f"the channel gives no SHA-256 to pin {record.name.normalized} by"
         )
+    return record.sha256.hex()
 
-    run(fetch())
+
+def install(
+    part: Part, into: Path, final: Path, progress: Callable[[str], None], builds: Mapping[str, str]
+) -> None:
+    """`builds` has the components' build strings by their names, where the lock has those."""
+    records = run(_records_of(part.components, builds, into.parent))
+    for record in records:
+        packages.remove_if_edited(
+            store.packages("conda") / f"{record.name.normalized}-{record.version}-{record.build}"
+        )
+    sizes = {record.name.normalized: record.size or 0 for record in records}
+    downloads = _Downloads(sizes, progress)  # type: ignore[abstract]  # Its other callbacks do nothing.
+    installing = rattler.install(
+        records,
+        into,
+        cache_dir=store.packages("conda"),
+        alternative_target_prefix=final,
+        execute_link_scripts=False,
+        show_progress=False,
+        reporter=downloads,
+        client=access().client,
+    )
+    run(installing, downloads.state)
+
+
+async def _records_of(
+    components: Iterable[Component], builds: Mapping[str, str], scratch: Path
+) -> list[rattler.RepoDataRecord]:
+    """A channel drops a faulty build from its index and keeps its file, so that locks go on working."""
+    specs = [f"{each.name}=={each.version}" for each in components]
+    found = await gateway().query([channel()], platforms(), specs, recursive=False)
+    by_hash = {record.sha256.hex(): record for records in found for record in records if record.sha256}
+    for each in (each for each in components if each.sha256 not in by_hash):
+        stem = f"{each.name}-{each.version}-"
+        urls = [gone.url for listed in found.removed for gone in listed if gone.file_name.startswith(stem)]
+        if each.name in builds:
+            base = rattler.Channel(channel()).base_url.rstrip("/")
+            urls += [f"{base}/{p}/{stem}{builds[each.name]}{end}" for p in platforms() for end in _EXTENSIONS]
+        for url in dict.fromkeys(urls):
+            with contextlib.suppress(Exception):  # Only one of them is likely to be there.
+                await download_to_path(access().client, url, path := scratch / url.rpartition("/")[2])
+                record = await rattler.RepoDataRecord.from_package_archive(path)
+                by_hash[sha256_of(record)] = record
+            if each.sha256 in by_hash:
+                break
+        else:
+            raise Error(
+                "hash-mismatch", "", conda=f"the channel has no {each.name} {each.version} with that hash"
+            )
+    return [by_hash[each.sha256] for each in components]
+
+
+class _Downloads(rattler.InstallerReporter):
+    """Shows each download, and notes how far they have got."""
+
+    def __init__(self, sizes: Mapping[str, int], progress: Callable[[str], None]) -> None:
+        self._sizes, self._progress = sizes, progress
+        self._received: dict[int, int] = {}
+
+    def state(self) -> object:
+        """A value that stays the same only while downloads are under way and none gets further."""
+        return dict(self._received) or time.monotonic()
+
+    def on_populate_cache_start(self, operation: int, package_name: str) -> int:
+        self._progress(f"{package_name} ({self._sizes.get(package_name, 0) / 1e6:.1f} MB)")
+        return operation
+
+    def on_download_start(self, cache_entry: int) -> int:
+        self._received[cache_entry] = 0
+        return cache_entry
+
+    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+        self._received[download_idx] = progress
+
+    def on_download_completed(self, download_idx: int) -> None:
+        self._received.pop(download_idx, None)
 
 
 async def query(through: rattler.Gateway, specs: Iterable[str]) -> list[rattler.RepoDataRecord]:
@@ -82,26 +139,46 @@ def platforms() -> list[rattler.Subdir]:
     return [rattler.Subdir.current(), rattler.Subdir("noarch")]
 
 
-def run(work: Coroutine[Any, Any, T]) -> T:
+def run(work: Coroutine[Any, Any, T], state: Callable[[], object] | None = None) -> T:
+    """Run it to its end, or until it stalls. `state` changes as it gets on; by default, the index does."""
     try:
-        return asyncio.run(work)
+        return asyncio.run(_unless_stalled(work, state or _size_of_index))
     except Error:
         raise
     except Exception as error:  # rattler's errors share no other base.
-        text = str(error).strip()[:2000]
+        text = re.sub(r"(?<=://)[^/\s]*@|/t/[^/\s]+", "", str(error)).strip()[:2000]
         raise Error(
             "hash-mismatch" if "hash mismatch" in text.lower() else "fetch-failed", "", conda=text
         ) from None
 
 
+async def _unless_stalled(work: Coroutine[Any, Any, T], state: Callable[[], object]) -> T:
+    """rattler can limit only the whole time of a transfer, which would end a large one on a slow line."""
+    patience, task, before = access().patience, asyncio.ensure_future(work), None
+    while True:
+        began = time.process_time()
+        if (await asyncio.wait([task], timeout=patience))[0]:
+            return task.result()
+        is_busy = time.process_time() - began > patience / 20
+        if (now := state()) == before and not is_busy:
+            task.cancel()
+            raise Error("fetch-failed", "", conda=f"the channel has sent nothing for {patience:g} s")
+        before = now
+
+
+def _size_of_index() -> int:
+    with contextlib.suppress(FileNotFoundError):  # One that has just been renamed is progress too.
+        return sum(path.stat().st_size for path in _index().rglob("*"))
+    return time.monotonic_ns()
+
+
+def _index() -> Path:
+    return Path(layout.home(), "conda-index")
+
+
 def channel() -> str:
-    alias = os.environ.get("CONDA_CHANNEL_ALIAS")
-    return f"{alias.rstrip('/')}/conda-forge" if alias else "conda-forge"
-
-
-def _client() -> rattler.Client:
-    return rattler.Client.from_config(rattler.Config.load_from_default_locations("pixi"))
+    return access().channel
 
 
 def gateway() -> rattler.Gateway:
-    return rattler.Gateway(cache_dir=Path(layout.home(), "conda-index"), client=_client())
+    return rattler.Gateway(cache_dir=_index(), client=access().client)

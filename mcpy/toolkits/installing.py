@@ -8,10 +8,10 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from mcpy.base import layout
+from mcpy.base import layout, records
 from mcpy.base.errors import Error
 from mcpy.base.reporting import Reporter
 from mcpy.model.toolkits import Component, Part, Recipe, label
@@ -34,16 +34,18 @@ def resolve(
     return Part(*key, recipe.source, tuple(sorted(components)))
 
 
-def install(part: Part, reporter: Reporter) -> None:
+def install(part: Part, name: str, reporter: Reporter, builds: Mapping[str, str]) -> None:
+    """Messages call it `name`. `builds` has the build strings of conda components, where those are known."""
     final = place(part)
-    with packages_held(alone=False), _locked(final, reporter), explained(f"{part} could not be installed"):
+    with packages_held(alone=False), _locked(final, reporter), explained(f"{name} could not be installed"):
         if (final / RECORD).exists():
             return
-        reporter.status("Installing", f"{part}, in {len(part.components)} components")
+        reporter.status("Installing", f"{name}, in {len(part.components)} components")
         with tempfile.TemporaryDirectory(prefix=f".{final.name}.part-", dir=home()) as scratch:
             fresh = Path(scratch, "root")
             client = importlib.import_module(f"mcpy.toolkits.{part.source}")
-            client.install(part, fresh, final, lambda text: reporter.progress(f"  {text}"))
+            client.install(part, fresh, final, lambda text: reporter.progress(f"  {text}"), builds)
+            records.protect(str(fresh))
             size = sum(path.lstat().st_size for path in fresh.rglob("*"))
             fields = {**part._asdict(), "components": [each._asdict() for each in part.components]}
             (fresh / RECORD).write_text(
@@ -51,14 +53,14 @@ def install(part: Part, reporter: Reporter) -> None:
             )
             shutil.rmtree(final, ignore_errors=True)
             os.rename(fresh, final)
-    reporter.status("Installed", f"{part}: {size / 1e6:,.0f} MB in {final}")
+    reporter.status("Installed", f"{name}: {size / 1e6:,.0f} MB in {final}")
 
 
 def remove(directory: Path, reporter: Reporter) -> None:
     with _locked(directory, reporter):
         aside = directory.with_name(f".{directory.name}.part-removed")
         os.rename(directory, aside)
-        shutil.rmtree(aside)
+        records.remove(str(aside))
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -13,7 +14,7 @@ from rattler.exceptions import SolverError
 from mcpy.base.errors import Error, suggest
 from mcpy.model.solutions import Pinned, Requirement, Variant
 from mcpy.resolve import versions
-from mcpy.toolkits import conda
+from mcpy.toolkits import conda, recency
 
 
 class Question(NamedTuple):
@@ -29,18 +30,13 @@ class Question(NamedTuple):
 def solve(question: Question) -> tuple[Pinned, ...]:
     records = conda.run(_solve(question))
     names = {record.name.normalized for record in records}
-    if unpinned := [record.name.normalized for record in records if not record.sha256]:
-        problem = f"the channel gives no SHA-256 to pin {', '.join(unpinned)} by"
-        raise Error("fetch-failed", "", conda=problem)
     return tuple(
         sorted(
             Pinned(
-                *(
-                    record.name.normalized,
-                    str(record.version),
-                    str(record.build),
-                    (record.sha256 or b"").hex(),
-                ),
+                name=record.name.normalized,
+                version=str(record.version),
+                build=str(record.build),
+                sha256=conda.sha256_of(record),
                 needs=tuple(sorted(names.intersection(map(conda.name_in, record.depends)))),
             )
             for record in records
@@ -65,14 +61,21 @@ async def _solve(question: Question) -> list[rattler.RepoDataRecord]:
         except Error as error:
             raise error.located(askers[0]) from None
     hashes = {each.sha256 for each in question.preferred}
-    try:
+    locked = [record for record in known if (record.sha256 or b"").hex() in hashes]
+
+    async def solve_with(floors: Sequence[str]) -> list[rattler.RepoDataRecord]:
         return await rattler.solve(
             [conda.channel()],
             specs,
             gateway=gateway,
             virtual_packages=list(_virtual_packages(question)),
-            constraints=[text for text, _ in _constraints(question)],
-            locked_packages=[record for record in known if (record.sha256 or b"").hex() in hashes],
+            constraints=[*(text for text, _ in _constraints(question)), *floors],
+            locked_packages=locked,
+        )
+
+    try:
+        return await recency.most_recent(
+            solve_with, [r for r in known if any(s.matches(r) for s in specs)], locked
         )
     except SolverError as error:
         raise _conflict(str(error), question) from None
@@ -108,10 +111,12 @@ def _constraints(question: Question) -> Iterator[tuple[str, str]]:
 
 
 def _virtual_packages(question: Question) -> Iterator[rattler.GenericVirtualPackage]:
-    """The system's, but neither its processor's features nor its cards, which other machines may lack."""
+    """The system's, but with the plainest processor of its kind and no cards, as other machines may have."""
     for found in (each.into_generic() for each in rattler.VirtualPackage.detect()):
         if found.name.normalized in ("__unix", "__linux", "__glibc"):
             yield found
+    baseline = rattler.BuildString(os.uname().machine)
+    yield rattler.GenericVirtualPackage(rattler.PackageName("__archspec"), rattler.Version("1"), baseline)
     for variant, _, version in question.wanted:
         for name in variant.provides:
             yield rattler.GenericVirtualPackage(

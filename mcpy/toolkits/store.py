@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,18 +32,6 @@ def packages(source: str) -> Path:
 def lock_file(directory: Path) -> Path:
     """That of a part. Its time is when the part was last asked for."""
     return directory.with_name(f".{directory.name}.lock")
-
-
-def note_user(build_lock: str, directories: Iterable[Path]) -> None:
-    """A build with nothing to do never looks at the store, but dates its own lock. This note leads there."""
-    with contextlib.suppress(OSError):  # The store may be another user's.
-        records.save(
-            str(users() / records.digest(build_lock)[:24]), (build_lock, sorted(map(str, directories)))
-        )
-
-
-def users() -> Path:
-    return Path(layout.home(), "users")
 
 
 def place(part: Part) -> Path:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
@@ -17,9 +15,10 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from mcpy.base import records
 from mcpy.base.errors import Error
 from mcpy.model.toolkits import PLATFORM, Component, Part, Recipe
-from mcpy.toolkits import store
+from mcpy.toolkits import packages, pip_settings
 
 
 def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str], None]) -> list[Component]:
@@ -57,18 +56,17 @@ def _measured(name: str, version: str, tags: list[str], progress: Callable[[str]
         _pip(
             ["download", "--no-deps", *tags, "--dest", scratch, "--", f"{name}=={version}"], scratch, progress
         )
-        return hashlib.sha256(next(Path(scratch).glob("*.whl")).read_bytes()).hexdigest()
+        return records.sha256_of(next(Path(scratch).glob("*.whl")))
 
 
-def install(part: Part, into: Path, final: Path, progress: Callable[[str], None]) -> None:
+def install(
+    part: Part, into: Path, final: Path, progress: Callable[[str], None], builds: Mapping[str, str]
+) -> None:
     for component in part.components:
-        if not (copy := place(component)).is_dir():
+        packages.remove_if_edited(copy := packages.of_wheel(component))
+        if not copy.is_dir():
             _unpack(component, _tags(part.platform), copy, into.parent, progress)
         shutil.copytree(copy, into, symlinks=True, copy_function=_link, dirs_exist_ok=True)
-
-
-def place(component: Component) -> Path:
-    return store.packages("wheels") / f"{component.name}-{component.version}-{component.sha256[:16]}"
 
 
 def _unpack(
@@ -103,15 +101,18 @@ def _add_libraries(wheel: Path, root: Path) -> None:
 def _link(source: str, destination: str) -> None:
     """Wheels of one family each bring their shared `__init__.py`."""
     if not os.path.lexists(destination):
-        os.link(source, destination)
+        try:
+            os.link(source, destination)
+        except OSError:  # The file is another user's, or its file system has no hard links.
+            shutil.copy2(source, destination)
 
 
 def _pip(words: list[str], scratch: str, progress: Callable[[str], None]) -> None:
     flags = ["--only-binary=:all:", "--retries=2", "--no-input", "--disable-pip-version-check", "--no-color"]
     said = []
     with subprocess.Popen(
-        [sys.executable, "-I", "-m", "pip", words[0], *flags, *words[1:]],
-        env={**os.environ, "TMPDIR": scratch},
+        [*pip_settings.PIP, words[0], *flags, *words[1:]],
+        env={**pip_settings.environment(), "TMPDIR": scratch},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

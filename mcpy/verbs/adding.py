@@ -1,10 +1,12 @@
-"""`mcpy add`, `mcpy remove` and `mcpy search`. A refusal leaves the manifest as it was."""
+"""`mcpy add`, `mcpy remove` and `mcpy search`.
+
+A change to the manifest is tried in memory. Only once it works is it made to the file, as that is by then.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tomlkit
@@ -18,9 +20,8 @@ from mcpy.configure.configuration import configure
 from mcpy.configure.libraries import Libraries, asked_by, variant_of
 from mcpy.configure.registry import Packs
 from mcpy.machine.findings import Findings
-from mcpy.manifest import roots
+from mcpy.manifest import editing, roots
 from mcpy.manifest.dependencies import Dependency
-from mcpy.manifest.editing import Edited
 from mcpy.manifest.node import read_toml, valid_name
 from mcpy.manifest.workspace import Workspaces
 from mcpy.model.request import Request
@@ -76,15 +77,21 @@ def search(text: str, reporter: Reporter) -> Searched:
 
 
 def add(start: str, request: Request, specs: Sequence[str], addition: Addition, reporter: Reporter) -> Added:
-    with roots.in_project(start), _editing(request) as (member, manifest):
+    with roots.in_project(start):
+        member, heading = _member_to_edit(request), _TABLES[addition.dev]
         wanted = {_name(name): version for name, _, version in (spec.partition("@") for spec in specs)}
         wanted = wanted or {_name_at(addition.source["path"]): ""}
-        tables = {name: _table_for(name, manifest, _TABLES[addition.dev]) for name in wanted}
-        for name, table in tables.items():
-            _put(table, name, _keys(name, wanted[name], table.get(name), addition, member, request, reporter))
-        manifest.save()
+        entries: dict[str, dict[str, Any]] = {}
+
+        def put_all(manifest: tomlkit.TOMLDocument) -> None:
+            for name, version in wanted.items():
+                table = _table_for(name, manifest, heading)
+                if name not in entries:
+                    entries[name] = _keys(name, version, table.get(name), addition, member, request, reporter)
+                _put(table, name, entries[name])
 
         findings = Findings.given(request.facts)
+        findings.reads = _reads_after(member, put_all)
         project = pipeline.resolve_project(request, findings, reporter)
         written = next(each for each in project.packages if each.name == member.name).manifest
         new = [
@@ -96,12 +103,13 @@ def add(start: str, request: Request, specs: Sequence[str], addition: Addition, 
         if from_conda := [each for each in new if each.source == "conda"]:
             solution = _solve(project, from_conda, request, findings, reporter)
             found.update({each.name: solution.package(each.location).version for each in from_conda})
-            for each in (each for each in from_conda if not each.requirement.version):
-                if "workspace" not in tables[each.name][each.name]:
-                    _narrow(each, versions.compatible_with(found[each.name]), tables[each.name], project)
-            manifest.save()
+            for each in from_conda:
+                if not each.requirement.version and "workspace" not in entries[each.name]:
+                    entries[each.name]["version"] = version = versions.compatible_with(found[each.name])
+                    _narrow(each, version, project)
         # An optional one is off, and is checked here.
         _check(new, member, request, reporter)
+        editing.save(member.manifest.file, put_all)
         project.lock.save()
     for name in wanted:
         reporter.status("Added", f"{name} {found.get(name, '')}".rstrip())
@@ -109,7 +117,7 @@ def add(start: str, request: Request, specs: Sequence[str], addition: Addition, 
 
 
 def remove(start: str, request: Request, names: Sequence[str], reporter: Reporter) -> Result:
-    with roots.in_project(start), _editing(request) as (member, manifest):
+    def drop_all(manifest: tomlkit.TOMLDocument) -> None:
         tables = [table for key in _TABLES for table in _tables(manifest, key)]
         known = {name for table in tables for name in table}
         for name in dict.fromkeys(names):
@@ -118,38 +126,40 @@ def remove(start: str, request: Request, names: Sequence[str], reporter: Reporte
                 raise Error("dependency-missing", problem, help=suggest(name, known))
             for table in tables:
                 table.pop(name, None)
-        manifest.save()
-        pipeline.resolve_project(request, Findings(), reporter).lock.save()
+
+    with roots.in_project(start):
+        member = _member_to_edit(request)
+        project = pipeline.resolve_project(request, Findings(_reads_after(member, drop_all)), reporter)
+        editing.save(member.manifest.file, drop_all)
+        project.lock.save()
     reporter.status("Removed", ", ".join(names))
     return Result()
 
 
-@contextlib.contextmanager
-def _editing(request: Request) -> Iterator[tuple[Package, Edited]]:
+def _member_to_edit(request: Request) -> Package:
     written = load_project(Reads())
     chosen = written.membership.chosen(request)
     if len(chosen) != 1:
         raise Error("usage", "this changes one member's manifest", help="choose it with -p NAME")
     if request.locked:
         raise Error("lock-outdated", f"--locked forbids changing {layout.LOCK_FILE}", help="leave it out")
-    member = next(each for each in written.members if each.name == chosen[0])
-    manifest = Edited(member.manifest.file)
-    try:
-        yield member, manifest
-    except BaseException:
-        manifest.restore()
-        raise
+    return next(each for each in written.members if each.name == chosen[0])
 
 
-def _tables(manifest: Edited, key: str) -> list[Any]:
+def _reads_after(member: Package, change: editing.Change) -> Reads:
+    path = member.manifest.file
+    return Reads({os.path.realpath(path): editing.changed(path, change)})
+
+
+def _tables(manifest: tomlkit.TOMLDocument, key: str) -> list[Any]:
     """The one with no condition, and those under `[target]`."""
-    holders = [manifest.document, *manifest.document.get("target", {}).values()]
+    holders = [manifest, *manifest.get("target", {}).values()]
     return [holder[key] for holder in holders if key in holder]
 
 
-def _table_for(name: str, manifest: Edited, key: str) -> Any:
+def _table_for(name: str, manifest: tomlkit.TOMLDocument, key: str) -> Any:
     holding = [table for table in _tables(manifest, key) if name in table]
-    return holding[0] if holding else manifest.document.setdefault(key, tomlkit.table())
+    return holding[0] if holding else manifest.setdefault(key, tomlkit.table())
 
 
 def _name(text: str) -> str:
@@ -244,11 +254,8 @@ def _solve(
     return Libraries(project.lock, prober, request, reporter).solution(variant, asked)
 
 
-def _narrow(dependency: Dependency, version: str, table: Any, project: pipeline.Project) -> None:
-    """Ask for what is compatible with the release that was found, in the manifest and in the lock."""
-    old = table[dependency.name]
-    keys = {"conda": dependency.location, "version": version}
-    table[dependency.name] = version if isinstance(old, str) else _inline({**keys, **old, **keys})
+def _narrow(dependency: Dependency, version: str, project: pipeline.Project) -> None:
+    """Have the lock ask, as the manifest will, for what is compatible with the release that was found."""
     wide, narrow = dependency.requirement, dependency._replace(version=version).requirement
     project.lock.solutions = {
         each._replace(requirements=tuple(sorted({narrow if r == wide else r for r in each.requirements})))

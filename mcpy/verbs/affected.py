@@ -1,4 +1,8 @@
-"""`mcpy test --affected`: from the files that git says have changed to the tests that those can reach."""
+"""`mcpy test --affected`: from the files that git says have changed to the tests that those can reach.
+
+A test is left out only if every change is an edit to code that the test is not made from. Any other file may
+be one that a test opens, or that changes the plan, and so reaches all.
+"""
 
 from __future__ import annotations
 
@@ -6,102 +10,85 @@ import os
 import shutil
 import subprocess
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.decide.ledger import Ledger, empty_ledger
 from mcpy.lang.ordering import reachable
+from mcpy.model.graph import Action
+from mcpy.model.summary import Goal
 from mcpy.plan.planner import Plan
-from mcpy.resolve.package import Package
 from mcpy.run import logs, storing
 from mcpy.verbs import goals
 
 
-def changed_files(revision: str) -> set[str]:
-    """Those that differ from it now, committed or not, by their absolute paths. One may be a submodule."""
+class Changes(NamedTuple):
+    """The files that differ from a revision now, committed or not, by their absolute paths."""
+
+    edited: set[str]
+    # Those that are new, gone, or of another type.
+    others: set[str]
+
+
+def changes_since(revision: str) -> Changes:
     top = _git("rev-parse", "--show-toplevel").removesuffix("\n")
     commit = _git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").strip()
-    names = _git("-C", top, "diff", "--name-only", "--no-renames", "-z", commit, "--")
-    names += _git("-C", top, "ls-files", "--others", "--exclude-standard", "-z")
-    return {os.path.normpath(os.path.join(top, name)) for name in names.split("\0") if name}
+    differing = ("diff", "--name-only", "--no-renames", "--ignore-submodules=none")
+
+    def paths(*words: str) -> set[str]:
+        names = _git("-C", top, words[0], "-z", *words[1:]).split("\0")
+        return {os.path.normpath(os.path.join(top, name)) for name in names if name}
+
+    others = paths(*differing, "--diff-filter=m", commit, "--")
+    others |= paths("ls-files", "--others", "--exclude-standard")
+    # mcpy keeps this link for editors.
+    link = {os.path.abspath(layout.COMPILE_COMMANDS)} if os.path.islink(layout.COMPILE_COMMANDS) else set()
+    return Changes(paths(*differing, "--diff-filter=M", commit, "--") - link, others - link)
 
 
-def tests(plan: Plan, keys: Sequence[str], changed: Collection[str]) -> list[str]:
+def tests(plan: Plan, keys: Sequence[str], changes: Changes) -> list[str]:
     """Those of these tests, which have just been built, that the changes can reach."""
     build, summary = plan.context.config.dir, plan.summary
     ledger = storing.load(build) or empty_ledger()
-    remade = _downstream(plan, ledger, _among(ledger.sources, changed))
-    packages = _replanned(plan, ledger, changed)
+    edited = {path for path in ledger.sources if os.path.realpath(path) in changes.edited}
+    readers = _readers(plan, ledger, edited)
+    # An action of another role may only copy a file, for tests to open.
+    code = {path for path in edited if any(action.role != "artifact" for action in readers[path])}
+    planned_from = {os.path.realpath(name) for kind, name in plan.context.reads.seen if kind == "stamp"}
+    if changes.others or not changes.edited <= set(map(os.path.realpath, code)) - planned_from:
+        return list(keys)
+    remade = set(reachable(edited, lambda path: (file for each in readers[path] for file in each.files)))
+    touched = {*changes.edited, *map(os.path.realpath, remade)}
+    touched.update(directory for path in changes.edited for directory in layout.above(path))
 
     def is_reached(key: str) -> bool:
         goal, needed = summary.goals[key], goals.with_needs(summary, [key])
         files = (path for each in needed for path in plan.graph.aliases[build.alias("goal", each)])
-        directory = goal.cwd or summary.membership.dirs[goal.package]
-        words = (*goal.command, *goal.args, *goal.env.values(), *(goal.runner or ()))
-        named = [os.path.join(directory, name) for word in words if (name := word.rpartition("=")[2])]
-        is_named = any(_is_within(path, os.path.realpath(name)) for name in named for path in changed)
-        return goal.package in packages or is_named or not remade.isdisjoint(files)
+        named = _named_by(goal, summary.membership.dirs[goal.package])
+        # A command is no part of the build, and may read any file, sources too.
+        return bool(goal.command) or not touched.isdisjoint(named) or not remade.isdisjoint(files)
 
-    return list(filter(is_reached, keys))
+    return list(filter(is_reached, keys)) if edited else []
 
 
-def _downstream(plan: Plan, ledger: Ledger, sources: set[str]) -> set[str]:
-    """These files, and all that is made from them."""
+def _readers(plan: Plan, ledger: Ledger, sources: Collection[str]) -> Mapping[str, list[Action]]:
+    """The actions that read each of these sources, and each output."""
     actions, readers = plan.graph.by_key, defaultdict(list)
     listed = logs.Deps(plan.context.config.dir.ninja_deps).readers({*sources, *ledger.outputs})
     declared = ((key, (*action.inputs, action.dyndep)) for key, action in actions.items())
     for key, paths in (*declared, *listed, *ledger.discovered.items()):
         for path in paths if key in actions else ():
             readers[path].append(actions[key])
-    return set(reachable(sources, lambda path: (file for each in readers[path] for file in each.files)))
+    return readers
 
 
-def _replanned(plan: Plan, ledger: Ledger, changed: Collection[str]) -> set[str]:
-    """The packages whose actions may differ, for a file that planning read or that is gone."""
-    context, seen = plan.context, plan.context.reads.seen
-    by_dir = {os.path.realpath(each.dir): each.name for each in context.packages if _has_manifest(each)}
-    asked = [
-        name for kind, name in seen if kind == "stamp" or (kind == "type" and name not in ledger.sources)
-    ]
-    searched = {
-        os.path.realpath(name) for name in (*ledger.directories, *(n for k, n in seen if k == "listing"))
-    }
-
-    owners: list[str | None] = []
-    for path in map(os.path.realpath, _among(asked, changed)):
-        directory, name = os.path.split(path)
-        # Any package may have read another file, and the root's manifest speaks for all.
-        is_own = name in (layout.MANIFEST, layout.BUILD_PROGRAM) and path != os.path.abspath(layout.MANIFEST)
-        owners.append(by_dir.get(directory) if is_own else None)
-    for above in (layout.above(path) for path in changed if not os.path.lexists(path)):
-        if above[0] in searched or not os.path.isdir(above[0]):
-            owners.append(next((by_dir[each] for each in above if each in by_dir), None))
-
-    reached = set(owners)
-    for package in context.packages:
-        if None in reached or not reached.isdisjoint(package.needs):
-            reached.add(package.name)
-    return {each.name for each in context.packages if not reached.isdisjoint([each.name, *each.all_needs])}
-
-
-def _has_manifest(package: Package) -> bool:
-    return package.manifest.is_package and os.path.isfile(package.manifest.file)
-
-
-def _among(paths: Iterable[str], changed: Collection[str]) -> set[str]:
-    """Those that have changed, or that lie behind a link or in a submodule that has."""
-
-    def has_changed(path: str) -> bool:
-        return any(each in changed for each in (path, *layout.above(path)))
-
-    return {
-        path for path in paths if has_changed(os.path.abspath(path)) or has_changed(os.path.realpath(path))
-    }
-
-
-def _is_within(path: str, outer: str) -> bool:
-    return f"{path}/".startswith(f"{outer}/")
+def _named_by(goal: Goal, package_dir: str) -> set[str]:
+    """The files and directories that a test's words may name: whole, after `=`, or in a list of paths."""
+    words = (*goal.args, *goal.env.values(), *(goal.runner or ()))
+    names = {name for word in words for name in (word, *word.rpartition("=")[2].split(":")) if name}
+    return {os.path.realpath(os.path.join(goal.cwd or package_dir, name)) for name in names}
 
 
 def _git(*words: str) -> str:

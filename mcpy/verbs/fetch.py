@@ -1,14 +1,50 @@
-"""`mcpy fetch`. Only planning shows which parts of a toolkit a build needs, so this plans it."""
+"""`mcpy fetch`: get what the manifests and the lock name, and then what planning shows that a build needs."""
 
 from mcpy import pipeline
+from mcpy.base.errors import Error, diagnostic
 from mcpy.base.reporting import Reporter, Result
+from mcpy.configure.configuration import Configuration, configure
+from mcpy.configure.libraries import Libraries
+from mcpy.configure.probing import recipe
+from mcpy.configure.registry import Packs
+from mcpy.machine.findings import Findings
 from mcpy.manifest import roots
 from mcpy.model.request import Request
+from mcpy.packs import user_code
 from mcpy.run.lock import BuildLock
 
 
 def fetch(start: str, request: Request, reporter: Reporter) -> Result:
     with roots.in_project(start), BuildLock(reporter) as lock:
-        plan = pipeline.plan_and_write(request, lock, reporter)
-    reporter.status("Fetched", f"all that a build for {plan.summary.accel or 'no accelerator'} needs")
-    return plan.configured
+        config = _fetch_named(request, reporter)
+        try:
+            pipeline.plan_and_write(request, lock, reporter)
+        except Error as error:
+            if error.code not in ("glob-empty", "input-missing"):
+                raise
+            # A container image has this step before its sources are copied in.
+            text = f"only what the manifests and the lock name was fetched, since {error.summary}"
+            help = "a lock that a build has written names all that the build needs"
+            reporter.report([diagnostic("note", error.code, text, help=help)])
+        else:
+            reporter.status("Fetched", f"all that a build for {config.accel or 'no accelerator'} needs")
+    return config.result()
+
+
+def _fetch_named(request: Request, reporter: Reporter) -> Configuration:
+    """The dependencies, and the pinned toolkits of the active packs with all their locked parts."""
+    findings = Findings.given(request.facts)
+    with user_code.prints_to_stderr():
+        project = pipeline.resolve_project(request, findings, reporter)
+        prober = pipeline.open_packs(project, request, Packs(findings.reads), findings, reporter)
+        config = configure(project.accel, project.profile, request, prober, findings)
+        libraries = Libraries(project.lock, prober, request, reporter)
+        libraries.prefixes(project.packages, project.membership.dirs, config)
+        for name, choice in prober.toolkits.choices.items():
+            if choice.pinned and config.is_active(pack := prober.packs.owner(name)):
+                locked = [key for key in project.lock.parts if key[:2] == (name, choice.value)]
+                usable = (key[2] for key in locked if recipe(pack, key[1], key[2]).platform == key[3])
+                for part in dict.fromkeys(["", *usable]):
+                    prober.toolkit(pack, part)
+    project.lock.save()
+    return config

@@ -11,7 +11,7 @@ from mcpy.base import layout
 from mcpy.base.errors import Error, diagnostic
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter
-from mcpy.manifest.editing import Edited
+from mcpy.manifest import editing
 from mcpy.manifest.node import read_toml
 from mcpy.manifest.workspace import Workspace, Workspaces
 
@@ -49,8 +49,9 @@ def join(directory: Path, workspace: Workspace, reporter: Reporter) -> None:
 
     now = Workspaces(Reads(), lenient=True).at(workspace.dir)
     if now and not now.lists(str(directory)):
-        root = Edited(workspace.root.file)
-        members = root.document.get("workspace", {}).setdefault("members", [])
-        members.append(os.path.relpath(directory, workspace.dir))
-        root.save()
+        member = os.path.relpath(directory, workspace.dir)
+        editing.save(
+            workspace.root.file,
+            lambda root: root.get("workspace", {}).setdefault("members", []).append(member),
+        )
         reporter.status("Added", f"{directory.name} to the members in {os.path.relpath(workspace.root.file)}")

@@ -26,7 +26,7 @@ def run(
                 built = build_goals(summary, [key], request, options, lock, reporter, new_plan)
         with KeptOnFailure(built):
             reporter.report(summary.on_running)
-            program = goals.runnable(summary.goals[key], options)
+            program = goals.runnable(summary, key, options)
             program = program.replace(
                 runner=[*(program.runner or ()), *tool_words(request, options, reporter)]
             )

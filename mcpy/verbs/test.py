@@ -1,9 +1,10 @@
 """`mcpy test`."""
 
 import fnmatch
+import functools
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from mcpy.base import records
 from mcpy.base.errors import Error, suggest
@@ -11,12 +12,16 @@ from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
-from mcpy.model.summary import Goal, Summary
+from mcpy.model.summary import Summary
+from mcpy.platform import lifeline
 from mcpy.run import junit
-from mcpy.run.cases import cases_of
+from mcpy.run.attempts import Attempts
+from mcpy.run.booking import Bookings
+from mcpy.run.cases import Test, tests_in
 from mcpy.run.history import History
 from mcpy.run.lock import BuildLock
-from mcpy.run.tests import Verdict, run_all
+from mcpy.run.tests import run_all
+from mcpy.run.verdicts import Verdict
 from mcpy.verbs import goals
 from mcpy.verbs.build import Built, build_goals, current_plan
 from mcpy.verbs.tools import tool_words
@@ -75,23 +80,24 @@ def test(
                 return Tested(built=built, listed=[])
             reporter.report(summary.on_running)
             history = History(BuildDir(summary.dir))
-            tests = _chosen_cases(summary, keys, patterns, options, history)
+            tool = [] if options.listing else tool_words(request, options, reporter)
+            attempts, shown = Attempts(BuildDir(summary.dir).state), functools.partial(_shown, summary)
+            lifeline.attach()
+            programs = [_tests_of(summary, key, arguments, tool, options, attempts) for key in keys]
+            tests = _chosen(programs, patterns, options, history)
             if options.listing:
-                verdicts = [Verdict(each.package, each.name, "listed") for each in tests.values()]
-                return Tested(built=built, verdicts=verdicts, listed=list(tests))
+                verdicts = [Verdict(*each.key, "listed") for each in tests]
+                return Tested(built=built, verdicts=verdicts, listed=[*map(shown, tests)])
             if request.coverage:
                 covering.clear(plan)
-            tool = tool_words(request, options, reporter)
-            slowest_first = {
-                name: test.replace(args=[*test.args, *arguments], runner=[*(test.runner or ()), *tool])
-                for name, test in sorted(tests.items(), key=lambda item: -history.seconds(item[1]))
-            }
-            verdicts = run_all(slowest_first, summary.device_slots, options, reporter)
-            history.add(verdicts)
+            verdicts = run_all(tests, summary.device_slots, attempts, history, options, shown, reporter)
+            judged = {(each.package, each.name) for each in verdicts}
+            for first, *_ in programs if not patterns and not arguments else ():
+                history.forget_renamed(first.program, judged)
             tested = Tested(built=built, verdicts=verdicts)
         with KeptOnFailure(tested):
             if options.junit:
-                records.write_if_changed(options.junit, junit.render(summary.package, tested.verdicts))
+                records.write_in_place(options.junit, junit.render(summary.package, tested.verdicts))
             return tested.replace(coverage=covering.report(plan)) if request.coverage else tested
 
 
@@ -108,7 +114,7 @@ def _build_tests(
     from mcpy import pipeline
     from mcpy.verbs import affected
 
-    changed = affected.changed_files(options.affected)
+    changed = affected.changes_since(options.affected)
     plan = pipeline.plan_and_write(request, lock, reporter)
     with KeptOnFailure(plan.configured):
         # Only a build finds out which headers each test reads, so all are built.
@@ -119,18 +125,26 @@ def _build_tests(
     return plan.summary, reached, built
 
 
-def _runnable(summary: Summary, key: str, options: Options) -> Goal:
-    goal = goals.runnable(summary.goals[key], options)
-    return goal.replace(cwd=goal.cwd or os.path.abspath(summary.membership.dirs[goal.package]))
+def _tests_of(
+    summary: Summary, key: str, arguments: list[str], tool: list[str], options: Options, attempts: Attempts
+) -> list[Test]:
+    """A program's tests. It lists them with the arguments, ranks and devices that it will run with."""
+    goal = goals.runnable(summary, key, options)
+    directory = goal.cwd or os.path.abspath(summary.membership.dirs[goal.package])
+    goal = goal.replace(cwd=directory, args=[*goal.args, *arguments])
+    ((_, asked),) = Bookings[str](summary.device_slots, None).start({key: goal})
+    return tests_in(goal.replace(runner=[*(goal.runner or ()), *tool]), asked, attempts)
+
+
+def _shown(summary: Summary, test: Test) -> str:
+    return "/".join(test.key) if summary.membership.is_workspace else test.name
 
 
 def _matching(summary: Summary, request: Request, options: Options, patterns: list[str]) -> list[str]:
     named = [pattern.partition("/")[0] for pattern in patterns if "/" in pattern]
     members = [*summary.membership.chosen(request), *filter(summary.membership.dirs.__contains__, named)]
     tests = {
-        key: each.name
-        for key, each in summary.goals.items()
-        if each.kind == "test" and each.package in members
+        key: each for key, each in summary.goals.items() if each.kind == "test" and each.package in members
     }
     if not tests:
         help = 'put a source in tests/, or declare a target with kind = "test"'
@@ -140,10 +154,12 @@ def _matching(summary: Summary, request: Request, options: Options, patterns: li
     for pattern in patterns:
         # Only a program that is built can tell whether one of its cases matches.
         found = [
-            key for key in tests if summary.goals[key].may_have_cases or _matches(pattern, summary.goals[key])
+            key
+            for key, each in tests.items()
+            if each.may_have_cases or _matches(pattern, each.package, each.name)
         ]
         if not found:
-            raise _no_match(pattern, [summary.goals[key] for key in tests])
+            raise _no_match(pattern, (each.name for each in tests.values()))
         chosen.update(found)
     return _narrowed(summary, sorted(chosen), options)
 
@@ -156,28 +172,28 @@ def _narrowed(summary: Summary, keys: list[str], options: Options) -> list[str]:
     if options.labels:
         keys = [key for key in keys if not set(options.labels).isdisjoint(summary.goals[key].labels)]
     history = History(BuildDir(summary.dir))
-    return [key for key in keys if not options.failed or history.has_failed_case(summary.goals[key])]
+    return [key for key in keys if not options.failed or history.may_have_failed(summary.goals[key])]
 
 
-def _chosen_cases(
-    summary: Summary, keys: list[str], patterns: list[str], options: Options, history: History
-) -> dict[str, Goal]:
-    """By their names in messages."""
-    programs = [_runnable(summary, key, options) for key in keys]
-    cases = [(program, case) for program in programs for case in cases_of(program)]
+def _chosen(
+    programs: list[list[Test]], patterns: list[str], options: Options, history: History
+) -> list[Test]:
+    """Those of the programs' tests that the patterns and --failed leave."""
+
+    def matches(pattern: str, test: Test) -> bool:
+        return _matches(pattern, *test.key) or _matches(pattern, *test.whole().key)
+
+    every = [test for tests in programs for test in tests]
     for pattern in patterns if options.affected is None and not options.failed else ():
-        if not any(_matches(pattern, each) for pair in cases for each in pair):
-            raise _no_match(pattern, [case for _, case in cases])
-    return {
-        f"{case.package}/{case.name}" if summary.membership.is_workspace else case.name: case
-        for program, case in cases
-        if not patterns or any(_matches(pattern, each) for pattern in patterns for each in (program, case))
-        if not options.failed or history.has_failed(case) or history.has_failed(program) or case is program
-    }
+        if not any(matches(pattern, test) for test in every):
+            raise _no_match(pattern, [test.name for test in every])
+    if options.failed:
+        every = [test for tests in programs for test in history.failed_among(tests)]
+    return [test for test in every if not patterns or any(matches(pattern, test) for pattern in patterns)]
 
 
-def _matches(pattern: str, test: Goal) -> bool:
-    name = f"{test.package}/{test.name}" if "/" in pattern else test.name
+def _matches(pattern: str, package: str, test: str) -> bool:
+    name = f"{package}/{test}" if "/" in pattern else test
     return (
         pattern in name
         or fnmatch.fnmatchcase(name, pattern)
@@ -185,7 +201,5 @@ def _matches(pattern: str, test: Goal) -> bool:
     )
 
 
-def _no_match(pattern: str, tests: list[Goal]) -> Error:
-    return Error(
-        "no-tests", f"no test matches `{pattern}`", help=suggest(pattern, {each.name for each in tests})
-    )
+def _no_match(pattern: str, names: Iterable[str]) -> Error:
+    return Error("no-tests", f"no test matches `{pattern}`", help=suggest(pattern, set(names)))

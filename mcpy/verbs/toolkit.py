@@ -9,7 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mcpy.base import layout
-from mcpy.base.errors import Error, suggest
+from mcpy.base.errors import Error, diagnostic, suggest
 from mcpy.base.reporting import Reporter, Result
 from mcpy.configure.probing import Prober, recipe
 from mcpy.configure.registry import Packs
@@ -72,6 +72,8 @@ def remove(spec: str, reporter: Reporter) -> Result:
         e for e in found if e.part.toolkit == name and (not version or is_within(e.part.version, version))
     ]
     matching = [each for each in matching if part in ("", each.part.name)]
+    # A copy that the user made of one has the same record, and another name.
+    matching = [each for each in matching if each.dir == store.place(each.part)]
     if not matching:
         known = {f"{each.part.toolkit}={each.part.version}" for each in found}
         raise Error("tool-missing", f"the store has no {spec}", help=suggest(spec, known))
@@ -86,6 +88,12 @@ def collect(days: int, reporter: Reporter) -> Listing:
     before = collecting.size_on_disk()
     # Any build may use ccache, and none says so.
     idle = [each for each in collecting.idle_parts(days) if each.part.toolkit != _CACHE]
+    prefixes = collecting.prefixes_by_part()
+    for each in (each for each in idle if each.dir.name in prefixes):
+        text = f"{each.dir} stays, since what was installed in {prefixes[each.dir.name]} needs it"
+        help = f"if no copy of that is in use, run `mcpy toolkit remove {each.part.toolkit}`"
+        reporter.report([diagnostic("note", "file-left", text, help=help)])
+    idle = [each for each in idle if each.dir.name not in prefixes]
     for each in idle:
         installing.remove(each.dir, reporter)
     collecting.drop_unused_packages()

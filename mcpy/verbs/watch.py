@@ -6,7 +6,6 @@ lost between two rounds, or while the files to watch are still being found out.
 
 from __future__ import annotations
 
-import contextlib
 import os
 import signal
 import subprocess
@@ -57,8 +56,10 @@ def _wait(child: subprocess.Popen[bytes], changes: _Changes, reporter: Reporter)
         events = watchfiles.watch(
             *places, debounce=_SETTLING, rust_timeout=_PATIENCE, yield_on_timeout=True, recursive=False
         )
-        with contextlib.suppress(FileNotFoundError):  # One of them has just gone.
+        try:
             next(events)
+        except (OSError, RuntimeError):  # One of them has just gone, or the user's watches are used up.
+            time.sleep(_PATIENCE / 1000)
 
 
 class _Changes:

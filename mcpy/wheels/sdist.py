@@ -13,13 +13,14 @@ from mcpy.base import layout, records
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter
+from mcpy.lang import globs
 from mcpy.manifest import roots
 from mcpy.manifest.dependencies import KINDS
 from mcpy.manifest.layers import Item
 from mcpy.manifest.load import Manifest, read_manifest
 from mcpy.manifest.node import read_toml
 from mcpy.manifest.workspace import Workspaces
-from mcpy.wheels import archive, pyproject, selection
+from mcpy.wheels import archive, linked_files, pyproject, selection
 from mcpy.wheels.archive import Written
 from mcpy.wheels.config_settings import ConfigSettings
 
@@ -34,7 +35,7 @@ def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) 
     walker = selection.Walker()
     excluded = selection.matching(tool.sdist_exclude)
     walker.skip([*_OUTPUTS, os.path.relpath(destination), *excluded])
-    paths = set(walker.files("."))
+    paths = set(walker.files(".", within=os.getcwd()))
 
     # What the wheel cannot be built without is taken even if git ignores it.
     named = [Item(node.of(str), node.at) for node in (*tool.include.values(), *(tool.packages or ()))]
@@ -42,7 +43,8 @@ def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) 
     licence = getattr(metadata.license, "file", None)
     files = [tool.version_file, readme, licence, *(metadata.license_files or ())]
     named += [Item(str(file), pyproject.FILE) for file in files if file]
-    for item in (*named, *_named_by_manifests()):
+    by_manifests, dependencies = _named_by_manifests()
+    for item in (*named, *by_manifests, *dependencies):
         _check_inside(item)
     paths.update(
         path for item in named if "${" not in item.text for path in walker.files(os.path.normpath(item.text))
@@ -50,6 +52,8 @@ def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) 
 
     # A wheel that is made from this sdist cannot tell that they are missing.
     packages = tuple(f"{path}/" for path in selection.packages(tool, metadata.name, ()))
+    whole = (*packages, *(f"{item.text}/" for item in dependencies))
+    paths |= _through_links(walker, whole, paths, [item.text for item in by_manifests], excluded, reporter)
     meant = {*paths, *excluded, *selection.matching(tool.exclude), *(item.text for item in named)}
     lacking = [path for path in dict.fromkeys(walker.left_out) if path.startswith(packages)]
     help = "under [tool.mcpy], name them in `include` to have them, or in `exclude`"
@@ -77,10 +81,36 @@ def _check_inside(item: Item) -> None:
         )
 
 
-def _named_by_manifests() -> Iterator[Item]:
-    """The paths that the project's manifests name, whichever conditions hold."""
+def _through_links(
+    walker: selection.Walker,
+    whole: tuple[str, ...],
+    taken: set[str],
+    named: list[str],
+    excluded: set[str],
+    reporter: Reporter,
+) -> set[str]:
+    """What to take of the files behind links out of the project. The directories in `whole` are taken so."""
+    found: set[str] = set()
+    linked: dict[str, set[str]] = {}
+    for link in walker.links_out:
+        if f"{link}/".startswith(whole):
+            found.update(walker.files(link))
+            continue
+        found.update(path for top in whole if top.startswith(f"{link}/") for path in walker.files(top[:-1]))
+        linked[link] = set([link] if os.path.isfile(link) else globs.find("**", link, Reads())) - excluded
+    if others := set().union(*linked.values()) - found - taken:
+        found |= linked_files.read_by_build(others, taken | found, named)
+    lacking = [link for link, files in linked.items() if files - found - taken]
+    help = "these links lead out of the project; under [tool.mcpy], name in `include` what you want of them"
+    reporter.report(selection.left_out("sdist", lacking, help))
+    return found
+
+
+def _named_by_manifests() -> tuple[list[Item], list[Item]]:
+    """The paths that the manifests name, whichever conditions hold; and the dependencies' directories."""
+    named, dependencies = [], []
     if (root := str(roots.find_root("."))) != os.path.realpath("."):
-        yield Item(os.path.relpath(f"{root}/{layout.MANIFEST}"), "the workspace")
+        named.append(Item(os.path.relpath(f"{root}/{layout.MANIFEST}"), "the workspace"))
     workspaces = Workspaces(reads := Reads())
     workspace = workspaces.at(".")
     directories = [".", *(workspace.members if workspace else ())]
@@ -88,15 +118,16 @@ def _named_by_manifests() -> Iterator[Item]:
         if os.path.isfile(file := os.path.normpath(f"{directory}/{layout.MANIFEST}")):
             manifest = read_manifest(read_toml(file, reads), workspaces.of(directory))
             for item in _paths(manifest):
-                yield Item(os.path.join(directory, item.text.removeprefix("${package.dir}/")), item.at)
-            for each in (
-                each for each in manifest.dependencies if KINDS[each.source].location == "directory"
-            ):
-                yield Item(place := os.path.normpath(os.path.join(each.base, each.location)), each.at)
-                if os.path.realpath(place) not in map(os.path.realpath, directories) and not os.path.isabs(
-                    place
-                ):
-                    directories.append(place)
+                named.append(
+                    Item(os.path.join(directory, item.text.removeprefix("${package.dir}/")), item.at)
+                )
+            for each in manifest.dependencies:
+                place = os.path.normpath(os.path.join(each.base, each.location))
+                if KINDS[each.source].location == "directory":
+                    dependencies.append(Item(place, each.at))
+                    is_new = os.path.realpath(place) not in map(os.path.realpath, directories)
+                    directories += [place] if is_new and not os.path.isabs(place) else []
+    return named, dependencies
 
 
 def _paths(manifest: Manifest) -> Iterator[Item]:

@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from mcpy.base import layout
 from mcpy.base.errors import Diagnostic, Error, diagnostic
@@ -30,10 +31,14 @@ class Walker:
     def __init__(self) -> None:
         # What was passed over, bar caches.
         self.left_out: list[str] = []
+        self.links_out: list[str] = []
         self._ignored = _ignored_by_git()
 
-    def files(self, path: str, above: tuple[str, ...] = ()) -> Iterator[str]:
-        """That file, or those under that directory. Links are followed."""
+    def files(self, path: str, above: tuple[str, ...] = (), *, within: str = "/") -> Iterator[str]:
+        """That file, or those under that directory. Links are followed, if they lead `within` a directory."""
+        if not Path(os.path.realpath(path)).is_relative_to(within):
+            self.links_out.append(path)
+            return
         if os.path.isfile(path):
             yield path
             return
@@ -55,7 +60,7 @@ class Walker:
             ):
                 self.left_out.append(child)
             else:
-                yield from self.files(child, (*above, real))
+                yield from self.files(child, (*above, real), within=within)
 
     def skip(self, paths: Iterable[str]) -> None:
         self._ignored.update(paths)

@@ -219,7 +219,11 @@ class Cc(Pack):
             words += _to_linker("-rpath-link", str(ctx.build_dir / "lib"))
             run_paths = (link.run_path,)
         ldflags = (*link.settings.ldflags, *self.ldflags)
-        rest = self.link_words((), replace(link.settings, ldflags=ldflags, run_paths=run_paths))
+        # The user's flags may name a directory with an installed copy, so what this build makes comes first.
+        built = [path for path in run_paths if path.startswith(("$ORIGIN", f"{ctx.build_dir}/"))]
+        words = [*self.link_words((), Settings(run_paths=tuple(built))), *words]
+        outside = tuple(path for path in run_paths if path not in built)
+        rest = self.link_words((), replace(link.settings, ldflags=ldflags, run_paths=outside))
         inputs = ArgFile([*objects, *self.link_words(link.libraries, Settings())])
         read, also_read = self._link_inputs(ctx, link, compiler, flags.expanded(ctx, [*words, *rest]))
         words += _to_linker("--dependency-file", also_read) if also_read else []

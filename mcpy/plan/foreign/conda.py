@@ -135,9 +135,8 @@ class _Finder:
         tool = self._tool("PKG_CONFIG", pkg_config.NAMES, "pkg-config", "0")
         module = pkg_config.in_directories(name, directories, tool, self._ctx)
         # With `-L`, the prefix would also answer for libraries that the user means the system's by.
-        words = [
-            module.reach.get(word, word) for word in module.settings.ldflags if not word.startswith("-L")
-        ]
+        files = {**self._linkable(), **module.reach}
+        words = [files.get(word, word) for word in module.settings.ldflags if not word.startswith("-L")]
         includes = (*module.settings.system_include_dirs, *self._contents.include_dirs[:1])
         return replace(module.settings, system_include_dirs=includes, ldflags=(), libs=tuple(words))
 
@@ -147,9 +146,15 @@ class _Finder:
             system_include_dirs=tuple(self._contents.include_dirs), libs=tuple(libs), run_paths=run_paths
         )
 
+    def _linkable(self) -> dict[str, str]:
+        """The set's file for each `-l` flag. Some packages have only the versioned one."""
+        paths = sorted(map(str, self.dir.glob("lib/lib*")), key=len, reverse=True)
+        versioned = {f"-l{name}": path for path in paths if (name := libraries.name_of(path))}
+        return {**versioned, **libraries.by_flag(paths)}
+
     def _named_libraries(self, names: Sequence[str]) -> list[str]:
         """They may be those of a package that it needs."""
-        found = libraries.by_flag(map(str, self.dir.glob("lib/lib*")))
+        found = self._linkable()
         for name in (name for name in names if f"-l{name}" not in found):
             help = suggest(name, self._contents.libraries)
             raise Error("dependency-missing", f"`{self._dependency.name}` has no lib{name}", help=help)

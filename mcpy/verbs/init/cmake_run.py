@@ -1,24 +1,23 @@
-"""Configuring with CMake, and reading what it says. It gets a copy, as projects write into their sources."""
+"""Configuring with CMake, and reading what it says."""
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcpy.base import layout
+from mcpy.base import layout, records
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.machine.tools import Machine
 from mcpy.plan.foreign import cmake, file_api
 from mcpy.platform import ninja, surroundings
+from mcpy.verbs.init.mirror import Mirror
 
 _NOTED = re.compile(
     r'"cmd":"(?i:add_custom_command|configure_file|fetchcontent_declare|find_package|add_test|install)"'
@@ -72,10 +71,8 @@ def configure(root: str, scratch: Path, arguments: Sequence[str]) -> Configured:
     tool = Machine(Reads(), root).find_tool("CMAKE", *cmake.NAMES)
     if tool is None:
         raise Error("tool-missing", "there is no cmake", help="install CMake 3.20 or later, or set CMAKE")
-    source, build, trace = _copy(Path(root), scratch / "tree"), scratch / "build", scratch / "trace"
-    (query := build / ".cmake/api/v1/query").mkdir(parents=True)
-    for name in ("codemodel-v2", "cache-v2"):
-        (query / name).touch()
+    mirror = Mirror(root, scratch / "tree")
+    source, build, trace = mirror.source, scratch / "build", scratch / "trace"
     words = [
         "-DCMAKE_BUILD_TYPE=Release",
         "-Wno-dev",
@@ -88,9 +85,17 @@ def configure(root: str, scratch: Path, arguments: Sequence[str]) -> Configured:
     ]
     words += [f"-DCMAKE_MAKE_PROGRAM={ninja.program()}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
     words += ["-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON", "-DCMAKE_UNITY_BUILD=OFF"]
-    done = _run(
-        [*tool.words, *words, "--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace}"]
-    )
+    words += ["-DCMAKE_EXPORT_NO_PACKAGE_REGISTRY=ON"]
+    words += ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace}"]
+    while True:
+        mirror.make()
+        records.remove(str(build))
+        (query := build / ".cmake/api/v1/query").mkdir(parents=True)
+        for name in ("codemodel-v2", "cache-v2"):
+            (query / name).touch()
+        done = _run([*tool.words, *words])
+        if not mirror.widen(set(_paths_named(trace, source))):
+            break
     if done.returncode:
         said = done.stderr[max(0, done.stderr.find("CMake Error")) :].strip()[:3000].replace(str(source), ".")
         help = "give the arguments that it needs after `--`"
@@ -118,6 +123,7 @@ def configure(root: str, scratch: Path, arguments: Sequence[str]) -> Configured:
         tests=_tests(tool.path, build, targets),
         in_all={os.path.normpath(build / line) for line in in_all.splitlines()},
     )
+    mirror.show_the_rest()
     return configured._replace(calls=list(_calls(configured, trace)))
 
 
@@ -127,28 +133,17 @@ def _run(words: Sequence[str]) -> subprocess.CompletedProcess[str]:
     return subprocess.run(words, capture_output=True, errors="replace", stdin=subprocess.DEVNULL, env=env)
 
 
-def _copy(root: Path, mirror: Path) -> Path:
-    """The directories above it hold links to their real entries, so that `..` leads where it did."""
-
-    def skipped(directory: str, names: list[str]) -> list[str]:
-        marks = ("CMakeCache.txt", "pyvenv.cfg")
-        return [
-            name
-            for name in names
-            if name == ".git" or mirror.is_relative_to(Path(directory, name))
-            or any(Path(directory, name, mark).exists() for mark in marks)
-        ]  # fmt: skip
-
-    copy = mirror / root.relative_to("/")
-    shutil.copytree(root, copy, symlinks=True, ignore=skipped)
-    if (root / ".git").exists():
-        (copy / ".git").symlink_to(root / ".git")
-    for directory in layout.above(str(root))[:-1]:
-        with contextlib.suppress(PermissionError):
-            for name in os.listdir(directory):
-                if not os.path.lexists(link := f"{mirror}{directory}/{name}"):
-                    os.symlink(f"{directory}/{name}", link)
-    return copy
+def _paths_named(trace: Path, source: Path) -> Iterator[str]:
+    """Each word of the project's commands, as a path from its own file and from the list that led to it."""
+    listed = str(source)
+    trace.touch()  # CMake may have refused its arguments.
+    with trace.open(errors="replace") as lines:
+        for call in map(json.loads, lines):
+            directory, name = os.path.split(call.get("file", ""))
+            listed = directory if name == "CMakeLists.txt" else listed
+            text = ";".join(call.get("args", ()))
+            for word in {*text.split(";"), *re.findall(r"[^\s;<>\"',=:]+", re.sub(r"-[IL]", " ", text))}:
+                yield from (os.path.join(start, word) for start in {listed, directory})
 
 
 def _commands(build: Path) -> Iterator[tuple[tuple[str, str], list[str]]]:

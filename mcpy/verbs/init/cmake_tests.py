@@ -10,7 +10,7 @@ from typing import Any
 
 from mcpy.lang import placeholders
 from mcpy.platform import commands
-from mcpy.run.tests import SKIP_STATUS
+from mcpy.run.attempts import SKIP_STATUS
 from mcpy.verbs.init.cmake_files import program_words
 from mcpy.verbs.init.cmake_run import Configured
 from mcpy.verbs.init.paths import DIR, GEN, Paths

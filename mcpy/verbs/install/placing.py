@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import filecmp
+import hashlib
 import os
 import shutil
+import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcpy.base import layout, records
+from mcpy.base import records
 from mcpy.base.errors import Error
-from mcpy.plan.planner import Plan
 from mcpy.platform.elf import Edit
-
-# A mark of each file that an install wrote. While a file still has its mark, nobody has edited it.
-_RECEIPT = f"{layout.SHARED_STATE}/installed"
+from mcpy.verbs.install import receipts
 
 
 @dataclass(frozen=True)
@@ -43,57 +42,41 @@ def is_same(one: Path, other: Path) -> bool:
     return one.samefile(other) or filecmp.cmp(one, other, shallow=False)
 
 
-def place(files: Mapping[Path, Content], prefix: Path, plan: Plan) -> None:
-    receipt: dict[str, tuple[int, ...]] = records.load(_RECEIPT) or {}
-    others = {path for path in files if os.path.lexists(path) and receipt.get(_spelled(path)) != _mark(path)}
+def place(files: Mapping[Path, Content], prefix: Path, package: str) -> None:
+    """A file is replaced only if a receipt shows that an install wrote it, and that nobody has edited it."""
+    names, written = {path: os.path.relpath(path, prefix) for path in files}, receipts.of_all(prefix)
+    present = {path: receipts.digest_of(path) for path in files if os.path.lexists(path)}
+    others = {path for path, digest in present.items() if digest not in written.get(names[path], ())}
     # A link to a file that is about to be replaced will not hold what it does now.
     passing = {path for path in others if path.is_symlink() and not isinstance(files[path], Link)}
     passing = {path for path in passing if path.parent / os.readlink(path) in files}
     same = {path for path in others - passing if _holds(path, files[path])}
-    guarded = _guarded(sorted(others - same), prefix, plan)
-    if guarded:
+    if guarded := sorted(others - same):
         raise Error(
             "already-exists",
-            f"installing would write over {guarded[0]}, which no install of this project wrote",
-            also=", ".join(map(str, guarded[1:6])) + (", …" if guarded[6:] else ""),
-            help="choose a --prefix apart from the sources, or move the file away",
+            f"installing would write over {guarded[0]}, which is not as an install by mcpy left it",
+            also="\n".join(map(str, guarded[1:])),
+            help="delete or move what is named here, or choose another --prefix",
         )
-    try:
-        for path, content in files.items():
-            _partial(path).unlink(missing_ok=True)
-            # A file that was already there, and may be a source, does not become an install's.
-            if path not in same:
-                _write(path, content)
-                receipt[_spelled(path)] = _mark(path)
-    finally:
-        records.save(_RECEIPT, receipt)
+    # A file that was already there, and may be a source, does not become an install's.
+    new = {names[path]: _digest(content) for path, content in files.items() if path not in same}
+    old = receipts.load(prefix, package)
+    # Until all are written, each may have its old contents or its new.
+    receipts.save(prefix, package, {**old, **{name: [*old.get(name, ()), new[name]] for name in new}})
+    for path, content in files.items():
+        _partial(path).unlink(missing_ok=True)
+        if path not in same:
+            _write(path, content)
+    receipts.save(prefix, package, {**old, **{name: [digest] for name, digest in new.items()}})
 
 
-def _guarded(paths: list[Path], prefix: Path, plan: Plan) -> list[Path]:
-    """Those that an install may not replace. In a prefix that holds the project, any file may be a source."""
-    if not paths or Path.cwd().is_relative_to(prefix.resolve()):
-        return paths
-    graph, packages = plan.graph, [Path(package.dir).resolve() for package in plan.context.packages]
-    sources = {
-        os.path.realpath(path) for path in {path for action in graph.actions for path in action.inputs}
-    }
-    # A compiler also searches the system's directories, and installing into those is usual.
-    searched = [
-        path
-        for path in {path for action, *_ in graph.alike for path in action.command.search}
-        if not os.path.isabs(path) or any(map(Path(path).is_relative_to, packages))
-    ]
-    public = [path for interface in plan.interfaces.values() for path in interface.settings.include_dirs]
-    directories = tuple(os.path.join(os.path.realpath(path), "") for path in (*searched, *public))
-
-    def is_source(path: str) -> bool:
-        return path in sources or path.startswith(directories)
-
-    return [
-        path
-        for path in paths
-        if path.is_dir() or is_source(_spelled(path)) or is_source(os.path.realpath(path))
-    ]
+def _digest(content: Content) -> str:
+    """What `receipts.digest_of` gives once it is written."""
+    if isinstance(content, Link):
+        return f"-> {content.target}"
+    if isinstance(content, Path):
+        return records.sha256_of(content)
+    return hashlib.sha256(content if isinstance(content, bytes) else content.read_bytes()).hexdigest()
 
 
 def _holds(path: Path, content: Content) -> bool:
@@ -132,19 +115,10 @@ def _copy(content: Edited, path: Path) -> None:
         for offset, text in content.edits:
             file.seek(offset)
             file.write(text)
-    shutil.copymode(content.source, path)
+    # The store's files are read-only, and their copies need not be.
+    path.chmod(content.source.stat().st_mode | stat.S_IWUSR)
 
 
 def _partial(path: Path) -> Path:
     """It is the same in every install, so that the next one removes what a killed one left."""
     return path.with_name(f"{path.name}.mcpy-part")
-
-
-def _spelled(path: Path) -> str:
-    """Where this name really is. If it is a link, that is the link's place and not its target's."""
-    return os.path.join(os.path.realpath(path.parent), path.name)
-
-
-def _mark(path: Path) -> tuple[int, ...]:
-    found = path.lstat()
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns

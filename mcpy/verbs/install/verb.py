@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mcpy import pipeline
+from mcpy.base import records
 from mcpy.base.errors import Diagnostic, diagnostic
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
+from mcpy.plan.planner import Plan
 from mcpy.platform.libraries import loaded_by
 from mcpy.run.lock import BuildLock
+from mcpy.toolkits import users
 from mcpy.verbs import goals
 from mcpy.verbs.build import Built, build_goals
 from mcpy.verbs.install import placing
@@ -41,7 +44,8 @@ def install(
             built = build_goals(plan.summary, keys, request, options, lock, reporter)
         with KeptOnFailure(built):
             found = gather(plan, keys, destination, bundle=bundle)
-            placing.place(found.files, destination, plan)
+            _keep_parts(plan, found, destination)
+            placing.place(found.files, destination, plan.context.installing[0])
             if plan.interfaces:  # The descriptions name it, even if there are no headers.
                 (destination / "include").mkdir(exist_ok=True)
 
@@ -51,6 +55,15 @@ def install(
     count = len(found.files)
     reporter.status("Installed", f"{count} {'file' if count == 1 else 'files'} in {destination}")
     return Installed(built=built, files=sorted(map(str, found.files)), missing=missing)
+
+
+def _keep_parts(plan: Plan, prefix: Prefix, destination: Path) -> None:
+    """Tell `mcpy toolkit gc` of the store's parts that the installed files will use."""
+    used = [Path(path).resolve() for path in prefix.outside]
+    parts = plan.context.prober.toolkits.used
+    if needed := {part for part in parts if any(path.is_relative_to(part.resolve()) for path in used)}:
+        # Files of an earlier install may still be there, so no note replaces another.
+        users.note(f"{destination}/{records.digest(sorted(needed))[:12]}", needed)
 
 
 def _missing_libraries(prefix: Prefix) -> list[str]:

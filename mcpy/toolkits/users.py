@@ -1,0 +1,53 @@
+"""The notes that say who uses the store's parts: build directories, and prefixes that were installed into."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from mcpy.base import layout, records
+from mcpy.toolkits import store
+
+
+class User(NamedTuple):
+    # A build directory's lock, or a name in a prefix that stands for one install.
+    path: str
+    # The names of its parts' directories.
+    parts: list[str]
+
+    @property
+    def is_build(self) -> bool:
+        return self.path.endswith(f"/{layout.STATE}/lock")
+
+
+def note(path: str, directories: Iterable[Path]) -> None:
+    """A build with nothing to do never looks at the store, but dates its own lock. This note leads there."""
+    with contextlib.suppress(OSError):  # The store may be another user's.
+        records.save(str(_file(path)), (path, sorted(map(str, directories))))
+
+
+def each() -> Iterator[User]:
+    """Whichever version of mcpy or of Python wrote them. A note is named for the path that it holds."""
+    for file in _directory().glob("[0-9a-f]" * 24):
+        match records.load_any_format(str(file)):
+            case (str(path), list(directories)) if _file(path) == file:
+                yield User(path, [os.path.basename(directory) for directory in directories])
+
+
+def drop_those_gone() -> None:
+    """A prefix may have been moved or copied, so its note stays for as long as one of its parts does."""
+    for user in each():
+        paths = [Path(user.path)] if user.is_build else [store.home() / name for name in user.parts]
+        if not any(map(os.path.exists, paths)):
+            records.remove(str(_file(user.path)))
+
+
+def _directory() -> Path:
+    return Path(layout.home(), "users")
+
+
+def _file(path: str) -> Path:
+    return _directory() / records.digest(path)[:24]

@@ -1,0 +1,97 @@
+"""A copy of a project for CMake to configure, since projects write into their sources.
+
+It lies under a directory that stands for `/`. No link there leads to a real file while CMake runs, so what
+the project reaches outside itself, by `..` or through a link, is copied too once CMake has named it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from mcpy.base import layout, records
+
+# A directory with one of these is a build's or an environment's.
+_NOT_SOURCES = ("CMakeCache.txt", "pyvenv.cfg")
+# git only ever adds files to these, and they are large.
+_GITS_OBJECTS = re.compile(r".*/\.git/(modules/.+/)?(objects|lfs)")
+
+
+class Mirror:
+    def __init__(self, root: str, top: Path) -> None:
+        self._root, self._top = root, str(top)
+        self.source = Path(self._top + root)
+        # The real files and directories that are copied whole; and those that need only be there.
+        self._copied = {
+            root,
+            *(f"{each}/.git" for each in layout.above(root) if os.path.exists(f"{each}/.git")),
+        }
+        self._directories: set[str] = set()
+
+    def make(self) -> None:
+        """Copy all afresh."""
+        records.remove(self._top)
+        for directory in self._directories:
+            os.makedirs(self._top + directory, exist_ok=True)
+        for path in sorted(self._copied):
+            os.makedirs(self._top + os.path.dirname(path), exist_ok=True)
+            self._copy(path)
+
+    def widen(self, named: Iterable[str]) -> bool:
+        """Take in what these paths of the copy stand for. Returns whether anything was missing."""
+        count = len(self._copied) + len(self._directories)
+        for path in (path for path in named if path.startswith(self._top + "/") and "\0" not in path):
+            real = path.removeprefix(self._top)
+            for each in [real, *(glob.glob(real) if "*" in real or "?" in real else ())]:
+                self._take(each)
+        return len(self._copied) + len(self._directories) > count
+
+    def _take(self, path: str) -> None:
+        """Copy this, with the links on the way to it. A file that is yet to be written needs its parent."""
+        steps = [
+            os.path.join(os.path.realpath(each.parent), each.name)
+            for each in (Path(path), *Path(path).parents)
+        ]
+        links = {each for each in steps if os.path.islink(each)}
+        real = os.path.realpath(path)
+        if os.path.exists(real):
+            self._copied.update(filter(self._is_missing, (*links, real)))
+        elif os.path.isdir(parent := os.path.dirname(real)):
+            self._copied.update(filter(self._is_missing, links))
+            self._directories.update(filter(self._is_missing, [parent]))
+
+    def _is_missing(self, path: str) -> bool:
+        return path not in layout.above(self._root) and self._copied.isdisjoint([path, *layout.above(path)])
+
+    def show_the_rest(self) -> None:
+        """Once CMake has run, link to the real entries above the project, so that `..` leads where it did."""
+        for directory in layout.above(self._root)[:-1]:
+            with contextlib.suppress(PermissionError):
+                for name in os.listdir(directory):
+                    if not os.path.lexists(link := f"{self._top}{directory}/{name}"):
+                        os.symlink(f"{directory}/{name}", link)
+
+    def _copy(self, path: str) -> None:
+        copy = self._top + path
+        if os.path.islink(copy) or path == os.path.dirname(self._top):  # That is the scratch directory.
+            return
+        if os.path.islink(path):
+            os.symlink(os.path.relpath(os.path.realpath(path), os.path.dirname(path)), copy)
+        elif _GITS_OBJECTS.fullmatch(path):
+            os.symlink(path, copy)
+        elif os.path.isfile(path):
+            if not os.path.exists(copy) and os.access(path, os.R_OK):
+                shutil.copy2(path, copy)
+        elif os.path.isdir(path) and (path in self._copied or not _is_made(path)):
+            os.makedirs(copy, exist_ok=True)
+            for name in os.listdir(path) if os.access(path, os.R_OK) else ():
+                self._copy(os.path.join(path, name))
+
+
+def _is_made(directory: str) -> bool:
+    return any(os.path.exists(f"{directory}/{mark}") for mark in _NOT_SOURCES)

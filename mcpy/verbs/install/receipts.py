@@ -1,0 +1,50 @@
+"""The receipts in a prefix, which say what installs have written there.
+
+Each is a JSON object that gives a file's name in the prefix the digests that its contents may have.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from mcpy.base import records
+
+_DIRECTORY = "share/mcpy"
+
+Receipt = Mapping[str, Sequence[str]]
+
+
+def of_all(prefix: Path) -> Receipt:
+    """What any package's installs wrote, since several may bundle one library."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for path in prefix.glob(f"{_DIRECTORY}/*.json"):
+        for name, digests in load(prefix, path.stem).items():
+            found[name] += digests
+    return found
+
+
+def load(prefix: Path, package: str) -> Receipt:
+    with contextlib.suppress(OSError, ValueError, AttributeError, TypeError):
+        return {name: [*each] for name, each in json.loads(_file(prefix, package).read_bytes()).items()}
+    return {}
+
+
+def save(prefix: Path, package: str, receipt: Receipt) -> None:
+    text = json.dumps(receipt, indent=1, sort_keys=True) + "\n"
+    records.write_if_changed(str(_file(prefix, package)), text.encode())
+
+
+def digest_of(path: Path) -> str:
+    """A link counts by where it leads, and anything else that is no file has no digest."""
+    if path.is_symlink():
+        return f"-> {os.readlink(path)}"
+    return records.sha256_of(path) if path.is_file() else ""
+
+
+def _file(prefix: Path, package: str) -> Path:
+    return prefix / _DIRECTORY / f"{package}.json"

@@ -36,7 +36,7 @@ def variants(value):
     files = {
         "base/mcpy.toml": f'[package]\nname = "base"\n{fast}',
         "app/mcpy.toml": f'[package]\nname = "app"\n[dependencies]\nbase = {{ path = "../base"{features} }}',
-        "apart/mcpy.toml": f'[package]\nname = "apart"\n{script}',
+        "apart/mcpy.toml": f'[package]\nname = "apart"\n[targets.apart]\nkind = "lib"\n{script}',
         "apart/tests/helper.py": f"N = {value}",
         "base/src/base.c": f"int base(void) {{ return {value}\n#if FAST\n+ 1\n#endif\n; }}",
         "app/src/app.c": f"int base(void);\nint app(void) {{ return base() + {value}; }}",

@@ -1,9 +1,11 @@
 """Which changes to a file's text count at each precision, and which flags ask for which precision."""
 
+import re
+
 import pytest
 
 from mcpy.run.scheduling import how_many_fit
-from mcpy.run.wrapper.layouts import digests
+from mcpy.run.wrapper.layouts import of
 from mcpy.run.wrapper.macros import without_idle
 from mcpy_rules.kit import precision
 
@@ -32,7 +34,7 @@ ALL = {"text", "positions", "tokens"}
     ],
 )
 def test_a_change(old, new, differing):
-    before, after = digests(old.encode()), digests(new.encode())
+    before, after = of(old.encode())[0], of(new.encode())[0]
     assert {name for name in ALL if before[name] != after[name]} == differing
 
 
@@ -44,6 +46,10 @@ def test_a_change(old, new, differing):
         ("-g -gdwarf-4", "positions", "positions"),
         ("-fsanitize=undefined", "positions", "positions"),
         ("-flto", "positions", None),
+        ("-ffast-math -fno-rtti -Wa,--noexecstack -Wp,-D_FORTIFY_SOURCE=2", "tokens", "tokens"),
+        ("-Wa,-g", None, None),
+        ("-fcontracts", None, None),
+        ("-mllvm x", None, None),
         ("-g3", None, None),
         ("--coverage", None, None),
         ("-frecord-gcc-switches", None, None),
@@ -72,8 +78,6 @@ def test_any_compiles_that_run_together_fit_in_memory(booked, jobs):
 )
 def test_only_the_macros_that_a_pragma_reaches_are_kept(lines, used):
     text = b"\n" + lines.replace("|", "\n").encode()
-    kept, definitions = without_idle(text)
-    assert definitions == [each.encode() for each in used]
-    assert kept.count(b"\n") == text.count(b"\n") and kept.count(b"#define") + kept.count(b"#undef") == len(
-        used
-    )
+    kept = without_idle(text)
+    assert re.findall(r"#(?:define|undef) (.*)", kept.decode()) == used
+    assert kept.count(b"\n") == text.count(b"\n")

@@ -17,6 +17,13 @@ def parse(text: str, is_file: Callable[[str], bool] = os.path.isfile) -> list[st
     names: list[str] = []
     for rule in text.replace("\\\n", " ").split("\n"):
         after_target = "".join(re.split(r":(?:[ \t]|$)", rule, maxsplit=1)[1:])
+        if (
+            "\\" not in after_target
+            and "$" not in after_target
+            and all(map(is_file, plain := after_target.split()))
+        ):
+            names += plain  # Nearly all rules are such, and they are long.
+            continue
         words = re.findall(r"(?:\\ |[^ \t])+", after_target)
         names += _rejoined([re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words], is_file)
     return list(dict.fromkeys(names))

@@ -13,6 +13,9 @@ STUBS = "stubs"
 HOME_VARIABLES = ("MCPY_HOME", "XDG_CACHE_HOME", "HOME")
 SHARED_STATE = f"{TARGET}/{STATE}"
 
+# For `normalized`, by a directory's name that ends in `..`. A compiler names hundreds of files through a few.
+_LEADS_WHERE_IT_READS: dict[str, bool] = {}
+
 
 class BuildDir:
     """The directory of one configuration."""
@@ -97,6 +100,16 @@ def shorten(path: str | os.PathLike[str]) -> str:
         return text
     root = os.getcwd()
     return "." if text == root else text.removeprefix(root.rstrip("/") + "/")
+
+
+def normalized(path: str) -> str:
+    """As `os.path.normpath`, unless a `..` follows a link, which would make that another file's name."""
+    if "/../" not in path:
+        return os.path.normpath(path)
+    way = path[: path.rindex("/../") + 3]
+    if way not in _LEADS_WHERE_IT_READS:
+        _LEADS_WHERE_IT_READS[way] = os.path.realpath(way) == os.path.realpath(os.path.normpath(way))
+    return os.path.normpath(path) if _LEADS_WHERE_IT_READS[way] else path
 
 
 def home() -> str:

@@ -35,7 +35,13 @@ class Decision(NamedTuple):
 
 
 def decide(
-    ledger: Ledger, changes: Changes, directories: Survey, before: Graph, graph: Graph, depfiles: Depfiles
+    ledger: Ledger,
+    changes: Changes,
+    directories: Survey,
+    before: Graph,
+    graph: Graph,
+    depfiles: Depfiles,
+    spelled: shadowing.Spelled = list,
 ) -> Decision:
     """`before` is the graph that `ledger` knows, and `directories` are the watched ones as they are now."""
     actions = graph.by_key
@@ -54,7 +60,7 @@ def decide(
     sources.update(dict.fromkeys(leaving, ABSENT))
     unstamped = [path for path in sources if path not in ledger.sources]
 
-    shadowed = _shadowed(ledger, directories, made_now - made_before, obsolete, outputs)
+    shadowed = _shadowed(ledger, directories, made_now - made_before, obsolete, outputs, spelled)
     changed = changes.sources.keys() | shadowed | leaving
     unseen_by_ninja = {
         *changes.back_dated,
@@ -69,10 +75,6 @@ def decide(
     headers = (changed | unseen_by_ninja | outputs.keys()).intersection(ledger.included)
     for header, action in _includers(headers, actions, depfiles):
         readers[header].append(action)
-        # If ninja has misread a name in a depfile, the true file cannot be watched. Marked as unknown, the
-        # name that is not there makes its readers run in every build.
-        if sources.get(header) == ABSENT and outputs[action.key] != ABSENT:
-            sources[header] = UNKNOWN
 
     stale = changes.damaged & outputs.keys()
     stale |= {each.key for path in unseen_by_ninja for each in readers[path] if outputs[each.key] != ABSENT}
@@ -137,16 +139,20 @@ def _includers(
 
 
 def _shadowed(
-    ledger: Ledger, directories: Survey, generated: set[str], obsolete: set[str], outputs: Collection[str]
+    ledger: Ledger,
+    directories: Survey,
+    generated: set[str],
+    obsolete: set[str],
+    outputs: Collection[str],
+    spelled: shadowing.Spelled,
 ) -> set[str]:
     """The headers that a compiler may no longer choose, now that other files have come or gone."""
     appeared = shadowing.difference(directories, ledger.directories).difference(outputs) | generated
     went = shadowing.difference(ledger.directories, directories).difference(outputs) | obsolete
     if not ledger.included or not (appeared or went):
         return set()
-    return shadowing.Lookups(ledger.search, set(ledger.included), ledger.has_includes).affected(
-        appeared, went
-    )
+    lookups = shadowing.Lookups(ledger.search, set(ledger.included), ledger.asked)
+    return lookups.affected(appeared, went, spelled) & {*ledger.included}
 
 
 def _left_over(pending: Pending, actions: Collection[str]) -> Iterator[_Cause]:

@@ -25,9 +25,9 @@ class Ledger(Value):
 
     # For `decide.shadowing`. Every file that a depfile has listed:
     included: list[str]
-    # Those that use `__has_include`, each with the names that it asks about:
-    has_includes: dict[str, list[str]]
-    # The sources that have changed since they were last searched for `__has_include`:
+    # Those that may look for files which no depfile lists, as with `__has_include`, each with the names:
+    asked: dict[str, list[str]]
+    # The sources that have changed since they were last searched for such names:
     edited: list[str]
     # The directories that compilers are told to search:
     search: list[str]
@@ -55,7 +55,7 @@ def empty_ledger() -> Ledger:
         fresh=[],
         discovered={},
         included=[],
-        has_includes={},
+        asked={},
         search=[],
         directories={},
         edited=[],

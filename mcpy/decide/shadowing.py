@@ -12,22 +12,37 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from mcpy.decide.ledger import Survey
 
+# Among the names that a file asks for. It tests for a header whose name only the preprocessor can work out.
+COMPUTED = "\0computed"
+# Among them too. It may have the assembler read a file, which `run.discovery` then looks for.
+EMBEDS = "\0embeds"
+
+# Given some files, returns those whose names the sources' macros could spell.
+Spelled = Callable[[Collection[str]], Collection[str]]
+
 
 class Lookups:
-    """Where compilers look, given their search directories, the files read, and `__has_include` names."""
+    """Where compilers look, given their search directories, the files read, and the names those ask for."""
 
-    def __init__(
-        self, search: Iterable[str], files: Collection[str], has_includes: Mapping[str, list[str]]
-    ) -> None:
+    def __init__(self, search: Iterable[str], files: Collection[str], asked: Mapping[str, list[str]]) -> None:
         self._search = set(search)
         self._files = files
-        self._has_includes = has_includes
-        includers = {path.rpartition("/")[0] or "." for path in files}
+        self._asked = asked
+        includers = {_directory_of(path) for path in files}
         # Where a search for an include can begin.
         self._starts = self._search | includers
         # The directory parts of includes, each with its parents: `a/` and `a/b/` for <a/b/c.h>.
         parts = {name for directory in includers for name in _include_names(directory, self._search)}
-        parts.update(os.path.dirname(name) for names in has_includes.values() for name in names)
+        # A name that leads out of where its search begins is followed. These are the places, with who asks.
+        self._elsewhere: dict[str, set[str]] = {}
+        for path, names in asked.items():
+            for name in names:
+                if os.path.isabs(name) or ".." in name.split("/"):
+                    for start in (_directory_of(path), *self._search):
+                        place = name if os.path.isabs(name) else join(start, name)
+                        self._elsewhere.setdefault(place, set()).add(path)
+                else:
+                    parts.add(os.path.dirname(name))
         self._prefixes = {f"{parent}/" for part in parts for parent in (*_parents(part), part)}
 
     def survey(self, look: Callable[[str], tuple[int, str]]) -> Survey:
@@ -42,13 +57,26 @@ class Lookups:
             for name in names.split("\0"):
                 if name.endswith("/") and prefix + name in self._prefixes:
                     pending.append((join(directory, name[:-1]), prefix + name))
-        return found
+        return found | {each: look(each) for each in set(map(_directory_of, self._elsewhere)) - found.keys()}
 
-    def affected(self, appeared: Collection[str], went: Iterable[str]) -> set[str]:
+    def affected(self, appeared: Collection[str], went: Collection[str], spelled: Spelled) -> set[str]:
         """The files whose readers may now find another header, or get another answer from `__has_include`."""
-        names = {name for path in (*appeared, *went) for name in _include_names(path, self._starts)}
-        asking = {path for path, asked in self._has_includes.items() if names.intersection(asked)}
+        changed = {*appeared, *went}
+        names = {name for path in changed for name in _include_names(path, self._starts)}
+        asking = {path for path, asked in self._asked.items() if names.intersection(asked)}
+        asking.update(asker for path in changed for asker in self._elsewhere.get(path, ()))
+        computing = {path for path, asked in self._asked.items() if COMPUTED in asked}
+        if changed and not computing <= asking and spelled(changed):
+            asking |= computing
         return asking.union(*map(self._shadowed_by, appeared))
+
+    def answers(self, survey: Survey, spelled: Spelled) -> list[str]:
+        """The files that are asked for and are there. For a computed name, only the project's count."""
+        names = {name for asked in self._asked.values() for name in asked}
+        places = {join(start, name) for start in self._starts for name in names}
+        present = difference(survey, {})
+        own = [path for path in present if not os.path.isabs(path)] if COMPUTED in names else []
+        return sorted({*present.intersection([*places, *self._elsewhere]), *(spelled(own) if own else ())})
 
     def _shadowed_by(self, new: str) -> set[str]:
         """A new early/sys/a.h may shadow late/sys/a.h, since both answer to <sys/a.h>."""
@@ -70,6 +98,10 @@ def difference(new: Survey, old: Survey) -> set[str]:
 
 def join(directory: str, name: str) -> str:
     return name if directory == "." else f"{directory}/{name}"
+
+
+def _directory_of(path: str) -> str:
+    return path.rpartition("/")[0] or "."
 
 
 def _include_names(path: str, directories: Collection[str]) -> Iterator[str]:

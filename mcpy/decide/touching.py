@@ -31,7 +31,10 @@ def excuse(
             spared.add(key)
             # A source is checked after a run only if it was compiled, and not if it was merely included.
             doubted.update(sources.intersection(paths).difference(action.inputs))
-            doubted.update(paths if _records_dates(action) else ())
+            doubted.update(paths if _may_read_dates(action) else ())
+    doubted.update(path for each in graph.actions if each.stamp for path in each.inputs)
+    # A compiler may have left one of these out of its depfile because it had another's date.
+    doubted.update(path for key, paths in ledger.discovered.items() if key in compiles for path in paths)
     spared.update(key for key, action in compiles.items() if not touched.keys().isdisjoint(action.inputs))
     excused = {path: mark for path, mark in touched.items() if path not in doubted}
     return Excused(
@@ -44,5 +47,7 @@ def excuse(
     )
 
 
-def _records_dates(action: Action) -> bool:
-    return action.command.reuse is not None and action.command.reuse.precision == "dates"
+def _may_read_dates(action: Action) -> bool:
+    """Nothing is known of a declared action's command, which may be an archiver's."""
+    reuse = action.command.reuse
+    return bool(action.stamp) or (reuse is not None and reuse.precision == "dates")

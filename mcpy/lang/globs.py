@@ -4,9 +4,10 @@ import fnmatch
 import functools
 import os
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 from mcpy.base.errors import Error
 
@@ -29,9 +30,16 @@ class Paths:
         self._files = set(paths)
 
     def listing(self, directory: str) -> list[str]:
-        prefix = directory + "/"
-        below = (path[len(prefix) :].partition("/") for path in self._files if path.startswith(prefix))
-        return sorted({name + slash for name, slash, _ in below})
+        return sorted(self._names.get(directory, ()))
+
+    @functools.cached_property
+    def _names(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for path in self._files:
+            parts = path.split("/")
+            for count in range(1, len(parts)):
+                found["/".join(parts[:count])].add(parts[count] + ("/" if parts[count + 1 :] else ""))
+        return found
 
     def is_file(self, path: str) -> bool:
         return path in self._files
@@ -106,16 +114,71 @@ def _walk(start: str, segments: list[str], tree: Tree) -> Iterable[str]:
             elif tree.is_file(path):
                 yield path
             continue
+        if segment == "**":
+            places = _tree_below(directory, tree).holding(
+                segments[index + 1], files=index + 2 == len(segments)
+            )
+            pending += [(place, index + 1) for place in reversed(places)]
+            continue
         names = filter(_matcher(segment, files=last), tree.listing(directory))
         if last:
             yield from [prefix + name for name in names]
-            continue
-        for child in [prefix + name[:-1] for name in names]:
-            # Links wait their turn, so that a directory is found under its own name if it can be.
-            add = pending.appendleft if os.path.islink(child) else pending.append
-            add((child, index if segment == "**" else index + 1))
-        if segment == "**":
-            pending.append((directory, index + 1))
+        else:
+            _enqueue(pending, [(prefix + name[:-1], index + 1) for name in names])
+
+
+def _enqueue(pending: deque[tuple[str, int]], children: Iterable[tuple[str, int]]) -> None:
+    """Links wait their turn, so that a directory is found under its own name if it can be."""
+    for child in children:
+        (pending.appendleft if os.path.islink(child[0]) else pending.append)(child)
+
+
+class _Below:
+    """The directories that `**` stands for in one place. Many globs share them, so they are walked once."""
+
+    def __init__(self, top: str, tree: Tree) -> None:
+        self._directories: list[str] = []
+        # The directories that have each name, by their places in that list.
+        self._holders: dict[str, list[int]] = defaultdict(list)
+        pending, entered = deque([(top, 0)]), set()
+        while pending:
+            directory, _ = pending.pop()
+            if (identity := _identity(directory)) not in entered:
+                entered.add(identity)
+                names, prefix = (
+                    tree.listing(directory),
+                    "" if directory == "." else os.path.join(directory, ""),
+                )
+                for name in names:
+                    self._holders[name].append(len(self._directories))
+                self._directories.append(directory)
+                _enqueue(
+                    pending, [(prefix + name[:-1], 0) for name in filter(_matcher("*", files=False), names)]
+                )
+        self._names = "\0".join(["", *self._holders, ""])
+
+    def holding(self, segment: str, *, files: bool) -> list[str]:
+        """Those of them in which this segment may match."""
+        longest = max(re.split(r"[*?]", segment), key=len)
+        if segment == ".." or not longest:
+            return self._directories
+        matches, found, end = _matcher(segment, files=files), set(), 0
+        while (place := self._names.find(longest, end)) >= 0:
+            end = self._names.index("\0", place)
+            if matches(name := self._names[self._names.rindex("\0", 0, place) + 1 : end]):
+                found.update(self._holders[name])
+        return [self._directories[place] for place in sorted(found)]
+
+
+def _tree_below(directory: str, tree: Tree) -> _Below:
+    known = _BELOW.setdefault(tree, {})
+    if directory not in known:
+        known[directory] = _Below(directory, tree)
+    return known[directory]
+
+
+# A tree lists each directory only once, so what is found below one stays true for as long as the tree lives.
+_BELOW: WeakKeyDictionary[Tree, dict[str, _Below]] = WeakKeyDictionary()
 
 
 def _identity(directory: str) -> object:

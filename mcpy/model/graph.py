@@ -42,6 +42,7 @@ class ReuseTerms(NamedTuple):
     precision: str
     positional: Words
     keep: Words
+    plain_pragmas: str
 
 
 class InterfaceTerms(NamedTuple):

@@ -56,6 +56,8 @@ class Reuse(NamedTuple):
     # Words with which the compile leaves the same text as `OBJECT.*.ii`, and so needs no passes. All else
     # that it leaves as `OBJECT.*` is deleted, unless that ends in `.o`, `.d` or `.json`.
     keep: Sequence[str] = ()
+    # Matches the start of each pragma that is known to define no macro, and to make no comment count.
+    plain_pragmas: str = ""
 
 
 class Modules(NamedTuple):

@@ -240,4 +240,4 @@ def _reuse_terms(reuse: Reuse) -> ReuseTerms:
     uncounted, positional, keep = (
         tuple(map(str, each)) for each in (reuse.uncounted, reuse.positional, reuse.keep)
     )
-    return ReuseTerms(passes, uncounted, str(reuse.precision), positional, keep)
+    return ReuseTerms(passes, uncounted, str(reuse.precision), positional, keep, str(reuse.plain_pragmas))

@@ -20,6 +20,7 @@ from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter
 from mcpy.model.graph import Action
 from mcpy.platform import lifeline, processes, surroundings
+from mcpy.run import headers
 
 
 class Examination(NamedTuple):
@@ -57,7 +58,8 @@ def examine(
             # The real directory differs from run to run.
             key = [[*map(list, each.commands(Path("/")))], each.action.words, each.action.command.env]
             place = f"{build.state}/{verb}/{records.digest([each.action.key, each.source])[:16]}"
-            if not ((entry := cache.load(place, key)) and entry.holds()):
+            entry = cache.load(place, key)
+            if not (entry and entry.holds() and headers.Sought(**entry.value).holds(each.action.words)):
                 (scratch := Path(top, str(number))).mkdir()
                 own = Reads()
                 own.seen.update(reads.seen)
@@ -95,12 +97,12 @@ def _run(
         if done.returncode:
             return Finding(examination.source, False, output)
     listed = [depfiles.parse(os.fsdecode(path.read_bytes()), os.path.isfile) for path in scratch.glob("*.d")]
-    files = {layout.shorten(path) for paths in (action.inputs, *listed) for path in paths}
-    for path in files:
+    files, search = {layout.normalized(path) for paths in listed for path in paths}, action.command.search
+    # A linter is given absolute paths, and the search directories may be spelled either way.
+    files.update([layout.shorten(path) for path in files if ".." not in path])
+    files.update(headers.Twins().among(files, [path for path in files if not os.path.isabs(path)], search))
+    for path in (*files, *action.inputs):
         reads.watch_since(path, began)
-    # A new header in one of these could hide another.
-    for directory in {*action.command.search, *(os.path.dirname(path) for path in files if path[0] != "/")}:
-        reads.listing(directory or ".")
     if listed:
-        cache.save(*record, None, reads.seen)
+        cache.save(*record, vars(headers.Sought.of(files, search, action.words, began)), reads.seen)
     return Finding(examination.source, True, output)

@@ -2,8 +2,9 @@
 
 import os
 import sys
+import time
 
-from mcpy.base import layout
+from mcpy.base import layout, records
 from mcpy.base.errors import Error, suggest
 
 NAMES = ("ccache", "sccache", "none")
@@ -52,3 +53,22 @@ def _configured(path: str) -> str | None:
     for key in config.keys() - {"launcher"}:
         raise Error("launcher-invalid", f"there is no key `{key}`", at=path, help=suggest(key, ["launcher"]))
     return str(config["launcher"]) if config else None
+
+
+def keys_dir() -> str:
+    """Where the memos of launchers' keys are kept, for all checkouts."""
+    return os.path.join(layout.home(), "keys")
+
+
+def note_cleaning() -> None:
+    """After `mcpy clean`, this project trusts no memo from before."""
+    if os.path.isdir(keys_dir()) and os.access(keys_dir(), os.W_OK):
+        records.save(_cleaning_note(), time.time_ns())
+
+
+def last_cleaned() -> int:
+    return int((os.path.isfile(_cleaning_note()) and records.load(_cleaning_note())) or 0)
+
+
+def _cleaning_note() -> str:
+    return f"{keys_dir()}/cleaned-{records.name_for(os.getcwd())}"

@@ -32,7 +32,8 @@ def run_ninja(
 ) -> tuple[int, Error | None]:
     """Returns how many commands ran, and what went wrong if anything did."""
     options = task.options
-    command = [ninja.program(), "-f", file]
+    # `run.discovery` reads the depfiles too.
+    command = [ninja.program(), "-f", file, "-d", "keepdepfile"]
     if jobs := options.jobs or schedule.local_jobs + schedule.remote_jobs:
         command += ["-j", str(jobs)]
     if options.keep_going:

@@ -87,7 +87,9 @@ def _decide_and_delete(
 ) -> Ledger:
     before = graph if storing.plan_is_unchanged(build, ledger) else store.load(build.snapshot, like=graph)
     directories = _directories_now(ledger, changes)
-    decision = decide(ledger, changes, directories, before, graph, deps)
+    words = (word for run in graph.alike if run[0].command.rule for word in run[0].command.words)
+    spelled = headers.spelled_by(ledger.included, words)
+    decision = decide(ledger, changes, directories, before, graph, deps, spelled)
     ownership.remove(build, decision.obsolete, keep=graph.written)
     ownership.remove(build, decision.stale)
     new = dict(zip(decision.unstamped, stamps(decision.unstamped), strict=True))
@@ -101,7 +103,7 @@ def _directories_now(ledger: Ledger, changes: Changes) -> Survey:
     if not changes.directories:
         return ledger.directories
     unchanged = {path: ledger.directories[path] for path in ledger.directories.keys() - changes.directories}
-    return headers.survey(Lookups(ledger.search, set(ledger.included), ledger.has_includes), unchanged)
+    return headers.survey(Lookups(ledger.search, set(ledger.included), ledger.asked), unchanged)
 
 
 def _make_room(build: BuildDir, graph: Graph, ledger: Ledger) -> None:

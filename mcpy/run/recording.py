@@ -11,7 +11,7 @@ from mcpy.base.layout import BuildDir
 from mcpy.base.reads import ABSENT, UNKNOWN, differing, stamp, stamp_if_older
 from mcpy.decide import progress
 from mcpy.decide.ledger import Ledger, empty_ledger
-from mcpy.decide.shadowing import Lookups
+from mcpy.decide.shadowing import EMBEDS, Lookups
 from mcpy.graph import store
 from mcpy.model.graph import Action, Graph
 from mcpy.run import digests, discovery, headers, logs, storing
@@ -52,9 +52,14 @@ def record(
     kept = {key for key, entry in journal.read(build.journal).items() if entry.outcome == journal.KEPT}
 
     ledger = ledger.replace(outputs=_stamp_outputs(build, ledger.outputs, finished, failed=failed))
+    finder = discovery.Discovery(ledger.outputs)
+    listed = {key: finder.listed(action) for key, action in ran.items()}
     if os.path.exists(build.ninja_deps):
-        ledger = _add_included(build, graph, ledger, finished, failed=failed)
-    ledger = _add_discovered(build, ledger, {key: each for key, each in ran.items() if key not in kept})
+        ledger = _add_included(build, graph, ledger, finished, listed.values(), failed=failed)
+    embedding = {path for path, names in ledger.asked.items() if EMBEDS in names}
+    read = {key: finder.read_by(action, listed[key], embedding) for key, action in ran.items()}
+    read.update({key: sorted({*read[key], *ledger.discovered.get(key, ())}) for key in kept & read.keys()})
+    ledger = _add_discovered(build, ledger, read, [each for each in ran.values() if each.command.rule])
     if not failed and any(path.startswith(build.foreign) for path in finished):
         ledger = _restamp_foreign(build, ledger)
     pending = progress.left_after(ledger.pending, graph, finished, () if failed else goals)
@@ -73,9 +78,8 @@ def record(
     idle = {action.inputs[0] for run in graph.alike if run[0].command.rule for action in run}
     digests.renew(build, ledger.sources, idle.difference(*(action.inputs for action in ran.values())))
     storing.save(build, ledger)
-    for action in ran.values():
-        if action.also_read:
-            records.remove(action.fill(action.also_read))
+    for path in (path for action in ran.values() for path in discovery.lists_of(action)):
+        records.remove(path)
     return Recorded(ledger, ran)
 
 
@@ -94,7 +98,13 @@ def _stamp_outputs(
 
 
 def _add_included(
-    build: BuildDir, graph: Graph, ledger: Ledger, remade: Collection[str], *, failed: bool
+    build: BuildDir,
+    graph: Graph,
+    ledger: Ledger,
+    remade: Collection[str],
+    listed: Collection[discovery.Listed],
+    *,
+    failed: bool,
 ) -> Ledger:
     """Take in the files that depfiles have named, and watch the directories where they could be shadowed."""
     # ninja adds to its log, so only the end is new. Now and then it replaces the file, and after a
@@ -102,28 +112,34 @@ def _add_included(
     (inode, size), log = ledger.deps_read, os.stat(build.ninja_deps)
     start = size if inode == log.st_ino and size <= log.st_size and not failed else 0
     known = set(ledger.included)
-    listed = logs.Deps(build.ninja_deps, start).paths
-    new = [path for path in listed if path not in known and not build.is_private(path)]
-    unstamped = [path for path in new if path not in ledger.sources and path not in ledger.outputs]
+    named = {*logs.Deps(build.ninja_deps, start).paths, *(path for each in listed for path in each.misread)}
+    new = [path for path in sorted(named - known) if not build.is_private(path)]
+    stamps = {
+        path: _stamp_read(build, path, ledger.running_since)
+        for path in new
+        if path not in ledger.sources and path not in ledger.outputs
+    }
+    # What a command read and is gone has changed since. A name that only ninja made up never was a file.
+    absent = {path for path, mark in stamps.items() if mark == UNKNOWN and not os.path.lexists(path)}
+    absent.update(path for path, mark in ledger.sources.items() if mark == ABSENT)
+    really_read = {path for each in listed for path in absent & each.files}
+    stamps.update({path: UNKNOWN if path in really_read else ABSENT for path in absent})
 
-    to_scan = {*new, *known.intersection([*remade, *ledger.edited])}
-    has_includes = {path: names for path, names in ledger.has_includes.items() if path not in to_scan}
-    has_includes.update(headers.has_includes(to_scan))
+    to_scan = {*new, *known.intersection([*remade, *ledger.edited]), headers.COMMANDS}
+    asked = {path: names for path, names in ledger.asked.items() if path not in to_scan}
+    asked |= headers.asked_by(to_scan - {headers.COMMANDS})
+    asked |= headers.asked_by_commands(
+        {w for run in graph.alike if run[0].command.rule for w in run[0].command.words}
+    )
     searches = {run[0].command.search for run in graph.alike}
     search = sorted({directory for each in searches for directory in each})
     included, directories = ledger.included + new, ledger.directories
-    if new or has_includes != ledger.has_includes or search != ledger.search:
-        directories = headers.survey(
-            Lookups(search, set(included), has_includes), directories, ledger.running_since
-        )
+    if new or asked != ledger.asked or search != ledger.search:
+        directories = headers.survey(Lookups(search, set(included), asked), directories, ledger.running_since)
     return ledger.replace(
-        sources={
-            **ledger.sources,
-            **{path: _stamp_read(build, path, ledger.running_since) for path in unstamped},
-            **dict.fromkeys(_misread(build, ledger, remade), UNKNOWN),
-        },
+        sources={**ledger.sources, **stamps},
         included=included,
-        has_includes=has_includes,
+        asked=asked,
         search=search,
         directories=directories,
         edited=[],
@@ -131,21 +147,13 @@ def _add_included(
     )
 
 
-def _misread(build: BuildDir, ledger: Ledger, remade: Collection[str]) -> list[str]:
-    """Names that depfiles have just listed again, although no file has them. See `decide`."""
-    absent = {path for path, mark in ledger.sources.items() if mark == ABSENT}
-    readers = logs.Deps(build.ninja_deps).readers(absent) if absent else ()
-    return [path for key, paths in readers if key in remade for path in paths]
-
-
-def _add_discovered(build: BuildDir, ledger: Ledger, ran: Mapping[str, Action]) -> Ledger:
-    """Take in what else the actions that `ran` have read, and what they wrote unasked."""
-    read = {key: discovery.read_by(action, ledger.outputs) for key, action in ran.items()}
-    written = discovery.by_products(
-        (each for each in ran.values() if each.command.rule), ledger.running_since
-    )
+def _add_discovered(
+    build: BuildDir, ledger: Ledger, read: Mapping[str, list[str]], compiles: Sequence[Action]
+) -> Ledger:
+    """Take in what else each action has `read`, and what the `compiles` wrote unasked."""
+    written = discovery.by_products(compiles, ledger.running_since)
     new = {path for paths in read.values() for path in paths if path not in ledger.sources}
-    found = {key: read[key] + written.get(key, []) for key in ran}
+    found = {key: read[key] + written.get(key, []) for key in read}
     return ledger.replace(
         discovered={key: paths for key, paths in {**ledger.discovered, **found}.items() if paths},
         sources={

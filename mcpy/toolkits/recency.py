@@ -24,13 +24,13 @@ async def most_recent(
     locked: Sequence[RepoDataRecord],
 ) -> list[RepoDataRecord]:
     """`solve` takes further constraints. `allowed` are the builds that the requirements themselves admit."""
-    ages, pins = _ages(allowed), {record.name.normalized: record.version for record in locked}
+    ages, pins = _ages(allowed), {(record.name.normalized, str(record.version)) for record in locked}
     # The names that no floor can move. A pin is no reason to move anything.
     stuck: set[str] = set()
     answer = await solve([])
     while True:
         chosen = {r.name.normalized: r.version for r in answer if r.name.normalized in ages}
-        free = [name for name in sorted(chosen.keys() - stuck) if pins.get(name) != chosen[name]]
+        free = [name for name in sorted(chosen.keys() - stuck) if (name, str(chosen[name])) not in pins]
         oldest = max(free, key=lambda name: ages[name][chosen[name]], default=None)
         if oldest is None or (limit := ages[oldest][chosen[oldest]])[0] < _RECENT:
             return answer

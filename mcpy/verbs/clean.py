@@ -13,11 +13,13 @@ from mcpy.graph import store
 from mcpy.manifest import roots
 from mcpy.platform import locks
 from mcpy.resolve.members import load_project
+from mcpy.run import launcher_choice
 from mcpy.run.lock import BuildLock
 
 
 def clean(start: str, members: Collection[str], reporter: Reporter) -> Result:
     with roots.in_project(start):
+        launcher_choice.note_cleaning()
         if members:
             return _clean_members(members, reporter)
         # The builds' own locks are among what goes, so two cleans take turns by a lock on the root.

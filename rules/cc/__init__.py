@@ -91,6 +91,7 @@ class Cc(Pack):
         self.ar_flags = ["--plugin", *plugins] if chosen else []
         self.target = ctx.target
         self.chosen_linkers: dict[tuple[str, ...], linkers.Linker] = {}
+        self.searches: dict[tuple[str, tuple[str, ...]], tuple[str, ...]] = {}
         self.module_libraries: dict[object, modules.Library] = {}
         # A pinned compiler's C++ library may be newer than the system's.
         self.run_paths = [str(ctx.toolkit / name) for name in ("lib64", "lib") if ctx.toolkit]
@@ -142,6 +143,7 @@ class Cc(Pack):
         words += ["-fPIC"] if unit.pic else []
         words += [*gnu.defines(unit), *gnu.includes(unit), *gnu.visibility(unit), *gnu.renaming(unit)]
         words += [*settings.host_flags, *(settings.cxxflags if is_cxx else settings.cflags), *compiler.flags]
+        compiler = self._with_search(ctx, compiler, "c++" if is_cxx else "c", words)
         is_assembly, is_gcc = unit.extension in _ASSEMBLY, compiler.tool.family == "gcc"
         is_interface = unit.extension in modules.EXTENSIONS  # Nothing may come before a module's declaration.
         alone = [] if is_assembly or is_interface else gnu.forced(replace(unit, joined=()))
@@ -182,6 +184,14 @@ class Cc(Pack):
             also_read=also_read,
             reuse=reuse,
         )
+
+    def _with_search(self, ctx: Context, compiler: Compiler, language: str, words: Sequence[str]) -> Compiler:
+        """The compiler, with the directories that it searches under these flags."""
+        if not (moving := compilers.moving_search(flags.expanded(ctx, words))):
+            return compiler
+        if (language, moving) not in self.searches:
+            self.searches[language, moving] = compilers.searched_with(ctx, compiler.tool, language, moving)
+        return compiler._replace(tool=replace(compiler.tool, search=self.searches[language, moving]))
 
     def _modules(self, ctx: Context, unit: Unit, words: Sequence[str]) -> Modules | None:
         """None for a source in an older standard, which can use only the headers of its dependencies."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,33 @@ from . import linkers
 _PATH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
 VARIABLES = (*_PATH_VARIABLES, "GCC_EXEC_PREFIX", "SOURCE_DATE_EPOCH", "CCC_OVERRIDE_OPTIONS", "LD_RUN_PATH")
 _INSTALLATION = re.compile(r"^(?:COMPILER_PATH|LIBRARY_PATH|COLLECT_LTO_WRAPPER)=.*$", re.MULTILINE)
+_MOVES_SEARCH = re.compile(
+    r"-(i(?!nclude|macros|system(?!-)|quote|dirafter)|cxx-isystem|stdlib|B|Wp,-(?![DUM])|Xpreprocessor|Xclang|target"
+    r"|-?specs|-(sysroot|gcc-|target|config|include-(prefix|with|directory)))"
+)
+_WITH_VALUE = (
+    *(
+        "-iprefix",
+        "-iwithprefix",
+        "-iwithprefixbefore",
+        "-isysroot",
+        "-iwithsysroot",
+        "-imultilib",
+        "-isystem-after",
+    ),
+    *(
+        "-cxx-isystem",
+        "-B",
+        "-Xpreprocessor",
+        "-Xclang",
+        "-target",
+        "-specs",
+        "--specs",
+        "--sysroot",
+        "--config",
+    ),
+    *("--include-directory", "--include-directory-after", "--include-prefix", "--include-with-prefix"),
+)
 _VERSION_MACROS = {
     "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
     "gcc": ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
@@ -60,16 +88,13 @@ def find(
 
     # A change to a program that the driver runs, such as cc1plus, must rebuild too.
     behind = re.findall(r'^(?:COLLECT_GCC=| "?)([^"\n]+?)"?(?:$| -E | -cc1 )', answer.stderr, re.MULTILINE)
-    searched = answer.stderr.partition("search starts here:")[2].partition("End of search list")[0]
-    places = re.findall(r"^ (.+)$", searched, re.MULTILINE)
-    places += re.findall(r'^ignoring nonexistent directory "(.+)"$', answer.stderr, re.MULTILINE)
     # gcc and g++ of one installation share an assembler, a linker and libraries, so only one is asked.
     installation = (*_INSTALLATION.findall(answer.stderr), *tool.args)
     if family != "gcc" or installation not in known:
         known[installation] = _binutils(ctx, tool)
     binutils = known[installation]
     files = (*tool.files, *_files(ctx, behind), *binutils.assembler)
-    search = tuple({spell(place): 0 for place in places for spell in (os.path.normpath, os.path.realpath)})
+    search = _search_in(answer.stderr)
     plugins = (os.path.normpath(f"{path}/../liblto_plugin.so") for path in behind if "/cc1" in path)
     return Compiler(
         tool=replace(tool, files=tuple(dict.fromkeys(files)), family=family, version=version, search=search),
@@ -79,6 +104,26 @@ def find(
         glibc=".".join(macros[name] for name in ("__GLIBC__", "__GLIBC_MINOR__") if name in macros),
         plugin=next(filter(ctx.exists, plugins), ""),
     )
+
+
+def moving_search(words: Sequence[str]) -> tuple[str, ...]:
+    """Those of these flags, with their values, that change the search for headers in a way of their own."""
+    moving = [bool(_MOVES_SEARCH.match(word)) for word in words]
+    takes_value = [is_moving and word in _WITH_VALUE for word, is_moving in zip(words, moving, strict=True)]
+    return tuple(word for n, word in enumerate(words) if moving[n] or (n and takes_value[n - 1]))
+
+
+def searched_with(ctx: Probe, tool: Tool, language: str, words: Sequence[str]) -> tuple[str, ...]:
+    """Where the compiler says that it looks for headers, given these flags."""
+    answer = ctx.run([tool, *words, "-x", language, "-E", "-v", os.devnull], env=dict(tool.env), check=False)
+    return tuple(dict.fromkeys([*tool.search, *_search_in(answer.stderr)]))
+
+
+def _search_in(said: str) -> tuple[str, ...]:
+    searched = said.partition("search starts here:")[2].partition("End of search list")[0]
+    places = re.findall(r"^ (.+)$", searched, re.MULTILINE)
+    places += re.findall(r'^ignoring nonexistent directory "(.+)"$', said, re.MULTILINE)
+    return tuple({spell(place): 0 for place in places for spell in (os.path.normpath, os.path.realpath)})
 
 
 def _binutils(ctx: Probe, tool: Tool) -> Binutils:

@@ -1,18 +1,34 @@
 """Reading a user's flags as gcc and clang do, for what they imply and no tool reports."""
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from mcpy.api import Context, Probe, Unit, Word
 
-_SEARCH = ("-I", "-iquote", "-isystem", "-idirafter", "--include-directory=")
+_SEARCH = ("-I", "-iquote", "-isystem", "-idirafter", "--include-directory=", "--embed-dir=")
 # Each is followed by a file that the driver or the compiler reads, and leaves out of the depfile.
-_READS = (
-    *("-specs", "--specs", "--config", "-fplugin=", "-fpass-plugin=", "-include-pch", "-fmodule-file="),
-    *("-fprofile-use=", "-fprofile-instr-use=", "-fprofile-sample-use=", "-fauto-profile="),
-    *("-fprofile-list=", "-fsanitize-ignorelist=", "-fsanitize-blacklist=", "-fmodule-mapper="),
+_READS = ("-specs", "--specs", "--config", "-include-pch", "-fmodule-file=")
+# Any other flag whose value is a file is taken to read it, unless it is known to write it or only to name it.
+_READS_NOTHING = (
+    *(
+        "-D",
+        "-U",
+        "-I",
+        "-L",
+        "-Wl,",
+        "-Wa,--MD,",
+        "-Wa,-a",
+        "-Map",
+        "--Map",
+        "--dependency-file",
+        "--out-implib",
+    ),
+    *("-fopt-info", "-fdump", "-ftime-trace", "-foptimization-record-file", "-fproc-stat", "-fdiagnostics"),
+    *("-fprofile-generate", "-fprofile-instr-generate", "-fprofile-note", "-fmodule-output", "-fdeps"),
+    *("-frandom-seed", "-ffile-prefix-map", "-fmacro-prefix-map", "-fdebug-prefix-map", "-std=", "-cuid="),
 )
 # These would move the depfile, or leave system headers out of it.
 _DEPFILE = ("-MD", "-MMD", "-MP", "--write-dependencies", "--write-user-dependencies")
@@ -53,14 +69,22 @@ def text_of(ctx: Probe, path: str) -> str:
 
 def searched(words: Sequence[str]) -> list[str]:
     """The directories that they add to the search for headers."""
-    return values(words, *_SEARCH)
+    # A forced header is first looked for in the working directory.
+    forced = (name for name in values(words, "-include", "-imacros") if not os.path.isabs(name))
+    return [*values(words, *_SEARCH), *(["."] if not all(map(os.path.exists, forced)) else [])]
 
 
 def files_read(ctx: Context, words: Sequence[str]) -> list[str]:
-    """The files that they name, and that no depfile lists: specs, plugins and profiles."""
+    """The files that they name, and that no depfile lists, such as specs, plugins and profiles."""
     # A module's file may follow its name and `=`.
     names = [name for value in values(words, *_READS) for name in (value, value.partition("=")[2]) if name]
-    names = [name for name in names if Unit.object not in name]
+    others = (
+        word for word in words if word[:1] == "-" and "=" in word and not word.startswith(_READS_NOTHING)
+    )
+    names += [
+        name for word in others for name in (word.partition("=")[2], *re.split("[=,]", word)[1:]) if name
+    ]
+    names = [name for name in dict.fromkeys(names) if "\0" not in name]
     # For a directory of profiles, gcc looks for one named after each object, and clang for a default one.
     directories = [os.path.abspath(name) for name in values(words, "-fprofile-use=")]
     profiles = [str(path) for each in directories for path in ctx.glob("**/*.{gcda,profdata}", each)]

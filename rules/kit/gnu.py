@@ -130,6 +130,7 @@ def reuse(
         uncounted=[*written, *includes(unit), unit.object, unit.depfile],
         precision=counts,
         positional=precision.POSITIONAL_IN_CLANG if is_clang else precision.POSITIONAL,
+        plain_pragmas=precision.PLAIN_PRAGMAS,
     )
 
 

@@ -6,15 +6,31 @@ from typing import Literal
 
 Precision = Literal["tokens", "positions", "text"]
 
-# With these, the object holds its own path or the command, or the compiler reads or writes more than it says.
-_OPAQUE = re.compile(
-    r"-g(3|gdb3|split|record-command|embed|modules)|-f(debug-macro|record-|profile|auto-profile|test-coverage"
-    r"|coverage|plugin|pass-plugin|dump|stack-usage|callgraph|opt-info|save-opt|time-|analyzer|module|pch"
-    r"|embed-|directives-only|preprocessed|compare-debug|openmp-targets)|-Wimplicit-fallthrough=1|-Wp,"
-)
+# Flags are trusted only if they are listed here. With another, the object may hold its own path or the
+# command, or the compiler may read or write more than it says.
+_FEATURES = """
+    PIC pic PIE pie visibility.* exceptions rtti openmp(-simd)? openmp=.* openacc lto(=.*)? fat-lto-objects
+    permissive sanitize=.* sanitize-(recover|trap|address|undefined|memory).*
+    stack-(protector.*|clash-protection) cf-protection.*
+    (omit-frame-pointer|common|wrapv|trapv|builtin|plt|asm|ident|pack-struct.*|short-.*|(un)?signed-.*|char8_t)
+    (function|data)-sections (asynchronous-)?unwind-tables non-call-exceptions threadsafe-statics tls-model=.*
+    (fast|finite|associative|reciprocal|rounding|trapping|unsafe)-math.* math-errno fp-(contract|model).*
+    cx-.* excess-precision=.* single-precision-constant denormal-fp-math.* signaling-nans strict-.*
+    semantic-interposition
+    (inline|unroll|peel|unswitch|align|tree|ipa|loop|split|schedule|reorder|devirtualize|merge|gcse)(-.*|=.*)?
+    (slp-)?vectorize vect-.* graphite.* prefetch-loop-arrays predictive-commoning expensive-optimizations
+    (file|macro|debug)-prefix-map=.* random-seed=.* diagnostics-(color|show).* color-diagnostics
+    message-length=.*
+    (max-errors|error-limit|template-.*|constexpr-.*|bracket-depth|abi-version|(input|exec)-charset)=.*
+    coroutines concepts.* (ms|gnu)-extensions declspec gnu89-inline
+    (sized|aligned)-(deallocation|allocation|new).* freestanding hosted trivial-auto-var-init=.* use-ld=.*
+    sycl.* intelfpga gpu-.* cuda-.* hip-.* offload-.* no-.*
+"""
 _HARMLESS = re.compile(
-    r"-[OWfmDUIlL].*|-(w|pipe|pthread|ansi|pedantic(-errors)?|nostdinc(\+\+)?|g0|Qunused-arguments|Xarch_(host|device))"
-    r"|-(std|stdlib|march|cuid)=.*|-(x|include|imacros|isystem|iquote|idirafter|isysroot|target|B).*|[^-@].*"
+    rf"-f({'|'.join(_FEATURES.split())})"
+    r"|-[ODUIlL].*|-W(?![ap],|implicit-fallthrough=1).*|-Wa,(--MD,.*|--noexecstack)|-Wp,-[DU][^,]*|-m(?!llvm).*"
+    r"|-(w|pipe|pthread|ansi|pedantic(-errors)?|nostdinc(\+\+)?|g0|Qunused-arguments|Xarch_(host|device))"
+    r"|-(std|stdlib|cuid)=.*|-(x|include|imacros|isystem|iquote|idirafter|isysroot|target|B).*|[^-@].*"
     r"|--(sysroot|target|param|offload-arch|cuda-path|cuda-include-ptx|no-cuda-include-ptx|rocm-path|hip-path|hip-version"
     r"|gcc-toolchain|gcc-install-dir|rocm-device-lib-path)(=.*)?|-no-intel-lib.*",
     re.DOTALL,
@@ -36,11 +52,20 @@ POSITIONAL_IN_CLANG = (
     "__builtin_dump_struct",
 )
 
+# gcc's `target` and `optimize` are not among these: they define macros, but not when it only preprocesses.
+PLAIN_PRAGMAS = (
+    r"(once|pack|weak|message|omp|acc|STDC|(no)?unroll|ivdep|(end)?region|mark|warning|(push|pop)_macro"
+    r"|redefine_extname|nv_\w+|diag_\w+|hd_warning_disable|OPENCL"
+    r"|(GCC|clang) +(visibility|system_header|poison|warning|unroll|ivdep|novector|loop|fp|attribute"
+    r"|deprecated|force_cuda_host_device"
+    r"|diagnostic +(push|pop|ignored|\w+ +\"-W(?!documentation|everything|implicit-fall))))"
+)
+
 
 def of(words: Sequence[str], *, is_clang: bool) -> Precision | None:
     """None if it cannot be told, as with a flag that is unknown here."""
     debug = [word for word in words if _DEBUG.fullmatch(word)]
-    if any(_OPAQUE.match(word) or not (_HARMLESS.fullmatch(word) or word in debug) for word in words):
+    if not all(_HARMLESS.fullmatch(word) or word in debug for word in words):
         return None
     if is_clang and any(word.startswith(_BITCODE) for word in words):
         return None

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 
-from mcpy.base import layout, records
+from mcpy.base import records
 from mcpy.base.errors import Diagnostic, diagnostic
 from mcpy.base.reporting import Reporter
 from mcpy.graph.ninja import Schedule
 from mcpy.model.graph import Action
 from mcpy.platform import processes
+from mcpy.run import launcher_choice
 from mcpy.run.launch.launchers import LAUNCHERS
 from mcpy.run.launcher_choice import COUNTS
 from mcpy.run.task import Task
@@ -57,7 +57,8 @@ class Session:
             # Other compiles start from the far end, to leave the costly ones theirs.
             slots=slots[::-1],
             costly_slots=slots[: schedule.costly_jobs],
-            cache=os.path.join(layout.home(), "keys"),
+            cache=launcher_choice.keys_dir(),
+            cleaned=launcher_choice.last_cleaned(),
         )
         self.launching = vars(launching)
         records.remove(self._bypassed)

@@ -6,17 +6,17 @@ last few are kept in the user's store. They serve any checkout that has the same
 
 import contextlib
 import os
+import time
 
 from mcpy.base import cache, depfiles, records
-from mcpy.base.layout import BuildDir
+from mcpy.base.layout import BuildDir, normalized
 from mcpy.base.reads import Reads, stamp
 from mcpy.base.values import Plain, Value
-from mcpy.decide.ledger import Survey
-from mcpy.decide.shadowing import Lookups, difference
+from mcpy.decide.shadowing import EMBEDS
 from mcpy.run import headers
-from mcpy.run.wrapper import reading, spawning
+from mcpy.run.wrapper import objects, reading, spawning
 from mcpy.run.wrapper.objects import content_of
-from mcpy.run.wrapper.orders import Job, Launching
+from mcpy.run.wrapper.orders import EMBEDDED, Job, Launching
 from mcpy.run.wrapper.reading import Reading
 
 _MOST_MEMOS = 8
@@ -26,17 +26,17 @@ class Memo(Value):
     key: str
     # The fields of the `Reading`, if that depends on the files alone.
     reading: dict[str, Plain] | None
-    # The files that were read, each with its `_mark`; and what `decide.shadowing` needs to know of them.
+    # The files that were read, each with its `_mark`; and the fields of what was `Sought`.
     marks: dict[str, object]
-    has_includes: dict[str, list[str]]
-    directories: Survey
+    sought: dict[str, Plain]
+    made: int
 
 
 def key_and_reading(job: Job, launching: Launching, build: BuildDir) -> tuple[str | None, Reading | None]:
     """Either is None if there can be none."""
     compile = job.compile
     # No launcher looks at what an assembler reads.
-    if reading.names_embedded(records.read(job.source) or b""):
+    if _may_embed(records.read(job.source) or b""):
         return None, None
     tools = [[value for _, value in compile.env], [_tool_digest(path, launching) for path in compile.inputs]]
     if not compile.headers:
@@ -46,7 +46,7 @@ def key_and_reading(job: Job, launching: Launching, build: BuildDir) -> tuple[st
     is_placed = not compile.reuse or compile.reuse["precision"] != "tokens"
     question = [compile.words, job.source, tools, compile.search, is_placed and os.getcwd()]
     place = f"{launching.cache}/{records.digest(question)[:24]}"
-    memos = [Memo(**fields) for fields in _load(place)]
+    memos = [Memo(**fields) for fields in _load(place) if fields["made"] > launching.cleaned]
     memo = next((each for each in memos if _holds(each, job)), None)
     read = Reading(**memo.reading) if memo and memo.reading else None
     if compile.reuse and not read:
@@ -70,47 +70,48 @@ def _load(place: str) -> list[Plain]:
 
 
 def _holds(memo: Memo, job: Job) -> bool:
-    if not all(_mark(path) == mark for path, mark in memo.marks.items()):
-        return False
-    lookups, before = Lookups(job.compile.search, memo.marks, memo.has_includes), memo.directories
-    now = headers.survey(lookups, {path: seen for path, seen in before.items() if stamp(path) == seen[0]})
-    return not lookups.affected(difference(now, before), difference(before, now))
+    is_unchanged = all(_mark(path) == mark for path, mark in memo.marks.items())
+    return is_unchanged and headers.Sought(**memo.sought).holds(job.compile.words)
 
 
 def _new_memo(job: Job, tools: object, read: Reading | None) -> Memo | None:
-    files = read.files if read else _listed(job)
-    if not files:
+    listed, words, search = _listed(job, read), job.compile.words, job.compile.search
+    if not listed:
         return None
-    tested = headers.has_includes(files)
-    present = [
-        header
-        for path, names in tested.items()
-        for name in names
-        for directory in (os.path.dirname(path), *job.compile.search)
-        if os.path.exists(header := os.path.join(directory, name))
-    ]
-    # A launcher leaves the defines out of its key, and would not see those that only a pragma uses.
-    defines = read.macros if read else job.compile.words[1:]
+    own = [path for path in listed if not os.path.isabs(path)]
+    files = sorted({*listed, *headers.Twins().among(listed, own, search)})
+    sought = headers.Sought.of(files, search, words, job.began)
+    if not read and any(EMBEDS in names for names in sought.asked.values()):
+        return None
+    # A launcher goes by the files that it has seen read, and would miss a header that is only tested for. It
+    # also leaves the defines out of its key, and would miss those that only a pragma uses.
+    unlisted = read.tokens if read else [sought.answers(words), words[1:]]
     return Memo(
-        key=records.digest([tools, files, [*map(content_of, files)], present, defines]),
+        key=records.digest([tools, files, [*map(content_of, files)], unlisted]),
         reading=vars(read) if read and not read.volatile else None,
         # The project's files come first: a memo that does not hold is then told at once.
         marks={path: _mark(path) for path in sorted(files, key=os.path.isabs)},
-        has_includes=tested,
-        directories=headers.survey(Lookups(job.compile.search, set(files), tested), {}, job.began),
+        sought=vars(sought),
+        made=time.time_ns(),
     )
 
 
-def _listed(job: Job) -> list[str]:
-    """The files that it reads, by the pack's command for that. None of them if no launcher may be used."""
+def _listed(job: Job, read: Reading | None) -> set[str]:
+    """The files that it reads: as the passes have shown, or else by the pack's command for that."""
+    if read:
+        return {*read.files, *objects.unseen(job, read)}
+    if os.path.exists(job.object + EMBEDDED):
+        return set()
     rules = f"{job.scratch}/headers"
     done = spawning.run(
         [*map(job.fill, job.compile.headers), job.source], os.environ, rules, errors=os.devnull
     )
-    files = [os.path.normpath(name) for name in depfiles.parse(os.fsdecode(done.said))]
-    if done.status or not all(map(os.path.isfile, files)):
-        return []
-    return [] if any(reading.names_embedded(records.read(path) or b"") for path in files) else files
+    files = set(map(normalized, depfiles.parse(os.fsdecode(done.said))))
+    return files if not done.status and all(map(os.path.isfile, files)) else set()
+
+
+def _may_embed(source: bytes) -> bool:
+    return headers.has_assembler_read(source) or b"INCBIN" in source
 
 
 def _mark(path: str) -> object:

@@ -13,29 +13,31 @@ _PRAGMA = re.compile(rb"#pragma (.*)")
 _NAME = re.compile(rb"\w+")
 
 
-def without_idle(text: bytes) -> tuple[bytes, list[bytes]]:
-    """The text without the definitions that no pragma reaches, and the others. No line of a file moves."""
+def without_idle(text: bytes) -> bytes:
+    """The text without the definitions that no pragma reaches. No line of a file moves."""
     bodies: dict[bytes, list[bytes]] = {}
     for name, body in _DEFINITION.findall(text):
         bodies.setdefault(name, []).append(body)
     if not bodies:
-        return text, []
-    reached = _reached(b" ".join(_PRAGMA.findall(text)), bodies)
+        return text
+    counted = reached(set(_NAME.findall(b" ".join(_PRAGMA.findall(text)))), bodies)
+    if any(b"##" in body for name in counted for body in bodies[name]):  # Pasting can make any name.
+        counted = set(bodies)
 
     def without_idle_lines(run: re.Match[bytes]) -> bytes:
-        return _DEFINITION.sub(lambda line: line[0] if line[1] in reached else b"", run[0])
+        return _DEFINITION.sub(lambda line: line[0] if line[1] in counted else b"", run[0])
 
     text = _PREDEFINED.sub(without_idle_lines, text)
-    text = _DEFINITION.sub(lambda line: line[0] if line[1] in reached else b"\n", text)
-    return text, [name + body for name in sorted(reached) for body in bodies[name]]
+    return _DEFINITION.sub(lambda line: line[0] if line[1] in counted else b"\n", text)
 
 
-def _reached(words: bytes, bodies: dict[bytes, list[bytes]]) -> set[bytes]:
-    """`lang.ordering` has such a walk, but importing it would slow the start of every compile."""
-    reached: set[bytes] = set()
-    while new := (bodies.keys() & _NAME.findall(words)) - reached:
-        reached |= new
-        words = b" ".join(body for name in new for body in bodies[name])
-        if b"##" in words:  # Pasting can make any name.
-            return set(bodies)
-    return reached
+def reached(words: set[bytes], bodies: dict[bytes, list[bytes]]) -> set[bytes]:
+    """The macros that these words name, and that those name in turn.
+
+    `lang.ordering` has such a walk, but importing it would slow the start of every compile.
+    """
+    found: set[bytes] = set()
+    while new := (bodies.keys() & words) - found:
+        found |= new
+        words = set(_NAME.findall(b" ".join(body for name in new for body in bodies[name])))
+    return found

@@ -5,7 +5,7 @@ import sys
 
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
-from mcpy.run.wrapper.orders import Compile, Job, Orders
+from mcpy.run.wrapper.orders import EMBEDDED, Compile, Job, Orders
 
 
 def main() -> None:
@@ -17,7 +17,8 @@ def main() -> None:
         if not job or job.command != command:  # Two commands can have one name.
             os.execvp(command[0], command)
         _empty(job.scratch)
-        records.remove(job.fill(job.compile.depfile))  # A compile that failed may have left one.
+        for left in (job.fill(job.compile.depfile), object + EMBEDDED):  # By a compile that failed.
+            records.remove(left)
         os.mkdir(job.scratch)
         try:
             status = _make(job.replace(began=os.stat(job.scratch).st_ctime_ns), orders)

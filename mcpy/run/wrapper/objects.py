@@ -3,9 +3,9 @@
 import hashlib
 import os
 
-from mcpy.base import records
-from mcpy.base.layout import BuildDir
-from mcpy.base.reads import stamp, stamps
+from mcpy.base import depfiles, records
+from mcpy.base.layout import BuildDir, normalized
+from mcpy.base.reads import stamp, stamp_if_older, stamps
 from mcpy.base.values import Value
 from mcpy.run.wrapper.orders import Job
 from mcpy.run.wrapper.reading import Reading
@@ -23,6 +23,8 @@ class Made(Value):
     reading: Reading | None
     # The project's files that the compiler's warnings named, with their digests.
     warned_of: dict[str, str]
+    # The files that the compiler's depfile listed and the preprocessor did not show, with their stamps.
+    unseen: dict[str, int]
 
 
 def recipe(job: Job) -> str:
@@ -44,7 +46,12 @@ def load(job: Job, build: BuildDir, there: BuildDir) -> Made | None:
 
 
 def save(
-    job: Job, build: BuildDir, reading: Reading | None, warned_of: dict[str, str], old: Made | None
+    job: Job,
+    build: BuildDir,
+    reading: Reading | None,
+    warned_of: dict[str, str],
+    unseen: dict[str, int],
+    old: Made | None,
 ) -> bool:
     """Record a new object. If it equals the `old` one, it takes that one's time, and so nothing is linked."""
     content = content_of(job.object)
@@ -58,6 +65,7 @@ def save(
         recipe=recipe(job),
         reading=reading,
         warned_of=warned_of,
+        unseen=unseen,
     )
     records.save(_path(job.object, build), {**vars(made), "reading": reading and vars(reading)})
     return is_same
@@ -67,6 +75,13 @@ def warned_of(said: bytes, reading: Reading | None) -> dict[str, str]:
     """Warnings quote lines and their numbers, so any change to a file that they name may change them."""
     own = [path for path in reading.files if not os.path.isabs(path)] if said and reading else []
     return {path: content_of(path) for path in own if os.fsencode(os.path.basename(path)) in said}
+
+
+def unseen(job: Job, reading: Reading | None) -> dict[str, int]:
+    """For `Made.unseen`, once the compiler has run. The recipe has the compile's inputs already."""
+    text = os.fsdecode(records.read(job.fill(job.compile.depfile)) or b"") if reading else ""
+    listed = set(map(normalized, depfiles.parse(text))).difference(reading.files if reading else ())
+    return {path: stamp_if_older(path, job.began) for path in listed.difference(job.compile.inputs)}
 
 
 def content_of(path: str) -> str:

@@ -2,6 +2,9 @@
 
 from mcpy.base.values import Plain, Value
 
+# After an object's name, this gives a file of its compile's lines that have the assembler read files.
+EMBEDDED = ".embedded"
+
 
 class Compile(Value):
     """One command, for any of its sources. Its words hold the graph's placeholders."""
@@ -42,8 +45,9 @@ class Launching(Value):
     # With a cluster, a compile that runs here must lock one of these files. Costly ones have fewer.
     slots: list[str]
     costly_slots: list[str]
-    # Where keys are cached.
+    # Where keys are cached, and when the project was last cleaned. Older keys are worked out again.
     cache: str
+    cleaned: int
 
 
 class Orders(Value):

@@ -5,9 +5,10 @@ import sys
 
 from mcpy.base import depfiles, records
 from mcpy.base.layout import BuildDir
+from mcpy.base.reads import differing
 from mcpy.run.wrapper import journal, objects, reading, spawning
 from mcpy.run.wrapper.objects import Made
-from mcpy.run.wrapper.orders import Job, Launching, Orders
+from mcpy.run.wrapper.orders import EMBEDDED, Job, Launching, Orders
 from mcpy.run.wrapper.reading import Reading
 
 
@@ -51,7 +52,9 @@ def make(job: Job, orders: Orders) -> int:
     if not done.status and os.path.isfile(job.object):
         read = reading.collect(job, terms, build) if keep else read
         read = read if read and reading.are_settled(read.files, job) else None
-        is_same = objects.save(job, build, read, objects.warned_of(done.said, read), old)
+        is_same = objects.save(
+            job, build, read, objects.warned_of(done.said, read), objects.unseen(job, read), old
+        )
     outcome = journal.SAME if is_same else journal.NEW
     journal.add(
         build.journal, job.object, journal.Entry(outcome=outcome, peak=done.peak, retried=done.retried)
@@ -74,7 +77,9 @@ def _candidates(job: Job, orders: Orders, old: Made | None) -> list[Made]:
             and (made is old or not made.warned_of)
             and all(objects.content_of(path) == content for path, content in made.warned_of.items())
             and all(map(os.path.isfile, files))
-            and reading.layout_of(files, read.precision, job, build)[0] == read.layout
+            and not differing(made.unseen)
+            and reading.layout_of(files, read.precision, job, build, every_macro=read.has_every_macro)[0]
+            == read.layout
         )
 
     found = [old, *(objects.load(job, build, BuildDir(other)) for other in orders.others)]
@@ -84,18 +89,17 @@ def _candidates(job: Job, orders: Orders, old: Made | None) -> list[Made]:
 def _reuse(job: Job, build: BuildDir, made: Made, read: Reading, old: Made | None) -> bool:
     """Leave what the compile would have left. False if that cannot be done after all."""
     depfile = job.fill(job.compile.depfile)
-    has_depfile = os.path.exists(depfile)
-    if read.volatile and not has_depfile:  # No line marker names a file that `#embed` reads.
+    passes_listed = depfiles.parse(os.fsdecode(records.read(depfile) or b""))
+    if read.volatile and not passes_listed:  # No line marker names a file that `#embed` reads.
         return False
     if made is not old:
         records.write_if_changed(job.object, records.read(made.object) or b"")
         if objects.content_of(job.object) != made.content:  # That configuration is being built just now.
             return False
         os.utime(job.object)
-        objects.save(job, build, read, {}, old)
-    if not has_depfile:
-        rule = " ".join(map(depfiles.escaped, read.files))
-        records.write_if_changed(depfile, os.fsencode(f"object: {rule}\n"))
+        objects.save(job, build, read, {}, made.unseen, old)
+    rule = " ".join(map(depfiles.escaped, dict.fromkeys([*(passes_listed or read.files), *made.unseen])))
+    records.write_if_changed(depfile, os.fsencode(f"object: {rule}\n"))
     return True
 
 
@@ -103,7 +107,7 @@ def _gather_kept(job: Job) -> None:
     """Move what the compile has left beside its object into the scratch directory."""
     directory, object = os.path.split(job.object)
     for name in os.listdir(directory):
-        if name.startswith(object + ".") and not name.endswith((".o", ".d", ".json", ".tmp")):
+        if name.startswith(object + ".") and not name.endswith((".o", ".d", ".json", ".tmp", EMBEDDED)):
             os.replace(f"{directory}/{name}", f"{job.scratch}/{name}")
 
 

@@ -19,6 +19,8 @@ SUBDIR = "linux-64" if platform.machine() == "x86_64" else "linux-aarch64"
 class Channel(http.server.ThreadingHTTPServer):
     def __init__(self, root):
         self.root, self.requests, self.records = root, [], {}
+        # The `Authorization` that every request must have.
+        self.demanded = None
         # With `holding`, a download sets `reached`, and waits for `release`.
         self.holding, self.reached, self.release = False, threading.Event(), threading.Event()
         for subdir in (SUBDIR, "noarch"):
@@ -26,10 +28,10 @@ class Channel(http.server.ThreadingHTTPServer):
             (root / "conda-forge" / subdir / "repodata.json").write_text("{}")
         super().__init__(("127.0.0.1", 0), functools.partial(_Handler, directory=root))
 
-    def publish(self, name, version, files, *, build="0", depends=()):
+    def publish(self, name, version, files, *, build="0", depends=(), **more):
         """A file's content is text or bytes."""
         about = {"name": name, "version": version, "build": build, "build_number": 0, "subdir": SUBDIR}
-        about["depends"] = list(depends)
+        about.update(depends=list(depends), **more)
         paths = {"paths_version": 1, "paths": [{"_path": each, "path_type": "hardlink"} for each in files]}
         path = self.root / "conda-forge" / SUBDIR / f"{name}-{version}-{build}.tar.bz2"
         described = {"info/index.json": json.dumps(about), "info/paths.json": json.dumps(paths), **files}
@@ -42,7 +44,17 @@ class Channel(http.server.ThreadingHTTPServer):
                 member.size, member.mode = len(data), 0o755
                 package.addfile(member, io.BytesIO(data))
         self.records[path.name] = {**about, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
-        path.with_name("repodata.json").write_text(json.dumps({"packages": self.records}))
+        self._write_index()
+
+    def withdraw(self, file):
+        """As conda-forge does, it keeps the file."""
+        del self.records[file]
+        self._write_index()
+
+    def _write_index(self):
+        (self.root / "conda-forge" / SUBDIR / "repodata.json").write_text(
+            json.dumps({"packages": self.records})
+        )
 
     def library(self, name, version, value, **options):
         """One whose function of its own name returns `value`."""
@@ -74,12 +86,14 @@ def _compiled(name, code):
 class _Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
+        if self.headers["Authorization"] != self.server.demanded:
+            return self.send_error(401)
         del self.headers["If-Modified-Since"]  # Its dates have only seconds.
         if self.server.holding and self.path.endswith(".tar.bz2"):
             self.server.holding = False
             self.server.reached.set()
             self.server.release.wait()
-        super().do_GET()
+        return super().do_GET()
 
     def end_headers(self):
         self.send_header("Cache-Control", "no-store")

@@ -191,3 +191,28 @@ def test_an_output_in_a_packs_compile_is_made_again_when_it_is_lost(project):
     listing.unlink()
     project.build()
     assert "T main" in listing.read_text()
+
+
+@pytest.mark.parametrize(
+    ("expression", "runs_always"),
+    [
+        ('open("data/value").read()', False),
+        ('(ctx.dir / "data/value").read_text()', False),
+        ('max(name for name in os.listdir("data") if name.isdigit())', False),
+        ('max(glob.glob("data/[0-9]"))[-1]', False),
+        ('os.getenv("VALUE")', False),
+        ('subprocess.check_output(["cat", "data/value"], text=True)', True),
+    ],
+)
+def test_what_a_program_reads_without_ctx_is_watched_too(project, expression, runs_always):
+    body = f"""
+        import glob, os, subprocess
+        ctx.settings(defines=["N=" + {expression}])
+        open("../runs", "a").write("x")
+    """
+    with_program(project, body).write({"src/main.cpp": prints("N")})
+    for value in "34":
+        project.write({"data/value": value, f"data/{value}": ""}).env["VALUE"] = value
+        assert project.run() == value
+    project.build()
+    assert (project.scratch / "runs").read_text() == "x" * (2 + runs_always)

@@ -1,10 +1,13 @@
 """Dependencies from conda-forge: adding, solving, locking, linking and storing them."""
 
+import base64
 import os
+import platform
 import shutil
 import signal
 import sys
 import threading
+import time
 
 import pytest
 from channel import Channel, shared
@@ -350,3 +353,111 @@ def test_real_libraries_run_with_no_cmake_and_no_pkg_config(pinning):
     pinning.mcpy("add", "fmt", "spdlog", "zstd")
     assert pinning.mcpy("run").stdout == " 64\n" and pinning.ran() == []
     assert not [word for word in pinning.commands("link")[0] if "undefined" in word or "unresolved" in word]
+
+
+def test_add_does_not_go_back_years_on_one_name_for_the_newest_of_another(app, channel):
+    def ago(days):
+        return int((time.time() - days * 86400) * 1000)
+
+    channel.library("base", "1.0", 1, timestamp=ago(200))
+    channel.library("base", "2.0", 2, timestamp=ago(10))
+    channel.library("user", "1.0", 1, timestamp=ago(1500))
+    channel.library("user", "2.0", 2, timestamp=ago(1000), depends=["base 1.*"])
+    added = app.json("add", "base", "user")["added"]
+    assert added == [{"name": "base", "version": "1.0"}, {"name": "user", "version": "2.0"}]
+
+
+def test_a_build_for_the_plainest_processor_fits_and_one_for_a_later_does_not(app, channel):
+    plainest = platform.machine()
+    channel.library("one", "3.0", 30, depends=[f"__archspec 1 {plainest}"])
+    channel.library("one", "4.0", 40, depends=["__archspec 1 x86_64_v3"])
+    app.mcpy("add", "one")
+    assert app.run() == "30"
+
+
+def test_a_locked_build_that_the_channel_has_withdrawn_still_installs(project, channel):
+    assert using(project, channel, 'one = "2"').run() == "20"
+    channel.withdraw("one-2.0-0.tar.bz2")
+    project.env["MCPY_HOME"] += "-new"
+    assert project.run("--locked") == "20"
+
+
+def test_a_pkg_config_file_may_name_a_library_that_has_only_its_versioned_name(project, channel):
+    channel.publish("low", "1.0", {"lib/liblow.so.1": shared("low", "int low;")["lib/liblow.so"]})
+    described = "Name: top\nVersion: 1\nDescription: x\nLibs: -L${pcfiledir}/.. -ltop -llow\n"
+    files = {"include/top.h": 'extern "C" int top();', "lib/pkgconfig/top.pc": described}
+    channel.publish("top", "1.0", {**files, **shared("top", "int top() { return 5; }")}, depends=["low"])
+    assert using(project, channel, 'top = "1"', "top()").run() == "5"
+
+
+@pytest.mark.parametrize(
+    "setting", ["channel_alias: @", "channels: [@/conda-forge]", "custom_channels: {conda-forge: '@'}"]
+)
+def test_condas_own_settings_lead_to_the_channel(project, channel, setting):
+    url = using(project, channel, 'one = "2"').env.pop("CONDA_CHANNEL_ALIAS")
+    project.write({"../condarc": setting.replace("@", url)}).env["CONDARC"] = str(project.scratch / "condarc")
+    assert project.run() == "20" and channel.downloads() == ["one-2.0-0.tar.bz2"]
+
+
+def test_a_channels_password_is_sent_and_is_written_nowhere(project, channel):
+    channel.demanded = "Basic " + base64.b64encode(b"me:hunter2").decode()
+    using(project, channel, 'one = "2"')
+    project.env["CONDA_CHANNEL_ALIAS"] = f"http://me:hunter2@127.0.0.1:{channel.server_port}"
+    assert project.run() == "20"
+    for path in filter(os.path.isfile, project.scratch.rglob("*")):
+        assert b"hunter2" not in path.read_bytes() and "hunter2" not in path.name, path
+    channel.demanded = "another"
+    assert "hunter2" not in project.mcpy("update", status=1).stderr
+
+
+def test_a_download_that_stands_still_is_given_up(project, channel):
+    channel.holding = True
+    using(project, channel, 'one = "2"').env["CONDA_REMOTE_READ_TIMEOUT_SECS"] = "1"
+    project.mcpy("build", status=1)
+    assert in_store(project) == []
+    channel.release.set()
+    del project.env["CONDA_REMOTE_READ_TIMEOUT_SECS"]
+    assert project.run() == "20"
+
+
+def test_a_header_in_the_store_is_read_only_and_an_edit_does_not_outlive_its_part(project, channel):
+    channel.publish("n", "1.0", {"include/n.h": "inline int n() { return 1; }"})
+    assert using(project, channel, 'n = "1"', "n()").run() == "1"
+    (header,) = project.scratch.glob("home/toolkits/*/include/n.h")
+    assert not header.stat().st_mode & 0o222
+    header.chmod(0o644)
+    header.write_text("inline int n() { return 7; }")
+    shutil.rmtree(header.parent.parent)
+    project.mcpy("clean")
+    assert project.run("--locked") == "1"
+
+
+def test_gc_keeps_what_an_installed_program_loads_and_what_is_not_mcpys(project, channel):
+    theirs = ["packages/solver/src/main.c", "modules/cuda.lua", "users/list.txt", "toolkits/notes/a.txt"]
+    project.write({f"../home/{name}": "mine" for name in theirs})
+    using(project, channel, 'one = "2"').mcpy("install", "--prefix", project.scratch / "prefix")
+    project.mcpy("clean")
+    for path in project.scratch.glob("home/**/*"):
+        os.utime(path, (1e9, 1e9), follow_symlinks=False)
+    project.mcpy("toolkit", "gc")
+    assert output(project.scratch / "prefix/bin/app") == "20"
+    assert [(project.scratch / "home" / name).read_text() for name in theirs] == ["mine"] * 4
+
+
+def test_what_is_saved_while_add_downloads_is_kept(app, channel):
+    channel.holding = True
+    process = app.start("add", "one")
+    assert channel.reached.wait(120)
+    app.write({"mcpy.toml": PACKAGE + "# Saved meanwhile.\n"})
+    channel.release.set()
+    process.communicate()
+    assert "# Saved meanwhile." in manifest(app) and 'one = "2"' in manifest(app)
+
+
+def test_add_and_remove_leave_a_comment_with_the_table_below_it(app):
+    below = '\n# Do not raise this.\n[build]\ndefines = ["TILE=32"]\n'
+    app.write({"a/mcpy.toml": '[package]\nname = "a"', "a/src/a.c": "int a;"})
+    app.write({"mcpy.toml": f'{PACKAGE}[dependencies.a]\npath = "a"\n{below}'}).mcpy("remove", "a")
+    assert manifest(app).endswith(below) and "path" not in manifest(app)
+    app.write({"mcpy.toml": f'{PACKAGE}[dependencies]\na.path = "a"\n{below}'}).mcpy("add", "one")
+    assert manifest(app).endswith(f'a.path = "a"\none = "2"\n{below}')

@@ -1,7 +1,9 @@
 """What the compiler builds by hand, mcpy builds. What was plainly meant is never dropped in silence."""
 
+import signal
+
 import pytest
-from harness import MAIN, PACKAGE, output, prints, symbols
+from harness import MAIN, PACKAGE, needs, output, prints, symbols
 
 ANNOUNCES = '#include <cstdio>\nstatic int done = std::puts("{}");\n'
 
@@ -89,3 +91,59 @@ def test_tests_share_one_list_of_a_large_programs_objects(project):
     assert sum(word.endswith(".o") for word in link) == 1
     project.write({"src/p0.c": ""})
     assert "2 failed" in project.mcpy("test", status=1).stdout
+
+
+def without(project, code):
+    """Preloads a library whose functions fail, as they do on some machines."""
+    library = project.scratch / "failing.so"
+    headers = "".join(f"#include <{name}.h>\n" for name in ("dlfcn", "errno", "fcntl", "stdarg"))
+    output("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-x", "c", "-", "-o", library, input=headers + code)
+    project.env["LD_PRELOAD"] = str(library)
+    return project.write({"mcpy.toml": PACKAGE, "src/main.cpp": prints("1")})
+
+
+def test_a_filesystem_with_no_locks_is_named_as_the_cause(project):
+    without(project, """
+        int flock(int file, int how) { errno = ENOSYS; return -1; }
+        int fcntl64(int file, int what, ...) {
+            va_list rest;
+            va_start(rest, what);
+            if (what == F_SETLK || what == F_SETLKW) { errno = ENOLCK; return -1; }
+            return ((int (*)(int, int, ...))dlsym(RTLD_NEXT, "fcntl64"))(file, what, va_arg(rest, void*));
+        }
+    """)  # fmt: skip
+    assert "lock" in project.mcpy("build", status=1).stderr
+
+
+def test_watch_goes_on_with_no_inotify_watches_left(project):
+    without(project, "int inotify_add_watch(int a, const char* b, unsigned c) { errno = ENOSPC; return -1; }")
+    process = project.start("run", "--watch")
+    try:
+        assert process.stdout.readline() == "1\n"
+        project.write({"src/main.cpp": prints("2")})
+        assert process.stdout.readline() == "2\n"
+    finally:
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+
+
+def test_a_floor_of_thousands_of_digits_is_refused(project):
+    project.write({"mcpy.toml": f'{PACKAGE}[floors]\n"cc.gcc" = "{"9" * 5000}"', "src/main.cpp": prints("1")})
+    project.refused("version-invalid")
+
+
+@needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
+def test_a_generator_that_was_built_for_another_machine_gets_the_cure(project):
+    project.write({"gen.c": "int main(void) {}", "src/main.c": "int main(void) {}", "mcpy.toml": PACKAGE + """
+[targets.gen]
+kind = "bin"
+sources = ["gen.c"]
+[targets.app]
+kind = "bin"
+[actions.v]
+role = "source"
+targets = ["app"]
+outputs = ["${gen}/v.h"]
+command = ["${target.gen}", "${outputs}"]
+"""})  # fmt: skip
+    assert "host = true" in project.mcpy("build", "--target", "aarch64-linux-gnu", status=1).stderr

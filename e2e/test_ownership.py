@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from harness import PACKAGE, output
+from packages import FAST, TOOLS, hook
 
 PROGRAM = "int main(void) { return 0; }\n"
 LIBRARY = {"mcpy.toml": PACKAGE, "src/a.c": "int a(void) { return 1; }\n"}
@@ -179,9 +180,14 @@ def test_install_around_the_project_replaces_only_what_it_wrote(app):
     app.write({"bin/app": "edited"}).refused("already-exists", "--prefix", ".", verb="install")
 
 
-def test_install_elsewhere_replaces_an_older_version(app):
-    app.write({"../prefix/bin/app": "old"}).mcpy("install", "--prefix", app.scratch / "prefix")
-    assert output(app.scratch / "prefix/bin/app") == ""
+def test_install_elsewhere_replaces_an_older_version_and_nothing_else(app):
+    prefix = ("--prefix", app.scratch / "prefix")
+    app.write({"../prefix/bin/app": "Another's."}).refused("already-exists", *prefix, verb="install")
+    (app.scratch / "prefix/bin/app").unlink()
+    app.mcpy("install", *prefix)
+    app.mcpy("clean")
+    app.write({"src/main.c": '#include <stdio.h>\nint main(void) { puts("new"); }'}).mcpy("install", *prefix)
+    assert output(app.scratch / "prefix/bin/app") == "new"
 
 
 def test_a_long_command_is_not_kept_beside_its_output(app):
@@ -192,3 +198,32 @@ def test_a_long_command_is_not_kept_beside_its_output(app):
     assert [(app.root / f"target/dev/bin/app.{suffix}").read_text() for suffix in ("rsp", "sh")] == [
         "mine"
     ] * 2
+
+
+def test_init_changes_nothing_that_cmake_writes_through_a_link(project):
+    places = ("plain", "../shared", "own")
+    project.write({f"{place}/config.h": "By hand." for place in places})
+    project.write({"main.c": PROGRAM, "config.h.in": "#define V 1", "CMakeLists.txt": """
+        cmake_minimum_required(VERSION 3.20)
+        project(app C)
+        foreach(folder plain relative absolute)
+          configure_file(config.h.in ${CMAKE_SOURCE_DIR}/${folder}/config.h)
+        endforeach()
+        add_executable(app main.c)
+    """})  # fmt: skip
+    (project.root / "relative").symlink_to("../shared")
+    (project.root / "absolute").symlink_to(project.root / "own")
+    project.env["PATH"] = f"{TOOLS}{os.pathsep}{project.env['PATH']}"
+    project.mcpy("init", "--from-cmake")
+    assert [(project.root / place / "config.h").read_text() for place in places] == ["By hand."] * 3
+
+
+def test_an_sdist_follows_a_link_out_of_the_project_only_for_what_the_build_reads(project):
+    project.write({**FAST, "../private/patients.csv": "", "../vendor/used.h": "", "../vendor/unused.txt": ""})
+    project.edit("src/core.c", "#include <Python.h>", '#include <Python.h>\n#include "../vendor/used.h"')
+    (project.root / "data").symlink_to(project.scratch / "private")
+    (project.root / "vendor").symlink_to("../vendor")
+    sdist, said = hook(project, "sdist")
+    listed = output("tar", "tf", sdist)
+    assert "vendor/used.h" in listed and "patients" not in listed and "unused" not in listed
+    assert "warning" in said and "data" in said

@@ -273,3 +273,13 @@ def test_names_and_versions_are_checked(toy):
     toy.build()
     toy.edit("mcpy.lock", '"toy-core"', '"--index-url=elsewhere"')
     toy.refused("lock-invalid")
+
+
+def test_pips_settings_say_where_to_fetch_and_not_what_or_where_to_install(toy):
+    url, elsewhere = toy.env.pop("PIP_INDEX_URL"), toy.scratch / "elsewhere"
+    settings = (
+        f"[global]\nindex-url = {url}\nno-binary = :all:\n[install]\nuser = true\nprefix = {elsewhere}\n"
+    )
+    toy.write({"../pip.conf": settings})
+    toy.env.update(PIP_CONFIG_FILE=str(toy.scratch / "pip.conf"), PIP_REQUIRE_HASHES="1", PIP_DRY_RUN="1")
+    assert toy.run() == "1" and not elsewhere.exists()

@@ -19,6 +19,7 @@ TINY = {
 }
 DESCRIBED = 'sources = ["tiny.c"], include_dirs = ["."], defines = { SIZE = 4 }'
 USES_TINY = prints("tiny() + SIZE", "#include <tiny.h>")
+SOURCES_NAMED = '[targets.app]\nkind = "bin"\nsources = ["src/*.cpp"]'
 GIT = ("git", "-c", "user.name=t", "-c", "user.email=t@example.invalid")
 
 
@@ -201,3 +202,30 @@ def test_a_machine_has_its_own_accel(project):
     assert "$MCPY_ACCEL" in project.refused("accel-invalid")
     project.env["MCPY_ACCEL"] = ""
     assert "sm_90" in project.json("plan")["accel"]
+
+
+@pytest.mark.parametrize("name", ["tiny.tgz", "tiny.zip"])
+def test_an_archive_from_a_mac_loses_its_top_directory(project, name):
+    files = {f"tiny-1/{each}": text for each, text in TINY.items()}
+    place = archive(project.scratch / name, {"._tiny-1": "", "__MACOSX/._tiny-1": "", **files})
+    assert using(project, f"{place}, {DESCRIBED}").run() == "8"
+
+
+def test_a_link_that_leads_out_of_an_archive_is_left_out(project):
+    place = archive(project.scratch / "tiny.tgz", {**TINY, "style.toml": ("../shared/style.toml",)})
+    assert using(project, f"{place}, {DESCRIBED}").run() == "8"
+    assert not any(path.is_symlink() for path in project.scratch.glob("home/archives/**/*"))
+
+
+def test_an_archive_that_is_too_deep_is_refused(project):
+    place = archive(project.scratch / "tiny.tgz", {**TINY, "d/" * 1500 + "file": ""})
+    assert "deep" in using(project, f"{place}, {DESCRIBED}").mcpy("build", status=1).stderr
+
+
+def test_fetch_needs_no_sources(project):
+    using(project, f"{repository(project, 'tiny', TINY)}, {DESCRIBED}", more=SOURCES_NAMED)
+    (project.root / "src").rename(project.scratch / "later")
+    project.mcpy("fetch")
+    shutil.rmtree(project.scratch / "tiny")
+    (project.scratch / "later").rename(project.root / "src")
+    assert project.run("--offline", "--locked") == "8"

@@ -20,6 +20,7 @@ from mcpy.manifest.load import check_condition
 from mcpy.manifest.node import Node
 from mcpy.packs import user_code
 from mcpy.packs.words import Word
+from mcpy.plan import program_reads
 from mcpy.plan.builder import Builder
 from mcpy.plan.commands import Spelled, spell
 from mcpy.plan.context import PlanContext
@@ -125,7 +126,11 @@ def run_program(context: PlanContext, builder: Builder, package: Package) -> Non
     os.makedirs(gen, exist_ok=True)
     before = _generated(gen)
     directories = [package.dir, *(context.members[name].package.dir for name in package.needs)]
-    with _importing_from(directories, reads), user_code.blamed("build-program-failed", path, f"mend {path}"):
+    with (
+        _importing_from(directories, reads),
+        user_code.blamed("build-program-failed", path, f"mend {path}"),
+        program_reads.noted(reads, directories),
+    ):
         build = getattr(user_code.import_file(path), "build", None)
         if not callable(build):
             raise Error(

@@ -1,0 +1,78 @@
+"""Noting what a build program reads through Python's own library, so that it runs again when that changes.
+
+Python's audit events report the files that it opens, the directories that it lists and the commands that it
+starts. What a command reads is unknown, so a program that starts one runs in every build.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mcpy.base import layout
+from mcpy.base.reads import Reads
+
+_LISTS = ("os.listdir", "os.scandir")
+_STARTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "socket.connect")
+# These read on their own account. mcpy notes its own reads, and the modules that a program imports.
+_OTHERS = ("mcpy", "mcpy_rules", "importlib", "_frozen_importlib", "_frozen_importlib_external")
+
+# While a program runs, this holds its reads and the directories of its code. A hook cannot be removed.
+_running: list[tuple[Reads, tuple[str, ...]]] = []
+
+
+@contextlib.contextmanager
+def noted(reads: Reads, directories: Sequence[str]) -> Iterator[None]:
+    _add_hook()
+    _running.append((reads, tuple(os.path.join(os.path.abspath(each), "") for each in directories)))
+    plain, os.environ.__class__ = type(os.environ), _NotingEnvironment
+    try:
+        yield
+    finally:
+        os.environ.__class__ = plain
+        _running.pop()
+
+
+class _NotingEnvironment(type(os.environ)):  # type: ignore[misc]
+    def __getitem__(self, name: str) -> Any:
+        if reads := _reads_of_caller():
+            reads.env(name)
+        return super().__getitem__(name)
+
+
+@functools.cache
+def _add_hook() -> None:
+    sys.addaudithook(_note)
+
+
+def _note(event: str, arguments: tuple[Any, ...]) -> None:
+    if not _running or event not in ("open", *_LISTS, *_STARTS) or not (reads := _reads_of_caller()):
+        return
+    if event in _STARTS:
+        reads.distrust()
+    elif not isinstance(arguments[0], int):  # That is a file which is open already.
+        path = layout.shorten(os.fsdecode(arguments[0] or "."))
+        if event in _LISTS:
+            reads.listing(path)
+        elif arguments[2] & os.O_ACCMODE == os.O_RDONLY:
+            reads.watch(path)
+
+
+def _reads_of_caller() -> Reads | None:
+    """The running program's reads, if it is the program that made the call, through any library."""
+    reads, directories = _running[-1]
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        module = frame.f_globals.get("__name__", "")
+        if module != __name__ and module.partition(".")[0] in _OTHERS:
+            return None
+        # The standard library's frozen modules have names such as `<frozen os>`.
+        file = frame.f_code.co_filename
+        if module != __name__ and file[0] != "<" and os.path.abspath(file).startswith(directories):
+            break
+    return reads

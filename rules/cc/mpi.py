@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import os
+import json
 from pathlib import Path
 
-from mcpy.api import Context, Settings
-from mcpy_rules.kit import mpi
+from mcpy.api import Context, Error, Settings
+from mcpy_rules.kit import mpi, queries
+
+from . import start_ranks
 
 # Its old C++ bindings left the standard, and would need a library of their own.
 _WITHOUT_CXX = ("OMPI_SKIP_MPICXX", "MPICH_SKIP_MPICXX")
@@ -17,21 +19,18 @@ def settings(ctx: Context) -> Settings:
 
 
 def launcher(ctx: Context, ranks: int) -> list[str]:
-    """The one beside the wrapper, since another MPI's would start each rank on its own."""
-    wrapper = mpi.wrapper(ctx, "MPICC", "mpicc")
-    path = Path(wrapper.path if wrapper else "")
-    beside = [path.with_name(path.name.replace("mpicc", "mpiexec"))] if "mpicc" in path.name else []
-    tool = ctx.find_tool("MPIEXEC", *beside, "mpiexec")
-    if tool is None:  # Building needs none.
-        return ["mpiexec", "-n", str(ranks)]
-    said = ctx.run([tool, "--version"], check=False).stdout
-    words = []
-    if "Open MPI" in said or "OpenRTE" in said:
-        # It refuses more ranks than cores, and root. And it would bind parallel tests to the same cores.
-        words = [
-            "--oversubscribe",
-            "--bind-to",
-            "none",
-            *(["--allow-run-as-root"] if os.geteuid() == 0 else []),
-        ]
-    return [tool.path, *([] if tool.args else words), *tool.args, "-n", str(ranks)]
+    """Only the built program shows which MPI it has, so a script chooses the launcher when that starts."""
+    named = ctx.find_tool("MPIEXEC")
+    if named and named.args:
+        return [*named.words, "-n", str(ranks)]
+    wrappers: dict[str, list[str]] = {}
+    for variable, name in () if named else (("MPICC", "mpicc"), ("MPIFC", "mpifort")):
+        try:
+            tool, libraries = mpi.wrapper(ctx, variable, name), mpi.settings(ctx, "", variable, name)
+        except Error:
+            continue  # The program may have its MPI from elsewhere.
+        if tool and name in (path := Path(tool.path)).name:
+            beside = path.with_name(path.name.replace(name, "mpiexec"))
+            wrappers.setdefault(str(beside), [flag.removeprefix("-L") for flag in libraries.ldflags])
+    known = start_ranks.Known(named.path if named else "", wrappers, str(ctx.build_dir))
+    return [*map(str, queries.script(Path(start_ranks.__file__))), json.dumps(known), "-n", str(ranks)]

@@ -182,14 +182,21 @@ class Pack:
     def lint(
         self, ctx: Context, source: str, scratch: Path, others: Sequence[str], *, fix: bool
     ) -> Sequence[str]:
-        """For the host pack: a command that fails if it finds fault.
+        """For the host pack: a command that fails if it finds fault; or with `fix`, one that mends it.
 
-        `scratch` is as for `check`. `others` are the directories of dependencies that lie in the project.
+        `scratch` is as for `check`, and its parent lasts while no source is fixed. `others` are the paths in
+        the project that it must not judge or change. If it cannot parse the source, it fails, and its last
+        line starts with `cannot read`.
         """
         raise NotImplementedError("has no `lint` method")
 
-    def report_coverage(self, ctx: Context, objects: Sequence[str], directory: Path) -> Mapping[str, int]:
-        """For the host pack: write `index.html` and `lcov.info`. Returns `lines`, and `covered` of those."""
+    def report_coverage(
+        self, ctx: Context, objects: Sequence[str], directory: Path, others: Sequence[str] = ()
+    ) -> Mapping[str, int]:
+        """For the host pack: write `index.html` and `lcov.info`. Returns `lines`, and `covered` of those.
+
+        `others` are as for `lint`, and their lines do not count.
+        """
         raise NotImplementedError("has no `report_coverage` method")
 
     def adopt(self, kind: str, words: Sequence[str]) -> Adopted:

@@ -12,9 +12,12 @@ from mcpy.configure.registry import HOST
 from mcpy.packs import user_code
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.planner import Plan
+from mcpy.verbs import own_files
 
 # What a program leaves beside each of its objects, and adds to when it runs again.
-_COUNTS = "**/*.gcda"
+_COUNTS = ".gcda"
+# These would have it leave them somewhere else.
+_ELSEWHERE = ("GCOV_PREFIX", "GCOV_PREFIX_STRIP")
 
 
 class Covered(Result):
@@ -34,8 +37,10 @@ class Covered(Result):
 
 
 def clear(plan: Plan) -> None:
-    for path in Path(plan.context.config.dir.obj("", "")).glob(_COUNTS):
-        path.unlink()
+    for path in _objects(plan):
+        Path(path).with_suffix(_COUNTS).unlink(missing_ok=True)
+    for name in _ELSEWHERE:
+        os.environ.pop(name, None)
 
 
 def report(plan: Plan) -> Covered:
@@ -43,9 +48,13 @@ def report(plan: Plan) -> Covered:
     pack, directory = context.packs.get(HOST), Path(context.config.dir.gen("~coverage")).absolute()
     records.remove(str(directory))
     directory.mkdir(parents=True)
-    objects = [action.key for action in plan.graph.actions if action.generates_code]
+    objects, others = _objects(plan), own_files.others(plan, context.membership.dirs)
     with user_code.pack_blamed(pack.name):
         counts = pack.report_coverage(
-            PackContext(context, plan.builder, context.root, pack), objects, directory
+            PackContext(context, plan.builder, context.root, pack), objects, directory, others
         )
     return Covered(counts=dict(counts), directory=str(directory))
+
+
+def _objects(plan: Plan) -> list[str]:
+    return [action.key for action in plan.graph.actions if action.generates_code]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from mcpy import pipeline
 from mcpy.base import layout
-from mcpy.base.errors import Error, suggest
+from mcpy.base.errors import Error, diagnostic, suggest
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.configure.registry import HOST
@@ -25,7 +26,7 @@ from mcpy.plan.pack_context import PackContext
 from mcpy.plan.planner import Plan
 from mcpy.run.examining import Examination, Finding, examine
 from mcpy.run.lock import BuildLock
-from mcpy.verbs import goals
+from mcpy.verbs import goals, own_files
 from mcpy.verbs.build import build_goals
 
 
@@ -115,13 +116,24 @@ class _Session:
         build = self.plan.context.config.dir
         return examine(verb, examinations, build, self.reads, self._options.jobs, self._reporter)
 
+    def check(self, actions: Collection[Action]) -> list[Finding]:
+        """Have the compilers look for errors. Those that can only do so by compiling raise them."""
+
+        def commands(action: Action, scratch: Path) -> Sequence[Sequence[str]]:
+            pack, ctx = self.pack(action.command.rule)
+            with user_code.pack_blamed(pack.name):
+                return () if action.dyndep else pack.check(ctx, action.words, scratch)
+
+        light = {action.key: action for action in actions if commands(action, Path("/"))}
+        self.prepare(light.values(), (action for action in actions if action.key not in light))
+        each = (Examination(a, a.inputs[0], functools.partial(commands, a)) for a in light.values())
+        return self.examine("check", each)
+
     def conclude(self, code: str, findings: Sequence[Finding], count: int) -> Examined:
         result = Examined(configured=self.plan.configured, examined=[each.source for each in findings])
         if failed := [each for each in findings if not each.has_passed]:
             output = "".join(each.output for each in failed if self._reporter.structured).rstrip()
-            names = ", ".join(dict.fromkeys(each.source for each in failed[:5])) + (
-                ", …" if failed[5:] else ""
-            )
+            names = _some(each.source for each in failed)
             with KeptOnFailure(result):
                 raise Error(code, f"there are faults in {names}", output=output, help="mend what is reported")
         self._reporter.status("Finished", f"no faults; {len(findings)} of {count} sources had to be read")
@@ -133,18 +145,9 @@ def check(
 ) -> Examined:
     with roots.in_project(start), BuildLock(reporter) as lock:
         session = _Session(request, options, lock, reporter)
-
-        def commands(action: Action, scratch: Path) -> Sequence[Sequence[str]]:
-            pack, ctx = session.pack(action.command.rule)
-            with user_code.pack_blamed(pack.name):
-                return () if action.dyndep else pack.check(ctx, action.words, scratch)
-
         with KeptOnFailure(session.plan.configured):
             actions = {action.key: action for action, _ in session.compiles(start, names)}.values()
-            light = {action.key: action for action in actions if commands(action, Path("/"))}
-            session.prepare(light.values(), (action for action in actions if action.key not in light))
-            each = (Examination(a, a.inputs[0], functools.partial(commands, a)) for a in light.values())
-            return session.conclude("build-failed", session.examine("check", each), len(actions))
+            return session.conclude("build-failed", session.check(actions), len(actions))
 
 
 def lint(
@@ -153,28 +156,27 @@ def lint(
     with roots.in_project(start), BuildLock(reporter) as lock:
         session = _Session(request, options, lock, reporter)
         pack, ctx = session.pack(HOST)
-        context = session.plan.context
-        directories = (each.dir for each in context.packages if not context.is_own(each))
-        others = [path for path in directories if not path.startswith(("/", "..")) and path != "."]
+        others = own_files.others(session.plan, session.plan.summary.membership.chosen(request))
 
         def commands(source: str, scratch: Path, *, fix: bool = False) -> Sequence[Sequence[str]]:
             with user_code.pack_blamed(pack.name):
                 return [words for words in [pack.lint(ctx, source, scratch, others, fix=fix)] if words]
 
         with KeptOnFailure(session.plan.configured):
-            # The linter reads what editors are told, for all of a source's targets at once.
-            actions = {
-                source: action
+            own = [
+                (action, source)
                 for action, source in session.compiles(start, names)
-                if (action.command.editor or action.command.launchers or action.command.reuse)
-                and (action.command.rule == HOST or not action.dyndep)
-                and not source.startswith(("/", "../", f"{layout.TARGET}/"))
-                and commands(source, Path("/"))
-            }
+                if not source.startswith(("/", "../", f"{layout.TARGET}/"))
+            ]
+            pairs = [pair for pair in own if _suits_linter(pack, *pair) and commands(pair[1], Path("/"))]
+            # The linter reads what editors are told, for all of a source's targets at once.
+            actions = {source: action for action, source in pairs}
             if names and not actions:
                 problem = f"the linter does not read {', '.join(names)}"
                 raise Error("usage", problem, help="name one of the project's C, C++ or device sources")
-            session.prepare(actions.values())
+            if left := [source for _, source in own if source not in actions]:
+                reporter.status("Skipping", f"{_some(left)}: the linter does not know the language")
+            session.prepare(action for action, _ in pairs)
             every = [
                 Examination(a, source, functools.partial(commands, source)) for source, a in actions.items()
             ]
@@ -182,13 +184,42 @@ def lint(
             if fix and (faulty := [each.source for each in findings if not each.has_passed]):
                 for source in faulty:  # One at a time, since they share headers.
                     reporter.status("Fixing", source)
-                    ctx.run(
-                        commands(source, Path(ctx.build_dir, layout.STATE), fix=True)[0],
-                        check=False,
-                        timeout=3600,
-                    )
+                    with tempfile.TemporaryDirectory(dir=ctx.build_dir / layout.STATE) as top:
+                        (scratch := Path(top, "source")).mkdir()
+                        (words,), env = commands(source, scratch, fix=True), dict(actions[source].command.env)
+                        for line in ctx.run(words, check=False, env=env, timeout=3600).stderr.splitlines():
+                            reporter.tool_output(line)
+                session.prepare(action for action, _ in pairs)
                 findings = session.examine("lint", every)
-            return session.conclude("lint-failed", findings, len(every))
+            unread = {each.source: why for each in findings if (why := _why_unread(each))}
+            # The linter is not the compiler, so only the compiler can say that such a source is at fault.
+            checked = session.check({a.key: a for a, source in pairs if source in unread}.values())
+            broken = [each for each in checked if not each.has_passed]
+            if unread and not broken:
+                summary = f"the linter cannot read {_some(unread)}, which the compiler accepts"
+                details = {"output": "\n".join(unread.values()) if reporter.structured else ""}
+                help = "nothing there was linted; put what only your compiler knows under an `#if`"
+                reporter.report([diagnostic("warning", "build-warning", summary, **details, help=help)])
+            findings = [each for each in findings if each.source not in unread]
+            return session.conclude("lint-failed", [*findings, *broken], len(every) - len(unread))
+
+
+def _suits_linter(host: Pack, action: Action, source: str) -> bool:
+    """Whether it is in the host's languages, or in a device's dialect of them."""
+    command = action.command
+    if command.rule == HOST or source.endswith(tuple(host.extensions)):
+        return True
+    return bool(command.editor or command.launchers or command.reuse) and not action.dyndep
+
+
+def _why_unread(finding: Finding) -> str:
+    last = finding.output.rstrip().rpartition("\n")[2]
+    return last if not finding.has_passed and last.startswith("cannot read ") else ""
+
+
+def _some(sources: Iterable[str]) -> str:
+    names = list(dict.fromkeys(sources))
+    return ", ".join(names[:5]) + (", …" if names[5:] else "")
 
 
 def show(

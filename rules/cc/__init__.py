@@ -30,7 +30,7 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import flags, gnu, viewing
 
-from . import adopting, compilers, coverage, linkers, linting, modules, mpi, runtimes
+from . import adopting, compilers, coverage, linkers, modules, mpi, runtimes
 from .compilers import Compiler
 
 _CXX = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP")
@@ -308,10 +308,17 @@ class Cc(Pack):
     def lint(
         self, ctx: Context, source: str, scratch: Path, others: Sequence[str], *, fix: bool
     ) -> Sequence[str]:
-        return () if source.endswith(_ASSEMBLY) else linting.command(ctx, source, scratch, others, fix=fix)
+        from . import linting
 
-    def report_coverage(self, ctx: Context, objects: Sequence[str], directory: Path) -> Mapping[str, int]:
-        return coverage.report(ctx, self._compiler(cxx=self.cxx is not None).tool, objects, directory)
+        hosts = [each.tool for each in (self.cxx, self.cc) if each]
+        is_assembly = source.endswith(_ASSEMBLY)
+        return () if is_assembly else linting.command(ctx, hosts, source, scratch, others, fix=fix)
+
+    def report_coverage(
+        self, ctx: Context, objects: Sequence[str], directory: Path, others: Sequence[str] = ()
+    ) -> Mapping[str, int]:
+        hosts = [each.tool for each in (self.cxx, self.cc) if each]
+        return coverage.report(ctx, hosts, objects, directory, others)
 
     def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
         return adopting.adopt(kind, words)

@@ -1,0 +1,87 @@
+"""From a compiler's flags to those with which clang-tidy reads the same source and the same headers."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+# An option with its values.
+Flag = tuple[str, ...]
+
+# These bring in the source's own headers and macros. Every compiler takes them.
+_PREPROCESSING = re.compile(r"-([DUI]|isystem|iquote|idirafter|include|imacros)")
+_TAKES_VALUE = re.compile(r"-(X[^=]*|mllvm)")
+
+
+class Headers(NamedTuple):
+    """Flags that lead clang to a compiler's headers."""
+
+    libraries: list[str]
+    # To those that come with the compiler, such as quadmath.h. Some of them are for that compiler alone.
+    builtin: list[str]
+
+
+def run(words: Iterable[str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        list(words), capture_output=True, errors="surrogateescape", env={**os.environ, "LC_ALL": "C"}
+    )
+
+
+def split(words: Iterable[str]) -> tuple[list[str], list[Flag]]:
+    """The words of the flags for the preprocessor, and the other flags."""
+    found: list[Flag] = []
+    for word in words:
+        if found and len(found[-1]) == 1 and (word[:1] != "-" or _TAKES_VALUE.fullmatch(found[-1][0])):
+            found[-1] += (word,)
+        else:
+            found.append((word,))
+    # Some would write dependencies into the project.
+    found = [flag for flag in found if not flag[0].startswith("-M")]
+    others = [flag for flag in found if not _PREPROCESSING.match(flag[0])]
+    return joined(flag for flag in found if _PREPROCESSING.match(flag[0])), others
+
+
+def joined(flags: Iterable[Flag]) -> list[str]:
+    return [word for flag in flags for word in flag]
+
+
+def accepted(flags: Sequence[Flag], complaints: Callable[[list[str]], set[str]]) -> list[Flag]:
+    """The flags, less those that a compiler has `complaints` about."""
+    kept = list(flags)
+    while errors := complaints(joined(kept)):
+        candidates = [flag for flag in kept if flag[0] != "-x"]
+        refused = [flag for flag in candidates if any(f"'{' '.join(flag)}'" in error for error in errors)]
+        # Where no message names a flag, it is one without which a message goes away.
+        for flag in () if refused else reversed(candidates):
+            if errors - complaints(joined(each for each in kept if each != flag)):
+                refused = [flag]
+                break
+        if not refused:
+            break
+        kept = [flag for flag in kept if flag not in refused]
+    return kept
+
+
+def headers(program: Sequence[str], flags: Sequence[Flag], empty: str, *, is_host: bool) -> Headers:
+    """Where this compiler looks by itself, given an `empty` source. clang might choose another library."""
+    if not os.path.isabs(program[0]):  # It is only a name for editors.
+        return Headers([], [])
+    said = run([*program, *joined(flags), "-E", "-v", empty, "-o", f"{empty}.i"]).stderr
+    # A device compiler's host pass is its last.
+    lists = re.findall(r"(?s)<\.\.\.> search starts here:\n(.*?)End of search list", said)
+    if not lists:
+        return Headers([], [])
+    places = [os.path.realpath(line.strip()) for line in lists[-1].splitlines()]
+    own = os.path.realpath(run([*program, "-print-file-name=include"]).stdout.strip())
+    # Some builds of gcc keep their C++ library in there too.
+    is_own = [place.startswith(own) and not place.startswith(f"{own}/c++") for place in places]
+    # The C++ library comes before the compiler's headers. With device code, clang has wrappers before both.
+    first = is_own.index(True) if is_host and any(is_own) else 0
+    words = ["-nostdlibinc", *(f"--target={name}" for name in re.findall(r"(?m)^Target: (\S+)", said)[:1])]
+    words = words if is_host else []
+    for number, place in enumerate(places):
+        words += [] if is_own[number] else ["-isystem" if number < first else "-idirafter", place]
+    return Headers(words, ["-idirafter", own])

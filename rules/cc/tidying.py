@@ -1,0 +1,181 @@
+"""Runs clang-tidy on one source, in a process of its own. `linting.command` gives the arguments."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from . import tidy_fixes, tidy_flags
+from .tidy_flags import joined, run
+from .tidy_modules import Unreadable, interface
+
+_START = re.compile(r"^(?=(?:\S.*:\d+:\d+: )?(?:error|warning): )", re.MULTILINE)
+_PLACE = re.compile(r"^(\S.*?):\d+:\d+: (?:error|warning|note): ", re.MULTILINE)
+# An error of clang itself, with the name of the warning that it can be made into, or else `error`.
+_COMPILE_ERROR = re.compile(r"^(?:\S.*: )?error: .* \[clang-diagnostic-([^\],]+)\]$", re.MULTILINE)
+_QUIET = ["-Wno-unknown-warning-option", "-Qunused-arguments", "-Wno-error", "-ferror-limit=0"]
+
+
+class Orders(NamedTuple):
+    linter: Sequence[str]
+    source: str
+    # These two are as for `Pack.lint`.
+    scratch: str
+    others: Sequence[str]
+    # clang-apply-replacements, if the findings are to be fixed.
+    applier: str
+
+
+class Compile(NamedTuple):
+    source: str
+    # What the compiles that import its module know it by.
+    output: str
+    program: Sequence[str]
+    flags: Sequence[str]
+    # Whether `program` is the build's C or C++ compiler.
+    is_host: bool
+    # The name of each module that it needs, at any remove, with the `output` of that module's compile.
+    imports: Sequence[tuple[str, str]]
+
+
+class _Linter:
+    def __init__(self, orders: Orders, compiles: Sequence[Compile]) -> None:
+        self._orders, self._scratch = orders, Path(orders.scratch)
+        self._by_output = {each.output: each for each in compiles}
+        # Targets that compile it alike need one reading.
+        alike = {repr(each._replace(output="")): each for each in compiles if each.source == orders.source}
+        self._compiles = list(alike.values())
+        self._empty = self._scratch / f"empty{Path(orders.source).suffix}"
+        self._empty.touch()
+
+    def findings(self) -> list[str]:
+        """The text of each that concerns the project's own files."""
+        said = self._read([])
+        if _COMPILE_ERROR.search(said) and all(map(self._builds, self._compiles)):
+            # clang refuses some code of which gcc only warns, and lacks some of gcc's headers.
+            names = set(_COMPILE_ERROR.findall(said)) - {"error"}
+            said = self._read([f"-Wno-error={name}" for name in sorted(names)], with_builtin=True)
+        if error := _COMPILE_ERROR.search(said):
+            raise Unreadable(error[0])
+        return [each for each in _START.split(said) if each.strip() and self._concerns_project(each)]
+
+    def fix(self) -> None:
+        self.findings()
+        exported = self._scratch / "exported.yaml"
+
+        def find() -> list[tidy_fixes.Fix]:
+            exported.write_text("")
+            # The analyzer is slow, and has no fixes.
+            said = self._tidy("--checks=-clang-analyzer-*", f"--export-fixes={exported}", check=False)
+            text = "" if _COMPILE_ERROR.search(said) else os.fsdecode(exported.read_bytes())
+            return tidy_fixes.parse(text)
+
+        configuration = self._tidy("--dump-config", check=False)
+        style = re.search(r"^FormatStyle: *'?(.*?)'?$", configuration, re.MULTILINE)
+        applier = [self._orders.applier]
+        if style and style[1] != "none":
+            place = os.path.abspath(self._orders.source)
+            applier += ["--format", f"--style={style[1]}", f"--style-config={os.path.dirname(place)}"]
+        tidy_fixes.apply(find, self._is_own, applier, self._scratch)
+
+    def _read(self, extra: Sequence[str], *, with_builtin: bool = False) -> str:
+        """Write the compilation database that clang-tidy gets, and run it."""
+        entries = [
+            {
+                "directory": os.getcwd(),
+                "file": each.source,
+                "arguments": [
+                    *self._words(each, with_builtin=with_builtin),
+                    *(*extra, f"-Wp,-MD,{self._scratch}/lint-{number}.d", os.path.abspath(each.source)),
+                ],
+            }
+            for number, each in enumerate(self._compiles)
+        ]
+        database = json.dumps(entries, ensure_ascii=False)
+        (self._scratch / "compile_commands.json").write_bytes(os.fsencode(database))
+        return self._tidy("--warnings-as-errors=*")
+
+    def _tidy(self, *options: str, check: bool = True) -> str:
+        place = ["-p", str(self._scratch), os.path.abspath(self._orders.source)]
+        done = run([*self._orders.linter, "--quiet", "--use-color=false", *options, *place])
+        if done.returncode < 0:
+            raise Unreadable("clang-tidy crashed")
+        # It would go on with its default checks after an error in its configuration.
+        if check and (
+            ("Error parsing" in done.stderr) or (done.returncode and not _START.search(done.stdout))
+        ):
+            sys.exit((done.stderr or done.stdout).rstrip() or f"{self._orders.linter[0]} failed")
+        return done.stdout
+
+    def _words(self, compile: Compile, *, with_builtin: bool) -> list[str]:
+        """The command of clang's that stands for this compile, without the source."""
+        driver = "clang" if compile.is_host and compile.source.endswith(".c") else "clang++"
+        own, flags = tidy_flags.split([*(w for w in compile.program[1:] if w[:1] == "-"), *compile.flags])
+        if driver == "clang++" and all(flag[0] != "-x" for flag in flags) and compile.is_host:
+            flags.insert(0, ("-x", "c++"))
+        plain = [("-x", "c++") if flag == ("-x", "c++-module") else flag for flag in flags]
+        headers = tidy_flags.headers(compile.program, plain, str(self._empty), is_host=compile.is_host)
+        found = [*headers.libraries, *(headers.builtin if with_builtin else [])]
+        kept = tidy_flags.accepted(flags, lambda words: self._complaints([*found, *words]))
+        dialect = [*joined(kept), *found, *_QUIET]
+        return [driver, *own, *dialect, *self._imports(compile, dialect, {})]
+
+    def _complaints(self, words: Sequence[str]) -> set[str]:
+        """The errors that these flags give for an empty source."""
+        options = ["--quiet", "--use-color=false", "--config={Checks: '-*,misc-static-assert'}"]
+        linter = [word for word in self._orders.linter if not word.startswith("--config")]
+        done = run([*linter, *options, str(self._empty), "--", *words, *_QUIET, "-nogpuinc"])
+        return set(re.findall(r"^error: .*", done.stdout + done.stderr, re.MULTILINE))
+
+    def _imports(self, importer: Compile, dialect: Sequence[str], made: dict[str, Path]) -> list[str]:
+        """The flags that give it its modules. Each has its own headers and macros, in this dialect."""
+        for name, output in importer.imports:
+            if name not in made:
+                module = self._by_output[output]
+                words = [*tidy_flags.split(module.flags)[0], *dialect, *self._imports(module, dialect, made)]
+                words += ["-x", "c++-module", os.path.abspath(module.source)]
+                made[name] = interface(self._orders.linter[0], words, self._scratch)
+        return [f"-fmodule-file={name}={made[name]}" for name, _ in importer.imports]
+
+    def _builds(self, compile: Compile) -> bool:
+        """Whether the build's own compiler is known to accept it. A source with modules has been compiled."""
+        if compile.imports or "c++-module" in compile.flags:
+            return True
+        own, flags = tidy_flags.split(compile.flags)
+        files = ["-fsyntax-only", os.path.abspath(compile.source), "-o", f"{self._empty}.o"]
+        return compile.is_host and not run([*compile.program, *own, *joined(flags), *files]).returncode
+
+    def _concerns_project(self, finding: str) -> bool:
+        places = [spell(path) for path in _PLACE.findall(finding) for spell in _SPELLINGS]
+        return not places or os.path.abspath(self._orders.source) in places or any(map(self._is_own, places))
+
+    def _is_own(self, path: str) -> bool:
+        place = f"{os.path.relpath(path)}/"
+        return not place.startswith(("../", *(f"{other}/" for other in self._orders.others)))
+
+
+_SPELLINGS: tuple[Callable[[str], str], ...] = (os.path.abspath, os.path.realpath)
+
+
+def main() -> None:
+    first, *rest = map(json.loads, sys.argv[1:])
+    orders = Orders(*first)
+    linter = _Linter(orders, [Compile(*fields) for fields in rest])
+    try:
+        if orders.applier:
+            linter.fix()
+        elif findings := linter.findings():
+            sys.exit("".join(findings).rstrip())
+    except Unreadable as problem:
+        reason = [*re.findall(r"^.*error: .*", str(problem), re.MULTILINE), str(problem)][0]
+        reason = re.sub(r"(fatal )?error: | \[clang-diagnostic-.*", "", reason).removeprefix(
+            f"{os.getcwd()}/"
+        )
+        sys.exit(f"cannot read {orders.source}: {reason}")
+    except OSError as error:
+        sys.exit(f"{orders.source}: {error}")

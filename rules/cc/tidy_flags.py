@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from pathlib import Path
 
 # An option with its values.
 Flag = tuple[str, ...]
@@ -14,14 +15,8 @@ Flag = tuple[str, ...]
 # These bring in the source's own headers and macros. Every compiler takes them.
 _PREPROCESSING = re.compile(r"-([DUI]|isystem|iquote|idirafter|include|imacros)")
 _TAKES_VALUE = re.compile(r"-(X[^=]*|mllvm)")
-
-
-class Headers(NamedTuple):
-    """Flags that lead clang to a compiler's headers."""
-
-    libraries: list[str]
-    # To those that come with the compiler, such as quadmath.h. Some of them are for that compiler alone.
-    builtin: list[str]
+# clang has these too, and would go on from its own to gcc's, which only gcc can read.
+_STANDARD_HEADERS = re.compile(r"(std.*|limits|float|inttypes|tgmath|unwind)\.h")
 
 
 def run(words: Iterable[str]) -> subprocess.CompletedProcess[str]:
@@ -65,15 +60,20 @@ def accepted(flags: Sequence[Flag], complaints: Callable[[list[str]], set[str]])
     return kept
 
 
-def headers(program: Sequence[str], flags: Sequence[Flag], empty: str, *, is_host: bool) -> Headers:
-    """Where this compiler looks by itself, given an `empty` source. clang might choose another library."""
+def headers(
+    program: Sequence[str], flags: Sequence[Flag], empty: Path, links: Path, *, is_host: bool
+) -> list[str]:
+    """Flags that lead clang to the headers that this compiler finds by itself, given an `empty` source.
+
+    Those that come with the compiler, such as omp.h, are reached through links in the directory `links`.
+    """
     if not os.path.isabs(program[0]):  # It is only a name for editors.
-        return Headers([], [])
-    said = run([*program, *joined(flags), "-E", "-v", empty, "-o", f"{empty}.i"]).stderr
+        return []
+    said = run([*program, *joined(flags), "-E", "-v", str(empty), "-o", f"{empty}.i"]).stderr
     # A device compiler's host pass is its last.
     lists = re.findall(r"(?s)<\.\.\.> search starts here:\n(.*?)End of search list", said)
     if not lists:
-        return Headers([], [])
+        return []
     places = [os.path.realpath(line.strip()) for line in lists[-1].splitlines()]
     own = os.path.realpath(run([*program, "-print-file-name=include"]).stdout.strip())
     # Some builds of gcc keep their C++ library in there too.
@@ -84,4 +84,14 @@ def headers(program: Sequence[str], flags: Sequence[Flag], empty: str, *, is_hos
     words = words if is_host else []
     for number, place in enumerate(places):
         words += [] if is_own[number] else ["-isystem" if number < first else "-idirafter", place]
-    return Headers(words, ["-idirafter", own])
+    return [*words, "-idirafter", str(_linked(own, links))] if any(is_own) else words
+
+
+def _linked(directory: str, links: Path) -> Path:
+    """Its path under `links` is the real one, so that a depfile is mended by removing that prefix."""
+    (place := Path(f"{links}{directory}")).mkdir(parents=True, exist_ok=True)
+    for name in set(os.listdir(directory)) - set(os.listdir(place)):
+        if not _STANDARD_HEADERS.fullmatch(name):
+            with contextlib.suppress(FileExistsError):  # Another source's process was quicker.
+                (place / name).symlink_to(f"{directory}/{name}")
+    return place

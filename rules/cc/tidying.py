@@ -6,7 +6,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,16 +52,19 @@ class _Linter:
         self._compiles = list(alike.values())
         self._empty = self._scratch / f"empty{Path(orders.source).suffix}"
         self._empty.touch()
+        self._links = Path(os.path.relpath(self._scratch.parent / "headers"))
 
     def findings(self) -> list[str]:
         """The text of each that concerns the project's own files."""
         said = self._read([])
-        if _COMPILE_ERROR.search(said) and all(map(self._builds, self._compiles)):
-            # clang refuses some code of which gcc only warns, and lacks some of gcc's headers.
-            names = set(_COMPILE_ERROR.findall(said)) - {"error"}
-            said = self._read([f"-Wno-error={name}" for name in sorted(names)], with_builtin=True)
+        names = set(_COMPILE_ERROR.findall(said))
+        if names and "error" not in names and all(map(self._builds, self._compiles)):
+            # clang refuses some code of which the compiler only warns.
+            said = self._read([f"-Wno-error={name}" for name in sorted(names)])
         if error := _COMPILE_ERROR.search(said):
             raise Unreadable(error[0])
+        for depfile in self._scratch.glob("*.d"):
+            depfile.write_bytes(depfile.read_bytes().replace(os.fsencode(self._links), b""))
         return [each for each in _START.split(said) if each.strip() and self._concerns_project(each)]
 
     def fix(self) -> None:
@@ -83,14 +86,14 @@ class _Linter:
             applier += ["--format", f"--style={style[1]}", f"--style-config={os.path.dirname(place)}"]
         tidy_fixes.apply(find, self._is_own, applier, self._scratch)
 
-    def _read(self, extra: Sequence[str], *, with_builtin: bool = False) -> str:
+    def _read(self, extra: Sequence[str]) -> str:
         """Write the compilation database that clang-tidy gets, and run it."""
         entries = [
             {
                 "directory": os.getcwd(),
                 "file": each.source,
                 "arguments": [
-                    *self._words(each, with_builtin=with_builtin),
+                    *self._words(each),
                     *(*extra, f"-Wp,-MD,{self._scratch}/lint-{number}.d", os.path.abspath(each.source)),
                 ],
             }
@@ -112,15 +115,14 @@ class _Linter:
             sys.exit((done.stderr or done.stdout).rstrip() or f"{self._orders.linter[0]} failed")
         return done.stdout
 
-    def _words(self, compile: Compile, *, with_builtin: bool) -> list[str]:
+    def _words(self, compile: Compile) -> list[str]:
         """The command of clang's that stands for this compile, without the source."""
         driver = "clang" if compile.is_host and compile.source.endswith(".c") else "clang++"
         own, flags = tidy_flags.split([*(w for w in compile.program[1:] if w[:1] == "-"), *compile.flags])
         if driver == "clang++" and all(flag[0] != "-x" for flag in flags) and compile.is_host:
             flags.insert(0, ("-x", "c++"))
         plain = [("-x", "c++") if flag == ("-x", "c++-module") else flag for flag in flags]
-        headers = tidy_flags.headers(compile.program, plain, str(self._empty), is_host=compile.is_host)
-        found = [*headers.libraries, *(headers.builtin if with_builtin else [])]
+        found = tidy_flags.headers(compile.program, plain, self._empty, self._links, is_host=compile.is_host)
         kept = tidy_flags.accepted(flags, lambda words: self._complaints([*found, *words]))
         dialect = [*joined(kept), *found, *_QUIET]
         return [driver, *own, *dialect, *self._imports(compile, dialect, {})]
@@ -151,15 +153,14 @@ class _Linter:
         return compile.is_host and not run([*compile.program, *own, *joined(flags), *files]).returncode
 
     def _concerns_project(self, finding: str) -> bool:
-        places = [spell(path) for path in _PLACE.findall(finding) for spell in _SPELLINGS]
+        places = [
+            spell(path) for path in _PLACE.findall(finding) for spell in (os.path.abspath, os.path.realpath)
+        ]
         return not places or os.path.abspath(self._orders.source) in places or any(map(self._is_own, places))
 
     def _is_own(self, path: str) -> bool:
         place = f"{os.path.relpath(path)}/"
         return not place.startswith(("../", *(f"{other}/" for other in self._orders.others)))
-
-
-_SPELLINGS: tuple[Callable[[str], str], ...] = (os.path.abspath, os.path.realpath)
 
 
 def main() -> None:

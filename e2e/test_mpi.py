@@ -20,10 +20,10 @@ def said(project, *words, status=0):
     return [each["output"] for each in project.json("test", *words, status=status)["tests"]]
 
 
-def stand_in(project, name, *, launcher="HYDRA"):
-    """The prefix of an MPI with one function. Its launcher prints its name, and starts nothing."""
+def stand_in(project, name):
+    """The prefix of an MPI with one function. Its launcher prints its name, and runs two ranks in turn."""
     prefix = project.scratch / name
-    script = f'#!/bin/sh\n[ "$1" = --version ] && echo "{launcher}" || echo "{name}"'
+    script = f'#!/bin/sh\n[ "$1" = --version ] && exec echo HYDRA\necho "{name}"; shift 2; "$@" && "$@"'
     project.write({f"../{name}/include/mpi.h": "int MPI_Init(void);", f"../{name}/bin/mpiexec": script})
     (prefix / "lib").mkdir()
     code = "int PMPI_Init(void) { return 0; }\nint MPI_Init(void) { return PMPI_Init(); }"
@@ -98,6 +98,15 @@ def test_the_launcher_is_that_of_the_mpi_that_is_loaded(project):
     assert "MPIEXEC" in said(project, "t", status=1)[0]
     project.env["MPIEXEC"] = "mpiexec"
     assert said(project, "t") == ["other"]
+
+
+def test_a_commands_own_program_chooses_the_launcher(project):
+    linked, other = stand_in(project, "linked"), stand_in(project, "other")
+    link = [f"-L{linked}/lib", f"-Wl,-rpath,{linked}/lib", "-lmpi", "-o", other / "bin/solver"]
+    output("cc", "-xc", "-", *link, input=CALLER)
+    project.env["PATH"] = f"{other}/bin{os.pathsep}{project.env['PATH']}"
+    project.write({"mcpy.toml": f'{PACKAGE}{RANKS}command = ["env", "solver"]'})
+    assert said(project) == ["linked"]
 
 
 def test_a_static_mpi_of_unknown_origin_is_not_guessed_at(project):

@@ -39,8 +39,9 @@ class Refusal(Exception):
 
 def choose(known: Known, command: Sequence[str]) -> str:
     built = [word for word in command if word.startswith(f"{known.build_dir}/") and _is_program(word)]
-    files = built or [path for path in [shutil.which(command[0])] if path and _is_program(path)]
-    libraries = _loaded(files)
+    # Wrappers and runners come before the program, so any word may name it.
+    named = (path for path in map(shutil.which, command) if path and _is_program(path))
+    libraries = _loaded(built) or _loaded(named)
     if not libraries and (static := [path for path in built if _holds(path, b"MPI_Init")]):
         # A static MPI has its own directories among its strings.
         for launcher, directories in known.wrappers.items():

@@ -44,8 +44,8 @@ def test_only_the_projects_lines_count_and_its_files_stay(pinning):
         "tests/a.cpp": "#include <other.h>\n#include <own.h>\n"
         "int main() { return other() + own<int>() + own<char>(); }\n"
         "int never() { return 1; }  // LCOV_EXCL_LINE\n",
-        "gcovr.cfg": "search-path = .\ndelete-gcov-files = yes",
-        "kept/mine.gcov": "        -:    0:Source:/nowhere.c\n",
+        "gcovr.cfg": "search-path = .\ndelete-input-files = yes",
+        "kept/mine.gcov": f"        -:    0:Source:{pinning.root}/tests/a.cpp\n        7:    1:old\n",
     })  # fmt: skip
     found = counts(project)
     assert sorted(found) == ["a.cpp", "own.h"] and found["a.cpp"] == {3: 1} and found["own.h"][3] == 2

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import MAIN, MODULES, OPENMP, PACKAGE, output
+from harness import HIP, MAIN, MODULES, OPENMP, PACKAGE, output
 
 NULLPTR = "Checks: '-*,modernize-use-nullptr,modernize-use-default-member-init'\nHeaderFilterRegex: .*"
 
@@ -74,10 +74,20 @@ def test_offloaded_sources_are_read(pinning):
     assert "bugprone-integer-division" in pinning.refused("lint-failed", verb="lint")
 
 
-def test_the_usual_index_of_a_kernel_is_no_fault(pinning):
-    project = pinning.write({"mcpy.toml": PACKAGE, "src/a.cpp": "int index(unsigned n) { return n + 1; }"})
-    assert project.json("lint")["examined"] == ["src/a.cpp"]
-    project.write({".clang-tidy": "Checks: [unclosed"})
+@HIP
+def test_hip_that_is_older_than_the_linter_is_read(pinning):
+    kernel = "#include <hip/hip_runtime.h>\n__global__ void k(float* p, int n) { *p = 2.0f * (n / 3); }"
+    project = pinning.write({"mcpy.toml": PACKAGE, "src/k.hip": kernel})
+    assert "bugprone-integer-division" in project.refused("lint-failed", "--accel", "hip+gfx90a", verb="lint")
+
+
+def test_the_first_example_has_no_fault(pinning):
+    answer = pinning.copy_example("saxpy").json("lint")
+    assert answer["examined"] == ["src/cuda/saxpy.cu", "src/main.cpp"] and not answer["diagnostics"]
+
+
+def test_a_broken_configuration_is_not_passed_over(pinning):
+    project = pinning.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN, ".clang-tidy": "Checks: [unclosed"})
     assert ".clang-tidy" in project.refused("lint-failed", verb="lint")
 
 

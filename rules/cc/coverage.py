@@ -75,8 +75,8 @@ def _add_up(ctx: Context, listings: str, directory: Path) -> dict[str, int]:
     # A template's functions may start on several lines, and no count is too large to be true.
     words += ["--merge-mode-functions=separate", "--gcov-suspicious-hits-threshold=0"]
     words += ["--html-details", str(directory / "index.html"), "--lcov", str(directory / "lcov.info")]
-    # It would otherwise delete what it has read, and a project's gcovr.cfg can add to that.
-    words += ["--gcov-keep"]
+    # A project's gcovr.cfg can lead it to other listings, which it would count and then delete.
+    words += ["--gcov-keep", f"--gcov-filter=/.*/{os.path.basename(listings)}/"]
     start = (
         f"import sys; sys.path.insert(0, {str(site)!r}); from gcovr.__main__ import main; sys.exit(main())"
     )

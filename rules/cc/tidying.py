@@ -18,7 +18,8 @@ _START = re.compile(r"^(?=(?:\S.*:\d+:\d+: )?(?:error|warning): )", re.MULTILINE
 _PLACE = re.compile(r"^(\S.*?):\d+:\d+: (?:error|warning|note): ", re.MULTILINE)
 # An error of clang itself, with the name of the warning that it can be made into, or else `error`.
 _COMPILE_ERROR = re.compile(r"^(?:\S.*: )?error: .* \[clang-diagnostic-([^\],]+)\]$", re.MULTILINE)
-_QUIET = ["-Wno-unknown-warning-option", "-Qunused-arguments", "-Wno-error", "-ferror-limit=0"]
+# Nothing is linked, so a device library that is too old for this clang does not matter.
+_QUIET = ["-nogpulib", "-Wno-unknown-warning-option", "-Qunused-arguments", "-Wno-error", "-ferror-limit=0"]
 
 
 class Orders(NamedTuple):
@@ -121,6 +122,8 @@ class _Linter:
         own, flags = tidy_flags.split([*(w for w in compile.program[1:] if w[:1] == "-"), *compile.flags])
         if driver == "clang++" and all(flag[0] != "-x" for flag in flags) and compile.is_host:
             flags.insert(0, ("-x", "c++"))
+        if ("-x", "hip") in flags:  # Older HIP's headers need this, which clang defined until version 22.
+            own.insert(0, "-D__AMDGCN_WAVEFRONT_SIZE=64")
         plain = [("-x", "c++") if flag == ("-x", "c++-module") else flag for flag in flags]
         found = tidy_flags.headers(compile.program, plain, self._empty, self._links, is_host=compile.is_host)
         kept = tidy_flags.accepted(flags, lambda words: self._complaints([*found, *words]))

@@ -40,7 +40,8 @@ def test_only_the_projects_lines_count_and_its_files_stay(pinning):
     project = pinning.write({
         "mcpy.toml": PACKAGE + '[dependencies]\nother = { path = "other", include_dirs = ["."] }',
         "other/other.h": "inline int other() { return 0; }",
-        "include/own.h": "// \f\ntemplate <class T> T own() {\n  return 0;\n}\ninline int unused() { return 1; }",
+        "include/own.h": "// \f\ntemplate <class T> T own() {\n  return 0;\n}\n"
+        "inline int unused() { return 1; }",
         "tests/a.cpp": "#include <other.h>\n#include <own.h>\n"
         "int main() { return other() + own<int>() + own<char>(); }\n"
         "int never() { return 1; }  // LCOV_EXCL_LINE\n",

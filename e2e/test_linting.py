@@ -19,7 +19,8 @@ def test_gccs_flags_headers_and_leniency_are_no_faults(pinning):
     flags += ', "-funsigned-char", "-Werror=unused-value", "-Wlogical-op", "-MMD"]'
     project = pinning.write({
         "mcpy.toml": f'{PACKAGE}[build]\ncflags = {flags}\ncxxflags = {flags}\ndeps = ["cc:openmp"]',
-        "src/atomic.c": "#include <omp.h>\n#include <stdatomic.h>\natomic_int n;\nint next(void) { return atomic_load(&n); }",
+        "src/atomic.c": "#include <omp.h>\n#include <stdatomic.h>\n"
+        "atomic_int n;\nint next(void) { return atomic_load(&n); }",
         "src/old.c": "int old(void) { return next(); }",
         "src/main.cpp": """
             #include <backtrace.h>
@@ -79,6 +80,18 @@ def test_hip_that_is_older_than_the_linter_is_read(pinning):
     kernel = "#include <hip/hip_runtime.h>\n__global__ void k(float* p, int n) { *p = 2.0f * (n / 3); }"
     project = pinning.write({"mcpy.toml": PACKAGE, "src/k.hip": kernel})
     assert "bugprone-integer-division" in project.refused("lint-failed", "--accel", "hip+gfx90a", verb="lint")
+
+
+def test_sycl_is_read_in_its_host_pass(pinning):
+    project = pinning.write({
+        "mcpy.toml": PACKAGE + '[toolkits]\nsycl = "2025.3"\n'
+        '[build]\nsources = [{ glob = "src/sycl/*", rule = "sycl" }]',
+        ".clang-tidy": NULLPTR,
+        "src/sycl/k.cpp": "#include <sycl/sycl.hpp>\n"
+        "void k(sycl::queue queue, int** out) { queue.single_task([=] { *out = 0; }); }",
+    })  # fmt: skip
+    said = project.refused("lint-failed", "--accel", "sycl", verb="lint")
+    assert "k.cpp:2" in said and "modernize-use-nullptr" in said
 
 
 def test_the_first_example_has_no_fault(pinning):

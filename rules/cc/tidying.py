@@ -126,6 +126,8 @@ class _Linter:
             own.insert(0, "-D__AMDGCN_WAVEFRONT_SIZE=64")
         plain = [("-x", "c++") if flag == ("-x", "c++-module") else flag for flag in flags]
         found = tidy_flags.headers(compile.program, plain, self._empty, self._links, is_host=compile.is_host)
+        if ("-fsycl",) in flags:  # Only the vendor's compiler has the built-ins of the device pass.
+            flags.append(("-fsycl-host-only",))
         kept = tidy_flags.accepted(flags, lambda words: self._complaints([*found, *words]))
         dialect = [*joined(kept), *found, *_QUIET]
         return [driver, *own, *dialect, *self._imports(compile, dialect, {})]

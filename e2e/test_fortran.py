@@ -1,7 +1,13 @@
 """Fortran, whose modules order the compiles."""
 
+import gzip
+import sys
+import tracemalloc
+
 import pytest
 from harness import FORTRAN, MAIN, MPI, PACKAGE, needs, output
+
+from mcpy_rules.fortran import scan
 
 pytestmark = FORTRAN
 
@@ -51,7 +57,8 @@ def test_a_module_that_is_gone_is_not_found_again(project):
 
 @pytest.mark.parametrize("place", ["a.mod", "src/a.mod"])
 def test_a_module_that_another_build_left_is_refused(project, place):
-    said = project.write({**CHAIN, place: ""}).mcpy("build", status=1)
+    project.write(CHAIN).build()
+    said = project.write({place: ""}).mcpy("build", status=1)
     assert f"{place} would hide" in said.stdout + said.stderr
 
 
@@ -101,6 +108,7 @@ def test_two_programs_have_a_module_of_one_name(project):
         ("main.F90", '#ifdef WANTED\n#include "uses.inc"\n#else\nuse none\n#endif'),
         ("main.f", "C     use none\n      use\n     & a" + " " * 64 + "0010"),
         ("main.f", "\tuse\n\t1 a"),
+        ("main.f", "      U SEA"),
     ],
 )
 def test_a_use_is_found_however_it_is_written(project, name, uses):
@@ -108,6 +116,99 @@ def test_a_use_is_found_however_it_is_written(project, name, uses):
     files = {"mcpy.toml": manifest, "src/z.f90": module("a", 42), "src/uses.inc": "use a\n"}
     (project.write(files).root / "src" / name).write_text(f"{uses}\n      print '(i0)', a_value\n      end\n")
     assert project.run() == "42"
+
+
+def with_flags(*flags):
+    return f"{PACKAGE}[build]\nfortran.flags = {list(flags)}\n"
+
+
+def compile_outside(directory, text):
+    directory.mkdir(exist_ok=True)
+    output("gfortran", "-fsyntax-only", "-ffree-form", "-x", "f95", "-", input=text, cwd=directory)
+
+
+@pytest.mark.parametrize("flag,mark", [("-fopenmp-simd", "!$"), ("-fd-lines-as-code", "D ")])
+def test_a_flag_turns_lines_into_code(project, flag, mark):
+    source = f"{mark}    use z\n!$    include 'v.inc'\n      print '(i0)', z_value\n      end\n"
+    files = {"src/main.f": source, "src/z.f90": module("z", 7), "src/v.inc": ""}
+    assert project.write({"mcpy.toml": with_flags(flag), **files}).run() == "7"
+    assert "src/main.f" in compiled(project.write({"src/v.inc": "C     A comment.\n"}))
+
+
+def test_the_variables_that_gfortran_obeys_are_inputs(project):
+    files = {"one/n.h": "#define N 1\n", "two/n.h": "#define N 2\n", "two/first/none": ""}
+    project.write({"mcpy.toml": PACKAGE, "src/main.F90": program("N", "#include <n.h>"), **files})
+    project.env["CPATH"] = "one"
+    assert project.run() == "1"
+    project.env["CPATH"] = "first:."
+    assert project.mcpy("run", cwd=project.root / "two").stdout.strip() == "2"
+    project.write({"two/first/n.h": "#define N 3\n"})
+    assert project.mcpy("run", cwd=project.root / "two").stdout.strip() == "3"
+
+
+def test_a_module_from_outside_may_come_late_and_be_hidden(project):
+    # A Makefile's `-J` names where its modules are.
+    project.write({"mcpy.toml": with_flags("-J", "mods"), "src/main.f90": program("m_value", "use m")})
+    project.refused("module-missing")
+    for value, place in enumerate(["mods", "src", "."]):
+        compile_outside(project.root / place, module("m", value))
+        assert project.run() == str(value)
+
+
+def test_a_submodule_extends_a_module_from_outside(project):
+    text = "module z\ninterface\nmodule integer function f()\nend function\nend interface\nend\n"
+    compile_outside(project.root / "include", text)
+    body = "submodule (z) b\ncontains\nmodule procedure f\nf = 42\nend procedure\nend\n"
+    files = {"mcpy.toml": PACKAGE, "src/main.f90": program("f()", "use z"), "src/b.f90": body}
+    assert project.write(files).run() == "42"
+
+
+@pytest.mark.parametrize(
+    "start,cure",
+    [
+        (gzip.compress(b"GFORTRAN module version '99' created from m.f90"), "pin the newest gfortran"),
+        (gzip.compress(b"GFORTRAN module version '14' created from m.f90"), "a gfortran before 8"),
+        (b"V34 :0x24 m", "another compiler"),
+    ],
+    ids=["newer", "older", "foreign"],
+)
+def test_a_module_of_another_compiler_is_explained(project, start, cure):
+    project.write({"mcpy.toml": PACKAGE, "src/main.f90": "use m\nend\n", "include/m.mod": ""})
+    (project.root / "include/m.mod").write_bytes(start)
+    assert cure in project.refused("module-unsupported")
+
+
+def test_flags_that_need_a_library_reach_the_link(project):
+    source = "use omp_lib\ncall omp_set_num_threads(3)\nprint '(i0)', omp_get_max_threads()\nend\n"
+    project.env["FFLAGS"] = "-static-libgfortran"
+    assert project.write({"mcpy.toml": with_flags("-fopenmp"), "src/main.f90": source}).run() == "3"
+    assert "libgfortran" not in output("readelf", "-d", project.artifact("app"))
+
+
+LONG = {
+    "a continued statement": lambda n: "      x = 1\n" + "     & + 1\n" * n,
+    "an open string": lambda n: "      x = '" + '"a" & ' * n,
+    "blanks": lambda n: "      include" + " " * 8 * n + "x\n" + "\n" * n,
+    "uses": lambda n: "".join(f"      use m{each}\n" for each in range(n)),
+}
+
+
+@pytest.mark.parametrize("is_fixed", [True, False])
+@pytest.mark.parametrize("text", LONG.values(), ids=LONG)
+def test_the_cost_of_a_scan_follows_the_size_of_the_source(text, is_fixed):
+    def cost(size):
+        calls = []
+        form = scan.Form(is_fixed, None, pads=True, has_openmp_lines=True, has_debug_lines=True)
+        tracemalloc.start()
+        scan.Reading(text(size), form, [])
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        sys.setprofile(lambda *_: calls.append(None))
+        scan.Reading(text(size), form, [])
+        sys.setprofile(None)
+        return peak, len(calls)
+
+    assert all(large < 15 * small for small, large in zip(cost(300), cost(3000), strict=True))
 
 
 def test_an_included_file_is_tracked_and_may_be_hidden(project):
@@ -164,6 +265,10 @@ def test_mpi(project):
     project.write({"mcpy.toml": PACKAGE + '[targets.app]\nkind = "bin"\nranks = 2\n', "src/main.f90": text})
     assert "fortran:mpi" in project.refused("module-missing")
     project.edit("mcpy.toml", "ranks", 'deps = ["fortran:mpi"]\nranks')
+    assert project.run().split() == ["2", "2"]
+    # The wrapper may also be the compiler, and then the link needs its libraries.
+    project.env["FC"] = "mpifort"
+    project.edit("mcpy.toml", 'deps = ["fortran:mpi"]\n', "")
     assert project.run().split() == ["2", "2"]
 
 

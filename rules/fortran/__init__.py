@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mcpy.api import Context, Error, Link, Modules, Pack, Probe, Recipe, Settings, Tool, Unit, Word
+from mcpy.api import Context, Error, File, Link, Modules, Pack, Probe, Recipe, Settings, Tool, Unit, Word
 from mcpy_rules.kit import flags, gnu, mpi, queries
 
+from . import compilers
+from .compilers import Compiler
+
 _EXTENSIONS = (".f90", ".f95", ".f03", ".f08", ".f", ".for", ".ftn", ".fpp")
-_DRIVER = Path(__file__).with_name("driver.py")
+_DRIVER, _SCANNER = Path(__file__).with_name("driver.py"), Path(__file__).with_name("scan.py")
+# Code that is compiled with one of these calls a library, which the same flag brings into a link.
+_NEEDS_A_LIBRARY = re.compile(
+    r"-f(openmp|openacc|tree-parallelize-loops=.*|sanitize=.*|profile-arcs|profile-generate.*)"
+    r"|--?coverage|-pg|-pthread"
+)
+_STATIC = {"-static", "-static-pie", "-static-libgfortran"}
 
 
 @dataclass(frozen=True)
 class Options:
     flags: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Compiler:
-    tool: Tool
-    # From CPPFLAGS and FFLAGS.
-    flags: tuple[str, ...]
-    # Where its own modules, such as `omp_lib`, are.
-    modules: str
-    libraries: tuple[Path, ...]
 
 
 class Fortran(Pack):
@@ -45,21 +45,20 @@ class Fortran(Pack):
 
     def probe(self, ctx: Probe) -> None:
         """It raises nothing for want of a compiler, since a build with no Fortran may probe it too."""
-        self.found: Compiler | None = None
-        if ctx.toolkit and not ctx.target:
-            tool = next(map(ctx.which, ctx.glob("bin/{gfortran,*-gnu-gfortran}", ctx.toolkit)), None)
-            ctx.installation(ctx.toolkit, "", chosen=True)
-        else:
-            tool = ctx.find_tool("FC", f"{ctx.target}-gfortran" if ctx.target else "gfortran")
-        if tool and "GNU Fortran" in ctx.run([tool, "--version"], check=False).stdout:
-            self.found = _describe(ctx, tool)
+        self.found = compilers.find(ctx)
+        self.reaches: dict[tuple[str, ...], compilers.Reach] = {}
+        if self.found:
             ctx.provide("fc", self.found.tool)
         else:
             error = _missing(ctx)
             ctx.advise(error.code, error.summary, **error.details)
 
     def offer(self, ctx: Context, name: str) -> Settings:
-        return mpi.settings(ctx, "fortran:mpi", "MPIFC", "mpifort")
+        settings = mpi.settings(ctx, "fortran:mpi", "MPIFC", "mpifort")
+        # Those lack the directory that C compilers search unasked, where gfortran seeks no module.
+        if ctx.target or any(ctx.exists(f"{path}/mpif.h") for path in settings.system_include_dirs):
+            return settings
+        return settings + Settings(language_flags=(("Fortran", "-I/usr/include"),))
 
     def has_modules(self, extension: str, options: Any) -> bool:
         return True
@@ -73,15 +72,13 @@ class Fortran(Pack):
         # gfortran looks for no module in a directory of `-isystem`.
         words += [f"-I{path}" for path in (*settings.include_dirs, *settings.system_include_dirs)]
         words += [*gnu.defines(unit), *unit.options.flags, *compiler.flags]
-        words = flags.expanded(ctx, flags.without_depfile_flags(ctx, words))
-
-        def driver(verb: str) -> list[Word]:
-            files = [unit.source, unit.object, unit.depfile, unit.module_map]
-            own = ["-fintrinsic-modules-path", compiler.modules]
-            return [*queries.script(_DRIVER), verb, *files, compiler.tool, *words, *own]
-
+        words += [flag for language, flag in settings.language_flags if language == "Fortran"]
+        words = _searching_only(flags.expanded(ctx, flags.without_depfile_flags(ctx, words)))
+        # Under `-E`, gfortran would not search its own directory.
+        command: list[Word] = [compiler.tool, *words, "-fintrinsic-modules-path", compiler.modules]
+        files = [unit.source, unit.object, unit.depfile]
         modules = Modules(
-            scan=driver("scan"),
+            scan=[*queries.script(_SCANNER), *files, *command],
             provides="defines {name} {file}",
             imports="uses {name} {file}",
             help={"mpi": 'add "fortran:mpi" to `deps`', "mpi_f08": 'add "fortran:mpi" to `deps`'},
@@ -89,12 +86,36 @@ class Fortran(Pack):
             zipped=True,
         )
         editor = [*compiler.tool.words, *words, "-c", unit.source, "-o", unit.object]
-        ctx.compile(unit, driver("compile"), search=flags.searched(words), editor=editor, modules=modules)
+        reach = self._reach(ctx, words)
+        nearest = sorted({".", *(os.path.dirname(path) or "." for path in unit.sources)})
+        named = [*flags.searched(words), *flags.values(words, "-fintrinsic-modules-path")]
+        ctx.compile(
+            unit,
+            [*queries.script(_DRIVER), File(_SCANNER), *files, unit.module_map, *command],
+            inputs=[*reach.files, *flags.files_read(ctx, words), *_modules_in(ctx, nearest)],
+            search=[*nearest, *named, *reach.search, compiler.modules],
+            editor=editor,
+            modules=modules,
+        )
 
     def link(self, ctx: Context, link: Link) -> Link:
-        if link.kind == "lib" or not any(unit.rule == self.name for unit in link.units):
+        units = [unit for unit in link.units if unit.rule == self.name]
+        if link.kind == "lib" or not units:
             return link
-        return replace(link, settings=link.settings + _runtime(ctx, link, self._compiler(ctx).libraries))
+        compiler = self._compiler(ctx)
+        given = flags.expanded(
+            ctx, [*(word for unit in units for word in unit.options.flags), *compiler.flags]
+        )
+        shared = Settings(ldflags=tuple(dict.fromkeys(filter(_NEEDS_A_LIBRARY.fullmatch, given))))
+        runtime = _runtime(ctx, link, compiler, [*given, *link.settings.ldflags, *ctx.env_words("LDFLAGS")])
+        return replace(link, settings=Settings.join([link.settings, shared, compiler.wrapped, runtime]))
+
+    def _reach(self, ctx: Context, words: Sequence[str]) -> compilers.Reach:
+        """Targets that differ only in their defines and include directories share one answer."""
+        asked = tuple(word for word in words if not (word.startswith(("-I", "-D")) and word[2:]))
+        if asked not in self.reaches:
+            self.reaches[asked] = compilers.reach(ctx, self._compiler(ctx).tool, asked)
+        return self.reaches[asked]
 
     def _compiler(self, ctx: Context) -> Compiler:
         if self.found is None:
@@ -102,23 +123,22 @@ class Fortran(Pack):
         return self.found
 
 
-def _describe(ctx: Probe, tool: Tool) -> Compiler:
-    def said(question: str) -> str:
-        return ctx.run([tool, question]).stdout.strip()
-
-    behind = ctx.which(said("-print-prog-name=f951"))
-    files = (*tool.files, *(behind.files if behind else ()))
-    libraries = (said(f"-print-file-name=lib{name}.so") for name in ("gfortran", "quadmath"))
-    return Compiler(
-        tool=replace(tool, files=files, family="gfortran", version=said("-dumpfullversion")),
-        flags=(*ctx.env_words("CPPFLAGS"), *ctx.env_words("FFLAGS")),
-        modules=said("-print-file-name=finclude"),
-        libraries=tuple(Path(path).resolve() for path in libraries if os.path.isabs(path)),
-    )
+def _searching_only(words: Sequence[str]) -> list[str]:
+    """`-J` names a directory to search and to write modules in. gfortran takes only one, which is mcpy's."""
+    return [f"-I{word[2:]}" if word.startswith("-J") else word for word in words]
 
 
-def _runtime(ctx: Context, link: Link, libraries: Sequence[Path]) -> Settings:
+def _modules_in(ctx: Context, directories: Sequence[str]) -> list[str]:
+    """gfortran would take such a file for a module of the build, so one that appears must be noticed."""
+    outside = [path for path in map(Path, directories) if not path.absolute().is_relative_to(ctx.build_dir)]
+    return [str(file) for path in outside for file in ctx.glob("*.{mod,smod}", path.absolute())]
+
+
+def _runtime(ctx: Context, link: Link, compiler: Compiler, asked: Sequence[str]) -> Settings:
     """The host's compiler links, and may be of another installation, whose directories a `-L` would hide."""
+    libraries = compiler.libraries
+    if link.kind != "interface" and not _STATIC.isdisjoint(asked) and compiler.archives:
+        return Settings(libs=(*map(str, compiler.archives), "m"))
     places = {str(path.parent) for path in libraries if not str(path).startswith(("/usr/lib", "/lib"))}
     if link.kind == "interface" and not places:
         return Settings(libs=(*(path.name.partition(".")[0].removeprefix("lib") for path in libraries), "m"))

@@ -110,7 +110,9 @@ def read_summary(path: str) -> dict[str, Module]:
 
 def declaring(name: str, sources: Iterable[str]) -> str | None:
     """A source whose text declares this module. It is a guess, for messages about what was never scanned."""
-    declaration = re.compile(rb"(?m)^\s*(export\s+)?module\s+%b(?![\w.:])" % re.escape(os.fsencode(name)))
+    # Where no semicolon ends the declaration, the language ignores case.
+    pattern = rb"(?m)^[ \t]*(?:(export\s+)?module\s+%b(?![\w.:])|(?i:module\s+%b)[ \t\r]*(?:!|$))"
+    declaration = re.compile(pattern % (2 * (re.escape(os.fsencode(name)),)))
     found = {}
     for path in filter(os.path.isfile, sources):
         with open(path, "rb") as file:
@@ -122,16 +124,21 @@ def declaring(name: str, sources: Iterable[str]) -> str | None:
 def _read_scan(source: Source) -> Scan:
     with open(source.scan, "rb") as file:
         rules = json.load(file)["rules"]
-    provided, imported = (
-        [each for rule in rules for each in rule.get(key, ())] for key in ("provides", "requires")
-    )
-    for each in (each for each in imported if each.get("lookup-method", "by-name") != "by-name"):
-        problem = f"{source.path} imports the header {each['logical-name']}"
-        raise Refusal(problem, code="module-unsupported", help="include it: mcpy builds no header units")
-    return Scan(
-        [each["logical-name"] for each in provided],
-        {each["logical-name"]: "compiled-module-path" in each for each in imported},
-    )
+    imported = {}
+    for rule in rules:
+        for each in rule.get("requires", ()):
+            if each.get("lookup-method", "by-name") != "by-name":
+                problem = f"{source.path} imports the header {each['logical-name']}"
+                help = "include it: mcpy builds no header units"
+                raise Refusal(problem, code="module-unsupported", help=help)
+            # These are tried now, since no scan runs again for a file that it did not find.
+            places = (
+                os.path.join(place, each["_file"]) for place in rule.get("_search", ()) if "_file" in each
+            )
+            imported[each["logical-name"]] = "compiled-module-path" in each or any(
+                map(os.path.isfile, places)
+            )
+    return Scan([each["logical-name"] for rule in rules for each in rule.get("provides", ())], imported)
 
 
 def _add(known: dict[str, Module], more: Mapping[str, Module]) -> None:

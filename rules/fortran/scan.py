@@ -1,0 +1,327 @@
+"""Runs for ninja: `scan.py SOURCE OUTPUT DEPFILE COMPILER…`. It imports nothing of mcpy.
+
+gfortran cannot list a source's modules before those are built, so this reads the source. The compiler says
+what the user's flags come to, and does the preprocessing.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+# gfortran has no files for these.
+_BUILT_IN = ("iso_c_binding", "iso_fortran_env")
+_BLANKS = " \t\f"
+_BYTE_ORDER_MARK = re.compile("\xef\xbb\xbf|\xff\xfe|\xfe\xff")
+_CONDITIONAL = re.compile(r"(?m)^(?:[ \t\f]*!\$|[cC*]\$|[dD][ \t\d])")
+_INCLUDE = re.compile(r"[ \t]*".join(["(?i)", *"include", """('[^']*'|"[^"]*")""", "(?:!.*)?"]))
+# These are for statements in lower case, with no blanks.
+_NAME = r"([a-z_][\w$]*)"
+_MODULE = re.compile(rf"module{_NAME}")
+_SUBMODULE = re.compile(rf"submodule\({_NAME}(?::{_NAME})?\){_NAME}")
+_USE = re.compile(rf"use(?:(?:,(\w+))?::)?{_NAME}(?:,(?:only:|[\w$]+=>|operator\().*)?")
+_UNIT_END = re.compile(r"end(?:(?:program|module|submodule|subroutine|function|procedure|blockdata)[\w$]*)?")
+_INTERFACE = re.compile(r"(?:abstract)?interface[\w$]*(?:\([^()]*\))?")
+
+
+class Form(NamedTuple):
+    """How the compiler reads lines."""
+
+    is_fixed: bool
+    # Columns beyond this one are ignored; and in fixed form, shorter lines may be padded to it.
+    width: int | None
+    pads: bool
+    # Whether lines that start with `!$` are code, and those that start with `D`.
+    has_openmp_lines: bool
+    has_debug_lines: bool
+
+
+class Frontend:
+    """The command that gfortran would give its compiler proper. There, each option has one spelling."""
+
+    def __init__(self, path: str, compiler: Sequence[str]) -> None:
+        said = os.fsdecode(_run([*_expanded(compiler), "-c", path, "-###"]).stderr)
+        word = r'"(?:\\.|[^"\\])*"|[^\s"]+'
+        command = re.search(rf"(?ms)^(?= [^\n]*f951)(?: (?:{word}))+", said)
+        if command is None:
+            sys.exit(f"{path}: error: with these flags, gfortran does not compile it as Fortran")
+        self.words = [re.sub(r'(?s)\\(.)|"', r"\1", each) for each in re.findall(word, command[0], re.DOTALL)]
+        self.preprocesses = bool(self.values("-cpp="))
+        self.search = [os.path.dirname(path), *self.values("-I", "-fintrinsic-modules-path")]
+        by_name = path.lower().endswith((".f", ".for", ".ftn"))
+        is_fixed = self._chosen("-ffixed-form", "-ffree-form", default=by_name)
+        # In free form, a line that is too long is an error unless a flag says otherwise.
+        widths = self.values("-ffixed-line-length-" if is_fixed else "-ffree-line-length-")
+        width = ["72" if is_fixed else "none", *widths][-1]
+        self.form = Form(
+            is_fixed=is_fixed,
+            width=int(width) or None if width.isdigit() else None,
+            pads=self._chosen("-fpad-source", "-fno-pad-source", default=True),
+            has_openmp_lines=any(self._chosen(f"-f{n}", f"-fno-{n}") for n in ("openmp", "openmp-simd")),
+            has_debug_lines=self._chosen("-fd-lines-as-code", "-fd-lines-as-comments"),
+        )
+
+    def values(self, *flags: str) -> list[str]:
+        pairs = zip(self.words, [*self.words[1:], ""], strict=True)
+        return [
+            word.removeprefix(flag).removeprefix("=") or following
+            for word, following in pairs
+            for flag in flags
+            if word.startswith(flag)
+        ]
+
+    def _chosen(self, on: str, off: str, *, default: bool = False) -> bool:
+        return [default, *(word == on for word in self.words if word in (on, off))][-1]
+
+
+class Reading:
+    """What a source provides, uses and includes, if it is read in one form."""
+
+    def __init__(self, text: str, form: Form, search: Sequence[str]) -> None:
+        self._form, self._search = form, search
+        self.provided: list[str] = []
+        # The modules and submodules that it needs, each with its file's name; and the compiler's own.
+        self.used: dict[str, str] = {}
+        self.module_files: set[str] = set()
+        self.included: dict[str, None] = {}
+        self.missing: list[str] = []
+        self.has_conditional_lines = False
+        self._open: set[str] = set()
+        self._nesting = _Nesting()
+        self._take(self._lines(text))
+
+    def _take(self, lines: Iterable[str]) -> None:
+        joined = _fixed_form(lines, self._form) if self._form.is_fixed else _free_form(lines, self._form)
+        for statement in joined:
+            if found := _INCLUDE.fullmatch(statement):  # Some flags let it be continued, as a statement.
+                self._take(self._include(found[1][1:-1]))
+            elif text := "".join(statement.lower().split()).lstrip("0123456789"):
+                self._note(text)
+                self._nesting.follow(text)
+
+    def _note(self, text: str) -> None:
+        if (found := _MODULE.fullmatch(text)) and self._nesting.may_start_module(found[1]):
+            self.provided.append(found[1])
+        elif found := _SUBMODULE.fullmatch(text):
+            self.provided.append(f"{found[1]}@{found[3]}")
+            parent = "@".join(filter(None, found.group(1, 2)))
+            self.used[parent] = f"{parent}.smod"
+            self.module_files.add(f"{parent}.smod")
+        elif found := _USE.fullmatch(text):
+            self.module_files.add(f"{found[2]}.mod")
+            if found[1] != "intrinsic":
+                self.used.setdefault(found[2], f"{found[2]}.mod")
+
+    def _lines(self, text: str) -> Iterator[str]:
+        """With those of the included files, cut to the width, and with tabs among the labels expanded."""
+        form = self._form
+        self.has_conditional_lines |= bool(_CONDITIONAL.search(text))
+        for line in text.replace("\r", "").replace("\0", "").split("\n"):
+            if form.is_fixed and (tab := line.find("\t", 0, 6)) >= 0:
+                # It leads to column 7, or to 6 if a digit other than 0 follows it.
+                is_continuation = "1" <= line[tab + 1 : tab + 2] <= "9"
+                line = line[:tab].ljust(5 if is_continuation else 6) + line[tab + 1 :]
+            line = line[: form.width]
+            line = line[mark.end() :] if (mark := _BYTE_ORDER_MARK.match(line)) else line
+            code = line if form.is_fixed else line.lstrip(_BLANKS)
+            marks = ("!$ ", "c$ ", "C$ ", "*$ ") if form.is_fixed else ("!$ ", "!$\t")
+            if found := _INCLUDE.fullmatch(code[3:] if form.has_openmp_lines and code[:3] in marks else code):
+                yield from self._include(found[1][1:-1])
+            elif not line.startswith("#"):
+                yield line
+
+    def _include(self, name: str) -> Iterator[str]:
+        name = os.fsdecode(name.encode("latin-1"))
+        if (path := _find(name, self._search)) is None:
+            self.missing.append(name)
+        elif path not in self._open:  # Otherwise the compiler refuses it.
+            self.included[path] = None
+            self._open.add(path)
+            yield from self._lines(_read(path))
+            self._open.remove(path)
+
+
+class _Nesting:
+    """Blanks need mean nothing, so only its place tells `module procedure s` from `module procedures`."""
+
+    def __init__(self) -> None:
+        # Each scope that is open: a `body`, or a list of procedures after `contains` or `interface`.
+        self._scopes: list[str] = []
+
+    def may_start_module(self, name: str) -> bool:
+        return not self._scopes or not re.search("procedure|subroutine", name)
+
+    def follow(self, statement: str) -> None:
+        scopes = self._scopes
+        scope = scopes[-1] if scopes else ""
+        if _UNIT_END.fullmatch(statement) or (scope == "interface" and statement.startswith("endinterface")):
+            del scopes[-1:]
+        elif scope == "interface":
+            scopes += [] if statement.startswith(("moduleprocedure", "procedure")) else ["body"]
+        elif scope == "contains":
+            # A type's list has bindings, which open no scope.
+            if statement.startswith("endtype"):
+                scopes[-1] = "body"
+            elif not statement.startswith(("procedure", "generic", "final", "private")):
+                scopes.append("body")
+        else:
+            scopes += [] if scopes else ["body"]
+            if statement == "contains":
+                scopes[-1] = "contains"
+            elif _INTERFACE.fullmatch(statement):
+                scopes.append("interface")
+
+
+class _Statements:
+    """Gathers the code of lines into statements, leaving out comments."""
+
+    def __init__(self) -> None:
+        # The mark that will close the string that is open.
+        self.quote = ""
+        self._pieces: list[str] = []
+
+    def add(self, code: str) -> Iterator[str]:
+        """Gives the statements that a semicolon ends."""
+        start, end = 0, len(code)
+        for mark in re.finditer("['\"!;]", code):
+            if self.quote:
+                self.quote = "" if mark[0] == self.quote else self.quote
+            elif mark[0] == "!":
+                end = mark.start()
+                break
+            elif mark[0] == ";":
+                self._pieces.append(code[start : mark.start()])
+                start = mark.end()
+                yield self.end()
+            else:
+                self.quote = mark[0]
+        self._pieces.append(code[start:end])
+
+    def take_ampersand(self) -> bool:
+        """Whether the last line's code ended in one."""
+        code = self._pieces[-1].rstrip(_BLANKS)
+        self._pieces[-1] = code.removesuffix("&")
+        return code.endswith("&")
+
+    def end(self) -> str:
+        statement, self._pieces, self.quote = "".join(self._pieces), [], ""
+        return statement
+
+
+def _free_form(lines: Iterable[str], form: Form) -> Iterator[str]:
+    statements, is_continued = _Statements(), False
+    for line in lines:
+        code = line.lstrip(_BLANKS)
+        if form.has_openmp_lines and re.match(r"(?i)!\$(?!omp|acc)" if is_continued else r"!\$[ \t]", code):
+            code = code[2:].lstrip(_BLANKS)
+        if code and code[0] != "!":
+            yield from statements.add(code.removeprefix("&"))
+            if not (is_continued := statements.take_ampersand()):
+                yield statements.end()
+    yield statements.end()
+
+
+def _fixed_form(lines: Iterable[str], form: Form) -> Iterator[str]:
+    statements = _Statements()
+    for line in lines:
+        if form.has_openmp_lines and re.match(r"[!cC*]\$(?:   |[ \d]{3}[ 0])", line):
+            line = "  " + line[2:]
+        elif form.has_debug_lines and line.startswith(("d", "D")):
+            line = " " + line[1:]
+        code = line.lstrip(_BLANKS)
+        if not code or line[0] in "cC*dD" or (code[0] == "!" and len(line) - len(code) != 5):
+            continue
+        if line[:5] != "     " or line[5] in " 0":
+            yield statements.end()
+        yield from statements.add(line[6:])
+        if statements.quote and form.pads and form.width:
+            yield from statements.add(" " * (form.width - len(line)))
+    yield statements.end()
+
+
+def _find(name: str, search: Sequence[str]) -> str | None:
+    return next(filter(os.path.isfile, (os.path.join(each, name) for each in search)), None)
+
+
+def _expanded(words: Iterable[str], within: Sequence[str] = ()) -> Iterator[str]:
+    """Given a response file, gfortran would hand on the directories in a temporary one."""
+    for word in words:
+        if word.startswith("@") and word not in within and os.path.isfile(word[1:]):
+            text = os.fsdecode(Path(word[1:]).read_bytes())
+            try:
+                inside = shlex.split(text)
+            except ValueError:  # A compiler lets an open quote run to the end of the file.
+                inside = text.split()
+            yield from _expanded(inside, [*within, word])
+        else:
+            yield word
+
+
+def _run(command: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
+    done = subprocess.run(command, capture_output=True)
+    if done.returncode:
+        sys.exit(os.fsdecode(done.stderr).rstrip() or 1)
+    return done
+
+
+def _preprocessed(path: str, depfile: str, compiler: Sequence[str]) -> tuple[str, list[str]]:
+    """The text that the compiler parses, and the files that went into it."""
+    done = _run([*compiler, "-E", "-w", "-MD", "-MF", depfile, path])
+    listed = os.fsdecode(Path(depfile).read_bytes()).replace("\\\n", " ").partition(": ")[2]
+    words = re.findall(r"(?:\\ |[^ \n])+", listed)
+    return done.stdout.decode("latin-1"), [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
+
+
+def _read(path: str) -> str:
+    """With a character for each byte, as gfortran counts columns."""
+    return Path(path).read_bytes().decode("latin-1")
+
+
+def scan(path: str, depfile: str, compiler: Sequence[str]) -> dict[str, Any]:
+    """Write the depfile, and return the source's rule in P1689's format."""
+    frontend = Frontend(path, compiler)
+    text, headers = _preprocessed(path, depfile, compiler) if frontend.preprocesses else (_read(path), [])
+    first = [
+        found for name in frontend.values("-fpre-include=")[-1:] if (found := _find(name, frontend.search))
+    ]
+    text = "\n".join([*map(_read, first), text])
+    readings = [reading := Reading(text, frontend.form, frontend.search)]
+    for name in reading.missing:
+        cure = 'add "fortran:mpi" to `deps`' if name == "mpif.h" else "add its directory to `include_dirs`"
+        sys.exit(f"{path}: error: it includes '{name}', which is nowhere that gfortran looks: {cure}")
+    # A flag that is not known here may turn such lines on, so the files that they name are inputs anyway.
+    fullest = frontend.form._replace(has_openmp_lines=True, has_debug_lines=True)
+    if reading.has_conditional_lines and fullest != frontend.form:
+        readings.append(Reading(text, fullest, frontend.search))
+
+    places = ["", *frontend.search]
+    files = [path, *first, *headers]
+    for each in readings:
+        files += [*each.included, *filter(None, (_find(name, places) for name in sorted(each.module_files)))]
+    escaped = (re.sub("[ #]", r"\\\g<0>", each).replace("$", "$$") for each in dict.fromkeys(files))
+    Path(depfile).write_bytes(os.fsencode(f"{depfile.removesuffix('.d')}: {' '.join(escaped)}\n"))
+
+    provided = set(reading.provided)
+    return {
+        "provides": [{"logical-name": name} for name in reading.provided],
+        "requires": [
+            {"logical-name": name, **({"compiled-module-path": ""} if name in _BUILT_IN else {"_file": file})}
+            for name, file in reading.used.items()
+            if name not in provided
+        ],
+        "_search": places,
+    }
+
+
+def main() -> None:
+    path, output, depfile, *compiler = sys.argv[1:]
+    Path(output).write_text(json.dumps({"version": 1, "rules": [scan(path, depfile, compiler)]}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,7 @@
 """Modules that pkg-config describes: in several prefixes, as archives, and for another machine."""
 
-from harness import PACKAGE, needs, output
+import pytest
+from harness import FORTRAN, MAIN, PACKAGE, needs, output
 
 pytestmark = needs("pkg-config")
 
@@ -78,6 +79,54 @@ def test_a_modules_headers_give_no_warnings_and_the_users_do(project):
     assert using(project, ["noisy"], ["all"], '[build]\ncflags = ["-Wall", "-Werror"]').run() == "11"
     project.edit("src/main.c", "int main", "static int mine;\nint main")
     assert "mine" in project.mcpy("build", status=1).stderr
+
+
+def describe(project, name, lines):
+    project.write({f"../all/lib/pkgconfig/{name}.pc": f"Name: n\nDescription: d\nVersion: 1\n{lines}\n"})
+
+
+def test_flags_keep_their_meaning(project):
+    flags = "-I${none} -DA=1 -UB -DB=2 -Xpreprocessor -DC=3 '-DD=\"é f\"' -L${none} -D E=4"
+    describe(project, "odd", f"none=\nCflags: {flags}\nLibs: -lm -L${{none}}")
+    source = '#include <stdio.h>\nint main(void) { printf("%d%d%d%d %s", A, B, C, E, D); }'
+    assert using(project.write({"src/main.c": source}), ["odd"], ["all"]).run() == "1234 é f"
+
+
+@FORTRAN
+def test_fortran_gets_every_directory_and_no_empty_one(project):
+    (directory := project.scratch / "usual").mkdir()
+    (directory / "m.f90").write_text("module m\nreal(8) :: x = 1\nend\n")
+    output("gfortran", "-fsyntax-only", "m.f90", cwd=directory)
+    describe(project, "m", f"none=\nCflags: -I{directory} -I${{none}}")
+    project.write({"src/main.f90": "use m\nprint '(i0)', kind(x) + kind(1.0)\nend\n"})
+    using(project, ["m"], ["all"], '[build]\nfortran.flags = ["-fdefault-real-8"]')
+    assert project.run() == "16"
+    project.env["CPATH"] = str(directory)
+    assert project.run() == "16"
+
+
+REGISTERS = '#include <stdio.h>\nint n;\n__attribute__((constructor)) static void f(void) { puts("here"); }'
+ONCE = [
+    "-Wl,--whole-archive -lplugin -Wl,--no-whole-archive",
+    "-Wl,--whole-archive,-lplugin,--no-whole-archive",
+    "-Wl,--push-state,--whole-archive ${lib}/libplugin.a -Wl,--pop-state",
+    "${lib}/plugin.o -Wl,--version-script=${lib}/map",
+]
+
+
+def with_plugin(project, flags):
+    """The modules `left` and `right` both require a library whose code nothing refers to."""
+    install(project, "all", "plugin", 1, code=REGISTERS, archive=True)
+    describe(project, "plugin", f"lib={project.scratch}/all/lib\nLibs: -L${{lib}} {flags}")
+    for name in ("left", "right"):
+        describe(project, name, "Requires: plugin")
+    return project.write({"src/main.c": MAIN, "../all/lib/map": "{ local: *; };"})
+
+
+@pytest.mark.parametrize("flags", ONCE)
+def test_what_a_module_requires_twice_is_linked_once(project, flags):
+    describe(with_plugin(project, flags), "top", "Requires: left\nRequires.private: right")
+    assert using(project, ["top"], ["all"]).run() == "here"
 
 
 @needs("aarch64-linux-gnu-g++", "qemu-aarch64")

@@ -16,14 +16,20 @@ from mcpy.manifest.load import bare_manifest
 from mcpy.manifest.settings import Settings
 from mcpy.platform import libraries
 from mcpy.resolve.package import Module, Package
+from mcpy.resolve.repeats import without_repeats
 
 NAMES = ("pkg-config", "pkgconf")
 # Besides the search path, these change its answers.
 _VARIABLES = (
     *("PKG_CONFIG_ALLOW_SYSTEM_CFLAGS", "PKG_CONFIG_ALLOW_SYSTEM_LIBS", "PKG_CONFIG_DISABLE_UNINSTALLED"),
     *("PKG_CONFIG_SYSTEM_INCLUDE_PATH", "PKG_CONFIG_SYSTEM_LIBRARY_PATH", "PKG_CONFIG_SYSROOT_DIR"),
-    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
+    *("PKG_CONFIG_DONT_DEFINE_PREFIX", "PKG_CONFIG_DONT_RELOCATE_PATHS", "PKG_CONFIG_FDO_SYSROOT_RULES"),
+    *("PKG_CONFIG_IGNORE_CONFLICTS", "PKG_CONFIG_MAXIMUM_TRAVERSE_DEPTH", "PKG_CONFIG_PURE_DEPGRAPH"),
+    *("PKG_CONFIG_TOP_BUILD_DIR", "DESTDIR"),
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH", "LIBRARY_PATH"),
 )
+# Each may have its value in the next word.
+_WITH_VALUE = ("-I", "-D", "-U", "-L", "-l", "-T")
 
 
 def find(dependency: Dependency, origin: str, machine: Machine, target: str) -> Package:
@@ -103,23 +109,41 @@ class _Asker:
         home = self._ask("--variable=pcfiledir", name)
         self._machine.watch(os.path.join(home, name + ".pc"))
         static = ["--static"] if self._has_archives(name) else []
-        compiling, linking = (self._words(*static, question, name) for question in ("--cflags", "--libs"))
-        includes, directories = _values(compiling, "-I"), _values(linking, "-L")
-        # Naming the C library's directory as a system one would move it ahead of the C++ library's.
-        plain = tuple(each for each in includes if self._machine.exists(os.path.join(each, "stdlib.h")))
-        settings = Settings(
-            include_dirs=plain,
-            system_include_dirs=tuple(each for each in includes if each not in plain),
-            defines=_values(compiling, "-D"),
-            host_flags=tuple(word for word in compiling if word[:2] not in ("-I", "-D")),
-            ldflags=tuple(linking),
+        linking = self._words(*static, "--libs", name)
+        directories = _values(linking, "-L")
+        offers = self._offers(directories)
+        settings = self._for_compiles([*static, "--cflags", name]) + Settings(
+            ldflags=tuple(without_repeats(linking, ChainMap(*offers))),
             run_paths=tuple(path for path in directories if os.path.basename(path) != STUBS),
         )
         rank = self._search.index(home) if home in self._search else len(self._search)
-        offers = self._offers(directories)
         copies = {word: {each[word] for each in offers if word in each} for word in linking}
         meant = {word: paths.pop() for word, paths in copies.items() if len(paths) == 1}
         return Module(version, settings, rank, ChainMap(*offers), meant)
+
+    def _for_compiles(self, question: Sequence[str]) -> Settings:
+        words = self._words(*question)
+        undefined = _values(words, "-U")
+
+        def is_setting(before: str, word: str) -> bool:
+            """Not if it belongs to the word before it, or if its place after a `-U` matters."""
+            is_define = word.startswith("-D") and word[2:].partition("=")[0] not in undefined
+            return (is_define or word.startswith("-I")) and not _passes_on(before)
+
+        marked = [(word, is_setting(before, word)) for before, word in zip(["", *words], words, strict=False)]
+        own = [word for word, is_own in marked if is_own]
+        includes = _values(own, "-I")
+        # Naming the C library's directory as a system one would move it ahead of the C++ library's.
+        plain = tuple(each for each in includes if self._machine.exists(os.path.join(each, "stdlib.h")))
+        # pkg-config leaves out the directories that C compilers search unasked. Fortran's do not search them.
+        complete = _values(self._words(*question, PKG_CONFIG_ALLOW_SYSTEM_CFLAGS="1"), "-I")
+        return Settings(
+            include_dirs=plain,
+            system_include_dirs=tuple(each for each in includes if each not in plain),
+            defines=_values(own, "-D"),
+            host_flags=tuple(word for word, is_own in marked if not is_own),
+            language_flags=tuple(("Fortran", f"-I{each}") for each in complete if each not in includes),
+        )
 
     def _has_archives(self, name: str) -> bool:
         """Whether it links a library that is only an archive, which cannot bring what it needs itself."""
@@ -139,14 +163,36 @@ class _Asker:
         return [libraries.by_flag(map(str, Path(each).glob("lib*"))) for each in directories]
 
     def _words(self, *question: str, **env: str) -> list[str]:
-        """The answer, with each flag joined to its value."""
+        """The answer, with each flag joined to its value. One whose variable was empty has none, and goes."""
+        answer = self._machine.run([self._tool, *question], env={**self._env, **env}).stdout.rstrip("\n")
+        try:
+            # pkgconf escapes each byte of a character that is not ASCII.
+            given = [os.fsdecode(os.fsencode(word)) for word in shlex.split(answer)]
+        except ValueError as error:
+            problem = f"pkg-config's flags for `{question[-1]}` cannot be split into words: {error}"
+            raise Error(
+                "tool-failed", problem, output=answer, help="mend the quoting in its .pc file"
+            ) from None
         words: list[str] = []
-        for word in shlex.split(self._ask(*question, **env)):
-            words.append(words.pop() + word if words and words[-1] in ("-I", "-D", "-L", "-l") else word)
+        pending = ""
+        for before, word in zip(["", *given], given, strict=False):
+            if before == "-Xlinker" and "," not in word:
+                words[-1] = libraries.joined_flag(before, word)
+            elif word in _WITH_VALUE and not _passes_on(before):
+                pending = word
+                continue
+            elif word:
+                words.append(word if word.startswith("-") else pending + word)
+            pending = ""
         return words
 
-    def _ask(self, *question: str, **env: str) -> str:
-        return self._machine.run([self._tool, *question], env={**self._env, **env}).stdout.strip()
+    def _ask(self, *question: str) -> str:
+        return self._machine.run([self._tool, *question], env=self._env).stdout.strip()
+
+
+def _passes_on(word: str) -> bool:
+    """Whether the word after this one is for a program that the compiler runs."""
+    return word.startswith("-X")
 
 
 def _values(words: Sequence[str], flag: str) -> tuple[str, ...]:

@@ -12,8 +12,8 @@ _COMMENTS = (
     "   ",
     "! use absent",
     "! it's &",
-    "!$omp-like; use absent",
-    "!$$$ use absent",
+    "! $ use absent",
+    "!!$ use absent",
     "! é\x85\x0b\x1c use absent",
 )
 

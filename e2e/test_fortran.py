@@ -185,6 +185,16 @@ def test_flags_that_need_a_library_reach_the_link(project):
     assert "libgfortran" not in output("readelf", "-d", project.artifact("app"))
 
 
+def test_includes_nest_deeply_and_a_directory_may_be_absent(project):
+    files = {f"src/{n}.inc": f"include '{n + 1}.inc'\n" for n in range(1000)} | {"src/1000.inc": "use m\n"}
+    files |= {
+        "src/main.f90": program("m_value", "include '0.inc'"),
+        "src/z.f90": "module m\ninteger :: m_value = 5\nend",
+    }
+    manifest = PACKAGE + '[build]\nwarnings = "error"\ninclude_dirs = ["absent"]'
+    assert project.write({"mcpy.toml": manifest, **files}).run() == "5"
+
+
 LONG = {
     "a continued statement": lambda n: "      x = 1\n" + "     & + 1\n" * n,
     "an open string": lambda n: "      x = '" + '"a" & ' * n,

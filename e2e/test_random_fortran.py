@@ -79,7 +79,7 @@ class Sample:
                 )
                 if self.is_preprocessed and not depth and kind < 0.1:
                     lines.append(f'#include "{name}"')
-                elif "-fdec-include" in self.flags and not self.layout.is_fixed:
+                elif "-fdec-include" in self.flags:
                     lines += self.layout.statement(f"include '{name}'")
                 else:
                     lines += self.layout.include(name, mark.strip("D"))

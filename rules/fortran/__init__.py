@@ -65,7 +65,8 @@ class Fortran(Pack):
 
     def compile(self, ctx: Context, unit: Unit) -> None:
         compiler, settings = self._compiler(ctx), unit.settings
-        words = gnu.host_pass(unit)
+        # As for C, a directory to search need not exist.
+        words = [*gnu.host_pass(unit), "-Wno-missing-include-dirs"]
         if unit.profile.coverage:
             _check_coverage(ctx, compiler.tool)
             words.append("--coverage")

@@ -59,7 +59,7 @@ def find(ctx: Probe) -> Compiler | None:
 
 def reach(ctx: Probe, tool: Tool, words: Sequence[str]) -> Reach:
     """Flags that it refuses give less of an answer, and then the compile says what is wrong with them."""
-    question: list[str | Tool] = [tool, *words, "-v", "-E", "-x", "f95-cpp-input", os.devnull]
+    question: list[str | Tool] = [tool, "-v", "-E", "-x", "f95-cpp-input", os.devnull, *words, "-w"]
     said = ctx.run(question, env=dict(tool.env), check=False).stderr
     listed = said.partition("search starts here:")[2].partition("End of search list")[0]
     search = re.findall(r"(?m)^ (.+)$", listed) + re.findall(r'(?m)^ignoring \w+ directory "(.+)"$', said)

@@ -45,7 +45,7 @@ class Frontend:
     """The command that gfortran would give its compiler proper. There, each option has one spelling."""
 
     def __init__(self, path: str, compiler: Sequence[str]) -> None:
-        said = os.fsdecode(_run([*_expanded(compiler), "-c", path, "-###"]).stderr)
+        said = os.fsdecode(_run([*_expanded(compiler), "-c", path, "-o", os.devnull], "-###").stderr)
         word = r'"(?:\\.|[^"\\])*"|[^\s"]+'
         command = re.search(rf"(?ms)^(?= [^\n]*f951)(?: (?:{word}))+", said)
         if command is None:
@@ -91,15 +91,20 @@ class Reading:
         self.included: dict[str, None] = {}
         self.missing: list[str] = []
         self.has_conditional_lines = False
-        self._open: set[str] = set()
         self._nesting = _Nesting()
-        self._take(self._lines(text))
+        # The files that are being read, the innermost last, each with its remaining lines.
+        self._open: dict[str, Iterator[str]] = {}
+        self._push("", text)
+        self._take(0)
 
-    def _take(self, lines: Iterable[str]) -> None:
-        joined = _fixed_form(lines, self._form) if self._form.is_fixed else _free_form(lines, self._form)
-        for statement in joined:
+    def _take(self, depth: int) -> None:
+        """Read on until only so many files are open."""
+        join = _fixed_form if self._form.is_fixed else _free_form
+        for statement in join(self._lines(depth), self._form):
             if found := _INCLUDE.fullmatch(statement):  # Some flags let it be continued, as a statement.
-                self._take(self._include(found[1][1:-1]))
+                outer = len(self._open)
+                self._include(found[1][1:-1])
+                self._take(outer)
             elif text := "".join(statement.lower().split()).lstrip("0123456789"):
                 self._note(text)
                 self._nesting.follow(text)
@@ -117,33 +122,32 @@ class Reading:
             if found[1] != "intrinsic":
                 self.used.setdefault(found[2], f"{found[2]}.mod")
 
-    def _lines(self, text: str) -> Iterator[str]:
-        """With those of the included files, cut to the width, and with tabs among the labels expanded."""
+    def _lines(self, depth: int) -> Iterator[str]:
+        """With those of the included files in their places."""
         form = self._form
-        self.has_conditional_lines |= bool(_CONDITIONAL.search(text))
-        for line in text.replace("\r", "").replace("\0", "").split("\n"):
-            if form.is_fixed and (tab := line.find("\t", 0, 6)) >= 0:
-                # It leads to column 7, or to 6 if a digit other than 0 follows it.
-                is_continuation = "1" <= line[tab + 1 : tab + 2] <= "9"
-                line = line[:tab].ljust(5 if is_continuation else 6) + line[tab + 1 :]
-            line = line[: form.width]
-            line = line[mark.end() :] if (mark := _BYTE_ORDER_MARK.match(line)) else line
+        marks = ("!$ ", "c$ ", "C$ ", "*$ ") if form.is_fixed else ("!$ ", "!$\t")
+        while len(self._open) > depth:
+            if (line := next(next(reversed(self._open.values())), None)) is None:
+                self._open.popitem()
+                continue
+            line = _in_columns(line, form)
             code = line if form.is_fixed else line.lstrip(_BLANKS)
-            marks = ("!$ ", "c$ ", "C$ ", "*$ ") if form.is_fixed else ("!$ ", "!$\t")
             if found := _INCLUDE.fullmatch(code[3:] if form.has_openmp_lines and code[:3] in marks else code):
-                yield from self._include(found[1][1:-1])
+                self._include(found[1][1:-1])
             elif not line.startswith("#"):
                 yield line
 
-    def _include(self, name: str) -> Iterator[str]:
+    def _include(self, name: str) -> None:
         name = os.fsdecode(name.encode("latin-1"))
         if (path := _find(name, self._search)) is None:
             self.missing.append(name)
         elif path not in self._open:  # Otherwise the compiler refuses it.
             self.included[path] = None
-            self._open.add(path)
-            yield from self._lines(_read(path))
-            self._open.remove(path)
+            self._push(path, _read(path))
+
+    def _push(self, path: str, text: str) -> None:
+        self.has_conditional_lines |= bool(_CONDITIONAL.search(text))
+        self._open[path] = iter(text.replace("\r", "").replace("\0", "").split("\n"))
 
 
 class _Nesting:
@@ -213,6 +217,15 @@ class _Statements:
         return statement
 
 
+def _in_columns(line: str, form: Form) -> str:
+    if form.is_fixed and (tab := line.find("\t", 0, 6)) >= 0:
+        # It leads to column 7, or to 6 if a digit other than 0 follows it.
+        is_continuation = "1" <= line[tab + 1 : tab + 2] <= "9"
+        line = line[:tab].ljust(5 if is_continuation else 6) + line[tab + 1 :]
+    line = line[: form.width]
+    return line[mark.end() :] if (mark := _BYTE_ORDER_MARK.match(line)) else line
+
+
 def _free_form(lines: Iterable[str], form: Form) -> Iterator[str]:
     statements, is_continued = _Statements(), False
     for line in lines:
@@ -262,10 +275,12 @@ def _expanded(words: Iterable[str], within: Sequence[str] = ()) -> Iterator[str]
             yield word
 
 
-def _run(command: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
-    done = subprocess.run(command, capture_output=True)
+def _run(command: Sequence[str], *asking: str) -> subprocess.CompletedProcess[bytes]:
+    done = subprocess.run([*command, *asking], capture_output=True)
     if done.returncode:
-        sys.exit(os.fsdecode(done.stderr).rstrip() or 1)
+        # Its messages are easier to read without the answer.
+        said = subprocess.run(command, capture_output=True).stderr if asking else done.stderr
+        sys.exit(os.fsdecode(said).rstrip() or 1)
     return done
 
 
@@ -302,7 +317,9 @@ def scan(path: str, depfile: str, compiler: Sequence[str]) -> dict[str, Any]:
     places = ["", *frontend.search]
     files = [path, *first, *headers]
     for each in readings:
-        files += [*each.included, *filter(None, (_find(name, places) for name in sorted(each.module_files)))]
+        # Not only the first of a name, since an intrinsic module is sought in fewer places.
+        modules = (os.path.join(place, name) for name in sorted(each.module_files) for place in places)
+        files += [*each.included, *filter(os.path.isfile, modules)]
     escaped = (re.sub("[ #]", r"\\\g<0>", each).replace("$", "$$") for each in dict.fromkeys(files))
     Path(depfile).write_bytes(os.fsencode(f"{depfile.removesuffix('.d')}: {' '.join(escaped)}\n"))
 

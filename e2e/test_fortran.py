@@ -118,6 +118,21 @@ def test_a_use_is_found_however_it_is_written(project, name, uses):
     assert project.run() == "42"
 
 
+@pytest.mark.parametrize("name", ["MAIN.F", "Main.f90"])
+def test_main_may_be_in_capitals(project, name):
+    source = "!\n      print '(i0)', {} * n()\n      end\n"
+    files = {f"src/{name}": source.format(1), "tests/twice.f": source.format(2)}
+    project.write({"mcpy.toml": PACKAGE, "src/n.f90": "function n()\nn = 7\nend\n", **files})
+    assert project.run() == "7"
+    assert project.run("twice") == "14"
+
+
+def test_an_error_about_a_module_is_printed_once(project):
+    project.write({"mcpy.toml": PACKAGE, "src/main.f90": "use absent\nend\n"})
+    said = project.mcpy("build", status=1).stderr
+    assert [said.count(text) for text in ("error[module-missing]", "help:", "was compiled")] == [1, 1, 1]
+
+
 def with_flags(*flags):
     return f"{PACKAGE}[build]\nfortran.flags = {list(flags)}\n"
 

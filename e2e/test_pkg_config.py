@@ -127,6 +127,7 @@ def with_plugin(project, flags):
 def test_what_a_module_requires_twice_is_linked_once(project, flags):
     describe(with_plugin(project, flags), "top", "Requires: left\nRequires.private: right")
     assert using(project, ["top"], ["all"]).run() == "here"
+    assert using(project, ["left", "right"], ["all"]).run() == "here"
 
 
 @needs("aarch64-linux-gnu-g++", "qemu-aarch64")

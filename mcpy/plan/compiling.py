@@ -21,7 +21,7 @@ from mcpy.plan.builder import Builder
 from mcpy.plan.commands import looks_like_flag
 from mcpy.plan.context import PlanContext
 from mcpy.plan.pack_context import PackContext
-from mcpy.plan.sources import Group
+from mcpy.plan.sources import Group, is_main
 from mcpy.plan.targets import Target
 
 _UNUSUAL = re.compile(r"[^\w.+/-]")
@@ -169,7 +169,7 @@ def _in_unity_groups(paths: list[str], size: int) -> list[tuple[list[str], list[
     if size == 1:
         return [(paths, [])]
     # Tests link all of a program but the object of its `main`.
-    apart = [path for path in paths if Path(path).stem == "main" or looks_like_flag(path)]
+    apart = [path for path in paths if is_main(path) or looks_like_flag(path)]
     rest = [path for path in paths if path not in apart]
     groups = [rest[start : start + size] for start in range(0, len(rest), size)]
     return [(group[-1:], group[:-1]) for group in groups] + ([(apart, [])] if apart else [])

@@ -65,7 +65,7 @@ class _Declarations:
         return Member(self.package, self.targets, named)
 
     def _default_target(self) -> TargetSpec:
-        kind = "bin" if self._sources_in("src/main.*") else "lib"
+        kind = "bin" if self._sources_in("src/{main,Main,MAIN}.*") else "lib"
         return TargetSpec(self.package.name, kind, Layer(self.package.manifest.file))
 
     def _sources_in(self, pattern: str) -> list[str]:

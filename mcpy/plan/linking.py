@@ -20,6 +20,7 @@ from mcpy.plan.context import PlanContext
 from mcpy.plan.link_order import link_order
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.settings import Need, Piece, join
+from mcpy.plan.sources import is_main
 from mcpy.plan.targets import Target
 from mcpy.platform.libraries import OUTPUT_NAMES, ROOM_FOR_A_RUN_PATH
 
@@ -97,7 +98,7 @@ def interface(context: PlanContext, builder: Builder, library: Target, built: Ma
 def lend(context: PlanContext, builder: Builder, program: Target, built: Built) -> Lent:
     """All of a program but the object of the source that is named `main`."""
     objects = built.compiled.objects
-    kept = {name: source for name, source in objects.items() if Path(source).stem != "main"}
+    kept = {name: source for name, source in objects.items() if not is_main(source)}
     if len(kept) == len(objects):  # No source is named `main`, so any might hold it, and none is taken.
         return Lent()
     units = tuple(

@@ -156,3 +156,8 @@ def _unconsumed(paths: list[str], at: str, inactive_backend: str | None, build: 
         return Error("source-unconsumed", problem, at=at, needs=inactive_backend, build=build, help=help)
     help = 'exclude it with "!glob", name its pack with `rule`, or make it an action\'s input'
     return Error("source-unconsumed", problem, at=at, help=help)
+
+
+def is_main(path: str) -> bool:
+    """Whether its name says that it holds a program's entry. Old code often has its names in capitals."""
+    return os.path.splitext(os.path.basename(path))[0].lower() == "main"

@@ -12,6 +12,7 @@ from dataclasses import replace
 from mcpy.lang.ordering import reachable
 from mcpy.manifest.settings import Settings
 from mcpy.resolve.package import Module
+from mcpy.resolve.repeats import without_repeats
 
 
 def together(modules: Sequence[Module]) -> Settings:
@@ -33,7 +34,7 @@ def together(modules: Sequence[Module]) -> Settings:
     return replace(
         Settings.join(each.settings for each in modules),
         system_include_dirs=ordered.system_include_dirs,
-        ldflags=(*directories, *rest),
+        ldflags=(*directories, *without_repeats([*rest], first)),
         run_paths=ordered.run_paths,
     )
 

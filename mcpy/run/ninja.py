@@ -16,6 +16,7 @@ from mcpy.platform import lifeline, ninja, processes, surroundings
 from mcpy.run.lock import BuildLock
 from mcpy.run.task import Task
 
+_CODED = re.compile(r"error\[([a-z-]+)\]: (.*)")
 _KEPT_LINES = 200
 # What the kernel says of such a program, and what an emulator that the kernel starts says of its loader.
 _FOR_ANOTHER_MACHINE = re.compile(r"Exec format error|Could not open '/lib\w*/ld-")
@@ -105,6 +106,8 @@ class _Transcript:
         # The last command's lines, and one more that is ninja's own if ninja fails with no other after it.
         self._printed: list[str] = []
         self._held = ""
+        # The lines of the first failure that names its own code. The error shows them, so they are held back.
+        self._coded: list[str] = []
 
     def follow(self, output: Iterable[str]) -> None:
         label, after_progress = "", False
@@ -138,9 +141,10 @@ class _Transcript:
         from mcpy.run import imports
 
         # An action that knows why it failed says so as mcpy does, and that becomes the error.
-        for lines in self._failures.values():
-            if lines and (named := re.match(r"error\[([a-z-]+)\]: (.*)", lines[0])):
-                return Error(named[1], "\n".join([named[2], *lines[1:-1]]))
+        if self._coded and (named := _CODED.match(self._coded[0])):
+            for last in self._coded[1:][-1:]:
+                self._reporter.tool_output(last)
+            return Error(named[1], "\n".join([named[2], *self._coded[1:-1]]))
         if explained := imports.explain(self._failures, graph):
             return explained
         help = "mend what its messages point to; -v shows the commands"
@@ -154,6 +158,12 @@ class _Transcript:
         return Error("build-failed", summary, output="\n".join(output), help=help)
 
     def _pass_on(self, line: str) -> None:
+        may_be_error = not (self._coded or self._printed) and _CODED.match(line)
+        if may_be_error and any(lines is self._printed for lines in self._failures.values()):
+            self._coded = self._printed
+        if self._printed is self._coded:
+            self._coded.append(line)
+            return
         if len(self._printed) < _KEPT_LINES:
             self._printed.append(line)
         self._reporter.tool_output(line)

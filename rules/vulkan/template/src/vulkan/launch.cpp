@@ -80,7 +80,7 @@ const char* saxpy(int n, float a, const float* x, float* y) try {
     VkPhysicalDevice physical = open_device(owner, family);
     VkDevice device = owner.device;
     auto buffer = owner.make(vkCreateBuffer, vkDestroyBuffer,
-                             {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0, 2 * n * sizeof(float),
+                             {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0, sizeof(float) * 2 * n,
                               VK_BUFFER_USAGE_STORAGE_BUFFER_BIT});
     float* values = map_buffer(owner, physical, buffer);
     std::copy_n(y, n, std::copy_n(x, n, values));

@@ -201,18 +201,23 @@ def test_an_output_in_a_packs_compile_is_made_again_when_it_is_lost(project):
         ('max(name for name in os.listdir("data") if name.isdigit())', False),
         ('max(glob.glob("data/[0-9]"))[-1]', False),
         ('os.getenv("VALUE")', False),
+        ('machinery.SourceFileLoader("v", "data/v.py").load_module().V', False),
+        ('[value for name, value in os.environ.items() if name == "VALUE"][0]', True),
         ('subprocess.check_output(["cat", "data/value"], text=True)', True),
     ],
 )
 def test_what_a_program_reads_without_ctx_is_watched_too(project, expression, runs_always):
     body = f"""
         import glob, os, subprocess
+        from importlib import machinery
         ctx.settings(defines=["N=" + {expression}])
         open("../runs", "a").write("x")
     """
     with_program(project, body).write({"src/main.cpp": prints("N")})
     for value in "34":
-        project.write({"data/value": value, f"data/{value}": ""}).env["VALUE"] = value
+        project.write({"data/value": value, f"data/{value}": "", "data/v.py": f"V = {value!r}"}).env[
+            "VALUE"
+        ] = value
         assert project.run() == value
     project.build()
     assert (project.scratch / "runs").read_text() == "x" * (2 + runs_always)

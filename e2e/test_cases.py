@@ -63,7 +63,7 @@ def test_a_case_has_passed_only_if_googletest_ran_it(pinning):
             void SetUp() override { if (getenv("NO_DEVICE")) GTEST_SKIP(); }
         };
         TEST(sums, good) {}
-        TEST(sums, bad) { FAIL(); }
+        TEST(sums, bad) { ADD_FAILURE(); if (getenv("STOP")) exit(0); }
         int main(int count, char** words) {
             if (getenv("DEAF")) count = 1;
             testing::InitGoogleTest(&count, words);
@@ -77,6 +77,7 @@ def test_a_case_has_passed_only_if_googletest_ran_it(pinning):
         ({"NO_DEVICE": "1"}, dict.fromkeys(both, "skipped")),
         ({"CARELESS": "1"}, both),
         ({"DEAF": "1"}, {"t": "failed"}),
+        ({"STOP": "1"}, {"t": "failed", "t::sums.good": "passed"}),
         ({"GTEST_FILTER": "*bad"}, {"t::sums.bad": "failed"}),
         ({"GTEST_FILTER": "nothing"}, {"t": "skipped"}),
         # Run alone, each case is the first, and so is in the other shard.
@@ -86,6 +87,9 @@ def test_a_case_has_passed_only_if_googletest_ran_it(pinning):
         assert statuses(pinning, status=int("failed" in expected.values())) == expected, variables
     pinning.env = plain
     assert statuses(pinning, "--failed", status=1) == both
+    pinning.env = {**plain, "GTEST_FILTER": "*good"}
+    assert statuses(pinning) == {"t::sums.good": "passed"}
+    pinning.env = plain
     assert statuses(pinning, "--failed", status=1) == {"t::sums.bad": "failed"}
     assert statuses(pinning, "--", "--gtest_output=xml:own.xml", status=1) == {"t": "failed"}
     assert (pinning.root / "own.xml").read_text().count("<testcase") == 2

@@ -175,3 +175,20 @@ def test_a_fix_is_formatted_as_the_project_asks(pinning):
     })  # fmt: skip
     project.mcpy("lint", "--fix")
     assert "if (n) {\n          return 1;\n     }\n" in (project.root / "src/a.cpp").read_text()
+
+
+NAMING = "Checks: '-*,readability-identifier-naming'\nHeaderFilterRegex: .*\n"
+LOWER_CASE = "CheckOptions: {readability-identifier-naming.FunctionCase: lower_case}\n"
+
+
+def test_a_headers_own_configuration_counts_and_a_name_is_fixed_in_all_its_uses(pinning):
+    project = pinning.write({
+        "mcpy.toml": PACKAGE, ".clang-tidy": NAMING, "include/h.h": "int BadName();",
+        "src/a.cpp": '#include "h.h"\nint BadName() { return 0; }',
+        "src/main.cpp": '#include "h.h"\nint main() { return BadName(); }',
+        "src/vendor/v.cpp": "int Theirs();", "src/vendor/.clang-tidy": "Checks: '-*'",
+    })  # fmt: skip
+    project.mcpy("lint")
+    project.write({"include/.clang-tidy": NAMING + LOWER_CASE}).refused("lint-failed", verb="lint")
+    project.mcpy("lint", "--fix")
+    assert "bad_name" in (project.root / "src/main.cpp").read_text() and project.run() == ""

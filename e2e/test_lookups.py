@@ -128,3 +128,17 @@ def test_a_directory_that_only_the_compiler_can_work_out(project):
     main = prints("N", "#include <ctype.h>\n#ifndef N\n#define N 1\n#endif")
     assert project.write({**with_build(flags), "vendor/early/other.h": "", "src/main.cpp": main}).run() == "1"
     assert project.write({"vendor/early/ctype.h": "#include_next <ctype.h>\n#define N 2"}).run() == "2"
+
+
+def test_a_dangling_link_gains_its_header(project):
+    main = prints("N", '#if __has_include("opt.h")\n#define N 2\n#else\n#define N 1\n#endif')
+    project.write({"mcpy.toml": PACKAGE, "src/main.cpp": main, "vendor/other": ""})
+    (project.root / "src/opt.h").symlink_to("../vendor/opt.h")
+    assert project.run() == "1" and project.ran() == []
+    assert project.write({"vendor/opt.h": ""}).run() == "2"
+
+
+def test_check_fails_on_a_warning_that_gcc_gives_only_when_it_generates_code(project):
+    project.write({**with_build('warnings = "error"'), "src/f.c": "int f(int x) { if (x) return 1; }"})
+    project.env["CC"] = "gcc"
+    assert "return-type" in project.refused("build-failed", verb="check") and project.objects() == []

@@ -2,7 +2,7 @@ import os
 import textwrap
 from xml.etree import ElementTree
 
-from harness import KERNEL, MAIN, MPI, PACKAGE, SM80
+from harness import KERNEL, MAIN, MPI, PACKAGE, SM80, output
 
 
 def exits(status, text=""):
@@ -172,3 +172,16 @@ def test_a_rank_that_skips_hides_no_failure(project):
     project.write({"one-rank": '#!/bin/sh\n[ "$1" = -n ] && shift 2 && exec "$@"'})
     project.env["MPIEXEC"] = str(project.root / "one-rank")
     assert "1 ranks" in project.refused("test-failed", "--", "0", "0", verb="test")
+
+
+def test_affected_takes_an_actions_input_for_data_that_any_test_may_open(project):
+    action = '[actions.valid]\nrole = "check"\ntargets = ["app"]\ncommand = ["cat", "value.txt"]'
+    project.write({
+        "mcpy.toml": f'{PACKAGE}[targets.app]\nkind = "bin"\n[targets.apart]\nkind = "lib"\n'
+        f'sources = ["apart.c"]\n{action}',
+        "src/main.c": "int main(void) {}", "apart.c": "int apart;", "value.txt": "1",
+        "tests/t.c": '#include <stdio.h>\nint main(void) { return fgetc(fopen("value.txt", "r")) != 49; }',
+    }).build()  # fmt: skip
+    for words in (["init"], ["add", "."], ["commit", "-m", "One"]):
+        output("git", "-c", "user.name=t", "-c", "user.email=t@example.invalid", *words, cwd=project.root)
+    project.write({"value.txt": "2"}).mcpy("test", "--affected", "HEAD", status=1)

@@ -32,7 +32,9 @@ def excuse(
             # A source is checked after a run only if it was compiled, and not if it was merely included.
             doubted.update(sources.intersection(paths).difference(action.inputs))
             doubted.update(paths if _may_read_dates(action) else ())
-    doubted.update(path for each in graph.actions if each.stamp for path in each.inputs)
+    doubted.update(
+        path for each in graph.actions if each.stamp and _may_read_dates(each) for path in each.inputs
+    )
     # A compiler may have left one of these out of its depfile because it had another's date.
     doubted.update(path for key, paths in ledger.discovered.items() if key in compiles for path in paths)
     spared.update(key for key, action in compiles.items() if not touched.keys().isdisjoint(action.inputs))
@@ -50,4 +52,6 @@ def excuse(
 def _may_read_dates(action: Action) -> bool:
     """Nothing is known of a declared action's command, which may be an archiver's."""
     reuse = action.command.reuse
-    return bool(action.stamp) or (reuse is not None and reuse.precision == "dates")
+    if action.stamp:
+        return not action.command.ignores_dates
+    return reuse is not None and reuse.precision == "dates"

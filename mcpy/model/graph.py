@@ -69,6 +69,8 @@ class Command(NamedTuple):
     scans: tuple[tuple[Words, Variables], ...] = ()
     # Whether the tool leaves some characters unescaped in its depfile.
     raw_depfile: bool = False
+    # Whether a declared action is known to give the same output whatever the dates of its inputs.
+    ignores_dates: bool = False
     # The pack that compiles SOURCE with it, if it is a compile. Editors are told of those.
     rule: str = ""
     # What editors are told in place of `words`, and of SOURCE.

@@ -182,11 +182,11 @@ class Pack:
     def lint(
         self, ctx: Context, source: str, scratch: Path, others: Sequence[str], *, fix: bool
     ) -> Sequence[str]:
-        """For the host pack: a command that fails if it finds fault; or with `fix`, one that mends it.
+        """For the host pack: a command that fails if it finds fault; or with `fix`, one that finds fixes.
 
-        `scratch` is as for `check`, and its parent lasts while no source is fixed. `others` are the paths in
-        the project that it must not judge or change. If it cannot parse the source, it fails, and its last
-        line starts with `cannot read`.
+        The fixes are made by a last command, for an empty `source`. `scratch` is as for `check`, and its
+        parent lasts while no source is fixed. `others` are the paths in the project that it must not judge or
+        change. If it cannot parse the source, it fails, and its last line starts with `cannot read`.
         """
         raise NotImplementedError("has no `lint` method")
 
@@ -278,11 +278,12 @@ class Context(Probe, ABC):
         fails_on: Sequence[str] = (),
         waits: bool = False,
         raw_depfile: bool = False,
+        ignores_dates: bool = False,
     ) -> None:
         """Declare an action, with the keys of `[actions.NAME]`.
 
         It fails if it prints any text in `fails_on`. If it `waits`, it starts after its target's generators.
-        `memory` and `raw_depfile` are as for `compile`.
+        `memory` and `raw_depfile` are as for `compile`. If it `ignores_dates`, a touch does not run it again.
         """
 
     @abstractmethod

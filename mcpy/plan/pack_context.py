@@ -96,6 +96,7 @@ class PackContext(Context):
         fails_on: Sequence[str] = (),
         waits: bool = False,
         raw_depfile: bool = False,
+        ignores_dates: bool = False,
     ) -> None:
         if any(isinstance(value, (str, os.PathLike)) for value in (command, inputs, outputs, targets)):
             raise TypeError("`command`, `inputs`, `outputs` and `targets` are lists")
@@ -104,7 +105,9 @@ class PackContext(Context):
         spelled = self._spell(command, *files, depfile, env or {})
         title = name or f"{role} {os.path.basename([*spelled.outputs, *spelled.inputs, ''][0])}"
         action = spelled.action(role, title, self._who)._replace(
-            command=spelled.command._replace(fails_on=tuple(fails_on), raw_depfile=raw_depfile),
+            command=spelled.command._replace(
+                fails_on=tuple(fails_on), raw_depfile=raw_depfile, ignores_dates=ignores_dates
+            ),
             depfile=depfile,
             cost=memory,
             after=self._build.alias("ready", self._target.key) if waits and self._target else "",

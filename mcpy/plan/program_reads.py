@@ -18,8 +18,9 @@ from mcpy.base import layout
 from mcpy.base.reads import Reads
 
 _LISTS = ("os.listdir", "os.scandir")
+_OPENS = ("open", "sqlite3.connect")
 _STARTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "socket.connect")
-# These read on their own account. mcpy notes its own reads, and the modules that a program imports.
+# These read on their own account. mcpy notes its own reads, and an imported file counts once it is executed.
 _OTHERS = ("mcpy", "mcpy_rules", "importlib", "_frozen_importlib", "_frozen_importlib_external")
 
 # While a program runs, this holds its reads and the directories of its code. A hook cannot be removed.
@@ -44,6 +45,11 @@ class _NotingEnvironment(type(os.environ)):  # type: ignore[misc]
             reads.env(name)
         return super().__getitem__(name)
 
+    def __iter__(self) -> Any:
+        if reads := _reads_of_caller():
+            reads.distrust()
+        return super().__iter__()
+
 
 @functools.cache
 def _add_hook() -> None:
@@ -51,7 +57,9 @@ def _add_hook() -> None:
 
 
 def _note(event: str, arguments: tuple[Any, ...]) -> None:
-    if not _running or event not in ("open", *_LISTS, *_STARTS) or not (reads := _reads_of_caller()):
+    if _running and event == "exec" and os.path.isfile(file := getattr(arguments[0], "co_filename", "")):
+        _running[-1][0].watch(layout.shorten(file))
+    if not _running or event not in (*_OPENS, *_LISTS, *_STARTS) or not (reads := _reads_of_caller()):
         return
     if event in _STARTS:
         reads.distrust()
@@ -59,7 +67,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
         path = layout.shorten(os.fsdecode(arguments[0] or "."))
         if event in _LISTS:
             reads.listing(path)
-        elif arguments[2] & os.O_ACCMODE == os.O_RDONLY:
+        elif event != "open" or arguments[2] & os.O_ACCMODE == os.O_RDONLY:
             reads.watch(path)
 
 

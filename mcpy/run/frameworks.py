@@ -12,6 +12,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+# The variables with which a user has a framework run only some of its cases.
+FILTER_VARIABLES = re.compile(r"GTEST_(FILTER|FLAGFILE|FAIL_FAST)|TESTBRIDGE_\w+|G?TEST_TOTAL_SHARDS")
+
 
 class Case(NamedTuple):
     name: str

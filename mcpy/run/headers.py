@@ -165,6 +165,7 @@ def _text_of(path: str) -> bytes:
 def _look(directory: str, before: int | None) -> tuple[int, str]:
     mark = stamp(directory)
     names = listing(directory) if os.access(directory, os.R_OK) else ""
+    mark = UNKNOWN if _has_dangling_link(directory) else mark
     if before is None or not names or os.stat(directory).st_ctime_ns < before:
         return mark, names
     paths = {name: join(directory, name) for name in names.split("\0")}
@@ -172,3 +173,13 @@ def _look(directory: str, before: int | None) -> tuple[int, str]:
         name for name, path in paths.items() if os.path.exists(path) and os.lstat(path).st_ctime_ns < before
     )
     return UNKNOWN, "\0".join(older)
+
+
+def _has_dangling_link(directory: str) -> bool:
+    """Such a link's target can appear with no change to the directory. Editors' locks start with a dot."""
+    try:
+        with os.scandir(directory) as entries:
+            links = [entry.path for entry in entries if entry.is_symlink() and entry.name[0] != "."]
+    except OSError:
+        return False
+    return not os.path.isabs(directory) and not all(map(os.path.exists, links))

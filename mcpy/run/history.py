@@ -21,8 +21,9 @@ _MOST_LINES_EACH = 8
 
 
 class History:
-    def __init__(self, build: BuildDir) -> None:
-        self._file = build.tests
+    def __init__(self, build: BuildDir, *, is_partial: bool = False) -> None:
+        """`is_partial` says that arguments or variables may keep a test from running all of itself."""
+        self._file, self._is_partial = build.tests, is_partial
         # By package and name: whether it failed, and its seconds.
         self._ended: dict[tuple[str, str], tuple[bool, float]] = {}
         lines = (records.read(self._file) or b"").splitlines()
@@ -56,13 +57,13 @@ class History:
     def forget_renamed(self, program: Goal, judged: Collection[tuple[str, str]]) -> None:
         """After all of a program's tests have run, drop its failures under names that were not `judged`."""
         for name in self._failures.get((program.package, program.name), ()):
-            if (program.package, name) not in judged:
+            if (program.package, name) not in judged and not self._is_partial:
                 self._append((program.package, name), False, 0)
 
     def add(self, verdict: Verdict) -> None:
         key = verdict.package, verdict.name
-        # A test that was skipped has not run, so its earlier failure stands.
-        stands = verdict.status == "skipped" and self._ended.get(key, (False, 0))[0]
+        # The earlier failure of a test that was skipped, or that may have run only in part, stands.
+        stands = (verdict.status == "skipped" or self._is_partial) and self._ended.get(key, (False, 0))[0]
         self._append(key, verdict.status == "failed" or stands, verdict.seconds)
 
     def _append(self, key: tuple[str, str], has_failed: bool, seconds: float) -> None:

@@ -39,6 +39,8 @@ def judge(test: Test, attempt: Attempt) -> Verdict | None:
     reported = {outcome.status for report in reports for outcome in report}
     if status != "failed" and "failed" in reported:
         status, reason = "failed", "its framework reported a failure"
+    elif status == "passed" and test.framework and not reports:
+        status, reason = "failed", "it exited with 0 before its framework had reported"
     elif status == "passed" and reports and "passed" not in reported:
         status, reason = "skipped", "its framework skipped it" if reported else "it has no case to run"
     printed = attempt.reports if test.framework and test.framework.report_is_output else ()

@@ -54,8 +54,8 @@ def tests(plan: Plan, keys: Sequence[str], changes: Changes) -> list[str]:
     ledger = storing.load(build) or empty_ledger()
     edited = {path for path in ledger.sources if os.path.realpath(path) in changes.edited}
     readers = _readers(plan, ledger, edited)
-    # An action of another role may only copy a file, for tests to open.
-    code = {path for path in edited if any(action.role != "artifact" for action in readers[path])}
+    # A declared action may copy or check a file that tests open too, so only what compilers read is code.
+    code = {path for path in edited if any(action.command.rule for action in readers[path])}
     planned_from = {os.path.realpath(name) for kind, name in plan.context.reads.seen if kind == "stamp"}
     if changes.others or not changes.edited <= set(map(os.path.realpath, code)) - planned_from:
         return list(keys)

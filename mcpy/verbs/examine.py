@@ -182,11 +182,11 @@ def lint(
             ]
             findings = session.examine("lint", every)
             if fix and (faulty := [each.source for each in findings if not each.has_passed]):
-                for source in faulty:  # One at a time, since they share headers.
-                    reporter.status("Fixing", source)
-                    with tempfile.TemporaryDirectory(dir=ctx.build_dir / layout.STATE) as top:
-                        (scratch := Path(top, "source")).mkdir()
-                        (words,), env = commands(source, scratch, fix=True), dict(actions[source].command.env)
+                with tempfile.TemporaryDirectory(dir=ctx.build_dir / layout.STATE) as top:
+                    for source in (*faulty, ""):  # The last command makes all the fixes together.
+                        reporter.status("Fixing", source or "all of those")
+                        (words,) = commands(source, Path(tempfile.mkdtemp(dir=top)), fix=True)
+                        env = dict(actions[source].command.env) if source else {}
                         for line in ctx.run(words, check=False, env=env, timeout=3600).stderr.splitlines():
                             reporter.tool_output(line)
                 session.prepare(action for action, _ in pairs)

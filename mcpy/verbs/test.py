@@ -18,6 +18,7 @@ from mcpy.run import junit
 from mcpy.run.attempts import Attempts
 from mcpy.run.booking import Bookings
 from mcpy.run.cases import Test, tests_in
+from mcpy.run.frameworks import FILTER_VARIABLES
 from mcpy.run.history import History
 from mcpy.run.lock import BuildLock
 from mcpy.run.tests import run_all
@@ -79,7 +80,8 @@ def test(
             if options.no_run:
                 return Tested(built=built, listed=[])
             reporter.report(summary.on_running)
-            history = History(BuildDir(summary.dir))
+            is_partial = bool(arguments) or any(map(FILTER_VARIABLES.fullmatch, os.environ))
+            history = History(BuildDir(summary.dir), is_partial=is_partial)
             tool = [] if options.listing else tool_words(request, options, reporter)
             attempts, shown = Attempts(BuildDir(summary.dir).state), functools.partial(_shown, summary)
             lifeline.attach()
@@ -92,7 +94,7 @@ def test(
                 covering.clear(plan)
             verdicts = run_all(tests, summary.device_slots, attempts, history, options, shown, reporter)
             judged = {(each.package, each.name) for each in verdicts}
-            for first, *_ in programs if not patterns and not arguments else ():
+            for first, *_ in programs if not patterns else ():
                 history.forget_renamed(first.program, judged)
             tested = Tested(built=built, verdicts=verdicts)
         with KeptOnFailure(tested):

@@ -300,7 +300,18 @@ class Cc(Pack):
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
         # Only the assembler can judge assembly.
-        return () if command[command.index("-o") - 1].endswith(_ASSEMBLY) else viewing.check(command, scratch)
+        if command[command.index("-o") - 1].endswith(_ASSEMBLY):
+            return ()
+        (words,) = viewing.check(command, scratch)
+        if self.compiler == "gcc" and any(word.startswith("-Werror") for word in words):
+            # gcc gives some warnings only while it generates code.
+            words = [
+                *(word for word in words if word != "-fsyntax-only"),
+                "-S",
+                "-o",
+                str(scratch / "check.s"),
+            ]
+        return [words]
 
     def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
         return viewing.show(ctx, command, form, kernel)

@@ -40,6 +40,9 @@ def command(
     ctx: Context, hosts: Sequence[Tool], source: str, scratch: Path, others: Sequence[str], *, fix: bool
 ) -> list[str]:
     """`hosts` are this build's C++ and C compilers."""
+    imports = f"import sys; sys.path[:] = {sys.path!r}; from {__package__} import tidy_fixes, tidying"
+    if not source:
+        return [sys.executable, "-c", f"{imports}; tidy_fixes.main()", str(scratch)]
     tool = ctx.find_tool("CLANG_TIDY")
     words = [*tool.words] if tool else [str(_installed(ctx) / "clang-tidy")]
     ctx.watch(words[0])
@@ -61,9 +64,13 @@ def command(
         beside = ctx.which(Path(words[0]).resolve().with_name("clang-apply-replacements"))
         applier = beside.path if beside else str(_installed(ctx) / "clang-apply-replacements")
     orders = Orders(words, source, str(scratch), others, applier)
-    start = f"import sys; sys.path[:] = {sys.path!r}; from {__package__}.tidying import main; main()"
     # Each has an argument of its own, since the system limits the length of one.
-    return [sys.executable, "-c", start, *map(json.dumps, [orders, *compiles, *modules.values()])]
+    return [
+        sys.executable,
+        "-c",
+        f"{imports}; tidying.main()",
+        *map(json.dumps, [orders, *compiles, *modules.values()]),
+    ]
 
 
 def _installed(ctx: Context) -> Path:

@@ -42,5 +42,6 @@ def precompile(
         ],
         depfile=depfile,
         waits=True,
+        ignores_dates=True,
     )
     return using, made

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import pickle
 import re
 import shutil
 import stat
@@ -48,14 +49,28 @@ def parse(text: str) -> list[Fix]:
     return [fix for fix in fixes if fix]
 
 
-def apply(
+def stage(
     find: Callable[[], list[Fix]], may_change: Callable[[str], bool], applier: Sequence[str], scratch: Path
 ) -> None:
-    """`find` runs the linter, and `applier` is clang-apply-replacements."""
+    """Keep one source's fixes for `main`. `find` runs the linter; `applier` is clang-apply-replacements."""
     # The first run only tells which files to remember, so that the second is known to have read this text.
     paths = {edit.path for fix in find() for edit in fix}
     before = {path: Path(path).read_bytes() for path in paths if may_change(path) and _is_writable(path)}
     fixes = [fix for fix in find() if all(edit.path in before for edit in fix)] if before else []
+    (scratch / "staged").write_bytes(pickle.dumps((fixes, before, applier)))
+
+
+def main() -> None:
+    """Make the fixes of all the sources together, since a name that a header declares has uses in each."""
+    scratch = Path(sys.argv[1])
+    fixes: list[Fix] = []
+    before: dict[str, bytes] = {}
+    applier: Sequence[str] = ()
+    for staged in sorted(scratch.parent.glob("*/staged")):
+        more, texts, applier = pickle.loads(staged.read_bytes())
+        known = {edit for fix in fixes for edit in fix}
+        fixes += filter(None, ([edit for edit in fix if edit not in known] for fix in more))
+        before = texts | before
     after = _fixed(fixes, before, applier, scratch)
     replacements = {}
     try:

@@ -66,9 +66,10 @@ class _Linter:
             raise Unreadable(error[0])
         for depfile in self._scratch.glob("*.d"):
             depfile.write_bytes(depfile.read_bytes().replace(os.fsencode(self._links), b""))
+        self._list_configurations()
         return [each for each in _START.split(said) if each.strip() and self._concerns_project(each)]
 
-    def fix(self) -> None:
+    def stage_fixes(self) -> None:
         self.findings()
         exported = self._scratch / "exported.yaml"
 
@@ -85,7 +86,17 @@ class _Linter:
         if style and style[1] != "none":
             place = os.path.abspath(self._orders.source)
             applier += ["--format", f"--style={style[1]}", f"--style-config={os.path.dirname(place)}"]
-        tidy_fixes.apply(find, self._is_own, applier, self._scratch)
+        tidy_fixes.stage(find, self._is_own, applier, self._scratch)
+
+    def _list_configurations(self) -> None:
+        """Add a depfile for the `.clang-tidy` files that would apply to the project's headers."""
+        text = "".join(os.fsdecode(depfile.read_bytes()) for depfile in self._scratch.glob("*.d"))
+        # The names stay escaped as the depfiles have them.
+        headers = [Path(os.path.relpath(name)) for name in re.findall(r"(?:\\ |[^\s:])+", text)]
+        directories = {directory for path in headers if path.parts[0] != ".." for directory in path.parents}
+        if text:
+            rules = "".join(f"lint: {directory}/.clang-tidy\n" for directory in sorted(directories))
+            (self._scratch / "configurations.d").write_bytes(os.fsencode(rules))
 
     def _read(self, extra: Sequence[str]) -> str:
         """Write the compilation database that clang-tidy gets, and run it."""
@@ -109,6 +120,8 @@ class _Linter:
         done = run([*self._orders.linter, "--quiet", "--use-color=false", *options, *place])
         if done.returncode < 0:
             raise Unreadable("clang-tidy crashed")
+        if "no checks enabled" in (done.stderr + done.stdout).lower():  # That is how a directory opts out.
+            return ""
         # It would go on with its default checks after an error in its configuration.
         if check and (
             ("Error parsing" in done.stderr) or (done.returncode and not _START.search(done.stdout))
@@ -174,7 +187,7 @@ def main() -> None:
     linter = _Linter(orders, [Compile(*fields) for fields in rest])
     try:
         if orders.applier:
-            linter.fix()
+            linter.stage_fixes()
         elif findings := linter.findings():
             sys.exit("".join(findings).rstrip())
     except Unreadable as problem:

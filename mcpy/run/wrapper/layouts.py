@@ -45,7 +45,7 @@ def of(text: bytes) -> Layout:
         if macro := _PLAIN_MACRO(line):
             macros.setdefault(macro[1], []).append(macro[2].rstrip())
         lines.append(b"" if macro else line.rstrip())
-    conditions = [*filter(_CONDITION, lines)]
+    conditions = [hashlib.sha256(b"\n".join(filter(_CONDITION, lines))).hexdigest().encode()]
     for bodies in macros.values():
         bodies += conditions if len(bodies) > 1 else ()  # They choose among its definitions.
     forms = {

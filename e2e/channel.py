@@ -21,7 +21,8 @@ class Channel(http.server.ThreadingHTTPServer):
         self.root, self.requests, self.records = root, [], {}
         # The `Authorization` that every request must have.
         self.demanded = None
-        # With `holding`, a download sets `reached`, and waits for `release`.
+        # With `holding`, a download whose name ends in `held` sets `reached`, and waits for `release`.
+        self.held = ".tar.bz2"
         self.holding, self.reached, self.release = False, threading.Event(), threading.Event()
         for subdir in (SUBDIR, "noarch"):
             (root / "conda-forge" / subdir).mkdir(parents=True)
@@ -32,7 +33,12 @@ class Channel(http.server.ThreadingHTTPServer):
         """A file's content is text or bytes."""
         about = {"name": name, "version": version, "build": build, "build_number": 0, "subdir": SUBDIR}
         about.update(depends=list(depends), **more)
-        paths = {"paths_version": 1, "paths": [{"_path": each, "path_type": "hardlink"} for each in files]}
+        files = {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
+        listed = [
+            {"_path": name, "path_type": "hardlink", "sha256": hashlib.sha256(data).hexdigest()}
+            for name, data in files.items()
+        ]
+        paths = {"paths_version": 1, "paths": listed}
         path = self.root / "conda-forge" / SUBDIR / f"{name}-{version}-{build}.tar.bz2"
         described = {"info/index.json": json.dumps(about), "info/paths.json": json.dumps(paths), **files}
         with tarfile.open(path, "w:bz2") as package:
@@ -89,7 +95,7 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         if self.headers["Authorization"] != self.server.demanded:
             return self.send_error(401)
         del self.headers["If-Modified-Since"]  # Its dates have only seconds.
-        if self.server.holding and self.path.endswith(".tar.bz2"):
+        if self.server.holding and self.path.endswith(self.server.held):
             self.server.holding = False
             self.server.reached.set()
             self.server.release.wait()

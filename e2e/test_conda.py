@@ -445,7 +445,7 @@ def test_gc_keeps_what_an_installed_program_loads_and_what_is_not_mcpys(project,
 
 
 def test_what_is_saved_while_add_downloads_is_kept(app, channel):
-    channel.holding = True
+    channel.holding, channel.held = True, "repodata.json"
     process = app.start("add", "one")
     assert channel.reached.wait(120)
     app.write({"mcpy.toml": PACKAGE + "# Saved meanwhile.\n"})

@@ -105,7 +105,10 @@ def add(start: str, request: Request, specs: Sequence[str], addition: Addition, 
             found.update({each.name: solution.package(each.location).version for each in from_conda})
             for each in from_conda:
                 if not each.requirement.version and "workspace" not in entries[each.name]:
-                    entries[each.name]["version"] = version = versions.compatible_with(found[each.name])
+                    version, keys = versions.compatible_with(found[each.name]), entries[each.name]
+                    # The version reads best straight after the package's name.
+                    first = {"conda": keys["conda"]} if "conda" in keys else {}
+                    entries[each.name] = {**first, "version": version} | keys | {"version": version}
                     _narrow(each, version, project)
         # An optional one is off, and is checked here.
         _check(new, member, request, reporter)

@@ -24,7 +24,7 @@ _FEATURES = """
     (max-errors|error-limit|template-.*|constexpr-.*|bracket-depth|abi-version|(input|exec)-charset)=.*
     coroutines concepts.* (ms|gnu)-extensions declspec gnu89-inline
     (sized|aligned)-(deallocation|allocation|new).* freestanding hosted trivial-auto-var-init=.* use-ld=.*
-    sycl.* intelfpga gpu-.* cuda-.* hip-.* offload-.* no-.*
+    p-model=.* sycl.* intelfpga gpu-.* cuda-.* hip-.* offload-.* no-.*
 """
 _HARMLESS = re.compile(
     rf"-f({'|'.join(_FEATURES.split())})"

@@ -104,9 +104,6 @@ def test_an_archive_may_have_a_manifest_and_links(project):
         {"SCRATCH/escaped": ""},
         {"a/link": ("SCRATCH",), "a/link/escaped": ""},
         {"a/link": ("SCRATCH",), "a/link/escaped": ("x",)},
-        {"a/link": ("../../../..",)},
-        {"a/link": ("../a/b",), "a/b": ""},
-        {"a/here": (".",), "a/up": ("here/..",)},
     ],
 )
 def test_a_member_that_would_land_outside_is_refused(project, files):
@@ -211,10 +208,13 @@ def test_an_archive_from_a_mac_loses_its_top_directory(project, name):
     assert using(project, f"{place}, {DESCRIBED}").run() == "8"
 
 
-def test_a_link_that_leads_out_of_an_archive_is_left_out(project):
-    place = archive(project.scratch / "tiny.tgz", {**TINY, "style.toml": ("../shared/style.toml",)})
+@pytest.mark.parametrize("target", ["../shared/style.toml", "../../../..", "../a/tiny.h", "here/.."])
+def test_a_link_that_leads_out_of_an_archive_is_left_out(project, target):
+    files = {**TINY, "here": (".",), "link": (target,)}
+    place = archive(project.scratch / "tiny.tgz", {f"a/{name}": text for name, text in files.items()})
     assert using(project, f"{place}, {DESCRIBED}").run() == "8"
-    assert not any(path.is_symlink() for path in project.scratch.glob("home/archives/**/*"))
+    (unpacked,) = project.scratch.glob("home/archives/*")
+    assert [path.name for path in unpacked.iterdir() if path.is_symlink()] == ["here"]
 
 
 def test_an_archive_that_is_too_deep_is_refused(project):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -76,7 +77,7 @@ def test_a_warm_build_runs_no_compiler_at_all(project, farm):
     project.env["CXX"] = str(project.root / "bin/g++")
     using(project, "ccache").build()
     (project.scratch / "calls").unlink()
-    project.mcpy("clean")
+    shutil.rmtree(project.root / "target")
     assert project.run() == "" and not (project.scratch / "calls").exists()
 
 

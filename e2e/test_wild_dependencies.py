@@ -8,6 +8,7 @@ import tarfile
 import threading
 import zipfile
 from functools import partial
+from pathlib import Path
 
 import pytest
 from harness import KERNEL, MAIN, PACKAGE, SM80, device_code, output, prints
@@ -213,7 +214,7 @@ def test_a_link_that_leads_out_of_an_archive_is_left_out(project, target):
     files = {**TINY, "here": (".",), "link": (target,)}
     place = archive(project.scratch / "tiny.tgz", {f"a/{name}": text for name, text in files.items()})
     assert using(project, f"{place}, {DESCRIBED}").run() == "8"
-    (unpacked,) = project.scratch.glob("home/archives/*")
+    (unpacked,) = filter(Path.is_dir, project.scratch.glob("home/archives/*"))
     assert [path.name for path in unpacked.iterdir() if path.is_symlink()] == ["here"]
 
 

@@ -45,7 +45,8 @@ def run_all(
             for key, goal in bookings.start(waiting if not received else {}):
                 del waiting[key]
                 started[pool.submit(_run_repeatedly, known[key], goal, options.repeat, attempts)] = key
-            for future in wait(started, return_when=FIRST_COMPLETED).done:
+            # A signal that comes just before a wait is handled only after it, so each wait is short.
+            for future in wait(started, timeout=0.5, return_when=FIRST_COMPLETED).done:
                 test, verdict = known[started.pop(future)], future.result()
                 bookings.end(test.key)
                 if received:

@@ -20,12 +20,12 @@ def test_libraries_keep_their_written_order_and_precede_what_they_need():
 def test_a_shared_library_passes_on_only_its_public_needs():
     found = linked({"app": "s.so", "s.so": "private +public", "public": "deep"})
     assert found.order == ["app", "s.so", "public"]
-    assert (found.inside, found.behind_shared) == ({"app"}, {"s.so", "private", "public", "deep"})
+    assert found.inside == {"app"}
 
 
 def test_a_shared_library_takes_in_its_own_private_needs():
     found = linked({"s.so": "a", "a": "b"}, "s.so")
-    assert (found.order, found.behind_shared) == (["s.so", "a", "b"], set())
+    assert (found.order, found.inside) == (["s.so", "a", "b"], {"s.so", "a", "b"})
 
 
 def test_libraries_that_need_each_other_stay_together_before_what_any_of_them_needs():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -84,3 +85,13 @@ class Link:
     profile: Profile
     # If this is set, the file is for a wheel, and must have this run path and no other.
     run_path: str = ""
+    # What its shared libraries have linked already: the paths of archives, and words of `libs` and `ldflags`.
+    indirect_libs: frozenset[str] = field(default_factory=frozenset)
+    # The units of `objects`. For an archive, these cost nothing, and `units` must be gathered.
+    own_units: tuple[Unit, ...] = ()
+
+    def replace(self, **fields: object) -> Link:
+        """As `dataclasses.replace`, but it does not read the other fields, and so gathers nothing."""
+        changed = copy.copy(self)
+        vars(changed).update(fields)
+        return changed

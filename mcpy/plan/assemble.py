@@ -198,6 +198,8 @@ class _Assembler:
         built[target] = built[target]._replace(
             contents=linking.link(context, builder, target, built, settings)
         )
+        if target.kind == "shared":
+            built[target] = built[target]._replace(held=linking.held_by(target, built))
 
     def _libraries(self, target: Target) -> list[Target]:
         return [need.target for need in self._evaluator.own(target).needs if need.linked]

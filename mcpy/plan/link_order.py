@@ -17,8 +17,6 @@ class LinkOrder(Generic[T]):
     order: list[T]
     # Those whose code ends up in the target: itself, and the static libraries not behind a shared one.
     inside: set[T]
-    # The shared libraries that it leads to, and all that those lead to.
-    behind_shared: set[T]
     # Those that need each other, so that no order serves a linker that searches each only once.
     circular: set[T]
 
@@ -43,8 +41,7 @@ def link_order(
     def linked(each: T) -> list[T]:
         return [needed for needed, public in needs(each) if public or each in inside]
 
-    shared = filter(is_boundary, reachable([target], every_need))
     groups = groups_needs_first([target], linked)
     order = [each for group in groups for each in group][::-1]
     circular = {each for group in groups if len(group) > 1 for each in group}
-    return LinkOrder(order, inside, set(reachable(shared, every_need)), circular)
+    return LinkOrder(order, inside, circular)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +13,13 @@ from mcpy.configure.registry import HOST
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
 from mcpy.packs.options import make_options
+from mcpy.packs.pack import Pack
 from mcpy.packs.units import Library, Link, Unit
 from mcpy.plan.builder import Builder
 from mcpy.plan.compiling import Compiled
 from mcpy.plan.context import PlanContext
-from mcpy.plan.link_order import link_order
+from mcpy.plan.deferred_links import deferred
+from mcpy.plan.link_order import LinkOrder, link_order
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.settings import Need, Piece, join
 from mcpy.plan.sources import is_main
@@ -36,6 +38,14 @@ class Lent(NamedTuple):
     units: tuple[Unit, ...] = ()
 
 
+class Held(NamedTuple):
+    """What shared libraries have linked, at any depth."""
+
+    offers: frozenset[str] = frozenset()
+    # The paths of archives, and the words of `libs` and `ldflags`.
+    libs: frozenset[str] = frozenset()
+
+
 class Built(NamedTuple):
     """A target whose compiles are planned."""
 
@@ -50,6 +60,8 @@ class Built(NamedTuple):
     with_device_packs: bool = False
     # For a program whose tests link its code.
     lent: Lent | None = None
+    # For a shared library. Its users need not walk what is behind it, which would take quadratic time.
+    held: Held = Held()
 
     @property
     def objects(self) -> list[str]:
@@ -60,26 +72,39 @@ def link(
     context: PlanContext, builder: Builder, target: Target, built: Mapping[Target, Built], settings: Settings
 ) -> tuple[str, ...] | None:
     """Have the packs make the target's file, and return its objects. A `lib` with nothing in it has none."""
-    if target.kind == "lib" and not built[target].with_device_packs:
-        # The archive is just its own objects. Gathering for each in a long chain would take quadratic time.
-        built = {target: built[target]._replace(needs=())}
-    made = _gather(context, target, built)
-    if target.kind == "lib" and not made.objects and not made.sealed:
-        return None
-    for name in _device_packs(made):
-        made = _run_link_hook(context, builder, name, made, target, settings)
-    if target.kind == "lib" and not made.objects:
-        return None
+    if target.kind == "lib":
+        return _archive(context, builder, target, built, settings)
+    made = _with_device_packs(context, builder, _gather(context, target, built), target, settings)
     _run_link_hook(context, builder, HOST, made, target, settings)
     if is_linked_for_wheel(context, target):
         # The first file runs here, and its run path shows what it loads. This one has no path of the machine.
         output = context.config.dir.for_wheel(target.output)
         again = replace(made, output=output, run_path=ROOM_FOR_A_RUN_PATH)
         _run_link_hook(context, builder, HOST, again, target, settings)
-    if target.kind != "lib":
-        return made.objects
-    own = built[target].compiled.objects  # These are spelled as the graph has them. Packs' may not be.
-    return tuple(dict.fromkeys(path if path in own else shorten(path) for path in made.objects))
+    return made.objects
+
+
+def _archive(
+    context: PlanContext, builder: Builder, target: Target, built: Mapping[Target, Built], settings: Settings
+) -> tuple[str, ...] | None:
+    own = built[target]
+    if not own.objects and not target.sealed:
+        return None
+    alone = replace(_gather(context, target, {target: own._replace(needs=())}), settings=Settings())
+    if target.sealed:
+        made = _with_device_packs(context, builder, _gather(context, target, built), target, settings)
+    else:
+        # Gathering all that it needs, for each archive of a long chain, would take quadratic time.
+        made = deferred(alone, lambda: _gather(context, target, built))
+        with_options = {name for name, _, _ in settings.options if own.with_device_packs}
+        active = {pack.name for pack in context.config.backends.values()}
+        for name in sorted({*_device_packs(alone), *(with_options & active)}):
+            made = _run_link_hook(context, builder, name, made, target, settings)
+    if not made.objects:
+        return None
+    _run_link_hook(context, builder, HOST, replace(alone, objects=made.objects), target, settings)
+    compiled = own.compiled.objects  # These are spelled as the graph has them. Packs' may not be.
+    return tuple(dict.fromkeys(path if path in compiled else shorten(path) for path in made.objects))
 
 
 def is_linked_for_wheel(context: PlanContext, target: Target) -> bool:
@@ -90,9 +115,8 @@ def interface(context: PlanContext, builder: Builder, library: Target, built: Ma
     """The link of a program that has nothing of its own, and uses this library."""
     user = replace(library, spec=replace(library.spec, kind="interface"))
     made = _gather(context, user, {**built, user: Built((), (Need(library, True),), Compiled())})
-    for name in (*_device_packs(made), HOST):
-        made = _run_link_hook(context, builder, name, made, library, Settings())
-    return made
+    made = _with_device_packs(context, builder, made, library, Settings())
+    return _run_link_hook(context, builder, HOST, made, library, Settings())
 
 
 def lend(context: PlanContext, builder: Builder, program: Target, built: Built) -> Lent:
@@ -122,41 +146,79 @@ def _device_packs(link: Link) -> list[str]:
     return sorted({*(unit.rule for unit in link.units), *offering} - {HOST})
 
 
+def _with_device_packs(
+    context: PlanContext, builder: Builder, link: Link, target: Target, settings: Settings
+) -> Link:
+    """Foreign files may hold any backend's code, so each pack that can read built files sees such a link."""
+    names = set(_device_packs(link))
+    compiled = sum(len(unit.objects) for unit in link.units)
+    linked = len(link.objects) + sum(len(library.objects) for library in link.libraries)
+    if (link.settings.libs or link.settings.ldflags or linked > compiled) and not target.for_build:
+        names |= {pack.name for pack in context.config.backends.values() if type(pack).read is not Pack.read}
+    for name in sorted(names):
+        link = _run_link_hook(context, builder, name, link, target, settings)
+    return link
+
+
 def _run_link_hook(
     context: PlanContext, builder: Builder, name: str, link: Link, target: Target, settings: Settings
 ) -> Link:
     pack = context.pack_for(context.packs.get(name), for_build=target.for_build)
-    builder.use_backend(pack.backend)
     directory = Path(
         os.path.abspath(context.config.dir.obj(target.key, name + ("~wheel" if link.run_path else "")))
     )
     with user_code.pack_blamed(name):
-        mine = replace(link, dir=directory, options=make_options(pack, settings.options))
+        mine = link.replace(dir=directory, options=make_options(pack, settings.options))
         made = pack.link(PackContext(context, builder, target.package, pack, target), mine)
         if not isinstance(made, Link):
             raise TypeError("`link` must return a Link")
+    if name == HOST or target.kind == "lib" or made != mine or name in _device_packs(link):
+        builder.use_backend(pack.backend)
     return made
 
 
-def _gather(context: PlanContext, target: Target, built: Mapping[Target, Built]) -> Link:
-    found = link_order(
+def held_by(library: Target, built: Mapping[Target, Built]) -> Held:
+    inside = _order(library, built).inside
+    theirs, pieces = _behind(inside, built), [piece for each in inside for piece in built[each].pieces]
+    words = [word for piece in pieces for word in (*piece.settings.libs, *piece.settings.ldflags)]
+    return Held(
+        theirs.offers.union(piece.offer for piece in pieces if piece.offer),
+        theirs.libs.union(words, (each.output for each in inside if each.kind == "lib")),
+    )
+
+
+def _behind(inside: Iterable[Target], built: Mapping[Target, Built]) -> Held:
+    """What is held by the shared libraries that these need."""
+    held = [built[need.target].held for each in inside for need in built[each].needs if need.linked]
+    offers, libs = zip(Held(), *held, strict=True)
+    return Held(frozenset().union(*offers), frozenset().union(*libs))
+
+
+def _order(target: Target, built: Mapping[Target, Built]) -> LinkOrder[Target]:
+    return link_order(
         target,
         lambda each: [(need.target, need.public) for need in built[each].needs if need.linked],
         lambda each: each.kind == "shared",
     )
-    objects, libraries, units = built[target].objects, [], list(built[target].compiled.units)
+
+
+def _gather(context: PlanContext, target: Target, built: Mapping[Target, Built]) -> Link:
+    found = _order(target, built)
+    behind, own_units = _behind(found.inside, built), built[target].compiled.units
+    objects, libraries, units = built[target].objects, [], list(own_units)
     for each in found.order[1:]:
         part = built[each]
-        whole = each.spec.whole_archive and each not in found.behind_shared
         if each.kind == "shared":
-            libraries.append(Library(each.output, True, whole, ()))
+            libraries.append(Library(each.output, True, False, ()))
             continue
         if part.lent:
             objects += part.lent.objects
             libraries += part.lent.libraries
             units += part.lent.units
+            own_units = (*own_units, *part.lent.units)
             continue
         if part.compiled.objects or part.extra_objects:
+            whole = each.spec.whole_archive and each.output not in behind.libs
             libraries.append(Library(each.output, False, whole, part.contents or (), each in found.circular))
         units += part.compiled.units
 
@@ -165,7 +227,6 @@ def _gather(context: PlanContext, target: Target, built: Mapping[Target, Built])
     archives = [each for each in found.order if each.kind == "lib" and each not in found.inside]
     pieces += [piece for each in archives for piece in built[each].pieces if piece.offer]
     offers = frozenset(piece.offer for piece in pieces if piece.offer)
-    indirect = frozenset(p.offer for each in found.behind_shared for p in built[each].pieces if p.offer)
     return Link(
         target=target.key,
         kind=target.kind,
@@ -177,8 +238,10 @@ def _gather(context: PlanContext, target: Target, built: Mapping[Target, Built])
         libraries=tuple(libraries),
         units=tuple(units),
         offers=offers,
-        indirect_offers=indirect - offers,
-        settings=Settings() if target.kind == "lib" else join(pieces),
+        indirect_offers=behind.offers - offers,
+        settings=join(pieces),
         options=None,
         profile=context.profile,
+        indirect_libs=behind.libs,
+        own_units=own_units,
     )

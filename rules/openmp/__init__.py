@@ -141,7 +141,7 @@ class OpenMp(Pack):
 
     def link(self, ctx: Context, link: Link) -> Link:
         """A target's objects and their device images become one object, so any linker keeps the images."""
-        units = [unit for unit in link.units if unit.rule == self.name and unit.objects[0] in link.objects]
+        units = [unit for unit in link.own_units if unit.rule == self.name]
         own = [path for unit in units for path in unit.objects]
         if not own:
             return link
@@ -155,7 +155,7 @@ class OpenMp(Pack):
         clang = vendors.for_cards(ctx, self.clang, archs, units[0].options.flags)
         command: list[Word] = [clang, *words, ArgFile([*map(File, own)])]
         ctx.action(role="artifact", name=f"device link {Path(link.output).name}", command=command)
-        return replace(link, objects=(str(link.dir / "openmp.o"), *(o for o in link.objects if o not in own)))
+        return link.replace(objects=(str(link.dir / "openmp.o"), *(o for o in link.objects if o not in own)))
 
 
 def _targets(archs: Sequence[str]) -> list[str]:

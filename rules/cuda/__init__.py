@@ -43,7 +43,7 @@ from . import (
     viewing,
 )
 from .options import Options
-from .toolkit import find
+from .toolkit import find, passed_over
 
 
 class Cuda(Pack):
@@ -59,13 +59,14 @@ class Cuda(Pack):
     crosses = True
     cards = archs.CARDS
     programs = recipes.PROGRAMS
-    # By default the sanitizer also fails a test that never calls CUDA.
     tool_arguments: ClassVar[Mapping[str, Sequence[str]]] = {
-        "compute-sanitizer": ["--error-exitcode", "99", "--require-cuda-init", "no"]
+        "compute-sanitizer": ["--error-exitcode", "99"],
+        "cuda-gdb": ["-return-child-result"],
     }
     templates = saxpy_template(__file__)
     codes: ClassVar[Mapping[str, str]] = {
-        "cuda-compiler": "clang cannot compile this CUDA code. The message names a pair that works.",
+        "cuda-compiler": "clang cannot compile this CUDA code. The message names a pair that works. As a "
+        "warning: the nvcc on PATH is of another release than the one that the build uses.",
         "cuda-host-compiler": "nvcc cannot use this C++ compiler or its C library. Pin one that it can with "
         "`gcc` under [toolkits], set CXX, or use a newer toolkit. As a warning: a variable names another.",
         "cuda-ptx-too-new": "The driver is too old to compile this toolkit's PTX. This is a warning: the "
@@ -84,6 +85,7 @@ class Cuda(Pack):
         self.local_archs = [] if crossing.is_foreign(ctx) else driver.probe(ctx)
         self.kit = find(ctx, host.find(ctx))
         self.version = self.kit.version
+        self.passed_over = passed_over(ctx, self.kit)
         nvcc, cxx = self.kit.nvcc, self.kit.host.tool
         # nvcc runs the host compiler, so a change to that one's files or variables must rebuild too.
         self.nvcc = replace(
@@ -123,6 +125,14 @@ class Cuda(Pack):
 
     def review(self, ctx: Context, backend: Backend) -> None:
         host.warn_of_another(ctx, self.kit.host)
+        if self.passed_over:
+            ctx.warn(
+                f"the nvcc on PATH is not used: the build has CUDA {self.version}, from {self.kit.chosen_by}",
+                code="cuda-compiler",
+                on_path=self.passed_over,
+                used=self.kit.nvcc.path,
+                help="to use the one on PATH, name it in CUDACXX; or pin `cuda` under [toolkits]",
+            )
         names = self.architectures(backend)
         native = [name for name in names if not archs.parse(name).is_ptx]
         found = ctx.facts.get("cuda.driver", "")
@@ -177,8 +187,6 @@ class Cuda(Pack):
             "CMAKE_CUDA_ARCHITECTURES": ";".join(
                 f"{a.level}-{'virtual' if a.is_ptx else 'real'}" for a in parsed
             ),
-            # mcpy does not see a foreign library's relocatable code, so that must bring its own device link.
-            "CMAKE_CUDA_RESOLVE_DEVICE_SYMBOLS": "ON",
             "CUDAToolkit_ROOT": str(kit.bin_dir.parent),
             # NVIDIA's wheels have neither the lib64 nor the libcudart.so that CMake looks for.
             "CMAKE_CUDA_FLAGS": f'-L"{os.path.dirname(kit.library(ctx, "libcudart_static.a"))}"',
@@ -205,7 +213,12 @@ class Cuda(Pack):
         compiling.compile(ctx, unit, self.kit, self.nvcc)
 
     def link(self, ctx: Context, link: Link) -> Link:
-        return linking.link(ctx, link, self.kit, self.nvcc)
+        # Where CUDA is not in the accel, another backend has borrowed this pack for NVIDIA's cards.
+        backends = [each for each in ctx.accel if each.name == self.backend]
+        backends += [each for each in ctx.accel if any(map(archs.NAME.fullmatch, each.archs))]
+        return linking.link(
+            ctx, link, self.kit, self.nvcc, self.architectures(backends[0]) if backends else ()
+        )
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
         return viewing.check(command, scratch, self.kit)

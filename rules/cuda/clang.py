@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from collections.abc import Sequence
@@ -14,8 +15,11 @@ from . import archs, layouts, reusing
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
 
-# The oldest clang that reads the headers of each major version.
-_OLDEST = {"12": 17, "13": 21}
+# The oldest clang that reads the headers of each major version, and knows the flags of its tools.
+_OLDEST = {12: 17, 13: 22}
+_HELP = "clang 19 works with --toolkit cuda=12.9, and clang 22 with 13.0; CUDA_CLANG chooses another clang"
+# The flags that choose the host's headers.
+_SETS_UP = re.compile(r"--(gcc-toolchain|gcc-install-dir|sysroot|target)=|-stdlib=")
 
 
 def language(ctx: Context, unit: Unit, toolkit: Toolkit) -> list[str]:
@@ -41,10 +45,12 @@ def compile(
     clang = _find(ctx, toolkit)
     words = [*language(ctx, unit, toolkit), f"-std={unit.options.standard or unit.standard}"]
     words += gnu.clang_passes(unit, host_flags)
-    words += [f"-B{toolkit.bin_dir}", f"-cuid={unit.object}", *flags]
+    # With its new driver, clang leaves the registration of relocatable kernels to a link of its own.
+    words += ["--no-offload-new-driver", f"-B{toolkit.bin_dir}", f"-cuid={unit.object}", *flags]
     levels = {f"sm_{archs.parse(name).level}": None for name in unit.archs}
     code = [*(f"--offload-arch={level}" for level in levels), "--no-cuda-include-ptx=all"]
     code += [f"--cuda-include-ptx=sm_{arch.level}" for arch in map(archs.parse, unit.archs) if arch.is_ptx]
+    _try(ctx, toolkit, clang, [*language(ctx, unit, toolkit), *code], unit)
     command: list[Word] = [clang, *words, *code]
     devices: list[list[Word]] = [
         [clang, *words, f"--offload-arch={level}", "--cuda-device-only"] for level in levels
@@ -62,6 +68,36 @@ def compile(
     )
 
 
+def _try(ctx: Context, toolkit: Toolkit, clang: Tool, words: Sequence[str], unit: Unit) -> None:
+    """No table knows which clang suits which headers, tools and architectures, so a kernel is tried once."""
+    directories = [f"-isystem{path}" for path in toolkit.include_dirs]
+    # It runs in the package's directory, and the words have a path from the project's.
+    options = [
+        *words,
+        *directories,
+        "-idirafter",
+        str(ctx.scratch / "clang"),
+        "--no-offload-new-driver",
+        f"-B{toolkit.bin_dir}",
+    ]
+    options += [flag for flag in (*unit.options.flags, *ctx.env_words("CUDAFLAGS")) if _SETS_UP.match(flag)]
+    stamps = [os.stat(path).st_mtime_ns for path in (*clang.files, *toolkit.nvcc.files)]
+    key = hashlib.sha256(repr((clang.words, options, stamps)).encode()).hexdigest()[:16]
+    mark = ctx.scratch / "clang" / f"{key}.works"
+    if not mark.exists():
+        source = ctx.write(ctx.scratch / "clang/trial.cu", "__global__ void kernel() {}\n")
+        done = ctx.run([clang, *options, "-c", source, "-o", os.devnull], check=False, watch=False)
+        if done.returncode:
+            raise Error(
+                "cuda-compiler",
+                f"{clang.path} cannot compile an empty kernel for {', '.join(unit.archs)} "
+                f"with CUDA {toolkit.version}",
+                output=done.stderr.strip()[-1000:],
+                help=_HELP,
+            )
+    ctx.write(mark, "")
+
+
 def _find(ctx: Context, toolkit: Toolkit) -> Tool:
     host = ctx.tool("cxx")
     chosen = host if host.family == "clang" and not ctx.env("CUDA_CLANG") else None
@@ -71,13 +107,15 @@ def _find(ctx: Context, toolkit: Toolkit) -> Tool:
             "tool-missing", "there is no clang++ to compile CUDA", help="install it, or set CUDA_CLANG"
         )
     found = re.search(r"\d+", clang.version or ctx.run([clang, "-dumpversion"]).stdout)
-    major, oldest = int(found[0]) if found else 0, _OLDEST.get(toolkit.version.partition(".")[0], 0)
+    major = int(found[0]) if found else 0
+    cuda = int(toolkit.version.partition(".")[0])
+    oldest = max((needed for release, needed in _OLDEST.items() if release <= cuda), default=0)
     if major < oldest:
         raise Error(
             "cuda-compiler",
             f"clang {major} cannot compile with CUDA {toolkit.version}",
             needs=f"clang {oldest} or later",
             found=clang.path,
-            help="clang 19 works with --toolkit cuda=12.9; CUDA_CLANG chooses another clang",
+            help=_HELP,
         )
     return replace(clang, env=host.env, search=host.search)

@@ -1,54 +1,94 @@
-"""What CUDA adds to a link: one device link over all its relocatable code, and the runtime."""
+"""What CUDA adds to a link: one device link over all its relocatable code, and the runtime.
+
+A device link registers its kernels once every one of its objects has started. So each file that has a device
+link must hold all of those objects itself, and may take none from a shared library.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mcpy.api import ArgFile, Context, Error, File, Link, Output, Settings, Tool, Unit, Word
+from mcpy.api import Context, Error, File, Link, Output, Settings, Tool, Unit, Word
+from mcpy_rules.kit import foreign, queries
 
-from . import archs, driver, measuring, quoting, user_flags
-from .compiling import DEVICE_DEBUG, MEMORY
-from .options import is_relocatable, uses_lto
+from . import device_link, driver, user_flags
+from .options import is_relocatable
 from .toolkit import Toolkit
 
+_SIGNS = foreign.Signs(relocatable=r"__fatbinwrap(_\w+)\0", linked=r"def (_\w+)\0")
+_RUNTIME = r"^cuda:|cudart|cudadevrt"
 
-def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool) -> Link:
-    units = [unit for unit in link.units if unit.rule == "cuda"]
-    relocatable = [unit for unit in units if is_relocatable(unit)]
-    if link.kind == "lib" and not (link.options.sealed or (link.sealed and relocatable)):
+
+def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool, archs: Sequence[str]) -> Link:
+    """`archs` are the build's, for a link whose only relocatable code is foreign."""
+    if link.kind == "lib" and not (link.options.sealed or link.sealed):
         return link
-    _check_sealed(link, relocatable)
-    objects = link.objects
-    if relocatable and link.kind != "interface":
-        # The device link's object goes first. It refers to every relocatable object, so the linker then
-        # takes all of those from their archives, even one that has only kernels.
-        objects = (_device_link(ctx, link, relocatable, toolkit, nvcc), *objects)
-    if link.kind == "lib":
-        return replace(link, objects=(*objects, *(path for each in link.libraries for path in each.objects)))
-
-    files = [toolkit.library(ctx, "libcudadevrt.a")] if relocatable else []
-    added = Settings()
-    if any(name.startswith("cuda:") for name in link.offers - {"cuda:driver"}):
-        asked = [link.options.runtime] if link.options.runtime else [unit.options.runtime for unit in units]
-        if "shared" in asked:
-            files.append(toolkit.shared_runtime(ctx))
-            added = Settings(run_paths=(os.path.dirname(files[-1]),))
+    units = [unit for unit in link.units if unit.rule == "cuda"]
+    variables = [*ctx.env_words("CUDAFLAGS"), *user_flags.split(" ".join(dict(toolkit.nvcc.env).values()))]
+    own = [u for u in units if is_relocatable(u) or user_flags.ask_for_rdc([*u.options.flags, *variables])]
+    theirs = _foreign(ctx, link, own)
+    is_needed = bool(own) or theirs.needs_device_link
+    if link.kind == "lib" and not (link.options.sealed or is_needed):
+        return link
+    _check_sealed(link, own)
+    if is_needed and link.kind != "interface":
+        result = device_link.declare(ctx, link, own, theirs, toolkit, nvcc, archs)
+        if _waits_to_be_needed(link, own, theirs):
+            link = _if_needed(ctx, link, result, theirs)
         else:
-            files.append(toolkit.library(ctx, "libcudart_static.a"))
-            added = Settings(libs=("dl", "rt", "pthread"))
+            # It goes first. It refers to every relocatable object, so the linker then takes all of those
+            # from their archives, even one that has only kernels.
+            link = replace(link, objects=(result, *link.objects))
+    if link.kind == "lib":
+        return replace(link, objects=(*link.objects, *(o for each in link.libraries for o in each.objects)))
+
+    has_runtime = is_needed or any(name.startswith("cuda:") for name in link.offers - {"cuda:driver"})
+    added = Settings(libs=(toolkit.library(ctx, "libcudadevrt.a"),) if is_needed else ())
+    added += _runtime(ctx, link, units, toolkit) if has_runtime else Settings()
     for name in (name for name in driver.LIBRARIES if f"cuda:{name}" in link.offers | link.indirect_offers):
         added += driver.linked(ctx, toolkit, name, link)
+    if link.kind != "interface":
+        added += Settings(ldflags=_own_copies(link, own, theirs))
+        # A program fails to link if it lacks a device link. A shared library does not.
+        if theirs.files or (has_runtime and link.kind in ("shared", "module")):
+            _check_registration(ctx, link)
     # The runtime goes in `libs` so that it comes after the user's own libraries, which may need it.
-    return replace(link, objects=objects, settings=link.settings + Settings(libs=tuple(files)) + added)
+    return replace(link, settings=link.settings + added)
+
+
+def _foreign(ctx: Context, link: Link, own: Sequence[Unit]) -> foreign.Foreign:
+    asking = [link.options, *(unit.options for unit in link.units if unit.rule == "cuda")]
+    names = {f"lib{name}.a": name for options in asking for name in options.rdc_libs}
+    found = foreign.find(
+        ctx, link, _SIGNS, launch="__cudaPopCallConfiguration", runtime=_RUNTIME, named=list(names)
+    )
+    # A package's setting also reaches those of its targets that have no use for it.
+    for file in sorted(names.keys() - map(os.path.basename, found.named)) if own else ():
+        raise Error(
+            "manifest-invalid",
+            f"cuda.rdc_libs names `{names[file]}`, and no {file} is linked",
+            at=f"the target {link.target}",
+            help="take it from a dependency, or put its path in `libs`",
+        )
+    return found
+
+
+def _runtime(ctx: Context, link: Link, units: Sequence[Unit], toolkit: Toolkit) -> Settings:
+    asked = [link.options.runtime] if link.options.runtime else [unit.options.runtime for unit in units]
+    if "shared" in asked:
+        file = toolkit.shared_runtime(ctx)
+        return Settings(libs=(file,), run_paths=(os.path.dirname(file),))
+    return Settings(libs=(toolkit.library(ctx, "libcudart_static.a"), "dl", "rt", "pthread"))
 
 
 def _check_sealed(link: Link, units: Sequence[Unit]) -> None:
     sealed = {path for unit in units if unit.options.sealed for path in unit.objects}
     for library in link.libraries:
-        if library.whole and (link.kind == "lib" or sealed.intersection(library.objects)):
+        is_sealed = sealed.intersection(library.objects) or device_link.is_in(library)
+        if library.whole and (link.kind == "lib" or is_sealed):
             raise Error(
                 "manifest-invalid",
                 f"{os.path.basename(library.path)} is a whole_archive, and is or is inside a sealed archive",
@@ -57,81 +97,50 @@ def _check_sealed(link: Link, units: Sequence[Unit]) -> None:
             )
 
 
-def _device_link(ctx: Context, link: Link, units: Sequence[Unit], toolkit: Toolkit, nvcc: Tool) -> str:
-    widest = max(units, key=lambda unit: len(unit.archs))
-    for unit in units:
-        if unit.archs != widest.archs:
-            raise Error(
-                "accel-mismatch",
-                "relocatable code that is linked together must have the same architectures",
-                at=f"the target {link.target}",
-                first=f"{widest.sources[0]}: {', '.join(widest.archs)}",
-                second=f"{unit.sources[0]}: {', '.join(unit.archs)}",
-                help="give both the same accel, or set cuda.rdc = false for one of them under `flags`",
-            )
-    lto = any(map(uses_lto, units))
-    output = link.dir / "device-link.o"
-    runtime = toolkit.library(ctx, "libcudadevrt.a")
-    command = ["-dlink", "-dlto"] if lto else ["-dlink"]
-    # Hidden, so that a program and a shared library that both hold an archive each register their own copy.
-    command += [*archs.gencode(widest.archs), *quoting.to_host(["-fPIC", "-fvisibility=hidden"])]
-    command += [f"-L{os.path.dirname(runtime)}"]
-    # Each list counts once, although a package's reaches all its units and the link.
-    lists = dict.fromkeys([*(unit.options.link_flags for unit in units), link.options.link_flags])
-    flags = [flag for each in lists if not any(_extends(other, each) for other in lists) for flag in each]
-    command += [*DEVICE_DEBUG.get(link.profile.device_debug, ()), *quoting.own(flags)]
-    paths = [*(path for unit in units for path in unit.objects), *_foreign_archives(link, units)]
-    objects = ArgFile([*map(File, paths)], ("--options-file", "{}"))
-    words: list[Word] = [_able_to_optimise(ctx, toolkit, nvcc) if lto else nvcc, *command, objects]
-    # nvlink only warns when it leaves code out. Its warning about a recursive kernel's stack is no fault.
-    strict = "-Xnvlink=-Werror,--suppress-stack-size-warning"
-    ctx.action(
-        role="artifact",
-        name=f"device link {os.path.basename(link.output)}",
-        command=[*words, strict, "--objdir-as-tempdir", "-o", Output(output)],
-        inputs=[runtime, *map(os.path.abspath, user_flags.options_files(ctx, flags))],
-        memory=MEMORY if lto else 0,
+def _indirect_objects(link: Link) -> set[str]:
+    return {path for each in link.libraries if each.path in link.indirect_libs for path in each.objects}
+
+
+def _waits_to_be_needed(link: Link, own: Sequence[Unit], theirs: foreign.Foreign) -> bool:
+    """Whether its shared libraries may have all of the code. If they do, one copy of it is enough."""
+    return (
+        link.kind != "lib"
+        and not theirs.named
+        and not any(map(device_link.is_in, link.libraries))
+        and _indirect_objects(link).issuperset(path for unit in own for path in unit.objects)
+        and (theirs.indirect | theirs.unbuilt).issuperset(theirs.files)
     )
-    measuring.device_link(ctx, link, units, words, MEMORY if lto else 0)
-    return str(output)
 
 
-def _extends(longer: Sequence[str], words: Sequence[str]) -> bool:
-    return len(longer) > len(words) and longer[: len(words)] == words
+def _if_needed(ctx: Context, link: Link, result: str, theirs: foreign.Foreign) -> Link:
+    """From an archive, the linker takes the device link only if it has taken one of its objects."""
+    archive = Path(result).with_suffix(".a")
+    command: list[Word] = [ctx.tool("ar"), "rcsD", Output(archive), File(result)]
+    ctx.action(role="artifact", name=f"archive device code of {Path(link.output).name}", command=command)
+    others = [each.path for each in link.libraries if not each.shared]
+    others += [path for path in theirs.files if path.endswith(".a")]
+    files = (os.path.join(".", path) for path in (os.path.relpath(archive), *others))
+    again = Settings(libs=("-Wl,--start-group", *files, "-Wl,--end-group"), link_inputs=(str(archive),))
+    return replace(link, settings=link.settings + again)
 
 
-def _foreign_archives(link: Link, units: Sequence[Unit]) -> Iterator[str]:
-    linked = {os.path.basename(path): path for path in link.settings.libs}
-    asking = [link.options, *(unit.options for unit in units)]
-    for name in {name: None for each in asking for name in each.rdc_libs}:
-        if f"lib{name}.a" not in linked:
-            raise Error(
-                "manifest-invalid",
-                f"cuda.rdc_libs names `{name}`, and no lib{name}.a is linked",
-                at=f"the target {link.target}",
-                help="take it from a `prebuilt` dependency, or put its path in `libs`",
-            )
-        yield linked[f"lib{name}.a"]
+def _own_copies(link: Link, own: Sequence[Unit], theirs: foreign.Foreign) -> tuple[str, ...]:
+    """Flags that keep apart the copies of an archive in several files of one process.
 
-
-def _able_to_optimise(ctx: Context, toolkit: Toolkit, nvcc: Tool) -> Tool:
-    """An nvcc that can do device LTO, for which nvlink loads nvvm/lib64/libnvvm.so.
-
-    NVIDIA's wheels and Debian keep that library elsewhere, so it runs from links in the usual layout.
+    Each copy has device variables of its own. If the loader bound one file's calls to another's functions,
+    those would set variables that the first file's kernels do not read.
     """
-    if ctx.exists(toolkit.nvvm_dir / "lib64/libnvvm.so"):
-        return nvcc
-    shadow = ctx.scratch / "toolkit"
-    links = {shadow / "bin" / path.name: path for path in toolkit.bin_dir.iterdir()}
-    links |= {
-        shadow / "nvvm" / path.name: path for path in toolkit.nvvm_dir.iterdir() if path.name != "lib64"
-    }
-    links |= {shadow / path.name: path for path in toolkit.root.iterdir() if path.name not in ("bin", "nvvm")}
-    links[shadow / "nvvm/lib64/libnvvm.so"] = Path(toolkit.own_library(ctx, "libnvvm.so", "libnvvm.so.4"))
-    # nvlink is sent to the parent of this directory, which Debian's profile gives as an absolute path.
-    if profile := links.pop(shadow / "bin/nvcc.profile", None):
-        moved = "NVVMIR_LIBRARY_DIR = $(_HERE_)/../nvvm/libdevice"
-        ctx.write(shadow / "bin/nvcc.profile", f"{ctx.read(profile)}\n{moved}\n")
-    for place, target in links.items():
-        ctx.symlink(place, target)
-    return replace(nvcc, path=os.path.relpath(shadow / "bin/nvcc"))
+    relocatable = {path for unit in own for path in unit.objects}
+    twice = relocatable & _indirect_objects(link)
+    archives = [each.path for each in link.libraries if not twice.isdisjoint(each.objects)]
+    archives += sorted(path for path in theirs.indirect if path.endswith(".a"))
+    flags = [f"-Wl,--exclude-libs,{os.path.basename(path)}" for path in archives]
+    if link.kind in ("shared", "module") and (theirs.files or not relocatable.issubset(link.objects)):
+        flags.append("-Wl,-Bsymbolic-functions")
+    return tuple(flags)
+
+
+def _check_registration(ctx: Context, link: Link) -> None:
+    script = queries.script(Path(__file__).with_name("registration.py"))
+    command = [*script, File(os.path.abspath(link.output))]
+    ctx.action(role="check", name=f"check kernels of {Path(link.output).name}", command=command)

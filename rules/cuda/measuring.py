@@ -40,7 +40,9 @@ def compiles(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool, flags: list
         )
 
 
-def device_link(ctx: Context, link: Link, units: Sequence[Unit], command: list[Word], memory: int) -> None:
+def device_link(
+    ctx: Context, link: Link, units: Sequence[Unit], command: list[Word], inputs: Sequence[str], memory: int
+) -> None:
     """Link again, verbosely, for what each relocatable kernel uses together with its callees."""
     measured = [unit for unit in units if is_measured(ctx, unit)]
     budgets = {str(_report(object)): unit.options.budget for unit in measured for object in unit.objects}
@@ -50,7 +52,7 @@ def device_link(ctx: Context, link: Link, units: Sequence[Unit], command: list[W
             role="check",
             name=f"kernels {os.path.basename(link.output)}",
             command=[*queries.script(_SCRIPT), *asked, *command, "-Xnvlink=-v", "--fatbin", "-o", os.devnull],
-            inputs=budgets,
+            inputs=[*budgets, *inputs],
             memory=memory,
         )
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mcpy.api import Code, Span
 
-from . import images
+from . import compression, images
 
 _MAGIC = b"\x50\xed\x55\xba"
 _KINDS = {1: "compute", 2: "sm", 8: "lto"}
@@ -18,6 +18,8 @@ _SUFFIXES = {1 << 20: "a", 1 << 21: "f"}
 LOADED = Code("loaded", "ir", 0, 0)
 # Among the attributes that follow an entry's header, one that only CUDA 13 and later write.
 _SINCE_13 = re.compile(rb"\x02\x09[\0\1]\0")
+# An image of more bytes than this is never empty.
+_MOST_WHEN_EMPTY = 8192
 _LOADS = re.compile(rb"\0cu(ModuleLoad|LibraryLoad)")
 
 
@@ -90,7 +92,10 @@ def _entries(container: Span) -> Iterator[Code]:
         else:  # CUDA 13 moved the older architectures to a new ELF format.
             driver = "13.0" if kind == 2 and minor >= 8 else ""
         # A link by nvcc adds an image with nothing in it, for its default architecture.
-        text = image.read(0, 8192) if size < 8192 else b""
+        text = image.read(0, _MOST_WHEN_EMPTY) if size < _MOST_WHEN_EMPTY else b""
+        if text and header >= 64 and kind == 2:
+            stored, plain = container.unpack("<16xI36xQ", offset - header - size)
+            text = compression.expanded(text[:stored], plain) if 0 < plain < _MOST_WHEN_EMPTY else text
         empty = text.startswith(b"\x7fELF") and not any(
             n in text for n in (b".text.", b".nv.global", b".nv.const")
         )

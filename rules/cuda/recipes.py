@@ -93,6 +93,9 @@ def _native(version: str, part: str) -> Recipe:
         return Recipe(
             "wheels", [f"nvidia-cuda-{name}>={version},<{major + 1}" for name in (part, "nvdisasm")], root
         )
+    if part == "sanitizer":  # The wheels before 13.5 lack the program that starts what is to be checked.
+        oldest = ".".join(map(str, max([major, *rest[:1]], [13, 5])))
+        return Recipe("wheels", [f"nvidia-cuda-sanitizer-api>={oldest},<{major + 1}"], root)
     if part in APART:
         name, directory = (text.format(major) for text in APART[part])
         needs = [f"cuda-toolkit[{_NEEDS[part]}]=={version}.*"] if part in _NEEDS else []

@@ -19,6 +19,8 @@ _PARTS = ("cicc", "ptxas", "cudafe++", "fatbinary", "nvlink")
 @dataclass(frozen=True)
 class Toolkit:
     nvcc: Tool
+    # What led to it, such as "$CUDA_PATH".
+    chosen_by: str
     host: Host
     # The major and minor numbers only, as in "13.0".
     version: str
@@ -115,6 +117,7 @@ def find(ctx: Probe, host: Host) -> Toolkit:
     help = ctx.run([nvcc, "--help"]).stdout
     toolkit = Toolkit(
         nvcc=replace(nvcc, files=(*nvcc.files, *parts), family="CUDA", version=f"{major}.{minor}.{build}"),
+        chosen_by=why,
         host=host,
         version=f"{major}.{minor}",
         root=root,
@@ -138,6 +141,22 @@ def find(ctx: Probe, host: Host) -> Toolkit:
         newest_hosts=_newest_hosts(ctx.read(config)) if config else {},
         takes_new_glibc=not maths or " cospi(double x);" not in ctx.read(maths),
     )
+
+
+def passed_over(ctx: Probe, toolkit: Toolkit) -> str:
+    """The nvcc on PATH and its release, if that is not the toolkit's and nobody has chosen for this build.
+
+    Variables such as CUDA_HOME are no such choice: they often stay behind when a module changes PATH.
+    """
+    other = None if toolkit.chosen_by in ("--toolkit", "$CUDACXX") else ctx.which("nvcc")
+    if other is None or os.path.samefile(other.path, toolkit.nvcc.path):
+        return ""
+    try:
+        release = re.search(r"release (\d+\.\d+)", ctx.run([other, "--version"]).stdout)
+    except Error:
+        release = None
+    version = release[1] if release else "of an unknown release"
+    return "" if version == toolkit.version else f"{other.path} (CUDA {version})"
 
 
 def _find_nvcc(ctx: Probe) -> tuple[Tool, str]:

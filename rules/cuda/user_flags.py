@@ -21,6 +21,13 @@ _DEPFILE_OPTION = ("-MF", "-MT", "-MQ", "--dependency-output", "--dependency-tar
 _OPTIONS_FILES = re.compile(r"(?:^|[\0=,])(?:--options-file|-optf)[\0=,]([^\0]+)")
 _HOST_FILE = re.compile(r"(?:^|[\0=,])(?:@|--?specs=(?=[^\0,]*/))([^\0,]+)")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
+_RDC = re.compile(
+    r"(?:^| )(?:(?:-rdc|--relocatable-device-code)[ =]true|-dc|--device-c|-f(?:gpu|cuda)-rdc)\b"
+)
+
+
+def ask_for_rdc(flags: Iterable[str]) -> bool:
+    return bool(_RDC.search(" ".join(flags)))
 
 
 def without_depfile(flags: Iterable[str]) -> list[str]:

@@ -70,7 +70,8 @@ class Hip(Pack):
     templates = saxpy_template(__file__)
     codes: ClassVar[Mapping[str, str]] = {
         "hip-version": "HIP's headers and its runtime are of different releases. A program would link, and "
-        "then misread its structures. Install both from one release, or pin `rocm` under [toolkits]."
+        "then misread its structures. Install both from one release, or pin `rocm` under [toolkits]. As a "
+        "warning: the hipcc on PATH is of another release than the one that the build uses."
     }
 
     def recipe(self, version: str, part: str) -> Recipe:
@@ -79,6 +80,7 @@ class Hip(Pack):
     def probe(self, ctx: Probe) -> None:
         self.rocm = rocm.find(ctx)
         self.version = self.rocm.version
+        self.passed_over = rocm.passed_over(ctx, self.rocm)
         ctx.fact("hip.toolkit", self.version)
         self.is_chipstar = chipstar.is_at(ctx, self.rocm)
         if self.is_chipstar:
@@ -139,6 +141,14 @@ class Hip(Pack):
     def review(self, ctx: Context, backend: Backend) -> None:
         if nvidia.is_meant(backend.archs):
             nvidia.review(ctx, backend, self.rocm)
+        elif self.passed_over and not self.is_chipstar:
+            ctx.warn(
+                f"the hipcc on PATH is not used: the build has HIP {self.version}",
+                code="hip-version",
+                on_path=self.passed_over,
+                used=str(self.rocm.root),
+                help="to use the one on PATH, unset HIP_PATH and ROCM_PATH",
+            )
 
     def read(self, sections: Mapping[str, Span]) -> list[Code]:
         if ".rocm_kpack_ref" in sections:
@@ -193,8 +203,9 @@ class Hip(Pack):
             return
         clang, options = ctx.tool("hipcxx"), unit.options
         words = ["-x", "hip", f"-std={unit.standard}"]
-        if options.rdc:
-            words.append("-fgpu-rdc")
+        is_relocatable = linking.is_relocatable(ctx, unit)
+        if is_relocatable:
+            words += ["-fgpu-rdc", *rocm.old_driver(clang)]
         words.append(f"-cuid={unit.object}")
         asked = (flag for language, flag in unit.settings.language_flags if language == "HIP")
         words += [flag for flag in asked if not flag.startswith(("--offload-arch", "-fgpu-rdc"))]
@@ -212,7 +223,7 @@ class Hip(Pack):
             reuse=gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices]),
             memory=1 << 30,
         )
-        if not options.rdc and not self.is_chipstar:
+        if not is_relocatable and not self.is_chipstar:
             for object in unit.objects:
                 linking.measure(ctx, object, [unit], only=object)
 
@@ -245,7 +256,7 @@ class Hip(Pack):
             return nvidia.link(ctx, link)
         if link.kind != "lib" and any(offer.startswith("hip:") for offer in link.indirect_offers):
             link = replace(link, settings=link.settings + libraries.newer_cxx_library(ctx, self.rocm))
-        return linking.link(ctx, link)
+        return linking.link(ctx, link, next(each.archs for each in ctx.accel if each.name == self.backend))
 
 
 def _for_nvidia(ctx: Context) -> bool:

@@ -43,6 +43,8 @@ def compile(ctx: Context, unit: Unit) -> None:
 
 
 def link(ctx: Context, link: Link) -> Link:
+    if link.kind == "lib" and not (link.options.sealed or link.sealed):
+        return link
     cuda, its = ctx.borrow("cuda")
     own = [unit for unit in link.units if unit.rule == "hip"]
     units = tuple(replace(unit, rule="cuda", options=_options(cuda, unit.options)) for unit in own)
@@ -50,6 +52,8 @@ def link(ctx: Context, link: Link) -> Link:
     # HIP's headers call the driver as well as the runtime: hipInit is cuInit.
     needed = frozenset(["cuda:runtime", "cuda:driver"])
     direct = bool(own) or "hip:runtime" in link.offers
+    if not direct and "hip:runtime" not in link.indirect_offers:
+        return link
     offers, indirect = (needed, frozenset[str]()) if direct else (frozenset[str](), needed)
     as_cuda = replace(link, units=units, options=options, offers=offers, indirect_offers=indirect)
     linked = cuda.link(its, as_cuda)

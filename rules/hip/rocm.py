@@ -14,6 +14,7 @@ from mcpy_rules.kit import gnu, queries
 # The architecture that stands for SPIR-V, which AMD's runtime compiles for any of its cards.
 SPIRV = "amdgcnspirv"
 _FIRST_CLANG_WITH_SPIRV = 19
+_FIRST_CLANG_WITH_CHOICE = 19
 _VERSION_HEADER = "include/hip/hip_version.h"
 _LIB_DIRS = ("lib", "lib64", f"lib/{platform.machine()}-linux-gnu")
 _USUAL = ("/opt/rocm", "/opt/rocm/core", "/usr", "/usr/local")
@@ -48,15 +49,25 @@ def find(ctx: Probe) -> Rocm:
     tried = []
     for root in [ctx.toolkit] if ctx.toolkit else named or _roots(ctx):
         tried.append(str(root))
-        if ctx.exists(header := root / _VERSION_HEADER):
-            numbers = re.findall(r"#define HIP_VERSION_(?:MAJOR|MINOR|PATCH) +(\d+)", ctx.read(header))
+        if (version := _version(ctx, root)) is not None:
             ctx.installation(
                 root, "$HIP_PATH or $ROCM_PATH" if named else "PATH or the usual place", chosen=True
             )
-            return Rocm(
-                root, ".".join(numbers), is_pinned=bool(ctx.toolkit) and ctx.exists(root / "conda-meta")
-            )
+            return Rocm(root, version, is_pinned=bool(ctx.toolkit) and ctx.exists(root / "conda-meta"))
     raise Error("tool-missing", "there is no HIP", tried=", ".join(dict.fromkeys(tried)), help=_HELP)
+
+
+def passed_over(ctx: Probe, rocm: Rocm) -> str:
+    """The hipcc on PATH and its release, if a variable has led to another release."""
+    hipcc = None if ctx.toolkit else ctx.which("hipcc")
+    version = _version(ctx, Path(hipcc.path).resolve().parent.parent) if hipcc else None
+    return f"{hipcc.path} (HIP {version})" if hipcc and version not in (None, rocm.version) else ""
+
+
+def _version(ctx: Probe, root: Path) -> str | None:
+    if not ctx.exists(header := root / _VERSION_HEADER):
+        return None
+    return ".".join(re.findall(r"#define HIP_VERSION_(?:MAJOR|MINOR|PATCH) +(\d+)", ctx.read(header)))
 
 
 def _roots(ctx: Probe) -> Iterator[Path]:
@@ -159,3 +170,12 @@ def offload(archs: Sequence[str]) -> list[str]:
     # Generic processors need this version, which older clangs have but do not choose.
     version = ["-mcode-object-version=6"] if any("-generic" in arch for arch in archs) else []
     return [*(f"--offload-arch={arch}" for arch in archs), *version]
+
+
+def old_driver(clang: Tool) -> list[str]:
+    """With its new driver, clang leaves the registration of relocatable kernels to a link of its own."""
+    return (
+        ["--no-offload-new-driver"]
+        if int(clang.version.partition(".")[0] or 0) >= _FIRST_CLANG_WITH_CHOICE
+        else []
+    )

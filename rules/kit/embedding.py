@@ -100,9 +100,18 @@ class EmbeddingPack(Pack):
                 header = ctx.gen / ".".join(filter(None, [Path(source).name, variant, "h"]))
                 yield source, header, [*gnu.defines(unit), *(f"-D{define}" for define in defines)]
 
-    def embed(self, ctx: Context, source: str, header: Path, form: str, words: Sequence[str]) -> None:
+    def embed(
+        self,
+        ctx: Context,
+        source: str,
+        header: Path,
+        form: str,
+        words: Sequence[str],
+        through: Sequence[str] = (),
+    ) -> None:
+        """`through` is a command that runs the compiler's, and prints the kernel in its place."""
         depfile = header.with_suffix(".d")
-        script = [*queries.script(_SCRIPT), Output(header), form]
+        script = [*queries.script(_SCRIPT), Output(header), form, *through]
         command: list[Word] = [*script, self.tool, *words, "-MD", "-MF", depfile, File(source)]
         ctx.action(
             role="source",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mcpy.api import Context, File, Probe, Recipe, Unit
-from mcpy_rules.kit import gnu, saxpy_template
+from mcpy_rules.kit import gnu, queries, saxpy_template
 from mcpy_rules.kit.embedding import EmbeddingPack
 
 _SDK_VARIABLES = ("OCL_ROOT", "INTELOCLSDKROOT", "AMDAPPSDKROOT", "ROCM_PATH", "CUDA_PATH")
@@ -47,9 +47,8 @@ class OpenCl(EmbeddingPack):
             flags = [*words, *defines, *unit.options.flags]
             pairs = (flag[2:].partition("=") for flag in flags if flag.startswith("-D"))
             prefix = "".join(f"#define {name} {value if equals else 1}\n" for name, equals, value in pairs)
-            self.embed(
-                ctx, source, header, f"text:{prefix}", [*flags, "-cl-no-stdinc", "-E", "-frewrite-includes"]
-            )
+            inlining = queries.script(Path(__file__).with_name("inlining.py"))
+            self.embed(ctx, source, header, f"text:{prefix}", [*flags, "-cl-no-stdinc", "-E"], inlining)
             # The header changes whenever the source or anything that it includes does.
             check = [self.tool, *gnu.warnings(unit), *flags, "-fsyntax-only", File(source)]
             ctx.action(role="check", name=f"check {header.stem}", command=check, inputs=[header])

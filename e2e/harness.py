@@ -191,12 +191,18 @@ def amd_code(path):
 
 def device_code(path, section=".nv_fatbin"):
     """The CUDA architectures in one section of a built file, or in all of it."""
-    data, found, start = path.read_bytes(), set(), 0
+    data = path.read_bytes()
     if section:
         dump = Path(f"{path}.section")
         output("objcopy", "-O", "binary", f"--only-section={section}", path, dump)
         data = dump.read_bytes()
         dump.unlink()
+    return {arch for arch, _ in fat_binary_images(data)}
+
+
+def fat_binary_images(data):
+    """The architecture and the bytes of each image in these fat binaries."""
+    start = 0
     while (start := data.find(b"\x50\xed\x55\xba\x01\x00\x10\x00", start)) >= 0:
         header, size = struct.unpack_from("<HQ", data, start + 6)
         entry, start = start + header, start + header + size
@@ -207,6 +213,5 @@ def device_code(path, section=".nv_fatbin"):
                 struct.unpack_from("<Q", data, entry + 40),
             )
             suffix = "a" * (flags >> 20 & 1) + "f" * (flags >> 21 & 1)
-            found.add({1: "compute", 2: "sm", 8: "lto"}[kind] + f"_{arch}{suffix}")
             entry += head + payload
-    return found
+            yield {1: "compute", 2: "sm", 8: "lto"}[kind] + f"_{arch}{suffix}", data[entry - payload : entry]

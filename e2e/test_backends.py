@@ -19,6 +19,7 @@ from harness import (
     output,
     prints,
 )  # fmt: skip
+from registrations import StandIn
 
 BITCODE = "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"
 RESULT = "12 24 36 48"
@@ -34,11 +35,11 @@ def libraries(rule, names, keys=""):
     return text
 
 
-def linked_by_hand(project, *accel):
+def linked_by_hand(project, *accel, flags=()):
     """The program again, from g++ and the archives, as someone without mcpy would link it."""
     command = project.commands("link app", *accel)[0]
     kept = [word for word in command if word.endswith((".a", ".so")) or word.startswith("-Wl,-rpath")]
-    output("g++", "main.cpp", *kept, "-o", "by-hand", cwd=project.root)
+    output("g++", "main.cpp", *kept, *flags, "-o", "by-hand", cwd=project.root)
     return project.root / "by-hand"
 
 
@@ -133,6 +134,7 @@ def test_two_hip_libraries_with_relocatable_code_in_one_program(project, doctor,
     cards = {device["arch"] for device in doctor["hip"]["devices"]}
     archs = {"gfx90a", "gfx1030", *cards}
     accel = ("--accel", "+".join(["hip", *sorted(archs)]))
+    stand_in = None if cards else StandIn(project)
     project.write({
         "mcpy.toml": PACKAGE + libraries("hip", ["a", "b"], f"hip.rdc = true\n{keys}"),
         "a.hip": hip_caller("a", "a"),
@@ -141,13 +143,13 @@ def test_two_hip_libraries_with_relocatable_code_in_one_program(project, doctor,
     })  # fmt: skip
     if "sealed" in keys:
         project.edit("mcpy.toml", "deps = ['a']\n", "deps = []\n")
-    programs = [
-        project.artifact("app", *accel),
-        *([linked_by_hand(project, *accel)] if "sealed" in keys else []),
-    ]
+    programs = [project.artifact("app", *accel)]
+    if "sealed" in keys:
+        programs.append(linked_by_hand(project, *accel, flags=stand_in.flags if stand_in else ()))
     for program in programs:
-        assert amd_code(program) == archs and output(program) == ("2" if cards else "-2")
-        assert b"a_kernelPi.kd" in program.read_bytes() and b"b_kernelPi.kd" in program.read_bytes()
+        assert amd_code(program) == archs and (stand_in or output(program) == "2")
+        for arch in archs if stand_in else ():
+            assert sorted(stand_in.run(program, arch).names("launch")) == ["a_kernel", "b_kernel"]
     project.write({"b.cu": hip_caller("b", "nowhere")}).refused("build-failed", *accel)
 
 
@@ -237,6 +239,41 @@ def test_opencl_embeds_includes_and_defines_and_a_syntax_error_fails_the_build(p
     project.edit("src/opencl/saxpy.cl", "y[i] += a * x[i];", '#include "step.h"')
     assert project.write({"src/opencl/step.h": "y[i] += SCALE * a * x[i]; // é"}).run() == "14 28 42 56"
     assert "step.h:1" in project.write({"src/opencl/step.h": "y[i] += ;"}).refused("build-failed")
+
+
+@OPENCL
+def test_opencl_leaves_conditions_to_the_driver(project):
+    project.mcpy("new", "made", "--accel", "opencl")
+    project.root /= "made"
+    project.edit("src/opencl/saxpy.cl", "y[i] += a * x[i];", '#include "step.h"')
+    # The build's clang compiles for SPIR, and no driver for a processor does.
+    project.write({
+        "src/opencl/step.h": """
+            #if defined(__SPIR__) /* over two
+                lines */
+            #include "once.h"
+            #include "guarded.h"
+            #elif __has_include("driver.h")
+            # include "driver.h" // A comment.
+            #else
+            #include "missing.h"
+            #endif
+            /*
+            #include "driver.h"
+            */
+            #include "once.h"
+            #define NAMED "named.h"
+            #include NAMED
+            y[i] = once + guarded + named + __LINE__;
+        """,
+        "src/opencl/driver.h": '#include "once.h"\n#include "guarded.h"\nguarded += 1000;',
+        "src/opencl/once.h": '#pragma once\n#include "guarded.h"\nint once = 100;',
+        "src/opencl/guarded.h": '#ifndef G\n#define G\n#include "once.h"\nint guarded = 200;\n#endif',
+        "src/opencl/named.h": "int named = 400;",
+    })  # fmt: skip
+    assert project.run().split() == ["1716"] * 4
+    project.edit("src/opencl/driver.h", "1000", "2000")
+    assert project.run().split() == ["2716"] * 4
 
 
 def test_the_mojo_example(pinning):

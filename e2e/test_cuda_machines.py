@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import KERNEL, MAIN, PACKAGE, SM80, device_code, output, prints
+from harness import KERNEL, MAIN, PACKAGE, SM80, device_code, needs, output, prints
 from test_inspect import code, runs
 
 
@@ -154,3 +154,47 @@ def test_kernels_that_a_program_loads_are_judged(project, settings, expected):
     assert project.json("inspect", "--on", "t4", status=1)["runs"] == "no"
     assert any(arch.endswith("_90a") for _, arch, _ in code(project))
     assert runs(project, project.artifact("app"), "a100") == "unknown"
+
+
+def test_the_empty_image_of_a_link_by_nvcc_may_be_compressed(project, real):
+    nvcc = real / "bin/nvcc"
+    project.write({"k.cu": KERNEL + MAIN})
+    output(nvcc, "-gencode=arch=compute_90,code=sm_90", "-c", "k.cu", cwd=project.root)
+    for mode in ("size", "speed"):
+        output(nvcc, f"--compress-mode={mode}", f"-L{real}/lib", "k.o", "-o", mode, cwd=project.root)
+        assert [runs(project, mode, card) for card in ("h100", "t4")] == ["native", "no"]
+
+
+def test_an_nvcc_of_another_release_that_is_passed_over_is_named(project, real):
+    older = '#!/bin/sh\necho "Cuda compilation tools, release 11.8, V11.8.89"'
+    project.write({"mcpy.toml": PACKAGE, "src/k.cu": KERNEL, "../module/nvcc": older})
+    project.env["CUDA_HOME"] = project.env["CUDA_PATH"] = str(real)
+    assert project.warnings(*SM80, verb="plan") == {}
+    project.env["PATH"] = f"{project.scratch}/module:{project.env['PATH']}"
+    said = project.warnings(*SM80, verb="plan")["cuda-compiler"]
+    assert "module/nvcc (CUDA 11.8)" in said and "$CUDA_PATH" in said
+    project.env["CUDACXX"] = str(real / "bin/nvcc")
+    assert project.warnings(*SM80, verb="plan") == {}
+
+
+@needs("clang++-19")
+@pytest.mark.parametrize(
+    "version,reason", [(21, "clang 22 or later"), (99, "cannot compile an empty kernel")]
+)
+def test_a_clang_that_cannot_work_with_cuda_13_is_refused_whatever_its_version(project, version, reason):
+    told = f'-dumpversion) echo {version};; --version) echo "clang version {version}.0.0";;'
+    project.write({
+        "mcpy.toml": PACKAGE + '[build]\ncuda.compiler = "clang"',
+        "src/k.cu": KERNEL,
+        "clang++": f'#!/bin/sh\ncase "$1" in {told} *) exec clang++-19 "$@";; esac',
+    })  # fmt: skip
+    project.env["CUDA_CLANG"] = str(project.root / "clang++")
+    assert reason in project.refused("cuda-compiler", *SM80)
+
+
+@pytest.mark.parametrize("end", ["return 1", "abort()"])
+def test_a_test_that_fails_before_it_calls_cuda_fails_under_the_sanitizer(pinning, end):
+    source = f"#include <stdlib.h>\nint main(void) {{ {end}; }}"
+    pinning.write({"mcpy.toml": PACKAGE + '[toolkits]\ncuda = "13.0"', "tests/t.c": source})
+    (test,) = pinning.json("test", "--with", "compute-sanitizer", status=1)["tests"]
+    assert test["status"] == "failed" and "COMPUTE-SANITIZER" in test["output"]

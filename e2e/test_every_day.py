@@ -188,6 +188,7 @@ def test_a_toolkits_tool_is_installed_and_told_to_fail(pinning):
     project = pinning.write({"mcpy.toml": PACKAGE + '[toolkits]\ncuda = "13.0"', "src/main.c": MAIN})
     tool, *words = project.run("--runner", "echo", "--with", "compute-sanitizer --tool racecheck").split()
     assert "Compute Sanitizer" in output(tool, "--version") and tool.startswith(project.env["MCPY_HOME"])
+    assert any(Path(tool).parent.parent.rglob("TreeLauncherSubreaper")), "it could start no program"
     assert words[:2] == ["--error-exitcode", "99"] and words[-3:-1] == ["--tool", "racecheck"]
 
 

@@ -1,7 +1,8 @@
 import sys
 
 import pytest
-from harness import MPI, SM80, device_code, output, symbols
+from harness import MPI, SM80, device_code, output
+from registrations import StandIn
 
 
 def without_a_card(project, *words):
@@ -9,8 +10,16 @@ def without_a_card(project, *words):
     return project.mcpy("run", "-q", *words, status=1).stderr
 
 
+def registered(project, target, *words, status=1):
+    """The kernels that a program registers. Most then count the cards, and fail."""
+    stand_in = StandIn(project)
+    program = project.artifact(target, *words)
+    del project.env["LDFLAGS"]
+    return stand_in.run(program, "sm_80", status=status).names("kernel")
+
+
 def test_saxpy(project):
-    project.copy_example("saxpy")
+    assert registered(project.copy_example("saxpy"), "saxpy") == ["saxpy_kernel"]
     assert device_code(project.artifact("saxpy")) == {"sm_80", "sm_90", "compute_90"}
     assert "no CUDA device" in without_a_card(project)
     assert project.run("--no-accel") == "12 24 36 48"
@@ -19,6 +28,7 @@ def test_saxpy(project):
 def test_rdc(project):
     project.copy_example("rdc")
     for flags in ((), ("--release",)):
+        assert registered(project, "rdc", *flags) == ["square_each"]
         assert device_code(project.artifact("rdc", *flags)) == {"sm_80", "sm_90"}
         assert "compute_75" in device_code(project.artifact("rdc", *flags), "__nv_relfatbin")
     assert "no CUDA device" in without_a_card(project)
@@ -33,7 +43,7 @@ def test_codegen(project):
 def test_providers(project):
     assert project.copy_example("providers").run() == "32 on cpu"
     assert "1 passed, 0 failed, 1 skipped" in project.mcpy("test").stdout
-    assert "dot_kernel" in symbols(project.artifact("providers", *SM80))
+    assert "dot_kernel" in registered(project, "providers", *SM80, status=0)
     assert "no cuda device" in without_a_card(project, *SM80)
     assert "0 passed, 0 failed, 2 skipped" in project.mcpy("test", *SM80).stdout
 
@@ -52,7 +62,7 @@ def sum_in_python(directory):
 
 
 def test_workspace(project):
-    project.copy_example("workspace")
+    assert registered(project.copy_example("workspace"), "cli") == ["add_squares"]
     assert device_code(project.artifact("squares")) == {"sm_80", "sm_90", "compute_90"}
     assert "no CUDA device" in without_a_card(project)
     assert project.run("--no-accel") == "385"

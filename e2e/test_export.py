@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import KERNEL, PACKAGE, SM80, device_code, needs, output, prints
-from test_device_links import as_targets, result_on
+from test_device_links import Launches, as_targets
 
 CMAKE = str(Path(sys.executable).with_name("cmake"))
 
@@ -80,10 +80,10 @@ def test_an_install_works_after_it_is_moved(project):
 
 def test_plain_cmake_links_installed_libraries_with_relocatable_device_code(project, card):
     prefix, _ = installed_and_moved(as_targets(project), *card.accel)
-    user = through_cmake(
-        project, prefix, "app", "app::left app::right", (project.root / "src/main.cpp").read_text()
-    )
-    assert device_code(user) == {card.arch} and output(user) == result_on(card)
+    launches, main = Launches(project, card), (project.root / "src/main.cpp").read_text()
+    user = through_cmake(project, prefix, "app", " ".join(["app::left app::right", *launches.flags]), main)
+    assert device_code(user) == {card.arch}
+    launches.check(user, left=1, right=1)
 
 
 def test_bundle_copies_the_toolkits_libraries_and_missing_ones_are_reported(project, machine):

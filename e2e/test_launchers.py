@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 from farm import TOKEN, wait_until
-from harness import CCACHE, KERNEL, MAIN, PACKAGE, SM80, Project, device_code, members, needs, output, prints
-from test_device_links import as_targets, result_on
+from harness import CCACHE, KERNEL, MAIN, PACKAGE, SM80, Project, device_code, members, needs, prints
+from test_device_links import Launches, as_targets
 
 EACH = pytest.mark.parametrize("launcher", [pytest.param("ccache", marks=CCACHE), "sccache"])
 REDIS = needs("redis-server")
@@ -143,6 +143,7 @@ def test_choosing_a_launcher(project, farm):
 @needs("bwrap")
 def test_a_worker_compiles_and_its_loss_is_survived(project, farm, card):
     farm.start_cluster()
+    launches = Launches(project, card)
     # If two jobs upload one toolchain at once, the worker hangs up on the second, which then runs here.
     # So a serial build uploads the toolchains first.
     assert using(as_targets(project), "sccache").build(*card.accel, "-j", "1")["launcher"]["local"] == 0
@@ -152,25 +153,26 @@ def test_a_worker_compiles_and_its_loss_is_survived(project, farm, card):
     assert answer["launcher"]["remote"] > 5 and answer["launcher"]["local"] == 0, answer["launcher"]
     assert answer["diagnostics"] == []
     program = project.artifact("app", *card.accel)
-    assert device_code(program) == {card.arch} and output(program) == result_on(card)
+    assert device_code(program) == {card.arch}
+    launches.check(program, left=1, right=1)
     doctor = project.json("doctor", *card.accel)
     assert doctor["launcher"]["cluster_cpus"] > 0
     written = b"".join(path.read_bytes() for path in project.root.glob("target/**/*") if path.is_file())
     assert TOKEN not in json.dumps([answer, doctor]) and TOKEN.encode() not in written
 
     for name in ("left", "right", "middle"):
-        project.edit(f"{name}/src/{name}.cu", "-1", "-2")
+        project.edit(f"{name}/src/{name}.cu", ": *out", ": 2 * *out")
     before = sum(farm.stats()["dist_compiles"].values())
     build = project.start("build", *card.accel)
     wait_until(lambda: sum(farm.stats()["dist_compiles"].values()) > before)
     farm.kill("worker")
     assert "launcher-fallback" in build.communicate()[1] and build.returncode == 0
-    assert output(program) == result_on(card, "-2 -2")
+    launches.check(program, left=2, right=2)
 
     farm.kill("scheduler")
-    project.edit("left/src/left.cu", "-2", "-3")
+    project.edit("left/src/left.cu", ": 2 *", ": 3 *")
     assert "launcher-fallback" in project.warnings(*card.accel)
-    assert output(program) == result_on(card, "-3 -2")
+    launches.check(program, left=3, right=2)
     assert "no worker" in project.warnings(*card.accel, verb="doctor")["launcher-fallback"]
 
 

@@ -226,3 +226,18 @@ def test_a_lister_that_fails_once_is_asked_again(project):
     })  # fmt: skip
     project.env["SYCLCXX"] = str(project.root / "oneapi/bin/icpx")
     assert recovers(project, "sycl")
+
+
+@HIP
+def test_a_hipcc_of_another_release_that_is_passed_over_is_named(project):
+    version = "".join(f"#define HIP_VERSION_{part} 9\n" for part in ("MAJOR", "MINOR", "PATCH"))
+    project.write({
+        "mcpy.toml": PACKAGE,
+        "src/k.hip": RUNTIME + KERNEL,
+        "../module/bin/hipcc": f'#!/bin/sh\nexec {shutil.which("hipcc")} "$@"',
+        "../module/include/hip/hip_version.h": version,
+    })  # fmt: skip
+    project.env["HIP_PATH"] = "/usr"
+    assert project.warnings("--accel", "hip+gfx90a", verb="plan") == {}
+    project.env["PATH"] = f"{project.scratch}/module/bin:{project.env['PATH']}"
+    assert "hipcc (HIP 9.9.9)" in project.warnings("--accel", "hip+gfx90a", verb="plan")["hip-version"]

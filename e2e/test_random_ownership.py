@@ -29,9 +29,10 @@ class User:
             self.seen.update(path for path in top.rglob("*") if not self._is_private(path))
 
     def _is_private(self, path):
-        """The manual gives mcpy its records, and each entry of the store, whole."""
+        """The manual gives mcpy its reserved directories, and each entry of the store, whole."""
         parts = path.relative_to(self.project.scratch).parts
-        return ".mcpy" in parts or (parts[0] == "home" and len(parts) > 3)
+        is_reserved = not {".mcpy", "obj", "gen", "foreign"}.isdisjoint(parts)
+        return is_reserved or (parts[0] == "home" and len(parts) > 3)
 
     def plant(self):
         near = self.random.choice(sorted(self.seen))

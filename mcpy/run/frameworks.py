@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
 class Framework(NamedTuple):
     # Matches a name of its internals, which every program with one of its cases holds.
     mark: re.Pattern[bytes]
-    # Matches an argument with which the user asks for a report or a list, which mcpy's would replace.
+    # Matches an argument with which the user asks for a report, a list or cases by number, as mcpy does.
     users_report: re.Pattern[str]
     # The arguments for each list that `cases_in` needs, and for a report. A file's name ends the last.
     listings: Sequence[Sequence[str]]
@@ -57,10 +57,13 @@ def _googletest_elements(text: str) -> list[tuple[str, ElementTree.Element, Elem
 
 
 def _googletest_cases(texts: Sequence[str]) -> list[Case]:
-    """A filter has no escapes. In place of a character that it reserves, `?` matches any byte."""
-    names = [name.encode() for name, _, _ in _googletest_elements(texts[0])]
+    """A filter has no escapes. In place of a character that it reserves, `?` matches any byte.
+
+    The first list has the cases that would run. The second has all, since such a filter may match any.
+    """
+    names, every = ([name.encode() for name, _, _ in _googletest_elements(text)] for text in texts)
     patterns = [re.sub(rb"[-:*]", b"?", name) for name in names]
-    by_length = {length: [*run] for length, run in itertools.groupby(sorted(names, key=len), len)}
+    by_length = {length: [*run] for length, run in itertools.groupby(sorted({*names, *every}, key=len), len)}
     for pattern in (pattern for pattern in patterns if b"?" in pattern):
         matches = re.compile(re.escape(pattern).replace(rb"\?", b".")).fullmatch
         if sum(1 for name in by_length[len(pattern)] if matches(name)) > 1:
@@ -127,14 +130,17 @@ FRAMEWORKS = (
     Framework(
         mark=re.compile(rb"N7testing8internal(15TestFactoryBase|23MakeAndRegisterTestInfo)"),
         users_report=re.compile(r"--?gtest[_-](output|list_tests|flagfile)|GTEST_OUTPUT=|XML_OUTPUT_FILE="),
-        listings=[["--gtest_list_tests", "--gtest_output=xml:"]],
+        listings=[
+            ["--gtest_list_tests", "--gtest_output=xml:"],
+            ["--gtest_list_tests", "--gtest_filter=*", "--gtest_output=xml:"],
+        ],
         reporting=["--gtest_output=xml:"],
         cases_in=_googletest_cases,
         outcomes_in=_googletest_outcomes,
     ),
     Framework(
         mark=re.compile(rb"N5Catch(7AutoReg|12ITestInvoker)"),
-        users_report=re.compile(r"-[ro]|--(reporter|out|list-)"),
+        users_report=re.compile(r"-[ro]|--(reporter|out|list-|shard-)"),
         listings=[["--list-tests", "--order", "decl", "--reporter", "xml::out="]],
         reporting=["--reporter", "console", "--reporter", "automake::out="],
         cases_in=_catch_cases,
@@ -142,7 +148,7 @@ FRAMEWORKS = (
     ),
     Framework(
         mark=re.compile(rb"N7doctest(6detail7regTest|9IReporter)"),
-        users_report=re.compile(r"--?(dt-)?((r|reporters|o|out)=|list-|ltc$|lts$)"),
+        users_report=re.compile(r"--?(dt-)?((r|reporters|o|out|f|first|l|last)=|list-|ltc$|lts$)"),
         listings=[
             ["--list-test-cases", "--reporters=xml", "--out="],
             ["--list-test-cases", "--no-skip", "--reporters=xml", "--out="],

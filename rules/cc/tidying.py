@@ -120,7 +120,8 @@ class _Linter:
         done = run([*self._orders.linter, "--quiet", "--use-color=false", *options, *place])
         if done.returncode < 0:
             raise Unreadable("clang-tidy crashed")
-        if "no checks enabled" in (done.stderr + done.stdout).lower():  # That is how a directory opts out.
+        # That is how a directory opts out.
+        if "no checks enabled" in (done.stderr + done.stdout).lower() and "Error parsing" not in done.stderr:
             return ""
         # It would go on with its default checks after an error in its configuration.
         if check and (

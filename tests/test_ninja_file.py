@@ -11,7 +11,8 @@ import pytest
 from mcpy.base.layout import BuildDir
 from mcpy.graph import store
 from mcpy.graph.ninja import Schedule, render
-from mcpy.model.graph import OBJECT, SOURCE, Action, Command, Graph, LaunchTerms
+from mcpy.model.compile_options import OBJECT, SOURCE
+from mcpy.model.graph import Action, Command, Graph, LaunchTerms
 
 
 def shell(script, source, *outputs, **more):

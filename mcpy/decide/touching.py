@@ -51,7 +51,7 @@ def excuse(
 
 def _may_read_dates(action: Action) -> bool:
     """Nothing is known of a declared action's command, which may be an archiver's."""
-    reuse = action.command.reuse
     if action.stamp:
         return not action.command.ignores_dates
+    reuse = action.command.options.reuse
     return reuse is not None and reuse.precision == "dates"

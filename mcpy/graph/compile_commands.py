@@ -7,7 +7,8 @@ import os
 import re
 from itertools import repeat
 
-from mcpy.model.graph import OBJECT, SOURCE, Graph
+from mcpy.model.compile_options import OBJECT, SOURCE
+from mcpy.model.graph import Graph
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 

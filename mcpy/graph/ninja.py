@@ -11,7 +11,8 @@ from typing import NamedTuple
 from mcpy.base import depfiles, records
 from mcpy.base.layout import BuildDir
 from mcpy.graph import quoting, step
-from mcpy.model.graph import OBJECT, SOURCE, Action, Graph, files_of
+from mcpy.model.compile_options import OBJECT, SOURCE
+from mcpy.model.graph import Action, Graph, files_of
 from mcpy.platform import commands
 
 # A compile starts with this variable's words, which the shell expands. So the

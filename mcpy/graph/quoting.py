@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from mcpy.model.graph import OBJECT, SOURCE
+from mcpy.model.compile_options import OBJECT, SOURCE
 
 # A ninja file cannot hold a line break in a command, so the shell is asked to make one.
 _SPECIAL = {

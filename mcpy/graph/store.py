@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from mcpy.base import records
 from mcpy.base.values import Plain
-from mcpy.model.graph import Action, Command, Graph, InterfaceTerms, LaunchTerms, ReuseTerms
+from mcpy.model.compile_options import CompileOptions
+from mcpy.model.graph import Action, Command, Graph, LaunchTerms
 
 
 def save(path: str, graph: Graph) -> None:
@@ -28,20 +29,15 @@ def load(path: str, like: Graph | None = None) -> Graph:
 def _run_record(actions: list[Action]) -> Plain:
     """What the actions have in common is stored once."""
     inputs, _, command, *rest = actions[0]
-    launchers, reuse = tuple(map(tuple, command.launchers)), command.reuse and tuple(command.reuse)
-    interface = command.interface and tuple(command.interface)
-    plain = tuple(command._replace(launchers=launchers, reuse=reuse, interface=interface))  # type: ignore[arg-type]
+    launchers, options = tuple(map(tuple, command.launchers)), command.options.to_plain()
+    plain = tuple({**command._asdict(), "launchers": launchers, "options": options}.values())
     return [(action.inputs[:1], action.outputs) for action in actions], inputs[1:], plain, rest
 
 
 def _actions(files: Plain, shared_inputs: Plain, plain: Plain, rest: Plain) -> list[Action]:
     command = Command(*plain)
     launchers = tuple(LaunchTerms(*terms) for terms in command.launchers)
-    command = command._replace(
-        launchers=launchers,
-        reuse=command.reuse and ReuseTerms(*command.reuse),
-        interface=command.interface and InterfaceTerms(*command.interface),
-    )
+    command = command._replace(launchers=launchers, options=CompileOptions.from_plain(command.options))
     return Action((), (), command, *rest).for_each(
         (source + shared_inputs, outputs) for source, outputs in files
     )

@@ -12,13 +12,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from mcpy.base import records
-
-# In an action's command, title and depfiles, these stand for its first input and its first output. Many
-# actions can therefore share one command. No text of a user's can hold a NUL.
-SOURCE = "\0source\0"
-OBJECT = "\0object\0"
-# After an object's name, these give its compile's interface file and its map of modules.
-INTERFACE, MODULE_MAP = ".bmi", ".modules"
+from mcpy.model.compile_options import OBJECT, SOURCE, CompileOptions, fill
 
 Words = tuple[str, ...]
 Variables = tuple[tuple[str, str], ...]
@@ -32,27 +26,6 @@ class LaunchTerms(NamedTuple):
     without: Words
     refusal: str
     versions: str
-
-
-class ReuseTerms(NamedTuple):
-    """How to tell that a compile would give the object that is there. See `mcpy.api.Reuse`."""
-
-    passes: tuple[Words, ...]
-    uncounted: Words
-    precision: str
-    positional: Words
-    keep: Words
-    plain_pragmas: str
-
-
-class InterfaceTerms(NamedTuple):
-    """The file in which a compile describes its module to importers."""
-
-    file: str
-    # See `mcpy.api.Modules`.
-    dates: str
-    # Whether it depends on no project, so that one in the user's store serves all.
-    is_shared: bool = False
 
 
 class Command(NamedTuple):
@@ -81,12 +54,9 @@ class Command(NamedTuple):
     # The directories where it looks for headers.
     search: Words = ()
     launchers: tuple[LaunchTerms, ...] = ()
-    reuse: ReuseTerms | None = None
-    # A flag with `{}` for a number of threads, and the most that it can use. It has no effect on the output.
-    threads: tuple[str, int] | None = None
     # A command that runs once this one has succeeded.
     then: Words = ()
-    interface: InterfaceTerms | None = None
+    options: CompileOptions = CompileOptions()
 
 
 class Action(NamedTuple):
@@ -158,9 +128,7 @@ class Action(NamedTuple):
         return [tuple.__new__(Action, pair + rest) for pair in files]
 
     def fill(self, text: str) -> str:
-        if "\0" not in text:
-            return text
-        return text.replace(SOURCE, self.inputs[0]).replace(OBJECT, self.outputs[0])
+        return fill(text, self.inputs[0], self.outputs[0]) if "\0" in text else text
 
 
 class _GraphFields(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
-from mcpy.model.graph import MODULE_MAP, OBJECT, SOURCE
+from mcpy.model.compile_options import MODULE_MAP, OBJECT, SOURCE
 
 
 @dataclass(frozen=True)

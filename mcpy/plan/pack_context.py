@@ -11,7 +11,8 @@ from mcpy.base import ownership, records
 from mcpy.base.errors import Error
 from mcpy.base.layout import shorten
 from mcpy.machine.tools import AnyPath, Tool
-from mcpy.model.graph import INTERFACE, OBJECT, SOURCE, Action, LaunchTerms, ReuseTerms
+from mcpy.model.compile_options import INTERFACE, OBJECT, SOURCE, CompileOptions, ReuseOptions
+from mcpy.model.graph import Action, LaunchTerms
 from mcpy.model.toolkits import Recipe
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.units import Link, Unit
@@ -152,8 +153,10 @@ class PackContext(Context):
             scans=tuple((scan.command.words, scan.command.env) for scan in map(spell, scans)),
             raw_depfile=raw_depfile,
             launchers=tuple(_terms(name, launch) for name, launch in (launchers or {}).items()),
-            reuse=reuse and _reuse_terms(reuse),
-            threads=threads and (str(threads[0]), int(threads[1])),
+            options=CompileOptions(
+                reuse=reuse and _reuse_options(reuse),
+                threads=threads and (str(threads[0]), int(threads[1])),
+            ),
         )
         named = response_files(self._context, spelled.command.words)
         shared_inputs = tuple(path for path in dict.fromkeys([*spelled.inputs, *named]) if path != SOURCE)
@@ -238,9 +241,12 @@ def _terms(launcher: str, launch: Launch) -> LaunchTerms:
     return LaunchTerms(launcher, headers, tuple(launch.without), launch.refusal, launch.versions)
 
 
-def _reuse_terms(reuse: Reuse) -> ReuseTerms:
-    passes = tuple(spell(words).command.words for words in reuse.passes)
-    uncounted, positional, keep = (
-        tuple(map(str, each)) for each in (reuse.uncounted, reuse.positional, reuse.keep)
+def _reuse_options(reuse: Reuse) -> ReuseOptions:
+    return ReuseOptions(
+        passes=tuple(spell(words).command.words for words in reuse.passes),
+        uncounted=tuple(map(str, reuse.uncounted)),
+        precision=str(reuse.precision),
+        positional=tuple(map(str, reuse.positional)),
+        keep=tuple(map(str, reuse.keep)),
+        plain_pragmas=str(reuse.plain_pragmas),
     )
-    return ReuseTerms(passes, uncounted, str(reuse.precision), positional, keep, str(reuse.plain_pragmas))

@@ -1,5 +1,8 @@
 """The system's programs that mcpy's own actions run."""
 
+import os
+import sys
+
 # ninja hands a command to the shell as one argument, which Linux limits to 128 KiB.
 LONGEST_COMMAND = 60_000
 # In place of an exit status: a rank skipped, and the others did not end.
@@ -25,6 +28,15 @@ def noting_rank(folder: str, count: int, skip: int, flag: str) -> list[str]:
     """
     # Some launchers drop an empty argument, so the flag travels behind one more dash.
     return ["sh", "-c", _NOTING_RANK, folder, str(count), str(skip), f"-{flag}"]
+
+
+def run_main(module: str) -> list[str]:
+    """Return the command that calls `main()` in a module of mcpy.
+
+    Python starts quickest without its site packages, so it is told where mcpy is.
+    """
+    code = f"import sys; sys.path.append(sys.argv.pop(1)); from {module} import main; main()"
+    return [sys.executable, "-X", "utf8", "-ISc", code, os.path.normpath(f"{__file__}/../../..")]
 
 
 def copy(source: str, destination: str) -> list[str]:

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import os
 import shlex
-import sys
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from mcpy.base import layout, records
 from mcpy.base.errors import Diagnostic, diagnostic
 from mcpy.base.layout import BuildDir
-from mcpy.base.values import Plain
 from mcpy.model.graph import Action
 from mcpy.platform import commands
 from mcpy.run.wrapper import journal
-from mcpy.run.wrapper.orders import Compile, Orders
+from mcpy.run.wrapper.orders import Compile, Launching, Orders
 
-# Python starts quickest without its site packages, so it is told where mcpy is.
-_START = "import sys; sys.path.append(sys.argv.pop(1)); from mcpy.run.wrapper.main import main; main()"
-_INSTALLED_IN = os.path.normpath(os.path.join(__file__, "../../.."))
 _MOST_OTHERS = 4
 
 # Why a compile generated no code, in words.
@@ -51,9 +46,9 @@ def described(actions: Sequence[Action]) -> dict[str, Compile]:
             depfile=action.depfile,
             costly=bool(action.cost),
             # A further output could not be reused along with the object.
-            reuse=action.command.reuse._asdict() if action.command.reuse and not action.outputs[1:] else None,
-            threads=action.command.threads,
-            interface=action.command.interface and action.command.interface._asdict(),
+            options=action.command.options.replace(reuse=None)
+            if action.outputs[1:]
+            else action.command.options,
             launchable=bool(action.command.launchers),
         )
         for action in distinct.values()
@@ -61,19 +56,19 @@ def described(actions: Sequence[Action]) -> dict[str, Compile]:
 
 
 def write_orders(
-    build: BuildDir, compiles: Mapping[str, Compile], launching: Plain, count: int, width: int
+    build: BuildDir, compiles: Mapping[str, Compile], launching: Launching | None, count: int, width: int
 ) -> str:
     """Returns what goes before each compile. The shell splits that at spaces, so it names a script."""
     orders = Orders(
         build=build.path,
         others=_other_configurations(build),
-        compiles={name: vars(compile) for name, compile in compiles.items()},
+        compiles={name: compile.to_plain() for name, compile in compiles.items()},
         launching=launching,
         count=count,
         width=width,
     )
-    records.save(build.orders, vars(orders))
-    start = shlex.join([sys.executable, "-X", "utf8", "-ISc", _START, _INSTALLED_IN, build.orders])
+    records.save(build.orders, orders.to_plain())
+    start = shlex.join([*commands.run_main("mcpy.run.wrapper.main"), build.orders])
     records.write_if_changed(script := f"{build.orders}.sh", os.fsencode(f'exec {start} "$@"\n'))
     return " ".join(commands.run_script(script))
 

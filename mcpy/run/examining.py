@@ -59,7 +59,9 @@ def examine(
             key = [[*map(list, each.commands(Path("/")))], each.action.words, each.action.command.env]
             place = f"{build.state}/{verb}/{records.digest([each.action.key, each.source])[:16]}"
             entry = cache.load(place, key)
-            if not (entry and entry.holds() and headers.Sought(**entry.value).holds(each.action.words)):
+            if not (
+                entry and entry.holds() and headers.Sought.from_plain(entry.value).holds(each.action.words)
+            ):
                 (scratch := Path(top, str(number))).mkdir()
                 own = Reads()
                 own.seen.update(reads.seen)
@@ -104,5 +106,5 @@ def _run(
     for path in (*files, *action.inputs):
         reads.watch_since(path, began)
     if listed:
-        cache.save(*record, vars(headers.Sought.of(files, search, action.words, began)), reads.seen)
+        cache.save(*record, headers.Sought.of(files, search, action.words, began).to_plain(), reads.seen)
     return Finding(examination.source, True, output)

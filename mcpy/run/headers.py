@@ -32,7 +32,7 @@ _ASSEMBLER_READS = re.compile(rb'\.inc(?:bin|lude\s*[\\"])')
 
 
 class Sought(Value):
-    """The lookups of one command, as they stood when it ran. Its fields are plain, for a record."""
+    """The lookups of one command, as they stood when it ran."""
 
     search: Sequence[str]
     files: list[str]

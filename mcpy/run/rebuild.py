@@ -53,7 +53,7 @@ def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, repor
         session = Session(task, due, described, schedule, reporter)
         schedule, described = session.schedule, session.compiles
     width = min(task.options.jobs or processes.processor_count(), schedule.costly_jobs)
-    words = compiles.write_orders(build, described, session and session.launching, len(due), width)
+    words = compiles.write_orders(build, described, session.launching if session else None, len(due), width)
     file = _ninja_file(task, graph, ledger, schedule)
 
     records.remove(build.journal)

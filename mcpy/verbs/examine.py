@@ -209,7 +209,7 @@ def _suits_linter(host: Pack, action: Action, source: str) -> bool:
     command = action.command
     if command.rule == HOST or source.endswith(tuple(host.extensions)):
         return True
-    return bool(command.editor or command.launchers or command.reuse) and not action.dyndep
+    return bool(command.editor or command.launchers or command.options.reuse) and not action.dyndep
 
 
 def _why_unread(finding: Finding) -> str:

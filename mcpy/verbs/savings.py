@@ -25,7 +25,7 @@ def for_pch(compiles: Sequence[Action], seconds: Mapping[str, float]) -> Rows:
     for action in compiles:
         for name in (
             ()
-            if action.cost or action.command.interface
+            if action.cost or action.command.options.interface
             else set(_INCLUDE.findall(records.read(action.inputs[0]) or b""))
         ):
             includers[os.fsdecode(name)].append(seconds[action.key])
@@ -39,7 +39,7 @@ def for_pch(compiles: Sequence[Action], seconds: Mapping[str, float]) -> Rows:
 
 def for_unity(runs: Sequence[Sequence[Action]], seconds: Mapping[str, float], deps: logs.Deps) -> Rows:
     """The sources that are compiled alike, where most of the files that each reads are read by all."""
-    runs = [run for run in runs if len(run) >= _SEVERAL and not run[0].command.interface]
+    runs = [run for run in runs if len(run) >= _SEVERAL and not run[0].command.options.interface]
     read = dict(deps.readers(set(deps.paths))) if runs else {}
     rows = []
     for run in runs:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
-from mcpy.model.graph import INTERFACE, OBJECT, Action, InterfaceTerms
+from mcpy.model.compile_options import INTERFACE, OBJECT, InterfaceOptions
+from mcpy.model.graph import Action
 from mcpy.packs.units import Unit
 from mcpy.packs.words import Modules
 from mcpy.plan.targets import Target
@@ -49,11 +50,11 @@ class View(NamedTuple):
 def with_interface(compile: Action, scanned: Scanned, group: tuple[Target, ...], build: BuildDir) -> Action:
     """Only the scan knows whether a source provides a module. One that does not gets an empty file."""
     file = OBJECT + INTERFACE
+    interface = InterfaceOptions(file=file, dates=scanned.terms.dates)
     command = compile.command._replace(
-        interface=InterfaceTerms(file, scanned.terms.dates),
         then=tuple(commands.create(file)),
         # Neither the preprocessor nor a cache can see into what it imports.
-        reuse=None,
+        options=compile.command.options.replace(interface=interface, reuse=None),
         launchers=(),
     )
     dyndep = View(group, scanned.unit.rule, scanned.dialect).dyndep(build)

@@ -16,7 +16,8 @@ from collections.abc import Mapping, Sequence
 
 from mcpy.base import ownership, records
 from mcpy.lang.ordering import reachable
-from mcpy.model.graph import INTERFACE, MODULE_MAP, OBJECT, SOURCE, Action, InterfaceTerms
+from mcpy.model.compile_options import INTERFACE, MODULE_MAP, OBJECT, SOURCE, CompileOptions, InterfaceOptions
+from mcpy.model.graph import Action
 from mcpy.packs.words import File, Word
 from mcpy.plan.builder import Builder
 from mcpy.plan.commands import spell
@@ -112,7 +113,8 @@ class _Planner:
             directory, dyndep = view.directory(self._build, scanned.target), view.dyndep(self._build)
             keys = interfaces = [directory + path[inside:] for path in interfaces]
             like = self._per_source(scanned, [*terms.interface_only, *view.dialect], "artifact")
-            command = like.command._replace(rule=view.rule, interface=InterfaceTerms(OBJECT, terms.dates))
+            options = CompileOptions(interface=InterfaceOptions(file=OBJECT, dates=terms.dates))
+            command = like.command._replace(rule=view.rule, options=options)
             title = f"{view.rule} interface {SOURCE}"
             self._add(like._replace(command=command, title=title, dyndep=dyndep, restat=True), scanned, keys)
         # Other sources rarely provide a module, and may refuse another dialect. Their own scans must do.
@@ -144,10 +146,8 @@ class _Planner:
         folder = f"standard-{records.digest([spelled.command, dict(terms.standard)])[:8]}"
         if folder not in self._standard:
             made = self._standard[folder] = {}
-            command = spelled.command._replace(
-                rule=rule,
-                interface=InterfaceTerms(OBJECT, terms.dates, is_shared=True),
-            )
+            interface = InterfaceOptions(file=OBJECT, dates=terms.dates, is_shared=True)
+            command = spelled.command._replace(rule=rule, options=CompileOptions(interface=interface))
             for name, source in terms.standard.items():
                 file = self._place(f"{folder}/{name}{INTERFACE}")
                 text = collate.module_map(terms.provides, terms.imports, {name: file}, made)

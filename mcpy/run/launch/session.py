@@ -46,13 +46,14 @@ class Session:
             remote = self._within_memory(accepted, min(cores, schedule.costly_jobs), cores)
             self.schedule = schedule._replace(local_jobs=cores, remote_jobs=launcher.cpus, remote=remote)
         slots = [f"{task.build.state}/slot{number}" for number in range(self.schedule.local_jobs)]
-        launching = Launching(
+        thread_flags = {each.options.threads[0] for each in accepted.values() if each.options.threads}
+        self.launching = Launching(
             program=launcher.program,
             env=launcher.env,
             passed=launcher.passed,
             key_variable=launcher.key_variable,
             shares_debug=self._was_named,
-            takes_threads=launcher.ignore({each.threads[0] for each in accepted.values() if each.threads}),
+            takes_threads=launcher.ignore(thread_flags),
             bypassed=self._bypassed,
             # Other compiles start from the far end, to leave the costly ones theirs.
             slots=slots[::-1],
@@ -60,7 +61,6 @@ class Session:
             cache=launcher_choice.keys_dir(),
             cleaned=launcher_choice.last_cleaned(),
         )
-        self.launching = vars(launching)
         records.remove(self._bypassed)
 
     def hits(self) -> Collection[str]:

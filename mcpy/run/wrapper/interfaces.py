@@ -5,19 +5,19 @@ import sys
 
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
-from mcpy.base.values import Plain
+from mcpy.model.compile_options import INTERFACE, MODULE_MAP, InterfaceOptions
 from mcpy.run.wrapper import journal, spawning
 from mcpy.run.wrapper.orders import Job
 
 
-def make(job: Job, terms: dict[str, Plain], build: BuildDir) -> int:
+def make(job: Job, terms: InterfaceOptions, build: BuildDir) -> int:
     # Its outputs, each with what matches the dates in it. They are one file if it generates no code.
-    outputs = {job.object: "", job.fill(terms["file"]): terms["dates"]}
+    outputs = {job.object: "", job.fill(terms.file): terms.dates}
     old = {path: f"{job.scratch}/old{number}" for number, path in enumerate(outputs) if os.path.exists(path)}
     for path, aside in old.items():
         os.replace(path, aside)
 
-    if terms["is_shared"]:
+    if terms.is_shared:
         from mcpy.run.wrapper import sharing
 
         done = sharing.through_store(job, build, lambda: _compile(job, build))
@@ -42,7 +42,7 @@ def _compile(job: Job, build: BuildDir) -> spawning.Done:
     if text := os.fsdecode(records.read(depfile := job.fill(job.compile.depfile)) or b""):
 
         def is_of_modules(word: str) -> bool:
-            return word.startswith(build.path + "/") and word.endswith((".bmi", ".modules"))
+            return word.startswith(build.path + "/") and word.endswith((INTERFACE, MODULE_MAP))
 
         target, colon, files = text.partition(":")
         lines = (

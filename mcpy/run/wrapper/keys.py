@@ -11,7 +11,7 @@ import time
 from mcpy.base import cache, depfiles, records
 from mcpy.base.layout import BuildDir, normalized
 from mcpy.base.reads import Reads, stamp
-from mcpy.base.values import Plain, Value
+from mcpy.base.values import Value
 from mcpy.decide.shadowing import EMBEDS
 from mcpy.run import headers
 from mcpy.run.wrapper import objects, reading, spawning
@@ -24,11 +24,11 @@ _MOST_MEMOS = 8
 
 class Memo(Value):
     key: str
-    # The fields of the `Reading`, if that depends on the files alone.
-    reading: dict[str, Plain] | None
-    # The files that were read, each with its `_mark`; and the fields of what was `Sought`.
+    # The reading, if that depends on the files alone.
+    reading: Reading | None
+    # The files that were read, each with its `_mark`, and the lookups that led to them.
     marks: dict[str, object]
-    sought: dict[str, Plain]
+    sought: headers.Sought
     made: int
 
 
@@ -43,35 +43,35 @@ def key_and_reading(job: Job, launching: Launching, build: BuildDir) -> tuple[st
         return records.digest([tools, content_of(job.source)]), None
 
     # Debug information names the directory, and so does the text from which it is made.
-    is_placed = not compile.reuse or compile.reuse["precision"] != "tokens"
+    is_placed = not compile.options.reuse or compile.options.reuse.precision != "tokens"
     question = [compile.words, job.source, tools, compile.search, is_placed and os.getcwd()]
     place = f"{launching.cache}/{records.digest(question)[:24]}"
-    memos = [Memo(**fields) for fields in _load(place) if fields["made"] > launching.cleaned]
+    memos = [memo for memo in _load(place) if memo.made > launching.cleaned]
     memo = next((each for each in memos if _holds(each, job)), None)
-    read = Reading(**memo.reading) if memo and memo.reading else None
-    if compile.reuse and not read:
-        read = reading.preprocess(job, compile.reuse, build)
+    read = memo.reading if memo else None
+    if compile.options.reuse and not read:
+        read = reading.preprocess(job, compile.options.reuse, build)
     if memo is None:
         memo = _new_memo(job, tools, read)
         if memo and reading.are_settled(memo.marks, job):
             with contextlib.suppress(OSError):  # It is only a saving.
-                records.save(place, [vars(each) for each in (memo, *memos)][:_MOST_MEMOS])
+                records.save(place, [each.to_plain() for each in (memo, *memos)][:_MOST_MEMOS])
     if memo and is_placed and not launching.shares_debug:
-        is_dated = compile.reuse and compile.reuse["precision"] == "dates"
+        is_dated = compile.options.reuse and compile.options.reuse.precision == "dates"
         dates = [*map(os.path.getmtime, memo.marks)] if is_dated else []
         return records.digest([memo.key, os.getcwd(), dates]), read
     return (memo.key if memo else None), read
 
 
-def _load(place: str) -> list[Plain]:
+def _load(place: str) -> list[Memo]:
     with contextlib.suppress(OSError):
-        return list(records.load(place) or ())
+        return [*map(Memo.from_plain, records.load(place) or ())]
     return []
 
 
 def _holds(memo: Memo, job: Job) -> bool:
     is_unchanged = all(_mark(path) == mark for path, mark in memo.marks.items())
-    return is_unchanged and headers.Sought(**memo.sought).holds(job.compile.words)
+    return is_unchanged and memo.sought.holds(job.compile.words)
 
 
 def _new_memo(job: Job, tools: object, read: Reading | None) -> Memo | None:
@@ -88,10 +88,10 @@ def _new_memo(job: Job, tools: object, read: Reading | None) -> Memo | None:
     unlisted = read.tokens if read else [sought.answers(words), words[1:]]
     return Memo(
         key=records.digest([tools, files, [*map(content_of, files)], unlisted]),
-        reading=vars(read) if read and not read.volatile else None,
+        reading=read if read and not read.volatile else None,
         # The project's files come first: a memo that does not hold is then told at once.
         marks={path: _mark(path) for path in sorted(files, key=os.path.isabs)},
-        sought=vars(sought),
+        sought=sought,
         made=time.time_ns(),
     )
 

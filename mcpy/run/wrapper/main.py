@@ -10,10 +10,10 @@ from mcpy.run.wrapper.orders import EMBEDDED, Compile, Job, Orders
 
 def main() -> None:
     orders_file, name, source, object, *command = sys.argv[1:]
-    orders = Orders(**records.load(orders_file))
+    orders = Orders.from_plain(records.load(orders_file))
     try:
-        fields = orders.compiles.get(name)
-        job = fields and Job(compile=Compile(**fields), source=source, object=object, began=0)
+        plain = orders.compiles.get(name)
+        job = Job(compile=Compile.from_plain(plain), source=source, object=object, began=0) if plain else None
         if not job or job.command != command:  # Two commands can have one name.
             os.execvp(command[0], command)
         _empty(job.scratch)
@@ -39,10 +39,10 @@ def _empty(directory: str) -> None:
 
 def _make(job: Job, orders: Orders) -> int:
     """Each kind loads only its own code, since small compiles take little longer than that does."""
-    if job.compile.interface:
+    if job.compile.options.interface:
         from mcpy.run.wrapper import interfaces
 
-        return interfaces.make(job, job.compile.interface, BuildDir(orders.build))
+        return interfaces.make(job, job.compile.options.interface, BuildDir(orders.build))
 
     from mcpy.run.wrapper import skipping
 

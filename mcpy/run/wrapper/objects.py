@@ -30,7 +30,7 @@ class Made(Value):
 def recipe(job: Job) -> str:
     """All that decides the object, bar what the preprocessor reads."""
     compile = job.compile
-    uncounted = set(compile.reuse["uncounted"] if compile.reuse else ())
+    uncounted = set(compile.options.reuse.uncounted if compile.options.reuse else ())
     words = [job.fill(word) for word in compile.words if word not in uncounted]
     inputs = [path for path in compile.inputs if path not in uncounted]
     return records.digest([words, compile.env, inputs, stamps(inputs), os.getcwd()])
@@ -39,10 +39,9 @@ def recipe(job: Job) -> str:
 def load(job: Job, build: BuildDir, there: BuildDir) -> Made | None:
     """The job's object, or its like in another configuration, if that is still as it was made."""
     object = there.path + job.object.removeprefix(build.path)
-    fields = records.load(_path(object, there))
-    if not fields or fields["object"] != object or fields["stamp"] != stamp(object):
-        return None
-    return Made(**{**fields, "reading": fields["reading"] and Reading(**fields["reading"])})
+    plain = records.load(_path(object, there))
+    made = Made.from_plain(plain) if plain else None
+    return made if made and made.object == object and made.stamp == stamp(object) else None
 
 
 def save(
@@ -67,7 +66,7 @@ def save(
         warned_of=warned_of,
         unseen=unseen,
     )
-    records.save(_path(job.object, build), {**vars(made), "reading": reading and vars(reading)})
+    records.save(_path(job.object, build), made.to_plain())
     return is_same
 
 

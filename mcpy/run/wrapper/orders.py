@@ -1,6 +1,7 @@
 """What a build tells the wrapper, through a record."""
 
 from mcpy.base.values import Plain, Value
+from mcpy.model.compile_options import CompileOptions, fill
 
 # After an object's name, this gives a file of its compile's lines that have the assembler read files.
 EMBEDDED = ".embedded"
@@ -16,12 +17,7 @@ class Compile(Value):
     search: tuple[str, ...]
     depfile: str
     costly: bool
-    # The fields of its `ReuseTerms`, or None if it has none.
-    reuse: dict[str, Plain] | None
-    # A flag with `{}` for a number of threads, and the most that it can use.
-    threads: tuple[str, int] | None
-    # The fields of its `InterfaceTerms`, if it may provide a module.
-    interface: dict[str, Plain] | None
+    options: CompileOptions
     # Whether some launcher may run it, and whether this build's may. For the rest, see `mcpy.api.Launch`.
     launchable: bool
     launched: bool = False
@@ -54,9 +50,9 @@ class Orders(Value):
     # This build's directory, and the others in `target/`, whose objects may serve here too.
     build: str
     others: list[str]
-    # The fields of each `Compile`, by launch name, and those of the `Launching` if there is a launcher.
+    # Each `Compile` in its plain form, by launch name. A wrapper needs only one of them.
     compiles: dict[str, Plain]
-    launching: dict[str, Plain] | None
+    launching: Launching | None
     # How many compiles this run has at most, and how many threads cores and memory allow them together.
     count: int
     width: int
@@ -72,8 +68,7 @@ class Job(Value):
     began: int
 
     def fill(self, word: str) -> str:
-        """As `Action.fill` does. Importing that would take longer than a small compile."""
-        return word.replace("\0source\0", self.source).replace("\0object\0", self.object)
+        return fill(word, self.source, self.object)
 
     @property
     def command(self) -> list[str]:

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Sequence
 from mcpy.base import cache, records
 from mcpy.base.layout import BuildDir, normalized
 from mcpy.base.reads import ABSENT, UNKNOWN, Reads, stamp, stamp_if_older
-from mcpy.base.values import Plain, Value
+from mcpy.base.values import Value
+from mcpy.model.compile_options import ReuseOptions
 from mcpy.run.wrapper import layouts, macros, spawning
 from mcpy.run.wrapper.orders import EMBEDDED, Job
 
@@ -42,10 +43,10 @@ class Reading(Value):
     tokens: str
 
 
-def preprocess(job: Job, terms: Plain, build: BuildDir) -> Reading | None:
+def preprocess(job: Job, terms: ReuseOptions, build: BuildDir) -> Reading | None:
     """Run the passes. None if one fails: the compile will then say why."""
     said = b""
-    for words in terms["passes"]:
+    for words in terms.passes:
         done = spawning.run([*map(job.fill, words)], os.environ, f"{job.scratch}/said")
         if done.status:
             return None
@@ -53,7 +54,7 @@ def preprocess(job: Job, terms: Plain, build: BuildDir) -> Reading | None:
     return collect(job, terms, build, said)
 
 
-def collect(job: Job, terms: Plain, build: BuildDir, said: bytes = b"") -> Reading | None:
+def collect(job: Job, terms: ReuseOptions, build: BuildDir, said: bytes = b"") -> Reading | None:
     """From the text in the job's scratch directory. None if that does not tell the whole story."""
     names = sorted(name for name in os.listdir(job.scratch) if name.endswith(".ii"))
     texts = [b"\n" + (records.read(f"{job.scratch}/{name}") or b"") for name in names]
@@ -72,8 +73,8 @@ def collect(job: Job, terms: Plain, build: BuildDir, said: bytes = b"") -> Readi
     if job.source not in files or not all(map(os.path.isabs, unknown)):
         return None
 
-    precision = terms["precision"]
-    if precision == "tokens" and any(name.encode() in text for name in terms["positional"] for text in texts):
+    precision = terms.precision
+    if precision == "tokens" and any(name.encode() in text for name in terms.positional for text in texts):
         precision = "positions"
     for text in texts:
         tokens.update(_MARKER_OR_BLANK.sub(b"", text))
@@ -119,9 +120,9 @@ def are_settled(files: Iterable[str], job: Job) -> bool:
     return all(stamp_if_older(path, job.began) not in (ABSENT, UNKNOWN) for path in files)
 
 
-def _with_unknown_pragmas(text: bytes, terms: Plain) -> set[bytes]:
+def _with_unknown_pragmas(text: bytes, terms: ReuseOptions) -> set[bytes]:
     """The files that have a pragma which the pack does not call plain."""
-    is_plain, files = re.compile(os.fsencode(terms["plain_pragmas"] or "(?!)")).match, set()
+    is_plain, files = re.compile(os.fsencode(terms.plain_pragmas or "(?!)")).match, set()
     for pragma in _PRAGMA.finditer(text):
         if not is_plain(pragma[1]):
             marker = _MARKED.match(text, max(0, text.rfind(b"\n# ", 0, pragma.start() + 1)))
@@ -136,7 +137,7 @@ def _note_embedded(job: Job, texts: Iterable[bytes]) -> None:
 
 
 def _layout(path: str, job: Job, build: BuildDir) -> tuple[layouts.Layout, bool]:
-    def work_out(reads: Reads) -> Plain:
+    def work_out(reads: Reads) -> tuple[layouts.Layout, bool]:
         text = records.read(path) or b""
         reads.watch_since(path, job.began)
         return layouts.of(text), layouts.is_volatile(text)

@@ -8,31 +8,27 @@ from mcpy.base.layout import BuildDir
 from mcpy.base.reads import differing
 from mcpy.run.wrapper import journal, objects, reading, spawning
 from mcpy.run.wrapper.objects import Made
-from mcpy.run.wrapper.orders import EMBEDDED, Job, Launching, Orders
+from mcpy.run.wrapper.orders import EMBEDDED, Job, Orders
 from mcpy.run.wrapper.reading import Reading
 
 
 def make(job: Job, orders: Orders) -> int:
-    build, terms = BuildDir(orders.build), job.compile.reuse
+    build, terms = BuildDir(orders.build), job.compile.options.reuse
     old = objects.load(job, build, build)
     earlier = _candidates(job, orders, old) if terms else []
     key, read, keep = None, None, []
     if orders.launching and job.compile.launched:
         from mcpy.run.wrapper import keys
 
-        key, read = keys.key_and_reading(job, Launching(**orders.launching), build)
-    elif terms and (earlier or not terms["keep"]):
+        key, read = keys.key_and_reading(job, orders.launching, build)
+    elif terms and (earlier or not terms.keep):
         read = reading.preprocess(job, terms, build)
     elif terms:
-        keep = [*map(job.fill, terms["keep"])]
+        keep = [*map(job.fill, terms.keep)]
 
     for made in earlier:
-        if (
-            read
-            and made.reading
-            and made.reading.digest == read.digest
-            and _reuse(job, build, made, read, old)
-        ):
+        is_same_text = read and made.reading and made.reading.digest == read.digest
+        if read and is_same_text and _reuse(job, build, made, read, old):
             outcome = journal.KEPT if made is old else journal.COPIED
             journal.add(build.journal, job.object, journal.Entry(outcome=outcome))
             return 0
@@ -40,7 +36,7 @@ def make(job: Job, orders: Orders) -> int:
     if orders.launching:
         from mcpy.run.wrapper import launching
 
-        done = launching.run(job, key, keep, _threads(job, orders), Launching(**orders.launching), build)
+        done = launching.run(job, key, keep, _threads(job, orders), orders.launching, build)
     else:
         command, log = [*job.command, *keep], f"{job.scratch}/said"
         done = spawning.run_within_memory(command, _threads(job, orders), os.environ, log, build)
@@ -50,7 +46,7 @@ def make(job: Job, orders: Orders) -> int:
     sys.stdout.flush()
     is_same = False
     if not done.status and os.path.isfile(job.object):
-        read = reading.collect(job, terms, build) if keep else read
+        read = reading.collect(job, terms, build) if terms and keep else read
         read = read if read and reading.are_settled(read.files, job) else None
         is_same = objects.save(
             job, build, read, objects.warned_of(done.said, read), objects.unseen(job, read), old
@@ -113,9 +109,9 @@ def _gather_kept(job: Job) -> None:
 
 def _threads(job: Job, orders: Orders) -> list[str]:
     """When fewer compiles remain than could run at once, each takes its share of the rest."""
-    if not job.compile.threads:
+    if not job.compile.options.threads:
         return []
-    flag, most = job.compile.threads
+    flag, most = job.compile.options.threads
     remaining = max(1, orders.count - journal.count(BuildDir(orders.build).journal))
     share = min(most, orders.width // remaining)
     return [flag.replace("{}", str(share))] if share > 1 else []

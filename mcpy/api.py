@@ -1,6 +1,7 @@
 """All that a rule pack, or a build program, may import from mcpy."""
 
 from mcpy.base.errors import Error
+from mcpy.binaries.span import Span
 from mcpy.lang.accel import Backend
 from mcpy.machine.findings import Device
 from mcpy.machine.tools import Tool
@@ -12,7 +13,7 @@ from mcpy.packs.adopted import Adopted, Setting
 from mcpy.packs.distributions import Distribution, Published
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
-from mcpy.packs.reading import Code, Span
+from mcpy.packs.reading import Code
 from mcpy.packs.units import Library, Link, Unit
 from mcpy.packs.words import ArgFile, File, Launch, Modules, Output, Reuse, Word
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from mcpy.base.errors import Error
+from mcpy.binaries.span import Span
 from mcpy.lang.accel import Accel, Backend, natural_order
 from mcpy.machine.findings import Device
 from mcpy.machine.tools import AnyPath
@@ -19,7 +20,7 @@ from mcpy.model.toolkits import Recipe
 from mcpy.packs.adopted import Adopted
 from mcpy.packs.distributions import Distribution, Published
 from mcpy.packs.probe import Probe
-from mcpy.packs.reading import Code, Span
+from mcpy.packs.reading import Code
 from mcpy.packs.units import Library, Link, Unit
 from mcpy.packs.words import Launch, Modules, Reuse, Word
 

@@ -24,7 +24,7 @@ from mcpy.plan.pack_context import PackContext
 from mcpy.plan.settings import Need, Piece, join
 from mcpy.plan.sources import is_main
 from mcpy.plan.targets import Target
-from mcpy.platform.libraries import OUTPUT_NAMES, ROOM_FOR_A_RUN_PATH
+from mcpy.platform.libraries import OUTPUT_NAMES, PLACEHOLDER_RUN_PATH
 
 # With more host objects than this, a program lends them to its tests in one archive.
 _MOST_LENT_OBJECTS = 32
@@ -79,7 +79,7 @@ def link(
     if is_linked_for_wheel(context, target):
         # The first file runs here, and its run path shows what it loads. This one has no path of the machine.
         output = context.config.dir.for_wheel(target.output)
-        again = replace(made, output=output, run_path=ROOM_FOR_A_RUN_PATH)
+        again = replace(made, output=output, run_path=PLACEHOLDER_RUN_PATH)
         _run_link_hook(context, builder, HOST, again, target, settings)
     return made.objects
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import sys
-
 from mcpy.base.layout import BuildDir
 from mcpy.model.graph import Action
 from mcpy.packs.units import Link
 from mcpy.plan.builder import Builder
-from mcpy.platform import exports
+from mcpy.platform import commands
 
 
 def by_exports(action: Action, link: Link, builder: Builder, build: BuildDir) -> Action:
@@ -22,7 +20,7 @@ def by_exports(action: Action, link: Link, builder: Builder, build: BuildDir) ->
     if link.kind != "shared":
         return action
     builder.add_exports(link.output)
-    then = (sys.executable, "-IS", exports.__file__, link.output, file := build.exports(link.output))
+    then = (*commands.run_main("mcpy.binaries.exports"), link.output, file := build.exports(link.output))
     return action._replace(
         outputs=(*action.outputs, file), command=action.command._replace(then=then), restat=True
     )

@@ -18,14 +18,12 @@ BESIDE_ITSELF = "$ORIGIN"
 # How the name of a Python module for the stable ABI ends; and any module's.
 STABLE_ABI = ".abi3.so"
 PYTHON_MODULE = re.compile(r"\.(abi3\w*|(cpython|pypy)[\w-]+)\.so$")
-# A run path that leads nowhere, and leaves room to write the real one over it.
-ROOM_FOR_A_RUN_PATH = BESIDE_ITSELF + "/" * 1000
+# The run path with which a file is linked for a wheel, until its real one is known.
+PLACEHOLDER_RUN_PATH = BESIDE_ITSELF + "/."
 SYSTEM_HEADERS = "/usr/include"
 # What is here is made up as it is read, and its times mean nothing.
 KERNEL_FILES = ("/proc/", "/sys/")
-ELF, ELF_64, ARCHIVE = b"\x7fELF", b"\x7fELF\x02\x01", b"!<arch>\n"
 
-_THIN_ARCHIVE = b"!<thin>\n"
 _LIBRARY = re.compile(r"lib(.+?)\.(a|so(\.[0-9]+)*)")
 _SYSTEM = re.compile(r"(/usr)?/lib(32|64|x32)?(/[^/]+-linux-[^/]+)?(/[^/]+\.(a|o|so[.\d]*))?/?")
 # A library's name in a string. What follows `.so` may be a format, or be added when the code runs.
@@ -109,20 +107,9 @@ def unversioned(path: str) -> str:
     return re.sub(r"(?<=\.so)\.[^/]+$", "", path)
 
 
-def thin_members(archive: str) -> list[str]:
-    """The files that a thin archive refers to. An ordinary one holds its members, and refers to none."""
-    if not os.path.isfile(archive):
-        return []
-    with open(archive, "rb") as file:
-        is_thin = file.read(len(_THIN_ARCHIVE)) == _THIN_ARCHIVE
-        # Each entry has its name in 16 bytes, and its size at 48. The table `//` follows the symbols'.
-        while is_thin and (header := file.read(60)).startswith((b"/ ", b"/SYM64/", b"//")):
-            size = int(header[48:58])
-            table = file.read(size + size % 2)
-            if header.startswith(b"//"):
-                names = os.fsdecode(table).split("/\n")[:-1]
-                return [os.path.join(os.path.dirname(archive), name) for name in names]
-    return []
+def has_search_path() -> bool:
+    """Whether the user's environment has the loader search anywhere before a program's run path."""
+    return bool(os.environ.get("LD_LIBRARY_PATH"))
 
 
 def loaded_first(directories: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
@@ -147,9 +134,8 @@ def loaded_by(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
     """The shared libraries that a built file loads, each with where it is found, or the empty string."""
     import shutil
 
-    with open(path, "rb") as file:
-        if file.read(len(ELF)) != ELF or not shutil.which("ldd"):
-            return []
+    if not shutil.which("ldd"):
+        return []
     env = {"PATH": os.environ.get("PATH", "")}
     done = subprocess.run(
         ["ldd", os.path.abspath(path)], capture_output=True, errors="surrogateescape", env=env

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mcpy.base.errors import Error
 from mcpy.base.layout import STUBS
+from mcpy.binaries import archives
 from mcpy.machine.tools import Machine, Tool
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.load import bare_manifest
@@ -151,9 +152,9 @@ class _Asker:
         directories = [*_values(words, "-L"), *filter(None, [self._ask("--variable=libdir", name)])]
         reach = ChainMap(*self._offers(directories))
         files = [reach.get(word, word) for word in words]
-        archives = (path for path in files if libraries.is_static(path) and os.path.isfile(path))
+        static = (path for path in files if libraries.is_static(path) and os.path.isfile(path))
         # The C library keeps empty archives for the names that it has absorbed, such as `pthread`.
-        return any(os.path.getsize(path) > len(libraries.ARCHIVE) for path in archives)
+        return not all(map(archives.is_empty, static))
 
     def _offers(self, directories: Sequence[str]) -> list[dict[str, str]]:
         """For each directory, the file that each `-l` flag takes from it."""

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from mcpy.base import depfiles, records
 from mcpy.base.layout import normalized, shorten
+from mcpy.binaries import archives
 from mcpy.lang.ordering import reachable
 from mcpy.model.graph import Action
 from mcpy.platform import libraries
@@ -69,8 +70,8 @@ class Discovery:
             # An assembler reports nothing if it is part of its compiler, or if it runs in the link.
             if not (report and os.path.exists(report)) and _may_embed(action, listed, embedding):
                 paths += self._embedded(action, own)
-        archives = [path for path in (*paths, *action.inputs) if libraries.is_static(path)]
-        paths += [member for path in archives for member in libraries.thin_members(path)]
+        static = [path for path in (*paths, *action.inputs) if libraries.is_static(path)]
+        paths += [member for path in static for member in archives.thin_members(path)]
         # A linker also opens the shared libraries that its inputs need, but takes nothing from them.
         return [
             path

@@ -12,7 +12,7 @@ from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.base.reporting import Reporter, Result
 from mcpy.model.summary import Goal
-from mcpy.platform import elf, libraries, lifeline, processes
+from mcpy.platform import libraries, lifeline, processes
 
 
 class Ran(Result):
@@ -36,13 +36,18 @@ def run(goal: Goal, arguments: list[str], caller: str, reporter: Reporter) -> in
 
 def environment_of(goal: Goal) -> dict[str, str]:
     """The user's variables and the goal's, with this build's libraries ahead of any installed copies."""
-    built = [*goal.library_dirs, *(_run_path_in_target(goal.path) if goal.path else ())]
+    built = [
+        *goal.library_dirs,
+        *(_run_path_in_target(goal.path) if goal.path and libraries.has_search_path() else ()),
+    ]
     return {**os.environ, **libraries.loaded_first(built, os.environ), **goal.env}
 
 
 def _run_path_in_target(program: str) -> list[str]:
     """The directories where it finds what foreign builds have made."""
-    dynamic = elf.read(program) if os.path.isfile(program) else None
+    from mcpy.binaries import elf
+
+    dynamic = elf.dynamic(program) if os.path.isfile(program) else None
     directories = dynamic.directories(os.path.dirname(program)) if dynamic else []
     return [each for each in directories if each.startswith(os.path.abspath(layout.TARGET) + "/")]
 

@@ -17,10 +17,9 @@ from wheel.wheelfile import WheelFile
 from mcpy import __version__
 from mcpy.base.errors import Error
 from mcpy.base.reporting import Result
-from mcpy.verbs.install.placing import Edited
 from mcpy.wheels import pyproject
 
-Content = Path | Edited | bytes
+Content = Path | bytes
 # The earliest that a zip file can say: 1980.
 _EARLIEST = 315532800
 
@@ -54,10 +53,8 @@ def write_wheel(
         with WheelFile(os.path.join(scratch, name), "w") as wheel:
             for path, content in (*sorted(files.items()), *info.items()):
                 entry = ZipInfo(path, time.gmtime(seconds)[:6])
-                source = content.source if isinstance(content, Edited) else content
-                entry.external_attr = (
-                    stat.S_IFREG | (0o644 if isinstance(source, bytes) else mode_of(source))
-                ) << 16
+                mode = 0o644 if isinstance(content, bytes) else mode_of(content)
+                entry.external_attr = (stat.S_IFREG | mode) << 16
                 wheel.writestr(entry, read(content), ZIP_DEFLATED)
         os.replace(os.path.join(scratch, name), os.path.join(directory, name))
     return Written(name=name)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from packaging.version import Version
 
 from mcpy.base import layout
+from mcpy.binaries import elf, loader, patchelf
+from mcpy.binaries.loader import Binary
 from mcpy.packs import user_code
 from mcpy.packs.distributions import Published
 from mcpy.plan.planner import Plan
-from mcpy.platform import elf, libraries
+from mcpy.platform import libraries
 from mcpy.verbs.install.origins import Origins
-from mcpy.verbs.install.placing import Edited
 from mcpy.wheels import tags
 
 
@@ -26,75 +27,87 @@ class Binaries:
 
         `with_runtimes` copies the store's builds of the libraries that every system has, too.
         """
-        self.contents: dict[str, Edited] = {}
+        # The file that each name is a copy of.
+        self.sources: dict[str, str] = {}
         self.requirements: set[str] = set()
         # The libraries that are loaded, and that neither the wheel, its requirements nor every system has.
         self.outside: set[str] = set()
         self._plan, self._home, self._with_runtimes = plan, home, with_runtimes
         self._origins = Origins(plan.context, Path(os.devnull), bundle=False)
         self._names = {(os.path.realpath(path), os.path.basename(name)): name for name, path in held.items()}
-        self._linked = {os.path.realpath(g.path): g.path for g in plan.summary.goals.values() if g.path}
+        # A target's first file shows what it loads. Its second has no path of this machine, and is shipped.
+        build, goals = plan.context.config.dir, plan.summary.goals.values()
+        self._shipped = {
+            os.path.realpath(goal.path): os.path.abspath(build.for_wheel(goal.path))
+            for goal in goals
+            if goal.path
+        }
+        self._run_paths: dict[str, list[str]] = {}
 
-    def add(self, name: str, path: str, above: Sequence[str] = ()) -> set[str]:
-        """Returns the directories that it loads from, at any remove. `above` is its loader's run path."""
-        real = os.path.realpath(path)
-        first = elf.read(path)
-        if first is None:
-            self.contents[name] = Edited(Path(path), ())
-            return set()
-        build = self._plan.context.config.dir
-        source = os.path.abspath(build.for_wheel(self._linked[real])) if real in self._linked else path
-        dynamic = elf.read(source) or first
-        self.contents[name] = Edited(Path(source), ())  # So that a circle ends.
-
-        searched = [*first.directories(os.path.dirname(path)), *above]
-        loads = {needed: _find(needed, searched) for needed in dynamic.needed}
-        if real not in self._linked:
-            loads = {**libraries.opened_by(path, [os.path.dirname(path)]), **loads}
-        places = {each for needed, found in loads.items() for each in self._provide(needed, found, searched)}
-        wanted = [*_meant(dynamic.run_path if real in self._linked else ()), *_run_path(name, places)]
-        # A library that has no room for its run path inherits that of the file which loads it.
-        edits = dynamic.with_run_path(wanted, inherited=True)
-        edits = dynamic.with_run_path([], inherited=True) or [] if edits is None else edits
-        for needed in (needed for needed in dynamic.needed if "/" in needed):
-            edits += dynamic.without_directory(needed)
-        self.contents[name] = Edited(Path(source), tuple(edits))
-        return places
+    def add(self, name: str, path: str) -> None:
+        """Put a file in the wheel, with the libraries that it loads."""
+        self.sources[name] = path
+        for binary in loader.walk(path, self._shipped, self._takes):
+            own = name if binary.path == path else self._name_of(binary.asked_as, binary.path)
+            places = (self._directory_of(needed, found) for needed, found in binary.loads.items())
+            self.sources[own] = binary.shipped
+            self._run_paths[own] = [*_meant(binary), *_run_path(own, set(filter(None, places)))]
 
     def add_library(self, path: str) -> None:
-        dynamic = elf.read(path)
-        self._copy((dynamic and dynamic.soname) or os.path.basename(path), os.path.abspath(path), [])
+        dynamic, path = elf.dynamic(path), os.path.abspath(path)
+        needed = (dynamic and dynamic.soname) or os.path.basename(path)
+        if self._is_new(needed, path):
+            self.add(self._name_of(needed, path), path)
+
+    def contents(self, scratch: Path) -> dict[str, Path]:
+        """Return the file for each name. Those that need a new run path are copies, made in `scratch`."""
+        found = {name: Path(source) for name, source in self.sources.items()}
+        for name, run_path in self._run_paths.items():
+            found[name] = patchelf.patched(found[name], scratch, run_path, inherited=True)
+        return found
 
     def check(self, path: str, names: Iterable[str]) -> None:
         """A file of the package, which stays as it is. The wheel has files of these `names`."""
-        dynamic = elf.read(path)
+        dynamic = elf.dynamic(path)
         for needed in set(dynamic.needed if dynamic else ()) - set(map(os.path.basename, names)):
             if not tags.is_everywhere(needed) and not self._origins.is_driver(needed):
                 self.outside.add(needed)
 
-    def _provide(self, needed: str, found: str, searched: Sequence[str]) -> set[str]:
-        """See to one library. Returns where it and its own needs are: in the wheel, or by absolute paths."""
-        name = os.path.basename(needed)
-        in_store = os.path.realpath(found).startswith(os.path.realpath(layout.home()) + "/")
-        if self._origins.is_driver(found or name):
-            return set()
-        if tags.is_everywhere(name) and not (self._with_runtimes and in_store):
-            return set()
-        if published := self._published(name, found):
-            self.requirements.add(published.requirement)
-            return {published.directory}
-        if found and (in_store or self._origins.is_ours(found)):
-            return self._copy(name, found, searched)
-        self.outside.add(found or name)
-        return {os.path.dirname(found)} if found and not libraries.is_system(found) else set()
+    def _takes(self, needed: str, found: str) -> bool:
+        """Whether a library is to be copied into the wheel, and has not been yet."""
+        return self._is_copied(needed, found) and self._is_new(needed, found)
 
-    def _copy(self, needed: str, found: str, above: Sequence[str]) -> set[str]:
-        key = (os.path.realpath(found), needed)
-        if key not in self._names:
-            self._names[key] = name = os.path.join(self._home, needed)
-            if name not in self.contents:
-                return {self._home, *self.add(name, found, above)}
-        return {os.path.dirname(self._names[key])}
+    def _is_copied(self, needed: str, found: str) -> bool:
+        if self._is_on_every_machine(needed, found) or self._published(os.path.basename(needed), found):
+            return False
+        return bool(found) and (_is_in_store(found) or self._origins.is_ours(found))
+
+    def _is_on_every_machine(self, needed: str, found: str) -> bool:
+        name, is_replaced = os.path.basename(needed), self._with_runtimes and _is_in_store(found)
+        return self._origins.is_driver(found or name) or (tags.is_everywhere(name) and not is_replaced)
+
+    def _is_new(self, needed: str, found: str) -> bool:
+        is_held = (os.path.realpath(found), os.path.basename(needed)) in self._names
+        return not is_held and self._name_of(needed, found) not in self.sources
+
+    def _name_of(self, needed: str, found: str) -> str:
+        name = os.path.basename(needed)
+        return self._names.get((os.path.realpath(found), name)) or os.path.join(self._home, name)
+
+    def _directory_of(self, needed: str, found: str) -> str:
+        """Return the directory that a library is loaded from, and note what the wheel then requires.
+
+        It is in the wheel or absolute, or empty for a library that the system's loader finds by itself.
+        """
+        if self._is_on_every_machine(needed, found):
+            return ""
+        if self._is_copied(needed, found):
+            return os.path.dirname(self._name_of(needed, found)) or "."
+        if published := self._published(os.path.basename(needed), found):
+            self.requirements.add(published.requirement)
+            return published.directory or "."
+        self.outside.add(found or os.path.basename(needed))
+        return os.path.dirname(found) if found and not libraries.is_system(found) else ""
 
     def _published(self, name: str, found: str) -> Published | None:
         for pack in self._plan.context.config.backends.values():
@@ -109,15 +122,16 @@ class Binaries:
         return None
 
 
-def _find(needed: str, directories: Sequence[str]) -> str:
-    """The empty string, if it is left to the system's loader."""
-    places = [needed] if "/" in needed else [os.path.join(each, needed) for each in directories]
-    return next(map(os.path.abspath, filter(os.path.isfile, places)), "")
+def _is_in_store(path: str) -> bool:
+    return os.path.realpath(path).startswith(os.path.realpath(layout.home()) + "/")
 
 
-def _meant(run_path: Iterable[str]) -> list[str]:
-    """The entries that the user wrote for the machine where the file will run."""
-    return [each for each in run_path if each != libraries.ROOM_FOR_A_RUN_PATH and not os.path.isdir(each)]
+def _meant(binary: Binary) -> list[str]:
+    """Return the entries of a target's run path that the user wrote for the machine where it will run."""
+    entries = [] if binary.is_foreign else binary.dynamic.run_path
+    return [
+        entry for entry in entries if entry != libraries.PLACEHOLDER_RUN_PATH and not os.path.isdir(entry)
+    ]
 
 
 def _run_path(name: str, places: Iterable[str]) -> list[str]:

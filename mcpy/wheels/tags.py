@@ -9,10 +9,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.gnuversions import GNUVerNeedSection
 from packaging import tags
 
+from mcpy.binaries import elf
 from mcpy.model.summary import Goal
 
 PURE = tags.Tag("py3", "none", "any")
@@ -63,12 +62,5 @@ def own(platform: str) -> tags.Tag:
 
 
 def _versions_needed(path: Path) -> list[str]:
-    with path.open("rb") as file:
-        sections = [each for each in ELFFile(file).iter_sections() if isinstance(each, GNUVerNeedSection)]
-        return [
-            version.name
-            for section in sections
-            for library, versions in section.iter_versions()
-            for version in versions
-            if is_everywhere(str(library.name))
-        ]
+    dynamic = elf.dynamic(path)
+    return [version for library, version in dynamic.versions if is_everywhere(library)] if dynamic else []

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -17,10 +18,10 @@ from mcpy import pipeline
 from mcpy.base import layout
 from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.reporting import Reporter
+from mcpy.binaries import elf
 from mcpy.manifest import roots
 from mcpy.model.request import WHEEL
 from mcpy.plan.planner import Plan
-from mcpy.platform import elf
 from mcpy.run.lock import BuildLock
 from mcpy.verbs import goals
 from mcpy.verbs.build import build_goals
@@ -37,7 +38,7 @@ def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) 
     metadata = pyproject.read_metadata(tool, settings.local_version, reporter)
     request, options = config_settings.parse(settings.flags, WHEEL)
     arch = request.target.partition("-")[0] or platform.machine()
-    with roots.in_project(project), BuildLock(reporter) as lock:
+    with roots.in_project(project), BuildLock(reporter) as lock, TemporaryDirectory() as scratch:
         plan, root = pipeline.plan_and_write(request, lock, reporter), os.getcwd()
         build_goals(plan.summary, goals.named(plan.summary, request, []), request, options, lock, reporter)
         with layout.Entered(project):
@@ -50,11 +51,11 @@ def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) 
 
         files: dict[str, Content] = {name: Path(path) for name, path in plain.items()}
         # A module's name says which processor it is for, and `${python}` is this machine's.
+        contents = binaries.contents(Path(scratch))
         files |= {
-            name.replace(f"-{platform.machine()}-", f"-{arch}-"): each
-            for name, each in binaries.contents.items()
+            name.replace(f"-{platform.machine()}-", f"-{arch}-"): path for name, path in contents.items()
         }
-        reporter.report([*_require(metadata, binaries.requirements), *_leaks(binaries, plan)])
+        reporter.report([*_require(metadata, binaries.requirements), *_leaks(contents, binaries, plan)])
         reporter.report([*_unimportable(built, plain)])
         if system.startswith("linux"):
             reporter.report([_not_portable(binaries)])
@@ -125,11 +126,11 @@ def _binaries(
         for library in built.libraries if built.modules else ():  # A module may open one by its name.
             binaries.add_library(str(library.path))
         for path in plain.values():
-            binaries.check(path, [*plain, *binaries.contents])
+            binaries.check(path, [*plain, *binaries.sources])
         return binaries
 
     binaries = gather(with_runtimes=False)
-    paths = [*(each.source for each in binaries.contents.values()), *map(Path, plain.values())]
+    paths = [Path(path) for path in (*binaries.sources.values(), *plain.values())]
     native = [path for path in paths if elf.is_elf(path)]
     if not native:
         return binaries, tags.PURE.platform
@@ -161,7 +162,7 @@ def _require(metadata: StandardMetadata, needed: Iterable[str]) -> Iterator[Diag
             yield diagnostic("note", "not-bundled", f"the wheel requires {wanted}", help=help)
 
 
-def _leaks(binaries: Binaries, plan: Plan) -> Iterator[Diagnostic]:
+def _leaks(contents: Mapping[str, Path], binaries: Binaries, plan: Plan) -> Iterator[Diagnostic]:
     """The compilers were told to leave these out, but a define or a generator can still put one in."""
     own = os.path.abspath(plan.summary.dir)
     places = {os.getcwd(), os.path.abspath(layout.home()), sys.prefix} - {"/", "/usr", "/usr/local"}
@@ -169,8 +170,8 @@ def _leaks(binaries: Binaries, plan: Plan) -> Iterator[Diagnostic]:
     pattern = b"|".join(
         rb"(?<![\w./])" + re.escape(os.fsencode(place)) + rb"[/\0]" for place in sorted(places)
     )
-    for name, content in binaries.contents.items():
-        data = content.read_bytes() if content.source.is_relative_to(own) else b""
+    for name, path in contents.items():
+        data = path.read_bytes() if Path(binaries.sources[name]).is_relative_to(own) else b""
         if any(os.fsencode(place) in data for place in places) and (found := re.search(pattern, data)):
             text = f"{name} holds a path of this machine, under {os.fsdecode(found[0][:-1])}"
             yield diagnostic(

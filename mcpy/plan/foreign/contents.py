@@ -10,8 +10,9 @@ from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 
+from mcpy.binaries import elf
 from mcpy.configure.libraries import Prefix
-from mcpy.platform import elf, libraries
+from mcpy.platform import libraries
 
 _CONFIG = re.compile(r"(?:lib|share)/.*?([^/]+?)(?:Config|-config)\.cmake")
 _MODULE = re.compile(r"(?:lib|share)/pkgconfig/([^/]+)\.pc")
@@ -87,7 +88,7 @@ class Contents:
     def shared_files(self) -> list[str]:
         """Each once, whatever links lead to it."""
         paths = (self._dir / path for path in self._files if libraries.is_shared(path))
-        return sorted({str(path.resolve()) for path in paths if path.is_file() and elf.read(path)})
+        return sorted({str(path.resolve()) for path in paths if path.is_file() and elf.dynamic(path)})
 
     def is_main(self, name: str) -> bool:
         return stem(name) in self._stems
@@ -107,7 +108,7 @@ class Contents:
 def rivals(paths: Iterable[str]) -> Sequence[str]:
     """The shared libraries that are alternatives: most of one's functions are another's too."""
     real = {os.path.realpath(path): path for path in reversed([*paths])}
-    symbols = {path: elf.strong_symbols(file) for file, path in real.items() if elf.read(file)}
+    symbols = {path: elf.strong_symbols(file) for file, path in real.items() if elf.dynamic(file)}
     return sorted(
         {
             path

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from mcpy.base import records
 from mcpy.base.errors import Error
-from mcpy.platform.elf import Edit
 from mcpy.verbs.install import receipts
 
 
@@ -22,20 +21,8 @@ class Link:
     target: str
 
 
-@dataclass(frozen=True)
-class Edited:
-    source: Path
-    edits: tuple[Edit, ...]
-
-    def read_bytes(self) -> bytes:
-        data = bytearray(self.source.read_bytes())
-        for offset, text in self.edits:
-            data[offset : offset + len(text)] = text
-        return bytes(data)
-
-
-# A file to copy as it is or with edits, the bytes to write, or a link to make.
-Content = Path | Edited | bytes | Link
+# A file to copy, the bytes to write, or a link to make.
+Content = Path | bytes | Link
 
 
 def is_same(one: Path, other: Path) -> bool:
@@ -76,7 +63,7 @@ def _digest(content: Content) -> str:
         return f"-> {content.target}"
     if isinstance(content, Path):
         return records.sha256_of(content)
-    return hashlib.sha256(content if isinstance(content, bytes) else content.read_bytes()).hexdigest()
+    return hashlib.sha256(content).hexdigest()
 
 
 def _holds(path: Path, content: Content) -> bool:
@@ -86,8 +73,6 @@ def _holds(path: Path, content: Content) -> bool:
         return False
     if isinstance(content, bytes):
         return path.read_bytes() == content
-    if isinstance(content, Edited):
-        return path.read_bytes() == content.read_bytes()
     return os.access(path, os.X_OK) == os.access(content, os.X_OK) and is_same(path, content)
 
 
@@ -103,20 +88,12 @@ def _write(path: Path, content: Content) -> None:
         elif isinstance(content, Link):
             partial.symlink_to(content.target)
         else:
-            _copy(content if isinstance(content, Edited) else Edited(content, ()), partial)
+            shutil.copyfile(content, partial)
+            # The store's files are read-only, and their copies need not be.
+            partial.chmod(content.stat().st_mode | stat.S_IWUSR)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _copy(content: Edited, path: Path) -> None:
-    shutil.copyfile(content.source, path)
-    with path.open("r+b") as file:
-        for offset, text in content.edits:
-            file.seek(offset)
-            file.write(text)
-    # The store's files are read-only, and their copies need not be.
-    path.chmod(content.source.stat().st_mode | stat.S_IWUSR)
 
 
 def _partial(path: Path) -> Path:

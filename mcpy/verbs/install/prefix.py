@@ -1,4 +1,4 @@
-"""What belongs in a prefix. Gathering it writes nothing."""
+"""What belongs in a prefix. Gathering it writes nothing there."""
 
 from __future__ import annotations
 
@@ -31,7 +31,8 @@ class Prefix:
     rivals: list[tuple[str, str]]
 
 
-def gather(plan: Plan, keys: list[str], root: Path, *, bundle: bool) -> Prefix:
+def gather(plan: Plan, keys: list[str], root: Path, scratch: Path, *, bundle: bool) -> Prefix:
+    """List the contents of the prefix `root`. Copies with new run paths are made in `scratch`."""
     packages, packs = (
         [plan.context.members[name].package for name in plan.context.installing],
         plan.context.packs,
@@ -46,7 +47,7 @@ def gather(plan: Plan, keys: list[str], root: Path, *, bundle: bool) -> Prefix:
     modules = ModuleSources(plan, origins, relocator)
     keys_of = {library: modules.add(library) for library in usages}
 
-    files = {**binaries.contents(), **headers.files, **relocator.files, **modules.files}
+    files = {**binaries.contents(scratch), **headers.files, **relocator.files, **modules.files}
     # pkg-config has one namespace. A library whose name another package has too is known as PACKAGE-NAME.
     owners = {*((each.name, each) for each in packages), *((each.name, each.package) for each in usages)}
     counts = Counter(name for name, _ in owners)

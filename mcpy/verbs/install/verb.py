@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from mcpy import pipeline
 from mcpy.base import records
@@ -42,8 +43,8 @@ def install(
         keys = [key for key in goals.named(plan.summary, request, []) if not plan.summary.goals[key].host]
         with KeptOnFailure(plan.configured):
             built = build_goals(plan.summary, keys, request, options, lock, reporter)
-        with KeptOnFailure(built):
-            found = gather(plan, keys, destination, bundle=bundle)
+        with KeptOnFailure(built), TemporaryDirectory(dir=plan.context.config.dir.state) as scratch:
+            found = gather(plan, keys, destination, Path(scratch), bundle=bundle)
             _keep_parts(plan, found, destination)
             placing.place(found.files, destination, plan.context.installing[0])
             if plan.interfaces:  # The descriptions name it, even if there are no headers.

@@ -1,0 +1,61 @@
+"""The one walk over the shared libraries that a file loads. Installs and wheels each choose which to take."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from mcpy.binaries import elf
+from mcpy.platform import libraries
+
+
+class Binary(NamedTuple):
+    """A program or a shared library that the walk has reached."""
+
+    path: str
+    # The name by which its user asks for it. It is empty for the file where the walk began.
+    asked_as: str
+    # The file that is handed out for it, and what that tells the loader.
+    shipped: str
+    dynamic: elf.Dynamic
+    # The path of each library that it loads, by name. It is empty for a library that was not found.
+    loads: dict[str, str]
+    # True if it is no target of the build.
+    is_foreign: bool
+
+
+def walk(
+    start: str,
+    targets: Mapping[str, str],
+    takes: Callable[[str, str], bool],
+    known: Mapping[str, str] | None = None,
+) -> Iterator[Binary]:
+    """Yield the file `start`, and then each library that is loaded and that the caller `takes`.
+
+    `takes` is given a library's name and path, and must not accept a library twice. `targets` gives, by
+    the real path of each of the build's own files, the file to ship. `known` has paths for libraries that
+    no run path leads to.
+    """
+
+    def visit(path: str, asked_as: str, inherited: Sequence[str]) -> Iterator[Binary]:
+        shipped, here = targets.get(os.path.realpath(path)), os.path.dirname(path)
+        if not (own := elf.dynamic(path)):
+            return
+        dynamic = elf.dynamic(shipped or path) or own
+        searched = [*own.directories(here), *inherited]
+        loads = {name: _find(name, searched, known or {}) for name in dynamic.needed}
+        if not shipped:
+            opened = libraries.opened_by(path, [here, *own.directories(here)])
+            loads |= {name: found for name, found in opened.items() if not loads.get(name)}
+        yield Binary(path, asked_as, shipped or path, dynamic, loads, is_foreign=not shipped)
+        for name, found in loads.items():
+            if found and takes(name, found):
+                yield from visit(found, name, searched)
+
+    return visit(start, "", [])
+
+
+def _find(name: str, directories: Sequence[str], known: Mapping[str, str]) -> str:
+    places = [*(os.path.join(directory, name) for directory in directories), known.get(name, "")]
+    return next(map(os.path.abspath, filter(os.path.isfile, [name] if "/" in name else places)), "")

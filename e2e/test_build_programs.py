@@ -130,6 +130,13 @@ def test_a_pack_that_crashes_is_named(project):
     assert "the pack `toy`" in project.refused("pack-bug", "--accel", "toy", status=70)
 
 
+def test_a_hook_that_only_a_card_would_call_is_checked_when_its_pack_loads(project):
+    pack = textwrap.dedent(TOY) + "\n    def cannot_runs(self, ctx, archs, device):\n        return None\n"
+    project.write({"mcpy.toml": PACKAGE + 'rule_packs = ["toy.py"]', "toy.py": pack, "src/main.cpp": MAIN})
+    for verb in ("build", "doctor"):
+        assert "did you mean `cannot_run`" in project.warnings(verb=verb)["pack-bug"]
+
+
 def test_a_pack_that_compiles_no_sources_is_named(project):
     pack = """
         from dataclasses import replace

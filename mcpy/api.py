@@ -10,6 +10,7 @@ from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
 from mcpy.packs.adopted import Adopted, Setting
+from mcpy.packs.capabilities import CMakeScripts
 from mcpy.packs.distributions import Distribution, Published
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
@@ -21,6 +22,7 @@ __all__ = [
     "Adopted",
     "ArgFile",
     "Backend",
+    "CMakeScripts",
     "Code",
     "Context",
     "Device",

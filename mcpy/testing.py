@@ -91,6 +91,10 @@ class Conformance:
         assert any(map(self.has_device_code, project.root.glob("target/*/**/libcore.*")))
         project.check_nothing_runs()
 
+    def test_its_hooks_have_the_right_names_and_signatures(self, tmp_path: Path) -> None:
+        diagnostics = _Project(self, tmp_path, "lib").mcpy("plan")["diagnostics"]
+        assert [found["message"] for found in diagnostics if found["code"] == "pack-bug"] == []
+
     def test_a_missing_tool_is_named(self, tmp_path: Path) -> None:
         project = _Project(self, tmp_path, "lib")
         project.env[self.tool_variable] = str(tmp_path / "missing")

@@ -14,7 +14,8 @@ ROOT = Path(__file__).parent.parent
 KIT = "mcpy_rules.kit"
 VENDORS = re.compile(
     r"cuda|nvcc|nvidia|ptx(?!>=)|\bsm_\d|gencode|\.cuh?\b|\bhip|rocm|gfx\d|sycl|vulkan|opencl|openmp|\bmojo|ascend"
-    r"|(?<!\"deps\", \")\bgcc\b|g\+\+|clang|\.(cpp|cc|cxx|hpp)\b|-Wl,|-fPIC|-std=|-isystem|-pthread",
+    r"|(?<!\"deps\", \")\bgcc\b|g\+\+|clang|\.(cpp|cc|cxx|hpp)\b|-Wl,|-fPIC|-std=|-isystem|-pthread"
+    r"|-Xcompiler",
     re.IGNORECASE,
 )
 

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 from mcpy.base import cache, layout, records
-from mcpy.base.errors import Error, suggest
+from mcpy.base.errors import Diagnostic, Error, suggest
 from mcpy.base.reads import Reads
 from mcpy.manifest.layers import Item
-from mcpy.packs import user_code
+from mcpy.packs import hook_checks, user_code
 from mcpy.packs.pack import API_VERSION, Pack
 
 # The pack that compiles host code and makes the final links.
@@ -42,6 +42,11 @@ class Packs:
     @property
     def loaded(self) -> list[Pack]:
         return list(self._loaded.values())
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        """The mistakes in the hooks of the packs that have been loaded."""
+        return [warning for pack in self.loaded for warning in hook_checks.warnings(pack)]
 
     def add_local(self, listed: Item, base: str) -> None:
         path = os.path.normpath(os.path.join(base, listed.text))

@@ -1,7 +1,7 @@
 """The options that a pack gives a compile, in the form that the graph stores and the compile wrapper reads.
 
 The wrapper starts once for each compile, so this module imports nearly nothing. To add an option, give it a
-keyword in `packs/context.py`, a field with a default here, a line in `plan/pack_context.py`, and its use.
+keyword in `packs/pack.py`, a field with a default here, a line in `plan/pack_context.py`, and its use.
 """
 
 from mcpy.base.values import ComparableValue

@@ -1,4 +1,7 @@
-"""The base class of rule packs, and the `ctx` through which they add to a plan."""
+"""The base class of rule packs, and the `ctx` through which they add to a plan.
+
+`Pack` is the sum of its roles, each of which is a private class here and a section of the manual.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from mcpy.base.errors import Error
 from mcpy.binaries.span import Span
@@ -26,136 +29,48 @@ from mcpy.packs.words import Launch, Modules, Reuse, Word
 
 API_VERSION = 1
 
+_Capability = TypeVar("_Capability")
+
 
 @dataclass(frozen=True)
 class NoOptions:
     pass
 
 
-class Pack:
-    """Knows one family of tools. Override what applies."""
+class _Core:
+    """What any pack may need: finding its tools, compiling its sources, and adding to links."""
 
-    # The version of `mcpy.api` that it was written for.
+    # The version of `mcpy.api` that the pack was written for.
     api: ClassVar[int] = 1
     name: ClassVar[str]
-    # A pack with no backend is active in every build.
-    backend: ClassVar[str | None] = None
     extensions: ClassVar[Sequence[str]] = ()
     headers: ClassVar[Sequence[str]] = ()
-    # A dataclass with a default for each field: the keys of this pack's table in a manifest.
+    # A dataclass with a default for each field. The fields are the keys of this pack's table in a manifest.
     Options: ClassVar[type[Any]] = NoOptions
     # What `deps` may name after `NAME:`, and which of those a target gets by having this pack's sources.
     offers: ClassVar[Sequence[str]] = ()
     implied_offers: ClassVar[Sequence[str]] = ()
-    # Its name under [toolkits], and the programs that `mcpy toolkit run` can install, each with its part.
-    toolkit: ClassVar[str] = ""
-    programs: ClassVar[Mapping[str, str]] = {}
-    # For the tools of `--with`: the arguments with which a finding makes one fail.
-    tool_arguments: ClassVar[Mapping[str, Sequence[str]]] = {}
-    # The part that stands in for a pinned toolkit's core when a wheel is built.
-    wheel_part: ClassVar[str] = ""
-    # The Python distributions that it can `describe`, in lower case. A pack that has some takes sources only
-    # in a build that depends on one.
-    distributions: ClassVar[Sequence[str]] = ()
-    # How to choose among the builds of a `conda` dependency, if this backend has some.
-    variant: ClassVar[Variant | None] = None
-    # Globs for the names of its driver's libraries, which `mcpy install` never copies.
-    driver_libraries: ClassVar[Sequence[str]] = ()
-    # Whether it can build for another machine, under --target.
-    crosses: ClassVar[bool] = False
-    # Names for `mcpy inspect --on`, in lower case with no spaces, and their architectures.
-    cards: ClassVar[Mapping[str, str]] = {}
-    # Directories that `mcpy new` copies, one over the other, to make a project; the host pack's for
-    # `--modules`; and those that `--python` lays over the backend's.
-    templates: ClassVar[Sequence[Path]] = ()
-    module_templates: ClassVar[Sequence[Path]] = ()
-    python_templates: ClassVar[Sequence[Path]] = ()
-    # What the template's program prints, which `mcpy doctor --verify` checks.
-    template_prints: ClassVar[str] = "12 24 36 48"
     # What `mcpy explain` says of this pack's own error codes.
     codes: ClassVar[Mapping[str, str]] = {}
-
-    # The version of the backend that `probe` found, for accels that name one.
-    version: str = ""
-    # For the host pack: what `compiler = "…"` is in this build, and all that it can be.
-    compiler: str = ""
-    compilers: ClassVar[Sequence[str]] = ()
-
-    def recipe(self, version: str, part: str) -> Recipe:
-        """How to install one part of the toolkit. The core's name is empty."""
-        raise NotImplementedError("names a toolkit, but has no `recipe` method")
 
     def probe(self, ctx: Probe) -> None:
         """Look at the machine, and keep what is found in attributes that can be pickled."""
 
-    def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
-        """Check the requested backend and, if it is bare, fill it in from `devices`."""
-        return backend
+    def compile(self, ctx: Context, unit: Unit) -> None:
+        """Declare the commands for a unit's sources, with `ctx.compile` or `ctx.action`."""
+        raise NotImplementedError("claims sources, but has no `compile` method")
 
-    def architectures(self, backend: Backend) -> tuple[str, ...]:
-        """What to compile for. A floor that stands for code of its own is added here."""
-        return backend.archs
-
-    def rank(self, arch: str) -> Any:
-        """What to compare an architecture and a floor by. Raises `Error` for a malformed name."""
-        return [part for part in natural_order(arch)[0] if isinstance(part, int)]
-
-    def cannot_run(self, ctx: Probe, archs: Sequence[str], device: Device) -> str | None:
-        """Why `device` can run none of this code, or None if it can run some."""
-        return None if not archs or device.arch in archs else f"it needs {device.arch}"
-
-    def review(self, ctx: Context, backend: Backend) -> None:
-        """State floors and give warnings, once the build programs have stated their facts."""
-
-    def read(self, sections: Mapping[str, Span]) -> Iterable[Code]:
-        """This backend's device code in one object, library or program. It is called with no probe."""
-        return ()
-
-    def suits(self, code: Code, arch: str) -> bool:
-        """Whether a device of this architecture can run that image."""
-        return code.arch == arch
-
-    def cannot_tell(self, codes: Sequence[Code], arch: str) -> str | None:
-        """Why the device may run this all the same: a unit in which nothing suits, or a file with no code."""
-        return f"the {self.name} pack does not read built files" if type(self).read is Pack.read else None
-
-    def cmake_defines(self, ctx: Context, archs: Sequence[str]) -> Mapping[str, str]:
-        """What tells a foreign CMake project to use this build's compiler and architectures.
-
-        A key such as `ENV{NAME}` sets a variable in CMake's environment.
-        """
-        return {}
-
-    def share_runtime(self, ctx: Context, prefix: Path, settings: Settings) -> Settings:
-        """Complete the settings of a `conda` dependency, whose `prefix` may hold this pack's runtime too."""
-        return settings
-
-    def describe(self, ctx: Context, distribution: Distribution) -> Settings:
-        """What it takes to build against one of `distributions`."""
-        raise NotImplementedError(f"lists `{distribution.name}`, but has no `describe` method")
-
-    def published(self, library: str) -> Published | None:
-        """Where a wheel gets the shared library that is loaded by this name, if it must not hold a copy."""
-        return None
-
-    def compiles(self, ctx: Context, code: str, language: str, flags: Sequence[str], *, link: bool) -> bool:
-        """For the host pack: the answer to `ctx.compiles`."""
-        raise NotImplementedError("has no `compiles` method")
-
-    def link_words(self, libraries: Sequence[Library], settings: Settings) -> list[str]:
-        """For the host pack: the end of a link command."""
-        raise NotImplementedError("has no `link_words` method")
-
-    def rank_launcher(self, ctx: Context, ranks: int) -> Sequence[str]:
-        """For the host pack: the words before a program's that start so many ranks of it."""
-        raise NotImplementedError("has no `rank_launcher` method")
-
-    def placeholder(self, name: str) -> str | None:
-        """The path that `${PACK.NAME}` stands for, if it is one of this pack's."""
-        return None
+    def link(self, ctx: Context, link: Link) -> Link:
+        """Add objects and settings to a link that holds this pack's work. The host pack then makes it."""
+        return link
 
     def offer(self, ctx: Context, name: str) -> Settings:
+        """Return the settings behind one of `offers`."""
         raise NotImplementedError(f"offers `{name}`, but has no `offer` method")
+
+    def placeholder(self, name: str) -> str | None:
+        """Return the path that `${PACK.NAME}` stands for, or None if this pack has no such name."""
+        return None
 
     def joins(self, extension: str, options: Any) -> bool:
         """Whether `unity` may join such sources. If so, `compile` must heed `unit.joined`."""
@@ -165,48 +80,183 @@ class Pack:
         """Whether such a source gives its target modules. If so, `compile` must heed `unit.with_modules`."""
         return False
 
-    def compile(self, ctx: Context, unit: Unit) -> None:
-        """Call `ctx.compile` or `ctx.action`."""
-        raise NotImplementedError("claims sources, but has no `compile` method")
+
+class _Accelerator:
+    """The role of a pack that owns a backend: it knows the architectures, and the devices that run them."""
+
+    # A pack with no backend is active in every build.
+    backend: ClassVar[str | None] = None
+    # The version of the backend that `probe` found, for accels that name one.
+    version: str = ""
+    # True if the pack can build for another machine, under --target.
+    crosses: ClassVar[bool] = False
+
+    def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
+        """Check the requested backend and, if it is bare, fill it in from `devices`."""
+        return backend
+
+    def architectures(self, backend: Backend) -> tuple[str, ...]:
+        """Return what to compile for. A floor that stands for code of its own is added here."""
+        return backend.archs
+
+    def rank(self, arch: str) -> Any:
+        """Return the key by which architectures and floors compare. Raise `Error` for a malformed name."""
+        return [part for part in natural_order(arch)[0] if isinstance(part, int)]
+
+    def cannot_run(self, ctx: Probe, archs: Sequence[str], device: Device) -> str | None:
+        """Return why `device` can run code for none of these architectures, or None if it can run some."""
+        return None if not archs or device.arch in archs else f"it needs {device.arch}"
+
+    def review(self, ctx: Context, backend: Backend) -> None:
+        """State floors and give warnings, once the build programs have stated their facts."""
+
+    def cmake_defines(self, ctx: Context, archs: Sequence[str]) -> Mapping[str, str]:
+        """Return the definitions that make a foreign CMake project use this build's compiler and archs.
+
+        A key such as `ENV{NAME}` sets a variable in CMake's environment.
+        """
+        return {}
+
+
+class _Toolkit:
+    """The role of a pack whose tools and libraries mcpy can install."""
+
+    # The name under [toolkits], and the programs that `mcpy toolkit run` can install, each with its part.
+    toolkit: ClassVar[str] = ""
+    programs: ClassVar[Mapping[str, str]] = {}
+    # For each tool of `--with`, the arguments that make the tool fail on a finding.
+    tool_arguments: ClassVar[Mapping[str, Sequence[str]]] = {}
+    # How to choose among the builds of a `conda` dependency, if this backend has builds of its own.
+    variant: ClassVar[Variant | None] = None
+    # Globs for the names of the driver's libraries, which `mcpy install` never copies.
+    driver_libraries: ClassVar[Sequence[str]] = ()
+
+    def recipe(self, version: str, part: str) -> Recipe:
+        """Return how to install one part of the toolkit. The core's name is empty."""
+        raise NotImplementedError("names a toolkit, but has no `recipe` method")
+
+    def share_runtime(self, ctx: Context, prefix: Path, settings: Settings) -> Settings:
+        """Complete the settings of a `conda` dependency, whose `prefix` may hold this pack's runtime too."""
+        return settings
+
+
+class _Inspection:
+    """The role of a pack that serves `mcpy inspect`, `check` and `show`."""
+
+    name: ClassVar[str]
+    # Names for `mcpy inspect --on`, in lower case with no spaces, and their architectures.
+    cards: ClassVar[Mapping[str, str]] = {}
+
+    def read(self, sections: Mapping[str, Span]) -> Iterable[Code]:
+        """Find this backend's device code in one object, library or program. The pack has not been probed."""
+        return ()
+
+    def suits(self, code: Code, arch: str) -> bool:
+        """Whether a device of this architecture can run that image."""
+        return code.arch == arch
+
+    def cannot_tell(self, codes: Sequence[Code], arch: str) -> str | None:
+        """Return why a device might run this code although no image suits it, or None if it cannot."""
+        reads_nothing = type(self).read is _Inspection.read
+        return f"the {self.name} pack does not read built files" if reads_nothing else None
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
-        """Commands that report the errors of this compile of its own, and generate no code.
+        """Return commands that report the errors of one of this pack's compiles, and generate no code.
 
         They list what they read in depfiles named `*.d` in `scratch`. With none, `mcpy check` compiles.
         """
         return ()
 
     def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
-        """What this compile of its own makes, in that form; and if `kernel` is given, only of that."""
+        """Return the output of one of this pack's compiles in that form, narrowed to any `kernel`."""
         raise Error("usage", f"the {self.name} pack cannot show a source", help="see `mcpy plan -v`")
+
+
+class _Scaffolding:
+    """The role of a pack that helps `mcpy new` and `mcpy init` to start a project."""
+
+    # Directories that `mcpy new` copies, one over the other. The host pack has the second kind, for
+    # `--modules`, and `--python` lays the third kind over the backend's.
+    templates: ClassVar[Sequence[Path]] = ()
+    module_templates: ClassVar[Sequence[Path]] = ()
+    python_templates: ClassVar[Sequence[Path]] = ()
+    # What the template's program prints, which `mcpy doctor --verify` checks.
+    template_prints: ClassVar[str] = "12 24 36 48"
+
+    def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
+        """Turn the words of another build that this pack knows into settings. `Adopted` lists the kinds."""
+        return Adopted([], list(words))
+
+
+class _Python:
+    """The role of a pack that knows Python distributions, or takes part in wheels."""
+
+    # The distributions that the pack can `describe`, in lower case. A pack that has some takes sources only
+    # in a build that depends on one.
+    distributions: ClassVar[Sequence[str]] = ()
+    # The part that stands in for a pinned toolkit's core when a wheel is built.
+    wheel_part: ClassVar[str] = ""
+
+    def describe(self, ctx: Context, distribution: Distribution) -> Settings:
+        """Return the settings for building against one of `distributions`."""
+        raise NotImplementedError(f"lists `{distribution.name}`, but has no `describe` method")
+
+    def published(self, library: str) -> Published | None:
+        """Return the distribution that has this shared library, if a wheel must not hold a copy."""
+        return None
+
+
+class _Host:
+    """The role of the one pack that compiles host code and makes the final links."""
+
+    # What the condition `compiler = "…"` is in this build, and all that it can be.
+    compiler: str = ""
+    compilers: ClassVar[Sequence[str]] = ()
+
+    def compiles(self, ctx: Context, code: str, language: str, flags: Sequence[str], *, link: bool) -> bool:
+        """Answer a build program's `ctx.compiles`."""
+        raise NotImplementedError("has no `compiles` method")
+
+    def link_words(self, libraries: Sequence[Library], settings: Settings) -> list[str]:
+        """Return the end of a command that links these libraries."""
+        raise NotImplementedError("has no `link_words` method")
+
+    def rank_launcher(self, ctx: Context, ranks: int) -> Sequence[str]:
+        """Return the words that go before a program's, to start so many MPI ranks of it."""
+        raise NotImplementedError("has no `rank_launcher` method")
 
     def lint(
         self, ctx: Context, source: str, scratch: Path, others: Sequence[str], *, fix: bool
     ) -> Sequence[str]:
-        """For the host pack: a command that fails if it finds fault; or with `fix`, one that finds fixes.
+        """Return a command that fails if it finds fault with a source, or with `fix` one that finds fixes.
 
-        The fixes are made by a last command, for an empty `source`. `scratch` is as for `check`, and its
-        parent lasts while no source is fixed. `others` are the paths in the project that it must not judge or
-        change. If it cannot parse the source, it fails, and its last line starts with `cannot read`.
+        A last command, for an empty `source`, makes those fixes. `scratch` is as for `check`, and its parent
+        lasts while no source is fixed. `others` are the paths in the project that the command must not judge
+        or change. If it cannot parse the source, it fails, and its last line starts with `cannot read`.
         """
         raise NotImplementedError("has no `lint` method")
 
     def report_coverage(
         self, ctx: Context, objects: Sequence[str], directory: Path, others: Sequence[str] = ()
     ) -> Mapping[str, int]:
-        """For the host pack: write `index.html` and `lcov.info`. Returns `lines`, and `covered` of those.
+        """Write `index.html` and `lcov.info`, and return the counts `lines` and `covered`.
 
         `others` are as for `lint`, and their lines do not count.
         """
         raise NotImplementedError("has no `report_coverage` method")
 
-    def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
-        """For `mcpy init`: what it knows of another build's words. `kind` is as `Adopted` says."""
-        return Adopted([], list(words))
 
-    def link(self, ctx: Context, link: Link) -> Link:
-        """Add objects and settings to a link that holds this pack's work. The host pack then makes it."""
-        return link
+class Pack(_Core, _Accelerator, _Toolkit, _Inspection, _Scaffolding, _Python, _Host):
+    """A rule pack knows one family of tools. Start with `probe` and `compile`, and override what applies."""
+
+    # Objects that offer further services, each of a class that `mcpy.api` has for this, as `CMakeScripts`.
+    capabilities: ClassVar[Sequence[object]] = ()
+
+
+def capabilities_of(pack: Pack, kind: type[_Capability]) -> list[_Capability]:
+    """Return a pack's capabilities of one class. A pack may use that name for a value of its own."""
+    listed = pack.capabilities if isinstance(pack.capabilities, (list, tuple)) else ()
+    return [capability for capability in listed if isinstance(capability, kind)]
 
 
 class Context(Probe, ABC):

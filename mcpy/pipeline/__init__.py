@@ -53,9 +53,9 @@ def plan_for_building(request: Request, lock: BuildLock, reporter: Reporter) -> 
     """The same, but only the graph is written until the caller publishes the rest."""
     lifeline.attach()
     findings, started = Findings.given(request.facts), time.time_ns()
+    packs = Packs(findings.reads)
     try:
         with user_code.prints_to_stderr():
-            packs = Packs(findings.reads)
             project = resolve_project(request, findings, reporter)
             prober = open_packs(project, request, packs, findings, reporter)
             config = configure(project.accel, project.profile, request, prober, findings)
@@ -64,7 +64,7 @@ def plan_for_building(request: Request, lock: BuildLock, reporter: Reporter) -> 
                 ownership.refuse_links(config.dir)
                 plan = plan_project(project, request, config, prober, findings, reporter)
     finally:
-        reporter.report(findings.diagnostics)
+        reporter.report([*packs.warnings, *findings.diagnostics])
     with KeptOnFailure(config.result()):
         project.lock.save()
         if prober.toolkits.used:

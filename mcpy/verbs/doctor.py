@@ -109,7 +109,11 @@ def doctor(start: str, request: Request, options: Options, reporter: Reporter, *
         for error in unusable.values()
         if error is not rehearsal.refusal and not (root and error.code == "offline")
     ]
-    remarks += [*findings.diagnostics, *([rehearsal.refusal.diagnostic()] if rehearsal.refusal else [])]
+    remarks += [
+        *packs.warnings,
+        *findings.diagnostics,
+        *([rehearsal.refusal.diagnostic()] if rehearsal.refusal else []),
+    ]
     return Report(
         packs=described,
         facts={name: fact.version for name, fact in sorted(findings.facts().items())},

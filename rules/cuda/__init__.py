@@ -33,6 +33,7 @@ from . import (
     compiling,
     crossing,
     driver,
+    find_cuda,
     host,
     libraries,
     linking,
@@ -52,6 +53,7 @@ class Cuda(Pack):
     extensions = (".cu",)
     headers = (".cuh",)
     Options = Options
+    capabilities = (find_cuda.FindCuda(),)
     offers = ("runtime", "cudart", "driver", *libraries.LIBRARIES)
     implied_offers = ("runtime",)
     variant = Variant("*cuda*", constraints=["cuda-version={version}"], provides=["__cuda"])

@@ -14,7 +14,7 @@ from mcpy.base import layout
 from mcpy.configure.registry import Packs
 from mcpy.lang import templates
 from mcpy.platform import commands as system
-from mcpy.verbs.init import cmake_scripts
+from mcpy.verbs.init import adopting
 from mcpy.verbs.init.cmake_run import Call, Configured, keywords
 from mcpy.verbs.init.paths import DIR, GEN, Paths
 from mcpy.verbs.init.survey import FoundTarget, Survey, as_name, listed
@@ -128,7 +128,7 @@ def _literal(value: object, paths: Paths) -> str:
     return "f" + repr(text.replace(paths.source, "{ctx.dir}").replace(paths.build, "{ctx.gen}"))
 
 
-def read_commands(configured: Configured, paths: Paths, survey: Survey) -> None:
+def read_commands(configured: Configured, packs: Packs, paths: Paths, survey: Survey) -> None:
     """The last first, since one may make what an earlier one's user needs."""
     for call in reversed([call for call in configured.calls if call.name == "add_custom_command"]):
         parts = keywords(call.arguments, _KEYWORDS)
@@ -137,7 +137,7 @@ def read_commands(configured: Configured, paths: Paths, survey: Survey) -> None:
             continue
         built = configured.directories.get(call.directory, configured.build)
         outputs = [os.path.normpath(os.path.join(built, w)) for w in _after(parts, "OUTPUT", "BYPRODUCTS")]
-        if any(map(cmake_scripts.is_object, outputs)):
+        if any(adopting.is_scripted(packs, path) for path in outputs):
             continue
         own = paths._replace(written=paths.written.union(outputs))
         spelled = [own.path(path, "/") or path for path in outputs]

@@ -11,7 +11,7 @@ from typing import Any
 from mcpy.configure.registry import Packs
 from mcpy.lang.ordering import reachable
 from mcpy.packs.adopted import Setting
-from mcpy.verbs.init import cmake_scripts
+from mcpy.verbs.init import adopting
 from mcpy.verbs.init.cmake_run import Configured, keywords
 from mcpy.verbs.init.paths import Paths
 from mcpy.verbs.init.survey import FoundTarget, Source, Survey, as_name
@@ -102,9 +102,10 @@ class Targets:
                 language = target["compileGroups"][source["compileGroupIndex"]]["language"]
                 words = self._configured.commands.get((target["name"], path), [])
                 self._add_source(found, target, path, language, words)
-            elif cmake_scripts.is_object(path):
-                if each := cmake_scripts.compile_of(path, self._configured.cache.get("CMAKE_BUILD_TYPE", "")):
-                    self._add_source(found, target, each.source, each.language, each.words)
+            elif adopting.is_scripted(self._packs, path):
+                build_type = self._configured.cache.get("CMAKE_BUILD_TYPE", "")
+                if scripted := adopting.scripted_compile(self._packs, path, build_type):
+                    self._add_source(found, target, scripted[0], scripted[1], [*scripted[2]])
             elif owner := self._paths.built.get(path):
                 found.settings.append(("deps", (owner,)))
                 self._whole.update([owner] if found.kind != "lib" else [])

@@ -112,7 +112,7 @@ def _survey(configured: Configured, packs: Packs) -> Survey:
     built, written = cmake_targets.built_files(configured), cmake_files.written_among_sources(configured)
     paths = Paths(configured.source, configured.build, configured.mirror, built, written)
     cmake_targets.Targets(configured, packs, paths, survey).read(cmake_tests.programs_of(configured, paths))
-    cmake_files.read_commands(configured, paths, survey)
+    cmake_files.read_commands(configured, packs, paths, survey)
     cmake_tests.read_tests(configured, paths, survey)
     cmake_files.read_configured(configured, packs, paths, survey)
     if not survey.targets:

@@ -23,12 +23,12 @@ def test_no_import_goes_against_the_pipeline(tmp_path):
     done = lint_imports(ROOT)
     assert done.returncode == 0, done.stdout
 
-    broken = {**ENGINE, "mcpy/plan/late.py": "def late():\n    import mcpy.run.lock", "mcpy/loose.py": ""}
+    broken = {**ENGINE, "mcpy/plan/late.py": "def late():\n    import mcpy.build.lock", "mcpy/loose.py": ""}
     for name, text in {**broken, "pyproject.toml": (ROOT / "pyproject.toml").read_text()}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     said = lint_imports(tmp_path).stdout
-    assert "mcpy.plan.late -> mcpy.run.lock" in said and "mcpy.loose" in said
+    assert "mcpy.plan.late -> mcpy.build.lock" in said and "mcpy.loose" in said
 
 
 def test_no_modules_import_each_other():

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from mcpy.run.scheduling import how_many_fit
-from mcpy.run.wrapper.layouts import of
-from mcpy.run.wrapper.macros import without_idle
+from mcpy.build.scheduling import how_many_fit
+from mcpy.cfamily.layouts import of
+from mcpy.cfamily.macros import without_idle
 from mcpy_rules.kit import precision
 
 ALL = {"text", "positions", "tokens"}

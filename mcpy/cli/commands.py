@@ -117,7 +117,7 @@ def test(line: CommandLine, patterns: tuple[str, ...], **values: Any) -> Result:
 @flags.planning
 def install(line: CommandLine, prefix: str, bundle: bool, **values: Any) -> Result:
     """Build, and install programs, libraries and headers."""
-    from mcpy.verbs.install.verb import install
+    from mcpy.verbs.install import install
 
     return install(
         line.begin(values),

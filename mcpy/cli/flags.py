@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
+from mcpy.launchers.launcher_choice import NAMES
 from mcpy.model.request import Options, Request
-from mcpy.run.launcher_choice import NAMES
 
 _Verb = Callable[..., Any]
 

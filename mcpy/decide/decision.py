@@ -11,8 +11,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 from mcpy.base.reads import ABSENT, UNKNOWN
-from mcpy.decide import reasons, shadowing
-from mcpy.decide.ledger import Changes, Ledger, Pending, Reason, Survey
+from mcpy.cfamily import shadowing
+from mcpy.cfamily.shadowing import Survey
+from mcpy.decide import reasons
+from mcpy.decide.ledger import Changes, Ledger, Pending, Reason
 from mcpy.model.graph import Action, Graph, files_of
 
 # The key of an action that is pending, and any reasons that can be put into words.

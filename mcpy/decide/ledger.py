@@ -1,13 +1,12 @@
 """The two sides of the decision: what the last build recorded, and how the disk differs from that now."""
 
 from mcpy.base.values import Value
+from mcpy.cfamily.shadowing import Survey
 
 # Why an action may have to run: a kind from `decide.reasons`, then its details.
 Reason = tuple[str, ...]
 # The actions that may have to run, by key. An action with an empty list of reasons is pending too.
 Pending = dict[str, list[Reason]]
-# Directories, each with its stamp and the names in it, joined by NULs. A directory's name ends in `/`.
-Survey = dict[str, tuple[int, str]]
 
 
 class Ledger(Value):
@@ -23,7 +22,7 @@ class Ledger(Value):
     # By action, the files that it turned out to depend on, and that ninja does not know of.
     discovered: dict[str, list[str]]
 
-    # For `decide.shadowing`. Every file that a depfile has listed:
+    # For `cfamily.shadowing`. Every file that a depfile has listed:
     included: list[str]
     # Those that may look for files which no depfile lists, as with `__has_include`, each with the names:
     asked: dict[str, list[str]]

@@ -11,14 +11,13 @@ from typing import Any
 from mcpy.base import layout, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import Reporter, Result
+from mcpy.build import goals, plans, storing, update
+from mcpy.build.lock import BuildLock
 from mcpy.decide.ledger import is_settled
 from mcpy.importing import client
 from mcpy.manifest import roots
 from mcpy.model.request import EDITABLE, Request
 from mcpy.model.summary import Summary
-from mcpy.run import plans, storing, update
-from mcpy.run.lock import BuildLock
-from mcpy.verbs import goals
 from mcpy.verbs.build import build_goals, current_plan
 from mcpy.wheels import config_settings
 

@@ -14,6 +14,9 @@ from mcpy.base.errors import Error, diagnostic
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import KeptOnFailure, Reporter
+from mcpy.build import plans, scheduling
+from mcpy.build.lock import BuildLock
+from mcpy.build.task import NewPlan
 from mcpy.configure.accel import AccelRequest, requested_accel
 from mcpy.configure.configuration import Configuration, configure
 from mcpy.configure.libraries import Libraries
@@ -35,9 +38,6 @@ from mcpy.resolve.lock import Lock
 from mcpy.resolve.members import load_project
 from mcpy.resolve.package import Package
 from mcpy.resolve.tree import build_truths, resolve
-from mcpy.run import plans, scheduling
-from mcpy.run.lock import BuildLock
-from mcpy.run.task import NewPlan
 from mcpy.toolkits import users
 from mcpy.toolkits.chosen import Toolkits
 

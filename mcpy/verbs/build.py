@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from mcpy.base import ownership
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.build import goals, plans
+from mcpy.build.lock import BuildLock
+from mcpy.build.task import NewPlan, Task, Work
+from mcpy.build.update import update
+from mcpy.launchers import launcher_choice
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Summary
-from mcpy.run import launcher_choice, plans
-from mcpy.run.lock import BuildLock
-from mcpy.run.task import NewPlan, Task, Work
-from mcpy.run.update import update
-from mcpy.verbs import goals
 
 
 class Built(Result):

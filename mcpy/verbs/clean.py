@@ -9,12 +9,12 @@ from mcpy.base.errors import diagnostic
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter, Result
+from mcpy.build.lock import BuildLock
 from mcpy.graph import store
+from mcpy.launchers import launcher_choice
 from mcpy.manifest import roots
 from mcpy.platform import locks
 from mcpy.resolve.members import load_project
-from mcpy.run import launcher_choice
-from mcpy.run.lock import BuildLock
 
 
 def clean(start: str, members: Collection[str], reporter: Reporter) -> Result:

@@ -13,6 +13,7 @@ from mcpy.base import layout
 from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import Reporter, Result
+from mcpy.build import goals
 from mcpy.configure.configuration import configure
 from mcpy.configure.probing import Prober
 from mcpy.configure.registry import Packs
@@ -27,7 +28,7 @@ from mcpy.packs.pack import Pack
 from mcpy.resolve.lock import Lock
 from mcpy.toolkits import store
 from mcpy.toolkits.chosen import Toolkits
-from mcpy.verbs import doctor_verify, goals
+from mcpy.verbs import doctor_verify
 from mcpy.verbs.doctor_launcher import LauncherReport, check_launcher
 
 

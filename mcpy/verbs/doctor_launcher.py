@@ -6,8 +6,8 @@ import tempfile
 
 from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.reporting import Result
-from mcpy.run import launcher_choice
-from mcpy.run.launch.launchers import LAUNCHERS
+from mcpy.launchers import launcher_choice
+from mcpy.launchers.launchers import LAUNCHERS
 
 
 class LauncherReport(Result):

@@ -14,6 +14,9 @@ from mcpy.base import layout
 from mcpy.base.errors import Error, diagnostic, suggest
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.build import goals
+from mcpy.build.examining import Examination, Finding, examine
+from mcpy.build.lock import BuildLock
 from mcpy.configure.registry import HOST
 from mcpy.decide import progress
 from mcpy.manifest import roots
@@ -21,12 +24,10 @@ from mcpy.model.graph import Action
 from mcpy.model.request import Options, Request
 from mcpy.packs import user_code
 from mcpy.packs.pack import Pack
+from mcpy.plan import own_files
 from mcpy.plan.builder import Builder
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.planner import Plan
-from mcpy.run.examining import Examination, Finding, examine
-from mcpy.run.lock import BuildLock
-from mcpy.verbs import goals, own_files
 from mcpy.verbs.build import build_goals
 
 

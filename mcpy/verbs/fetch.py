@@ -3,6 +3,7 @@
 from mcpy import pipeline
 from mcpy.base.errors import Error, diagnostic
 from mcpy.base.reporting import Reporter, Result
+from mcpy.build.lock import BuildLock
 from mcpy.configure.configuration import Configuration, configure
 from mcpy.configure.libraries import Libraries
 from mcpy.configure.probing import recipe
@@ -11,7 +12,6 @@ from mcpy.machine.findings import Findings
 from mcpy.manifest import roots
 from mcpy.model.request import Request
 from mcpy.packs import user_code
-from mcpy.run.lock import BuildLock
 
 
 def fetch(start: str, request: Request, reporter: Reporter) -> Result:

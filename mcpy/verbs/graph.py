@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 
 from mcpy.base.reporting import Reporter, Result
+from mcpy.build.goals import of_members
 from mcpy.lang.ordering import reachable
 from mcpy.manifest import roots
 from mcpy.model.graph import Graph
 from mcpy.model.request import Request
 from mcpy.model.summary import Summary
-from mcpy.verbs.goals import of_members
 from mcpy.verbs.plan import chosen_graph, plan_afresh
 
 # Each node's label and group; and the edges, as pairs of indexes.

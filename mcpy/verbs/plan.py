@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 from mcpy import pipeline
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.build import goals
+from mcpy.build.lock import BuildLock
 from mcpy.decide import progress
 from mcpy.manifest import roots
 from mcpy.model.graph import Action, Graph
 from mcpy.model.request import Request
 from mcpy.plan.planner import Plan
-from mcpy.run.lock import BuildLock
-from mcpy.verbs import goals
 
 
 class Planned(Result):

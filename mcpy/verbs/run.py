@@ -2,15 +2,15 @@
 
 import os
 
+from mcpy import programs
 from mcpy.base.errors import Error
 from mcpy.base.reporting import KeptOnFailure, Reporter
+from mcpy.build import goals
+from mcpy.build.lock import BuildLock
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Summary
-from mcpy.run import programs
-from mcpy.run.lock import BuildLock
-from mcpy.run.programs import Ran
-from mcpy.verbs import goals
+from mcpy.programs import Ran
 from mcpy.verbs.build import Built, build_goals, current_plan
 from mcpy.verbs.tools import tool_words
 

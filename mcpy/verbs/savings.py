@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from mcpy.base import records
+from mcpy.build import logs
 from mcpy.model.graph import Action
-from mcpy.run import logs
 
 # Seconds of compile time, and what they belong to.
 Rows = list[tuple[float, str]]

@@ -10,20 +10,20 @@ from mcpy.base import records
 from mcpy.base.errors import Error, suggest
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.build import goals
+from mcpy.build.lock import BuildLock
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Summary
 from mcpy.platform import lifeline
-from mcpy.run import junit
-from mcpy.run.attempts import Attempts
-from mcpy.run.booking import Bookings
-from mcpy.run.cases import Test, tests_in
-from mcpy.run.frameworks import FILTER_VARIABLES
-from mcpy.run.history import History
-from mcpy.run.lock import BuildLock
-from mcpy.run.tests import run_all
-from mcpy.run.verdicts import Verdict
-from mcpy.verbs import goals
+from mcpy.testrun import junit
+from mcpy.testrun.attempts import Attempts
+from mcpy.testrun.booking import Bookings
+from mcpy.testrun.cases import Test, tests_in
+from mcpy.testrun.frameworks import FILTER_VARIABLES
+from mcpy.testrun.history import History
+from mcpy.testrun.tests import run_all
+from mcpy.testrun.verdicts import Verdict
 from mcpy.verbs.build import Built, build_goals, current_plan
 from mcpy.verbs.tools import tool_words
 
@@ -72,7 +72,7 @@ def test(
         with BuildLock(reporter) as lock:
             if request.coverage:
                 from mcpy import pipeline
-                from mcpy.verbs import covering
+                from mcpy.testrun import covering
 
                 plan = pipeline.plan_and_write(request, lock, reporter)
             summary, keys, built = _build_tests(request, options, patterns, lock, reporter)
@@ -114,7 +114,7 @@ def _build_tests(
             return summary, keys, build_goals(summary, keys, request, options, lock, reporter, new_plan)
 
     from mcpy import pipeline
-    from mcpy.verbs import affected
+    from mcpy.testrun import affected
 
     changed = affected.changes_since(options.affected)
     plan = pipeline.plan_and_write(request, lock, reporter)

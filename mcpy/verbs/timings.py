@@ -15,9 +15,9 @@ import networkx
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import Result
+from mcpy.build import logs
 from mcpy.graph import store
 from mcpy.model.graph import Action
-from mcpy.run import logs
 from mcpy.verbs import savings
 
 _ROWS, _WIDTH, _LANE = 15, 1000, 22

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from mcpy import programs
 from mcpy.base import layout
 from mcpy.base.errors import Error, diagnostic, suggest
 from mcpy.base.reporting import Reporter, Result
@@ -18,10 +19,9 @@ from mcpy.manifest import roots
 from mcpy.model.request import Request
 from mcpy.model.toolkits import PLATFORM, VERSION, is_within
 from mcpy.packs.pack import Pack
+from mcpy.programs import Ran
 from mcpy.resolve.lock import Lock
 from mcpy.resolve.members import load_project
-from mcpy.run import programs
-from mcpy.run.programs import Ran
 from mcpy.toolkits import collecting, installing, store
 from mcpy.toolkits.chosen import Choice, Toolkits
 

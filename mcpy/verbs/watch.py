@@ -19,10 +19,10 @@ from mcpy.base import layout, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import UNKNOWN, listing, stamp_if_older
 from mcpy.base.reporting import Reporter, Result
+from mcpy.build import plans, storing
 from mcpy.manifest import roots
 from mcpy.model.request import Request
 from mcpy.model.summary import Summary
-from mcpy.run import plans, storing
 
 # In milliseconds: how long to wait for an event before looking anyway, and for an editor to finish saving.
 _PATIENCE, _SETTLING = 500, 100

@@ -11,6 +11,7 @@ from mcpy.base import layout, records
 from mcpy.base.errors import Error, suggest
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.build import logs, storing
 from mcpy.decide.ledger import LastRun
 from mcpy.decide.reasons import root_causes
 from mcpy.manifest import roots
@@ -18,7 +19,6 @@ from mcpy.model.graph import Action
 from mcpy.model.request import Request
 from mcpy.plan.fates import fates
 from mcpy.plan.planner import Plan
-from mcpy.run import logs, storing
 from mcpy.verbs.plan import described, plan_afresh
 
 _SHOWN = 8

@@ -11,11 +11,11 @@ from packaging.version import Version
 from mcpy.base import layout
 from mcpy.binaries import elf, loader, patchelf
 from mcpy.binaries.loader import Binary
+from mcpy.install.origins import Origins
 from mcpy.packs import user_code
 from mcpy.packs.distributions import Published
 from mcpy.plan.planner import Plan
 from mcpy.platform import libraries
-from mcpy.verbs.install.origins import Origins
 from mcpy.wheels import tags
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from mcpy.base import layout
 from mcpy.base.errors import suggest
 from mcpy.base.layout import BuildDir
+from mcpy.build import goals
 from mcpy.manifest.node import Node
 from mcpy.model.request import Request
 from mcpy.model.summary import Goal, Summary
-from mcpy.verbs import goals
 from mcpy.wheels.pyproject import Tool
 from mcpy.wheels.selection import Walker
 

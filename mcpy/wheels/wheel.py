@@ -19,11 +19,11 @@ from mcpy.base import layout
 from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.reporting import Reporter
 from mcpy.binaries import elf
+from mcpy.build import goals
+from mcpy.build.lock import BuildLock
 from mcpy.manifest import roots
 from mcpy.model.request import WHEEL
 from mcpy.plan.planner import Plan
-from mcpy.run.lock import BuildLock
-from mcpy.verbs import goals
 from mcpy.verbs.build import build_goals
 from mcpy.wheels import archive, config_settings, products, pyproject, selection, tags
 from mcpy.wheels.archive import Content, Written

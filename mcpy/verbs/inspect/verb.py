@@ -14,14 +14,14 @@ from mcpy import pipeline
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.build import goals
+from mcpy.build.lock import BuildLock
 from mcpy.configure.registry import Packs
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.packs.containers import device_code
 from mcpy.packs.pack import Pack
 from mcpy.plan.planner import Plan
-from mcpy.run.lock import BuildLock
-from mcpy.verbs import goals
 from mcpy.verbs.build import build_goals
 from mcpy.verbs.inspect.reading import backend_for, describe, find_device
 from mcpy.verbs.plan import chosen_graph

@@ -1,0 +1,176 @@
+"""Running ninja, and showing what it does."""
+
+from __future__ import annotations
+
+import re
+import signal
+import subprocess
+from collections.abc import Iterable, Iterator
+
+from mcpy.base.errors import Error, interrupted
+from mcpy.base.reporting import Reporter
+from mcpy.build.lock import BuildLock
+from mcpy.build.task import Task
+from mcpy.graph.ninja import LAUNCH_VARIABLE, Schedule
+from mcpy.graph.step import STATUS_MARK
+from mcpy.model.graph import Graph
+from mcpy.platform import lifeline, ninja, processes, surroundings
+
+_CODED = re.compile(r"error\[([a-z-]+)\]: (.*)")
+_KEPT_LINES = 200
+# What the kernel says of such a program, and what an emulator that the kernel starts says of its loader.
+_FOR_ANOTHER_MACHINE = re.compile(r"Exec format error|Could not open '/lib\w*/ld-")
+
+
+def run_ninja(
+    file: str,
+    graph: Graph,
+    task: Task,
+    schedule: Schedule,
+    launch_words: str,
+    lock: BuildLock,
+    reporter: Reporter,
+) -> tuple[int, Error | None]:
+    """Returns how many commands ran, and what went wrong if anything did."""
+    options = task.options
+    # `build.discovery` reads the depfiles too.
+    command = [ninja.program(), "-f", file, "-d", "keepdepfile"]
+    if jobs := options.jobs or schedule.local_jobs + schedule.remote_jobs:
+        command += ["-j", str(jobs)]
+    if options.keep_going:
+        command += ["-k", "0"]
+    if options.verbose:
+        command += ["-v"]
+
+    def prepare() -> None:
+        processes.end_with_parent()
+        lock.share()
+
+    lifeline.attach()
+    env, job_server = surroundings.sharing_jobs()
+    # In a session of its own, ninja survives a kill of mcpy's group for long enough to stop its jobs.
+    process = subprocess.Popen(
+        [*command, *task.goals],
+        env={**env, "NINJA_STATUS": STATUS_MARK + "[%f/%t] ", LAUNCH_VARIABLE: launch_words},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        pass_fds=[lock.descriptor, *job_server],
+        preexec_fn=prepare,
+        restore_signals=False,
+        start_new_session=True,
+    )
+    lifeline.follow_session(process.pid)
+
+    def stop(_: int) -> None:
+        process.send_signal(signal.SIGTERM)
+        lifeline.cut()  # ninja would wait for ever for a job that ignores the signal.
+
+    transcript = _Transcript(reporter, verbose=options.verbose)
+    with processes.forwarded(stop) as received, process:
+        task.publish_plan()
+        transcript.follow(process.stdout or ())
+    if process.returncode < 0:
+        lifeline.cut()  # It had no time to stop its jobs.
+    lifeline.follow_session(0)
+    if received:
+        return transcript.ran, interrupted(received[0])
+    if process.returncode:
+        return transcript.ran, transcript.error(graph)
+    transcript.pass_on_held()
+    return transcript.ran, None
+
+
+def _lines(output: Iterable[str]) -> Iterator[str]:
+    """If a command leaves its last line open, ninja prints its progress there, and ends the line later."""
+    owed = False
+    for line in output:
+        printed, mark, progress = line.removesuffix("\n").partition(STATUS_MARK)
+        if printed or not (mark or owed):
+            yield printed
+        if mark:
+            yield mark + progress
+        owed = bool(mark and (printed or owed))
+
+
+class _Transcript:
+    """Passes ninja's output on, and keeps what an error will need."""
+
+    def __init__(self, reporter: Reporter, *, verbose: bool) -> None:
+        self.ran = 0
+        self._reporter, self._verbose = reporter, verbose
+        # What each failed command printed, by label; and what ninja itself complained of.
+        self._failures: dict[str, list[str]] = {}
+        self._complaints: list[str] = []
+        # The last command's lines, and one more that is ninja's own if ninja fails with no other after it.
+        self._printed: list[str] = []
+        self._held = ""
+        # The lines of the first failure that names its own code. The error shows them, so they are held back.
+        self._coded: list[str] = []
+
+    def follow(self, output: Iterable[str]) -> None:
+        label, after_progress = "", False
+        lines = _lines(output)
+        for line in lines:
+            self.pass_on_held()
+            if line.startswith(STATUS_MARK):
+                self.ran += 1
+                label, self._printed = line.removeprefix(STATUS_MARK).partition(" ")[2], []
+                self._show_progress(line.removeprefix(STATUS_MARK))
+            elif after_progress and line.startswith("FAILED: [code="):
+                # With -v, a progress line has the command in place of the label. The outputs must do.
+                label = line.partition("] ")[2].strip() if self._verbose else label
+                self._printed = self._failures.setdefault(label, [])
+                next(lines, None)  # The command, which -v has shown already.
+            elif line.startswith("ninja: "):
+                if not line.startswith(("ninja: no work", "ninja: Jobserver", "ninja: warning: Jobserver")):
+                    self._complaints.append(line)
+                # Until a command has ended, only ninja speaks.
+                self._held = line if self.ran else ""
+            else:
+                self._pass_on(line)
+            after_progress = line.startswith(STATUS_MARK)
+
+    def pass_on_held(self) -> None:
+        if self._held:
+            self._pass_on(self._held)
+        self._held = ""
+
+    def error(self, graph: Graph) -> Error:
+        from mcpy.build import imports
+
+        # An action that knows why it failed says so as mcpy does, and that becomes the error.
+        if self._coded and (named := _CODED.match(self._coded[0])):
+            for last in self._coded[1:][-1:]:
+                self._reporter.tool_output(last)
+            return Error(named[1], "\n".join([named[2], *self._coded[1:-1]]))
+        if explained := imports.explain(self._failures, graph):
+            return explained
+        help = "mend what its messages point to; -v shows the commands"
+        if any(_FOR_ANOTHER_MACHINE.search(line) for lines in self._failures.values() for line in lines):
+            help = "in a cross build, a program that an action runs needs host = true; a script needs `#!`"
+        if not self._failures:
+            return Error("build-failed", "ninja stopped", output="\n".join(self._complaints), help=help)
+        # A person has seen the output already.
+        output = [line for lines in self._failures.values() for line in lines if self._reporter.structured]
+        summary = ", ".join(list(self._failures)[:5]) + " failed"
+        return Error("build-failed", summary, output="\n".join(output), help=help)
+
+    def _pass_on(self, line: str) -> None:
+        may_be_error = not (self._coded or self._printed) and _CODED.match(line)
+        if may_be_error and any(lines is self._printed for lines in self._failures.values()):
+            self._coded = self._printed
+        if self._printed is self._coded:
+            self._coded.append(line)
+            return
+        if len(self._printed) < _KEPT_LINES:
+            self._printed.append(line)
+        self._reporter.tool_output(line)
+
+    def _show_progress(self, line: str) -> None:
+        if self._verbose:
+            # The wrapper's variable and the checksum of the inputs mean nothing to a reader.
+            self._reporter.say(re.sub(rf"\${{{LAUNCH_VARIABLE}.*?}} | # [0-9a-f]{{8}}$", "", line))
+        else:
+            self._reporter.progress(line)

@@ -1,0 +1,178 @@
+"""Something has changed: decide, delete what is stale, run ninja, and record what it did."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+
+from mcpy.base import ownership, records
+from mcpy.base.layout import BuildDir
+from mcpy.base.reads import stamps
+from mcpy.base.reporting import Reporter
+from mcpy.build import compiles, digests, logs, recording, scheduling, storing
+from mcpy.build.lock import BuildLock
+from mcpy.build.ninja import run_ninja
+from mcpy.build.task import Task, Work
+from mcpy.cfamily import headers
+from mcpy.cfamily.shadowing import Lookups, Survey
+from mcpy.decide import progress
+from mcpy.decide.decision import decide
+from mcpy.decide.ledger import Changes, LastRun, Ledger
+from mcpy.decide.touching import excuse
+from mcpy.graph import ninja, store
+from mcpy.model.graph import Action, Graph
+from mcpy.platform import memory, processes
+from mcpy.wrapper import journal
+
+
+def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, reporter: Reporter) -> Work:
+    build = task.build
+    graph: Graph = task.new_plan.graph if task.new_plan else store.load(build.graph)
+    deps = logs.Deps(build.ninja_deps)
+    touched = digests.touched(build, ledger.sources, changes.sources)
+    ledger, changes, spared = excuse(ledger, changes, touched, graph, deps)
+    ledger = _decide_and_delete(build, graph, ledger, changes, deps)
+    excused = {key: compiles.TOUCHED for key in spared if key not in ledger.pending}
+    if set(task.goals) <= set(ledger.fresh):
+        ledger = storing.snapshot_plan(build, ledger)
+        storing.save(build, ledger)
+        _keep_for_why(build, graph, ledger, {}, compiles.Outcomes([], excused, []), lock)
+        return Work(reused=_sources(graph, excused))
+
+    _make_room(build, graph, ledger)
+    reporter.progress(f"Building {task.package}", piped=False)
+    waiting = progress.left_after(ledger.pending, graph, (), task.goals)
+    # Only a dyndep file can ask for an interface file that is made by itself.
+    pending = [graph.by_key[key] for key in ledger.pending]
+    wanted = [each for each in pending if each.key not in waiting or each.makes_interface_only]
+    due = [action for action in wanted if action.command.rule]
+    schedule, described = scheduling.schedule(wanted, memory.available), compiles.described(due)
+    session = None
+    if task.launcher and (due or task.launcher_was_named):
+        from mcpy.launchers.session import Session
+
+        session = Session(
+            task.launcher,
+            build,
+            due,
+            described,
+            schedule,
+            reporter,
+            was_named=task.launcher_was_named,
+            offline=task.offline,
+        )
+        schedule, described = session.schedule, session.compiles
+    width = min(task.options.jobs or processes.processor_count(), schedule.costly_jobs)
+    words = compiles.write_orders(build, described, session.launching if session else None, len(due), width)
+    file = _ninja_file(task, graph, ledger, schedule)
+
+    records.remove(build.journal)
+    ledger = storing.snapshot_plan(build, ledger).replace(running_since=lock.now())
+    storing.save(build, ledger)
+    count, failure = run_ninja(file, graph, task, schedule, words, lock, reporter)
+    ran = recording.record(build, graph, ledger, task.goals, lock.now(), failed=failure is not None).ran
+    ownership.release(build)
+
+    entries = journal.read(build.journal)
+    outcomes = compiles.outcomes(ran, entries, session.hits() if session else ())
+    outcomes.reused.update(excused)
+    reporter.report(compiles.retries(graph.by_key, entries))
+    _keep_costs(build, ledger, ran, outcomes, entries, is_local=not session or session.runs_compilers)
+    _keep_for_why(build, graph, ledger, ran, outcomes, lock, failed=failure is not None)
+    return Work(
+        ran=count,
+        compiled=_sources(graph, outcomes.compiled),
+        reused=_sources(graph, outcomes.reused),
+        launched=session.finish() if session else None,
+        failure=failure,
+    )
+
+
+def _sources(graph: Graph, keys: Iterable[str]) -> int:
+    return sum(1 + len(graph.by_key[key].command.joined) for key in keys)
+
+
+def _decide_and_delete(
+    build: BuildDir, graph: Graph, ledger: Ledger, changes: Changes, deps: logs.Deps
+) -> Ledger:
+    before = graph if storing.plan_is_unchanged(build, ledger) else store.load(build.snapshot, like=graph)
+    directories = _directories_now(ledger, changes)
+    words = (word for run in graph.alike if run[0].command.rule for word in run[0].command.words)
+    spelled = headers.spelled_by(ledger.included, words)
+    decision = decide(ledger, changes, directories, before, graph, deps, spelled)
+    ownership.remove(build, decision.obsolete, keep=graph.written)
+    ownership.remove(build, decision.stale)
+    new = dict(zip(decision.unstamped, stamps(decision.unstamped), strict=True))
+    return decision.ledger.replace(
+        sources={**decision.ledger.sources, **new},
+        fresh=progress.fresh_aliases(graph, decision.ledger.pending),
+    )
+
+
+def _directories_now(ledger: Ledger, changes: Changes) -> Survey:
+    if not changes.directories:
+        return ledger.directories
+    unchanged = {path: ledger.directories[path] for path in ledger.directories.keys() - changes.directories}
+    return headers.survey(Lookups(ledger.search, set(ledger.included), ledger.asked), unchanged)
+
+
+def _make_room(build: BuildDir, graph: Graph, ledger: Ledger) -> None:
+    # A compile's depfile is beside its object, in a directory that is always mcpy's.
+    others = [action for run in graph.alike if not run[0].is_per_source for action in run]
+    ownership.reserve(build, [*ledger.outputs, *(action.depfile for action in others if action.depfile)])
+    for action in others:
+        if action.also_read and action.key in ledger.pending:
+            os.makedirs(os.path.dirname(action.also_read), exist_ok=True)
+
+
+def _ninja_file(task: Task, graph: Graph, ledger: Ledger, schedule: ninja.Schedule) -> str:
+    """The planner's own file, unless this run needs only part of it, or has a schedule of its own."""
+    build = task.build
+    shown, resting = progress.excerpt(graph, ledger.pending)
+    if len(shown.actions) == len(graph.actions) and schedule == ninja.Schedule():
+        task.publish_plan()
+        return build.ninja_file
+    records.write_if_changed(build.run_file, os.fsencode(ninja.render(shown, build, schedule, resting)))
+    return build.run_file
+
+
+def _keep_costs(
+    build: BuildDir,
+    ledger: Ledger,
+    ran: Mapping[str, Action],
+    outcomes: compiles.Outcomes,
+    entries: Mapping[str, journal.Entry],
+    *,
+    is_local: bool,
+) -> None:
+    """For the next schedule. A compile that generated no code says nothing of the next one."""
+    if costly := {key: each.label for key, each in ran.items() if each.cost and key not in outcomes.reused}:
+        finished = logs.finished_since(build.ninja_log, ledger.running_since)
+        scheduling.keep(
+            seconds={label: finished[key].seconds for key, label in costly.items()},
+            peaks={label: entries[key].peak for key, label in costly.items() if is_local and key in entries},
+        )
+
+
+def _keep_for_why(
+    build: BuildDir,
+    graph: Graph,
+    ledger: Ledger,
+    ran: Mapping[str, Action],
+    outcomes: compiles.Outcomes,
+    lock: BuildLock,
+    *,
+    failed: bool = False,
+) -> None:
+    if ran or outcomes.reused or failed:
+        actions = graph.by_key
+        last = LastRun(
+            at=lock.now(),
+            ran={
+                key: (each.label, progress.reasons_of(each, ledger.pending, ran)) for key, each in ran.items()
+            },
+            reused={actions[key].label: why for key, why in outcomes.reused.items()},
+            same=[actions[key].label for key in outcomes.same],
+            failed=failed,
+        )
+        records.save(build.last_run, vars(last))

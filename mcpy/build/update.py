@@ -1,0 +1,41 @@
+"""Bring some goals up to date. If nothing has changed, that takes no graph and no ninja."""
+
+import os
+
+from mcpy.base.reads import differing, stamp
+from mcpy.base.reporting import Reporter
+from mcpy.build import storing
+from mcpy.build.lock import BuildLock
+from mcpy.build.task import Task, Work
+from mcpy.decide.ledger import Changes, Ledger, is_settled
+
+
+def update(task: Task, lock: BuildLock, reporter: Reporter) -> Work:
+    build = task.build
+    ledger = storing.load(build)
+    if ledger is None or ledger.running_since or ledger.log_stamps != storing.log_stamps(build):
+        from mcpy.build.recording import recover
+
+        ledger = recover(ledger, task, lock.now())
+    changes = look(ledger)
+    if storing.plan_is_unchanged(build, ledger) and is_settled(ledger, changes, task.goals):
+        return Work()
+
+    from mcpy.build.rebuild import rebuild
+
+    return rebuild(task, ledger, changes, lock, reporter)
+
+
+def look(ledger: Ledger) -> Changes:
+    """Stamp every file and directory in the ledger."""
+    sources = differing(ledger.sources)
+    return Changes(
+        sources=sources,
+        back_dated={path for path in sources if _modified(path) <= ledger.recorded_at},
+        damaged=set(differing(ledger.outputs)),
+        directories=[path for path, (mark, _) in ledger.directories.items() if stamp(path) != mark],
+    )
+
+
+def _modified(path: str) -> int:
+    return os.stat(path).st_mtime_ns if os.path.exists(path) else 0

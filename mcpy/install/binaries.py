@@ -1,0 +1,146 @@
+"""Installing programs and libraries with all that they load, and with run paths that fit the prefix."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from mcpy.binaries import elf, loader, patchelf
+from mcpy.binaries.loader import Binary
+from mcpy.install.origins import Origins
+from mcpy.install.placing import Content, Link, is_same
+from mcpy.platform import libraries
+
+
+class Binaries:
+    """Names are relative to the prefix, which has the build directory's layout."""
+
+    def __init__(self, root: Path, origins: Origins) -> None:
+        # The files and directories that the prefix needs, and does not hold.
+        self.outside: set[str] = set()
+        # Two different libraries that are loaded by one name. The first is installed.
+        self.rivals: set[tuple[str, str]] = set()
+        self._root, self._origins = root, origins
+        self._files: dict[str, Path | Link] = {}
+        self._binaries: dict[str, Binary] = {}
+        # For each shared library that is copied, the name of the copy, as opposed to those of links to it.
+        self._real_names: dict[str, str] = {}
+
+    def add_built(self, paths: Sequence[str]) -> None:
+        """The targets' files, and those beside them. They come first, and so keep their names."""
+        for path in paths:
+            self._files[self.built_name(path)] = (
+                Link(os.readlink(path)) if os.path.islink(path) else Path(path)
+            )
+        names = {}
+        for path in paths:
+            if not os.path.islink(path) and (dynamic := elf.dynamic(path)):
+                name = self.built_name(path)
+                soname = os.path.join(os.path.dirname(name), dynamic.soname)
+                if self._files.get(soname) == Link(os.path.basename(name)):
+                    name = self._add_versioned(Path(path), soname, name)
+                names[os.path.abspath(path)] = name
+        for path, name in names.items():
+            self._add_with_libraries(name, path, is_foreign=False)
+
+    def built_name(self, path: str) -> str:
+        return os.path.relpath(path, self._origins.build)
+
+    def place_of(self, path: str) -> str | None:
+        """Where a file of the build directory is installed, if it is."""
+        return name if (name := self.built_name(path)) in self._files else None
+
+    def add_library(self, path: str) -> str:
+        """Install a library that the prefix's users link, and return its name."""
+        name, is_new = self._add_foreign(os.path.abspath(path))
+        if is_new:
+            self._add_with_libraries(
+                self._real_names[os.path.abspath(path)], os.path.abspath(path), is_foreign=True
+            )
+        return name
+
+    def contents(self, scratch: Path) -> dict[str, Content]:
+        """Return the content for each name. Files that need a new run path are copies, made in `scratch`."""
+        found: dict[str, Content] = dict(self._files)
+        for name, binary in self._binaries.items():
+            left = [needed for needed, path in binary.loads.items() if not self._is_held(path)]
+            found[name] = patchelf.patched(
+                Path(binary.path), scratch, self._directories(name), left_alone=left
+            )
+        return found
+
+    def programs_and_libraries(self) -> dict[str, bool]:
+        """Each with whether it is foreign."""
+        return {name: binary.is_foreign for name, binary in self._binaries.items()}
+
+    def _add_versioned(self, source: Path, soname: str, name: str) -> str:
+        """The file has the name that programs load, so that other versions can stay beside it."""
+        earlier = self._root / name
+        if earlier.is_file() and not earlier.is_symlink() and (dynamic := elf.dynamic(earlier)):
+            # An older version that is only a link to the plain name would turn into this one.
+            link = earlier.with_name(os.path.basename(dynamic.soname) or earlier.name)
+            if link.is_symlink() and os.readlink(link) == earlier.name:
+                self._files = {str(link.relative_to(self._root)): earlier, **self._files}
+        del self._files[name]
+        self._files.update({soname: source, name: Link(os.path.basename(soname))})
+        return soname
+
+    def _add_with_libraries(self, name: str, path: str, *, is_foreign: bool) -> None:
+        def takes(_: str, found: str) -> bool:
+            return self._is_held(found) and self._add_foreign(found)[1]
+
+        targets = {} if is_foreign else {os.path.realpath(path): path}
+        for binary in loader.walk(path, targets, takes, known=dict(libraries.loaded_by(path))):
+            self._binaries[name if binary.path == path else self._real_names[binary.path]] = binary
+            needed = filter(None, map(binary.loads.get, binary.dynamic.needed))
+            self.outside.update(filter(self._origins.is_left_outside, needed))
+
+    def _add_foreign(self, path: str) -> tuple[str, bool]:
+        """Give a library a place. Return its name, and whether it is a shared one that was not there yet."""
+        name, source = f"lib/{os.path.basename(path)}", Path(path)
+        if built := self.place_of(path):
+            return built, False
+        if self._origins.is_installed(path):
+            return name, False
+        dynamic = elf.dynamic(path)
+        if dynamic is None:
+            while isinstance(held := self._files.setdefault(name, source), Link) or not is_same(held, source):
+                name = f"{os.path.dirname(name)}/other/{source.name}"
+            return name, False
+        real = f"lib/{os.path.basename(dynamic.soname)}" if dynamic.soname else name
+        if is_new := real not in self._files:
+            self._files[real], self._real_names[path] = source, real
+        elif isinstance(first := self._files[real], Path) and not is_same(first, source):
+            self.rivals.add((os.path.abspath(first), path))
+        link = Link(os.path.basename(real))
+        return name if name != real and self._files.setdefault(name, link) == link else real, is_new
+
+    def _is_held(self, path: str) -> bool:
+        return bool(path) and self._origins.is_taken(path)
+
+    def _takes_from_lib(self, binary: Binary) -> bool:
+        """Whether it loads another file that was copied to `lib`."""
+        paths = (path for name, path in binary.loads.items() if name != binary.dynamic.soname)
+        return any(self._is_held(path) and not self.place_of(path) for path in paths)
+
+    def _directories(self, name: str) -> list[str]:
+        """The run path that an installed file should have."""
+        binary, place = self._binaries[name], os.path.dirname(self._root / name)
+        left = {os.path.dirname(path) for path in binary.loads.values() if path and not self._is_held(path)}
+
+        def stays(entry: str) -> bool:
+            if not os.path.isabs(entry):
+                return True
+            if self._origins.is_ours(entry):
+                return False
+            # A directory that this machine lacks is meant for the one where the file will run.
+            meant = not binary.is_foreign and not os.path.isdir(entry)
+            bundled = self._origins.bundle and not meant and not libraries.is_system(entry)
+            return os.path.normpath(entry) in left or not bundled
+
+        kept = [entry for entry in binary.dynamic.run_path if stays(entry)]
+        lib = str(self._root / "lib")
+        if self._takes_from_lib(binary) and lib not in (os.path.normpath(elf.expand(e, place)) for e in kept):
+            kept.insert(0, f"{libraries.BESIDE_ITSELF}/{os.path.relpath(lib, place)}".removesuffix("/."))
+        return kept

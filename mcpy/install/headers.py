@@ -1,0 +1,132 @@
+"""Installing include directories, so that each `#include` finds the file that it found in the build."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from mcpy.install.placing import Link, is_same
+
+# By its name under an include directory. None is a directory.
+_Tree = dict[str, Path | Link | None]
+
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*(?:include|include_next|embed)[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_NO_HEADER = re.compile(
+    r"README|LICEN[CS]E.*|COPYING|COPYRIGHT|NOTICE|AUTHORS|CHANGELOG|CHANGES|NEWS|INSTALL|TODO|VERSION"
+    r"|BUILD|WORKSPACE|(GNU)?[Mm]akefile|(Docker|Doxy|Jenkins)file"
+)
+
+
+class Headers:
+    """Directories are merged into `include`. One whose names clash with another's gets a place of its own."""
+
+    def __init__(self, apart: str, suffixes: Collection[str], skipped: Collection[str]) -> None:
+        # By their names in the prefix.
+        self.files: dict[str, Path | Link] = {}
+        self._apart, self._suffixes = apart, suffixes
+        self._skipped = {os.path.realpath(path) for path in skipped}
+        self._trees: dict[str, _Tree] = {}
+        self._merged: _Tree = {}
+        self._places: dict[str, str] = {}
+
+    def add(self, directories: Sequence[str]) -> list[str]:
+        """Install what one library's users search, and return the places that they search instead."""
+        trees = [self._tree(directory) for directory in directories]
+        clashing = []
+        for directory, tree in zip(directories, trees, strict=True):
+            if self._may_merge(tree):
+                self._merged.update(tree)
+                self._put("include", tree)
+            else:
+                clashing.append(directory)
+        found_first = {name: entry for tree in reversed(trees) for name, entry in tree.items()}
+        if _clash(found_first, self._merged):  # Another library's header would hide one of these.
+            return [self.add_apart(directory) for directory in directories]
+        return ["include", *map(self.add_apart, clashing)]
+
+    def add_apart(self, directory: str) -> str:
+        directory = os.path.abspath(directory)
+        for outer, place in self._places.items():
+            if os.path.basename(outer) == "include" and Path(directory).is_relative_to(outer):
+                return os.path.normpath(f"{place}/{os.path.relpath(directory, outer)}")
+        if not (tree := self._tree(directory)):
+            return "include"
+        place = self._places.setdefault(directory, f"{self._apart}/{len(self._places) + 1}")
+        self._put(place, tree)
+        return place
+
+    def place_of(self, path: str) -> str | None:
+        file = Path(os.path.abspath(path))
+        return next((name for name, source in self.files.items() if source == file), None)
+
+    def _may_merge(self, tree: _Tree) -> bool:
+        if tree.items() <= self._merged.items():
+            return True
+        earlier = list(self._trees.values())
+        return not _clash(tree, self._merged) and not any(
+            _clash(tree, other) for other in earlier[: earlier.index(tree)]
+        )
+
+    def _put(self, place: str, tree: _Tree) -> None:
+        for name, entry in tree.items():
+            if entry:
+                self.files.setdefault(f"{place}/{name}", entry)
+
+    def _tree(self, directory: str) -> _Tree:
+        root = Path(os.path.abspath(directory))
+        if str(root) not in self._trees:
+            found = dict(self._walk(root, "", [os.path.realpath(root)])) if root.is_dir() else {}
+            kept = found if root.name == "include" else self._only_headers(found)
+            tree: _Tree = {str(parent): None for name in kept for parent in Path(name).parents[:-1]}
+            self._trees[str(root)] = tree | _with_aliases(kept)
+        return self._trees[str(root)]
+
+    def _walk(self, directory: Path, start: str, above: list[str]) -> Iterator[tuple[str, Path | Link]]:
+        for path in sorted(each for each in directory.iterdir() if each.name[0] != "."):
+            if os.path.isfile(path):
+                yield start + path.name, path
+            elif os.path.isdir(path) and (real := os.path.realpath(path)) not in self._skipped:
+                if real in above:  # As in `include/NAME -> .`, which lets <NAME/a.h> find a.h.
+                    yield start + path.name, Link("/".join([".."] * above[::-1].index(real)) or ".")
+                else:
+                    yield from self._walk(path, f"{start}{path.name}/", [*above, real])
+
+    def _only_headers(self, found: dict[str, Path | Link]) -> dict[str, Path | Link]:
+        """Of a directory that may also hold sources: what looks like a header, and all that those include."""
+        names = [name for name, entry in found.items() if isinstance(entry, Link) or self._is_header(entry)]
+        others = found.keys() - set(names)
+        for name in names:
+            entry = found[name]
+            for included in _INCLUDE.findall(entry.read_bytes()) if isinstance(entry, Path) else ():
+                places = (os.path.join(start, os.fsdecode(included)) for start in (os.path.dirname(name), ""))
+                more = others.intersection(map(os.path.normpath, places))
+                names += sorted(more)
+                others -= more
+        return {name: found[name] for name in names}
+
+    def _is_header(self, path: Path) -> bool:
+        if path.suffix:
+            return path.suffix in self._suffixes
+        with path.open("rb") as file:
+            start = file.read(1024)
+        return not _NO_HEADER.fullmatch(path.name) and b"\0" not in start and not start.startswith(b"#!")
+
+
+def _with_aliases(files: dict[str, Path | Link]) -> dict[str, Path | Link]:
+    """A link to another of the files stays a link, since `#pragma once` takes a copy for another file."""
+    paths = {name: entry for name, entry in files.items() if isinstance(entry, Path)}
+    names = {path.resolve(): name for name, path in paths.items() if not path.is_symlink()}
+    return files | {
+        name: Link(os.path.relpath(names[path.resolve()], os.path.dirname(name) or "."))
+        for name, path in paths.items()
+        if path.is_symlink() and path.resolve() in names
+    }
+
+
+def _clash(one: _Tree, other: _Tree) -> bool:
+    def differ(a: Path | Link | None, b: Path | Link | None) -> bool:
+        return a != b and not (isinstance(a, Path) and isinstance(b, Path) and is_same(a, b))
+
+    return any(differ(one[name], other[name]) for name in one.keys() & other.keys())

@@ -1,0 +1,87 @@
+"""The pkg-config files of an install. Each finds the prefix from its own place."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from mcpy.install.placing import Link
+from mcpy.install.usage import PREFIX, Usage
+from mcpy.platform import libraries
+
+
+def files(
+    package: str, version: str, usages: Mapping[str, Usage], installed: Collection[str]
+) -> dict[str, bytes | Link]:
+    """By their names in the prefix, whose other files are `installed`."""
+    names = _Names(f"lib/{package}.d", installed)
+    modules: dict[str, str] = {}
+    for name, usage in usages.items():
+        settings = usage.settings
+        compiling = [*(f"-I{each}" for each in settings.include_dirs), *(f"-D{d}" for d in settings.defines)]
+        compiling += settings.host_flags
+        linking = [*names.by_name([*usage.libraries, *usage.link_words]), *usage.run_path_words]
+        # A module has one list of flags for every language.
+        flags = {name: settings.cxxflags or settings.cflags}
+        if settings.cflags != settings.cxxflags:
+            exact = {f"{name}-c": settings.cflags, f"{name}-cxx": settings.cxxflags}
+            flags |= {module: words for module, words in exact.items() if module not in usages}
+        for module, words in flags.items():
+            modules[module] = f"Cflags: {_line([*compiling, *words])}\nLibs: {_line(linking)}\n"
+    modules.setdefault(package, f"Requires: {' '.join(usages)}\n")
+    head = "prefix=${{pcfiledir}}/../..\n\nName: {0}\nDescription: {0}\nVersion: {1}\n"
+    texts = {f"lib/pkgconfig/{name}.pc": head.format(name, version) + body for name, body in modules.items()}
+    return {**names.links, **{name: os.fsencode(text) for name, text in texts.items()}}
+
+
+class _Names:
+    """Spells libraries as `-L` and `-l`. pkg-config's users take any other word for a flag, and move it."""
+
+    def __init__(self, directory: str, installed: Collection[str]) -> None:
+        self.links: dict[str, Link] = {}
+        self._directory, self._installed = directory, installed
+
+    def by_name(self, words: Sequence[str]) -> list[str]:
+        directories: dict[str, None] = {}
+        spelled: list[str] = []
+        seen: list[str] = []
+        for before, word in zip(("", *words), words, strict=False):
+            if word[:1] == "/" and libraries.is_library(word) and before != "-Xlinker":
+                # pkg-config drops a repeated name, but archives that need each other must be read again.
+                file = self._findable(word, seen.count(word) if libraries.is_static(word) else 0)
+                seen.append(word)
+                directories[f"-L{os.path.dirname(file)}"] = None
+                word = f"-l{libraries.name_of(file)}"
+            spelled.append(word)
+        return [*directories, *spelled]
+
+    def _findable(self, path: str, repeat: int) -> str:
+        """The library itself if `-l` finds it, and otherwise a link to it."""
+        directory, name = os.path.dirname(path), libraries.name_of(path)
+        plain = directory == f"{PREFIX}/lib" or not path.startswith(PREFIX)
+        # Its users may also search the directory of another package's library of this name.
+        plain &= not any(fnmatchcase(each, f"lib/*.d/{os.path.basename(path)}") for each in self._installed)
+        choices = (f"{directory}/{file}" for file in libraries.file_names(name or ""))
+        if plain and not repeat and next(filter(self._exists, choices), None) == path:
+            return path
+        inside = path.removeprefix(f"{PREFIX}/")
+        link = Link(path if inside == path else os.path.relpath(inside, self._directory))
+        stem = re.sub(r"\W", "_", f"{os.path.basename(self._directory)}_{os.path.basename(path)}")
+        while True:
+            shared, static = libraries.file_names(f"{stem}_{repeat}")
+            place = f"{self._directory}/{static if libraries.is_static(path) else shared}"
+            if self.links.setdefault(place, link) == link:
+                return f"{PREFIX}/{place}"
+            stem += "_"
+
+    def _exists(self, path: str) -> bool:
+        if path.startswith(PREFIX):
+            return path.removeprefix(f"{PREFIX}/") in self._installed
+        return os.path.exists(path)
+
+
+def _line(words: Iterable[str]) -> str:
+    escaped = (re.sub(r"([\s\"'\\#]|(?<=\$)[{$])", r"\\\1", word) for word in words)
+    return " ".join(escaped).replace(PREFIX, "${prefix}")

@@ -1,0 +1,159 @@
+"""From the settings that a library's dependents get in a build, to those for its users in a prefix."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+from mcpy.install.binaries import Binaries
+from mcpy.install.headers import Headers
+from mcpy.install.origins import Origins
+from mcpy.manifest.settings import Settings
+from mcpy.packs.units import Library
+from mcpy.plan.interfaces import Interface
+from mcpy.platform import libraries
+
+# Stands for the prefix in a word, until the word has been escaped.
+PREFIX = "/\0"
+# The parts of a word that may be a path: after a short flag, and between separators and quotes.
+_PART = re.compile(r"""(^-[ILT]|^-i(?:system|quote|dirafter)(?=[/.])|^|[,="'@])([^-,="'@][^,="']*)""")
+
+LinkWords = Callable[[Sequence[Library], Settings], list[str]]
+
+
+@dataclass(frozen=True)
+class Usage:
+    # For compiling. Its `include_dirs` are all that users search.
+    settings: Settings
+    # The words for the libraries, and those that follow them.
+    libraries: list[str]
+    link_words: list[str]
+    run_path_words: list[str]
+
+
+class Relocator:
+    """Installs each file that an interface names, and gives the name that it has then."""
+
+    def __init__(
+        self, package: str, origins: Origins, headers: Headers, binaries: Binaries, link_words: LinkWords
+    ) -> None:
+        # What flags name that is neither a header nor a library, such as a linker script.
+        self.files: dict[str, Path] = {}
+        # The paths of this machine that are left in the settings.
+        self.outside: set[str] = set()
+        self._package, self._link_words = package, link_words
+        self._origins, self._headers, self._binaries = origins, headers, binaries
+
+    def usage(self, interface: Interface) -> Usage:
+        settings, is_ours = interface.settings, self._origins.is_ours
+        merged = [*settings.include_dirs, *filter(is_ours, settings.system_include_dirs)]
+        directories = [f"{PREFIX}/{place}" for place in self._headers.add(merged)]
+        directories += [self.include_dir(path) for path in settings.system_include_dirs if not is_ours(path)]
+        compiling = self.compiling(settings, directories)
+
+        own = [
+            replace(each, path=f"{PREFIX}/{self._binaries.built_name(each.path)}")
+            for each in _with_repeats(interface.libraries)
+        ]
+        words = self._found(self._link_words((), replace(settings, run_paths=())))
+        words = [self._linked(word) for word in words]
+        loaded = [part[2] for word in words for part in _PART.finditer(word)] + [each.path for each in own]
+        inside = [
+            os.path.dirname(path) for path in loaded if path.startswith(PREFIX) and libraries.is_shared(path)
+        ]
+        run_paths = Settings(run_paths=(*inside, *map(self._library_dir, settings.run_paths)))
+        return Usage(compiling, self._link_words(own, Settings()), words, self._link_words((), run_paths))
+
+    def compiling(self, settings: Settings, directories: Sequence[str]) -> Settings:
+        """With the flags relocated, and these include directories."""
+        return replace(
+            settings,
+            include_dirs=tuple(dict.fromkeys(directories)),
+            defines=tuple(self._word(define, self._define) for define in settings.defines),
+            host_flags=self._compile_flags(settings.host_flags),
+            cflags=self._compile_flags(settings.cflags),
+            cxxflags=self._compile_flags(settings.cxxflags),
+        )
+
+    def _compile_flags(self, flags: Sequence[str]) -> tuple[str, ...]:
+        def searched(path: str) -> str:
+            return self.include_dir(path) if os.path.isdir(path) else self._file(path)
+
+        # A directory is searched for headers if it follows a flag such as `-I`, in that word or the next.
+        return tuple(
+            self._word(
+                flag, searched if re.match("-[Ii]", flag if flag[:1] == "-" else before) else self._file
+            )
+            for before, flag in zip(("", *flags), flags, strict=False)
+        )
+
+    def _found(self, words: Sequence[str]) -> list[str]:
+        """With the file in place of each `-l` that finds one in a directory which the prefix does without."""
+        pairs = zip(words, [*words[1:], ""], strict=False)
+        directories = [word[2:] or after for word, after in pairs if word.startswith("-L")]
+
+        def file(name: str) -> str | None:
+            names = libraries.file_names(name)
+            places = (os.path.abspath(os.path.join(each, file)) for each in directories for file in names)
+            found = next(filter(os.path.isfile, places), None)
+            return found if found and self._origins.is_taken(found) else None
+
+        return [(word.startswith("-l") and file(word[2:])) or word for word in words]
+
+    def _linked(self, word: str) -> str:
+        if word[:1] != "-" and "/" in word and self._origins.is_driver(word):
+            return f"-l:{os.path.basename(word)}"
+        return self._word(word, lambda p: self._library_dir(p) if os.path.isdir(p) else self._file(p))
+
+    def _word(self, word: str, move: Callable[[str], str]) -> str:
+        def moved(path: str) -> str:
+            return move(path) if ("/" in path or "." in path) and os.path.exists(path) else path
+
+        if word[:1] != "-" and os.path.exists(word):
+            return moved(word)
+        return _PART.sub(lambda part: part[1] + moved(part[2]), word)
+
+    def _define(self, path: str) -> str:
+        """A macro's text is a path of this machine only if it is absolute, and in the project."""
+        return self._file(path) if os.path.isabs(path) and self._origins.is_ours(path) else path
+
+    def include_dir(self, path: str) -> str:
+        if self._origins.is_installed(path):
+            return f"{PREFIX}/include"
+        return (
+            f"{PREFIX}/{self._headers.add_apart(path)}" if self._origins.is_taken(path) else self._left(path)
+        )
+
+    def _library_dir(self, path: str) -> str:
+        inside = self._origins.is_taken(path) or self._origins.is_installed(path)
+        return f"{PREFIX}/lib" if inside else self._left(path)
+
+    def _file(self, path: str) -> str:
+        if not os.path.isfile(path) or not self._origins.is_taken(path):
+            return self._left(path)
+        if libraries.is_library(path):
+            return f"{PREFIX}/{self._binaries.add_library(path)}"
+        name = self._headers.place_of(path) or self._binaries.place_of(path)
+        if name is None:
+            name, source = f"share/{self._package}/{os.path.basename(path)}", Path(os.path.abspath(path))
+            while self.files.setdefault(name, source) != source:
+                name = f"{os.path.dirname(name)}/other/{source.name}"
+        return f"{PREFIX}/{name}"
+
+    def _left(self, path: str) -> str:
+        if os.path.isabs(path) and (self._origins.is_ours(path) or self._origins.is_left_outside(path)):
+            self.outside.add(path)
+        return path
+
+
+def _with_repeats(given: Sequence[Library]) -> Iterator[Library]:
+    """Archives that need each other also come twice by name, for tools that move flags ahead of objects."""
+    for circular, run in groupby(given, lambda each: each.circular):
+        together = list(run)
+        if circular:
+            yield from [replace(each, circular=False) for each in together if not each.whole] * 2
+        yield from together

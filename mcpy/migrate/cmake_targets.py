@@ -1,0 +1,237 @@
+"""CMake's targets, with their sources, their settings and what they take from outside the project."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from mcpy.configure.registry import Packs
+from mcpy.lang.ordering import reachable
+from mcpy.migrate import adopting
+from mcpy.migrate.cmake_run import Configured, keywords
+from mcpy.migrate.paths import Paths
+from mcpy.migrate.survey import FoundTarget, Source, Survey, as_name
+from mcpy.migrate.translating import Translator
+from mcpy.packs.adopted import Setting
+
+_KINDS = {
+    "EXECUTABLE": "bin",
+    "STATIC_LIBRARY": "lib",
+    "OBJECT_LIBRARY": "lib",
+    "SHARED_LIBRARY": "shared",
+    "MODULE_LIBRARY": "module",
+}
+_FETCH_KEYS = ("GIT_REPOSITORY", "GIT_TAG", "URL", "URL_HASH", "SOURCE_SUBDIR")
+_FIND_KEYS = (
+    *("COMPONENTS", "OPTIONAL_COMPONENTS", "REQUIRED", "QUIET", "EXACT", "CONFIG", "MODULE", "NO_MODULE"),
+    *("GLOBAL", "NAMES", "HINTS", "PATHS", "PATH_SUFFIXES", "NO_DEFAULT_PATH"),
+)
+_FOUND = "FIND_PACKAGE_MESSAGE_DETAILS_"
+_FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
+
+
+def fetched_as(configured: Configured, path: str) -> str:
+    """The name of the fetched project that this is a part of, if it is."""
+    found = re.match(rf"{re.escape(configured.build)}/_deps/([^/]+)-(src|build)(/|$)", path)
+    return found[1] if found else ""
+
+
+def built_files(configured: Configured) -> dict[str, str]:
+    """Of the project's own targets."""
+    return {
+        os.path.normpath(os.path.join(configured.build, artifact["path"])): as_name(target["name"])
+        for target in configured.targets
+        if not _fetched(configured, target)
+        for artifact in target.get("artifacts", ())
+    }
+
+
+def _fetched(configured: Configured, target: Any) -> str:
+    return fetched_as(configured, os.path.join(configured.source, target["paths"]["source"]))
+
+
+class Targets:
+    def __init__(self, configured: Configured, packs: Packs, paths: Paths, survey: Survey) -> None:
+        self._configured, self._packs, self._paths, self._survey = configured, packs, paths, survey
+        self._by_id = {target["id"]: target for target in configured.targets}
+        # Where the target that is being read was declared.
+        self._at = ""
+        self._translator = Translator(packs, paths, configured.build, self._outside)
+        self._whole: set[str] = set()
+
+    def read(self, also_wanted: set[str]) -> None:
+        """Those that a plain build makes, and those of these names, with all that they need."""
+        configured = self._configured
+        first = [
+            target["id"]
+            for target in configured.targets
+            if as_name(target["name"]) in also_wanted or not configured.in_all.isdisjoint(self._files(target))
+        ]
+        wanted = set(reachable(first, self._needs))
+        for target in (each for each in configured.targets if not _fetched(configured, each)):
+            self._at = configured.place_in(target["backtraceGraph"], target.get("backtrace"))
+            if target["type"] in _KINDS and target["id"] in wanted:
+                self._survey.targets[as_name(target["name"])] = self._target(target)
+            elif target["type"] in _KINDS:
+                self._survey.lose(f"{target['name']}, which a plain build leaves out", self._at)
+            elif (
+                target["id"] not in wanted
+                and target.get("sources")
+                and not _FOR_DASHBOARDS.fullmatch(target["name"])
+            ):
+                self._survey.lose(f"the custom target {target['name']}", self._at)
+        for name in self._whole & self._survey.targets.keys():
+            if self._survey.targets[name].kind == "lib":
+                self._survey.targets[name].keys["whole_archive"] = True
+
+    def _files(self, target: Any) -> list[str]:
+        paths = (each["path"] for each in target.get("artifacts", ()))
+        return [os.path.normpath(os.path.join(self._configured.build, path)) for path in paths]
+
+    def _needs(self, key: str) -> list[str]:
+        return [each["id"] for each in self._by_id[key].get("dependencies", ()) if each["id"] in self._by_id]
+
+    def _target(self, target: Any) -> FoundTarget:
+        found = FoundTarget(_KINDS[target["type"]], self._at)
+        for source in target["sources"]:
+            path = os.path.normpath(os.path.join(self._configured.source, source["path"]))
+            if "compileGroupIndex" in source:
+                language = target["compileGroups"][source["compileGroupIndex"]]["language"]
+                words = self._configured.commands.get((target["name"], path), [])
+                self._add_source(found, target, path, language, words)
+            elif adopting.is_scripted(self._packs, path):
+                build_type = self._configured.cache.get("CMAKE_BUILD_TYPE", "")
+                if scripted := adopting.scripted_compile(self._packs, path, build_type):
+                    self._add_source(found, target, scripted[0], scripted[1], [*scripted[2]])
+            elif owner := self._paths.built.get(path):
+                found.settings.append(("deps", (owner,)))
+                self._whole.update([owner] if found.kind != "lib" else [])
+        found.settings += self._linked(target)
+        file = target.get("nameOnDisk", "")
+        if found.kind == "bin" and file != as_name(target["name"]) and self._is_only_one(file):
+            found.keys["output"] = f"bin/{file}"
+        return found
+
+    def _is_only_one(self, file: str) -> bool:
+        names = [name for each in self._configured.targets for name in {each.get("nameOnDisk"), each["name"]}]
+        return names.count(file) == 1
+
+    def _add_source(
+        self, found: FoundTarget, target: Any, path: str, language: str, words: list[str]
+    ) -> None:
+        words = without_build_type(self._configured, language, words)
+        settings, spelled = self._translator.compile(language, tuple(words)), self._paths.path(path, "/")
+        rule = next((str(value) for key, value in settings if key == "rule"), "")
+        if not rule or not spelled or fetched_as(self._configured, path):
+            why = "it is outside the project" if rule else f"no pack compiles {language}"
+            self._survey.lose(f"{os.path.basename(path)} of {target['name']}: {why}", self._at)
+            return
+        accels = tuple(str(value) for key, value in settings if key == "accel")
+        backend = self._packs.get(rule).backend
+        own = tuple(each for each in settings if each[0] not in ("rule", "accel", "deps"))
+        found.sources[spelled] = Source(language, rule, accels or ((backend,) if backend else ()), own)
+        found.settings += [each for each in settings if each[0] == "deps"]
+
+    def _linked(self, target: Any) -> Iterator[Setting]:
+        words = [
+            word
+            for each in target.get("link", {}).get("commandFragments", ())
+            for word in shlex.split(each["fragment"])
+        ]
+        yield from self._translator.link(words)
+        is_whole = False
+        for word in words:
+            is_whole = "no-whole" not in word if "whole-archive" in word else is_whole
+            owner = self._paths.built.get(os.path.normpath(os.path.join(self._configured.build, word)))
+            self._whole.update([owner] if owner and is_whole else [])
+        # An archive has no link, so what it needs is told by what is built before it.
+        for other in map(self._by_id.__getitem__, self._needs(target["id"])):
+            is_library = other["type"] in ("STATIC_LIBRARY", "SHARED_LIBRARY") and "link" not in target
+            if (is_library or other["type"] == "MODULE_LIBRARY") and not _fetched(self._configured, other):
+                yield "deps", (as_name(other["name"]),)
+
+    def _outside(self, path: str) -> Setting | None:
+        """A dependency that provides it."""
+        path = os.path.normpath(os.path.join(self._configured.build, path))
+        name = fetched_as(self._configured, path)
+        if table := self._fetch_table(name) if name else None:
+            self._survey.dependencies[as_name(name)] = table
+        elif name := self._package_of(path):
+            self._survey.dependencies[as_name(name)] = {"cmake": name, "components": self._components(name)}
+        else:
+            self._survey.lose(f"{path}, which is this machine's: add a dependency that has it", self._at)
+            return None
+        return "deps", (as_name(name),)
+
+    def _package_of(self, path: str) -> str:
+        """By what its find module found, by its name, or else by where CMake found its description."""
+        names = {call.arguments[0] for call in self._configured.calls if call.name == "find_package"}
+
+        def fit(name: str) -> tuple[bool, bool, bool]:
+            prefix = re.split(r"/(?:lib\w*|share)/", self._configured.cache.get(f"{name}_DIR", ""))[0]
+            is_own_prefix = prefix not in ("", "/usr", "/usr/local")
+            told = re.findall(r"/[^\[\];]+", self._configured.cache.get(_FOUND + name, ""))
+            is_told = any(f"{path}/".startswith(f"{each}/") for each in told)
+            return is_told, name.lower() in path.lower(), is_own_prefix and path.startswith(f"{prefix}/")
+
+        return max(sorted(name for name in names if any(fit(name))), key=fit, default="")
+
+    def _components(self, package: str) -> list[str]:
+        calls = (c for c in self._configured.calls if c.name == "find_package" and c.arguments[0] == package)
+        parts = (part for call in calls for part in keywords(call.arguments, _FIND_KEYS))
+        return sorted({word for key, words in parts if key in ("COMPONENTS", "REQUIRED") for word in words})
+
+    def _fetch_table(self, name: str) -> dict[str, object] | None:
+        calls = (
+            c
+            for c in self._configured.calls
+            if c.name == "fetchcontent_declare" and c.arguments[0].lower() == name
+        )
+        told = {
+            key: words[0]
+            for call in [*calls][:1]
+            for key, words in keywords(call.arguments, _FETCH_KEYS)
+            if words
+        }
+        table: dict[str, object] = {}
+        if url := told.get("GIT_REPOSITORY"):
+            tag = told.get("GIT_TAG", "")
+            kind = (
+                "rev" if re.fullmatch("[0-9a-f]{7,}", tag) else "tag" if re.search(r"\d", tag) else "branch"
+            )
+            table = {"git": url, **({kind: tag.removeprefix("origin/")} if tag else {})}
+        elif "://" in told.get("URL", "") and told.get("URL_HASH", "").startswith("SHA256="):
+            table = {"url": told["URL"], "sha256": told["URL_HASH"].removeprefix("SHA256=")}
+        else:
+            return None
+        theirs = [each for each in self._configured.targets if _fetched(self._configured, each) == name]
+        needed = {
+            key for each in self._configured.targets if each not in theirs for key in self._needs(each["id"])
+        }
+        if names := [each["name"] for each in theirs if each["id"] in needed and each["type"] in _KINDS]:
+            subdir = {"subdir": told["SOURCE_SUBDIR"]} if "SOURCE_SUBDIR" in told else {}
+            return {**table, **subdir, "build": "cmake", "targets": names}
+        top = f"{self._configured.build}/_deps/{name}-src"
+        groups = (group for each in self._configured.targets for group in each.get("compileGroups", ()))
+        paths = {each["path"] for group in groups for each in group.get("includes", ())}
+        return {
+            **table,
+            "include_dirs": sorted(os.path.relpath(p, top) for p in paths if f"{p}/".startswith(f"{top}/")),
+        }
+
+
+def build_type_flags(configured: Configured, language: str) -> list[str]:
+    kind = configured.cache.get("CMAKE_BUILD_TYPE", "").upper()
+    return shlex.split(configured.cache.get(f"CMAKE_{language}_FLAGS_{kind}", ""))
+
+
+def without_build_type(configured: Configured, language: str, words: list[str]) -> list[str]:
+    """Those flags are a profile's business."""
+    kept = list(words)
+    for flag in build_type_flags(configured, language):
+        if flag in kept:
+            kept.remove(flag)
+    return kept

@@ -1,0 +1,136 @@
+"""CTest's tests. A program that only one of them runs becomes a test itself."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from mcpy.lang import placeholders
+from mcpy.migrate.cmake_files import program_words
+from mcpy.migrate.cmake_run import Configured
+from mcpy.migrate.paths import DIR, GEN, Paths
+from mcpy.migrate.survey import FoundTarget, Survey, as_name
+from mcpy.platform import commands
+from mcpy.testrun.attempts import SKIP_STATUS
+
+# What stands for the cases of a framework's program until that is built.
+_UNLISTED = re.compile(r"(.+?)_NOT_BUILT(-\w+)?")
+_NOT_CARRIED = (
+    "FAIL_REGULAR_EXPRESSION",
+    "SKIP_REGULAR_EXPRESSION",
+    "FIXTURES_REQUIRED",
+    "DEPENDS",
+    "RUN_SERIAL",
+)
+_LONGEST_TIMEOUT = 1e6
+
+
+def programs_of(configured: Configured, paths: Paths) -> set[str]:
+    """The targets that tests name."""
+    words = [word for test in configured.tests["tests"] for word in _command(test, paths)]
+    return {name for word in words for name in re.findall(r"\$\{target\.([^}]+)\}", word)}
+
+
+def read_tests(configured: Configured, paths: Paths, survey: Survey) -> None:
+    tests = [(test, _command(test, paths)) for test in configured.tests["tests"]]
+    said = Counter(
+        re.findall(r"\$\{target\.([^}]+)\}", repr([[words for _, words in tests], survey.actions]))
+    )
+    # By the directory that they run in, the tests that name no program of the project.
+    scripts: dict[str, list[str]] = {}
+    for test, words in tests:
+        at = configured.place_in(configured.tests["backtraceGraph"], test.get("backtrace"))
+        told = {each["name"]: each["value"] for each in test.get("properties", ())}
+        if told.get("DISABLED") or not words or _needs_the_cmake_build(words):
+            why = (
+                "is turned off" if told.get("DISABLED") else "runs CMake" if words else "has no program here"
+            )
+            survey.lose(f"the test {test['name']}, which {why}", at)
+            continue
+        for name in (name for name in _NOT_CARRIED if name in told):
+            survey.lose(f"{name} of the test {test['name']}", at)
+        if patterns := told.get("PASS_REGULAR_EXPRESSION"):
+            words = commands.must_print(words, placeholders.escape("|".join(patterns)))
+        words = commands.must_fail(words) if told.get("WILL_FAIL") else words
+        if (skip := int(told.get("SKIP_RETURN_CODE", SKIP_STATUS))) != SKIP_STATUS:
+            words = commands.with_status(words, skip, SKIP_STATUS)
+        directory = os.path.normpath(told.get("WORKING_DIRECTORY", configured.build))
+        if originals := _originals(directory, configured):
+            place = os.path.relpath(originals, configured.source)
+            survey.lose(f"the copy of the data in `{place}`: tests run there, and could change it", at)
+        keys = _keys(told, originals or directory, paths)
+        program = re.fullmatch(r"\$\{target\.(.+)\}", words[0])
+        if program and said[program[1]] == 1 and (target := survey.targets.get(program[1])):
+            target.kind = "test"
+            target.keys.pop("output", None)
+            target.keys.update({"args": words[1:]} if words[1:] else {}, **keys)
+        else:
+            name = as_name(test["name"])
+            while name in survey.targets:
+                name += "-run"
+            survey.targets[name] = FoundTarget("test", at, keys={"command": words, **keys})
+            if words[0].startswith(DIR) and "${target." not in repr(words) and not originals:
+                scripts.setdefault(directory, []).append(name)
+    for directory, names in scripts.items():
+        _link_programs(directory, names, paths, survey)
+
+
+def _link_programs(directory: str, tests: list[str], paths: Paths, survey: Survey) -> None:
+    """A script may look for the programs that CMake builds in the directory where it runs."""
+    programs = {
+        os.path.basename(path): f"${{target.{name}}}"
+        for path, name in paths.built.items()
+        if os.path.dirname(path) == directory
+        and name in survey.targets
+        and survey.targets[name].kind == "bin"
+    }
+    if programs and (place := paths.path(directory, "/")):
+        survey.actions[as_name(f"programs-{place.removeprefix(GEN).strip('/')}")] = {
+            "role": "artifact",
+            "inputs": [*programs.values()],
+            "outputs": [f"{place}/{name}" for name in programs],
+            "command": commands.links_in(place, "${inputs}"),
+            "targets": tests,
+        }
+
+
+def _command(test: Any, paths: Paths) -> list[str]:
+    if (unlisted := _UNLISTED.fullmatch(test["name"])) and as_name(unlisted[1]) in paths.built.values():
+        return [f"${{target.{as_name(unlisted[1])}}}"]
+    return program_words(test["command"], paths) if test.get("command") else []
+
+
+def _needs_the_cmake_build(words: list[str]) -> bool:
+    """A script of the project's, or one of CMake's tools, needs only CMake."""
+    script = words[words.index("-P") + 1] if "-P" in words[:-1] else ""
+    return words[0] in ("cmake", "ctest") and words[1:2] != ["-E"] and not script.startswith(DIR)
+
+
+def _keys(told: dict[str, Any], directory: str, paths: Paths) -> dict[str, object]:
+    variables = (text.partition("=") for text in told.get("ENVIRONMENT", ()))
+    cwd = paths.path(directory, "/")
+    keys = {
+        "cwd": None if cwd == "." else cwd,
+        "env": {name: paths.word(value) for name, _, value in variables if name.isidentifier()},
+        "labels": told.get("LABELS"),
+        "locks": told.get("RESOURCE_LOCK"),
+        "timeout": int(min(told.get("TIMEOUT", 0), _LONGEST_TIMEOUT)),
+    }
+    return {key: value for key, value in keys.items() if value}
+
+
+def _originals(directory: str, configured: Configured) -> str:
+    """The directory of the sources from which data was copied to this one of the build, if there is one."""
+    source = next((each for each, built in configured.directories.items() if built == directory), "")
+    made = {os.path.basename(call.arguments[1]) for call in configured.calls if call.name == "configure_file"}
+    for name in {*os.listdir(directory)} & {*os.listdir(source)} - made if source else ():
+        copy, original = Path(directory, name), Path(source, name)
+        files = [path for path in [copy, *copy.rglob("*")] if path.is_file()]
+        if not (original / "CMakeLists.txt").exists() and any(
+            (original / path.relative_to(copy)).is_file() for path in files
+        ):
+            return source
+    return ""

@@ -1,1 +1,0 @@
-"""Stage 7: bring goals up to date through ninja, record what it did, and run programs and tests."""

@@ -1,0 +1,118 @@
+"""Running a test's program once, and gathering what it left: its exit status, its output and its reports."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from mcpy import programs
+from mcpy.model.summary import Goal
+from mcpy.platform import commands, processes
+
+SKIP_STATUS = 77
+_KEPT_BYTES = 1 << 18
+# Unlike the other sanitizers, that for undefined behaviour reports and goes on, unless it is told to stop.
+_HALT_VARIABLE, _HALT = "UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1"
+
+
+class Attempt(NamedTuple):
+    # None if it outlasted its timeout.
+    status: int | None
+    # The end of what it printed.
+    output: str
+    seconds: float
+    # The report that was asked for, from each rank that wrote one.
+    reports: Sequence[str] = ()
+    # The exit status of each rank that ended by itself, or `commands.ALONE`.
+    ranks: Sequence[str] = ()
+
+
+class Attempts:
+    """Runs programs from any thread, and can stop all that are running."""
+
+    def __init__(self, scratch: str) -> None:
+        """Reports go under `scratch`. Whatever can start a built program can reach the build directory."""
+        self._scratch = os.path.abspath(scratch)
+        # The running tests' leaders. None is reaped while it is here, so no other process has its number.
+        self._leaders: set[int] = set()
+        self._guard = threading.RLock()
+        self._is_stopped = False
+
+    def stop(self) -> None:
+        with self._guard:
+            self._is_stopped = True
+            for leader in self._leaders:
+                processes.kill_family(leader)
+
+    def run(self, goal: Goal, reporting: Sequence[str] = ()) -> Attempt:
+        """Run it with the arguments that ask for a report. A file's name is joined to the last of those."""
+        if not reporting and not goal.launcher:
+            return self._capture(goal)
+        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
+            *words, last = reporting or [""]
+            if goal.launcher:
+                noting = commands.noting_rank(folder, goal.ranks, SKIP_STATUS, last)
+                goal = goal.replace(launcher=[*goal.launcher, *noting], args=[*goal.args, *words])
+            else:
+                goal = goal.replace(args=[*goal.args, *words, f"{last}{folder}/only.report"])
+            attempt = self._capture(goal)
+            reports, ranks = (
+                [path.read_text(errors="replace") for path in sorted(Path(folder).glob(pattern))]
+                for pattern in ("*.report", "*.status")
+            )
+        return attempt._replace(reports=reports, ranks=[each.strip() for each in ranks])
+
+    def _capture(self, goal: Goal) -> Attempt:
+        command, env, began = programs.command_of(goal), programs.environment_of(goal), time.monotonic()
+        # The user's own options come last, and so win.
+        env[_HALT_VARIABLE] = ":".join(filter(None, [_HALT, env.get(_HALT_VARIABLE)]))
+        # Unlike a pipe, a file needs no wait for the processes that a test leaves behind.
+        with tempfile.TemporaryFile() as log:
+            try:
+                process = subprocess.Popen(
+                    command,
+                    cwd=goal.cwd,
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise programs.not_started(command[0], goal.cwd, error) from None
+            status = self._wait(process, goal.timeout)
+            return Attempt(status, _end_of(log), time.monotonic() - began)
+
+    def _wait(self, process: subprocess.Popen[bytes], timeout: float) -> int | None:
+        """Its exit status, or None after the timeout. None of its children stay."""
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            processes.kill_family(process.pid)
+
+        with self._guard:
+            self._leaders.add(process.pid)
+            timer = threading.Timer(0 if self._is_stopped else min(timeout, threading.TIMEOUT_MAX), expire)
+        timer.start()
+        try:
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        finally:
+            timer.cancel()
+            timer.join()
+            with self._guard:
+                processes.kill_family(process.pid)
+                self._leaders.discard(process.pid)
+            status = process.wait()
+        return None if expired.is_set() else status
+
+
+def _end_of(log: IO[bytes]) -> str:
+    log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_BYTES))
+    return log.read().decode(errors="replace").rstrip()

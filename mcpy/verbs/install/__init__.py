@@ -1,1 +1,0 @@
-"""`mcpy install`: handing a build to people who do not use mcpy."""

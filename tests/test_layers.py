@@ -52,8 +52,10 @@ def test_no_modules_import_each_other():
             r"(?m)^\s*print\(",
             ["cli/terminal.py", "graph/step.py", "plan/python.py", "plan/foreign/"],
         ),
+        (r"#\[ \\t\]\*|__has_\(|b\"__[A-Z]+__", ["cfamily/"]),
+        (r"\\x7fELF|!<arch>", ["binaries/"]),
     ],
-    ids=["Linux", "printing"],
+    ids=["Linux", "printing", "the preprocessor", "file formats"],
 )
 def test_it_stays_in_its_place(pattern, places):
     found = [name.removeprefix("mcpy/") for name, text in ENGINE.items() if re.search(pattern, text)]

@@ -12,11 +12,12 @@ from collections.abc import Collection, Mapping
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import ABSENT, UNKNOWN, differing, stamp
+from mcpy.cfamily import syntax
 
 _LARGEST = 16 << 20
 # In place of a digest. A file that names the time of its compile gives another object after a touch. One
 # that names a file's date may do that for any source that includes it.
-_NONE, _DATES_FILES = b"", b"__TIMESTAMP__"
+_NONE, _DATES_FILES = b"", syntax.FILE_DATE
 
 
 def touched(build: BuildDir, recorded: Mapping[str, int], changed: Mapping[str, int]) -> dict[str, int]:
@@ -66,6 +67,6 @@ def _digest(path: str, mark: int) -> bytes:
         return _NONE
     if _DATES_FILES in data:
         return _DATES_FILES
-    if b"__DATE__" in data or b"__TIME__" in data:
+    if syntax.reads_clock(data):
         return _NONE
     return hashlib.sha256(b"%d %b" % (found.st_mode, data)).digest()[:16]

@@ -8,16 +8,12 @@ from collections.abc import Mapping, Sequence
 
 from mcpy.base import records
 from mcpy.base.errors import Error
+from mcpy.cfamily import syntax
 from mcpy.configure.registry import HOST
 from mcpy.model.graph import Action, Graph
 from mcpy.plan.modules.collate import declaring
 
 _SETTING = f"{HOST}.modules = true"
-# A line of source, as compilers quote it in a message.
-_QUOTED = re.compile(
-    r"""[ \d|]*(?P<text>(export\s+)?import\s*((?P<header>[<"].*[>"])|\s(?P<name>[\w.:]+))\s*;"""
-    r"|export\s+module\s+[\w.:]+\s*;|module\s*;)"
-)
 
 
 def explain(failures: Mapping[str, Sequence[str]], graph: Graph) -> Error | None:
@@ -26,7 +22,7 @@ def explain(failures: Mapping[str, Sequence[str]], graph: Graph) -> Error | None
         lines = failures.get(action.label) or failures.get(" ".join(action.files))
         if lines and action.role == "scan":  # Scanners quote nothing.
             lines = os.fsdecode(records.read(action.inputs[0]) or b"").splitlines()
-        for line in filter(None, map(_QUOTED.match, lines or ())):
+        for line in filter(None, map(syntax.MODULE_LINE.match, lines or ())):
             if error := _explained(action, line, graph):
                 return error
     return None

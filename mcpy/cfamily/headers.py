@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from mcpy.base.layout import normalized
 from mcpy.base.reads import UNKNOWN, listing, stamp
 from mcpy.base.values import Value
+from mcpy.cfamily import syntax
 from mcpy.cfamily.shadowing import COMPUTED, EMBEDS, Lookups, Spelled, Survey, difference, join
 
 # Stands for the commands among the files that ask for names, since a define may hold one.
@@ -22,12 +23,10 @@ _TEST = re.compile(rb'__has_(?:include|embed)\w*[ \t]*(\([ \t]*(?:[<"]([^>"\n]+)
 # Before `__has_include` on its line: it is only mentioned; or it is in a macro that may put a name together.
 _MENTIONS = re.compile(rb"(?:#\s*(?:define|\w*def)|defined)[\s(]*$|//")
 _DEFINES = re.compile(rb"#\s*define\s+\w+(\()?")
-_INCLUDE = re.compile(rb'#[ \t]*(?:include\w*|import|embed)[ \t]*([<"])([^>"\n]+)')
 _MACRO_LINE = re.compile(rb"#[ \t]*(?:if|elif|define)\b.*")
 # In a macro or a condition, what may be a header's name with a directory in it.
 _WITH_DIRECTORY = re.compile(rb'["<(][ \t]*([\w.+-]+/[\w.+/-]+|/[\w.+/-]+\.h\w*)[ \t]*[">)]')
 _WORD = re.compile(rb"\w+")
-_ASSEMBLER_READS = re.compile(rb'\.inc(?:bin|lude\s*[\\"])')
 
 
 class Sought(Value):
@@ -92,7 +91,7 @@ def survey(lookups: Lookups, known: Survey, before: int | None = None) -> Survey
 
 
 def has_assembler_read(text: bytes) -> bool:
-    return bool(_ASSEMBLER_READS.search(text))
+    return bool(syntax.ASSEMBLER_READS.search(text))
 
 
 class Twins:
@@ -118,7 +117,7 @@ class Twins:
     def _named_by(self, path: str, search: tuple[str, ...]) -> set[str]:
         if (path, search) not in self._opened:
             found = self._opened[path, search] = set()
-            for opener, name in _INCLUDE.findall(_text_of(path)):
+            for opener, name in syntax.INCLUDE.findall(_text_of(path)):
                 starts = (os.path.dirname(path), *search) if opener == b'"' else search
                 tried = (os.path.join(start, os.fsdecode(name)) for start in starts)
                 found.update(map(normalized, filter(None, [next(filter(self._is_file, tried), "")])))
@@ -137,7 +136,7 @@ def _asked_in(path: str) -> Iterator[str]:
     if has_assembler_read(text):
         yield EMBEDS
     if b"../" in text:
-        for opener, name in _INCLUDE.findall(text):
+        for opener, name in syntax.INCLUDE.findall(text):
             # The first place that is tried leaves no other to watch.
             beside = os.path.join(os.path.dirname(path), os.fsdecode(name))
             if b"../" in name and not (opener == b'"' and os.path.isfile(beside)):

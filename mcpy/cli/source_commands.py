@@ -18,18 +18,18 @@ from mcpy.cli.context import CommandLine
 @flags.general
 def init(line: CommandLine, from_cmake: bool, also: tuple[str, ...], **values: Any) -> Result:
     """Write a manifest for the sources here, or for their CMake project."""
-    from mcpy.verbs import init
+    from mcpy.verbs import init as verb
 
     start = line.begin(values)
     if not from_cmake:
         if also or line.passed_on:
             raise click.UsageError("arguments for CMake need --from-cmake")
-        return init.from_sources(start, line.terminal)
+        return verb.from_sources(start, line.terminal)
     try:
         configurations = [line.passed_on, *map(shlex.split, also)]
     except ValueError as error:
         raise click.UsageError(f"--also: {error}") from None
-    return init.from_cmake(start, configurations, line.terminal)
+    return verb.from_cmake(start, configurations, line.terminal)
 
 
 @click.command()

@@ -7,12 +7,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from mcpy.cfamily import syntax
 from mcpy.install.placing import Link, is_same
 
 # By its name under an include directory. None is a directory.
 _Tree = dict[str, Path | Link | None]
 
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*(?:include|include_next|embed)[ \t]*["<]([^">\n]+)', re.MULTILINE)
 _NO_HEADER = re.compile(
     r"README|LICEN[CS]E.*|COPYING|COPYRIGHT|NOTICE|AUTHORS|CHANGELOG|CHANGES|NEWS|INSTALL|TODO|VERSION"
     r"|BUILD|WORKSPACE|(GNU)?[Mm]akefile|(Docker|Doxy|Jenkins)file"
@@ -99,7 +99,7 @@ class Headers:
         others = found.keys() - set(names)
         for name in names:
             entry = found[name]
-            for included in _INCLUDE.findall(entry.read_bytes()) if isinstance(entry, Path) else ():
+            for _, included in syntax.includes(entry.read_bytes()) if isinstance(entry, Path) else ():
                 places = (os.path.join(start, os.fsdecode(included)) for start in (os.path.dirname(name), ""))
                 more = others.intersection(map(os.path.normpath, places))
                 names += sorted(more)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from collections import Counter
@@ -11,6 +12,7 @@ from pathlib import Path
 from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
+from mcpy.cfamily import syntax
 from mcpy.configure.registry import HOST, Packs
 from mcpy.lang.ordering import reachable
 from mcpy.manifest.node import read_toml
@@ -19,9 +21,6 @@ from mcpy.migrate.survey import FoundTarget, Source, Survey, as_name
 from mcpy.packs.adopted import Setting
 from mcpy.packs.pack import Pack
 
-_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|(/\*.*?\*/|//[^\n]*)', re.DOTALL)
-_MAIN = re.compile(r"(?m)^[ \t]*(?:(?:int|auto|void)\s+)?main\s*\([^;{]*\{")
-_INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)')
 _OF_TESTS = re.compile(r"(?i)(^|/)(tests?|testing)[/_-]|[_-]tests?\.\w+$")
 _NOT_SOURCES = (layout.TARGET, "build", "node_modules")
 
@@ -29,10 +28,7 @@ _NOT_SOURCES = (layout.TARGET, "build", "node_modules")
 def survey(packs: Packs) -> Survey:
     files = {path: known[0] for path in _files() if (known := packs.knowing(os.path.splitext(path)[1]))}
     texts = {
-        path: _COMMENT.sub(
-            lambda found: " " if found[1] else found[0], Path(path).read_text("utf-8-sig", "replace")
-        )
-        for path in files
+        path: syntax.without_comments(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)) for path in files
     }
     includes = {path: [*_includes(path, text, files, packs)] for path, text in texts.items()}
     included = {file for each in includes.values() for file, _ in each}
@@ -52,7 +48,7 @@ def survey(packs: Packs) -> Survey:
         )
 
     found = Survey(as_name(os.path.basename(os.getcwd())))
-    mains = [path for path in sources if _MAIN.search(texts[path])]
+    mains = [path for path in sources if syntax.defines_main(texts[path])]
     shared = [path for path in sources if path not in mains and not _OF_TESTS.search(path)]
     for_tests = [path for path in sources if path not in mains and path not in shared]
     if len(mains) == 1 and not _OF_TESTS.search(mains[0]):
@@ -85,10 +81,11 @@ def _files() -> Iterator[str]:
 
 
 def _includes(
-    path: str, text: str, files: dict[str, Pack], packs: Packs
+    path: str, text: bytes, files: dict[str, Pack], packs: Packs
 ) -> Iterator[tuple[str, list[Setting]]]:
     """For each `#include`: the project's file, if it is one, and what it takes to find or to link that."""
-    for quote, name in _INCLUDE.findall(text):
+    for included in syntax.includes(text):
+        quote, name = map(os.fsdecode, included)
         beside = os.path.normpath(os.path.join(os.path.dirname(path), name))
         known = adopt(packs, "header", [name]).settings
         others = sorted((file for file in files if f"/{file}".endswith(f"/{name}")), key=len)

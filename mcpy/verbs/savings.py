@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from mcpy.base import records
 from mcpy.build import logs
+from mcpy.cfamily import syntax
 from mcpy.model.graph import Action
 
 # Seconds of compile time, and what they belong to.
 Rows = list[tuple[float, str]]
 
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*(<[^>\n]+>|"[^"\n]+")', re.MULTILINE)
 # With fewer sources than this, sharing their headers' cost saves little.
 _SEVERAL = 3
 
@@ -23,12 +22,10 @@ def for_pch(compiles: Sequence[Action], seconds: Mapping[str, float]) -> Rows:
     """The headers that several host sources name. Device compiles have a cost, and cannot precompile."""
     includers = defaultdict(list)
     for action in compiles:
-        for name in (
-            ()
-            if action.cost or action.command.options.interface
-            else set(_INCLUDE.findall(records.read(action.inputs[0]) or b""))
-        ):
-            includers[os.fsdecode(name)].append(seconds[action.key])
+        if not action.cost and not action.command.options.interface:
+            for opener, name in set(syntax.includes(records.read(action.inputs[0]) or b"")):
+                written = opener + name + (b">" if opener == b"<" else opener)
+                includers[os.fsdecode(written)].append(seconds[action.key])
     rows = [
         (sum(times), f"{name}, included by {len(times):,}")
         for name, times in includers.items()

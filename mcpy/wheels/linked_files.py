@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Collection, Iterator, Sequence
 
 from mcpy.base import layout, records
 from mcpy.base.reads import Reads
+from mcpy.cfamily import syntax
 from mcpy.configure.registry import Packs
 from mcpy.lang import globs
 from mcpy.lang.ordering import reachable
 
 # Where a package has sources and headers with no word in its manifest.
 _USUAL = ("src", "include", "tests")
-_INCLUDE = re.compile(rb'(?im)^[ \t]*#?[ \t]*(?:include|include_next|embed)[ \t]*["<\']([^">\'\n]+)')
 
 
 def read_by_build(linked: Collection[str], inside: Collection[str], named: Sequence[str]) -> set[str]:
@@ -29,7 +28,7 @@ def read_by_build(linked: Collection[str], inside: Collection[str], named: Seque
         return bool(packs.knowing(os.path.splitext(path)[1]))
 
     def included_by(path: str) -> Iterator[str]:
-        for name in _INCLUDE.findall(records.read(path) or b""):
+        for name in syntax.included_names(records.read(path) or b""):
             tried = (os.path.join(each, os.fsdecode(name)) for each in (os.path.dirname(path), *searched))
             yield from every.intersection(map(os.path.normpath, tried))
 

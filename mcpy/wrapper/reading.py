@@ -1,6 +1,5 @@
 """What a compiler reads for one source, as the real preprocessor shows it, reduced to a digest."""
 
-import codecs
 import hashlib
 import os
 import re
@@ -10,22 +9,11 @@ from mcpy.base import cache, records
 from mcpy.base.layout import BuildDir, normalized
 from mcpy.base.reads import ABSENT, UNKNOWN, Reads, stamp, stamp_if_older
 from mcpy.base.values import Value
-from mcpy.cfamily import layouts, macros
+from mcpy.cfamily import layouts, macros, preprocessed, syntax
 from mcpy.model.compile_options import ReuseOptions
 from mcpy.wrapper import spawning
 from mcpy.wrapper.orders import EMBEDDED, Job
 
-# A line marker's file, and whether that is a system header.
-_MARKED = re.compile(rb'\n# \d+ "(.*)"(?: [12])?( 3)?')
-_MARKER_OR_BLANK = re.compile(rb"\n(?:# \d.*|[ \t]*)(?=\n)")
-# One that is left open runs to the end of the text, so that nothing is scanned twice.
-_RAW_STRING = re.compile(
-    rb'R"(?:(?<!\wR")|(?<=\b[uUL]R")|(?<=\bu8R"))([^ ()\\\n"]{0,16})\((.*?)(?:\)\1"|\Z)', re.DOTALL
-)
-_ASSEMBLER_READS = re.compile(rb"\.inc(?:bin|lude\s*[\\\"])")
-# What lies between two strings that the compiler joins.
-_SEAM = re.compile(rb'(?<!\\)"(?:\s|(?<=\n)#.*)*"')
-_PRAGMA = re.compile(rb"\n[ \t]*#[ \t]*pragma[ \t]+(.*)")
 _DEFINE = re.compile(rb"-[DU](\w+)(.*)", re.DOTALL)
 
 
@@ -59,18 +47,22 @@ def collect(job: Job, terms: ReuseOptions, build: BuildDir, said: bytes = b"") -
     """From the text in the job's scratch directory. None if that does not tell the whole story."""
     names = sorted(name for name in os.listdir(job.scratch) if name.endswith(".ii"))
     texts = [b"\n" + (records.read(f"{job.scratch}/{name}") or b"") for name in names]
-    if any(map(_ASSEMBLER_READS.search, texts)):
-        _note_embedded(job, texts)
+    if any(map(syntax.ASSEMBLER_READS.search, texts)):
+        records.write_if_changed(job.object + EMBEDDED, preprocessed.assembler_lines(texts))
         return None
     digest, tokens = hashlib.sha256(said), hashlib.sha256()
     for place, text in enumerate(texts):
-        tokens.update(ascii(_RAW_STRING.findall(text)).encode())  # Their lines may look like directives.
+        # The lines of a raw string may look like directives.
+        tokens.update(ascii(preprocessed.raw_strings(text)).encode())
         texts[place] = macros.without_idle(text)
-    marked = {pair for text in texts for pair in _MARKED.findall(text)}
-    spelled = {name: normalized(os.fsdecode(codecs.escape_decode(name)[0])) for name, _ in marked}
-    files = sorted(filter(os.path.isfile, set(spelled.values())))
+    marked = {
+        (normalized(name), is_system) for text in texts for name, is_system in preprocessed.marked_files(text)
+    }
+    files = sorted(filter(os.path.isfile, {path for path, _ in marked}))
     # A pragma may define macros that only the compiler proper knows of, and so reach code that is not here.
-    unknown = {spelled.get(name, "") for text in texts for name in _with_unknown_pragmas(text, terms)}
+    unknown = {
+        name for text in texts for name in preprocessed.files_with_other_pragmas(text, terms.plain_pragmas)
+    }
     if job.source not in files or not all(map(os.path.isabs, unknown)):
         return None
 
@@ -78,10 +70,10 @@ def collect(job: Job, terms: ReuseOptions, build: BuildDir, said: bytes = b"") -
     if precision == "tokens" and any(name.encode() in text for name in terms.positional for text in texts):
         precision = "positions"
     for text in texts:
-        tokens.update(_MARKER_OR_BLANK.sub(b"", text))
+        tokens.update(preprocessed.without_positions(text))
         digest.update(b"" if precision == "tokens" else text)
-    system = sorted({spelled[name] for name, flag in marked if flag and os.path.isabs(spelled[name])})
-    hushed = sorted({_portable(spelled[name], build) for name, flag in marked if flag}.difference(system))
+    system = sorted({path for path, is_system in marked if is_system and os.path.isabs(path)})
+    hushed = sorted({_portable(path, build) for path, is_system in marked if is_system}.difference(system))
     layout, volatile = layout_of(files, precision, job, build, every_macro=bool(unknown))
     return Reading(
         digest=records.digest([digest.hexdigest(), tokens.hexdigest(), layout, system, hushed]),
@@ -119,22 +111,6 @@ def layout_of(
 def are_settled(files: Iterable[str], job: Job) -> bool:
     """Whether none has changed since the job began, so that every step of it saw the same."""
     return all(stamp_if_older(path, job.began) not in (ABSENT, UNKNOWN) for path in files)
-
-
-def _with_unknown_pragmas(text: bytes, terms: ReuseOptions) -> set[bytes]:
-    """The files that have a pragma which the pack does not call plain."""
-    is_plain, files = re.compile(os.fsencode(terms.plain_pragmas or "(?!)")).match, set()
-    for pragma in _PRAGMA.finditer(text):
-        if not is_plain(pragma[1]):
-            marker = _MARKED.match(text, max(0, text.rfind(b"\n# ", 0, pragma.start() + 1)))
-            files.add(marker[1] if marker else b"")
-    return files
-
-
-def _note_embedded(job: Job, texts: Iterable[bytes]) -> None:
-    """Leave the lines that have the assembler read a file, with their strings joined, for `build.discovery`."""
-    lines = (line for text in texts for line in _SEAM.sub(b"", text).split(b"\n"))
-    records.write_if_changed(job.object + EMBEDDED, b"\n".join(filter(_ASSEMBLER_READS.search, lines)))
 
 
 def _layout(path: str, job: Job, build: BuildDir) -> tuple[layouts.Layout, bool]:

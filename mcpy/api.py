@@ -1,6 +1,7 @@
 """All that a rule pack, or a build program, may import from mcpy."""
 
 from mcpy.base.errors import Error
+from mcpy.binaries.archives import objects_in
 from mcpy.binaries.span import Span
 from mcpy.lang.accel import Backend
 from mcpy.machine.findings import Device
@@ -47,4 +48,5 @@ __all__ = [
     "Unit",
     "Variant",
     "Word",
+    "objects_in",
 ]

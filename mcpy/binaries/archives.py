@@ -26,6 +26,14 @@ def members(archive: Span) -> Iterator[Span]:
     return (content for name, content in _entries(archive) if name not in _TABLES)
 
 
+def objects_in(path: str) -> list[tuple[str, int, int]]:
+    """Return the file, the offset and the size of each object of an archive. Any other file is one object."""
+    if referred := thin_members(path):
+        return [(member, 0, os.path.getsize(member) if os.path.isfile(member) else 0) for member in referred]
+    with span.opened(path) as file:
+        return [(path, part.start, part.size) for part in (members(file) if is_archive(file) else [file])]
+
+
 def thin_members(path: str) -> list[str]:
     """Return the files that a thin archive refers to. Any other file refers to none."""
     if not os.path.isfile(path):

@@ -98,7 +98,7 @@ def _includes(
             yield nearest, [("include_dirs", (nearest.removesuffix(name).rstrip("/") or ".",))]
         else:
             yield "", known
-    if re.search(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+omp\b", text):
+    if re.search(rb"(?m)^[ \t]*#[ \t]*pragma[ \t]+omp\b", text):
         yield "", adopt(packs, "header", ["omp.h"]).settings
 
 

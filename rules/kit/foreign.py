@@ -6,13 +6,14 @@ import functools
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from mcpy.api import Context, Error, Link, Tool, Word
 
-from . import flags, members, queries
+from . import flags, members
 from .members import Signs
 
 __all__ = ["Foreign", "Signs", "find"]
@@ -67,7 +68,8 @@ class Foreign:
             "directory": os.path.relpath(directory),
             "if_none": [*empty, os.path.relpath(if_none)] if if_none else [],
         }
-        return [*queries.script(Path(members.__file__)), json.dumps(asked), *command]
+        start = f"import sys; sys.path[:] = {sys.path[1:]!r}; from {members.__name__} import main; main()"
+        return [sys.executable, "-c", start, json.dumps(asked), *command]
 
 
 def find(
@@ -114,7 +116,7 @@ def _is_from_a_pack(ctx: Context, path: str) -> bool:
 
 
 def _is_relocatable(ctx: Context, link: Link, path: str, signs: Signs, launch: str) -> bool:
-    for each in (path, *members.thin_members(path)):
+    for each in members.files_of(path):
         ctx.watch(os.path.abspath(each))
     if _found(path, r"\.llvm\.offloading\0") and _found(path, launch):
         raise Error(
@@ -166,7 +168,7 @@ def _searched(ctx: Context, link: Link, directories: Sequence[str], names: Seque
 
 
 def _found(path: str, pattern: str) -> set[bytes]:
-    parts = filter(os.path.isfile, (path, *members.thin_members(path)))
+    parts = filter(os.path.isfile, members.files_of(path))
     return _found_once(path, pattern, tuple(os.stat(part).st_ctime_ns for part in parts))
 
 

@@ -1,11 +1,12 @@
 """Finds the relocatable device code in foreign archives and objects.
 
-As a script, it runs a device link with that code added. Device linkers are given objects and never archives,
+Its `main` runs a device link with that code added. Device linkers are given objects and never archives,
 because they pass over a member that lacks an architecture, and say nothing.
 """
 
 from __future__ import annotations
 
+import functools
 import json
 import mmap
 import os
@@ -16,7 +17,7 @@ import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-_ARCHIVE, _THIN_ARCHIVE, _HEADER = b"!<arch>\n", b"!<thin>\n", 60
+from mcpy.api import Error, objects_in
 
 
 class Signs(NamedTuple):
@@ -29,19 +30,13 @@ class Signs(NamedTuple):
 
 
 def found(path: str, pattern: str) -> set[bytes]:
-    parts = filter(os.path.isfile, thin_members(path) or [path]) if pattern else ()
-    return {match for part in parts for match in re.findall(pattern.encode(), _mapped(part))}
+    objects = _objects(path) if pattern and os.path.isfile(path) else ()
+    return {match for content in objects for match in re.findall(pattern.encode(), content)}
 
 
-def thin_members(path: str) -> list[str]:
-    """The files that a thin archive stands for. An ordinary one holds its members, and stands for none."""
-    data = _mapped(path)
-    if data[:8] == _THIN_ARCHIVE:
-        for name, content in _entries(data):
-            if name == b"//":
-                names = os.fsdecode(bytes(content)).split("/\n")[:-1]
-                return [os.path.join(os.path.dirname(path), each) for each in names]
-    return []
+def files_of(path: str) -> list[str]:
+    """Return an archive or an object, with the files that it refers to if it is a thin archive."""
+    return list(dict.fromkeys([path, *(file for file, _, _ in _places(path))]))
 
 
 def unlinked(files: Sequence[str], named: Collection[str], signs: Signs) -> Iterator[tuple[str, memoryview]]:
@@ -64,20 +59,17 @@ def _mapped(path: str) -> memoryview:
         return memoryview(b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
+def _places(path: str) -> list[tuple[str, int, int]]:
+    """A damaged archive counts as empty here. The linker will report it."""
+    try:
+        return objects_in(path) if os.path.isfile(path) else []
+    except Error:
+        return []
+
+
 def _objects(path: str) -> list[memoryview]:
-    data = _mapped(path)
-    if data[:8] != _ARCHIVE:
-        return [*map(_mapped, thin_members(path))] or [data]
-    return [content for name, content in _entries(data) if name not in (b"/", b"//", b"/SYM64/")]
-
-
-def _entries(archive: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    """They end where the archive is damaged, which the linker will report."""
-    offset = len(_ARCHIVE)
-    while (size := bytes(archive[offset + 48 : offset + 58]).strip()).isdigit():
-        start = offset + _HEADER
-        yield bytes(archive[offset : offset + 16]).strip(), archive[start : start + int(size)]
-        offset = start + int(size) + int(size) % 2
+    mapped = functools.cache(_mapped)
+    return [mapped(file)[offset : offset + size] for file, offset, size in _places(path) if size]
 
 
 def _link(
@@ -107,5 +99,5 @@ def _link(
     return status
 
 
-if __name__ == "__main__":
+def main() -> None:
     sys.exit(_link(sys.argv[2:], **json.loads(sys.argv[1])))

@@ -9,7 +9,7 @@ from test_device_links import as_targets
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.configure.registry import Packs
-from mcpy.packs import containers
+from mcpy.packs import read_device_code
 
 
 def code(project, *words):
@@ -113,7 +113,7 @@ def test_cut_or_damaged_files_get_a_clear_error(project):
             struct.pack_into("<Q", changed, rng.choice(places) + rng.randrange(rng.choice([96, 900])), value)
         path.write_bytes(changed[: rng.choice([None, None, None, rng.randrange(len(data))])])
         try:
-            containers.device_code(str(path), [*packs.each()])
+            read_device_code.device_code(str(path), [*packs.each()])
         except Error as error:
             assert error.code == "file-invalid", error
             refused += 1

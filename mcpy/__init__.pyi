@@ -1,5 +1,5 @@
-from mcpy.importing.client import BuildError as BuildError
-from mcpy.importing.loading import load as load
-from mcpy.importing.loading import load_inline as load_inline
+from mcpy.build_on_import.client import BuildError as BuildError
+from mcpy.build_on_import.load_module import load as load
+from mcpy.build_on_import.load_module import load_inline as load_inline
 
 __version__: str

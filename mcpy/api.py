@@ -10,14 +10,12 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
-from mcpy.packs.adopted import Adopted, Setting
 from mcpy.packs.capabilities import CMakeScripts
-from mcpy.packs.distributions import Distribution, Published
+from mcpy.packs.command_words import ArgFile, File, Launch, Modules, Output, Reuse, Word
+from mcpy.packs.hook_results import Adopted, Code, Distribution, Published, Setting
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
-from mcpy.packs.reading import Code
 from mcpy.packs.units import Library, Link, Unit
-from mcpy.packs.words import ArgFile, File, Launch, Modules, Output, Reuse, Word
 
 __all__ = [
     "Adopted",

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Mapping
 
-from mcpy.importing import client
+from mcpy.build_on_import import client
 
 _Settings = Mapping[str, str | list[str]] | None
 

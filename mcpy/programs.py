@@ -12,7 +12,7 @@ from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.base.reporting import Reporter, Result
 from mcpy.model.summary import Goal
-from mcpy.platform import libraries, lifeline, processes
+from mcpy.platform import libraries, processes, reaper
 
 
 class Ran(Result):
@@ -65,7 +65,7 @@ def command_of(goal: Goal) -> list[str]:
 def spawn(command: list[str], cwd: str, env: dict[str, str], reporter: Reporter) -> int:
     """Returns its exit status, as a shell would give it."""
     output = sys.stderr if reporter.structured else None
-    lifeline.attach()
+    reaper.attach()
     try:
         process = subprocess.Popen(
             command, cwd=cwd, env={**os.environ, **env}, stdout=output, close_fds=False
@@ -81,7 +81,7 @@ def spawn(command: list[str], cwd: str, env: dict[str, str], reporter: Reporter)
         status = process.wait()
     # A program may take Ctrl-C as a command, and go on to end as it pleases.
     if any(number != signal.SIGINT or status < 0 for number in received):
-        lifeline.cut()
+        reaper.kill_children()
     if status < 0 and -status not in (signal.SIGINT, signal.SIGPIPE):
         reporter.say(f"{os.path.basename(command[0])} was ended by a signal: {signal.strsignal(-status)}")
     return status if status >= 0 else 128 - status

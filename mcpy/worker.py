@@ -9,12 +9,12 @@ import sys
 from mcpy.base.errors import as_error
 from mcpy.base.reporting import Result
 from mcpy.cli.terminal import Terminal
-from mcpy.platform import lifeline
+from mcpy.platform import reaper
 
 
 def main() -> None:
     terminal = Terminal()
-    lifeline.attach()
+    reaper.attach()
     try:
         status = terminal.show(_work(sys.argv[1], terminal))
     except (Exception, KeyboardInterrupt) as raised:
@@ -25,12 +25,12 @@ def main() -> None:
 def _work(what: str, terminal: Terminal) -> Result:
     job = json.load(sys.stdin)
     if what == "import":
-        from mcpy.importing.refreshing import refresh
+        from mcpy.build_on_import.refresh_on_import import refresh
 
         terminal.structured = True
         return refresh(job, terminal)
 
-    from mcpy.importing.editable import build_editable
+    from mcpy.build_on_import.editable import build_editable
     from mcpy.packs import user_code
     from mcpy.wheels.config_settings import read_settings
     from mcpy.wheels.sdist import build_sdist

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from mcpy.base.reads import ABSENT, UNKNOWN
-from mcpy.decide import progress, reasons
+from mcpy.decide import pending_actions, reasons
 from mcpy.decide.decision import decide
 from mcpy.decide.ledger import Changes, empty_ledger, is_settled
 from mcpy.model.graph import Action, Command, Graph
@@ -75,8 +75,8 @@ def test_an_edited_header_reaches_its_readers_and_what_reads_theirs():
         "app": [("upstream", "liba")],
     }
     assert decision.stale == set()  # ninja sees a newer file for itself.
-    assert progress.fresh_aliases(GRAPH, decision.ledger.pending) == ["goal/b.o", "goal/libb"]
-    shown, resting = progress.excerpt(GRAPH, decision.ledger.pending)
+    assert pending_actions.fresh_aliases(GRAPH, decision.ledger.pending) == ["goal/b.o", "goal/libb"]
+    shown, resting = pending_actions.excerpt(GRAPH, decision.ledger.pending)
     assert ([each.key for each in shown.actions], resting) == (["a.o", "liba", "app"], [["b.o"]])
 
 
@@ -138,8 +138,8 @@ def test_what_a_dyndep_file_may_add_counts_once_it_has_been_made():
 
 def test_reaching_one_goal_leaves_the_others_pending():
     pending = decided(changes(["a.c", "b.c"])).ledger.pending
-    assert sorted(progress.left_after(pending, GRAPH, [], ["goal/liba"])) == ["app", "b.o", "libb"]
-    assert sorted(progress.left_after(pending, GRAPH, ["a.o"], [])) == ["app", "b.o", "liba", "libb"]
+    assert sorted(pending_actions.left_after(pending, GRAPH, [], ["goal/liba"])) == ["app", "b.o", "libb"]
+    assert sorted(pending_actions.left_after(pending, GRAPH, ["a.o"], [])) == ["app", "b.o", "liba", "libb"]
 
 
 def test_a_header_that_the_planner_no_longer_writes_is_a_change():
@@ -150,7 +150,7 @@ def test_a_header_that_the_planner_no_longer_writes_is_a_change():
 def test_a_compile_that_started_before_its_header_was_remade_stays_pending():
     times = {"v.h": (0, 5), "early.o": (4, 6), "late.o": (5, 6)}
     readers = [(key, ["v.h"]) for key in ("early.o", "late.o", "idle.o")]
-    assert progress.read_too_early(times, readers) == {"early.o": [("changed", "v.h")]}
+    assert pending_actions.read_too_early(times, readers) == {"early.o": [("changed", "v.h")]}
 
 
 class World:
@@ -223,8 +223,8 @@ class World:
         for path in decision.stale | decision.obsolete if delete else ():
             self.files.pop(path, None)
         ledger, finished = decision.ledger, []
-        shown = {each.key: each for each in progress.excerpt(self.graph, ledger.pending).graph.actions}
-        if f"goal/{name}" not in progress.fresh_aliases(self.graph, ledger.pending):
+        shown = {each.key: each for each in pending_actions.excerpt(self.graph, ledger.pending).graph.actions}
+        if f"goal/{name}" not in pending_actions.fresh_aliases(self.graph, ledger.pending):
             self.ninja(shown, name, finished, limit)
         reached = [f"goal/{name}"] if len(finished) < limit else []
         included = sorted({*ledger.included, *(h for key in finished for h in self.depfiles.listed[key])})
@@ -232,7 +232,7 @@ class World:
         self.ledger = ledger.replace(
             sources={path: self.stamp(path) for path in (*ledger.sources, *included)},
             outputs={path: self.stamp(path) for path in ledger.outputs},
-            pending=progress.left_after(ledger.pending, self.graph, finished, reached),
+            pending=pending_actions.left_after(ledger.pending, self.graph, finished, reached),
             included=included,
             recorded_at=self.clock,
         )

@@ -20,8 +20,8 @@ def resolved(manifests, *features, default=True, options=None, accelerator="none
         table = {"package": {"name": name}, **tomli.loads(text)}
         packages[name] = Package(read_manifest(Node(table, name, "", [])), name, name, "1")
     request = Request(features=list(features), default_features=default, options=options or {})
-    truths = {"accelerator": {accelerator}}
-    return Resolver([packages["app"]], request, truths, lambda each: packages[each.location]).resolve()
+    cfg_values = {"accelerator": {accelerator}}
+    return Resolver([packages["app"]], request, cfg_values, lambda each: packages[each.location]).resolve()
 
 
 def features(*arguments, **options):

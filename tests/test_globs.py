@@ -47,4 +47,4 @@ def test_braces_nest():
 @pytest.mark.parametrize("pattern", ["{a", "a}", "a**", "{a,b}" * 11, "{" * 33 + "}" * 33, "a" * 5000])
 def test_malformed_and_past_the_limits(pattern):
     with pytest.raises(Error):
-        globs.find(pattern, ".", globs.Paths([]))
+        globs.find(pattern, ".", globs.ListedFiles([]))

@@ -50,7 +50,7 @@ def test_no_modules_import_each_other():
         ),
         (
             r"(?m)^\s*print\(",
-            ["cli/terminal.py", "graph/step.py", "plan/python.py", "plan/foreign/"],
+            ["cli/terminal.py", "graph/step.py", "plan/python_modules.py", "plan/foreign/"],
         ),
         (r"#\[ \\t\]\*|__has_\(|b\"__[A-Z]+__", ["cfamily/"]),
         (r"\\x7fELF|!<arch>", ["binaries/"]),

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from mcpy.build.scheduling import how_many_fit
-from mcpy.cfamily.layouts import of
+from mcpy.build.job_schedule import how_many_fit
 from mcpy.cfamily.macros import without_idle
+from mcpy.cfamily.strip_comments import of
 from mcpy_rules.kit import precision
 
 ALL = {"text", "positions", "tokens"}

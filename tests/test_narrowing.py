@@ -4,9 +4,9 @@ from mcpy.api import Error, Pack
 from mcpy.base.layout import BuildDir
 from mcpy.configure.configuration import Configuration
 from mcpy.lang import accel
-from mcpy.manifest.layers import Item, SourceEntry
-from mcpy.plan.entries import Matched, decide_files
-from mcpy.plan.narrowing import narrow
+from mcpy.manifest.raw_settings import Item, SourceEntry
+from mcpy.plan.source_entries import Matched, decide_files
+from mcpy.plan.sources import narrow
 
 BUILD = "toy2+{t70,t80,t90}"
 

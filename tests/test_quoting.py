@@ -10,7 +10,7 @@ from pathlib import Path
 import ninja
 
 from mcpy.graph import quoting
-from mcpy_rules.cuda.quoting import to_host
+from mcpy_rules.cuda.escapes import to_host
 
 ALPHABET = [*" \t'\"\\$`#:;,|&<>(){}[]*?!~=%@é-ab", "${in}", "$(id)"]
 

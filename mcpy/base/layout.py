@@ -43,11 +43,11 @@ class BuildDir:
         # The digests of the project's files, by which a file that was only touched is told.
         self.digests = f"{self.state}/digests"
         # For `run.wrapper`: its orders, its journal, its two locks, and its directories of records.
-        self.orders = f"{self.state}/orders"
+        self.wrapper_config = f"{self.state}/orders"
         self.journal = f"{self.state}/journal"
         self.turnstile = f"{self.state}/turnstile"
         self.running = f"{self.state}/running"
-        self.made = f"{self.state}/made"
+        self.object_records = f"{self.state}/made"
         self.layouts = f"{self.state}/layouts"
 
     def gen(self, package: str) -> str:

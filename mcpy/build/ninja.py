@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator
 from mcpy.base.errors import Error, interrupted
 from mcpy.base.reporting import Reporter
 from mcpy.build.lock import BuildLock
-from mcpy.build.task import Task
+from mcpy.build.task import BuildTask
 from mcpy.graph.ninja import LAUNCH_VARIABLE, Schedule
 from mcpy.graph.step import STATUS_MARK
 from mcpy.model.graph import Graph
-from mcpy.platform import lifeline, ninja, processes, surroundings
+from mcpy.platform import environment, ninja, processes, reaper
 
 _CODED = re.compile(r"error\[([a-z-]+)\]: (.*)")
 _KEPT_LINES = 200
@@ -25,7 +25,7 @@ _FOR_ANOTHER_MACHINE = re.compile(r"Exec format error|Could not open '/lib\w*/ld
 def run_ninja(
     file: str,
     graph: Graph,
-    task: Task,
+    task: BuildTask,
     schedule: Schedule,
     launch_words: str,
     lock: BuildLock,
@@ -33,7 +33,7 @@ def run_ninja(
 ) -> tuple[int, Error | None]:
     """Returns how many commands ran, and what went wrong if anything did."""
     options = task.options
-    # `build.discovery` reads the depfiles too.
+    # `build.unlisted_inputs` reads the depfiles too.
     command = [ninja.program(), "-f", file, "-d", "keepdepfile"]
     if jobs := options.jobs or schedule.local_jobs + schedule.remote_jobs:
         command += ["-j", str(jobs)]
@@ -46,8 +46,8 @@ def run_ninja(
         processes.end_with_parent()
         lock.share()
 
-    lifeline.attach()
-    env, job_server = surroundings.sharing_jobs()
+    reaper.attach()
+    env, job_server = environment.sharing_jobs()
     # In a session of its own, ninja survives a kill of mcpy's group for long enough to stop its jobs.
     process = subprocess.Popen(
         [*command, *task.goals],
@@ -61,19 +61,19 @@ def run_ninja(
         restore_signals=False,
         start_new_session=True,
     )
-    lifeline.follow_session(process.pid)
+    reaper.follow_session(process.pid)
 
     def stop(_: int) -> None:
         process.send_signal(signal.SIGTERM)
-        lifeline.cut()  # ninja would wait for ever for a job that ignores the signal.
+        reaper.kill_children()  # ninja would wait for ever for a job that ignores the signal.
 
     transcript = _Transcript(reporter, verbose=options.verbose)
     with processes.forwarded(stop) as received, process:
         task.publish_plan()
         transcript.follow(process.stdout or ())
     if process.returncode < 0:
-        lifeline.cut()  # It had no time to stop its jobs.
-    lifeline.follow_session(0)
+        reaper.kill_children()  # It had no time to stop its jobs.
+    reaper.follow_session(0)
     if received:
         return transcript.ran, interrupted(received[0])
     if process.returncode:
@@ -138,14 +138,14 @@ class _Transcript:
         self._held = ""
 
     def error(self, graph: Graph) -> Error:
-        from mcpy.build import imports
+        from mcpy.build import module_errors
 
         # An action that knows why it failed says so as mcpy does, and that becomes the error.
         if self._coded and (named := _CODED.match(self._coded[0])):
             for last in self._coded[1:][-1:]:
                 self._reporter.tool_output(last)
             return Error(named[1], "\n".join([named[2], *self._coded[1:-1]]))
-        if explained := imports.explain(self._failures, graph):
+        if explained := module_errors.explain(self._failures, graph):
             return explained
         help = "mend what its messages point to; -v shows the commands"
         if any(_FOR_ANOTHER_MACHINE.search(line) for lines in self._failures.values() for line in lines):

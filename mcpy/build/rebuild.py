@@ -9,44 +9,46 @@ from mcpy.base import ownership, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import stamps
 from mcpy.base.reporting import Reporter
-from mcpy.build import compiles, digests, logs, recording, scheduling, storing
+from mcpy.build import content_digests, job_schedule, ledger_file, ninja_logs, record_run, wrapper_setup
 from mcpy.build.lock import BuildLock
 from mcpy.build.ninja import run_ninja
-from mcpy.build.task import Task, Work
-from mcpy.cfamily import headers
-from mcpy.cfamily.shadowing import Lookups, Survey
-from mcpy.decide import progress
+from mcpy.build.task import BuildOutcome, BuildTask
+from mcpy.cfamily import header_lookups
+from mcpy.cfamily.shadowing import DirListings, Lookups
+from mcpy.decide import pending_actions
 from mcpy.decide.decision import decide
 from mcpy.decide.ledger import Changes, LastRun, Ledger
-from mcpy.decide.touching import excuse
+from mcpy.decide.touched_files import ignore_touched
 from mcpy.graph import ninja, store
 from mcpy.model.graph import Action, Graph
 from mcpy.platform import memory, processes
 from mcpy.wrapper import journal
 
 
-def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, reporter: Reporter) -> Work:
+def rebuild(
+    task: BuildTask, ledger: Ledger, changes: Changes, lock: BuildLock, reporter: Reporter
+) -> BuildOutcome:
     build = task.build
     graph: Graph = task.new_plan.graph if task.new_plan else store.load(build.graph)
-    deps = logs.Deps(build.ninja_deps)
-    touched = digests.touched(build, ledger.sources, changes.sources)
-    ledger, changes, spared = excuse(ledger, changes, touched, graph, deps)
+    deps = ninja_logs.Deps(build.ninja_deps)
+    touched = content_digests.touched(build, ledger.sources, changes.sources)
+    ledger, changes, spared = ignore_touched(ledger, changes, touched, graph, deps)
     ledger = _decide_and_delete(build, graph, ledger, changes, deps)
-    excused = {key: compiles.TOUCHED for key in spared if key not in ledger.pending}
+    excused = {key: wrapper_setup.TOUCHED for key in spared if key not in ledger.pending}
     if set(task.goals) <= set(ledger.fresh):
-        ledger = storing.snapshot_plan(build, ledger)
-        storing.save(build, ledger)
-        _keep_for_why(build, graph, ledger, {}, compiles.Outcomes([], excused, []), lock)
-        return Work(reused=_sources(graph, excused))
+        ledger = ledger_file.snapshot_plan(build, ledger)
+        ledger_file.save(build, ledger)
+        _keep_for_why(build, graph, ledger, {}, wrapper_setup.Outcomes([], excused, []), lock)
+        return BuildOutcome(reused=_sources(graph, excused))
 
     _make_room(build, graph, ledger)
     reporter.progress(f"Building {task.package}", piped=False)
-    waiting = progress.left_after(ledger.pending, graph, (), task.goals)
+    waiting = pending_actions.left_after(ledger.pending, graph, (), task.goals)
     # Only a dyndep file can ask for an interface file that is made by itself.
     pending = [graph.by_key[key] for key in ledger.pending]
     wanted = [each for each in pending if each.key not in waiting or each.makes_interface_only]
     due = [action for action in wanted if action.command.rule]
-    schedule, described = scheduling.schedule(wanted, memory.available), compiles.described(due)
+    schedule, described = job_schedule.schedule(wanted, memory.available), wrapper_setup.compile_commands(due)
     session = None
     if task.launcher and (due or task.launcher_was_named):
         from mcpy.launchers.session import Session
@@ -63,23 +65,23 @@ def rebuild(task: Task, ledger: Ledger, changes: Changes, lock: BuildLock, repor
         )
         schedule, described = session.schedule, session.compiles
     width = min(task.options.jobs or processes.processor_count(), schedule.costly_jobs)
-    words = compiles.write_orders(build, described, session.launching if session else None, len(due), width)
+    words = wrapper_setup.write_config(build, described, session.config if session else None, len(due), width)
     file = _ninja_file(task, graph, ledger, schedule)
 
     records.remove(build.journal)
-    ledger = storing.snapshot_plan(build, ledger).replace(running_since=lock.now())
-    storing.save(build, ledger)
+    ledger = ledger_file.snapshot_plan(build, ledger).replace(running_since=lock.now())
+    ledger_file.save(build, ledger)
     count, failure = run_ninja(file, graph, task, schedule, words, lock, reporter)
-    ran = recording.record(build, graph, ledger, task.goals, lock.now(), failed=failure is not None).ran
+    ran = record_run.record(build, graph, ledger, task.goals, lock.now(), failed=failure is not None).ran
     ownership.release(build)
 
     entries = journal.read(build.journal)
-    outcomes = compiles.outcomes(ran, entries, session.hits() if session else ())
+    outcomes = wrapper_setup.outcomes(ran, entries, session.hits() if session else ())
     outcomes.reused.update(excused)
-    reporter.report(compiles.retries(graph.by_key, entries))
+    reporter.report(wrapper_setup.retries(graph.by_key, entries))
     _keep_costs(build, ledger, ran, outcomes, entries, is_local=not session or session.runs_compilers)
     _keep_for_why(build, graph, ledger, ran, outcomes, lock, failed=failure is not None)
-    return Work(
+    return BuildOutcome(
         ran=count,
         compiled=_sources(graph, outcomes.compiled),
         reused=_sources(graph, outcomes.reused),
@@ -93,27 +95,29 @@ def _sources(graph: Graph, keys: Iterable[str]) -> int:
 
 
 def _decide_and_delete(
-    build: BuildDir, graph: Graph, ledger: Ledger, changes: Changes, deps: logs.Deps
+    build: BuildDir, graph: Graph, ledger: Ledger, changes: Changes, deps: ninja_logs.Deps
 ) -> Ledger:
-    before = graph if storing.plan_is_unchanged(build, ledger) else store.load(build.snapshot, like=graph)
+    before = graph if ledger_file.plan_is_unchanged(build, ledger) else store.load(build.snapshot, like=graph)
     directories = _directories_now(ledger, changes)
     words = (word for run in graph.alike if run[0].command.rule for word in run[0].command.words)
-    spelled = headers.spelled_by(ledger.included, words)
+    spelled = header_lookups.spelled_by(ledger.included, words)
     decision = decide(ledger, changes, directories, before, graph, deps, spelled)
     ownership.remove(build, decision.obsolete, keep=graph.written)
     ownership.remove(build, decision.stale)
     new = dict(zip(decision.unstamped, stamps(decision.unstamped), strict=True))
     return decision.ledger.replace(
         sources={**decision.ledger.sources, **new},
-        fresh=progress.fresh_aliases(graph, decision.ledger.pending),
+        fresh=pending_actions.fresh_aliases(graph, decision.ledger.pending),
     )
 
 
-def _directories_now(ledger: Ledger, changes: Changes) -> Survey:
+def _directories_now(ledger: Ledger, changes: Changes) -> DirListings:
     if not changes.directories:
         return ledger.directories
     unchanged = {path: ledger.directories[path] for path in ledger.directories.keys() - changes.directories}
-    return headers.survey(Lookups(ledger.search, set(ledger.included), ledger.asked), unchanged)
+    return header_lookups.list_directories(
+        Lookups(ledger.search, set(ledger.included), ledger.asked), unchanged
+    )
 
 
 def _make_room(build: BuildDir, graph: Graph, ledger: Ledger) -> None:
@@ -125,10 +129,10 @@ def _make_room(build: BuildDir, graph: Graph, ledger: Ledger) -> None:
             os.makedirs(os.path.dirname(action.also_read), exist_ok=True)
 
 
-def _ninja_file(task: Task, graph: Graph, ledger: Ledger, schedule: ninja.Schedule) -> str:
+def _ninja_file(task: BuildTask, graph: Graph, ledger: Ledger, schedule: ninja.Schedule) -> str:
     """The planner's own file, unless this run needs only part of it, or has a schedule of its own."""
     build = task.build
-    shown, resting = progress.excerpt(graph, ledger.pending)
+    shown, resting = pending_actions.excerpt(graph, ledger.pending)
     if len(shown.actions) == len(graph.actions) and schedule == ninja.Schedule():
         task.publish_plan()
         return build.ninja_file
@@ -140,15 +144,15 @@ def _keep_costs(
     build: BuildDir,
     ledger: Ledger,
     ran: Mapping[str, Action],
-    outcomes: compiles.Outcomes,
-    entries: Mapping[str, journal.Entry],
+    outcomes: wrapper_setup.Outcomes,
+    entries: Mapping[str, journal.JournalEntry],
     *,
     is_local: bool,
 ) -> None:
     """For the next schedule. A compile that generated no code says nothing of the next one."""
     if costly := {key: each.label for key, each in ran.items() if each.cost and key not in outcomes.reused}:
-        finished = logs.finished_since(build.ninja_log, ledger.running_since)
-        scheduling.keep(
+        finished = ninja_logs.finished_since(build.ninja_log, ledger.running_since)
+        job_schedule.keep(
             seconds={label: finished[key].seconds for key, label in costly.items()},
             peaks={label: entries[key].peak for key, label in costly.items() if is_local and key in entries},
         )
@@ -159,7 +163,7 @@ def _keep_for_why(
     graph: Graph,
     ledger: Ledger,
     ran: Mapping[str, Action],
-    outcomes: compiles.Outcomes,
+    outcomes: wrapper_setup.Outcomes,
     lock: BuildLock,
     *,
     failed: bool = False,
@@ -169,7 +173,8 @@ def _keep_for_why(
         last = LastRun(
             at=lock.now(),
             ran={
-                key: (each.label, progress.reasons_of(each, ledger.pending, ran)) for key, each in ran.items()
+                key: (each.label, pending_actions.reasons_of(each, ledger.pending, ran))
+                for key, each in ran.items()
             },
             reused={actions[key].label: why for key, why in outcomes.reused.items()},
             same=[actions[key].label for key in outcomes.same],

@@ -17,7 +17,7 @@ class NewPlan(Value):
     publish: Callable[[], None]
 
 
-class Task(Value):
+class BuildTask(Value):
     package: str
     build: BuildDir
     # The aliases to bring up to date.
@@ -37,7 +37,7 @@ class Task(Value):
             self.new_plan.publish()
 
 
-class Work(Value):
+class BuildOutcome(Value):
     # How many commands ran.
     ran: int = 0
     # How many sources had code generated, and how many were out of date by their stamps but needed none.

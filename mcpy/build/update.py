@@ -4,22 +4,22 @@ import os
 
 from mcpy.base.reads import differing, stamp
 from mcpy.base.reporting import Reporter
-from mcpy.build import storing
+from mcpy.build import ledger_file
 from mcpy.build.lock import BuildLock
-from mcpy.build.task import Task, Work
+from mcpy.build.task import BuildOutcome, BuildTask
 from mcpy.decide.ledger import Changes, Ledger, is_settled
 
 
-def update(task: Task, lock: BuildLock, reporter: Reporter) -> Work:
+def update(task: BuildTask, lock: BuildLock, reporter: Reporter) -> BuildOutcome:
     build = task.build
-    ledger = storing.load(build)
-    if ledger is None or ledger.running_since or ledger.log_stamps != storing.log_stamps(build):
-        from mcpy.build.recording import recover
+    ledger = ledger_file.load(build)
+    if ledger is None or ledger.running_since or ledger.log_stamps != ledger_file.log_stamps(build):
+        from mcpy.build.record_run import recover
 
         ledger = recover(ledger, task, lock.now())
     changes = look(ledger)
-    if storing.plan_is_unchanged(build, ledger) and is_settled(ledger, changes, task.goals):
-        return Work()
+    if ledger_file.plan_is_unchanged(build, ledger) and is_settled(ledger, changes, task.goals):
+        return BuildOutcome()
 
     from mcpy.build.rebuild import rebuild
 

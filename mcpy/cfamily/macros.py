@@ -34,7 +34,7 @@ def without_idle(text: bytes) -> bytes:
 def reached(words: set[bytes], bodies: dict[bytes, list[bytes]]) -> set[bytes]:
     """The macros that these words name, and that those name in turn.
 
-    `lang.ordering` has such a walk, but importing it would slow the start of every compile.
+    `lang.dependency_order` has such a walk, but importing it would slow the start of every compile.
     """
     found: set[bytes] = set()
     while new := (bodies.keys() & words) - found:

@@ -11,15 +11,15 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 # Directories, each with its stamp and the names in it, joined by NULs. A directory's name ends in `/`.
-Survey = dict[str, tuple[int, str]]
+DirListings = dict[str, tuple[int, str]]
 
 # Among the names that a file asks for. It tests for a header whose name only the preprocessor can work out.
 COMPUTED = "\0computed"
-# Among them too. It may have the assembler read a file, which `build.discovery` then looks for.
+# Among them too. It may have the assembler read a file, which `build.unlisted_inputs` then looks for.
 EMBEDS = "\0embeds"
 
 # Given some files, returns those whose names the sources' macros could spell.
-Spelled = Callable[[Collection[str]], Collection[str]]
+SpellableFilter = Callable[[Collection[str]], Collection[str]]
 
 
 class Lookups:
@@ -46,9 +46,9 @@ class Lookups:
                     parts.add(os.path.dirname(name))
         self._prefixes = {f"{parent}/" for part in parts for parent in (*_parents(part), part)}
 
-    def survey(self, look: Callable[[str], tuple[int, str]]) -> Survey:
+    def survey(self, look: Callable[[str], tuple[int, str]]) -> DirListings:
         """Every directory to watch, with what `look` gives for it."""
-        found: Survey = {}
+        found: DirListings = {}
         pending = [(start, "") for start in self._starts]
         while pending:
             directory, prefix = pending.pop()
@@ -60,7 +60,9 @@ class Lookups:
                     pending.append((join(directory, name[:-1]), prefix + name))
         return found | {each: look(each) for each in set(map(_directory_of, self._elsewhere)) - found.keys()}
 
-    def affected(self, appeared: Collection[str], went: Collection[str], spelled: Spelled) -> set[str]:
+    def affected(
+        self, appeared: Collection[str], went: Collection[str], spelled: SpellableFilter
+    ) -> set[str]:
         """The files whose readers may now find another header, or get another answer from `__has_include`."""
         changed = {*appeared, *went}
         names = {name for path in changed for name in _include_names(path, self._starts)}
@@ -71,7 +73,7 @@ class Lookups:
             asking |= computing
         return asking.union(*map(self._shadowed_by, appeared))
 
-    def answers(self, survey: Survey, spelled: Spelled) -> list[str]:
+    def answers(self, survey: DirListings, spelled: SpellableFilter) -> list[str]:
         """The files that are asked for and are there. For a computed name, only the project's count."""
         names = {name for asked in self._asked.values() for name in asked}
         places = {join(start, name) for start in self._starts for name in names}
@@ -86,7 +88,7 @@ class Lookups:
         return {path for path in namesakes if path != new and path in self._files}
 
 
-def difference(new: Survey, old: Survey) -> set[str]:
+def difference(new: DirListings, old: DirListings) -> set[str]:
     """The files that `new` has and `old` lacks."""
     return {
         join(directory, name)

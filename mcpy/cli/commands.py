@@ -16,11 +16,11 @@ from mcpy.base.reporting import Result
 from mcpy.cli import flags, package_commands, source_commands, toolkit_commands
 from mcpy.cli.context import CommandLine, GroupedVerbs
 from mcpy.cli.terminal import Terminal
-from mcpy.platform import lifeline
+from mcpy.platform import reaper
 
 
 def dispatch(words: list[str], passed_on: list[str], terminal: Terminal) -> Result:
-    lifeline.attach()
+    reaper.attach()
     try:
         result = mcpy.main(words, "mcpy", obj=CommandLine(words, passed_on, terminal), standalone_mode=False)
     except click.Abort as abort:
@@ -206,7 +206,7 @@ def graph(line: CommandLine, actions: bool, **values: Any) -> Result:
 @flags.planning
 def tree(line: CommandLine, **values: Any) -> Result:
     """Show the packages, their features and their capabilities."""
-    from mcpy.verbs.packages import tree
+    from mcpy.verbs.tree_update import tree
 
     return tree(line.begin(values), line.request(values), line.terminal)
 
@@ -216,7 +216,7 @@ def tree(line: CommandLine, **values: Any) -> Result:
 @flags.planning
 def update(line: CommandLine, names: tuple[str, ...], **values: Any) -> Result:
     """Move the named pins in mcpy.lock, or all."""
-    from mcpy.verbs.packages import update
+    from mcpy.verbs.tree_update import update
 
     return update(line.begin(values), line.request(values), names, line.terminal)
 

@@ -26,7 +26,7 @@ _SOURCE_KEYS = ("path", "git", "tag", "branch", "rev")
 @flags.planning
 def add(line: CommandLine, specs: tuple[str, ...], optional: bool, dev: bool, **values: Any) -> Result:
     """Add dependencies, by default from conda-forge."""
-    from mcpy.verbs.adding import Addition, add
+    from mcpy.verbs.add_remove_search import Addition, add
 
     start, source = line.begin(values), {key: values[key] for key in _SOURCE_KEYS if values[key]}
     if source and ("path" in source) == ("git" in source):
@@ -43,7 +43,7 @@ def add(line: CommandLine, specs: tuple[str, ...], optional: bool, dev: bool, **
 @flags.planning
 def remove(line: CommandLine, names: tuple[str, ...], **values: Any) -> Result:
     """Remove dependencies."""
-    from mcpy.verbs.adding import remove
+    from mcpy.verbs.add_remove_search import remove
 
     return remove(line.begin(values), line.request(values), names, line.terminal)
 
@@ -53,7 +53,7 @@ def remove(line: CommandLine, names: tuple[str, ...], **values: Any) -> Result:
 @flags.general
 def search(line: CommandLine, text: str, **values: Any) -> Result:
     """List conda-forge's packages that have this text in their names."""
-    from mcpy.verbs.adding import search
+    from mcpy.verbs.add_remove_search import search
 
     line.begin(values)
     return search(text, line.terminal)

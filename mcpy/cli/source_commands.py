@@ -37,7 +37,7 @@ def init(line: CommandLine, from_cmake: bool, also: tuple[str, ...], **values: A
 @flags.planning
 def check(line: CommandLine, files: tuple[str, ...], **values: Any) -> Result:
     """Report the errors in these sources, or all, without generating code."""
-    from mcpy.verbs.examine import check
+    from mcpy.verbs.check_lint_show import check
 
     request = line.request(values)
     return check(request.start, request, flags.options(values), files, line.terminal)
@@ -49,7 +49,7 @@ def check(line: CommandLine, files: tuple[str, ...], **values: Any) -> Result:
 @flags.planning
 def lint(line: CommandLine, files: tuple[str, ...], fix: bool, **values: Any) -> Result:
     """Run the linter on these sources, or all, if they have changed."""
-    from mcpy.verbs.examine import lint
+    from mcpy.verbs.check_lint_show import lint
 
     request = line.request(values)
     return lint(request.start, request, flags.options(values), files, line.terminal, fix=fix)
@@ -64,7 +64,7 @@ def lint(line: CommandLine, files: tuple[str, ...], fix: bool, **values: Any) ->
 @flags.planning
 def show(line: CommandLine, file: str, form: str, kernel: str, **values: Any) -> Result:
     """Print what the compiler makes of one source, with this build's flags."""
-    from mcpy.verbs.examine import show
+    from mcpy.verbs.check_lint_show import show
 
     request = line.request(values)
     return show(request.start, request, flags.options(values), file, form, kernel, line.terminal)

@@ -39,10 +39,10 @@ def requested_accel(request: Request, root: Manifest, findings: Findings) -> Acc
         backends.append(backend)
     chosen = AccelRequest(Accel(tuple(backends)), asks[0].source)
     if text and request.accel is None and root.accel and root.accel != chosen.accel:
-        said = (
+        output = (
             f"building for {chosen.accel or 'no accelerator'}, as ${_VARIABLE} asks, and not for {root.accel}"
         )
-        findings.diagnostics.append(diagnostic("note", "accel-chosen", said))
+        findings.diagnostics.append(diagnostic("note", "accel-chosen", output))
     return chosen
 
 

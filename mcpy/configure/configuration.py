@@ -13,7 +13,7 @@ from mcpy.base import layout, records
 from mcpy.base.errors import Error, diagnostic
 from mcpy.base.layout import BuildDir
 from mcpy.configure.accel import AccelRequest
-from mcpy.configure.probing import Prober
+from mcpy.configure.prober import Prober
 from mcpy.configure.registry import HOST
 from mcpy.lang.accel import Accel, Backend, natural_order
 from mcpy.machine.findings import Findings
@@ -24,7 +24,7 @@ from mcpy.model.toolkits import SYSTEM, is_within
 from mcpy.packs import user_code
 from mcpy.packs.pack import Pack
 from mcpy.packs.probe import Probe
-from mcpy.toolkits.chosen import Choice
+from mcpy.toolkits.choices import Choice
 
 
 class Configuration(NamedTuple):

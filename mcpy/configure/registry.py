@@ -14,7 +14,7 @@ from itertools import chain
 from mcpy.base import cache, layout, records
 from mcpy.base.errors import Diagnostic, Error, suggest
 from mcpy.base.reads import Reads
-from mcpy.manifest.layers import Item
+from mcpy.manifest.raw_settings import Item
 from mcpy.packs import hook_checks, user_code
 from mcpy.packs.pack import API_VERSION, Pack
 

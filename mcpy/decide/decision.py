@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 from mcpy.base.reads import ABSENT, UNKNOWN
 from mcpy.cfamily import shadowing
-from mcpy.cfamily.shadowing import Survey
+from mcpy.cfamily.shadowing import DirListings
 from mcpy.decide import reasons
 from mcpy.decide.ledger import Changes, Ledger, Pending, Reason
 from mcpy.model.graph import Action, Graph, files_of
@@ -39,11 +39,11 @@ class Decision(NamedTuple):
 def decide(
     ledger: Ledger,
     changes: Changes,
-    directories: Survey,
+    directories: DirListings,
     before: Graph,
     graph: Graph,
     depfiles: Depfiles,
-    spelled: shadowing.Spelled = list,
+    spelled: shadowing.SpellableFilter = list,
 ) -> Decision:
     """`before` is the graph that `ledger` knows, and `directories` are the watched ones as they are now."""
     actions = graph.by_key
@@ -142,11 +142,11 @@ def _includers(
 
 def _shadowed(
     ledger: Ledger,
-    directories: Survey,
+    directories: DirListings,
     generated: set[str],
     obsolete: set[str],
     outputs: Collection[str],
-    spelled: shadowing.Spelled,
+    spelled: shadowing.SpellableFilter,
 ) -> set[str]:
     """The headers that a compiler may no longer choose, now that other files have come or gone."""
     appeared = shadowing.difference(directories, ledger.directories).difference(outputs) | generated

@@ -1,7 +1,7 @@
 """The two sides of the decision: what the last build recorded, and how the disk differs from that now."""
 
 from mcpy.base.values import Value
-from mcpy.cfamily.shadowing import Survey
+from mcpy.cfamily.shadowing import DirListings
 
 # Why an action may have to run: a kind from `decide.reasons`, then its details.
 Reason = tuple[str, ...]
@@ -31,7 +31,7 @@ class Ledger(Value):
     # The directories that compilers are told to search:
     search: list[str]
     # All the directories where a new header could matter:
-    directories: Survey
+    directories: DirListings
 
     # Where the project was. Compilers record their directory, so what they made holds only there.
     root: str = ""

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from mcpy.base.errors import Error, nearest
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import Reads
-from mcpy.lang.ordering import needs_first
+from mcpy.lang.dependency_order import needs_first
 from mcpy.model.graph import Action, Graph, files_of
 
 

@@ -26,12 +26,12 @@ def main(words: list[str]) -> int:
     for path in promised:
         _remove(path)
 
-    status, said = _run(command, watched=bool(fatal))
+    status, output = _run(command, watched=bool(fatal))
     if status:
         print(
             f"{command[0]} " + (f"exited with {status}" if status > 0 else f"was ended by signal {-status}")
         )
-    elif fatal and any(text in said for text in fatal.split("\t")):
+    elif fatal and any(text in output for text in fatal.split("\t")):
         print(f"{command[0]} only warned of that, but its result would not work")
         status = 1
     elif missing := [path for path in outputs if not os.path.exists(path)]:

@@ -9,11 +9,11 @@ from pathlib import Path
 from mcpy.binaries import elf, loader, patchelf
 from mcpy.binaries.loader import Binary
 from mcpy.install.origins import Origins
-from mcpy.install.placing import Content, Link, is_same
+from mcpy.install.write_files import Content, Symlink, is_same
 from mcpy.platform import libraries
 
 
-class Binaries:
+class PrefixBinaries:
     """Names are relative to the prefix, which has the build directory's layout."""
 
     def __init__(self, root: Path, origins: Origins) -> None:
@@ -22,7 +22,7 @@ class Binaries:
         # Two different libraries that are loaded by one name. The first is installed.
         self.rivals: set[tuple[str, str]] = set()
         self._root, self._origins = root, origins
-        self._files: dict[str, Path | Link] = {}
+        self._files: dict[str, Path | Symlink] = {}
         self._binaries: dict[str, Binary] = {}
         # For each shared library that is copied, the name of the copy, as opposed to those of links to it.
         self._real_names: dict[str, str] = {}
@@ -31,14 +31,14 @@ class Binaries:
         """The targets' files, and those beside them. They come first, and so keep their names."""
         for path in paths:
             self._files[self.built_name(path)] = (
-                Link(os.readlink(path)) if os.path.islink(path) else Path(path)
+                Symlink(os.readlink(path)) if os.path.islink(path) else Path(path)
             )
         names = {}
         for path in paths:
             if not os.path.islink(path) and (dynamic := elf.dynamic(path)):
                 name = self.built_name(path)
                 soname = os.path.join(os.path.dirname(name), dynamic.soname)
-                if self._files.get(soname) == Link(os.path.basename(name)):
+                if self._files.get(soname) == Symlink(os.path.basename(name)):
                     name = self._add_versioned(Path(path), soname, name)
                 names[os.path.abspath(path)] = name
         for path, name in names.items():
@@ -83,7 +83,7 @@ class Binaries:
             if link.is_symlink() and os.readlink(link) == earlier.name:
                 self._files = {str(link.relative_to(self._root)): earlier, **self._files}
         del self._files[name]
-        self._files.update({soname: source, name: Link(os.path.basename(soname))})
+        self._files.update({soname: source, name: Symlink(os.path.basename(soname))})
         return soname
 
     def _add_with_libraries(self, name: str, path: str, *, is_foreign: bool) -> None:
@@ -105,7 +105,9 @@ class Binaries:
             return name, False
         dynamic = elf.dynamic(path)
         if dynamic is None:
-            while isinstance(held := self._files.setdefault(name, source), Link) or not is_same(held, source):
+            while isinstance(held := self._files.setdefault(name, source), Symlink) or not is_same(
+                held, source
+            ):
                 name = f"{os.path.dirname(name)}/other/{source.name}"
             return name, False
         real = f"lib/{os.path.basename(dynamic.soname)}" if dynamic.soname else name
@@ -113,7 +115,7 @@ class Binaries:
             self._files[real], self._real_names[path] = source, real
         elif isinstance(first := self._files[real], Path) and not is_same(first, source):
             self.rivals.add((os.path.abspath(first), path))
-        link = Link(os.path.basename(real))
+        link = Symlink(os.path.basename(real))
         return name if name != real and self._files.setdefault(name, link) == link else real, is_new
 
     def _is_held(self, path: str) -> bool:

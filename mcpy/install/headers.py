@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from mcpy.cfamily import syntax
-from mcpy.install.placing import Link, is_same
+from mcpy.install.write_files import Symlink, is_same
 
 # By its name under an include directory. None is a directory.
-_Tree = dict[str, Path | Link | None]
+_Tree = dict[str, Path | Symlink | None]
 
 _NO_HEADER = re.compile(
     r"README|LICEN[CS]E.*|COPYING|COPYRIGHT|NOTICE|AUTHORS|CHANGELOG|CHANGES|NEWS|INSTALL|TODO|VERSION"
@@ -24,7 +24,7 @@ class Headers:
 
     def __init__(self, apart: str, suffixes: Collection[str], skipped: Collection[str]) -> None:
         # By their names in the prefix.
-        self.files: dict[str, Path | Link] = {}
+        self.files: dict[str, Path | Symlink] = {}
         self._apart, self._suffixes = apart, suffixes
         self._skipped = {os.path.realpath(path) for path in skipped}
         self._trees: dict[str, _Tree] = {}
@@ -83,19 +83,21 @@ class Headers:
             self._trees[str(root)] = tree | _with_aliases(kept)
         return self._trees[str(root)]
 
-    def _walk(self, directory: Path, start: str, above: list[str]) -> Iterator[tuple[str, Path | Link]]:
+    def _walk(self, directory: Path, start: str, above: list[str]) -> Iterator[tuple[str, Path | Symlink]]:
         for path in sorted(each for each in directory.iterdir() if each.name[0] != "."):
             if os.path.isfile(path):
                 yield start + path.name, path
             elif os.path.isdir(path) and (real := os.path.realpath(path)) not in self._skipped:
                 if real in above:  # As in `include/NAME -> .`, which lets <NAME/a.h> find a.h.
-                    yield start + path.name, Link("/".join([".."] * above[::-1].index(real)) or ".")
+                    yield start + path.name, Symlink("/".join([".."] * above[::-1].index(real)) or ".")
                 else:
                     yield from self._walk(path, f"{start}{path.name}/", [*above, real])
 
-    def _only_headers(self, found: dict[str, Path | Link]) -> dict[str, Path | Link]:
+    def _only_headers(self, found: dict[str, Path | Symlink]) -> dict[str, Path | Symlink]:
         """Of a directory that may also hold sources: what looks like a header, and all that those include."""
-        names = [name for name, entry in found.items() if isinstance(entry, Link) or self._is_header(entry)]
+        names = [
+            name for name, entry in found.items() if isinstance(entry, Symlink) or self._is_header(entry)
+        ]
         others = found.keys() - set(names)
         for name in names:
             entry = found[name]
@@ -114,19 +116,19 @@ class Headers:
         return not _NO_HEADER.fullmatch(path.name) and b"\0" not in start and not start.startswith(b"#!")
 
 
-def _with_aliases(files: dict[str, Path | Link]) -> dict[str, Path | Link]:
+def _with_aliases(files: dict[str, Path | Symlink]) -> dict[str, Path | Symlink]:
     """A link to another of the files stays a link, since `#pragma once` takes a copy for another file."""
     paths = {name: entry for name, entry in files.items() if isinstance(entry, Path)}
     names = {path.resolve(): name for name, path in paths.items() if not path.is_symlink()}
     return files | {
-        name: Link(os.path.relpath(names[path.resolve()], os.path.dirname(name) or "."))
+        name: Symlink(os.path.relpath(names[path.resolve()], os.path.dirname(name) or "."))
         for name, path in paths.items()
         if path.is_symlink() and path.resolve() in names
     }
 
 
 def _clash(one: _Tree, other: _Tree) -> bool:
-    def differ(a: Path | Link | None, b: Path | Link | None) -> bool:
+    def differ(a: Path | Symlink | None, b: Path | Symlink | None) -> bool:
         return a != b and not (isinstance(a, Path) and isinstance(b, Path) and is_same(a, b))
 
     return any(differ(one[name], other[name]) for name in one.keys() & other.keys())

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcpy.base.errors import Error
-from mcpy.build import logs
+from mcpy.build import ninja_logs
 from mcpy.install.origins import Origins
 from mcpy.install.usage import PREFIX, Relocator
-from mcpy.lang.ordering import reachable
+from mcpy.lang.dependency_order import reachable
 from mcpy.manifest.settings import Settings
 from mcpy.plan.modules import collate
 from mcpy.plan.modules.scanned import Scanned, View
@@ -43,7 +43,7 @@ class ModuleSources:
         # By their targets' keys.
         self.sets: dict[str, ModuleSet] = {}
         self._plan, self._origins, self._relocator = plan, origins, relocator
-        self._build, self._deps = plan.context.config.dir, logs.Deps(plan.context.config.dir.ninja_deps)
+        self._build, self._deps = plan.context.config.dir, ninja_logs.Deps(plan.context.config.dir.ninja_deps)
         self._compiles = {(s.target.key, path): s for s in plan.builder.scanned for path in s.unit.sources}
         outside = [each for each in plan.context.packages if each.dir != "."]
         self._roots = {
@@ -75,14 +75,14 @@ class ModuleSources:
         providers = {module.target for name, module in known.items() if ":" not in name}
         return reachable([each.key for each in public if each.key in providers], needs)
 
-    def _unpack(self, module: collate.Module) -> None:
+    def _unpack(self, module: collate.ProvidedModule) -> None:
         with zipfile.ZipFile(module.interface) as archive:
             for name in archive.namelist():
                 if self.files.setdefault(f"include/{name}", data := archive.read(name)) != data:
                     problem = f"two libraries would install different modules as include/{name}"
                     raise Error("module-duplicate", problem, second=module.source, help="rename one module")
 
-    def _provided(self, targets: Sequence[Target], *, zipped: bool) -> dict[str, collate.Module]:
+    def _provided(self, targets: Sequence[Target], *, zipped: bool) -> dict[str, collate.ProvidedModule]:
         group_of, built = self._plan.builder.group_of, self._plan.assembly.built
         views = {
             View(group_of(each.target), each.unit.rule, each.dialect): None
@@ -93,7 +93,9 @@ class ModuleSources:
         summaries = (collate.read_summary(view.summary(self._build)) for view in views)
         return {name: module for summary in summaries for name, module in summary.items()}
 
-    def _add_set(self, modules: Sequence[collate.Module], known: dict[str, collate.Module]) -> ModuleSet:
+    def _add_set(
+        self, modules: Sequence[collate.ProvidedModule], known: dict[str, collate.ProvidedModule]
+    ) -> ModuleSet:
         key, imported = modules[0].target, {name for module in modules for name in module.imports}
         directory = f"share/{key.partition('/')[0]}/modules"
         place = functools.partial(self._place, directory)

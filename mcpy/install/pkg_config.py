@@ -7,14 +7,14 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from mcpy.install.placing import Link
 from mcpy.install.usage import PREFIX, Usage
+from mcpy.install.write_files import Symlink
 from mcpy.platform import libraries
 
 
 def files(
     package: str, version: str, usages: Mapping[str, Usage], installed: Collection[str]
-) -> dict[str, bytes | Link]:
+) -> dict[str, bytes | Symlink]:
     """By their names in the prefix, whose other files are `installed`."""
     names = _Names(f"lib/{package}.d", installed)
     modules: dict[str, str] = {}
@@ -40,7 +40,7 @@ class _Names:
     """Spells libraries as `-L` and `-l`. pkg-config's users take any other word for a flag, and move it."""
 
     def __init__(self, directory: str, installed: Collection[str]) -> None:
-        self.links: dict[str, Link] = {}
+        self.links: dict[str, Symlink] = {}
         self._directory, self._installed = directory, installed
 
     def by_name(self, words: Sequence[str]) -> list[str]:
@@ -67,7 +67,7 @@ class _Names:
         if plain and not repeat and next(filter(self._exists, choices), None) == path:
             return path
         inside = path.removeprefix(f"{PREFIX}/")
-        link = Link(path if inside == path else os.path.relpath(inside, self._directory))
+        link = Symlink(path if inside == path else os.path.relpath(inside, self._directory))
         stem = re.sub(r"\W", "_", f"{os.path.basename(self._directory)}_{os.path.basename(path)}")
         while True:
             shared, static = libraries.file_names(f"{stem}_{repeat}")

@@ -11,12 +11,12 @@ from mcpy.base import layout
 from mcpy.build.goals import with_needs
 from mcpy.configure.registry import HOST
 from mcpy.install import cmake, pkg_config
-from mcpy.install.binaries import Binaries
+from mcpy.install.binaries import PrefixBinaries
 from mcpy.install.headers import Headers
 from mcpy.install.modules import ModuleSources
 from mcpy.install.origins import Origins
-from mcpy.install.placing import Content
 from mcpy.install.usage import Relocator
+from mcpy.install.write_files import Content
 from mcpy.plan.planner import Plan
 
 
@@ -38,7 +38,7 @@ def gather(plan: Plan, keys: list[str], root: Path, scratch: Path, *, bundle: bo
         plan.context.packs,
     )
     origins = Origins(plan.context, root, bundle=bundle)
-    binaries = Binaries(root, origins)
+    binaries = PrefixBinaries(root, origins)
     binaries.add_built(_built_files(plan, keys))
     suffixes = {suffix for pack in packs.each() for suffix in pack.headers}
     headers = Headers(f"include/{packages[0].name}.d", suffixes, skipped=(layout.TARGET, str(root)))

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from mcpy.install.binaries import Binaries
+from mcpy.install.binaries import PrefixBinaries
 from mcpy.install.headers import Headers
 from mcpy.install.origins import Origins
 from mcpy.manifest.settings import Settings
 from mcpy.packs.units import Library
-from mcpy.plan.interfaces import Interface
+from mcpy.plan.library_interfaces import Interface
 from mcpy.platform import libraries
 
 # Stands for the prefix in a word, until the word has been escaped.
@@ -39,7 +39,12 @@ class Relocator:
     """Installs each file that an interface names, and gives the name that it has then."""
 
     def __init__(
-        self, package: str, origins: Origins, headers: Headers, binaries: Binaries, link_words: LinkWords
+        self,
+        package: str,
+        origins: Origins,
+        headers: Headers,
+        binaries: PrefixBinaries,
+        link_words: LinkWords,
     ) -> None:
         # What flags name that is neither a header nor a library, such as a linker script.
         self.files: dict[str, Path] = {}

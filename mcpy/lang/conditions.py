@@ -15,41 +15,41 @@ _KEYS = ("accelerator", "feature", "os", "arch", "compiler", "profile")
 _OPERATORS = ("all", "any", "not")
 
 # For each key, the values that hold. The bare words are under the empty key.
-Truths = Mapping[str, Collection[str]]
+CfgValues = Mapping[str, Collection[str]]
 
 
-class Test(NamedTuple):
+class CfgTest(NamedTuple):
     key: str
     value: str
 
-    def holds(self, truths: Truths) -> bool:
-        return self.value in truths.get(self.key, ())
+    def holds(self, cfg_values: CfgValues) -> bool:
+        return self.value in cfg_values.get(self.key, ())
 
-    def tests(self) -> Iterator[Test]:
+    def tests(self) -> Iterator[CfgTest]:
         yield self
 
 
-class Group(NamedTuple):
+class CfgGroup(NamedTuple):
     operator: str
     parts: tuple[Condition, ...]
 
-    def holds(self, truths: Truths) -> bool:
-        results = (part.holds(truths) for part in self.parts)
+    def holds(self, cfg_values: CfgValues) -> bool:
+        results = (part.holds(cfg_values) for part in self.parts)
         if self.operator == "all":
             return all(results)
         return any(results) if self.operator == "any" else not any(results)
 
-    def tests(self) -> Iterator[Test]:
+    def tests(self) -> Iterator[CfgTest]:
         for part in self.parts:
             yield from part.tests()
 
 
-Condition = Test | Group
-ALWAYS = Group("all", ())
+Condition = CfgTest | CfgGroup
+ALWAYS = CfgGroup("all", ())
 
 
 def both(a: Condition, b: Condition) -> Condition:
-    return Group("all", (a, b))
+    return CfgGroup("all", (a, b))
 
 
 def parse(text: str) -> Condition:
@@ -69,15 +69,15 @@ def _condition(scanner: Scanner, depth: int) -> Condition:
     if name in _OPERATORS:
         return _group(scanner, name, depth)
     if name in _WORDS:
-        return Test("", name)
+        return CfgTest("", name)
     if name not in _KEYS and not name.startswith("option."):
         known = (*_WORDS, *_KEYS, *_OPERATORS, "option.NAME")
         raise scanner.error(f"unknown name `{name[:40]}`", back=len(name), help=suggest(name, known))
     scanner.expect("=", "`=`")
-    return Test(name, scanner.expect(r'"[^"]*"', "a value in double quotes")[1:-1])
+    return CfgTest(name, scanner.expect(r'"[^"]*"', "a value in double quotes")[1:-1])
 
 
-def _group(scanner: Scanner, operator: str, depth: int) -> Group:
+def _group(scanner: Scanner, operator: str, depth: int) -> CfgGroup:
     scanner.expect(r"\(", "`(`")
     parts = []
     while not scanner.accept(r"\)"):
@@ -85,4 +85,4 @@ def _group(scanner: Scanner, operator: str, depth: int) -> Group:
         scanner.expect(r",|(?=\))", "a comma or `)`")
     if operator == "not" and len(parts) != 1:
         raise scanner.error("`not` takes one condition", back=1)
-    return Group(operator, tuple(parts))
+    return CfgGroup(operator, tuple(parts))

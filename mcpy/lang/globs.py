@@ -23,7 +23,7 @@ class Tree(Protocol):
     def is_file(self, path: str) -> bool: ...
 
 
-class Paths:
+class ListedFiles:
     """A tree of files that need not exist yet."""
 
     def __init__(self, paths: Iterable[str]) -> None:

@@ -10,11 +10,11 @@ from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import Reporter
 from mcpy.graph.ninja import Schedule
 from mcpy.launchers import launcher_choice
+from mcpy.launchers.ccache_and_sccache import LAUNCHERS
 from mcpy.launchers.launcher_choice import COUNTS
-from mcpy.launchers.launchers import LAUNCHERS
 from mcpy.model.graph import Action
 from mcpy.platform import processes
-from mcpy.wrapper.orders import Compile, Launching
+from mcpy.wrapper.config import CompileCommand, LauncherConfig
 
 
 class Session:
@@ -23,7 +23,7 @@ class Session:
         name: str,
         build: BuildDir,
         actions: Sequence[Action],
-        compiles: Mapping[str, Compile],
+        compiles: Mapping[str, CompileCommand],
         schedule: Schedule,
         reporter: Reporter,
         *,
@@ -51,7 +51,7 @@ class Session:
             self.schedule = schedule._replace(local_jobs=cores, remote_jobs=launcher.cpus, remote=remote)
         slots = [f"{build.state}/slot{number}" for number in range(self.schedule.local_jobs)]
         thread_flags = {each.options.threads[0] for each in accepted.values() if each.options.threads}
-        self.launching = Launching(
+        self.config = LauncherConfig(
             program=launcher.program,
             env=launcher.env,
             passed=launcher.passed,
@@ -83,7 +83,9 @@ class Session:
         shown["local"] += len(records.read(self._bypassed) or b"")
         return shown
 
-    def _accepted(self, actions: Sequence[Action], compiles: Mapping[str, Compile]) -> dict[str, Compile]:
+    def _accepted(
+        self, actions: Sequence[Action], compiles: Mapping[str, CompileCommand]
+    ) -> dict[str, CompileCommand]:
         """The commands that their packs let this launcher run, by launch name."""
         launcher, accepted = self._launcher, {}
         for action in {(each.command.words, each.inputs[1:]): each for each in actions}.values():
@@ -98,7 +100,7 @@ class Session:
                     )
         return accepted
 
-    def _within_memory(self, compiles: Mapping[str, Compile], depth: int, cores: int) -> set[str]:
+    def _within_memory(self, compiles: Mapping[str, CompileCommand], depth: int, cores: int) -> set[str]:
         """The compiles that can go as wide as the cluster, and still fit here if it fails."""
         costly = {name for name, compile in compiles.items() if compile.costly}
         if not costly or depth == cores or self._launcher.limit_fallbacks(depth):

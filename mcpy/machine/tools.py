@@ -16,8 +16,8 @@ from mcpy.base.errors import Error
 from mcpy.base.layout import shorten
 from mcpy.base.reads import Reads
 from mcpy.lang import globs
-from mcpy.lang.ordering import reachable
-from mcpy.platform import processes, surroundings
+from mcpy.lang.dependency_order import reachable
+from mcpy.platform import environment, processes
 
 AnyPath = str | os.PathLike[str]
 
@@ -138,7 +138,7 @@ class Machine:
                 self.watch(word)
         try:
             done = _capture(
-                words, self._base, {**surroundings.plain(), "LC_ALL": "C", **(env or {})}, timeout
+                words, self._base, {**environment.tool_env(), "LC_ALL": "C", **(env or {})}, timeout
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise _failed(words, str(error)) from None
@@ -177,12 +177,12 @@ def _capture(
         errors="surrogateescape",
     ) as process:
         try:
-            said = process.communicate(timeout=timeout)
+            output = process.communicate(timeout=timeout)
         finally:
             # `subprocess.run` would kill a wrapper, and leave the tool that hangs behind it.
             if process.poll() is None:
                 processes.send(signal.SIGKILL, processes.family(process.pid))
-    return subprocess.CompletedProcess(words, process.returncode, *said)
+    return subprocess.CompletedProcess(words, process.returncode, *output)
 
 
 def _failed(words: list[str], output: str) -> Error:

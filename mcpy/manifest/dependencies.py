@@ -11,8 +11,8 @@ from mcpy.base.errors import Error, nearest, suggest
 from mcpy.lang import accel
 from mcpy.lang.accel import Accel
 from mcpy.lang.conditions import Condition, both
-from mcpy.manifest.layers import SETTINGS
 from mcpy.manifest.node import Node, valid_name
+from mcpy.manifest.raw_settings import SETTINGS
 from mcpy.manifest.targets import scalar_text
 from mcpy.model.solutions import Requirement
 

@@ -22,9 +22,9 @@ from mcpy.manifest.dependencies import (
     read_option,
     read_patches,
 )
-from mcpy.manifest.layers import C_STANDARDS, CXX_STANDARDS, Item, Layer, read_layer
 from mcpy.manifest.node import Node, valid_name
 from mcpy.manifest.profiles import Profiles, read_profiles
+from mcpy.manifest.raw_settings import C_STANDARDS, CXX_STANDARDS, Item, Layer, read_layer
 from mcpy.manifest.targets import ActionSpec, TargetSpec, read_action, read_target
 from mcpy.manifest.workspace import Workspace
 from mcpy.model.toolkits import SYSTEM, VERSION
@@ -178,9 +178,9 @@ def described_manifest(name: str, node: Node) -> Manifest:
     layer = read_layer(node, others=("standard", "c_standard"))
     public = {key: items for key, items in layer.lists.items() if key in ("include_dirs", "defines", "deps")}
     private = {key: items for key, items in layer.lists.items() if key not in public}
-    said = layer.public or Layer(node.at)
-    lists = {key: (*public.get(key, ()), *said.lists.get(key, ())) for key in {**public, **said.lists}}
-    layer = replace(layer, lists=private, public=replace(said, lists=lists), sources=layer.sources or ())
+    output = layer.public or Layer(node.at)
+    lists = {key: (*public.get(key, ()), *output.lists.get(key, ())) for key in {**public, **output.lists}}
+    layer = replace(layer, lists=private, public=replace(output, lists=lists), sources=layer.sources or ())
     for condition, at in node.conditions:
         check_condition(condition, at, bare)
     return bare._replace(

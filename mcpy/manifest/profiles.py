@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mcpy.base.errors import Error, suggest
-from mcpy.manifest.layers import LISTS, Item, Layer, read_layer
 from mcpy.manifest.node import Node, valid_name
+from mcpy.manifest.raw_settings import LISTS, Item, Layer, read_layer
 from mcpy.manifest.targets import scalar_text
 
 _OPT_LEVELS = ("0", "1", "2", "3", "s", "z", "g")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mcpy.lang.conditions import ALWAYS, Condition
-from mcpy.manifest.layers import Item, Layer, read_item, read_items, read_layer
 from mcpy.manifest.node import Node, valid_name
+from mcpy.manifest.raw_settings import Item, Layer, read_item, read_items, read_layer
 
 KINDS = ("bin", "lib", "shared", "module", "test")
 ROLES = ("source", "object", "artifact", "check")

@@ -13,10 +13,10 @@ from pathlib import Path
 from mcpy.base import layout
 from mcpy.configure.registry import Packs
 from mcpy.lang import templates
-from mcpy.migrate import adopting
-from mcpy.migrate.cmake_run import Call, Configured, keywords
+from mcpy.migrate import ask_packs
+from mcpy.migrate.cmake_run import Call, CMakeProject, keywords
+from mcpy.migrate.found_project import FoundProject, FoundTarget, as_name, listed
 from mcpy.migrate.paths import DIR, GEN, Paths
-from mcpy.migrate.survey import FoundTarget, Survey, as_name, listed
 from mcpy.platform import commands as system
 
 _KEYWORDS = (
@@ -29,7 +29,7 @@ _FOR_OTHER_BUILDS = (".cmake", ".pc", ".tcl", ".rc")
 _LONGEST_TEXT = 20_000
 
 
-def written_among_sources(configured: Configured) -> frozenset[str]:
+def written_among_sources(configured: CMakeProject) -> frozenset[str]:
     """What configuring added to the copy, or changed there."""
     return frozenset(
         path
@@ -56,35 +56,35 @@ def program_words(words: Sequence[str], paths: Paths) -> list[str]:
     return [program, *map(paths.word, words[1:])]
 
 
-def read_configured(configured: Configured, packs: Packs, paths: Paths, survey: Survey) -> None:
+def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, project: FoundProject) -> None:
     """Those that a compile or a test may read."""
     origins = {}
     for call in (call for call in configured.calls if call.name == "configure_file"):
         built = configured.directories.get(call.directory, configured.build)
         origins[os.path.normpath(os.path.join(built, call.arguments[1]))] = call
-    said = repr([survey.targets, survey.actions])
-    sources = [source for target in survey.targets.values() for source in target.sources.values()]
+    output = repr([project.targets, project.actions])
+    sources = [source for target in project.targets.values() for source in target.sources.values()]
     searched = tuple({f"{path}/" for source in sources for path in listed(source.settings, "include_dirs")})
-    run_in = tuple({f"{target.keys.get('cwd')}/" for target in survey.targets.values()})
+    run_in = tuple({f"{target.keys.get('cwd')}/" for target in project.targets.values()})
     for path in (*_files(configured.build), *sorted(paths.written)):
         name, extension = paths.path(path, "/") or "", os.path.splitext(path)[1]
         is_header = any(extension in pack.headers for pack in packs.knowing(extension))
         is_for_a_test = path in origins and not is_header and name.startswith(run_in)
         is_for_a_test &= extension not in _FOR_OTHER_BUILDS
         if is_header and path in paths.written:
-            for target in survey.targets.values():
+            for target in project.targets.values():
                 _search(target, [GEN, os.path.dirname(name)])
-        elif name not in said and not is_for_a_test and not (is_header and name.startswith(searched)):
+        elif name not in output and not is_for_a_test and not (is_header and name.startswith(searched)):
             continue
         at = origins[path].at if path in origins else ""
-        if statement := _statement(path, name.removeprefix(f"{GEN}/"), origins.get(path), paths, survey):
-            survey.statements[name] = statement
+        if statement := _statement(path, name.removeprefix(f"{GEN}/"), origins.get(path), paths, project):
+            project.statements[name] = statement
         else:
-            survey.lose(
+            project.lose(
                 f"{name.removeprefix(GEN + '/')}, which CMake writes and which is long or is no text", at
             )
         if path in paths.written and os.path.exists(path.removeprefix(configured.mirror)):
-            survey.lose(f"the change that CMake makes to {os.path.relpath(path, configured.source)}", at)
+            project.lose(f"the change that CMake makes to {os.path.relpath(path, configured.source)}", at)
 
 
 def _search(target: FoundTarget, directories: Sequence[str]) -> None:
@@ -93,7 +93,7 @@ def _search(target: FoundTarget, directories: Sequence[str]) -> None:
         target.sources[path] = source._replace(settings=tuple(dict.fromkeys([*source.settings, *added])))
 
 
-def _statement(path: str, name: str, call: Call | None, paths: Paths, survey: Survey) -> str | None:
+def _statement(path: str, name: str, call: Call | None, paths: Paths, project: FoundProject) -> str | None:
     try:
         text = Path(path).read_text("utf-8")
         template = paths.path(call.arguments[0], call.directory) if call else None
@@ -114,7 +114,7 @@ def _statement(path: str, name: str, call: Call | None, paths: Paths, survey: Su
             return f"ctx.write({name!r}, ctx.read({os.path.relpath(copied, paths.source)!r}))"
     if len(text) > _LONGEST_TEXT:
         return None
-    survey.lose(
+    project.lose(
         f"how {name} is made: {layout.BUILD_PROGRAM} has its text as it is now", call.at if call else ""
     )
     rows = "".join(f"    {_literal(line, paths)}\n" for line in text.splitlines(keepends=True))
@@ -128,47 +128,47 @@ def _literal(value: object, paths: Paths) -> str:
     return "f" + repr(text.replace(paths.source, "{ctx.dir}").replace(paths.build, "{ctx.gen}"))
 
 
-def read_commands(configured: Configured, packs: Packs, paths: Paths, survey: Survey) -> None:
+def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project: FoundProject) -> None:
     """The last first, since one may make what an earlier one's user needs."""
     for call in reversed([call for call in configured.calls if call.name == "add_custom_command"]):
         parts = keywords(call.arguments, _KEYWORDS)
         if parts[1:] and parts[1][0] == "TARGET":
-            survey.lose(f"a command that runs when {parts[1][1][0]} is built", call.at)
+            project.lose(f"a command that runs when {parts[1][1][0]} is built", call.at)
             continue
         built = configured.directories.get(call.directory, configured.build)
         outputs = [os.path.normpath(os.path.join(built, w)) for w in _after(parts, "OUTPUT", "BYPRODUCTS")]
-        if any(adopting.is_scripted(packs, path) for path in outputs):
+        if any(ask_packs.is_scripted(packs, path) for path in outputs):
             continue
         own = paths._replace(written=paths.written.union(outputs))
         spelled = [own.path(path, "/") or path for path in outputs]
-        users = _users(configured, survey, outputs, spelled)
+        users = _users(configured, project, outputs, spelled)
         if not users and configured.in_all.isdisjoint(outputs):
             continue
         inputs = [_input(word, call, built, own) for word in _after(parts, "MAIN_DEPENDENCY", "DEPENDS")]
         command = _command(parts, call, built, outputs, own)
         if not command or not users or not all(path.startswith(GEN) for path in spelled):
-            survey.lose(f"the custom command for {os.path.basename(outputs[0])}", call.at)
+            project.lose(f"the custom command for {os.path.basename(outputs[0])}", call.at)
             continue
         name = as_name(spelled[0].removeprefix(GEN))
         table = {"role": "source", "inputs": [path for path in inputs if path], "outputs": spelled}
         tools = set(re.findall(r"\$\{target\.([^}]+)\}", repr([command, inputs])))
         tools |= {
             name
-            for tool in tools & survey.targets.keys()
-            for name in listed(survey.targets[tool].settings, "deps")
+            for tool in tools & project.targets.keys()
+            for name in listed(project.targets[tool].settings, "deps")
         }
-        survey.actions[name] = {
+        project.actions[name] = {
             **table,
             "command": command,
             "targets": [user for user in users if user not in tools],
         }
         for user in users:
             _move_sources(
-                survey.targets[user],
+                project.targets[user],
                 {paths.path(path, "/") or "": new for path, new in zip(outputs, spelled, strict=True)},
             )
             if any(path.startswith(configured.source) for path in outputs):
-                _search(survey.targets[user], [os.path.dirname(path) for path in spelled])
+                _search(project.targets[user], [os.path.dirname(path) for path in spelled])
 
 
 def _move_sources(target: FoundTarget, moved: dict[str, str]) -> None:
@@ -180,12 +180,14 @@ def _after(parts: Sequence[tuple[str, list[str]]], *names: str) -> list[str]:
     return [word for key, words in parts if key in names for word in words]
 
 
-def _users(configured: Configured, survey: Survey, outputs: list[str], spelled: list[str]) -> list[str]:
+def _users(
+    configured: CMakeProject, project: FoundProject, outputs: list[str], spelled: list[str]
+) -> list[str]:
     """The targets that list an output, else whose actions read one, else that may include one."""
     listing = [
         name
         for target in configured.targets
-        if (name := as_name(target["name"])) in survey.targets
+        if (name := as_name(target["name"])) in project.targets
         if any(
             os.path.normpath(os.path.join(configured.source, each["path"])) in outputs
             for each in target["sources"]
@@ -193,14 +195,14 @@ def _users(configured: Configured, survey: Survey, outputs: list[str], spelled: 
     ]
     reading = [
         str(name)
-        for action in survey.actions.values()
+        for action in project.actions.values()
         if any(repr(path) in repr(action["inputs"]) for path in spelled)
         and isinstance(action["targets"], list)
         for name in action["targets"]
     ]
     searching = [
         name
-        for name, target in survey.targets.items()
+        for name, target in project.targets.items()
         for source in target.sources.values()
         if any(spelled[0].startswith(f"{path}/") for path in listed(source.settings, "include_dirs"))
     ]

@@ -16,8 +16,8 @@ from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.machine.tools import Machine
 from mcpy.migrate.mirror import Mirror
-from mcpy.plan.foreign import cmake, file_api
-from mcpy.platform import ninja, surroundings
+from mcpy.plan.foreign import cmake, cmake_file_api
+from mcpy.platform import environment, ninja
 
 _NOTED = re.compile(
     r'"cmd":"(?i:add_custom_command|configure_file|fetchcontent_declare|find_package|add_test|install)"'
@@ -34,7 +34,7 @@ class Call(NamedTuple):
     directory: str
 
 
-class Configured(NamedTuple):
+class CMakeProject(NamedTuple):
     # The project itself; the copy that CMake saw; what stands for `/` above that; and the build directory.
     root: str
     source: str
@@ -67,7 +67,7 @@ class Configured(NamedTuple):
         return places[-1] if places else ""
 
 
-def configure(root: str, scratch: Path, arguments: Sequence[str]) -> Configured:
+def configure(root: str, scratch: Path, arguments: Sequence[str]) -> CMakeProject:
     tool = Machine(Reads(), root).find_tool("CMAKE", *cmake.NAMES)
     if tool is None:
         raise Error("tool-missing", "there is no cmake", help="install CMake 3.20 or later, or set CMAKE")
@@ -97,22 +97,24 @@ def configure(root: str, scratch: Path, arguments: Sequence[str]) -> Configured:
         if not mirror.widen(set(_paths_named(trace, source))):
             break
     if done.returncode:
-        said = done.stderr[max(0, done.stderr.find("CMake Error")) :].strip()[:3000].replace(str(source), ".")
+        output = (
+            done.stderr[max(0, done.stderr.find("CMake Error")) :].strip()[:3000].replace(str(source), ".")
+        )
         help = "give the arguments that it needs after `--`"
-        raise Error("tool-failed", "CMake could not configure the project", cmake=said, help=help)
+        raise Error("tool-failed", "CMake could not configure the project", cmake=output, help=help)
 
-    model = file_api.reply(build, "codemodel-v2")["configurations"][0]
+    model = cmake_file_api.reply(build, "codemodel-v2")["configurations"][0]
     targets = [
         json.loads((build / ".cmake/api/v1/reply" / each["jsonFile"]).read_bytes())
         for each in model["targets"]
     ]
     in_all = _run([ninja.program(), "-C", str(build), "-t", "inputs", "--no-shell-escape", "all"]).stdout
-    configured = Configured(
+    configured = CMakeProject(
         root=root,
         source=str(source),
         mirror=str(scratch / "tree"),
         build=str(build),
-        cache={each["name"]: each["value"] for each in file_api.reply(build, "cache-v2")["entries"]},
+        cache={each["name"]: each["value"] for each in cmake_file_api.reply(build, "cache-v2")["entries"]},
         targets=targets,
         directories={
             os.path.normpath(source / each["source"]): os.path.normpath(build / each["build"])
@@ -129,7 +131,7 @@ def configure(root: str, scratch: Path, arguments: Sequence[str]) -> Configured:
 
 def _run(words: Sequence[str]) -> subprocess.CompletedProcess[str]:
     # Otherwise a `git status` in the copy would write to the repository.
-    env = {**surroundings.plain(), "GIT_OPTIONAL_LOCKS": "0"}
+    env = {**environment.tool_env(), "GIT_OPTIONAL_LOCKS": "0"}
     return subprocess.run(words, capture_output=True, errors="replace", stdin=subprocess.DEVNULL, env=env)
 
 
@@ -179,7 +181,7 @@ def _tests(cmake_path: str, build: Path, targets: Sequence[Any]) -> Any:
     return json.loads(found[0]) if found and not done.returncode else {"tests": []}
 
 
-def _calls(configured: Configured, trace: Path) -> Iterator[Call]:
+def _calls(configured: CMakeProject, trace: Path) -> Iterator[Call]:
     listed = ""
     with trace.open(errors="replace") as lines:
         for line in lines:

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from mcpy.configure.registry import Packs
-from mcpy.lang.ordering import reachable
-from mcpy.migrate import adopting
-from mcpy.migrate.cmake_run import Configured, keywords
+from mcpy.lang.dependency_order import reachable
+from mcpy.migrate import ask_packs
+from mcpy.migrate.cmake_run import CMakeProject, keywords
+from mcpy.migrate.found_project import FoundProject, FoundSource, FoundTarget, as_name
 from mcpy.migrate.paths import Paths
-from mcpy.migrate.survey import FoundTarget, Source, Survey, as_name
-from mcpy.migrate.translating import Translator
-from mcpy.packs.adopted import Setting
+from mcpy.migrate.translate_flags import Translator
+from mcpy.packs.hook_results import Setting
 
 _KINDS = {
     "EXECUTABLE": "bin",
@@ -33,13 +33,13 @@ _FOUND = "FIND_PACKAGE_MESSAGE_DETAILS_"
 _FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
 
 
-def fetched_as(configured: Configured, path: str) -> str:
+def fetched_as(configured: CMakeProject, path: str) -> str:
     """The name of the fetched project that this is a part of, if it is."""
     found = re.match(rf"{re.escape(configured.build)}/_deps/([^/]+)-(src|build)(/|$)", path)
     return found[1] if found else ""
 
 
-def built_files(configured: Configured) -> dict[str, str]:
+def built_files(configured: CMakeProject) -> dict[str, str]:
     """Of the project's own targets."""
     return {
         os.path.normpath(os.path.join(configured.build, artifact["path"])): as_name(target["name"])
@@ -49,13 +49,13 @@ def built_files(configured: Configured) -> dict[str, str]:
     }
 
 
-def _fetched(configured: Configured, target: Any) -> str:
+def _fetched(configured: CMakeProject, target: Any) -> str:
     return fetched_as(configured, os.path.join(configured.source, target["paths"]["source"]))
 
 
 class Targets:
-    def __init__(self, configured: Configured, packs: Packs, paths: Paths, survey: Survey) -> None:
-        self._configured, self._packs, self._paths, self._survey = configured, packs, paths, survey
+    def __init__(self, configured: CMakeProject, packs: Packs, paths: Paths, project: FoundProject) -> None:
+        self._configured, self._packs, self._paths, self._project = configured, packs, paths, project
         self._by_id = {target["id"]: target for target in configured.targets}
         # Where the target that is being read was declared.
         self._at = ""
@@ -74,18 +74,18 @@ class Targets:
         for target in (each for each in configured.targets if not _fetched(configured, each)):
             self._at = configured.place_in(target["backtraceGraph"], target.get("backtrace"))
             if target["type"] in _KINDS and target["id"] in wanted:
-                self._survey.targets[as_name(target["name"])] = self._target(target)
+                self._project.targets[as_name(target["name"])] = self._target(target)
             elif target["type"] in _KINDS:
-                self._survey.lose(f"{target['name']}, which a plain build leaves out", self._at)
+                self._project.lose(f"{target['name']}, which a plain build leaves out", self._at)
             elif (
                 target["id"] not in wanted
                 and target.get("sources")
                 and not _FOR_DASHBOARDS.fullmatch(target["name"])
             ):
-                self._survey.lose(f"the custom target {target['name']}", self._at)
-        for name in self._whole & self._survey.targets.keys():
-            if self._survey.targets[name].kind == "lib":
-                self._survey.targets[name].keys["whole_archive"] = True
+                self._project.lose(f"the custom target {target['name']}", self._at)
+        for name in self._whole & self._project.targets.keys():
+            if self._project.targets[name].kind == "lib":
+                self._project.targets[name].keys["whole_archive"] = True
 
     def _files(self, target: Any) -> list[str]:
         paths = (each["path"] for each in target.get("artifacts", ()))
@@ -102,9 +102,9 @@ class Targets:
                 language = target["compileGroups"][source["compileGroupIndex"]]["language"]
                 words = self._configured.commands.get((target["name"], path), [])
                 self._add_source(found, target, path, language, words)
-            elif adopting.is_scripted(self._packs, path):
+            elif ask_packs.is_scripted(self._packs, path):
                 build_type = self._configured.cache.get("CMAKE_BUILD_TYPE", "")
-                if scripted := adopting.scripted_compile(self._packs, path, build_type):
+                if scripted := ask_packs.scripted_compile(self._packs, path, build_type):
                     self._add_source(found, target, scripted[0], scripted[1], [*scripted[2]])
             elif owner := self._paths.built.get(path):
                 found.settings.append(("deps", (owner,)))
@@ -127,12 +127,12 @@ class Targets:
         rule = next((str(value) for key, value in settings if key == "rule"), "")
         if not rule or not spelled or fetched_as(self._configured, path):
             why = "it is outside the project" if rule else f"no pack compiles {language}"
-            self._survey.lose(f"{os.path.basename(path)} of {target['name']}: {why}", self._at)
+            self._project.lose(f"{os.path.basename(path)} of {target['name']}: {why}", self._at)
             return
         accels = tuple(str(value) for key, value in settings if key == "accel")
         backend = self._packs.get(rule).backend
         own = tuple(each for each in settings if each[0] not in ("rule", "accel", "deps"))
-        found.sources[spelled] = Source(language, rule, accels or ((backend,) if backend else ()), own)
+        found.sources[spelled] = FoundSource(language, rule, accels or ((backend,) if backend else ()), own)
         found.settings += [each for each in settings if each[0] == "deps"]
 
     def _linked(self, target: Any) -> Iterator[Setting]:
@@ -158,11 +158,11 @@ class Targets:
         path = os.path.normpath(os.path.join(self._configured.build, path))
         name = fetched_as(self._configured, path)
         if table := self._fetch_table(name) if name else None:
-            self._survey.dependencies[as_name(name)] = table
+            self._project.dependencies[as_name(name)] = table
         elif name := self._package_of(path):
-            self._survey.dependencies[as_name(name)] = {"cmake": name, "components": self._components(name)}
+            self._project.dependencies[as_name(name)] = {"cmake": name, "components": self._components(name)}
         else:
-            self._survey.lose(f"{path}, which is this machine's: add a dependency that has it", self._at)
+            self._project.lose(f"{path}, which is this machine's: add a dependency that has it", self._at)
             return None
         return "deps", (as_name(name),)
 
@@ -223,12 +223,12 @@ class Targets:
         }
 
 
-def build_type_flags(configured: Configured, language: str) -> list[str]:
+def build_type_flags(configured: CMakeProject, language: str) -> list[str]:
     kind = configured.cache.get("CMAKE_BUILD_TYPE", "").upper()
     return shlex.split(configured.cache.get(f"CMAKE_{language}_FLAGS_{kind}", ""))
 
 
-def without_build_type(configured: Configured, language: str, words: list[str]) -> list[str]:
+def without_build_type(configured: CMakeProject, language: str, words: list[str]) -> list[str]:
     """Those flags are a profile's business."""
     kept = list(words)
     for flag in build_type_flags(configured, language):

@@ -10,9 +10,9 @@ from typing import Any
 
 from mcpy.lang import placeholders
 from mcpy.migrate.cmake_files import program_words
-from mcpy.migrate.cmake_run import Configured
+from mcpy.migrate.cmake_run import CMakeProject
+from mcpy.migrate.found_project import FoundProject, FoundTarget, as_name
 from mcpy.migrate.paths import DIR, GEN, Paths
-from mcpy.migrate.survey import FoundTarget, Survey, as_name
 from mcpy.platform import commands
 from mcpy.testrun.attempts import SKIP_STATUS
 
@@ -28,16 +28,16 @@ _NOT_CARRIED = (
 _LONGEST_TIMEOUT = 1e6
 
 
-def programs_of(configured: Configured, paths: Paths) -> set[str]:
+def programs_of(configured: CMakeProject, paths: Paths) -> set[str]:
     """The targets that tests name."""
     words = [word for test in configured.tests["tests"] for word in _command(test, paths)]
     return {name for word in words for name in re.findall(r"\$\{target\.([^}]+)\}", word)}
 
 
-def read_tests(configured: Configured, paths: Paths, survey: Survey) -> None:
+def read_tests(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
     tests = [(test, _command(test, paths)) for test in configured.tests["tests"]]
-    said = Counter(
-        re.findall(r"\$\{target\.([^}]+)\}", repr([[words for _, words in tests], survey.actions]))
+    output = Counter(
+        re.findall(r"\$\{target\.([^}]+)\}", repr([[words for _, words in tests], project.actions]))
     )
     # By the directory that they run in, the tests that name no program of the project.
     scripts: dict[str, list[str]] = {}
@@ -48,10 +48,10 @@ def read_tests(configured: Configured, paths: Paths, survey: Survey) -> None:
             why = (
                 "is turned off" if told.get("DISABLED") else "runs CMake" if words else "has no program here"
             )
-            survey.lose(f"the test {test['name']}, which {why}", at)
+            project.lose(f"the test {test['name']}, which {why}", at)
             continue
         for name in (name for name in _NOT_CARRIED if name in told):
-            survey.lose(f"{name} of the test {test['name']}", at)
+            project.lose(f"{name} of the test {test['name']}", at)
         if patterns := told.get("PASS_REGULAR_EXPRESSION"):
             words = commands.must_print(words, placeholders.escape("|".join(patterns)))
         words = commands.must_fail(words) if told.get("WILL_FAIL") else words
@@ -60,35 +60,35 @@ def read_tests(configured: Configured, paths: Paths, survey: Survey) -> None:
         directory = os.path.normpath(told.get("WORKING_DIRECTORY", configured.build))
         if originals := _originals(directory, configured):
             place = os.path.relpath(originals, configured.source)
-            survey.lose(f"the copy of the data in `{place}`: tests run there, and could change it", at)
+            project.lose(f"the copy of the data in `{place}`: tests run there, and could change it", at)
         keys = _keys(told, originals or directory, paths)
         program = re.fullmatch(r"\$\{target\.(.+)\}", words[0])
-        if program and said[program[1]] == 1 and (target := survey.targets.get(program[1])):
+        if program and output[program[1]] == 1 and (target := project.targets.get(program[1])):
             target.kind = "test"
             target.keys.pop("output", None)
             target.keys.update({"args": words[1:]} if words[1:] else {}, **keys)
         else:
             name = as_name(test["name"])
-            while name in survey.targets:
+            while name in project.targets:
                 name += "-run"
-            survey.targets[name] = FoundTarget("test", at, keys={"command": words, **keys})
+            project.targets[name] = FoundTarget("test", at, keys={"command": words, **keys})
             if words[0].startswith(DIR) and "${target." not in repr(words) and not originals:
                 scripts.setdefault(directory, []).append(name)
     for directory, names in scripts.items():
-        _link_programs(directory, names, paths, survey)
+        _link_programs(directory, names, paths, project)
 
 
-def _link_programs(directory: str, tests: list[str], paths: Paths, survey: Survey) -> None:
+def _link_programs(directory: str, tests: list[str], paths: Paths, project: FoundProject) -> None:
     """A script may look for the programs that CMake builds in the directory where it runs."""
     programs = {
         os.path.basename(path): f"${{target.{name}}}"
         for path, name in paths.built.items()
         if os.path.dirname(path) == directory
-        and name in survey.targets
-        and survey.targets[name].kind == "bin"
+        and name in project.targets
+        and project.targets[name].kind == "bin"
     }
     if programs and (place := paths.path(directory, "/")):
-        survey.actions[as_name(f"programs-{place.removeprefix(GEN).strip('/')}")] = {
+        project.actions[as_name(f"programs-{place.removeprefix(GEN).strip('/')}")] = {
             "role": "artifact",
             "inputs": [*programs.values()],
             "outputs": [f"{place}/{name}" for name in programs],
@@ -122,7 +122,7 @@ def _keys(told: dict[str, Any], directory: str, paths: Paths) -> dict[str, objec
     return {key: value for key, value in keys.items() if value}
 
 
-def _originals(directory: str, configured: Configured) -> str:
+def _originals(directory: str, configured: CMakeProject) -> str:
     """The directory of the sources from which data was copied to this one of the build, if there is one."""
     source = next((each for each, built in configured.directories.items() if built == directory), "")
     made = {os.path.basename(call.arguments[1]) for call in configured.calls if call.name == "configure_file"}

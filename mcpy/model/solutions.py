@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from mcpy.lang.ordering import reachable
+from mcpy.lang.dependency_order import reachable
 
 # The variant of a build whose backends have no builds of their own.
 PLAIN = "none"

@@ -7,8 +7,8 @@ import typing
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from mcpy.manifest.layers import Item, read_items
 from mcpy.manifest.node import Node, valid_name
+from mcpy.manifest.raw_settings import Item, read_items
 from mcpy.packs import user_code
 from mcpy.packs.pack import Pack
 

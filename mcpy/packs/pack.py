@@ -20,12 +20,10 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
-from mcpy.packs.adopted import Adopted
-from mcpy.packs.distributions import Distribution, Published
+from mcpy.packs.command_words import Launch, Modules, Reuse, Word
+from mcpy.packs.hook_results import Adopted, Code, Distribution, Published
 from mcpy.packs.probe import Probe
-from mcpy.packs.reading import Code
 from mcpy.packs.units import Library, Link, Unit
-from mcpy.packs.words import Launch, Modules, Reuse, Word
 
 API_VERSION = 1
 

@@ -14,32 +14,32 @@ from mcpy.base.errors import Error, diagnostic
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import KeptOnFailure, Reporter
-from mcpy.build import plans, scheduling
+from mcpy.build import job_schedule, plan_cache
 from mcpy.build.lock import BuildLock
 from mcpy.build.task import NewPlan
 from mcpy.configure.accel import AccelRequest, requested_accel
+from mcpy.configure.conda_dependencies import CondaDependencies
 from mcpy.configure.configuration import Configuration, configure
-from mcpy.configure.libraries import Libraries
-from mcpy.configure.probing import Prober
+from mcpy.configure.prober import Prober
 from mcpy.configure.registry import HOST, Packs
 from mcpy.graph import checks, write
-from mcpy.lang.conditions import Truths
+from mcpy.lang.conditions import CfgValues
 from mcpy.machine.findings import Findings
-from mcpy.manifest.layers import Layer
 from mcpy.manifest.profiles import Profile, choose_profile
+from mcpy.manifest.raw_settings import Layer
 from mcpy.model.members import Membership
 from mcpy.model.request import WHEEL, Request
 from mcpy.packs import user_code
 from mcpy.plan.context import PlanContext
 from mcpy.plan.planner import Plan, make_plan
-from mcpy.platform import lifeline
+from mcpy.platform import reaper
 from mcpy.resolve.loader import Loader
 from mcpy.resolve.lock import Lock
 from mcpy.resolve.members import load_project
 from mcpy.resolve.package import Package
-from mcpy.resolve.tree import build_truths, resolve
-from mcpy.toolkits import users
-from mcpy.toolkits.chosen import Toolkits
+from mcpy.resolve.tree import build_cfg_values, resolve
+from mcpy.toolkits import usage_notes
+from mcpy.toolkits.choices import Toolkits
 
 
 def plan_and_write(request: Request, lock: BuildLock, reporter: Reporter) -> Plan:
@@ -51,7 +51,7 @@ def plan_and_write(request: Request, lock: BuildLock, reporter: Reporter) -> Pla
 
 def plan_for_building(request: Request, lock: BuildLock, reporter: Reporter) -> tuple[Plan, NewPlan]:
     """The same, but only the graph is written until the caller publishes the rest."""
-    lifeline.attach()
+    reaper.attach()
     findings, started = Findings.given(request.facts), time.time_ns()
     packs = Packs(findings.reads)
     try:
@@ -68,7 +68,7 @@ def plan_for_building(request: Request, lock: BuildLock, reporter: Reporter) -> 
     with KeptOnFailure(config.result()):
         project.lock.save()
         if prober.toolkits.used:
-            users.note(os.path.abspath(config.dir.lock), prober.toolkits.used)
+            usage_notes.note(os.path.abspath(config.dir.lock), prober.toolkits.used)
         write.keep(plan.graph, config.dir, findings.reads)
     plan = _with_planner_files(plan, findings.reads)
     publish = functools.cache(lambda: _publish(plan, request, findings.reads, started, reporter))
@@ -85,7 +85,7 @@ class Project(NamedTuple):
     profile: Profile
     profile_layers: tuple[Layer, ...]
     accel: AccelRequest
-    truths: Truths
+    cfg_values: CfgValues
     lock: Lock
 
 
@@ -98,11 +98,13 @@ def resolve_project(request: Request, findings: Findings, reporter: Reporter) ->
     profile, profile_layers = choose_profile(written.root.manifest.profiles, request.profile)
     profile = replace(profile, coverage=request.coverage)
     accel = requested_accel(request, written.root.manifest, findings)
-    truths = build_truths(accel.accel, profile.name, request.target)
+    cfg_values = build_cfg_values(accel.accel, profile.name, request.target)
     loader = Loader(written.packages, request, findings.reads, reporter)
-    packages = resolve(written.packages, request, truths, loader, findings)
+    packages = resolve(written.packages, request, cfg_values, loader, findings)
     root = next(package for package in packages if package.name == written.root.name)
-    return Project(root, written.membership, packages, profile, profile_layers, accel, truths, loader.lock)
+    return Project(
+        root, written.membership, packages, profile, profile_layers, accel, cfg_values, loader.lock
+    )
 
 
 def open_packs(
@@ -126,12 +128,12 @@ def plan_project(
     findings: Findings,
     reporter: Reporter,
 ) -> Plan:
-    libraries = Libraries(project.lock, prober, request, reporter)
+    libraries = CondaDependencies(project.lock, prober, request, reporter)
     context = PlanContext(
         config=config,
         profile=project.profile,
         profile_layers=project.profile_layers,
-        truths={**project.truths, "compiler": {prober.packs.get(HOST).compiler}},
+        cfg_values={**project.cfg_values, "compiler": {prober.packs.get(HOST).compiler}},
         root=project.root,
         membership=project.membership,
         packages=project.packages,
@@ -168,9 +170,9 @@ def _publish(plan: Plan, request: Request, reads: Reads, started: int, reporter:
     """Export the graph, and cache the summary for as long as all that was read stays, code included."""
     build = plan.context.config.dir
     with KeptOnFailure(plan.configured):
-        write.export(plan.graph, build, scheduling.schedule(plan.graph.actions, reads.memory), reads)
+        write.export(plan.graph, build, job_schedule.schedule(plan.graph.actions, reads.memory), reads)
         if request.purpose != WHEEL:
             _link_compile_commands(build, reporter)
         for file in user_code.loaded_files():
             reads.watch_since(file, started)
-        plans.keep(request, plan.summary, reads.seen)
+        plan_cache.keep(request, plan.summary, reads.seen)

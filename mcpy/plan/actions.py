@@ -11,19 +11,18 @@ from mcpy.base.errors import Error, suggest
 from mcpy.base.layout import shorten
 from mcpy.lang import globs
 from mcpy.machine.tools import Machine
-from mcpy.manifest.layers import Item
+from mcpy.manifest.raw_settings import Item
 from mcpy.manifest.targets import ROLES, ActionSpec
 from mcpy.model.graph import Action, Command
-from mcpy.plan.builder import Builder
-from mcpy.plan.commands import spell
+from mcpy.plan.commands import expand_command, mentioned_files, response_files
 from mcpy.plan.context import PlanContext
-from mcpy.plan.named_files import mentioned_files, response_files
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.scope import Scope
-from mcpy.plan.targets import Member, Target
+from mcpy.plan.targets import PackageTargets, Target
 from mcpy.resolve.package import Package
 
 
-def declare_written(context: PlanContext, builder: Builder, package: Package) -> None:
+def declare_written(context: PlanContext, builder: GraphBuilder, package: Package) -> None:
     """The manifest's `[actions]`."""
     scope = Scope(context, package)
     for spec in package.manifest.actions:
@@ -32,7 +31,7 @@ def declare_written(context: PlanContext, builder: Builder, package: Package) ->
                 _declare_round(builder, spec, each, f"{spec.role} {spec.name} {suffix}".rstrip())
 
 
-def _declare_round(builder: Builder, spec: ActionSpec, scope: Scope, title: str) -> None:
+def _declare_round(builder: GraphBuilder, spec: ActionSpec, scope: Scope, title: str) -> None:
     context, package = scope.context, scope.package
     inputs, outputs = _inputs(builder, spec.inputs, scope), scope.paths(spec.outputs)
     depfile = scope.paths([spec.depfile])[0] if spec.depfile else ""
@@ -41,28 +40,28 @@ def _declare_round(builder: Builder, spec: ActionSpec, scope: Scope, title: str)
     words = scope.words(spec.command, used)
     env = scope.variables(spec.env, used, absolute=False)
     used += mentioned_files(context, words[1:], builder.written)
-    spelled = spell(words, [*inputs, *map(shorten, used)], outputs, env)
-    action = spelled.action(spec.role, title, spec.at)._replace(depfile=depfile)
+    command_line = expand_command(words, [*inputs, *map(shorten, used)], outputs, env)
+    action = command_line.action(spec.role, title, spec.at)._replace(depfile=depfile)
     names = None if spec.targets is None else scope.words(spec.targets)
     targets = choose_targets(context.members[package.name], action, names)
     declare(context, builder, package, action, targets, blocking=spec.blocking)
 
 
-def _inputs(builder: Builder, items: Sequence[Item], scope: Scope) -> list[str]:
+def _inputs(builder: GraphBuilder, items: Sequence[Item], scope: Scope) -> list[str]:
     """A plain path need not exist yet. A glob under `${gen}` sees the actions declared before this one."""
     paths: list[str] = []
     for item in items:
         negated = item.text.startswith("!")
         item = replace(item, text=item.text.removeprefix("!"))
-        spelled = scope.paths([item])
-        if not all(map(globs.is_literal, spelled)):
+        command_line = scope.paths([item])
+        if not all(map(globs.is_literal, command_line)):
             generated = [path for action in builder.actions_in(scope.package) for path in action.outputs]
-            spelled = scope.matches([item], needed=not negated, generated=generated)
-        paths = [path for path in paths if path not in spelled] if negated else paths + spelled
+            command_line = scope.matches([item], needed=not negated, generated=generated)
+        paths = [path for path in paths if path not in command_line] if negated else paths + command_line
     return list(dict.fromkeys(paths))
 
 
-def choose_targets(member: Member, action: Action, names: Iterable[str] | None) -> list[Target]:
+def choose_targets(member: PackageTargets, action: Action, names: Iterable[str] | None) -> list[Target]:
     """The targets that an action belongs to: those that it `names`, or else the usual ones."""
     if names is not None:
         try:
@@ -86,7 +85,7 @@ def choose_targets(member: Member, action: Action, names: Iterable[str] | None) 
 
 def declare(
     context: PlanContext,
-    builder: Builder,
+    builder: GraphBuilder,
     package: Package,
     action: Action,
     targets: Sequence[Target],

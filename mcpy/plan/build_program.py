@@ -15,16 +15,15 @@ from mcpy.base.reads import Reads
 from mcpy.configure.registry import HOST
 from mcpy.lang import placeholders, templates
 from mcpy.machine.tools import AnyPath
-from mcpy.manifest.layers import Item, read_layer
 from mcpy.manifest.load import check_condition
 from mcpy.manifest.node import Node
+from mcpy.manifest.raw_settings import Item, read_layer
 from mcpy.packs import user_code
-from mcpy.packs.words import Word
+from mcpy.packs.command_words import Word
 from mcpy.plan import program_reads
-from mcpy.plan.builder import Builder
-from mcpy.plan.commands import Spelled, spell
+from mcpy.plan.commands import ExpandedCommand, expand_command, mentioned_files
 from mcpy.plan.context import PlanContext
-from mcpy.plan.named_files import mentioned_files
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.scope import Scope
 from mcpy.plan.sources import target_sources
@@ -69,7 +68,7 @@ class ProgramContext(PackContext):
             # The answer rests on what the compiler's probe read, and on what the pack reads now.
             reads.seen.update(context.prober.probe(host).reads.seen)
             findings = replace(self._findings, reads=reads)
-            ctx = PackContext(context, Builder(findings), self._package, self._who)
+            ctx = PackContext(context, GraphBuilder(findings), self._package, self._who)
             return host.compiles(ctx, code, language, words, link=link)
 
         question = [str(self.dir), str(code), language, words, link, self.standard, self.c_standard]
@@ -91,14 +90,14 @@ class ProgramContext(PackContext):
             return self._path(path)
         return self._path(Scope(self._context, self._package).word(Item(path, self._who), absolute=True))
 
-    def _spell(
+    def _expand_command(
         self,
         words: Sequence[Word],
         inputs: list[str],
         outputs: list[str],
         depfile: str,
         env: Mapping[str, str],
-    ) -> Spelled:
+    ) -> ExpandedCommand:
         scope = Scope(self._context, self._package).with_files(inputs, outputs, depfile)
         used: list[str] = []
         expanded: list[Word] = []
@@ -108,10 +107,10 @@ class ProgramContext(PackContext):
         variables = scope.variables(items, used, absolute=False)
         named = [os.fspath(word) for word in expanded[1:] if isinstance(word, (str, os.PathLike))]
         used += mentioned_files(self._context, named, self._builder.written)
-        return spell(expanded, [*inputs, *map(layout.shorten, used)], outputs, variables)
+        return expand_command(expanded, [*inputs, *map(layout.shorten, used)], outputs, variables)
 
 
-def run_program(context: PlanContext, builder: Builder, package: Package) -> None:
+def run_program(context: PlanContext, builder: GraphBuilder, package: Package) -> None:
     reads, gen = context.reads, context.config.dir.gen(package.name)
     path = layout.shorten(os.path.join(package.dir, layout.BUILD_PROGRAM))
     if (

@@ -9,17 +9,17 @@ from typing import Any
 from mcpy.base import layout
 from mcpy.base.reads import Reads
 from mcpy.base.values import Value
+from mcpy.configure.conda_dependencies import CondaPrefix
 from mcpy.configure.configuration import Configuration
-from mcpy.configure.libraries import Prefix
-from mcpy.configure.probing import Prober
+from mcpy.configure.prober import Prober
 from mcpy.configure.registry import Packs
-from mcpy.lang.conditions import Truths
+from mcpy.lang.conditions import CfgValues
 from mcpy.machine.tools import Tool
-from mcpy.manifest.layers import Layer
 from mcpy.manifest.profiles import Profile
+from mcpy.manifest.raw_settings import Layer
 from mcpy.model.members import Membership
 from mcpy.packs.pack import Pack
-from mcpy.plan.targets import Member, Members
+from mcpy.plan.targets import AllTargets, PackageTargets
 from mcpy.resolve.package import Package
 
 
@@ -29,13 +29,13 @@ class PlanContext(Value):
     # The settings that the profile gives every target.
     profile_layers: tuple[Layer, ...]
     # What conditions can test, a package's own features and options aside.
-    truths: Truths
+    cfg_values: CfgValues
     root: Package
     membership: Membership
     # Each after those that it needs.
     packages: Sequence[Package]
     # Where each `conda` package is, by its name in the build.
-    prefixes: Mapping[str, Prefix]
+    prefixes: Mapping[str, CondaPrefix]
     # Where the command was typed.
     caller: str
     # The names of the packages that `mcpy install` is about, and whether `mcpy inspect --kernels` is asking.
@@ -53,7 +53,7 @@ class PlanContext(Value):
     interpreters: dict[str, tuple[Any, ...]]
 
     # The packages' targets. There are none yet while `declare_targets` works them out.
-    members: Members = Members()
+    members: AllTargets = AllTargets()
 
     def is_own(self, package: Package) -> bool:
         """Whether it is built for its own sake, as the root and a workspace's members are."""
@@ -70,7 +70,7 @@ class PlanContext(Value):
         owner = next((owners[each] for each in (whole, *layout.above(whole)) if each in owners), None)
         return owner is not None and owner is not self.root and not self.is_own(owner)
 
-    def own_members(self) -> list[Member]:
+    def own_members(self) -> list[PackageTargets]:
         return [self.members[name] for name in self.membership.dirs]
 
     def tool(self, name: str) -> Tool:

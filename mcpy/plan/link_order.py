@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from mcpy.lang.ordering import groups_needs_first, reachable
+from mcpy.lang.dependency_order import groups_needs_first, reachable
 
 T = TypeVar("T", bound=Hashable)
 

@@ -14,15 +14,20 @@ from mcpy.machine.tools import AnyPath, Tool
 from mcpy.model.compile_options import INTERFACE, OBJECT, SOURCE, CompileOptions, ReuseOptions
 from mcpy.model.graph import Action, LaunchTerms
 from mcpy.model.toolkits import Recipe
+from mcpy.packs.command_words import Launch, Modules, Reuse, Word
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.units import Link, Unit
-from mcpy.packs.words import Launch, Modules, Reuse, Word
-from mcpy.plan import actions, shared_libraries
-from mcpy.plan.builder import Builder
-from mcpy.plan.commands import Spelled, looks_like_flag, spell
+from mcpy.plan import actions, link_by_exports
+from mcpy.plan.commands import (
+    ExpandedCommand,
+    expand_command,
+    generated_files,
+    looks_like_flag,
+    response_files,
+)
 from mcpy.plan.context import PlanContext
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.modules.scanned import Scanned, with_interface
-from mcpy.plan.named_files import generated_files, response_files
 from mcpy.plan.targets import Target
 from mcpy.resolve.package import Package
 
@@ -31,7 +36,7 @@ class PackContext(Context):
     def __init__(
         self,
         context: PlanContext,
-        builder: Builder,
+        builder: GraphBuilder,
         package: Package,
         speaker: Pack | str,
         target: Target | None = None,
@@ -103,10 +108,10 @@ class PackContext(Context):
             raise TypeError("`command`, `inputs`, `outputs` and `targets` are lists")
         depfile = "" if depfile is None else self._place(depfile)
         files = [*map(self._place, inputs)], [*map(self._place, outputs)]
-        spelled = self._spell(command, *files, depfile, env or {})
-        title = name or f"{role} {os.path.basename([*spelled.outputs, *spelled.inputs, ''][0])}"
-        action = spelled.action(role, title, self._who)._replace(
-            command=spelled.command._replace(
+        command_line = self._expand_command(command, *files, depfile, env or {})
+        title = name or f"{role} {os.path.basename([*command_line.outputs, *command_line.inputs, ''][0])}"
+        action = command_line.action(role, title, self._who)._replace(
+            command=command_line.command._replace(
                 fails_on=tuple(fails_on), raw_depfile=raw_depfile, ignores_dates=ignores_dates
             ),
             depfile=depfile,
@@ -143,14 +148,14 @@ class PackContext(Context):
                 scan=_with_dot_slash(modules.scan), interface_only=_with_dot_slash(modules.interface_only)
             )
         settings = unit.settings
-        spelled = spell(command, map(shorten, (*inputs, *settings.compile_inputs)))
+        command_line = expand_command(command, map(shorten, (*inputs, *settings.compile_inputs)))
         search = [*search, *(path for word in command if isinstance(word, Tool) for path in word.search)]
-        shared = spelled.command._replace(
+        shared = command_line.command._replace(
             rule=unit.rule,
             editor=tuple(map(str, editor)),
             joined=unit.joined,
             search=(*settings.include_dirs, *settings.system_include_dirs, *map(os.path.normpath, search)),
-            scans=tuple((scan.command.words, scan.command.env) for scan in map(spell, scans)),
+            scans=tuple((scan.command.words, scan.command.env) for scan in map(expand_command, scans)),
             raw_depfile=raw_depfile,
             launchers=tuple(_terms(name, launch) for name, launch in (launchers or {}).items()),
             options=CompileOptions(
@@ -158,9 +163,11 @@ class PackContext(Context):
                 threads=threads and (str(threads[0]), int(threads[1])),
             ),
         )
-        named = response_files(self._context, spelled.command.words)
-        shared_inputs = tuple(path for path in dict.fromkeys([*spelled.inputs, *named]) if path != SOURCE)
-        more = self._further_outputs(spelled, unit)
+        named = response_files(self._context, command_line.command.words)
+        shared_inputs = tuple(
+            path for path in dict.fromkeys([*command_line.inputs, *named]) if path != SOURCE
+        )
+        more = self._further_outputs(command_line, unit)
         title, at = f"{unit.rule} {SOURCE}", f"the target {unit.target}"
         title += f" (unity of {len(unit.joined) + 1})" if unit.joined else ""
         after = self._build.alias("ready", unit.target)
@@ -183,19 +190,21 @@ class PackContext(Context):
         flags = [word for word in command if isinstance(word, str)]
         named = response_files(self._context, flags)
         named += generated_files(self._context, flags, self._builder.declared_outputs)
-        spelled = spell(command, map(shorten, (*inputs, *link.settings.link_inputs, *named)), [link.output])
-        title = f"{'archive' if link.kind == 'lib' else 'link'} {os.path.basename(link.output)}"
-        action = spelled.action("artifact", title, f"the target {link.target}")
-        action = action._replace(
-            command=spelled.command._replace(appends=True), also_read=also_read and shorten(also_read)
+        command_line = expand_command(
+            command, map(shorten, (*inputs, *link.settings.link_inputs, *named)), [link.output]
         )
-        self._builder.add([shared_libraries.by_exports(action, link, self._builder, self._build)])
+        title = f"{'archive' if link.kind == 'lib' else 'link'} {os.path.basename(link.output)}"
+        action = command_line.action("artifact", title, f"the target {link.target}")
+        action = action._replace(
+            command=command_line.command._replace(appends=True), also_read=also_read and shorten(also_read)
+        )
+        self._builder.add([link_by_exports.by_exports(action, link, self._builder, self._build)])
 
-    def _further_outputs(self, spelled: Spelled, unit: Unit) -> list[str]:
+    def _further_outputs(self, command_line: ExpandedCommand, unit: Unit) -> list[str]:
         """A compile's `Output` words, if they are in the build directory and differ from source to source."""
         return [
             path
-            for path in spelled.outputs
+            for path in command_line.outputs
             if path not in (unit.object, unit.depfile, *unit.objects[:1])
             if path.startswith((OBJECT, self._build.path + "/"))
             if OBJECT in path or SOURCE in path or len(unit.sources) == 1
@@ -216,15 +225,15 @@ class PackContext(Context):
     def _place(self, path: AnyPath) -> str:
         return self._path(path)
 
-    def _spell(
+    def _expand_command(
         self,
         words: Sequence[Word],
         inputs: list[str],
         outputs: list[str],
         depfile: str,
         env: Mapping[str, str],
-    ) -> Spelled:
-        return spell(words, inputs, outputs, env)
+    ) -> ExpandedCommand:
+        return expand_command(words, inputs, outputs, env)
 
 
 @functools.cache  # Every target's packs are given the same few.
@@ -237,13 +246,13 @@ def _with_dot_slash(words: Sequence[Word]) -> Sequence[Word]:
 
 
 def _terms(launcher: str, launch: Launch) -> LaunchTerms:
-    headers = spell(launch.headers).command.words
+    headers = expand_command(launch.headers).command.words
     return LaunchTerms(launcher, headers, tuple(launch.without), launch.refusal, launch.versions)
 
 
 def _reuse_options(reuse: Reuse) -> ReuseOptions:
     return ReuseOptions(
-        passes=tuple(spell(words).command.words for words in reuse.passes),
+        passes=tuple(expand_command(words).command.words for words in reuse.passes),
         uncounted=tuple(map(str, reuse.uncounted)),
         precision=str(reuse.precision),
         positional=tuple(map(str, reuse.positional)),

@@ -8,18 +8,18 @@ from typing import NamedTuple
 from mcpy.machine.findings import Findings
 from mcpy.model.graph import Graph
 from mcpy.model.summary import Configured, Summary
-from mcpy.plan import actions, interfaces, review, run_time_files
-from mcpy.plan.assemble import Assembly, assemble
+from mcpy.plan import actions, library_interfaces, plan_checks, run_time_files
 from mcpy.plan.build_program import run_program
-from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
-from mcpy.plan.declaring import declare_targets
-from mcpy.plan.entries import check_package_globs
 from mcpy.plan.foreign.find import find_foreign
-from mcpy.plan.interfaces import Interface
+from mcpy.plan.graph_builder import GraphBuilder
+from mcpy.plan.library_interfaces import Interface
 from mcpy.plan.modules.views import plan_modules
-from mcpy.plan.names import check_names
+from mcpy.plan.package_targets import declare_targets
+from mcpy.plan.plan_checks import check_names
+from mcpy.plan.source_entries import check_package_globs
 from mcpy.plan.summary import summarize
+from mcpy.plan.target_actions import Assembly, assemble
 from mcpy.plan.targets import Target
 
 
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
     summary: Summary
     # What it was made from and with, for the verbs that answer questions about it.
     context: PlanContext
-    builder: Builder
+    builder: GraphBuilder
     assembly: Assembly
     # Of the libraries that are being installed.
     interfaces: Mapping[Target, Interface]
@@ -37,7 +37,7 @@ class Plan(NamedTuple):
 
 def make_plan(context: PlanContext, findings: Findings) -> Plan:
     context = context.replace(members=declare_targets(context))
-    builder = Builder(findings)
+    builder = GraphBuilder(findings)
 
     # First, what each package declares for itself.
     for package in context.packages:
@@ -46,21 +46,21 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
         run_time_files.declare(context, builder, package)
         actions.declare_written(context, builder, package)
         run_program(context, builder, package)
-    devices = review.review_backends(context, builder)
+    devices = plan_checks.review_backends(context, builder)
     findings.check_floors()
 
     # Then the compiles and links of the project's own targets, and of all that those need.
     for member in context.own_members():
         check_package_globs(context, builder, member.package)
     wanted = [each for member in context.own_members() for each in member.targets.values() if not each.skip]
-    archive = interfaces.device_archive(context) if context.installing else None
+    archive = library_interfaces.device_archive(context) if context.installing else None
     assembly = assemble(context, builder, [*wanted, archive] if archive else wanted)
     plan_modules(context, builder, assembly.built)
-    review.warn_of_unused_backends(context, builder)
-    review.warn_of_what_is_left_out(context, builder)
+    plan_checks.warn_of_unused_backends(context, builder)
+    plan_checks.warn_of_what_is_left_out(context, builder)
     findings.check_floors()  # Packs may have stated more while they compiled.
 
     graph = builder.graph()
     summary = summarize(context, builder, assembly, devices)
-    usable = interfaces.interfaces(context, builder, assembly, archive) if archive else {}
+    usable = library_interfaces.interfaces(context, builder, assembly, archive) if archive else {}
     return Plan(context.config.result(), graph, summary, context, builder, assembly, usable)

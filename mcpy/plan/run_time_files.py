@@ -6,29 +6,31 @@ import os
 import re
 from collections.abc import Iterator
 
-from mcpy.packs.words import File, Output
+from mcpy.packs.command_words import File, Output
 from mcpy.plan import actions
-from mcpy.plan.builder import Builder
-from mcpy.plan.commands import spell
+from mcpy.plan.commands import expand_command
 from mcpy.plan.context import PlanContext
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.scope import Scope
 from mcpy.plan.targets import Target
 from mcpy.platform import commands
 from mcpy.resolve.package import Package
 
 
-def declare(context: PlanContext, builder: Builder, package: Package) -> None:
+def declare(context: PlanContext, builder: GraphBuilder, package: Package) -> None:
     for target in context.members[package.name].targets.values():
         directory, file = os.path.split(target.output)
         steps = [
-            (f"copy {name}", spell(commands.copy(File(path), Output(f"{directory}/{name}"))))
+            (f"copy {name}", expand_command(commands.copy(File(path), Output(f"{directory}/{name}"))))
             for path, name in _data(target, Scope.of(context, target))
         ]
         if target.spec.soversion:
             link = commands.symlink(file, Output(f"{directory}/{target.soname}"))
-            steps.append((f"name {target.soname}", spell(link, inputs=[target.output])))
-        for title, spelled in steps:
-            actions.declare(context, builder, package, spelled.action("artifact", title, "data"), [target])
+            steps.append((f"name {target.soname}", expand_command(link, inputs=[target.output])))
+        for title, command_line in steps:
+            actions.declare(
+                context, builder, package, command_line.action("artifact", title, "data"), [target]
+            )
 
 
 def _data(target: Target, scope: Scope) -> Iterator[tuple[str, str]]:

@@ -11,11 +11,11 @@ from functools import cached_property
 from mcpy.base.errors import Error, suggest
 from mcpy.base.layout import shorten
 from mcpy.lang import globs, placeholders
-from mcpy.lang.conditions import Condition, Truths
-from mcpy.manifest.layers import Item
+from mcpy.lang.conditions import CfgValues, Condition
+from mcpy.manifest.raw_settings import Item
 from mcpy.manifest.targets import Each
 from mcpy.packs import user_code
-from mcpy.packs.words import File
+from mcpy.packs.command_words import File
 from mcpy.plan.commands import as_argument
 from mcpy.plan.context import PlanContext
 from mcpy.plan.targets import Placeholders, Target
@@ -40,11 +40,11 @@ class Scope:
         return self.context.config.dir.gen(self.package.name)
 
     @cached_property
-    def _truths(self) -> Truths:
-        return {**self.context.truths, **self.package.truths()}
+    def _cfg_values(self) -> CfgValues:
+        return {**self.context.cfg_values, **self.package.cfg_values()}
 
     def holds(self, condition: Condition) -> bool:
-        return condition.holds(self._truths)
+        return condition.holds(self._cfg_values)
 
     def words(
         self, items: Iterable[Item], used: list[str] | None = None, *, absolute: bool = False
@@ -53,11 +53,11 @@ class Scope:
 
         def lookup(name: str) -> str | list[str]:
             value = self._lookup(name, [] if used is None else used)
-            spelled = [
+            command_line = [
                 (os.path.abspath(each) if absolute else as_argument(each)) if isinstance(each, File) else each
                 for each in ([value] if isinstance(value, str) else value)
             ]
-            return spelled[0] if isinstance(value, str) else spelled
+            return command_line[0] if isinstance(value, str) else command_line
 
         words = []
         for item in items:
@@ -137,7 +137,7 @@ class Scope:
                 break
         if base == self.gen and generated is None:
             return None
-        tree = globs.Paths(generated or ()) if base == self.gen else self.context.reads
+        tree = globs.ListedFiles(generated or ()) if base == self.gen else self.context.reads
         try:
             files = globs.find(pattern, base, tree)
         except Error as error:

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mcpy.base.errors import Error, suggest
 from mcpy.base.layout import shorten
-from mcpy.manifest.layers import Item, Layer
-from mcpy.manifest.settings import Settings
+from mcpy.manifest.raw_settings import Item, Layer
+from mcpy.manifest.settings import LIST_KEYS, Settings
 from mcpy.packs import user_code
-from mcpy.plan.builder import Builder
+from mcpy.packs.options import read_options
 from mcpy.plan.context import PlanContext
-from mcpy.plan.evaluating import evaluate
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.scope import Scope
 from mcpy.plan.targets import LIBRARY_KINDS, Target
@@ -23,7 +23,7 @@ from mcpy.resolve.package import Module, Package
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class SettingsFragment:
     """Some settings. A piece that reaches a target by several ways counts once."""
 
     settings: Settings
@@ -47,58 +47,60 @@ class Need(NamedTuple):
         return self.objects or self.target.kind in LIBRARY_KINDS
 
 
-class Own(NamedTuple):
+class DirectSettings(NamedTuple):
     """What a target has before it inherits anything from what it needs."""
 
-    pieces: tuple[Piece, ...]
+    fragments: tuple[SettingsFragment, ...]
     needs: tuple[Need, ...]
     # Each `flags` entry that is on, with the scope that its globs are read in.
     flags: tuple[tuple[Layer, Scope, Settings], ...]
 
 
-def join(pieces: Iterable[Piece]) -> Settings:
+def join(fragments: Iterable[SettingsFragment]) -> Settings:
     """Each piece once. An offer is one piece, whether it came as public or as private."""
-    once = {piece.offer or piece: piece for piece in pieces}.values()
-    modules = [piece.module for piece in once if piece.module]
+    once = {fragment.offer or fragment: fragment for fragment in fragments}.values()
+    modules = [fragment.module for fragment in once if fragment.module]
     if len(modules) < 2:
-        return Settings.join(piece.settings for piece in once)
+        return Settings.join(fragment.settings for fragment in once)
     # They go where the last one was, which is after whatever may need any of them.
-    kept = (piece for piece in once if piece.module in (None, modules[-1]))
-    return Settings.join(prefixes.together(modules) if piece.module else piece.settings for piece in kept)
+    kept = (fragment for fragment in once if fragment.module in (None, modules[-1]))
+    return Settings.join(
+        prefixes.together(modules) if fragment.module else fragment.settings for fragment in kept
+    )
 
 
 class Evaluator:
     """Makes each piece once, so that targets which share a layer or an offer share its piece."""
 
-    def __init__(self, context: PlanContext, builder: Builder) -> None:
+    def __init__(self, context: PlanContext, builder: GraphBuilder) -> None:
         self._context, self._builder = context, builder
         self._scopes = {package: Scope(context, package) for package in context.packages}
-        self._own: dict[Target, Own] = {}
+        self._own: dict[Target, DirectSettings] = {}
         # By what each is made from: a layer, an offer, a package, or a package's `gen` directory.
-        self._pieces: dict[object, Piece] = {}
+        self._fragments: dict[object, SettingsFragment] = {}
         self._copies: dict[Target, Target] = {}
 
-    def own(self, target: Target) -> Own:
+    def own(self, target: Target) -> DirectSettings:
         if target not in self._own:
             self._own[target] = self._work_out(target)
         return self._own[target]
 
-    def offer(self, name: str, *, public: bool) -> Piece:
-        if (name, public) not in self._pieces:
+    def offer(self, name: str, *, public: bool) -> SettingsFragment:
+        if (name, public) not in self._fragments:
             rule, _, what = name.partition(":")
             pack = self._context.packs.get(rule)
             self._context.prober.probe(pack)
             with user_code.pack_blamed(rule):
                 ctx = PackContext(self._context, self._builder, self._context.root, pack)
-                self._pieces[name, public] = Piece(pack.offer(ctx, what), public, name)
-        return self._pieces[name, public]
+                self._fragments[name, public] = SettingsFragment(pack.offer(ctx, what), public, name)
+        return self._fragments[name, public]
 
-    def generated_headers(self, package: Package) -> Piece:
+    def generated_headers(self, package: Package) -> SettingsFragment:
         gen = self._scopes[package].gen
-        return self._pieces.setdefault(gen, Piece(Settings(include_dirs=(gen,)), public=True))
+        return self._fragments.setdefault(gen, SettingsFragment(Settings(include_dirs=(gen,)), public=True))
 
-    def _work_out(self, target: Target) -> Own:
-        pieces: list[Piece] = []
+    def _work_out(self, target: Target) -> DirectSettings:
+        fragments: list[SettingsFragment] = []
         needs = [Need(each, public=False) for each in target.holds]
         flags: list[tuple[Layer, Scope, Settings]] = []
         default_needs = True
@@ -106,9 +108,9 @@ class Evaluator:
             flags += [(each, scope, evaluate(each, scope)) for each in layer.flags if scope.holds(each.when)]
             # A target's layer can differ from round to round of an `each`.
             key = (layer, (target.copy_of or target) if scope.local else None)
-            if key not in self._pieces:
-                self._pieces[key] = Piece(evaluate(layer, scope), public)
-            pieces.append(self._pieces[key])
+            if key not in self._fragments:
+                self._fragments[key] = SettingsFragment(evaluate(layer, scope), public)
+            fragments.append(self._fragments[key])
             deps = layer.lists.get("deps")
             if deps is not None and (not deps or any(":" not in item.text for item in deps)):
                 default_needs = False  # `deps = []`, or any target's name. Offers alone do not count.
@@ -116,7 +118,7 @@ class Evaluator:
             for name, item in named:
                 try:
                     if ":" in name:
-                        pieces += self.named_offer(name, item.at, public=public)
+                        fragments += self.named_offer(name, item.at, public=public)
                     else:
                         needs += [
                             Need(each, public) for each in self._named(name, item, scope.package, target)
@@ -128,11 +130,13 @@ class Evaluator:
         if not target.spec.host:
             needs += self._default_needs(target) if default_needs else ()
             needs += self._libraries_of(target.package.providers.values())
-        pieces.append(self._module(target) if target.package.modules else self._conventional(target.package))
+        fragments.append(
+            self._module(target) if target.package.modules else self._conventional(target.package)
+        )
         if target.for_build and self._context.config.target:
             needs = [n._replace(target=self._copy_for_build(n.target)) if n.linked else n for n in needs]
             needs = [need for need in needs if need.target is not target]
-        return Own(tuple(pieces), tuple(needs), tuple(flags))
+        return DirectSettings(tuple(fragments), tuple(needs), tuple(flags))
 
     def _layers(self, target: Target) -> Iterator[tuple[Layer, Scope, bool]]:
         """The layers that are on, in the order in which they apply, each with whether it is public."""
@@ -166,7 +170,7 @@ class Evaluator:
         in_own_table = item.at.startswith(target.spec.layer.at + ".")
         return found if in_own_table else [each for each in found if each is not target]
 
-    def named_offer(self, name: str, at: str, *, public: bool) -> list[Piece]:
+    def named_offer(self, name: str, at: str, *, public: bool) -> list[SettingsFragment]:
         """Nothing, if its pack is not active in this build."""
         rule, _, what = name.partition(":")
         pack = self._context.packs.get(rule, at)
@@ -201,24 +205,24 @@ class Evaluator:
             Need(each, public=True) for name in packages for each in self._context.members[name].libraries()
         ]
 
-    def _conventional(self, package: Package) -> Piece:
+    def _conventional(self, package: Package) -> SettingsFragment:
         """A package's `include` directory or, if it has no manifest, all that it takes to use it."""
-        if package not in self._pieces:
+        if package not in self._fragments:
             include = shorten(os.path.join(package.dir, "include"))
             directories = (include,) if self._context.reads.type(include) == "directory" else ()
             installed = self._builder.installed(package)
             settings = installed or Settings(include_dirs=directories)
-            self._pieces[package] = Piece(settings, public=True, external=bool(installed))
-        return self._pieces[package]
+            self._fragments[package] = SettingsFragment(settings, public=True, external=bool(installed))
+        return self._fragments[package]
 
-    def _module(self, target: Target) -> Piece:
+    def _module(self, target: Target) -> SettingsFragment:
         """All that it takes to use a pkg-config package, on the machine that `target` is for."""
         package, for_build = target.package, target.for_build and bool(self._context.config.target)
         module = package.modules[for_build]
         if isinstance(module, Error):
             raise module
-        piece = Piece(module.settings, public=True, external=True, module=module)
-        return self._pieces.setdefault(module, piece)
+        fragment = SettingsFragment(module.settings, public=True, external=True, module=module)
+        return self._fragments.setdefault(module, fragment)
 
     def _copy_for_build(self, library: Target) -> Target:
         """The library as a tool for the build machine links it, in a build for another."""
@@ -228,3 +232,65 @@ class Evaluator:
                 library, name=f"{library.name}~host", output=output, for_build=True, copy_of=library
             )
         return self._copies[library]
+
+
+def evaluate(layer: Layer, scope: Scope) -> Settings:
+    # The files that placeholders name, which become inputs of the compiles or of the link.
+    compile_inputs: list[str] = []
+    link_inputs: list[str] = []
+    options: list[tuple[str, str, Any]] = []
+    for rule, table in layer.rules.items():
+        pack = scope.context.packs.get(rule, table.at)
+        written = read_options(pack, table)
+        if scope.context.config.is_active(pack):
+            options += [
+                (rule, key, _expanded(value, scope, compile_inputs)) for key, value in written.items()
+            ]
+
+    lists: dict[str, Any] = {}
+    for name, key in LIST_KEYS.items():
+        items = layer.lists.get(name, ())
+        for item in items:
+            if key.bare and (not item.text or item.text.startswith(("-D", "-l", "-I"))):
+                help = "give the name alone, with no flag before it"
+                raise Error(
+                    "manifest-invalid", f"`{item.text}` does not belong in `{name}`", at=item.at, help=help
+                )
+        used = link_inputs if key.for_link else compile_inputs
+        if key.paths:
+            words = [
+                shorten(os.path.join(scope.package.dir, word))
+                for word in scope.words(items, absolute=True)
+                if word
+            ]
+        else:
+            words = scope.words(items, used, absolute=key.absolute)
+        # An option that is empty names nothing. A flag with no name after it would take the next word.
+        lists[name] = tuple(word for word in words if word or not key.bare)
+    return Settings(
+        **lists,
+        visibility=(layer.visibility,) if layer.visibility else (),
+        warnings=(layer.warnings,) if layer.warnings else (),
+        pch=(_header(layer.pch, scope),) if layer.pch else (),
+        unity=(layer.unity,) if layer.unity else (),
+        standards=(layer.standard,) if layer.standard else (),
+        options=tuple(options),
+        compile_inputs=tuple(map(shorten, compile_inputs)),
+        link_inputs=tuple(map(shorten, link_inputs)),
+    )
+
+
+def _header(item: Item, scope: Scope) -> str:
+    path = shorten(os.path.join(scope.package.dir, scope.word(item, absolute=True)))
+    if not path.startswith(scope.gen + "/") and not scope.context.reads.is_file(path):
+        help = "name one header, starting from the manifest's directory"
+        raise Error("input-missing", f"there is no header {path}", at=item.at, help=help)
+    return path
+
+
+def _expanded(value: Any, scope: Scope, used: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _expanded(each, scope, used) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return tuple(scope.words(value, used))
+    return scope.word(value) if isinstance(value, Item) else value

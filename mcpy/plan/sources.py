@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from mcpy.base.errors import Error
-from mcpy.lang.accel import Accel, Backend
-from mcpy.manifest.layers import Item, SourceEntry
+from mcpy.configure.configuration import Configuration
+from mcpy.lang.accel import Accel, Backend, natural_order
+from mcpy.manifest.raw_settings import Item, SourceEntry
+from mcpy.packs import user_code
 from mcpy.packs.pack import Pack
-from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
-from mcpy.plan.entries import Matched, by_extension, decide_files, target_entries
-from mcpy.plan.names import check_backend_name
-from mcpy.plan.narrowing import describe, narrow
+from mcpy.plan.graph_builder import GraphBuilder
+from mcpy.plan.plan_checks import check_backend_name
+from mcpy.plan.source_entries import Matched, by_extension, decide_files, target_entries
 from mcpy.plan.targets import Target
 
 
-class Group(NamedTuple):
+class SourceGroup(NamedTuple):
     """Files that one entry brings in, and that share an extension."""
 
     entry: SourceEntry
@@ -32,14 +34,14 @@ class Group(NamedTuple):
 
 
 class Sources(NamedTuple):
-    groups: list[Group]
+    groups: list[SourceGroup]
     # The entries whose files this configuration leaves out, each with the accel that it needs.
     dropped: list[tuple[SourceEntry, str]]
 
 
 def target_sources(
     context: PlanContext,
-    builder: Builder,
+    builder: GraphBuilder,
     target: Target,
     generated: Collection[str] | None,
     brought: Sequence[str] = (),
@@ -70,7 +72,9 @@ def target_sources(
             sources.dropped.append((entry, str(accel) or "none"))
             continue
         for extension, files in by_extension(paths).items():
-            _assign(context, Group(entry, extension, files, archs, wanted.name if wanted else None), sources)
+            _assign(
+                context, SourceGroup(entry, extension, files, archs, wanted.name if wanted else None), sources
+            )
     return sources
 
 
@@ -91,7 +95,7 @@ def _accel_of(context: PlanContext, entry: SourceEntry) -> Accel | None:
     return entry.accel or Accel((Backend(backend),))
 
 
-def _assign(context: PlanContext, group: Group, sources: Sources) -> None:
+def _assign(context: PlanContext, group: SourceGroup, sources: Sources) -> None:
     """Add a group to `sources`, with the pack that takes it."""
     config, packs, entry = context.config, context.packs, group.entry
     knowing = packs.knowing(group.extension)
@@ -118,7 +122,7 @@ def _assign(context: PlanContext, group: Group, sources: Sources) -> None:
 
 
 def check_consumed(
-    context: PlanContext, builder: Builder, target: Target, sources: Sources, *, empty: bool
+    context: PlanContext, builder: GraphBuilder, target: Target, sources: Sources, *, empty: bool
 ) -> None:
     """Refuse files that nothing would compile, and a target that is `empty` because they were dropped."""
     config, dropped = context.config, list(sources.dropped)
@@ -161,3 +165,52 @@ def _unconsumed(paths: list[str], at: str, inactive_backend: str | None, build: 
 def is_main(path: str) -> bool:
     """Whether its name says that it holds a program's entry. Old code often has its names in capitals."""
     return os.path.splitext(os.path.basename(path))[0].lower() == "main"
+
+
+def narrow(entry: SourceEntry, wanted: Backend | None, config: Configuration) -> tuple[str, ...] | None:
+    """The architectures for an entry that asks for `wanted`, or for no accelerator. None drops it."""
+    if wanted is None:
+        return None if config.accel else ()
+    built = config.accel.get(wanted.name)
+    if built is None:
+        return None
+    pack = config.backends[wanted.name]
+    have = config.archs(pack)
+    try:
+        with user_code.pack_blamed(pack.name):
+            # The pack knows its other spellings. The floor is a bound here, and stands for no code.
+            named = pack.architectures(replace(wanted, floor="")) if wanted.archs else ()
+            for arch in named:
+                pack.rank(arch)
+            above = [arch for arch in have if wanted.floor and pack.rank(arch) >= pack.rank(wanted.floor)]
+    except Error as error:
+        raise error.located(entry.at) from None
+    missing = [arch for arch in named if arch not in have]
+    shared = tuple(arch for arch in have if wanted.bare or arch in named or arch in above)
+    version = pack.version or built.version
+    too_old = bool(wanted.version and version) and _numbers(version) < _numbers(wanted.version)
+    if not too_old and not missing and (above or not wanted.floor):
+        return shared
+    if entry.optional:
+        return shared if shared and not too_old else None
+    fix = f"add {', '.join(missing) or f'one at or above {wanted.floor}'} to --accel"
+    lack = "an architecture"
+    if too_old:
+        lack, fix = f"a version of {wanted.name}", f"use {wanted.name} {wanted.version} or later"
+    raise Error(
+        "accel-mismatch",
+        f"{describe(entry)} needs {lack} that this build lacks",
+        at=entry.at,
+        needs=str(wanted),
+        build=config.describe() + (f", with {wanted.name} {version}" if too_old else ""),
+        help=f"{fix}, or mark the entry optional = true",
+    )
+
+
+def describe(entry: SourceEntry) -> str:
+    return ", ".join(glob.text for glob in entry.globs)
+
+
+def _numbers(version: str) -> list[int]:
+    """Padded, so that 13 and 13.0 are equal."""
+    return ([part for part in natural_order(version)[0] if isinstance(part, int)] + [0] * 4)[:4]

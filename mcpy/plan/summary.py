@@ -8,19 +8,19 @@ from mcpy.configure.registry import HOST
 from mcpy.manifest.targets import TargetSpec
 from mcpy.model.summary import Goal, Summary
 from mcpy.packs import user_code
-from mcpy.plan import python
-from mcpy.plan.assemble import Assembly
-from mcpy.plan.builder import Builder
+from mcpy.plan import python_modules
 from mcpy.plan.context import PlanContext
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
-from mcpy.plan.review import Usable, software_devices
+from mcpy.plan.plan_checks import Usable, software_devices
 from mcpy.plan.scope import Scope
 from mcpy.plan.settings import join
+from mcpy.plan.target_actions import Assembly
 from mcpy.plan.targets import Target
 from mcpy.platform.libraries import PYTHON_MODULE
 
 
-def summarize(context: PlanContext, builder: Builder, assembly: Assembly, usable: Usable) -> Summary:
+def summarize(context: PlanContext, builder: GraphBuilder, assembly: Assembly, usable: Usable) -> Summary:
     root, own = context.root, context.own_members()
     skipped = [target for member in own for target in member.targets.values() if target.skip]
     targets = [*assembly.built, *assembly.refused, *skipped]
@@ -38,7 +38,9 @@ def summarize(context: PlanContext, builder: Builder, assembly: Assembly, usable
     )
 
 
-def _goal(context: PlanContext, builder: Builder, assembly: Assembly, target: Target, usable: Usable) -> Goal:
+def _goal(
+    context: PlanContext, builder: GraphBuilder, assembly: Assembly, target: Target, usable: Usable
+) -> Goal:
     spec, scope, built = target.spec, Scope.of(context, target), assembly.built.get(target)
     refusal = assembly.refused.get(target)
     private = (context.config.dir.gen(""), f"{context.config.dir.path}/obj/")
@@ -68,7 +70,7 @@ def _goal(context: PlanContext, builder: Builder, assembly: Assembly, target: Ta
         skip=target.skip or usable.lack(spec.devices) or _without_command(spec, scope),
         may_have_cases=target.kind == "test" and bool(target.package.dev_dependencies),
         is_python_module=spec.python or bool(PYTHON_MODULE.search(target.output)),
-        stable_abi=python.stable_abi(join(built.pieces)) if built and spec.abi3 else 0,
+        stable_abi=python_modules.stable_abi(join(built.fragments)) if built and spec.abi3 else 0,
         refusal=(refusal.code, refusal.summary, refusal.details) if refusal else None,
     )
 
@@ -77,7 +79,7 @@ def _without_command(spec: TargetSpec, scope: Scope) -> str | None:
     return "no word of its command is on" if spec.command and not scope.words(spec.command) else None
 
 
-def _launcher(context: PlanContext, builder: Builder, target: Target) -> list[str]:
+def _launcher(context: PlanContext, builder: GraphBuilder, target: Target) -> list[str]:
     if not target.spec.ranks:
         return []
     pack = context.packs.get(HOST)
@@ -87,7 +89,7 @@ def _launcher(context: PlanContext, builder: Builder, target: Target) -> list[st
         )
 
 
-def _runner(builder: Builder, target: Target, scope: Scope) -> list[str] | None:
+def _runner(builder: GraphBuilder, target: Target, scope: Scope) -> list[str] | None:
     """The last `runner` that applies. A program for another machine cannot run without one."""
     if target.for_build or target.spec.command:
         return []

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mcpy.base.errors import Error, suggest
-from mcpy.manifest.layers import Layer
+from mcpy.manifest.raw_settings import Layer
 from mcpy.manifest.targets import TargetSpec
 from mcpy.platform import libraries
 from mcpy.resolve.package import Package
@@ -56,7 +56,7 @@ class Target:
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class PackageTargets:
     """A package with its targets."""
 
     package: Package
@@ -80,19 +80,19 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Members:
-    by_name: Mapping[str, Member] = field(default_factory=dict)
+class AllTargets:
+    by_name: Mapping[str, PackageTargets] = field(default_factory=dict)
 
-    def __getitem__(self, name: str) -> Member:
+    def __getitem__(self, name: str) -> PackageTargets:
         return self.by_name[name]
 
-    def __iter__(self) -> Iterator[Member]:
+    def __iter__(self) -> Iterator[PackageTargets]:
         return iter(self.by_name.values())
 
     def targets(self) -> Iterator[Target]:
         return (target for member in self for target in member.targets.values())
 
-    def dependency(self, asker: Package, name: str) -> Member | None:
+    def dependency(self, asker: Package, name: str) -> PackageTargets | None:
         known = {**asker.dev_dependencies, **asker.dependencies}
         if name in known or name in asker.providers.values():
             return self[known.get(name, name)]

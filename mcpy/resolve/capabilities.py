@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from mcpy.base.errors import Error, suggest
-from mcpy.lang.ordering import reachable
+from mcpy.lang.dependency_order import reachable
 from mcpy.machine.findings import Findings
-from mcpy.manifest.layers import Item
+from mcpy.manifest.raw_settings import Item
 from mcpy.resolve.package import Package
 
 

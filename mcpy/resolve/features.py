@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mcpy.base.errors import Error, suggest
-from mcpy.lang.conditions import Truths
-from mcpy.lang.ordering import reachable
+from mcpy.lang.conditions import CfgValues
+from mcpy.lang.dependency_order import reachable
 from mcpy.manifest.dependencies import Dependency
 from mcpy.model.request import Request
 from mcpy.resolve.package import Package
@@ -28,10 +28,10 @@ class _State:
 
 
 class Resolver:
-    def __init__(self, roots: Sequence[Package], request: Request, truths: Truths, load: Load) -> None:
+    def __init__(self, roots: Sequence[Package], request: Request, cfg_values: CfgValues, load: Load) -> None:
         self._roots = roots
         self._request = request
-        self._truths = truths
+        self._cfg_values = cfg_values
         self._load = load
         self._states: dict[str, _State] = {}
         self._aliases: dict[str, _State] = {}
@@ -147,10 +147,12 @@ class Resolver:
         options = {name: state.chosen.get(name, (o.default,))[0] for name, o in manifest.options.items()}
         features = frozenset(name for name in state.enabled if name in manifest.features)
         package = replace(state.package, features=features, options=options)
-        truths = {**self._truths, **package.truths()}
+        cfg_values = {**self._cfg_values, **package.cfg_values()}
         is_own = any(root.manifest is manifest for root in self._roots)
-        asks = [each for each in manifest.dependencies if each.when.holds(truths) and _wanted(each, state)]
-        for_tests = [each for each in manifest.dev_dependencies if is_own and each.when.holds(truths)]
+        asks = [
+            each for each in manifest.dependencies if each.when.holds(cfg_values) and _wanted(each, state)
+        ]
+        for_tests = [each for each in manifest.dev_dependencies if is_own and each.when.holds(cfg_values)]
         state.package = replace(
             package,
             dependencies={each.name: self._bring(each, state) for each in asks},

@@ -18,7 +18,7 @@ from mcpy.resolve.package import Package
 _ROOT_ONLY = ("toolkits", "profile", "capabilities", "patch")
 
 
-class Written(NamedTuple):
+class ProjectManifests(NamedTuple):
     root: Package
     # The root if it is a package, and then the workspace's members.
     members: Sequence[Package]
@@ -30,7 +30,7 @@ class Written(NamedTuple):
         return list(dict.fromkeys([self.root, *self.members]))
 
 
-def load_project(reads: Reads) -> Written:
+def load_project(reads: Reads) -> ProjectManifests:
     workspace = Workspaces(reads).at(".")
     manifest = read_manifest(workspace.root if workspace else read_toml(layout.MANIFEST, reads), workspace)
     manifest = manifest.patched(manifest.patches)
@@ -55,7 +55,7 @@ def load_project(reads: Reads) -> Written:
             raise Error("dependency-conflict", problem, first=first, second=member.dir, help="rename one")
     defaults = [name for name, path in dirs.items() if workspace and path in workspace.default_members]
     membership = Membership(dirs=dirs, defaults=defaults, is_workspace=workspace is not None)
-    return Written(root, members, membership, warnings)
+    return ProjectManifests(root, members, membership, warnings)
 
 
 def _ignored(member: Node, *, has_other_accel: bool) -> Iterator[Diagnostic]:

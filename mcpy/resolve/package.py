@@ -63,6 +63,6 @@ class Package:
         """Its tests' too. Unlike `needs`, these may lead in a circle."""
         return list(dict.fromkeys([*self.needs, *self.dev_dependencies.values()]))
 
-    def truths(self) -> dict[str, frozenset[str]]:
+    def cfg_values(self) -> dict[str, frozenset[str]]:
         options = {f"option.{name}": frozenset([value]) for name, value in self.options.items()}
         return {"feature": self.features, **options}

@@ -17,7 +17,7 @@ from mcpy.manifest.load import bare_manifest
 from mcpy.manifest.settings import Settings
 from mcpy.platform import libraries
 from mcpy.resolve.package import Module, Package
-from mcpy.resolve.repeats import without_repeats
+from mcpy.resolve.pkg_config_repeats import without_repeats
 
 NAMES = ("pkg-config", "pkgconf")
 # Besides the search path, these change its answers.

@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mcpy.lang.ordering import reachable
+from mcpy.lang.dependency_order import reachable
 from mcpy.manifest.settings import Settings
 from mcpy.resolve.package import Module
-from mcpy.resolve.repeats import without_repeats
+from mcpy.resolve.pkg_config_repeats import without_repeats
 
 
 def together(modules: Sequence[Module]) -> Settings:

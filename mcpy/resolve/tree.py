@@ -8,11 +8,11 @@ from collections.abc import Collection, Sequence
 from mcpy.base import layout
 from mcpy.base.errors import Error, suggest
 from mcpy.lang.accel import Accel
-from mcpy.lang.conditions import Truths
-from mcpy.lang.ordering import needs_first, reachable
+from mcpy.lang.conditions import CfgValues
+from mcpy.lang.dependency_order import needs_first, reachable
 from mcpy.machine.findings import Findings, Statement
 from mcpy.manifest.dependencies import Dependency
-from mcpy.manifest.layers import Item
+from mcpy.manifest.raw_settings import Item
 from mcpy.model.request import Request
 from mcpy.resolve import capabilities
 from mcpy.resolve.features import Resolver
@@ -30,7 +30,7 @@ _PROCESSOR_NAMES = {
 }
 
 
-def build_truths(accel: Accel, profile: str, target: str) -> Truths:
+def build_cfg_values(accel: Accel, profile: str, target: str) -> CfgValues:
     """What conditions can know before the compiler is probed, a package's own features and options aside."""
     system, processor = os.uname().sysname.lower(), (target.partition("-")[0] or os.uname().machine).lower()
     return {
@@ -43,11 +43,11 @@ def build_truths(accel: Accel, profile: str, target: str) -> Truths:
 
 
 def resolve(
-    roots: Sequence[Package], request: Request, truths: Truths, loader: Loader, findings: Findings
+    roots: Sequence[Package], request: Request, cfg_values: CfgValues, loader: Loader, findings: Findings
 ) -> list[Package]:
     """`roots` are the root and then its members. Each package comes after those that it needs."""
     root, names = roots[0], [each.name for each in roots]
-    found = Resolver(roots, request, truths, loader.load).resolve()
+    found = Resolver(roots, request, cfg_values, loader.load).resolve()
     pins = {**root.manifest.pins, **{name: Item(text, "--cap") for name, text in request.pins.items()}}
     packages = capabilities.bind(found, names, pins, findings)
     for_tests = [name for package in packages.values() for name in package.dev_dependencies.values()]

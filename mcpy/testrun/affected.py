@@ -15,15 +15,15 @@ from typing import NamedTuple
 
 from mcpy.base import layout
 from mcpy.base.errors import Error
-from mcpy.build import goals, logs, storing
+from mcpy.build import goals, ledger_file, ninja_logs
 from mcpy.decide.ledger import Ledger, empty_ledger
-from mcpy.lang.ordering import reachable
+from mcpy.lang.dependency_order import reachable
 from mcpy.model.graph import Action
 from mcpy.model.summary import Goal
 from mcpy.plan.planner import Plan
 
 
-class Changes(NamedTuple):
+class GitChanges(NamedTuple):
     """The files that differ from a revision now, committed or not, by their absolute paths."""
 
     edited: set[str]
@@ -31,7 +31,7 @@ class Changes(NamedTuple):
     others: set[str]
 
 
-def changes_since(revision: str) -> Changes:
+def changes_since(revision: str) -> GitChanges:
     top = _git("rev-parse", "--show-toplevel").removesuffix("\n")
     commit = _git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").strip()
     differing = ("diff", "--name-only", "--no-renames", "--ignore-submodules=none")
@@ -44,13 +44,13 @@ def changes_since(revision: str) -> Changes:
     others |= paths("ls-files", "--others", "--exclude-standard")
     # mcpy keeps this link for editors.
     link = {os.path.abspath(layout.COMPILE_COMMANDS)} if os.path.islink(layout.COMPILE_COMMANDS) else set()
-    return Changes(paths(*differing, "--diff-filter=M", commit, "--") - link, others - link)
+    return GitChanges(paths(*differing, "--diff-filter=M", commit, "--") - link, others - link)
 
 
-def tests(plan: Plan, keys: Sequence[str], changes: Changes) -> list[str]:
+def tests(plan: Plan, keys: Sequence[str], changes: GitChanges) -> list[str]:
     """Those of these tests, which have just been built, that the changes can reach."""
     build, summary = plan.context.config.dir, plan.summary
-    ledger = storing.load(build) or empty_ledger()
+    ledger = ledger_file.load(build) or empty_ledger()
     edited = {path for path in ledger.sources if os.path.realpath(path) in changes.edited}
     readers = _readers(plan, ledger, edited)
     # A declared action may copy or check a file that tests open too, so only what compilers read is code.
@@ -75,7 +75,7 @@ def tests(plan: Plan, keys: Sequence[str], changes: Changes) -> list[str]:
 def _readers(plan: Plan, ledger: Ledger, sources: Collection[str]) -> Mapping[str, list[Action]]:
     """The actions that read each of these sources, and each output."""
     actions, readers = plan.graph.by_key, defaultdict(list)
-    listed = logs.Deps(plan.context.config.dir.ninja_deps).readers({*sources, *ledger.outputs})
+    listed = ninja_logs.Deps(plan.context.config.dir.ninja_deps).readers({*sources, *ledger.outputs})
     declared = ((key, (*action.inputs, action.dyndep)) for key, action in actions.items())
     for key, paths in (*declared, *listed, *ledger.discovered.items()):
         for path in paths if key in actions else ():
@@ -95,7 +95,7 @@ def _git(*words: str) -> str:
         raise Error("tool-missing", "--affected needs git, which is not on PATH", help="install git")
     done = subprocess.run(["git", *words], stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
-        said = os.fsdecode(done.stderr).strip()[-2000:]
+        output = os.fsdecode(done.stderr).strip()[-2000:]
         help = "give a revision of the repository that holds this project; a shallow clone may lack it"
-        raise Error("usage", "git cannot tell what has changed", at="--affected", git=said, help=help)
+        raise Error("usage", "git cannot tell what has changed", at="--affected", git=output, help=help)
     return os.fsdecode(done.stdout)

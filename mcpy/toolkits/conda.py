@@ -16,7 +16,7 @@ from rattler.package_streaming import download_to_path
 from mcpy.base import layout
 from mcpy.base.errors import Error
 from mcpy.model.toolkits import Component, Part, Recipe
-from mcpy.toolkits import packages, store
+from mcpy.toolkits import package_cache, store
 from mcpy.toolkits.conda_settings import access
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ def install(
     """`builds` has the components' build strings by their names, where the lock has those."""
     records = run(_records_of(part.components, builds, into.parent))
     for record in records:
-        packages.remove_if_edited(
+        package_cache.remove_if_edited(
             store.packages("conda") / f"{record.name.normalized}-{record.version}-{record.build}"
         )
     sizes = {record.name.normalized: record.size or 0 for record in records}

@@ -14,7 +14,7 @@ FORMAT = 1
 RECORD = "mcpy-toolkit.json"
 
 
-class Installed(NamedTuple):
+class InstalledPart(NamedTuple):
     part: Part
     dir: Path
     size: int
@@ -39,13 +39,15 @@ def place(part: Part) -> Path:
     return home() / "-".join([*str(part).split(), digest])
 
 
-def installed() -> list[Installed]:
+def installed() -> list[InstalledPart]:
     found = []
     for path in home().glob(f"[!.]*/{RECORD}"):
         with contextlib.suppress(ValueError, KeyError, TypeError):  # A damaged one is installed again.
             record = json.loads(path.read_bytes())
             components = tuple(Component(**each) for each in record["part"]["components"])
             found.append(
-                Installed(Part(**{**record["part"], "components": components}), path.parent, record["size"])
+                InstalledPart(
+                    Part(**{**record["part"], "components": components}), path.parent, record["size"]
+                )
             )
     return sorted(found, key=lambda each: each.part)

@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 from mcpy.base import records
 from mcpy.base.errors import Error
 from mcpy.model.toolkits import PLATFORM, Component, Part, Recipe
-from mcpy.toolkits import packages, pip_settings
+from mcpy.toolkits import package_cache, pip_settings
 
 
 def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str], None]) -> list[Component]:
@@ -63,7 +63,7 @@ def install(
     part: Part, into: Path, final: Path, progress: Callable[[str], None], builds: Mapping[str, str]
 ) -> None:
     for component in part.components:
-        packages.remove_if_edited(copy := packages.of_wheel(component))
+        package_cache.remove_if_edited(copy := package_cache.of_wheel(component))
         if not copy.is_dir():
             _unpack(component, _tags(part.platform), copy, into.parent, progress)
         shutil.copytree(copy, into, symlinks=True, copy_function=_link, dirs_exist_ok=True)
@@ -109,7 +109,7 @@ def _link(source: str, destination: str) -> None:
 
 def _pip(words: list[str], scratch: str, progress: Callable[[str], None]) -> None:
     flags = ["--only-binary=:all:", "--retries=2", "--no-input", "--disable-pip-version-check", "--no-color"]
-    said = []
+    output = []
     with subprocess.Popen(
         [*pip_settings.PIP, words[0], *flags, *words[1:]],
         env={**pip_settings.environment(), "TMPDIR": scratch},
@@ -119,13 +119,13 @@ def _pip(words: list[str], scratch: str, progress: Callable[[str], None]) -> Non
         errors="replace",
     ) as process:
         for line in map(str.strip, process.stdout or ()):
-            said += [line] if line and not line.startswith("WARNING: Location") else []
+            output += [line] if line and not line.startswith("WARNING: Location") else []
             # A download is mentioned once more when it has been saved.
             if not line.startswith("Saved") and (
                 wheel := re.search(r"([^/ ]+?-[^-/]+)-[^/ ]+\.whl(?!\.)( \(\d.*\))?", line)
             ):
                 progress(wheel[1] + (wheel[2] or ""))
     if process.returncode:
-        start = next((n for n, line in enumerate(said) if line.startswith(("ERROR", "WARNING: Retry"))), 0)
-        text = "\n".join(said[start:][-12:])
+        start = next((n for n, line in enumerate(output) if line.startswith(("ERROR", "WARNING: Retry"))), 0)
+        text = "\n".join(output[start:][-12:])
         raise Error("hash-mismatch" if "DO NOT MATCH THE HASHES" in text else "fetch-failed", "", pip=text)

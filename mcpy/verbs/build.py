@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from mcpy.base import ownership
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
-from mcpy.build import goals, plans
+from mcpy.build import goals, plan_cache
 from mcpy.build.lock import BuildLock
-from mcpy.build.task import NewPlan, Task, Work
+from mcpy.build.task import BuildOutcome, BuildTask, NewPlan
 from mcpy.build.update import update
 from mcpy.launchers import launcher_choice
 from mcpy.manifest import roots
@@ -21,7 +21,7 @@ class Built(Result):
     configured: Result = Result()
     # How many commands ran.
     ran: int = 0
-    # See `Work`.
+    # See `BuildOutcome`.
     compiled: int = 0
     reused: int = 0
     # Each with its `package`, `target`, `kind` and `path`.
@@ -54,7 +54,7 @@ def build(start: str, request: Request, options: Options, names: list[str], repo
 
 def current_plan(request: Request, lock: BuildLock, reporter: Reporter) -> tuple[Summary, NewPlan | None]:
     """The request's last plan if it still holds, or else a new one. `lock` then holds its directory."""
-    if summary := plans.recall(request, lock):
+    if summary := plan_cache.recall(request, lock):
         reporter.report(summary.diagnostics)
         ownership.link_compile_commands(BuildDir(summary.dir))
         return summary, None
@@ -79,7 +79,7 @@ def build_goals(
     began, since = time.monotonic(), lock.now()
     directory, keys = BuildDir(summary.dir), goals.with_needs(summary, chosen)
     launcher, was_named = launcher_choice.chosen(options.launcher)
-    task = Task(
+    task = BuildTask(
         package=summary.package,
         build=directory,
         goals=[*(directory.alias("goal", key) for key in keys), *files],
@@ -115,7 +115,7 @@ def build_goals(
     return built.replace(artifacts=tuple(artifacts))
 
 
-def _in_words(summary: Summary, task: Task, work: Work, seconds: float) -> str:
+def _in_words(summary: Summary, task: BuildTask, work: BuildOutcome, seconds: float) -> str:
     text = f"{summary.dir} for {summary.accel}: " if summary.accel else f"{summary.dir}: "
     if work.ran:
         text += f"{work.ran} {'command' if work.ran == 1 else 'commands'} in {seconds:.1f} s"

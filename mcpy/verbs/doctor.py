@@ -15,7 +15,7 @@ from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import Reporter, Result
 from mcpy.build import goals
 from mcpy.configure.configuration import configure
-from mcpy.configure.probing import Prober
+from mcpy.configure.prober import Prober
 from mcpy.configure.registry import Packs
 from mcpy.lang import accel
 from mcpy.machine.findings import Findings, Statement
@@ -27,7 +27,7 @@ from mcpy.packs import user_code
 from mcpy.packs.pack import Pack
 from mcpy.resolve.lock import Lock
 from mcpy.toolkits import store
-from mcpy.toolkits.chosen import Toolkits
+from mcpy.toolkits.choices import Toolkits
 from mcpy.verbs import doctor_verify
 from mcpy.verbs.doctor_launcher import LauncherReport, check_launcher
 

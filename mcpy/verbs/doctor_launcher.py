@@ -7,7 +7,7 @@ import tempfile
 from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.reporting import Result
 from mcpy.launchers import launcher_choice
-from mcpy.launchers.launchers import LAUNCHERS
+from mcpy.launchers.ccache_and_sccache import LAUNCHERS
 
 
 class LauncherReport(Result):

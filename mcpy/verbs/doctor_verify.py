@@ -15,7 +15,7 @@ from typing import NamedTuple
 from mcpy.base import layout
 from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.reporting import Reporter, Result
-from mcpy.configure.probing import Prober
+from mcpy.configure.prober import Prober
 from mcpy.machine.findings import Device
 from mcpy.packs.pack import Pack
 
@@ -30,7 +30,7 @@ _HELP = {
 }
 
 
-class Verdict(NamedTuple):
+class DeviceVerdict(NamedTuple):
     backend: str
     device: str
     # `passed`, `failed` or `skipped`.
@@ -47,7 +47,7 @@ class Verdict(NamedTuple):
 
 
 class Verified(Result):
-    verdicts: list[Verdict]
+    verdicts: list[DeviceVerdict]
 
     def fields(self) -> dict[str, object]:
         return {"verified": [each._asdict() for each in self.verdicts]}
@@ -76,26 +76,30 @@ class Verified(Result):
 
 def verify(prober: Prober, required: Collection[str], reporter: Reporter) -> Verified:
     """With `required` backends it tries only those, and none of them may be skipped."""
-    verdicts: list[Verdict] = []
+    verdicts: list[DeviceVerdict] = []
     for pack in prober.packs.each():
         if pack.backend and pack.templates and (not required or pack.backend in required):
             verdicts += _verify_pack(pack, prober, reporter, "failed" if required else "skipped")
     return Verified(verdicts=verdicts)
 
 
-def _verify_pack(pack: Pack, prober: Prober, reporter: Reporter, when_absent: str) -> list[Verdict]:
+def _verify_pack(pack: Pack, prober: Prober, reporter: Reporter, when_absent: str) -> list[DeviceVerdict]:
     backend, probed = pack.backend or "", prober.probed[pack.name]
     if error := prober.failed.get(pack.name):
-        return [Verdict(backend, "", when_absent, "toolkit", error.summary, error.details.get("help", ""))]
-    if not probed.devices:
-        said = (each["message"] for each in probed.advice if each["code"] == "no-device")
-        causes = (cause for text in said for cause in re.findall(r"cause: +(.*)", text))
         return [
-            Verdict(backend, "", when_absent, "device", ": ".join(["no device", *causes]), _HELP["device"])
+            DeviceVerdict(backend, "", when_absent, "toolkit", error.summary, error.details.get("help", ""))
+        ]
+    if not probed.devices:
+        output = (each["message"] for each in probed.advice if each["code"] == "no-device")
+        causes = (cause for text in output for cause in re.findall(r"cause: +(.*)", text))
+        return [
+            DeviceVerdict(
+                backend, "", when_absent, "device", ": ".join(["no device", *causes]), _HELP["device"]
+            )
         ]
 
-    def failed(device: str, step: str, reason: str) -> Verdict:
-        return Verdict(backend, device, "failed", step, reason, _HELP[step].format(backend=backend))
+    def failed(device: str, step: str, reason: str) -> DeviceVerdict:
+        return DeviceVerdict(backend, device, "failed", step, reason, _HELP[step].format(backend=backend))
 
     reporter.status("Verifying", backend)
     verdicts = []
@@ -106,7 +110,7 @@ def _verify_pack(pack: Pack, prober: Prober, reporter: Reporter, when_absent: st
             return [failed("", "build", error.summary)]
         for name, env in _choices(probed.devices):
             fault = _run(program, env, pack.template_prints)
-            verdicts.append(failed(name, *fault) if fault else Verdict(backend, name, "passed"))
+            verdicts.append(failed(name, *fault) if fault else DeviceVerdict(backend, name, "passed"))
     return verdicts
 
 

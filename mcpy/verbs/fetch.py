@@ -4,9 +4,9 @@ from mcpy import pipeline
 from mcpy.base.errors import Error, diagnostic
 from mcpy.base.reporting import Reporter, Result
 from mcpy.build.lock import BuildLock
+from mcpy.configure.conda_dependencies import CondaDependencies
 from mcpy.configure.configuration import Configuration, configure
-from mcpy.configure.libraries import Libraries
-from mcpy.configure.probing import recipe
+from mcpy.configure.prober import recipe
 from mcpy.configure.registry import Packs
 from mcpy.machine.findings import Findings
 from mcpy.manifest import roots
@@ -38,7 +38,7 @@ def _fetch_named(request: Request, reporter: Reporter) -> Configuration:
         project = pipeline.resolve_project(request, findings, reporter)
         prober = pipeline.open_packs(project, request, Packs(findings.reads), findings, reporter)
         config = configure(project.accel, project.profile, request, prober, findings)
-        libraries = Libraries(project.lock, prober, request, reporter)
+        libraries = CondaDependencies(project.lock, prober, request, reporter)
         libraries.prefixes(project.packages, project.membership.dirs, config)
         for name, choice in prober.toolkits.choices.items():
             if choice.pinned and config.is_active(pack := prober.packs.owner(name)):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from mcpy.base.reporting import Reporter, Result
 from mcpy.build.goals import of_members
-from mcpy.lang.ordering import reachable
+from mcpy.lang.dependency_order import reachable
 from mcpy.manifest import roots
 from mcpy.model.graph import Graph
 from mcpy.model.request import Request

@@ -18,15 +18,15 @@ from mcpy.migrate import (
     cmake_run,
     cmake_targets,
     cmake_tests,
-    comparing,
-    merging,
-    scanning,
-    writing,
+    compare_commands,
+    merge_configurations,
+    scan_sources,
+    write_manifest,
 )
-from mcpy.migrate.cmake_run import Configured
+from mcpy.migrate.cmake_run import CMakeProject
+from mcpy.migrate.found_project import FoundProject, Remark, as_name
 from mcpy.migrate.paths import Paths
-from mcpy.migrate.survey import Remark, Survey, as_name
-from mcpy.migrate.writing import Choice
+from mcpy.migrate.write_manifest import Alternative
 from mcpy.model.request import Request
 from mcpy.verbs.plan import plan_afresh
 
@@ -61,9 +61,9 @@ def from_sources(start: str, reporter: Reporter) -> Initialised:
         if os.path.exists("CMakeLists.txt"):
             reporter.status("Ignoring", "CMakeLists.txt, which --from-cmake would read")
         packs = Packs(Reads(), afresh=True)
-        survey = scanning.survey(packs)
-        _write([survey], [[]], packs, reporter)
-        return Initialised(path=os.path.abspath(layout.MANIFEST), lost=survey.lost)
+        project = scan_sources.project(packs)
+        _write([project], [[]], packs, reporter)
+        return Initialised(path=os.path.abspath(layout.MANIFEST), lost=project.lost)
 
 
 def from_cmake(start: str, configurations: Sequence[Sequence[str]], reporter: Reporter) -> Initialised:
@@ -73,26 +73,26 @@ def from_cmake(start: str, configurations: Sequence[Sequence[str]], reporter: Re
             raise Error(
                 "input-missing", f"there is no CMakeLists.txt in {start}", help="leave --from-cmake out"
             )
-        packs, surveys, build_types = Packs(Reads(), afresh=True), [], []
+        packs, projects, build_types = Packs(Reads(), afresh=True), [], []
         for arguments in configurations:
             reporter.status("Configuring", " ".join(["with CMake", *arguments]))
             with tempfile.TemporaryDirectory(prefix="mcpy-init-") as scratch:
                 configured = cmake_run.configure(os.getcwd(), Path(scratch).resolve(), arguments)
-                surveys.append(_survey(configured, packs))
+                projects.append(_project(configured, packs))
             flags = [
                 flag for name in ("C", "CXX") for flag in cmake_targets.build_type_flags(configured, name)
             ]
             build_types.append((configured.cache.get("CMAKE_BUILD_TYPE", "").lower(), flags))
-        choices = _write(surveys, configurations, packs, reporter)
+        choices = _write(projects, configurations, packs, reporter)
 
         differences: list[Remark] = []
-        for survey, choice, (build_type, flags) in zip(surveys, choices, build_types, strict=True):
+        for project, choice, (build_type, flags) in zip(projects, choices, build_types, strict=True):
             request = _request(choice, _PROFILES.get(build_type, "release"))
             try:
-                differences += comparing.compare(survey, plan_afresh(request, reporter), packs, flags)
+                differences += compare_commands.compare(project, plan_afresh(request, reporter), packs, flags)
             except Error as error:
                 differences.append(Remark(f"mcpy cannot build it yet: {error}", layout.MANIFEST))
-        lost = [*dict.fromkeys(each for survey in surveys for each in survey.lost)]
+        lost = [*dict.fromkeys(each for project in projects for each in project.lost)]
         if not differences:
             reporter.status("Compared", "the compile and link commands with CMake's: they agree")
         return Initialised(
@@ -106,38 +106,40 @@ def _refuse_to_overwrite() -> None:
         raise Error("already-exists", problem, help="move it away to start afresh")
 
 
-def _survey(configured: Configured, packs: Packs) -> Survey:
+def _project(configured: CMakeProject, packs: Packs) -> FoundProject:
     version = re.fullmatch(r"\d+(\.\d+)*", configured.cache.get("CMAKE_PROJECT_VERSION", ""))
-    survey = Survey(as_name(configured.cache["CMAKE_PROJECT_NAME"]), version[0] if version else "")
+    project = FoundProject(as_name(configured.cache["CMAKE_PROJECT_NAME"]), version[0] if version else "")
     built, written = cmake_targets.built_files(configured), cmake_files.written_among_sources(configured)
     paths = Paths(configured.source, configured.build, configured.mirror, built, written)
-    cmake_targets.Targets(configured, packs, paths, survey).read(cmake_tests.programs_of(configured, paths))
-    cmake_files.read_commands(configured, packs, paths, survey)
-    cmake_tests.read_tests(configured, paths, survey)
-    cmake_files.read_configured(configured, packs, paths, survey)
-    if not survey.targets:
+    cmake_targets.Targets(configured, packs, paths, project).read(cmake_tests.programs_of(configured, paths))
+    cmake_files.read_commands(configured, packs, paths, project)
+    cmake_tests.read_tests(configured, paths, project)
+    cmake_files.read_configured(configured, packs, paths, project)
+    if not project.targets:
         help = "turn its programs or its tests on, with arguments for CMake after `--`"
         raise Error("target-unknown", "CMake builds nothing in this configuration", help=help)
     if rules := [call for call in configured.calls if call.name == "install"]:
-        survey.lose("install rules: `mcpy install` has a layout of its own", rules[0].at)
-    return survey
+        project.lose("install rules: `mcpy install` has a layout of its own", rules[0].at)
+    return project
 
 
 def _write(
-    surveys: Sequence[Survey], arguments: Sequence[Sequence[str]], packs: Packs, reporter: Reporter
-) -> list[Choice]:
+    projects: Sequence[FoundProject], arguments: Sequence[Sequence[str]], packs: Packs, reporter: Reporter
+) -> list[Alternative]:
     if os.path.lexists(layout.BUILD_PROGRAM):
         problem = (
             f"this project has a {layout.BUILD_PROGRAM} of its own, which mcpy would run as a build program"
         )
         raise Error("already-exists", problem, help="rename it first")
-    choices = writing.choices(surveys, arguments)
-    merged = merging.merge(surveys, packs)
-    for survey in surveys:
-        for name, target in survey.targets.items():
+    choices = write_manifest.choices(projects, arguments)
+    merged = merge_configurations.merge(projects, packs)
+    for project in projects:
+        for name, target in project.targets.items():
             if target.kind != (kind := merged.targets[name].kind):
-                survey.lose(f"that {name} is `{target.kind}` in one configuration: it is `{kind}`", target.at)
-    writer = writing.Writer(surveys, merged, choices, packs)
+                project.lose(
+                    f"that {name} is `{target.kind}` in one configuration: it is `{kind}`", target.at
+                )
+    writer = write_manifest.Writer(projects, merged, choices, packs)
     for name, text in {
         layout.BUILD_PROGRAM: writer.build_program(),
         layout.MANIFEST: writer.manifest(),
@@ -149,7 +151,7 @@ def _write(
     return choices
 
 
-def _request(choice: Choice, profile: str) -> Request:
+def _request(choice: Alternative, profile: str) -> Request:
     return Request(
         cwd=os.getcwd(),
         accel=[str(choice.accel)] if choice.accel else [],

@@ -13,17 +13,17 @@ from mcpy.base.errors import Diagnostic, diagnostic
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.build import goals
 from mcpy.build.lock import BuildLock
-from mcpy.install import placing
+from mcpy.install import write_files
 from mcpy.install.prefix import Prefix, gather
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.plan.planner import Plan
 from mcpy.platform.libraries import loaded_by
-from mcpy.toolkits import users
+from mcpy.toolkits import usage_notes
 from mcpy.verbs.build import Built, build_goals
 
 
-class Installed(Result):
+class InstallResult(Result):
     built: Built
     files: list[str]
     # The shared libraries that those need and cannot find, in words.
@@ -35,7 +35,7 @@ class Installed(Result):
 
 def install(
     start: str, request: Request, options: Options, prefix: str, reporter: Reporter, *, bundle: bool
-) -> Installed:
+) -> InstallResult:
     destination = Path(os.path.abspath(os.environ.get("DESTDIR", "") + prefix))
     request = request.replace(installing=True)
     with roots.in_project(start), BuildLock(reporter) as lock:
@@ -46,7 +46,7 @@ def install(
         with KeptOnFailure(built), TemporaryDirectory(dir=plan.context.config.dir.state) as scratch:
             found = gather(plan, keys, destination, Path(scratch), bundle=bundle)
             _keep_parts(plan, found, destination)
-            placing.place(found.files, destination, plan.context.installing[0])
+            write_files.place(found.files, destination, plan.context.installing[0])
             if plan.interfaces:  # The descriptions name it, even if there are no headers.
                 (destination / "include").mkdir(exist_ok=True)
 
@@ -54,8 +54,8 @@ def install(
     missing = [] if request.target else _missing_libraries(found)
     reporter.report(list(_diagnostics(found, missing, bundle=bundle)))
     count = len(found.files)
-    reporter.status("Installed", f"{count} {'file' if count == 1 else 'files'} in {destination}")
-    return Installed(built=built, files=sorted(map(str, found.files)), missing=missing)
+    reporter.status("InstallResult", f"{count} {'file' if count == 1 else 'files'} in {destination}")
+    return InstallResult(built=built, files=sorted(map(str, found.files)), missing=missing)
 
 
 def _keep_parts(plan: Plan, prefix: Prefix, destination: Path) -> None:
@@ -64,7 +64,7 @@ def _keep_parts(plan: Plan, prefix: Prefix, destination: Path) -> None:
     parts = plan.context.prober.toolkits.used
     if needed := {part for part in parts if any(path.is_relative_to(part.resolve()) for path in used)}:
         # Files of an earlier install may still be there, so no note replaces another.
-        users.note(f"{destination}/{records.digest(sorted(needed))[:12]}", needed)
+        usage_notes.note(f"{destination}/{records.digest(sorted(needed))[:12]}", needed)
 
 
 def _missing_libraries(prefix: Prefix) -> list[str]:

@@ -14,10 +14,10 @@ from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter, Result
 from mcpy.configure.registry import HOST, Packs
 from mcpy.lang import accel as accels
-from mcpy.manifest.layers import SETTINGS
 from mcpy.manifest.node import valid_name
+from mcpy.manifest.raw_settings import SETTINGS
 from mcpy.packs.pack import Pack
-from mcpy.verbs import joining
+from mcpy.verbs import add_member
 
 
 class Created(Result):
@@ -36,7 +36,7 @@ def create(path: str, spec: str, reporter: Reporter, *, modules: bool, python: b
     pack = packs.backend(backend.name, "--accel") if backend else packs.get(HOST)
     templates, workspace = (
         pack.module_templates if modules else pack.templates,
-        joining.workspace_for(directory),
+        add_member.workspace_for(directory),
     )
     if not templates:
         raise Error("usage", f"the {pack.name} pack has no template", help="leave --accel out")
@@ -52,7 +52,7 @@ def create(path: str, spec: str, reporter: Reporter, *, modules: bool, python: b
         text = re.sub(rf'(?m)^{key} = ".*"', f'{key} = "{value}"', text, count=1)
     manifest.write_text(text, "utf-8")
     if workspace:
-        joining.join(directory, workspace, reporter)
+        add_member.join(directory, workspace, reporter)
     else:
         ignored = [f"/{layout.TARGET}/", f"/{layout.COMPILE_COMMANDS}"]
         ignored += ["/dist/", "/.venv/", "__pycache__/"] if python else []

@@ -7,7 +7,7 @@ from mcpy import pipeline
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
 from mcpy.build import goals
 from mcpy.build.lock import BuildLock
-from mcpy.decide import progress
+from mcpy.decide import pending_actions
 from mcpy.manifest import roots
 from mcpy.model.graph import Action, Graph
 from mcpy.model.request import Request
@@ -52,7 +52,7 @@ def chosen_graph(plan: Plan, request: Request) -> Graph:
     keys = goals.of_members(plan.summary, request)
     if len(membership.chosen(request)) == len(membership.dirs):
         return graph
-    needed = progress.needed_for([build.alias("goal", key) for key in keys], graph, graph.actions)
+    needed = pending_actions.needed_for([build.alias("goal", key) for key in keys], graph, graph.actions)
     return graph._replace(actions=[action for action in graph.actions if action.key in needed])
 
 

@@ -12,7 +12,7 @@ from mcpy.model.request import Options, Request
 from mcpy.model.summary import Summary
 from mcpy.programs import Ran
 from mcpy.verbs.build import Built, build_goals, current_plan
-from mcpy.verbs.tools import tool_words
+from mcpy.verbs.with_tool import tool_words
 
 
 def run(

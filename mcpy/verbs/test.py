@@ -15,17 +15,17 @@ from mcpy.build.lock import BuildLock
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Summary
-from mcpy.platform import lifeline
+from mcpy.platform import reaper
 from mcpy.testrun import junit
 from mcpy.testrun.attempts import Attempts
-from mcpy.testrun.booking import Bookings
 from mcpy.testrun.cases import Test, tests_in
 from mcpy.testrun.frameworks import FILTER_VARIABLES
 from mcpy.testrun.history import History
-from mcpy.testrun.tests import run_all
+from mcpy.testrun.test_resources import TestResources
+from mcpy.testrun.test_runner import run_all
 from mcpy.testrun.verdicts import Verdict
 from mcpy.verbs.build import Built, build_goals, current_plan
-from mcpy.verbs.tools import tool_words
+from mcpy.verbs.with_tool import tool_words
 
 
 class Tested(Result):
@@ -72,7 +72,7 @@ def test(
         with BuildLock(reporter) as lock:
             if request.coverage:
                 from mcpy import pipeline
-                from mcpy.testrun import covering
+                from mcpy.testrun import line_coverage
 
                 plan = pipeline.plan_and_write(request, lock, reporter)
             summary, keys, built = _build_tests(request, options, patterns, lock, reporter)
@@ -84,14 +84,14 @@ def test(
             history = History(BuildDir(summary.dir), is_partial=is_partial)
             tool = [] if options.listing else tool_words(request, options, reporter)
             attempts, shown = Attempts(BuildDir(summary.dir).state), functools.partial(_shown, summary)
-            lifeline.attach()
+            reaper.attach()
             programs = [_tests_of(summary, key, arguments, tool, options, attempts) for key in keys]
             tests = _chosen(programs, patterns, options, history)
             if options.listing:
                 verdicts = [Verdict(*each.key, "listed") for each in tests]
                 return Tested(built=built, verdicts=verdicts, listed=[*map(shown, tests)])
             if request.coverage:
-                covering.clear(plan)
+                line_coverage.clear(plan)
             verdicts = run_all(tests, summary.device_slots, attempts, history, options, shown, reporter)
             judged = {(each.package, each.name) for each in verdicts}
             for first, *_ in programs if not patterns else ():
@@ -100,7 +100,7 @@ def test(
         with KeptOnFailure(tested):
             if options.junit:
                 records.write_in_place(options.junit, junit.render(summary.package, tested.verdicts))
-            return tested.replace(coverage=covering.report(plan)) if request.coverage else tested
+            return tested.replace(coverage=line_coverage.report(plan)) if request.coverage else tested
 
 
 def _build_tests(
@@ -134,7 +134,7 @@ def _tests_of(
     goal = goals.runnable(summary, key, options)
     directory = goal.cwd or os.path.abspath(summary.membership.dirs[goal.package])
     goal = goal.replace(cwd=directory, args=[*goal.args, *arguments])
-    ((_, asked),) = Bookings[str](summary.device_slots, None).start({key: goal})
+    ((_, asked),) = TestResources[str](summary.device_slots, None).start({key: goal})
     return tests_in(goal.replace(runner=[*(goal.runner or ()), *tool]), asked, attempts)
 
 

@@ -15,10 +15,10 @@ import networkx
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import Result
-from mcpy.build import logs
+from mcpy.build import ninja_logs
 from mcpy.graph import store
 from mcpy.model.graph import Action
-from mcpy.verbs import savings
+from mcpy.verbs import speedup_hints
 
 _ROWS, _WIDTH, _LANE = 15, 1000, 22
 _STYLE = """
@@ -52,10 +52,14 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
     graph = store.load(build.graph)
     known = graph.by_key
     ever = {
-        output: span for output, span in logs.finished_since(build.ninja_log, 0).items() if output in known
+        output: span
+        for output, span in ninja_logs.finished_since(build.ninja_log, 0).items()
+        if output in known
     }
-    spans = {output: ever[output] for output in logs.finished_since(build.ninja_log, since) if output in ever}
-    deps = logs.Deps(build.ninja_deps)
+    spans = {
+        output: ever[output] for output in ninja_logs.finished_since(build.ninja_log, since) if output in ever
+    }
+    deps = ninja_logs.Deps(build.ninja_deps)
     lanes, critical = _lanes(spans), _critical_path(spans, known, deps)
     seconds = {output: end - start for output, (start, end) in ever.items()}
 
@@ -76,9 +80,9 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
         "headers": [
             (ms / 1000, f"{path}, read by {readers[path]:,}") for path, ms in cost.most_common(_ROWS)
         ],
-        "pch": savings.for_pch(compiles, seconds)[:_ROWS],
-        "unity": savings.for_unity(runs, seconds, deps)[:_ROWS],
-        "quick": savings.for_quick(compiles, seconds)[:_ROWS],
+        "pch": speedup_hints.for_pch(compiles, seconds)[:_ROWS],
+        "unity": speedup_hints.for_unity(runs, seconds, deps)[:_ROWS],
+        "quick": speedup_hints.for_quick(compiles, seconds)[:_ROWS],
     }
     wall, work = max((end for _, end in spans.values()), default=0), sum(map(seconds.__getitem__, spans))
     parts = [
@@ -135,7 +139,7 @@ def _lanes(spans: Spans) -> dict[str, int]:
     return lanes
 
 
-def _critical_path(spans: Spans, known: Mapping[str, Action], deps: logs.Deps) -> list[str]:
+def _critical_path(spans: Spans, known: Mapping[str, Action], deps: ninja_logs.Deps) -> list[str]:
     made_by = {path: output for output in spans for path in known[output].files}
     included = dict(deps.readers(made_by))
     graph: networkx.DiGraph[str] = networkx.DiGraph()

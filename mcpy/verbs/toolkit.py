@@ -12,7 +12,7 @@ from mcpy import programs
 from mcpy.base import layout
 from mcpy.base.errors import Error, diagnostic, suggest
 from mcpy.base.reporting import Reporter, Result
-from mcpy.configure.probing import Prober, recipe
+from mcpy.configure.prober import Prober, recipe
 from mcpy.configure.registry import Packs
 from mcpy.machine.findings import Findings
 from mcpy.manifest import roots
@@ -22,14 +22,14 @@ from mcpy.packs.pack import Pack
 from mcpy.programs import Ran
 from mcpy.resolve.lock import Lock
 from mcpy.resolve.members import load_project
-from mcpy.toolkits import collecting, installing, store
-from mcpy.toolkits.chosen import Choice, Toolkits
+from mcpy.toolkits import gc, install_parts, store
+from mcpy.toolkits.choices import Choice, Toolkits
 
 _CACHE = "ccache"
 
 
 class Listing(Result):
-    installed: list[store.Installed]
+    installed: list[store.InstalledPart]
 
     def fields(self) -> dict[str, object]:
         toolkits = [
@@ -78,27 +78,27 @@ def remove(spec: str, reporter: Reporter) -> Result:
         known = {f"{each.part.toolkit}={each.part.version}" for each in found}
         raise Error("tool-missing", f"the store has no {spec}", help=suggest(spec, known))
     for each in matching:
-        installing.remove(each.dir, reporter)
+        install_parts.remove(each.dir, reporter)
         reporter.status("Removed", f"{each.part}: {each.size / 1e6:,.0f} MB")
-    collecting.drop_unused_packages()
+    gc.drop_unused_packages()
     return Result()
 
 
 def collect(days: int, reporter: Reporter) -> Listing:
-    before = collecting.size_on_disk()
+    before = gc.size_on_disk()
     # Any build may use ccache, and none says so.
-    idle = [each for each in collecting.idle_parts(days) if each.part.toolkit != _CACHE]
-    prefixes = collecting.prefixes_by_part()
+    idle = [each for each in gc.idle_parts(days) if each.part.toolkit != _CACHE]
+    prefixes = gc.prefixes_by_part()
     for each in (each for each in idle if each.dir.name in prefixes):
         text = f"{each.dir} stays, since what was installed in {prefixes[each.dir.name]} needs it"
         help = f"if no copy of that is in use, run `mcpy toolkit remove {each.part.toolkit}`"
         reporter.report([diagnostic("note", "file-left", text, help=help)])
     idle = [each for each in idle if each.dir.name not in prefixes]
     for each in idle:
-        installing.remove(each.dir, reporter)
-    collecting.drop_unused_packages()
-    collecting.drop_old_modules(days)
-    reporter.status("Freed", f"{(before - collecting.size_on_disk()) / 1e6:,.0f} MB")
+        install_parts.remove(each.dir, reporter)
+    gc.drop_unused_packages()
+    gc.drop_old_modules(days)
+    reporter.status("Freed", f"{(before - gc.size_on_disk()) / 1e6:,.0f} MB")
     return Listing(installed=idle)
 
 

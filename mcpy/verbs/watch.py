@@ -19,7 +19,7 @@ from mcpy.base import layout, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import UNKNOWN, listing, stamp_if_older
 from mcpy.base.reporting import Reporter, Result
-from mcpy.build import plans, storing
+from mcpy.build import ledger_file, plan_cache
 from mcpy.manifest import roots
 from mcpy.model.request import Request
 from mcpy.model.summary import Summary
@@ -73,8 +73,8 @@ class _Changes:
 
     def watched(self, *, is_running: bool) -> tuple[set[str], set[str]]:
         """The files that the build read, and the directories where a new one could matter."""
-        entry = plans.entry(self._request)
-        ledger = entry and storing.load(BuildDir(entry.value["dir"]))
+        entry = plan_cache.entry(self._request)
+        ledger = entry and ledger_file.load(BuildDir(entry.value["dir"]))
         seen = entry.seen if entry else {}
         files = {
             layout.MANIFEST,

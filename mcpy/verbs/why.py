@@ -11,14 +11,14 @@ from mcpy.base import layout, records
 from mcpy.base.errors import Error, suggest
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import KeptOnFailure, Reporter, Result
-from mcpy.build import logs, storing
+from mcpy.build import ledger_file, ninja_logs
 from mcpy.decide.ledger import LastRun
 from mcpy.decide.reasons import root_causes
 from mcpy.manifest import roots
 from mcpy.model.graph import Action
 from mcpy.model.request import Request
-from mcpy.plan.fates import fates
 from mcpy.plan.planner import Plan
+from mcpy.plan.source_entries import fates
 from mcpy.verbs.plan import described, plan_afresh
 
 _SHOWN = 8
@@ -103,7 +103,7 @@ def last_build(start: str) -> Causes:
         builds = [BuildDir(f"{layout.TARGET}/{name}") for name in names]
         builds = [build for build in builds if os.path.exists(build.ledger) and os.path.exists(build.lock)]
         latest = max(builds, key=_began, default=None)
-        ledger = storing.load(latest) if latest else None
+        ledger = ledger_file.load(latest) if latest else None
         if latest is None or ledger is None:
             return Causes(causes=None)
         record = records.load(latest.last_run)
@@ -164,7 +164,7 @@ def _file(path: str, plan: Plan) -> WhyFile:
     targets = [target for target in plan.context.members.targets() if target.key in plan.summary.goals]
     entries = [(t.key, at, fate) for t in targets for at, fate in fates(plan.context, plan.builder, t, path)]
     actions = [action for action in plan.graph.actions if path in action.inputs or path in action.outputs]
-    readers = dict(logs.Deps(plan.context.config.dir.ninja_deps).readers({path}))
+    readers = dict(ninja_logs.Deps(plan.context.config.dir.ninja_deps).readers({path}))
     labels = {action.label for action in plan.graph.actions if action.key in readers}
     included_by = sorted(labels - {action.label for action in actions})
     return WhyFile(

@@ -24,7 +24,7 @@ Content = Path | bytes
 _EARLIEST = 315532800
 
 
-class Written(Result):
+class WrittenArchive(Result):
     name: str
 
     def lines(self) -> Iterable[str]:
@@ -44,7 +44,7 @@ def mode_of(path: Path) -> int:
 
 def write_wheel(
     directory: str, metadata: StandardMetadata, tag: Tag, files: Mapping[str, Content]
-) -> Written:
+) -> WrittenArchive:
     name = f"{pyproject.stem(metadata)}-{tag}.whl"
     info = {f"{pyproject.stem(metadata)}.dist-info/{key}": data for key, data in _info(metadata, tag).items()}
     os.environ["SOURCE_DATE_EPOCH"] = str(seconds := timestamp())  # It dates the RECORD.
@@ -57,7 +57,7 @@ def write_wheel(
                 entry.external_attr = (stat.S_IFREG | mode) << 16
                 wheel.writestr(entry, read(content), ZIP_DEFLATED)
         os.replace(os.path.join(scratch, name), os.path.join(directory, name))
-    return Written(name=name)
+    return WrittenArchive(name=name)
 
 
 def read(content: Content) -> bytes:

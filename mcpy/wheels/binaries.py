@@ -13,13 +13,13 @@ from mcpy.binaries import elf, loader, patchelf
 from mcpy.binaries.loader import Binary
 from mcpy.install.origins import Origins
 from mcpy.packs import user_code
-from mcpy.packs.distributions import Published
+from mcpy.packs.hook_results import Published
 from mcpy.plan.planner import Plan
 from mcpy.platform import libraries
 from mcpy.wheels import tags
 
 
-class Binaries:
+class WheelBinaries:
     """Names are those in the wheel. The working directory is the root."""
 
     def __init__(self, plan: Plan, home: str, held: Mapping[str, str], *, with_runtimes: bool) -> None:

@@ -10,7 +10,7 @@ from mcpy.base.reads import Reads
 from mcpy.cfamily import syntax
 from mcpy.configure.registry import Packs
 from mcpy.lang import globs
-from mcpy.lang.ordering import reachable
+from mcpy.lang.dependency_order import reachable
 
 # Where a package has sources and headers with no word in its manifest.
 _USUAL = ("src", "include", "tests")

@@ -13,8 +13,8 @@ from mcpy.build import goals
 from mcpy.manifest.node import Node
 from mcpy.model.request import Request
 from mcpy.model.summary import Goal, Summary
-from mcpy.wheels.pyproject import Tool
-from mcpy.wheels.selection import Walker
+from mcpy.wheels.published_files import Walker
+from mcpy.wheels.pyproject import ToolTable
 
 
 class Products(NamedTuple):
@@ -29,7 +29,7 @@ class Products(NamedTuple):
     files: dict[str, str]
 
 
-def gather(tool: Tool, summary: Summary, request: Request, root: str) -> Products:
+def gather(tool: ToolTable, summary: Summary, request: Request, root: str) -> Products:
     """`root` is the one that the summary's paths start from. The working directory is pyproject.toml's."""
     with layout.Entered(root):
         keys = goals.with_needs(summary, goals.named(summary, request, []))

@@ -24,7 +24,7 @@ _USUAL_LICENCES = ("LICEN[CS]E*", "COPYING*", "NOTICE*")
 _ASSIGNED_VERSION = re.compile(r"""(?m)^(?:__version__|VERSION)\b[^=\n]*=[^"'\n]*["']([^"'\n]+)""")
 
 
-class Tool(NamedTuple):
+class ToolTable(NamedTuple):
     """`[tool.mcpy]`. Its values are kept as nodes, for the errors that only later steps can find."""
 
     packages: list[Node] | None
@@ -39,7 +39,7 @@ class Tool(NamedTuple):
         return self.version.child("file").of(str) if isinstance(self.version.value, dict) else ""
 
 
-def read_tool() -> Tool:
+def read_tool() -> ToolTable:
     table = read_toml(FILE, Reads()).child("tool", {}).child("mcpy", {}).only(_KEYS)
     include = {}
     for name, node in table.child("include", {}).entries():
@@ -47,7 +47,7 @@ def read_tool() -> Tool:
         if place.is_absolute() or ".." in place.parts or not place.parts or isinstance(node.value, dict):
             raise node.error(f"`{name}` is no place in a wheel", 'write "PACKAGE/NAME" = "SOURCE", in quotes')
         include[str(place)] = node
-    return Tool(
+    return ToolTable(
         packages=table.child("packages").elements() if "packages" in table else None,
         include=include,
         exclude=table.child("exclude", []).elements(),
@@ -56,7 +56,7 @@ def read_tool() -> Tool:
     )
 
 
-def read_metadata(tool: Tool, local_version: str, reporter: Reporter) -> StandardMetadata:
+def read_metadata(tool: ToolTable, local_version: str, reporter: Reporter) -> StandardMetadata:
     """`[project]`, with the manifest's name and version where it has none."""
     node, package = read_toml(FILE, Reads()).child("project", {}), _package_table()
     project: dict[str, object] = {"name": package.get("name"), **node.of(dict)}
@@ -100,7 +100,7 @@ def _package_table() -> dict[str, object]:
     return {**defaults, **read_toml(layout.MANIFEST, Reads()).child("package", {}).of(dict)}
 
 
-def _dynamic_version(tool: Tool) -> str | None:
+def _dynamic_version(tool: ToolTable) -> str | None:
     node = tool.version
     if node.value is None:
         return None

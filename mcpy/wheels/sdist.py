@@ -16,24 +16,24 @@ from mcpy.base.reporting import Reporter
 from mcpy.lang import globs
 from mcpy.manifest import roots
 from mcpy.manifest.dependencies import KINDS
-from mcpy.manifest.layers import Item
 from mcpy.manifest.load import Manifest, read_manifest
 from mcpy.manifest.node import read_toml
+from mcpy.manifest.raw_settings import Item
 from mcpy.manifest.workspace import Workspaces
-from mcpy.wheels import archive, linked_files, pyproject, selection
-from mcpy.wheels.archive import Written
+from mcpy.wheels import archive, linked_files, published_files, pyproject
+from mcpy.wheels.archive import WrittenArchive
 from mcpy.wheels.config_settings import ConfigSettings
 
 _OUTPUTS = ("dist", "build", "wheelhouse", pyproject.SDIST_METADATA)
 
 
-def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) -> Written:
+def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) -> WrittenArchive:
     tool = pyproject.read_tool()
     metadata = pyproject.read_metadata(tool, "", reporter)
     # Which of a vendor's wheels it needs depends on the accel that it is built for.
     metadata.dynamic_metadata = ["Requires-Dist"]
-    walker = selection.Walker()
-    excluded = selection.matching(tool.sdist_exclude)
+    walker = published_files.Walker()
+    excluded = published_files.matching(tool.sdist_exclude)
     walker.skip([*_OUTPUTS, os.path.relpath(destination), *excluded])
     paths = set(walker.files(".", within=os.getcwd()))
 
@@ -51,13 +51,13 @@ def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) 
     )
 
     # A wheel that is made from this sdist cannot tell that they are missing.
-    packages = tuple(f"{path}/" for path in selection.packages(tool, metadata.name, ()))
+    packages = tuple(f"{path}/" for path in published_files.packages(tool, metadata.name, ()))
     whole = (*packages, *(f"{item.text}/" for item in dependencies))
     paths |= _through_links(walker, whole, paths, [item.text for item in by_manifests], excluded, reporter)
-    meant = {*paths, *excluded, *selection.matching(tool.exclude), *(item.text for item in named)}
+    meant = {*paths, *excluded, *published_files.matching(tool.exclude), *(item.text for item in named)}
     lacking = [path for path in dict.fromkeys(walker.left_out) if path.startswith(packages)]
     help = "under [tool.mcpy], name them in `include` to have them, or in `exclude`"
-    reporter.report(selection.left_out("sdist", [path for path in lacking if path not in meant], help))
+    reporter.report(published_files.left_out("sdist", [path for path in lacking if path not in meant], help))
 
     stem = pyproject.stem(metadata)
     contents = {path: (Path(path).read_bytes(), archive.mode_of(Path(path))) for path in paths}
@@ -68,7 +68,7 @@ def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) 
             entry.size, entry.mode, entry.mtime = len(data), mode, archive.timestamp()
             tar.addfile(entry, io.BytesIO(data))
     records.write_if_changed(f"{destination}/{stem}.tar.gz", gzip.compress(buffer.getvalue(), mtime=0))
-    return Written(name=f"{stem}.tar.gz")
+    return WrittenArchive(name=f"{stem}.tar.gz")
 
 
 def _check_inside(item: Item) -> None:
@@ -82,7 +82,7 @@ def _check_inside(item: Item) -> None:
 
 
 def _through_links(
-    walker: selection.Walker,
+    walker: published_files.Walker,
     whole: tuple[str, ...],
     taken: set[str],
     named: list[str],
@@ -102,7 +102,7 @@ def _through_links(
         found |= linked_files.read_by_build(others, taken | found, named)
     lacking = [link for link, files in linked.items() if files - found - taken]
     help = "these links lead out of the project; under [tool.mcpy], name in `include` what you want of them"
-    reporter.report(selection.left_out("sdist", lacking, help))
+    reporter.report(published_files.left_out("sdist", lacking, help))
     return found
 
 

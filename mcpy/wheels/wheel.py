@@ -25,15 +25,15 @@ from mcpy.manifest import roots
 from mcpy.model.request import WHEEL
 from mcpy.plan.planner import Plan
 from mcpy.verbs.build import build_goals
-from mcpy.wheels import archive, config_settings, products, pyproject, selection, tags
-from mcpy.wheels.archive import Content, Written
-from mcpy.wheels.binaries import Binaries
+from mcpy.wheels import archive, config_settings, products, published_files, pyproject, tags
+from mcpy.wheels.archive import Content, WrittenArchive
+from mcpy.wheels.binaries import WheelBinaries
 from mcpy.wheels.config_settings import ConfigSettings
 from mcpy.wheels.products import Products
-from mcpy.wheels.pyproject import Tool
+from mcpy.wheels.pyproject import ToolTable
 
 
-def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) -> Written:
+def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) -> WrittenArchive:
     project, tool = os.getcwd(), pyproject.read_tool()
     metadata = pyproject.read_metadata(tool, settings.local_version, reporter)
     request, options = config_settings.parse(settings.flags, WHEEL)
@@ -66,16 +66,16 @@ def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) 
 
 
 def _python_files(
-    tool: Tool, metadata: StandardMetadata, built: Products, reporter: Reporter
+    tool: ToolTable, metadata: StandardMetadata, built: Products, reporter: Reporter
 ) -> dict[str, str]:
-    packages = selection.packages(tool, metadata.name, (goal.name for goal in built.modules.values()))
+    packages = published_files.packages(tool, metadata.name, (goal.name for goal in built.modules.values()))
     if not packages and not built.linked and not built.files:
         raise Error(
             "target-unknown",
             f"{metadata.name} has no Python package, and this build has no Python module",
             help='list `packages` under [tool.mcpy], or give a target kind = "module" and python = true',
         )
-    walker, excluded = selection.Walker(), selection.matching(tool.exclude)
+    walker, excluded = published_files.Walker(), published_files.matching(tool.exclude)
     walker.skip(excluded)
     files = {
         os.path.relpath(path, os.path.dirname(package) or "."): os.path.abspath(path)
@@ -83,10 +83,13 @@ def _python_files(
         for path in walker.files(package)
     }
     named = {*excluded, *map(os.path.relpath, built.files.values())}
-    left_out = [*walker.left_out, *(selection.other_packages(packages) if tool.packages is None else ())]
+    left_out = [
+        *walker.left_out,
+        *(published_files.other_packages(packages) if tool.packages is None else ()),
+    ]
     help = "under [tool.mcpy], name them in `packages` or `include` to have them, or in `exclude`"
-    reporter.report(selection.left_out("wheel", [path for path in left_out if path not in named], help))
-    for node in (node for node in tool.exclude if not selection.matching([node])):
+    reporter.report(published_files.left_out("wheel", [path for path in left_out if path not in named], help))
+    for node in (node for node in tool.exclude if not published_files.matching([node])):
         text, help = f"`{node.value}` excludes nothing", "write it from the project's directory"
         reporter.report([diagnostic("warning", "glob-empty", text, at=node.at, help=help)])
     return files
@@ -116,11 +119,11 @@ def _library_directory(metadata: StandardMetadata, built: Products) -> str:
 
 def _binaries(
     plan: Plan, built: Products, plain: Mapping[str, str], home: str, arch: str
-) -> tuple[Binaries, str]:
+) -> tuple[WheelBinaries, str]:
     """Also the platform that the wheel is for."""
 
-    def gather(*, with_runtimes: bool) -> Binaries:
-        binaries = Binaries(plan, home, {**plain, **built.linked}, with_runtimes=with_runtimes)
+    def gather(*, with_runtimes: bool) -> WheelBinaries:
+        binaries = WheelBinaries(plan, home, {**plain, **built.linked}, with_runtimes=with_runtimes)
         for name, path in built.linked.items():
             binaries.add(name, path)
         for library in built.libraries if built.modules else ():  # A module may open one by its name.
@@ -141,7 +144,7 @@ def _binaries(
     return binaries, system if system and not binaries.outside else f"linux_{arch}"
 
 
-def _not_portable(binaries: Binaries) -> Diagnostic:
+def _not_portable(binaries: WheelBinaries) -> Diagnostic:
     return diagnostic(
         "warning",
         "not-bundled",
@@ -162,7 +165,7 @@ def _require(metadata: StandardMetadata, needed: Iterable[str]) -> Iterator[Diag
             yield diagnostic("note", "not-bundled", f"the wheel requires {wanted}", help=help)
 
 
-def _leaks(contents: Mapping[str, Path], binaries: Binaries, plan: Plan) -> Iterator[Diagnostic]:
+def _leaks(contents: Mapping[str, Path], binaries: WheelBinaries, plan: Plan) -> Iterator[Diagnostic]:
     """The compilers were told to leave these out, but a define or a generator can still put one in."""
     own = os.path.abspath(plan.summary.dir)
     places = {os.getcwd(), os.path.abspath(layout.home()), sys.prefix} - {"/", "/usr", "/usr/local"}

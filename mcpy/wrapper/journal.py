@@ -11,7 +11,7 @@ KEPT, COPIED = "kept", "copied"
 SAME, NEW = "same", "new"
 
 
-class Entry(Value):
+class JournalEntry(Value):
     outcome: str
     # The bytes of memory that its largest process took.
     peak: int = 0
@@ -19,7 +19,7 @@ class Entry(Value):
     retried: bool = False
 
 
-def add(path: str, object: str, entry: Entry) -> None:
+def add(path: str, object: str, entry: JournalEntry) -> None:
     with open(path, "ab") as file:
         file.write(os.fsencode(f"{entry.outcome}\t{entry.peak}\t{entry.retried:d}\t{object}\n"))
 
@@ -28,11 +28,11 @@ def count(path: str) -> int:
     return (records.read(path) or b"").count(b"\n")
 
 
-def read(path: str) -> dict[str, Entry]:
+def read(path: str) -> dict[str, JournalEntry]:
     """By object. A full disk may have cut any line short."""
     rows = (line.split("\t") for line in os.fsdecode(records.read(path) or b"").split("\n"))
     return {
-        row[3]: Entry(outcome=row[0], peak=int(row[1]), retried=row[2] == "1")
+        row[3]: JournalEntry(outcome=row[0], peak=int(row[1]), retried=row[2] == "1")
         for row in rows
         if len(row) == 4 and row[1].isdecimal()
     }

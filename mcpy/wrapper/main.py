@@ -5,15 +5,19 @@ import sys
 
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
-from mcpy.wrapper.orders import EMBEDDED, Compile, Job, Orders
+from mcpy.wrapper.config import EMBEDDED, CompileCommand, Job, WrapperConfig
 
 
 def main() -> None:
-    orders_file, name, source, object, *command = sys.argv[1:]
-    orders = Orders.from_plain(records.load(orders_file))
+    config_file, name, source, object, *command = sys.argv[1:]
+    config = WrapperConfig.from_plain(records.load(config_file))
     try:
-        plain = orders.compiles.get(name)
-        job = Job(compile=Compile.from_plain(plain), source=source, object=object, began=0) if plain else None
+        plain = config.compiles.get(name)
+        job = (
+            Job(compile=CompileCommand.from_plain(plain), source=source, object=object, began=0)
+            if plain
+            else None
+        )
         if not job or job.command != command:  # Two commands can have one name.
             os.execvp(command[0], command)
         _empty(job.scratch)
@@ -21,7 +25,7 @@ def main() -> None:
             records.remove(left)
         os.mkdir(job.scratch)
         try:
-            status = _make(job.replace(began=os.stat(job.scratch).st_ctime_ns), orders)
+            status = _make(job.replace(began=os.stat(job.scratch).st_ctime_ns), config)
         finally:
             _empty(job.scratch)
     except OSError as error:
@@ -37,13 +41,13 @@ def _empty(directory: str) -> None:
         os.rmdir(directory)
 
 
-def _make(job: Job, orders: Orders) -> int:
+def _make(job: Job, config: WrapperConfig) -> int:
     """Each kind loads only its own code, since small compiles take little longer than that does."""
     if job.compile.options.interface:
-        from mcpy.wrapper import interfaces
+        from mcpy.wrapper import module_compile
 
-        return interfaces.make(job, job.compile.options.interface, BuildDir(orders.build))
+        return module_compile.make(job, job.compile.options.interface, BuildDir(config.build))
 
-    from mcpy.wrapper import skipping
+    from mcpy.wrapper import skip
 
-    return skipping.make(job, orders)
+    return skip.make(job, config)

@@ -30,7 +30,7 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import flags, gnu, viewing
 
-from . import adopting, compilers, coverage, linkers, modules, mpi, runtimes
+from . import adopt_flags, compilers, coverage, linkers, modules, mpi, runtimes
 from .compilers import Compiler
 
 _CXX = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP")
@@ -167,7 +167,7 @@ class Cc(Pack):
         command: list[Word] = [compiler.tool, *words, *gnu.forced(unit), *tracking]
         reuse, launchers, inputs = gnu.reuse(ctx, unit, command), gnu.launchers(command), []
         if settings.pch:
-            from .precompiling import precompile
+            from .precompiled_header import precompile
 
             using, made = precompile(ctx, unit, compiler.tool, words, is_cxx=is_cxx)
             joined = gnu.forced(replace(unit, settings=replace(settings, pch=())))
@@ -319,11 +319,11 @@ class Cc(Pack):
     def lint(
         self, ctx: Context, source: str, scratch: Path, others: Sequence[str], *, fix: bool
     ) -> Sequence[str]:
-        from . import linting
+        from . import lint_command
 
         hosts = [each.tool for each in (self.cxx, self.cc) if each]
         is_assembly = source.endswith(_ASSEMBLY)
-        return () if is_assembly else linting.command(ctx, hosts, source, scratch, others, fix=fix)
+        return () if is_assembly else lint_command.command(ctx, hosts, source, scratch, others, fix=fix)
 
     def report_coverage(
         self, ctx: Context, objects: Sequence[str], directory: Path, others: Sequence[str] = ()
@@ -332,7 +332,7 @@ class Cc(Pack):
         return coverage.report(ctx, hosts, objects, directory, others)
 
     def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
-        return adopting.adopt(kind, words)
+        return adopt_flags.adopt(kind, words)
 
     def _compiler(self, *, cxx: bool) -> Compiler:
         compiler = self.cxx if cxx else self.cc

@@ -119,10 +119,10 @@ def searched_with(ctx: Probe, tool: Tool, language: str, words: Sequence[str]) -
     return tuple(dict.fromkeys([*tool.search, *_search_in(answer.stderr)]))
 
 
-def _search_in(said: str) -> tuple[str, ...]:
-    searched = said.partition("search starts here:")[2].partition("End of search list")[0]
+def _search_in(output: str) -> tuple[str, ...]:
+    searched = output.partition("search starts here:")[2].partition("End of search list")[0]
     places = re.findall(r"^ (.+)$", searched, re.MULTILINE)
-    places += re.findall(r'^ignoring nonexistent directory "(.+)"$', said, re.MULTILINE)
+    places += re.findall(r'^ignoring nonexistent directory "(.+)"$', output, re.MULTILINE)
     return tuple({spell(place): 0 for place in places for spell in (os.path.normpath, os.path.realpath)})
 
 

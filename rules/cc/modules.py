@@ -136,13 +136,13 @@ def _scanner(ctx: Context, compiler: Tool) -> Tool:
 
 
 def _library(ctx: Context, compiler: Tool, dialect: Sequence[str]) -> Library:
-    def said(*words: str) -> str:
+    def output(*words: str) -> str:
         return ctx.run([compiler, *dialect, *words], env=dict(compiler.env), check=False).stdout
 
-    is_libcxx = compiler.family == "clang" and "_LIBCPP_VERSION" in said(
+    is_libcxx = compiler.family == "clang" and "_LIBCPP_VERSION" in output(
         "-x", "c++", "-E", "-dM", "-include", "version", os.devnull
     )
-    listing = said(f"-print-file-name={'libc++' if is_libcxx else 'libstdc++'}.modules.json").strip()
+    listing = output(f"-print-file-name={'libc++' if is_libcxx else 'libstdc++'}.modules.json").strip()
     if not os.path.isabs(listing) or not ctx.exists(listing):
         return Library({}, [])
 

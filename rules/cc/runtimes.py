@@ -24,8 +24,8 @@ def for_users(ctx: Context, link: Link, compiler: Compiler, pinned: Sequence[str
     added = Settings(ldflags=tuple(flags))
     if is_cxx:
         command = [*compiler.flags, *chosen_library(link), "-###", os.devnull]
-        said = ctx.run([compiler.tool, *command], check=False).stderr
-        for name in dict.fromkeys(re.findall(r'[ "]-l(stdc\+\+|c\+\+\w*|m)(?=[ "])', said)):
+        output = ctx.run([compiler.tool, *command], check=False).stderr
+        for name in dict.fromkeys(re.findall(r'[ "]-l(stdc\+\+|c\+\+\w*|m)(?=[ "])', output)):
             own = [path for each in pinned if ctx.exists(path := os.path.join(each, f"lib{name}.so"))][:1]
             added += Settings(libs=tuple(own) or (name,), run_paths=tuple(map(os.path.dirname, own)))
     return replace(link, settings=link.settings + added)

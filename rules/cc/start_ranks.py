@@ -90,10 +90,10 @@ def _is_open_mpi(library: str) -> bool:
 
 
 def _starts_open_mpi(launcher: str) -> bool | None:
-    said = _said(launcher, "--version")
-    if re.search(r"Open MPI|OpenRTE", said):
+    output = _said(launcher, "--version")
+    if re.search(r"Open MPI|OpenRTE", output):
         return True
-    return False if re.search(r"HYDRA|Intel\(R\) MPI", said) else None
+    return False if re.search(r"HYDRA|Intel\(R\) MPI", output) else None
 
 
 def _is_program(path: str) -> bool:

@@ -69,9 +69,9 @@ def headers(
     """
     if not os.path.isabs(program[0]):  # It is only a name for editors.
         return []
-    said = run([*program, *joined(flags), "-E", "-v", str(empty), "-o", f"{empty}.i"]).stderr
+    output = run([*program, *joined(flags), "-E", "-v", str(empty), "-o", f"{empty}.i"]).stderr
     # A device compiler's host pass is its last.
-    lists = re.findall(r"(?s)<\.\.\.> search starts here:\n(.*?)End of search list", said)
+    lists = re.findall(r"(?s)<\.\.\.> search starts here:\n(.*?)End of search list", output)
     if not lists:
         return []
     places = [os.path.realpath(line.strip()) for line in lists[-1].splitlines()]
@@ -80,7 +80,7 @@ def headers(
     is_own = [place.startswith(own) and not place.startswith(f"{own}/c++") for place in places]
     # The C++ library comes before the compiler's headers. With device code, clang has wrappers before both.
     first = is_own.index(True) if is_host and any(is_own) else 0
-    words = ["-nostdlibinc", *(f"--target={name}" for name in re.findall(r"(?m)^Target: (\S+)", said)[:1])]
+    words = ["-nostdlibinc", *(f"--target={name}" for name in re.findall(r"(?m)^Target: (\S+)", output)[:1])]
     words = words if is_host else []
     for number, place in enumerate(places):
         words += [] if is_own[number] else ["-isystem" if number < first else "-idirafter", place]

@@ -28,20 +28,20 @@ from mcpy.api import (
 from mcpy_rules.kit import saxpy_template
 
 from . import (
-    adopting,
+    adopt_flags,
+    arch_names,
     archs,
-    compiling,
-    crossing,
+    check_and_show,
+    compile_command,
+    cross,
     driver,
+    fatbin,
     find_cuda,
     host,
     libraries,
-    linking,
-    publishing,
-    reading,
+    links,
+    nvidia_wheels,
     recipes,
-    spelling,
-    viewing,
 )
 from .options import Options
 from .toolkit import find, passed_over
@@ -84,7 +84,7 @@ class Cuda(Pack):
 
     def probe(self, ctx: Probe) -> None:
         # This machine's driver and cards say nothing of another's.
-        self.local_archs = [] if crossing.is_foreign(ctx) else driver.probe(ctx)
+        self.local_archs = [] if cross.is_foreign(ctx) else driver.probe(ctx)
         self.kit = find(ctx, host.find(ctx))
         self.version = self.kit.version
         self.passed_over = passed_over(ctx, self.kit)
@@ -107,15 +107,15 @@ class Cuda(Pack):
     def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
         cards = [device.arch for device in devices]
         asked = replace(backend, archs=("native",)) if backend.bare else backend
-        backend = spelling.canonical(asked, self.kit.archs, cards)
+        backend = arch_names.canonical(asked, self.kit.archs, cards)
         archs.check(backend, self.kit.archs, self.version)
         return backend
 
     def architectures(self, backend: Backend) -> tuple[str, ...]:
-        return archs.with_floor(spelling.canonical(backend, self.kit.archs, self.local_archs))
+        return archs.with_floor(arch_names.canonical(backend, self.kit.archs, self.local_archs))
 
     def rank(self, arch: str) -> int:
-        return archs.parse(spelling.single(arch)).number
+        return archs.parse(arch_names.single(arch)).number
 
     def cannot_run(self, ctx: Probe, names: Sequence[str], device: Device) -> str | None:
         fitting = [arch for arch in map(archs.parse, names) if arch.runs_on(archs.parse(device.arch))]
@@ -158,15 +158,15 @@ class Cuda(Pack):
             )
 
     def read(self, sections: Mapping[str, Span]) -> list[Code]:
-        return reading.read(sections)
+        return fatbin.read(sections)
 
     def suits(self, code: Code, arch: str) -> bool:
         # LTO code is judged as the machine code that a device link makes of it: lto_80 as sm_80.
         found = archs.NAME.fullmatch(code.arch.replace("lto_", "sm_"))
-        return bool(found and archs.parse(found[0]).runs_on(archs.parse(spelling.single(arch))))
+        return bool(found and archs.parse(found[0]).runs_on(archs.parse(arch_names.single(arch))))
 
     def cannot_tell(self, codes: Sequence[Code], arch: str) -> str | None:
-        return "it hands its kernels to the driver when it runs" if reading.LOADED in codes else None
+        return "it hands its kernels to the driver when it runs" if fatbin.LOADED in codes else None
 
     def share_runtime(self, ctx: Context, prefix: Path, settings: Settings) -> Settings:
         """Beside libraries that load the shared runtime, a static one would be a second."""
@@ -178,7 +178,7 @@ class Cuda(Pack):
         return next((each for each in directories if os.path.exists(f"{each}/cuda_runtime.h")), None)
 
     def published(self, library: str) -> Published | None:
-        return publishing.published(library, self.version)
+        return nvidia_wheels.published(library, self.version)
 
     def cmake_defines(self, ctx: Context, names: Sequence[str]) -> Mapping[str, str]:
         kit, parsed = self.kit, map(archs.parse, names)
@@ -212,24 +212,22 @@ class Cuda(Pack):
         return bool(options.emit == "object")
 
     def compile(self, ctx: Context, unit: Unit) -> None:
-        compiling.compile(ctx, unit, self.kit, self.nvcc)
+        compile_command.compile(ctx, unit, self.kit, self.nvcc)
 
     def link(self, ctx: Context, link: Link) -> Link:
         # Where CUDA is not in the accel, another backend has borrowed this pack for NVIDIA's cards.
         backends = [each for each in ctx.accel if each.name == self.backend]
         backends += [each for each in ctx.accel if any(map(archs.NAME.fullmatch, each.archs))]
-        return linking.link(
-            ctx, link, self.kit, self.nvcc, self.architectures(backends[0]) if backends else ()
-        )
+        return links.link(ctx, link, self.kit, self.nvcc, self.architectures(backends[0]) if backends else ())
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
-        return viewing.check(command, scratch, self.kit)
+        return check_and_show.check(command, scratch, self.kit)
 
     def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
-        return viewing.show(ctx, command, form, kernel, self.kit)
+        return check_and_show.show(ctx, command, form, kernel, self.kit)
 
     def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
-        return adopting.adopt(kind, words)
+        return adopt_flags.adopt(kind, words)
 
     def _driver_reads_ptx(self, ctx: Probe) -> bool:
         found = ctx.facts.get("cuda.driver", self.version)

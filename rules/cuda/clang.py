@@ -11,7 +11,7 @@ from dataclasses import replace
 from mcpy.api import Context, Error, Tool, Unit, Word
 from mcpy_rules.kit import gnu
 
-from . import archs, layouts, reusing
+from . import archs, reuse_terms, toolkit_layouts
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
 
@@ -26,7 +26,7 @@ def language(ctx: Context, unit: Unit, toolkit: Toolkit) -> list[str]:
     # clang includes these whether or not the toolkit has them.
     for name in ("curand_mtgp32_kernel.h", "texture_fetch_functions.h"):
         empty = ctx.write(ctx.scratch / "clang" / name, "")
-    root = layouts.clang_root(ctx, toolkit.root, toolkit.bin_dir.parent)
+    root = toolkit_layouts.clang_root(ctx, toolkit.root, toolkit.bin_dir.parent)
     words = ["-x", "cuda", f"--cuda-path={root}", "-Wno-unknown-cuda-version"]
     words += ["-D_ALLOW_UNSUPPORTED_LIBCPP", "-idirafter", os.path.relpath(empty.parent)]
     return [*words, "-fgpu-rdc"] if is_relocatable(unit) else words
@@ -62,7 +62,7 @@ def compile(
         unit,
         command,
         scans=[[*each, *gnu.scan(unit)] for each in devices],
-        reuse=reusing.with_dates(reuse) if has_device_lines else reuse,
+        reuse=reuse_terms.with_dates(reuse) if has_device_lines else reuse,
         inputs=toolkit.nvcc.files,
         memory=memory,
     )

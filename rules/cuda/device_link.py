@@ -10,8 +10,8 @@ from pathlib import Path
 from mcpy.api import ArgFile, Context, Error, File, Library, Link, Output, Tool, Unit, Word
 from mcpy_rules.kit import foreign
 
-from . import archs, measuring, quoting, user_flags
-from .compiling import DEVICE_DEBUG, MEMORY
+from . import archs, budgets, escapes, user_flags
+from .compile_command import DEVICE_DEBUG, MEMORY
 from .options import uses_lto
 from .toolkit import Toolkit
 
@@ -49,12 +49,12 @@ def declare(
     runtime = toolkit.library(ctx, "libcudadevrt.a")
     hiding = ctx.write(ctx.scratch / "hiding.h", _HIDING)
     command = ["-dlink", *(["-dlto"] if lto else []), *archs.gencode(_archs(link, units) or of_the_build)]
-    command += [*quoting.to_host(["-fPIC", f"-include{os.path.relpath(hiding)}"])]
+    command += [*escapes.to_host(["-fPIC", f"-include{os.path.relpath(hiding)}"])]
     command += [f"-L{os.path.dirname(runtime)}"]
     # Each list counts once, although a package's reaches all its units and the link.
     lists = dict.fromkeys([*(unit.options.link_flags for unit in units), link.options.link_flags])
     flags = [flag for each in lists if not any(_extends(other, each) for other in lists) for flag in each]
-    command += [*DEVICE_DEBUG.get(link.profile.device_debug, ()), *quoting.own(flags)]
+    command += [*DEVICE_DEBUG.get(link.profile.device_debug, ()), *escapes.own(flags)]
     objects = ArgFile([File(path) for unit in units for path in unit.objects], ("--options-file", "{}"))
     words: list[Word] = [_able_to_optimise(ctx, toolkit, nvcc) if lto else nvcc, *command, objects]
     # nvlink only warns when it leaves code out. Its warning about a recursive kernel's stack is no fault.
@@ -68,7 +68,7 @@ def declare(
         inputs=[runtime, hiding, *files, *map(os.path.abspath, user_flags.options_files(ctx, flags))],
         memory=memory,
     )
-    measuring.device_link(ctx, link, units, theirs.adding_to(words, link.dir / "measured"), files, memory)
+    budgets.device_link(ctx, link, units, theirs.adding_to(words, link.dir / "measured"), files, memory)
     if not (link.sealed and files):
         return str(output)
     # An installed library's users name the foreign archives last, when no device link is left to take.

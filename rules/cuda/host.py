@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mcpy.api import Context, Probe, Tool
 
-from . import quoting
+from . import escapes
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Host:
     def nvcc_words(self) -> list[str]:
         # Otherwise the depfile has a system header by where a link led, and the link goes unwatched.
         as_given = ["-fno-canonical-system-headers"] if self.tool.family == "gcc" else []
-        return ["-ccbin", self.program, *quoting.to_host([*self.flags, *as_given])]
+        return ["-ccbin", self.program, *escapes.to_host([*self.flags, *as_given])]
 
 
 def find(ctx: Probe) -> Host:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mcpy.api import Context, Error, Settings
 
-from . import crossing
+from . import cross
 from .toolkit import Toolkit
 
 # For each name: the part of a pinned toolkit that provides it, its header, and its shared libraries.
@@ -58,9 +58,9 @@ class _Places(NamedTuple):
 
 def _places(ctx: Context, toolkit: Toolkit, name: str) -> _Places:
     part = LIBRARIES[name][0]
-    if crossing.is_foreign(ctx):
-        installed = ctx.toolkit_part(part + crossing.SUFFIX) if part else None
-        roots = [installed] if installed else crossing.roots(toolkit.bin_dir.parent)
+    if cross.is_foreign(ctx):
+        installed = ctx.toolkit_part(part + cross.SUFFIX) if part else None
+        roots = [installed] if installed else cross.roots(toolkit.bin_dir.parent)
         # NVIDIA's cross packages have only stubs of most libraries.
         places = [root / each for each in ("lib", "lib/stubs") for root in roots]
         return _Places(installed, [root / "include" for root in roots], places)
@@ -98,7 +98,7 @@ def _missing(toolkit: Toolkit, name: str, what: str) -> Error:
 def _archives(ctx: Context, toolkit: Toolkit, name: str, places: Sequence[Path]) -> Settings:
     files = []
     for archive in _ARCHIVES.get(name, ()):
-        core = () if crossing.is_foreign(ctx) else map(Path, toolkit.library_dirs)
+        core = () if cross.is_foreign(ctx) else map(Path, toolkit.library_dirs)
         candidates = (place / f"lib{archive}.a" for place in (*places, *core))
         if found := next(filter(ctx.exists, candidates), None):
             files.append(str(found))

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from mcpy.api import Error, Recipe
 
-from . import crossing
+from . import cross
 
 PROGRAMS = {
     "nvcc": "",
@@ -64,16 +64,16 @@ _CORE_EXTRAS = "nvcc,nvvm,crt,cccl,cudart,profiler"
 
 
 def recipe(version: str, part: str) -> Recipe:
-    if not part.endswith(crossing.SUFFIX):
+    if not part.endswith(cross.SUFFIX):
         return _native(version, part)
-    part = part.removesuffix(crossing.SUFFIX)
+    part = part.removesuffix(cross.SUFFIX)
     like = _native(version, "" if part == "runtime" else part)
     if like.source != "wheels":
-        problem = f"the {part} of CUDA {version} cannot be installed for {crossing.MACHINE}"
+        problem = f"the {part} of CUDA {version} cannot be installed for {cross.MACHINE}"
         help = "pin 13.0 or later, whose wheels serve; or use a toolkit with NVIDIA's cross packages"
         raise Error("tool-missing", problem, help=help)
     requirements = [f"cuda-toolkit[cudart]=={version}.*"] if part == "runtime" else like.requirements
-    return replace(like, requirements=requirements, machine=crossing.MACHINE)
+    return replace(like, requirements=requirements, machine=cross.MACHINE)
 
 
 def _native(version: str, part: str) -> Recipe:

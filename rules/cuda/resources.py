@@ -53,9 +53,9 @@ def main(step: str, report: str, subject: str, limits: str, *command: str) -> in
     return status
 
 
-def compiled(said: str, source: str, budget: Row) -> Iterator[tuple[Row, Row]]:
+def compiled(output: str, source: str, budget: Row) -> Iterator[tuple[Row, Row]]:
     # A kernel's own lines end at "Used"; those of the functions that it calls come after.
-    found = re.findall(r"Compiling entry function '(.*?)' for '(.*?)'((?s:.*?)Used .*)", said)
+    found = re.findall(r"Compiling entry function '(.*?)' for '(.*?)'((?s:.*?)Used .*)", output)
     mangled = "".join(f"{without_module(symbol)}\n" for symbol, _, _ in found)
     names = subprocess.run(["c++filt"], input=mangled, capture_output=True, text=True, check=True).stdout
     for name, (symbol, arch, text) in zip(names.splitlines(), found, strict=True):
@@ -63,10 +63,10 @@ def compiled(said: str, source: str, budget: Row) -> Iterator[tuple[Row, Row]]:
         yield row | numbers(BY_PTXAS, text), budget
 
 
-def linked(said: str, target: str, budgets: dict[str, Row]) -> Iterator[tuple[Row, Row]]:
+def linked(output: str, target: str, budgets: dict[str, Row]) -> Iterator[tuple[Row, Row]]:
     """A relocatable kernel also needs what its callees do, which only the device link knows."""
     # nvlink names the architecture only when there are several.
-    found = re.findall(r"Function properties for '(.*?)':(?: \(target: (\w+)\))?\n(.*)", said)
+    found = re.findall(r"Function properties for '(.*?)':(?: \(target: (\w+)\))?\n(.*)", output)
     texts = {(symbol, arch): text for symbol, arch, text in found}
     for report, budget in budgets.items():
         with open(report) as file:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mcpy.api import Context, Error, Probe, Tool
 
-from . import archs, crossing, layouts
+from . import archs, cross, toolkit_layouts
 from .host import Host
 
 _VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
@@ -46,15 +46,15 @@ class Toolkit:
 
     def library(self, ctx: Context, *names: str) -> str:
         """One that programs link, and so for the machine that they are built for."""
-        if not crossing.is_foreign(ctx):
+        if not cross.is_foreign(ctx):
             return self.own_library(ctx, *names)
-        part, home = ctx.toolkit_part(f"runtime{crossing.SUFFIX}"), self.bin_dir.parent
+        part, home = ctx.toolkit_part(f"runtime{cross.SUFFIX}"), self.bin_dir.parent
         for path in (
-            root / "lib" / name for name in names for root in ([part] if part else crossing.roots(home))
+            root / "lib" / name for name in names for root in ([part] if part else cross.roots(home))
         ):
             if ctx.exists(path):
                 return str(path)
-        raise crossing.missing(names[0], home)
+        raise cross.missing(names[0], home)
 
     def own_library(self, ctx: Probe, *names: str) -> str:
         for path in (Path(directory, name) for name in names for directory in self.library_dirs):
@@ -123,16 +123,16 @@ def find(ctx: Probe, host: Host) -> Toolkit:
         root=root,
         bin_dir=bin_dir,
         nvvm_dir=nvvm_dir,
-        include_dirs=layouts.include_dirs(told),
-        library_dirs=layouts.library_dirs(told, root),
-        library_roots=layouts.library_roots(ctx, bin_dir.parent, f"{major}.{minor}"),
+        include_dirs=toolkit_layouts.include_dirs(told),
+        library_dirs=toolkit_layouts.library_dirs(told, root),
+        library_roots=toolkit_layouts.library_roots(ctx, bin_dir.parent, f"{major}.{minor}"),
         options=frozenset(re.findall(r"--(\w[\w-]*)", help + steps)),
         archs=tuple(sorted(set(re.findall(r"'((?:sm|compute)_\d+[af]?)'", help)), key=archs.parse)),
         standards=tuple(dict.fromkeys(re.findall(r"'(c\+\+\d\d)'", help))),
         newest_hosts={},
     )
     ctx.installation(bin_dir.parent, why, chosen=True)
-    for place, how in layouts.nvcc_places(ctx):
+    for place, how in toolkit_layouts.nvcc_places(ctx):
         if ctx.exists(place) and os.path.realpath(place) not in map(os.path.realpath, toolkit.nvcc.files):
             ctx.installation(place.parent.parent, how)
     config, maths = (toolkit.header(ctx, f"crt/{name}.h") for name in ("host_config", "math_functions"))
@@ -163,7 +163,11 @@ def _find_nvcc(ctx: Probe) -> tuple[Tool, str]:
     """nvcc, and how it was found."""
     if ctx.toolkit is None and (named := ctx.find_tool("CUDACXX", env=_VARIABLES)):
         return _through_link(named), "$CUDACXX"
-    places = [(layouts.nvcc_in(ctx, ctx.toolkit), "--toolkit")] if ctx.toolkit else layouts.nvcc_places(ctx)
+    places = (
+        [(toolkit_layouts.nvcc_in(ctx, ctx.toolkit), "--toolkit")]
+        if ctx.toolkit
+        else toolkit_layouts.nvcc_places(ctx)
+    )
     for place, how in places:
         if nvcc := ctx.which(place, env=_VARIABLES):
             return _through_link(nvcc), how

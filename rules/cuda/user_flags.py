@@ -10,7 +10,7 @@ from mcpy.api import Probe
 from mcpy_rules.kit.flags import searched as searched_by_host
 from mcpy_rules.kit.flags import text_of, values
 
-from . import quoting
+from . import escapes
 
 _DEPFILE_SWITCH = re.compile(
     r"-MM?D|-MP|--generate-(nonsystem-)?dependencies-with-compile|--generate-dependency-targets"
@@ -46,7 +46,7 @@ def for_nvcc(flags: Iterable[str]) -> list[str]:
     result, words = [], iter(flags)
     for word in words:
         # The host compiler also compiles the preprocessed text, and would include the file a second time.
-        result += [word, next(words, "")] if word == "-include" else quoting.to_host([word])
+        result += [word, next(words, "")] if word == "-include" else escapes.to_host([word])
     return result
 
 

@@ -60,27 +60,27 @@ def find(ctx: Probe) -> Compiler | None:
 def reach(ctx: Probe, tool: Tool, words: Sequence[str]) -> Reach:
     """Flags that it refuses give less of an answer, and then the compile says what is wrong with them."""
     question: list[str | Tool] = [tool, "-v", "-E", "-x", "f95-cpp-input", os.devnull, *words, "-w"]
-    said = ctx.run(question, env=dict(tool.env), check=False).stderr
-    listed = said.partition("search starts here:")[2].partition("End of search list")[0]
-    search = re.findall(r"(?m)^ (.+)$", listed) + re.findall(r'(?m)^ignoring \w+ directory "(.+)"$', said)
-    files = re.findall(r"(?m)^ (/.*?/f951) ", said) + re.findall(r"(?m)^Reading specs from (/.+)$", said)
+    output = ctx.run(question, env=dict(tool.env), check=False).stderr
+    listed = output.partition("search starts here:")[2].partition("End of search list")[0]
+    search = re.findall(r"(?m)^ (.+)$", listed) + re.findall(r'(?m)^ignoring \w+ directory "(.+)"$', output)
+    files = re.findall(r"(?m)^ (/.*?/f951) ", output) + re.findall(r"(?m)^Reading specs from (/.+)$", output)
     return Reach([path for path in files if os.path.isfile(path)], search)
 
 
 def _describe(ctx: Probe, tool: Tool) -> Compiler:
-    def said(question: str) -> str:
+    def output(question: str) -> str:
         return ctx.run([tool, question], env=dict(tool.env)).stdout.strip()
 
     def libraries(ending: str) -> tuple[Path, ...]:
-        paths = (said(f"-print-file-name=lib{name}{ending}") for name in ("gfortran", "quadmath"))
+        paths = (output(f"-print-file-name=lib{name}{ending}") for name in ("gfortran", "quadmath"))
         return tuple(Path(path).resolve() for path in paths if os.path.isabs(path))
 
-    behind = filter(None, (ctx.which(said(f"-print-prog-name={name}")) for name in ("f951", "as")))
+    behind = filter(None, (ctx.which(output(f"-print-prog-name={name}")) for name in ("f951", "as")))
     files = (*tool.files, *(file for each in behind for file in each.files))
     return Compiler(
-        tool=replace(tool, files=files, family="gfortran", version=said("-dumpfullversion")),
+        tool=replace(tool, files=files, family="gfortran", version=output("-dumpfullversion")),
         flags=(*ctx.env_words("CPPFLAGS"), *ctx.env_words("FFLAGS")),
-        modules=said("-print-file-name=finclude"),
+        modules=output("-print-file-name=finclude"),
         libraries=libraries(".so"),
         archives=libraries(".a"),
         wrapped=_wrapped(ctx, tool),
@@ -89,11 +89,11 @@ def _describe(ctx: Probe, tool: Tool) -> Compiler:
 
 def _wrapped(ctx: Probe, tool: Tool) -> Settings:
     """A wrapper puts its words after the objects, and gfortran then adds its own library."""
-    said = ctx.run([tool, "-###", os.devnull], env=dict(tool.env), check=False).stderr
-    added = re.search(rf"(?m)^ .* {os.devnull} (.*?) -lgfortran ", said)
+    output = ctx.run([tool, "-###", os.devnull], env=dict(tool.env), check=False).stderr
+    added = re.search(rf"(?m)^ .* {os.devnull} (.*?) -lgfortran ", output)
     if added is None:
         return Settings()
-    options = re.findall(r"(?m)^COLLECT_GCC_OPTIONS=(.*)$", said)
+    options = re.findall(r"(?m)^COLLECT_GCC_OPTIONS=(.*)$", output)
     directories = flags.values(shlex.split(options[-1]), "-L")
     return Settings(
         ldflags=tuple(f"-L{path}" for path in directories),

@@ -45,9 +45,9 @@ class Frontend:
     """The command that gfortran would give its compiler proper. There, each option has one spelling."""
 
     def __init__(self, path: str, compiler: Sequence[str]) -> None:
-        said = os.fsdecode(_run([*_expanded(compiler), "-c", path, "-o", os.devnull], "-###").stderr)
+        output = os.fsdecode(_run([*_expanded(compiler), "-c", path, "-o", os.devnull], "-###").stderr)
         word = r'"(?:\\.|[^"\\])*"|[^\s"]+'
-        command = re.search(rf"(?ms)^(?= [^\n]*f951)(?: (?:{word}))+", said)
+        command = re.search(rf"(?ms)^(?= [^\n]*f951)(?: (?:{word}))+", output)
         if command is None:
             sys.exit(f"{path}: error: with these flags, gfortran does not compile it as Fortran")
         self.words = [re.sub(r'(?s)\\(.)|"', r"\1", each) for each in re.findall(word, command[0], re.DOTALL)]
@@ -279,8 +279,8 @@ def _run(command: Sequence[str], *asking: str) -> subprocess.CompletedProcess[by
     done = subprocess.run([*command, *asking], capture_output=True)
     if done.returncode:
         # Its messages are easier to read without the answer.
-        said = subprocess.run(command, capture_output=True).stderr if asking else done.stderr
-        sys.exit(os.fsdecode(said).rstrip() or 1)
+        output = subprocess.run(command, capture_output=True).stderr if asking else done.stderr
+        sys.exit(os.fsdecode(output).rstrip() or 1)
     return done
 
 

@@ -26,7 +26,7 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import adopting, flags, gnu, offloading, saxpy_template, viewing
 
-from . import cards, chipstar, libraries, linking, nvidia, rocm
+from . import cards, chipstar, libraries, links, nvidia, rocm
 
 # HIP's number in an offload binary. LLVM changed it from 3 to 4.
 _OFFLOAD_KINDS = (3, 4)
@@ -203,7 +203,7 @@ class Hip(Pack):
             return
         clang, options = ctx.tool("hipcxx"), unit.options
         words = ["-x", "hip", f"-std={unit.standard}"]
-        is_relocatable = linking.is_relocatable(ctx, unit)
+        is_relocatable = links.is_relocatable(ctx, unit)
         if is_relocatable:
             words += ["-fgpu-rdc", *rocm.old_driver(clang)]
         words.append(f"-cuid={unit.object}")
@@ -225,7 +225,7 @@ class Hip(Pack):
         )
         if not is_relocatable and not self.is_chipstar:
             for object in unit.objects:
-                linking.measure(ctx, object, [unit], only=object)
+                links.measure(ctx, object, [unit], only=object)
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
         if _for_nvidia(ctx):
@@ -256,7 +256,7 @@ class Hip(Pack):
             return nvidia.link(ctx, link)
         if link.kind != "lib" and any(offer.startswith("hip:") for offer in link.indirect_offers):
             link = replace(link, settings=link.settings + libraries.newer_cxx_library(ctx, self.rocm))
-        return linking.link(ctx, link, next(each.archs for each in ctx.accel if each.name == self.backend))
+        return links.link(ctx, link, next(each.archs for each in ctx.accel if each.name == self.backend))
 
 
 def _for_nvidia(ctx: Context) -> bool:

@@ -128,8 +128,8 @@ def _clangs(ctx: Probe, homes: list[Path]) -> Iterator[Path]:
             numbers = re.findall(rb"clang(?:\+\+)?-(\d+)", script.read_bytes())
             yield from (home / f"bin/clang++-{int(number)}" for number in numbers)
         if config := ctx.which(home / "bin/hipconfig"):
-            said = queries.listing(ctx, [config, "--hipclangpath"])
-            yield from (Path(line, "clang++") for line in said.splitlines() if line.startswith("/"))
+            output = queries.listing(ctx, [config, "--hipclangpath"])
+            yield from (Path(line, "clang++") for line in output.splitlines() if line.startswith("/"))
         yield home / "bin/clang++"
 
 

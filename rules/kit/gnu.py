@@ -183,11 +183,11 @@ def describe(ctx: Probe, tool: Tool, *words: str) -> Tool:
     # Keep the name that it was found by, since `clang++` links the C++ library and `clang` does not.
     beside = real.with_name(re.sub(r"-\d+$", "", Path(tool.path).name))
     tool = replace(tool, path=str(beside)) if ctx.exists(beside) else tool
-    said = ctx.run([tool, *words, "-x", "c++", "-fsyntax-only", "-v", os.devnull]).stderr
+    output = ctx.run([tool, *words, "-x", "c++", "-fsyntax-only", "-v", os.devnull]).stderr
     places = re.findall(
-        r"^ (/[^\n]*)$", "".join(re.findall(r"(?s)starts here:(.*?)End of", said)), re.MULTILINE
+        r"^ (/[^\n]*)$", "".join(re.findall(r"(?s)starts here:(.*?)End of", output)), re.MULTILINE
     )
-    version = re.search(r"(?:version|Compiler) (\d+[.\d]*)", said)
+    version = re.search(r"(?:version|Compiler) (\d+[.\d]*)", output)
     variables = tuple(pair for pair in ctx.tool("cxx").env if pair[0] not in dict(tool.env))
     search = tuple(dict.fromkeys(map(os.path.normpath, places)))
     return replace(tool, version=version[1] if version else "", search=search, env=tool.env + variables)

@@ -83,8 +83,8 @@ def narrowed(texts: Iterable[str], kernel: str) -> str:
         return whole
     starts = list(_FUNCTION.finditer(whole))
     symbols = [found[found.lastindex or 0] for found in starts]
-    said = subprocess.run(["c++filt"], input="\n".join(symbols), capture_output=True, text=True, check=True)
-    names = said.stdout.splitlines()
+    output = subprocess.run(["c++filt"], input="\n".join(symbols), capture_output=True, text=True, check=True)
+    names = output.stdout.splitlines()
     wanted = re.compile(rf"(^|[ :]){re.escape(kernel)}($|[(<])")
     parts = []
     for start, after, symbol, name in zip(starts, [*starts[1:], None], symbols, names, strict=False):

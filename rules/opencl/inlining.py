@@ -55,13 +55,13 @@ class Inliner:
         mark, directory = f"MCPY_ONCE_{list(self.places).index(real)}", os.path.dirname(path)
         yield f"#ifndef {mark}\n#define {mark}\n" * once + _marker(1, path)
         number = 1
-        for line, said in zip(lines, plain, strict=True):
+        for line, output in zip(lines, plain, strict=True):
             number += line.count("\n")
-            directive, _, rest = said.partition(" ")
+            directive, _, rest = output.partition(" ")
             if directive.startswith(("#endif", "#el")):
                 branches = branches[:-1]
             # A guard is no branch: whichever way it goes, what it holds has been seen. Its end is the file's.
-            if directive.startswith(("#if", "#el")) and said != f"#ifndef {guard}":
+            if directive.startswith(("#if", "#el")) and output != f"#ifndef {guard}":
                 branches += (next(self._numbers),)
             self._undefined.update([rest] if directive == "#undef" else [])
 
@@ -71,10 +71,10 @@ class Inliner:
                 yield from self.text(header, branches, (*stack, real))
             elif directive in ("#if", "#elif") and "__has_include" in rest:
                 asking = rf"__has_include\s*\(\s*{_NAME}\s*\)"
-                yield re.sub(asking, lambda m: "1" if self.find(m[1], directory) else m[0], said) + "\n"
-            elif said != "#pragma once":
+                yield re.sub(asking, lambda m: "1" if self.find(m[1], directory) else m[0], output) + "\n"
+            elif output != "#pragma once":
                 yield line
-            if said.startswith(("#include", "#if", "#el", "#endif", "#pragma once")):
+            if output.startswith(("#include", "#if", "#el", "#endif", "#pragma once")):
                 yield _marker(number, path)
         yield "#endif\n" * once
 

@@ -104,9 +104,12 @@ class Sycl(Pack):
                 help = (
                     "name none, for spir64; or one of -fsycl-targets, such as spir64_x86_64 or intel_gpu_pvc"
                 )
-                said = re.findall(r"error: (.*)", trial.stderr)[0]
+                output = re.findall(r"error: (.*)", trial.stderr)[0]
                 raise Error(
-                    "accel-unknown-arch", f"this SYCL compiler cannot build `{arch}`", said=said, help=help
+                    "accel-unknown-arch",
+                    f"this SYCL compiler cannot build `{arch}`",
+                    output=output,
+                    help=help,
                 )
         return backend
 

@@ -13,11 +13,11 @@ from mcpy.machine.tools import Tool
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
+from mcpy.packs.command_words import File
 from mcpy.packs.pack import Context
-from mcpy.packs.words import File
-from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
-from mcpy.plan.foreign import configuring, file_api
+from mcpy.plan.foreign import cmake_configure, cmake_file_api
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.settings import Evaluator
 from mcpy.platform import libraries, ninja
@@ -35,7 +35,7 @@ _OBEYED = ("CMAKE_TOOLCHAIN_FILE", "PKG_CONFIG_SYSROOT_DIR")
 
 
 def find(
-    context: PlanContext, builder: Builder, package: Package, dependency: Dependency
+    context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency
 ) -> tuple[Settings, str]:
     ctx = PackContext(context, builder, package, dependency.at)
     cmake = ctx.need_tool("CMAKE", *NAMES, help="install CMake 3.20 or later")
@@ -43,7 +43,7 @@ def find(
 
 
 def ask(
-    context: PlanContext, builder: Builder, package: Package, dependency: Dependency, cmake: Tool
+    context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency, cmake: Tool
 ) -> tuple[Settings, str]:
     ctx = PackContext(context, builder, package, dependency.at)
     home = Path(context.config.dir.foreign, package.name).absolute()
@@ -68,27 +68,27 @@ def ask(
     env = {name: os.pathsep.join(map(str, ctx.env_paths(name))) for name in searched if ctx.env(name)}
     env.update({name: ctx.env(name) for name in _OBEYED if ctx.env(name)})
     for key in [*defines]:
-        if variable := configuring.VARIABLE.fullmatch(key):
+        if variable := cmake_configure.VARIABLE.fullmatch(key):
             env[variable[1]] = defines.pop(key)
     tools = builder.findings.tools.values()
-    seen = configuring.configure(ctx, cmake, home, defines, env, tools)
+    seen = cmake_configure.configure(ctx, cmake, home, defines, env, tools)
     # What is in the store never changes, and checking all its scripts would slow every build.
     stored = tuple(f"{each.dir}/" for each in context.prefixes.values())
     context.reads.seen.update({key: value for key, value in seen.items() if not key[1].startswith(stored)})
 
     build = home / "build"
-    settings = file_api.compile_settings(build, languages, device=bool(context.config.backends))
-    settings += file_api.link_settings(build)
+    settings = cmake_file_api.compile_settings(build, languages, device=bool(context.config.backends))
+    settings += cmake_file_api.link_settings(build)
     for backend in context.config.backends if source else ():
         builder.use_backend(backend)
-    if targets := file_api.needed_targets(build):
+    if targets := cmake_file_api.needed_targets(build):
         made = [path for path in settings.libs if path.startswith(f"{build}/")]
         ctx = PackContext(context, builder, package, package.origin)
         settings += _declare_build(ctx, build, source, targets, made)
     return settings, (build / "version").read_text()
 
 
-def _from_packs(context: PlanContext, builder: Builder, package: Package) -> dict[str, str]:
+def _from_packs(context: PlanContext, builder: GraphBuilder, package: Package) -> dict[str, str]:
     """What tells CMake of this build's compilers and architectures."""
     defines: dict[str, str] = {}
     for pack in (context.packs.get(HOST), *context.config.backends.values()):
@@ -99,14 +99,18 @@ def _from_packs(context: PlanContext, builder: Builder, package: Package) -> dic
 
 
 def _from_offers(
-    context: PlanContext, builder: Builder, package: Package, dependency: Dependency, languages: list[str]
+    context: PlanContext,
+    builder: GraphBuilder,
+    package: Package,
+    dependency: Dependency,
+    languages: list[str],
 ) -> dict[str, str]:
     """What lets CMake find the libraries in the dependency's `deps`, which may each be in its own prefix."""
     if not dependency.offers:
         return {}
     evaluator, ctx = Evaluator(context, builder), PackContext(context, builder, package, dependency.at)
-    pieces = (evaluator.named_offer(name, dependency.at, public=True) for name in dependency.offers)
-    offered = Settings.join(piece.settings for each in pieces for piece in each)
+    fragments = (evaluator.named_offer(name, dependency.at, public=True) for name in dependency.offers)
+    offered = Settings.join(fragment.settings for each in fragments for fragment in each)
     # CMake looks for no name with a version, and wheels have no other.
     links = Path(context.config.dir.gen(".offered"), package.name).absolute()
     for directory in offered.run_paths:

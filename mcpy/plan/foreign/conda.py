@@ -17,12 +17,12 @@ from mcpy.machine.tools import AnyPath, Tool
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
-from mcpy.packs.containers import device_code
 from mcpy.packs.pack import Pack
-from mcpy.plan.builder import Builder
+from mcpy.packs.read_device_code import device_code
 from mcpy.plan.context import PlanContext
-from mcpy.plan.foreign import cmake, trees
-from mcpy.plan.foreign.contents import Contents, rivals
+from mcpy.plan.foreign import cmake, prebuilt
+from mcpy.plan.foreign.conda_contents import Contents, rivals
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
 from mcpy.platform import libraries
 from mcpy.resolve import pkg_config
@@ -30,7 +30,7 @@ from mcpy.resolve.package import Package
 
 
 def find(
-    context: PlanContext, builder: Builder, package: Package, dependency: Dependency
+    context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency
 ) -> tuple[Settings, str]:
     finder = _Finder(context, builder, package, dependency)
     settings = finder.settings()
@@ -49,7 +49,7 @@ def find(
 
 class _Finder:
     def __init__(
-        self, context: PlanContext, builder: Builder, package: Package, dependency: Dependency
+        self, context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency
     ) -> None:
         self._context, self._builder, self._package, self._dependency = context, builder, package, dependency
         self._ctx, prefix = (
@@ -97,7 +97,9 @@ class _Finder:
             with user_code.pack_blamed(pack.name):
                 has = Backend(pack.backend or "", archs=tuple(archs))
                 lacking = [
-                    each for each in (backend.archs if backend else ()) if not trees.covers(pack, has, each)
+                    each
+                    for each in (backend.archs if backend else ())
+                    if not prebuilt.covers(pack, has, each)
                 ]
             if lacking:
                 self._builder.findings.warn(

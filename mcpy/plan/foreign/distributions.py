@@ -12,11 +12,11 @@ from mcpy.base.errors import Error
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
-from mcpy.packs.distributions import Distribution
-from mcpy.plan import python
-from mcpy.plan.builder import Builder
+from mcpy.packs.hook_results import Distribution
+from mcpy.plan import python_modules
 from mcpy.plan.context import PlanContext
-from mcpy.plan.foreign.trees import tree_settings
+from mcpy.plan.foreign.prebuilt import tree_settings
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
 from mcpy.resolve.package import Package
 
@@ -33,7 +33,7 @@ print(json.dumps([found.version, str(found.locate_file("")), list(map(str, files
 
 
 def find(
-    context: PlanContext, builder: Builder, package: Package, dependency: Dependency
+    context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency
 ) -> tuple[Settings, str]:
     found = _ask(PackContext(context, builder, package, dependency.at), context, dependency.location)
     builder.add_distribution(found)
@@ -53,15 +53,17 @@ def find(
         settings = replace(settings, system_include_dirs=written.system_include_dirs)
     if dependency.libs is not None:
         settings = replace(settings, libs=written.libs, run_paths=written.run_paths)
-    return settings + Settings(defines=dependency.defines) + python.headers(context, builder), found.version
+    return settings + Settings(defines=dependency.defines) + python_modules.headers(
+        context, builder
+    ), found.version
 
 
 def _ask(ctx: PackContext, context: PlanContext, name: str) -> Distribution:
-    program = python.program(context)
+    program = python_modules.program(context)
     ctx.env("PYTHONPATH")
     for directory in context.sites:
         ctx.watch(directory)
-    answer = ctx.run([program, "-c", _ASK, name, *context.sites], check=False, env=python.LOCALE)
+    answer = ctx.run([program, "-c", _ASK, name, *context.sites], check=False, env=python_modules.LOCALE)
     if answer.returncode:
         help = f"install it: {program} -m pip install {name}"
         if context.for_wheel or context.sites:

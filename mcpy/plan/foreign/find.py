@@ -7,28 +7,28 @@ from dataclasses import replace
 
 from mcpy.base.errors import Error
 from mcpy.manifest.dependencies import Dependency
-from mcpy.manifest.layers import Item, Layer
+from mcpy.manifest.raw_settings import Item, Layer
 from mcpy.manifest.settings import Settings
-from mcpy.plan.builder import Builder
 from mcpy.plan.context import PlanContext
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.resolve.loader import check_version
 from mcpy.resolve.package import Package
 
-_Finder = Callable[[PlanContext, Builder, Package, Dependency], tuple[Settings, str]]
+_Finder = Callable[[PlanContext, GraphBuilder, Package, Dependency], tuple[Settings, str]]
 
 
-def find_foreign(context: PlanContext, builder: Builder, package: Package) -> None:
+def find_foreign(context: PlanContext, builder: GraphBuilder, package: Package) -> None:
     dependency = package.foreign
     if dependency is None:
         return
-    from mcpy.plan.foreign import cmake, conda, distributions, trees
+    from mcpy.plan.foreign import cmake, conda, distributions, prebuilt
 
     # By the key that names its source, or the tool that builds it. Each returns settings and a version.
     finders: dict[str, _Finder] = {
         "cmake": cmake.find,
         "conda": conda.find,
         "python": distributions.find,
-        "prebuilt": trees.prebuilt,
+        "prebuilt": prebuilt.prebuilt,
     }
     try:
         settings, version = finders[dependency.build or dependency.source](

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 
-class Source(NamedTuple):
+class ScannedSource(NamedTuple):
     path: str
     target: str
     scan: str
@@ -23,10 +23,10 @@ class Source(NamedTuple):
     map: str
 
 
-class Orders(NamedTuple):
+class CollateConfig(NamedTuple):
     dyndep: str
     summary: str
-    sources: Sequence[Source]
+    sources: Sequence[ScannedSource]
     # The summaries of the targets that these are linked with, each with whether its modules may be imported.
     below: Mapping[str, bool]
     # The interface files of the compiler's own modules, by name. For the next four, see `mcpy.api.Modules`.
@@ -42,7 +42,7 @@ class Orders(NamedTuple):
     importer: str
 
 
-class Module(NamedTuple):
+class ProvidedModule(NamedTuple):
     source: str
     target: str
     interface: str
@@ -66,23 +66,29 @@ class Refusal(Exception):
         super().__init__("\n".join([f"error[{code}]: {summary}", *lines]))
 
 
-def collate(orders: Orders) -> None:
-    below = {summary: read_summary(summary) for summary in orders.below}
-    read = {source: _read_scan(source) for source in orders.sources}
-    visible = {*orders.standard, *(name for each in read.values() for name in each.provided)}
-    visible.update(name for summary, theirs in below.items() if orders.below[summary] for name in theirs)
+def collate(config: CollateConfig) -> None:
+    below = {summary: read_summary(summary) for summary in config.below}
+    read = {source: _read_scan(source) for source in config.sources}
+    visible = {*config.standard, *(name for each in read.values() for name in each.provided)}
+    visible.update(name for summary, theirs in below.items() if config.below[summary] for name in theirs)
     scans = {source: (each.provided, each.needed(visible)) for source, each in read.items()}
-    own: dict[str, Module] = {}
+    own: dict[str, ProvidedModule] = {}
     for source, (provided, imported) in scans.items():
-        _add(own, {name: Module(source.path, source.target, source.interface, imported) for name in provided})
+        _add(
+            own,
+            {
+                name: ProvidedModule(source.path, source.target, source.interface, imported)
+                for name in provided
+            },
+        )
     known = dict(own)
     for theirs in below.values():
         _add(known, theirs)
-    for number, (name, file) in enumerate(orders.standard.items()):
-        known.setdefault(name, Module("", "", file, [*orders.standard][:number]))
+    for number, (name, file) in enumerate(config.standard.items()):
+        known.setdefault(name, ProvidedModule("", "", file, [*config.standard][:number]))
     for source, (_, imported) in scans.items():
         for name in (name for name in imported if name not in visible):
-            raise _missing(source, name, known, orders)
+            raise _missing(source, name, known, config)
 
     closures = _closures(known)
     lines = ["ninja_dyndep_version = 1\n"]
@@ -90,11 +96,11 @@ def collate(orders: Orders) -> None:
         names = sorted(set().union(*(closures[name] for name in imported)))
         needed = {name: known[name].interface for name in names}
         mine = dict.fromkeys(provided, source.interface)
-        _write(source.map, module_map(orders.provides, orders.imports, mine, needed))
+        _write(source.map, module_map(config.provides, config.imports, mine, needed))
         # mcpy has named these files, with no character that ninja would read as its own.
         lines.append(f"build {source.key}: dyndep | {' '.join([source.map, *needed.values()])}\n")
-    _write(orders.dyndep, "".join(lines))
-    _write(orders.summary, json.dumps(own))
+    _write(config.dyndep, "".join(lines))
+    _write(config.summary, json.dumps(own))
 
 
 def module_map(provides: str, imports: str, own: Mapping[str, str], needed: Mapping[str, str]) -> str:
@@ -103,9 +109,9 @@ def module_map(provides: str, imports: str, own: Mapping[str, str], needed: Mapp
     return "".join(f"{line}\n" for line in lines)
 
 
-def read_summary(path: str) -> dict[str, Module]:
+def read_summary(path: str) -> dict[str, ProvidedModule]:
     with open(path, "rb") as file:
-        return {name: Module(*fields) for name, fields in json.load(file).items()}
+        return {name: ProvidedModule(*fields) for name, fields in json.load(file).items()}
 
 
 def declaring(name: str, sources: Iterable[str]) -> str | None:
@@ -121,7 +127,7 @@ def declaring(name: str, sources: Iterable[str]) -> str | None:
     return max(found, key=found.__getitem__, default=None)
 
 
-def _read_scan(source: Source) -> Scan:
+def _read_scan(source: ScannedSource) -> Scan:
     with open(source.scan, "rb") as file:
         rules = json.load(file)["rules"]
     imported = {}
@@ -141,7 +147,7 @@ def _read_scan(source: Source) -> Scan:
     return Scan([each["logical-name"] for rule in rules for each in rule.get("provides", ())], imported)
 
 
-def _add(known: dict[str, Module], more: Mapping[str, Module]) -> None:
+def _add(known: dict[str, ProvidedModule], more: Mapping[str, ProvidedModule]) -> None:
     """Two targets may compile one file. The first is the nearer, and its copy is imported."""
     for name, module in more.items():
         if (first := known.setdefault(name, module)).source != module.source:
@@ -154,7 +160,7 @@ def _add(known: dict[str, Module], more: Mapping[str, Module]) -> None:
             )
 
 
-def _closures(known: Mapping[str, Module]) -> dict[str, set[str]]:
+def _closures(known: Mapping[str, ProvidedModule]) -> dict[str, set[str]]:
     """Each module with all that it imports, at any remove."""
     closures: dict[str, set[str]] = {}
     try:
@@ -170,26 +176,28 @@ def _closures(known: Mapping[str, Module]) -> dict[str, set[str]]:
     return closures
 
 
-def _missing(source: Source, name: str, known: Mapping[str, Module], orders: Orders) -> Refusal:
-    with open(orders.all_sources, "rb") as file:
+def _missing(
+    source: ScannedSource, name: str, known: Mapping[str, ProvidedModule], config: CollateConfig
+) -> Refusal:
+    with open(config.all_sources, "rb") as file:
         targets = json.load(file)
     path = known[name].source if name in known else declaring(name, targets)
     target = known[name].target if name in known else targets.get(path)
-    details = {"flags": f"those of {orders.importer}, which needs this module"} if orders.importer else {}
+    details = {"flags": f"those of {config.importer}, which needs this module"} if config.importer else {}
     problem = f"{source.path} needs the module `{name}`, which nothing provides"
-    if path and target not in orders.seen_targets:
+    if path and target not in config.seen_targets:
         problem = (
             f"{source.path} needs the module `{name}`, from a target that {source.target} does not depend on"
         )
         help = "name that library in `deps`; if it is no library, list the file in this target's `sources`"
     elif path:
-        help = orders.unseen.format(name=name)
+        help = config.unseen.format(name=name)
     else:
         import difflib
 
         close = [f"did you mean `{each}`?" for each in difflib.get_close_matches(name, known, n=1)]
         general = "add its source to the target, or the library that has it to `deps`"
-        help = orders.help.get(name) or [*close, general][0]
+        help = config.help.get(name) or [*close, general][0]
     found = {"found": f"{path}, in {target}"} if path else {}
     return Refusal(problem, code="module-missing", **found, **details, help=help)
 
@@ -206,11 +214,11 @@ def _write(path: str, text: str) -> None:
 
 def main() -> None:
     with open(sys.argv[1], "rb") as file:
-        orders = Orders(*json.load(file))
+        config = CollateConfig(*json.load(file))
     try:
-        collate(orders._replace(sources=[Source(*fields) for fields in orders.sources]))
+        collate(config._replace(sources=[ScannedSource(*fields) for fields in config.sources]))
     except Refusal as refusal:
-        sys.exit(f"{refusal}\nno source of {orders.sources[0][1]} was compiled")
+        sys.exit(f"{refusal}\nno source of {config.sources[0][1]} was compiled")
 
 
 if __name__ == "__main__":

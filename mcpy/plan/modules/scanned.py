@@ -9,8 +9,8 @@ from mcpy.base import records
 from mcpy.base.layout import BuildDir
 from mcpy.model.compile_options import INTERFACE, OBJECT, InterfaceOptions
 from mcpy.model.graph import Action
+from mcpy.packs.command_words import Modules
 from mcpy.packs.units import Unit
-from mcpy.packs.words import Modules
 from mcpy.plan.targets import Target
 from mcpy.platform import commands
 

@@ -15,30 +15,32 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from mcpy.base import ownership, records
-from mcpy.lang.ordering import reachable
+from mcpy.lang.dependency_order import reachable
 from mcpy.model.compile_options import INTERFACE, MODULE_MAP, OBJECT, SOURCE, CompileOptions, InterfaceOptions
 from mcpy.model.graph import Action
-from mcpy.packs.words import File, Word
-from mcpy.plan.builder import Builder
-from mcpy.plan.commands import spell
+from mcpy.packs.command_words import File, Word
+from mcpy.plan.commands import expand_command
 from mcpy.plan.context import PlanContext
-from mcpy.plan.linking import Built
+from mcpy.plan.graph_builder import GraphBuilder
+from mcpy.plan.links import PlannedTarget
 from mcpy.plan.modules import collate
 from mcpy.plan.modules.scanned import Scanned, View
 from mcpy.plan.targets import Target
 
 
-def plan_modules(context: PlanContext, builder: Builder, built: Mapping[Target, Built]) -> None:
+def plan_modules(context: PlanContext, builder: GraphBuilder, built: Mapping[Target, PlannedTarget]) -> None:
     if any(each.target in built for each in builder.scanned):
         _Planner(context, builder, built).plan()
 
 
-def libraries_of(built: Built, *, public: bool = False) -> list[Target]:
+def libraries_of(built: PlannedTarget, *, public: bool = False) -> list[Target]:
     return [need.target for need in built.needs if need.linked and (need.public or not public)]
 
 
 class _Planner:
-    def __init__(self, context: PlanContext, builder: Builder, built: Mapping[Target, Built]) -> None:
+    def __init__(
+        self, context: PlanContext, builder: GraphBuilder, built: Mapping[Target, PlannedTarget]
+    ) -> None:
         self._context, self._builder, self._built, self._build = context, builder, built, context.config.dir
         self._scanned: dict[tuple[tuple[Target, ...], str], list[Scanned]] = defaultdict(list)
         for each in (each for each in builder.scanned if each.target in built):
@@ -80,7 +82,7 @@ class _Planner:
         sources = [row for each in self._scanned[view.group, view.rule] for row in self._add_unit(view, each)]
         below = {each.summary(self._build): visible for each, visible in self._below(view).items()}
         standard, terms, name = self._standard_modules(importer), importer.terms, view.group[0].key
-        orders = collate.Orders(
+        config = collate.CollateConfig(
             summary=view.summary(self._build),
             dyndep=view.dyndep(self._build),
             sources=sources,
@@ -94,16 +96,16 @@ class _Planner:
             seen_targets=[each.key for each in self._visible(view)],
             importer="" if importer.target in view.group else importer.target.key,
         )
-        file = self._write(f"{records.digest(orders.summary)[:16]}.json", json.dumps(orders))
+        file = self._write(f"{records.digest(config.summary)[:16]}.json", json.dumps(config))
         # ninja takes in finished outputs one by one. Were the summary first, a dependent's dyndep file could
         # lead it to these compiles before it knows their imports, and it would find them up to date.
-        outputs = [orders.dyndep, orders.summary, *(row.map for row in sources)]
+        outputs = [config.dyndep, config.summary, *(row.map for row in sources)]
         command = [sys.executable, "-IS", File(collate.__file__), File(file)]
-        spelled = spell(command, [*(row.scan for row in sources), *below], outputs)
-        action = spelled.action("scan", f"order the modules of {name}", f"the target {name}")
+        command_line = expand_command(command, [*(row.scan for row in sources), *below], outputs)
+        action = command_line.action("scan", f"order the modules of {name}", f"the target {name}")
         self._builder.add([action._replace(restat=True, may_add=tuple(standard.values()))])
 
-    def _add_unit(self, view: View, scanned: Scanned) -> list[collate.Source]:
+    def _add_unit(self, view: View, scanned: Scanned) -> list[collate.ScannedSource]:
         unit, terms = scanned.unit, scanned.terms
         keys = list(unit.objects)
         interfaces, scans = [key + INTERFACE for key in keys], [f"{key}.scan" for key in keys]
@@ -123,14 +125,14 @@ class _Planner:
             scans = [f"{key}.scan" for key in keys]
             self._add(self._per_source(scanned, [*terms.scan, *view.dialect], "scan"), scanned, scans)
         return [
-            collate.Source(source, scanned.target.key, scan, key, interface, key + MODULE_MAP)
+            collate.ScannedSource(source, scanned.target.key, scan, key, interface, key + MODULE_MAP)
             for source, scan, key, interface in zip(unit.sources, scans, keys, interfaces, strict=True)
         ]
 
     def _per_source(self, scanned: Scanned, words: Sequence[Word], role: str) -> Action:
         """Its `inputs` are those besides the source."""
         key = scanned.target.key
-        action = spell(words, scanned.inputs).action(role, f"{role} {SOURCE}", f"the target {key}")
+        action = expand_command(words, scanned.inputs).action(role, f"{role} {SOURCE}", f"the target {key}")
         return action._replace(after=self._build.alias("ready", key), depfile=scanned.unit.depfile)
 
     def _add(self, like: Action, scanned: Scanned, outputs: Sequence[str]) -> None:
@@ -142,12 +144,12 @@ class _Planner:
         terms, rule = importer.terms, importer.unit.rule
         if not terms.standard:
             return {}
-        spelled = spell([*terms.standard_command, *terms.dialect])
-        folder = f"standard-{records.digest([spelled.command, dict(terms.standard)])[:8]}"
+        command_line = expand_command([*terms.standard_command, *terms.dialect])
+        folder = f"standard-{records.digest([command_line.command, dict(terms.standard)])[:8]}"
         if folder not in self._standard:
             made = self._standard[folder] = {}
             interface = InterfaceOptions(file=OBJECT, dates=terms.dates, is_shared=True)
-            command = spelled.command._replace(rule=rule, options=CompileOptions(interface=interface))
+            command = command_line.command._replace(rule=rule, options=CompileOptions(interface=interface))
             for name, source in terms.standard.items():
                 file = self._place(f"{folder}/{name}{INTERFACE}")
                 text = collate.module_map(terms.provides, terms.imports, {name: file}, made)
@@ -160,7 +162,7 @@ class _Planner:
                     word.replace(SOURCE, copy) for word in (*terms.standard_editor, *terms.dialect)
                 )
                 inputs, own = (
-                    (source, *spelled.inputs, *made.values()),
+                    (source, *command_line.inputs, *made.values()),
                     command._replace(editor=editor, editor_file=copy),
                 )
                 action = Action(inputs, (file,), own, "artifact", f"module {name}", f"the {rule} pack")

@@ -19,11 +19,11 @@ from mcpy.build.lock import BuildLock
 from mcpy.configure.registry import Packs
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
-from mcpy.packs.containers import device_code
 from mcpy.packs.pack import Pack
+from mcpy.packs.read_device_code import device_code
 from mcpy.plan.planner import Plan
 from mcpy.verbs.build import build_goals
-from mcpy.verbs.inspect.reading import backend_for, describe, find_device
+from mcpy.verbs.inspect.verdicts import backend_for, describe, find_device
 from mcpy.verbs.plan import chosen_graph
 
 # A pack's action writes one for `--kernels`: a list of tables, each with `kernel`, `arch` and some numbers.

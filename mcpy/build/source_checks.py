@@ -1,0 +1,118 @@
+"""Running commands that only look at sources, side by side.
+
+One that has passed is not run again for as long as all that it read stays.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import NamedTuple
+
+from mcpy.base import cache, depfiles, layout, records
+from mcpy.base.layout import BuildDir
+from mcpy.base.reads import Reads
+from mcpy.base.reporting import Reporter
+from mcpy.cfamily import header_lookups
+from mcpy.model.graph import Action
+from mcpy.platform import environment, processes, reaper
+
+
+class SourceCheck(NamedTuple):
+    # The compile whose source it looks at.
+    action: Action
+    source: str
+    # The commands, given a directory for their depfiles.
+    commands: Callable[[Path], Sequence[Sequence[str]]]
+
+
+class CheckResult(NamedTuple):
+    source: str
+    has_passed: bool
+    output: str
+
+
+def run_checks(
+    verb: str,
+    examinations: Iterable[SourceCheck],
+    build: BuildDir,
+    reads: Reads,
+    jobs: int | None,
+    reporter: Reporter,
+) -> list[CheckResult]:
+    """For those that had to run. `reads` has what working out the commands looks at."""
+    reaper.attach()
+    findings = []
+    with (
+        tempfile.TemporaryDirectory(dir=build.state) as top,
+        ThreadPoolExecutor(jobs or processes.processor_count()) as pool,
+    ):
+        started = []
+        for number, each in enumerate(examinations):
+            reads.seen.clear()
+            # The real directory differs from run to run.
+            key = [[*map(list, each.commands(Path("/")))], each.action.words, each.action.command.env]
+            place = f"{build.state}/{verb}/{records.digest([each.action.key, each.source])[:16]}"
+            entry = cache.load(place, key)
+            if not (
+                entry
+                and entry.holds()
+                and header_lookups.LookupRecord.from_plain(entry.value).holds(each.action.words)
+            ):
+                (scratch := Path(top, str(number))).mkdir()
+                own = Reads()
+                own.seen.update(reads.seen)
+                started.append(pool.submit(_run, each, each.commands(scratch), scratch, own, (place, key)))
+        try:
+            for count, future in enumerate(as_completed(started), 1):
+                findings.append(finding := future.result())
+                reporter.progress(f"[{count}/{len(started)}] {verb} {finding.source}")
+                for line in finding.output.splitlines():
+                    reporter.tool_output(line)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return sorted(findings)
+
+
+def _run(
+    examination: SourceCheck,
+    commands: Sequence[Sequence[str]],
+    scratch: Path,
+    reads: Reads,
+    record: tuple[str, object],
+) -> CheckResult:
+    action, began, output = examination.action, time.time_ns(), ""
+    env = {**environment.tool_env(), **dict(action.command.env)}
+    for words in commands:
+        done = subprocess.run(
+            words,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+        output += done.stdout
+        if done.returncode:
+            return CheckResult(examination.source, False, output)
+    listed = [depfiles.parse(os.fsdecode(path.read_bytes()), os.path.isfile) for path in scratch.glob("*.d")]
+    files, search = {layout.normalized(path) for paths in listed for path in paths}, action.command.search
+    # A linter is given absolute paths, and the search directories may be spelled either way.
+    files.update([layout.shorten(path) for path in files if ".." not in path])
+    files.update(
+        header_lookups.UnlistedCopies().among(
+            files, [path for path in files if not os.path.isabs(path)], search
+        )
+    )
+    for path in (*files, *action.inputs):
+        reads.watch_since(path, began)
+    if listed:
+        cache.save(
+            *record, header_lookups.LookupRecord.of(files, search, action.words, began).to_plain(), reads.seen
+        )
+    return CheckResult(examination.source, True, output)

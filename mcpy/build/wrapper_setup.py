@@ -1,0 +1,122 @@
+"""The compiles of one run of ninja: the orders that their wrappers get, and what came of them."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from mcpy.base import layout, records
+from mcpy.base.errors import Diagnostic, diagnostic
+from mcpy.base.layout import BuildDir
+from mcpy.model.graph import Action
+from mcpy.platform import commands
+from mcpy.wrapper import journal
+from mcpy.wrapper.config import CompileCommand, LauncherConfig, WrapperConfig
+
+_MOST_OTHERS = 4
+
+# Why a compile generated no code, in words.
+TOUCHED = "what they read was saved with no change"
+_CACHED = "the launcher's cache had them"
+_WHY = {
+    journal.KEPT: "their preprocessed text is the same",
+    journal.COPIED: "another configuration had the same object",
+}
+
+
+class Outcomes(NamedTuple):
+    # The keys of the compiles that generated code, and of the others with why they did not.
+    compiled: list[str]
+    reused: dict[str, str]
+    # Of the first, those that gave the object that was there already.
+    same: list[str]
+
+
+def compile_commands(actions: Sequence[Action]) -> dict[str, CompileCommand]:
+    """The commands of these compiles, by launch name."""
+    distinct = {(action.command.words, action.inputs[1:]): action for action in actions}
+    return {
+        action.launch_name: CompileCommand(
+            words=action.command.words,
+            inputs=action.inputs[1:],
+            env=action.command.env,
+            search=action.command.search,
+            depfile=action.depfile,
+            costly=bool(action.cost),
+            # A further output could not be reused along with the object.
+            options=action.command.options.replace(reuse=None)
+            if action.outputs[1:]
+            else action.command.options,
+            launchable=bool(action.command.launchers),
+        )
+        for action in distinct.values()
+    }
+
+
+def write_config(
+    build: BuildDir,
+    compiles: Mapping[str, CompileCommand],
+    launcher: LauncherConfig | None,
+    count: int,
+    width: int,
+) -> str:
+    """Returns what goes before each compile. The shell splits that at spaces, so it names a script."""
+    wrapper_config = WrapperConfig(
+        build=build.path,
+        others=_other_configurations(build),
+        compiles={name: compile.to_plain() for name, compile in compiles.items()},
+        launcher=launcher,
+        count=count,
+        width=width,
+    )
+    records.save(build.wrapper_config, wrapper_config.to_plain())
+    start = shlex.join([*commands.run_main("mcpy.wrapper.main"), build.wrapper_config])
+    records.write_if_changed(script := f"{build.wrapper_config}.sh", os.fsencode(f'exec {start} "$@"\n'))
+    return " ".join(commands.run_script(script))
+
+
+def outcomes(
+    ran: Mapping[str, Action], entries: Mapping[str, journal.JournalEntry], hits: Collection[str]
+) -> Outcomes:
+    """Of the actions that `ran`. `hits` are the sources whose objects came from a launcher's cache."""
+    found = Outcomes([], {}, [])
+    for key, action in ran.items():
+        outcome = entries[key].outcome if key in entries else journal.NEW
+        if not action.generates_code:
+            continue
+        if outcome in _WHY:
+            found.reused[key] = _WHY[outcome]
+        elif action.inputs[0] in hits:
+            found.reused[key] = _CACHED
+        else:
+            found.compiled.append(key)
+            found.same.extend([key] if outcome == journal.SAME else [])
+    return found
+
+
+def retries(actions: Mapping[str, Action], entries: Mapping[str, journal.JournalEntry]) -> list[Diagnostic]:
+    help = "later builds allow for what it took; if it happens again, lower -j or close other programs"
+    return [
+        diagnostic(
+            "warning",
+            "compile-retried",
+            f"{actions[key].label} was killed, most likely for want of memory, and ran again alone",
+            help=help,
+        )
+        for key, entry in entries.items()
+        if entry.retried and key in actions
+    ]
+
+
+def _other_configurations(build: BuildDir) -> list[str]:
+    """The few that were built last."""
+    others = [BuildDir(f"{layout.TARGET}/{name}") for name in os.listdir(layout.TARGET)]
+    built = {
+        each.path: os.path.getmtime(each.object_records)
+        for each in others
+        if os.path.isdir(each.object_records)
+    }
+    built.pop(build.path, None)
+    return sorted(built, key=built.__getitem__, reverse=True)[:_MOST_OTHERS]

@@ -1,0 +1,113 @@
+"""Having a project built from inside another program, at little cost if it is up to date.
+
+The worker leaves a *receipt*, with a stamp of each file and the value of each variable that the build rests
+on. While those are the same, no worker starts. An editable install has a copy of this file, in an environment
+that may lack mcpy, so it imports only the standard library, and the slow parts of that late.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import sys
+
+TYPE_CHECKING = False  # An editable install imports this file whenever Python starts.
+if TYPE_CHECKING:
+    import subprocess
+    from collections.abc import Iterable, Mapping
+    from typing import Any
+
+REBUILD = "MCPY_REBUILD"
+# The working directory must not be searched: a project may have a `build.py` or a `packaging/`.
+_WORKER = "import sys; sys.path[:] = filter(None, sys.path); from mcpy.worker import main; main()"
+
+
+class BuildError(ImportError):
+    """A module could not be built. The message has the compiler's text."""
+
+
+def built(job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool = False) -> dict[str, Any]:
+    """The worker's answer to a job, for `refreshing.refresh`. `env` changes its environment."""
+    receipt = last_receipt(job)
+    if receipt and receipt["job"] == job and _holds(receipt, {**os.environ, **env}):
+        return dict(receipt["answer"])
+
+    import json
+    import warnings
+
+    try:
+        done = run_worker(job["python"], "import", job, env, shown=shown or os.isatty(2))
+        answer: dict[str, Any] = json.loads(done.stdout)
+    except OSError as error:
+        problem = f"mcpy cannot be started: {error}\nReinstall the project, or set {REBUILD}=0."
+        raise BuildError(problem) from None
+    except ValueError:
+        problem = f"mcpy gave no answer, run by {job['python']}\n{done.stderr or ''}"
+        problem += "If mcpy-build was removed from that environment, install it again."
+        raise BuildError(problem) from None
+    output = [f"{each['severity']}[{each['code']}]: {each['message']}" for each in answer["diagnostics"]]
+    if not answer["ok"]:
+        raise BuildError("\n".join([f"the build in {job['project']} failed", *output]))
+    for text in (text for text in output if text.startswith("warning")):
+        warnings.warn(text, stacklevel=2)
+    return answer
+
+
+def last_receipt(job: Mapping[str, Any]) -> dict[str, Any] | None:
+    try:
+        with open(job["receipt"], "rb") as file:
+            return dict(marshal.loads(file.read()))
+    except (OSError, ValueError, EOFError, TypeError):
+        return None
+
+
+def stamps(directory: str, names: Iterable[str]) -> list[tuple[int, ...]]:
+    """Each starts with the file's change time, and is empty if there is no file.
+
+    A module may include thousands of headers, and looking each up from `/` would take twice as long.
+    """
+    try:
+        opened = os.open(directory, os.O_PATH | os.O_DIRECTORY)
+    except OSError:
+        return [() for _ in names]
+    found: list[tuple[int, ...]] = []
+    for name in names:
+        try:
+            status = os.stat(name, dir_fd=opened)
+        except OSError:
+            found.append(())
+        else:
+            found.append((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
+    os.close(opened)
+    return found
+
+
+def sites() -> list[str]:
+    """Where this process finds distributions."""
+    return [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+
+
+def run_worker(
+    python: str, what: str, job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool
+) -> subprocess.CompletedProcess[str]:
+    import json
+    import subprocess
+
+    # An action may import the package that is being built, and must not wait for its own build.
+    changed = {**os.environ, **env, REBUILD: "0"}
+    return subprocess.run(
+        [python, "-X", "utf8", "-c", _WORKER, what],
+        input=json.dumps(job),
+        stdout=subprocess.PIPE,
+        stderr=None if shown else subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
+        env={name: value for name, value in changed.items() if value is not None},
+    )
+
+
+def _holds(receipt: Mapping[str, Any], env: Mapping[str, str | None]) -> bool:
+    variables = receipt["answer"]["variables"]
+    if receipt["stamps"] is None or any(env.get(name) != variables[name] for name in variables):
+        return False
+    return all(hash(tuple(stamps(place, names))) == mark for place, names, mark in receipt["stamps"])

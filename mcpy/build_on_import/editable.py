@@ -1,0 +1,61 @@
+"""An editable wheel: the project's directories on the path, and a hook that builds before an import."""
+
+from __future__ import annotations
+
+import os
+import platform
+import sys
+from pathlib import Path
+
+from editables import EditableProject
+
+from mcpy.base import layout, records
+from mcpy.base.errors import Error
+from mcpy.base.reporting import Reporter
+from mcpy.build_on_import import build_environment, client
+from mcpy.manifest import roots
+from mcpy.wheels import archive, published_files, pyproject, tags
+from mcpy.wheels.archive import Content, WrittenArchive
+from mcpy.wheels.config_settings import ConfigSettings
+
+_HOOK = """\
+import sys
+
+from .finder import Finder
+
+# Python reads a .pth file twice in some virtual environments, but imports this once.
+sys.meta_path.insert(0, Finder({tops!a}, {job!a}, {env!a}))
+"""
+
+
+def build_editable(destination: str, settings: ConfigSettings, reporter: Reporter) -> WrittenArchive:
+    project, tool = os.getcwd(), pyproject.read_tool()
+    metadata = pyproject.read_metadata(tool, settings.local_version, reporter)
+    builder = build_environment.persistent_build_env(reporter)
+    receipt = "import-" + records.name_for([project, settings.flags, builder.python, sys.version])
+    job = {
+        "project": project,
+        "flags": settings.flags,
+        "python": builder.python,
+        "receipt": f"{roots.find_root(project)}/{layout.SHARED_STATE}/{receipt}",
+    }
+    try:
+        answer = client.built({**job, "sites": builder.sites}, builder.env, shown=True)
+    except client.BuildError as error:
+        raise Error("build-failed", str(error)) from None
+
+    packages = published_files.packages(tool, metadata.name, answer["modules"])
+    paths = EditableProject(metadata.name, project)
+    for directory in dict.fromkeys(map(os.path.dirname, packages)):
+        paths.add_to_path(directory)
+    tops = {*answer["tops"], *(os.path.basename(path).partition(".")[0] for path in packages)}
+    hook = "_mcpy_" + metadata.canonical_name.replace("-", "_")
+    # Later builds use this one's compilers and flags, wherever the import comes from.
+    env = {**answer["variables"], **builder.env}
+    files: dict[str, Content] = {
+        **{name: os.fsencode(text) for name, text in paths.files()},
+        **{f"{hook}/{name}": Path(__file__).with_name(name) for name in ("client.py", "finder.py")},
+        f"{hook}/__init__.py": _HOOK.format(tops=sorted(tops), job=job, env=env).encode(),
+        f"{hook}.pth": f"import {hook}\n".encode(),
+    }
+    return archive.write_wheel(destination, metadata, tags.own(f"linux_{platform.machine()}"), files)

@@ -1,0 +1,163 @@
+"""`mcpy.load` and `mcpy.load_inline`. Each module is a project of its own in the store."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from types import ModuleType
+from typing import Any
+
+from mcpy.base import layout, records
+from mcpy.build_on_import import client
+from mcpy.build_on_import.client import BuildError
+from mcpy.lang import placeholders
+from mcpy.platform import locks
+
+__all__ = ["BuildError", "load", "load_inline"]
+
+# What this process has loaded: modules by their files' stamps, and the stamp of each shared library.
+_modules: dict[tuple[str, tuple[int, ...]], ModuleType] = {}
+_libraries: dict[str, tuple[int, ...]] = {}
+
+
+def load(name: str, sources: Iterable[object] | str | os.PathLike[str], **settings: object) -> ModuleType:
+    """Build a module from these sources if it is out of date, and import it.
+
+    The keywords are a manifest's settings, and `accel`, `profile`, `dependencies`, `toolkits`, `standard` and
+    `c_standard`. Paths start from the working directory.
+    """
+    listed = [sources] if isinstance(sources, (str, os.PathLike)) else list(sources)
+    return _load(name, {}, {**settings, "sources": listed})
+
+
+def load_inline(name: str, files: Mapping[str, str], **settings: object) -> ModuleType:
+    """As `load`, for sources and headers that are given as text, by their names."""
+    if not isinstance(files, Mapping) or not all(isinstance(s, str) for pair in files.items() for s in pair):
+        raise BuildError("`files` takes each file's name, with its extension, and its text: {NAME: TEXT}")
+    for file in files:
+        if os.path.isabs(file) or any(part[:1] in ("", ".") for part in file.split("/")):
+            raise BuildError(f"`{file}` cannot name a file here: write it like `kernels/add.h`")
+    return _load(name, files, settings)
+
+
+def _load(name: str, files: Mapping[str, str], given: Mapping[str, object]) -> ModuleType:
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise BuildError(f"Python cannot import a module named `{name}`")
+    settings = {key: value for key, value in given.items() if value is not None}
+    try:
+        settings = json.loads(json.dumps(settings, default=os.fspath))
+        if _holds_none(settings):
+            raise TypeError("None is no value of a setting")
+    except TypeError as error:
+        raise BuildError(f"a setting is not text, a number, a list or a dict: {error}") from None
+    flags = [f"--{key}={settings.pop(key)}" for key in ("accel", "profile") if key in settings]
+    manifest = _manifest(name, settings, is_inline=bool(files))
+
+    # Each choice of settings keeps its own build. With another source, the others need not be compiled again.
+    target = {**manifest["targets"][name], "sources": _place_of(manifest["targets"][name].get("sources"))}
+    key = records.digest([sys.executable, flags, {**manifest, "targets": target}, bool(files)])
+    project = os.path.join(os.path.abspath(layout.home()), "load", f"{name}-{key[:16]}")
+    receipt = f"{project}/{layout.SHARED_STATE}/import"
+    job = {
+        "project": project,
+        "flags": flags,
+        "python": sys.executable,
+        "receipt": receipt,
+        "manifest": manifest,
+    }
+    try:
+        os.makedirs(project, exist_ok=True)
+        # Held until the module is loaded, or another process could put its own sources' in its place.
+        with open(f"{project}/.lock", "a") as lock:
+            locks.lock_file(lock.fileno(), wait=True)
+            _write(f"{project}/src", files)
+            return _import(name, client.built(job, {"VIRTUAL_ENV": None}))
+    except OSError as error:
+        raise BuildError(f"{name} cannot be built in {project}: {error}") from None
+
+
+def _holds_none(value: object) -> bool:
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return value is None or any(map(_holds_none, inside))
+
+
+def _manifest(name: str, settings: dict[str, Any], *, is_inline: bool) -> dict[str, Any]:
+    package = {key: settings.pop(key) for key in ("standard", "c_standard") if key in settings}
+    tables: dict[str, Any] = {
+        key: settings.pop(key) for key in ("dependencies", "toolkits") if key in settings
+    }
+    if isinstance(dependencies := tables.get("dependencies"), dict):
+        tables["dependencies"] = {
+            alias: _in_table(each, ("path", "prebuilt"), os.path.abspath)
+            for alias, each in dependencies.items()
+        }
+    target = _in_table(settings, ("sources", "include_dirs", "pch"), _absolute)
+    if isinstance(target.get("flags"), list):
+        target["flags"] = [_in_table(each, ("glob", "include_dirs"), _absolute) for each in target["flags"]]
+    if is_inline and isinstance(target.get("sources"), list):
+        target["sources"].append("src/**")
+    # The loader shares some of a library's visible variables with all later ones, a newer build included.
+    target = {"kind": "module", "python": True, "visibility": "hidden", **target}
+    return {"package": {"name": name, **package}, "targets": {name: target}, **tables}
+
+
+def _in_table(table: Any, keys: Iterable[str], change: Callable[[Any], Any]) -> Any:
+    """What is no table is left for the manifest's reader to refuse."""
+    if not isinstance(table, dict):
+        return table
+    return {key: change(value) if key in keys else value for key, value in table.items()}
+
+
+def _absolute(value: Any) -> Any:
+    if isinstance(value, list):
+        return [*map(_absolute, value)]
+    if not isinstance(value, str) or value.startswith("${"):
+        return _in_table(value, ("glob", "value"), _absolute)
+    if value.startswith("!"):
+        return "!" + _absolute(value[1:])
+    return os.path.join(placeholders.escape(os.getcwd()), value)
+
+
+def _place_of(sources: Any) -> str:
+    first = sources[0] if isinstance(sources, list) and sources else None
+    return os.path.dirname(first) if isinstance(first, str) else os.getcwd()
+
+
+def _write(directory: str, files: Mapping[str, str]) -> None:
+    for parent, _, names in os.walk(directory):
+        for path in (os.path.join(parent, name) for name in names):
+            if os.path.relpath(path, directory) not in files:
+                os.unlink(path)
+    for name, text in files.items():
+        records.write_if_changed(os.path.join(directory, name), text.encode())
+
+
+def _import(name: str, answer: Mapping[str, Any]) -> ModuleType:
+    file = answer["modules"][name]
+    for path, stamp in zip(answer["libraries"], client.stamps("/", answer["libraries"]), strict=True):
+        if _libraries.setdefault(path, stamp) != stamp:
+            raise BuildError(f"{path} has changed since this process loaded it: restart Python")
+    key = (file, client.stamps("/", [file])[0])
+    if key not in _modules:
+        # The loader knows a library by its path, and some binding libraries know a module by its name.
+        # So a later build comes by a link to its directory, and in a package of its own.
+        count, link = len(_modules), os.path.dirname(file)
+        if count:
+            link = f"{answer['state']}/loaded-{count}-{records.name_for(link)}"
+            if not os.path.islink(link):
+                os.symlink(os.path.dirname(file), link)
+        is_again = any(each.__name__ == name for each in _modules.values())
+        spec = importlib.util.spec_from_file_location(
+            f"_mcpy_{count}.{name}" if is_again else name, os.path.join(link, os.path.basename(file))
+        )
+        assert spec and spec.loader
+        try:
+            module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+        except ImportError as error:
+            raise BuildError(f"{name} was built, but cannot be loaded: {error}") from error
+        _modules[key] = module
+    return _modules[key]

@@ -1,0 +1,97 @@
+"""The worker's side of an import: build, say where things are, and leave a receipt."""
+
+from __future__ import annotations
+
+import marshal
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from mcpy.base import layout, records
+from mcpy.base.layout import BuildDir
+from mcpy.base.reporting import Reporter, Result
+from mcpy.build import goals, ledger_file, plan_cache, update
+from mcpy.build.lock import BuildLock
+from mcpy.build_on_import import client
+from mcpy.decide.ledger import is_settled
+from mcpy.manifest import roots
+from mcpy.model.request import EDITABLE, Request
+from mcpy.model.summary import Summary
+from mcpy.verbs.build import build_goals, current_plan
+from mcpy.wheels import config_settings
+
+# The kinds of `Reads` that are about a path, and whose answer cannot change while its stamp stays.
+_ABOUT_PATHS = ("stamp", "type", "listing", "link")
+
+
+class Refreshed(Result):
+    answer: dict[str, Any]
+
+    def fields(self) -> dict[str, object]:
+        return self.answer
+
+
+def refresh(job: Mapping[str, Any], reporter: Reporter) -> Refreshed:
+    """A job has a `project`, its `flags`, the `python` that runs this, and the path of its `receipt`.
+
+    One for `mcpy.load` has the `manifest`. One for an editable install has the importer's `sites`.
+    """
+    os.chdir(job["project"])
+    if "manifest" in job:
+        import tomlkit
+
+        records.write_if_changed(layout.MANIFEST, tomlkit.dumps(job["manifest"]).encode())
+    request, options = config_settings.parse(job["flags"], "" if "manifest" in job else EDITABLE)
+    request = request.replace(sites=job.get("sites", []))
+    with roots.in_project("."), BuildLock(reporter) as lock:
+        summary, new_plan = current_plan(request, lock, reporter)
+        keys = goals.with_needs(summary, goals.named(summary, request, []))
+        build_goals(summary, keys, request, options, lock, reporter, new_plan)
+        files = {goal.name: goal for goal in map(summary.goals.__getitem__, keys) if goal.path}
+        answer: dict[str, Any] = {
+            "modules": {
+                name: os.path.abspath(str(g.path)) for name, g in files.items() if g.is_python_module
+            },
+            "libraries": [os.path.abspath(str(g.path)) for g in files.values() if g.kind == "shared"],
+            "state": os.path.abspath(BuildDir(summary.dir).state),
+        }
+        also_read: list[str] = []
+        if request.purpose == EDITABLE:
+            from mcpy.build_on_import.link_tree import stage
+
+            staged = stage(job["project"], summary, request)
+            answer |= {"site": staged.site, "with_resources": staged.with_resources, "tops": staged.tops}
+            also_read = staged.read
+        return Refreshed(answer=_leave_receipt(job, answer, also_read, request, summary, keys, lock))
+
+
+def _leave_receipt(
+    job: Mapping[str, Any],
+    answer: dict[str, Any],
+    also_read: Iterable[str],
+    request: Request,
+    summary: Summary,
+    keys: list[str],
+    lock: BuildLock,
+) -> dict[str, Any]:
+    build = BuildDir(summary.dir)
+    plan, ledger = plan_cache.entry(request), ledger_file.load(build)
+    seen = plan.seen if plan else {}
+    answer = {**answer, "variables": {name: value for (kind, name), value in seen.items() if kind == "env"}}
+    read = [*also_read, build.graph, *(name for kind, name in seen if kind in _ABOUT_PATHS)]
+    read += [*ledger.sources, *ledger.outputs, *ledger.directories] if ledger else []
+    names = defaultdict(list)
+    for directory, name in sorted({os.path.split(os.path.join(os.getcwd(), path)) for path in read}):
+        names[directory].append(name or ".")
+
+    # The stamps stand for the build if it is still up to date once they are taken. A file that has changed
+    # in this tick of the clock could change again and keep its stamp.
+    now, stamps = lock.now(), {directory: client.stamps(directory, each) for directory, each in names.items()}
+    aliases = [build.alias("goal", key) for key in keys]
+    holds = plan and plan.holds() and ledger and is_settled(ledger, update.look(ledger), aliases)
+    is_sure = holds and all(stamp < (now,) for each in stamps.values() for stamp in each)
+    rows = [(directory, names[directory], hash(tuple(each))) for directory, each in stamps.items()]
+    receipt = {"job": job, "answer": answer, "stamps": rows if is_sure else None}
+    records.write_if_changed(job["receipt"], marshal.dumps(receipt))
+    return answer

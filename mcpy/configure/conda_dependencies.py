@@ -1,0 +1,139 @@
+"""A build's `conda` dependencies: which variant it takes, what the lock has for that, and where that is."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mcpy.base import layout
+from mcpy.base.errors import Error
+from mcpy.base.reporting import Reporter
+from mcpy.configure.configuration import Configuration
+from mcpy.configure.prober import Prober
+from mcpy.lang import accel as accels
+from mcpy.lang.dependency_order import reachable
+from mcpy.manifest.dependencies import Dependency
+from mcpy.model.request import Request
+from mcpy.model.solutions import LIBRARIES, PLAIN, Pinned, Requirement, Solution
+from mcpy.model.toolkits import PLATFORM, Component, Part
+from mcpy.resolve.lock import Lock
+from mcpy.resolve.package import Package
+
+# Each requirement, with the places that ask for it.
+Asked = Mapping[Requirement, Sequence[str]]
+
+
+class CondaPrefix(NamedTuple):
+    """Some packages, installed together."""
+
+    dir: Path
+    solution: Solution
+
+
+def asked_by(dependencies: Iterable[Dependency]) -> Asked:
+    asked = defaultdict(list)
+    for each in (each for each in dependencies if each.source == "conda"):
+        asked[each.requirement].append(each.at)
+    return asked
+
+
+def variant_of(config: Configuration) -> str:
+    chosen = [(name, pack.version) for name, pack in sorted(config.backends.items()) if pack.variant]
+    return ",".join(name + ".".join(version.split(".")[:2]) for name, version in chosen) or PLAIN
+
+
+class CondaDependencies:
+    def __init__(self, lock: Lock, prober: Prober, request: Request, reporter: Reporter) -> None:
+        self._lock, self._prober, self._request, self._reporter = lock, prober, request, reporter
+
+    def prefixes(
+        self, packages: Sequence[Package], own: Iterable[str], config: Configuration
+    ) -> dict[str, CondaPrefix]:
+        """For each `conda` package, by its name in the build. What only tests need is in a prefix apart."""
+        asked = asked_by(each for package in packages for each in package.asks)
+        if not asked:
+            return {}
+        if config.target:
+            problem, help = (
+                "conda dependencies cannot be had for another machine",
+                "give it a `when`, or use `git`",
+            )
+            raise Error("dependency-missing", problem, at=next(iter(asked.values()))[0], help=help)
+        by_name = {package.name: package for package in packages}
+        always = set(reachable(own, lambda name: by_name[name].needs))
+        whole = self.solution(variant_of(config), asked).only(asked)
+        found = {package.name: package.foreign for package in packages if package.foreign}
+        names = {name: each.location for name, each in found.items() if each.source == "conda"}
+        needed = {location for name, location in names.items() if name in always}
+        main = whole.only(each for each in asked if each.name in needed)
+        return {name: self._installed(main if name in always else whole) for name in names}
+
+    def solution(self, variant: str, asked: Asked) -> Solution:
+        """The lock's, or else a new one, which the lock then has."""
+        alike = [each for each in sorted(self._lock.solutions) if each[:2] == (variant, PLATFORM)]
+        if found := next((each for each in alike if each.answers(asked)), None):
+            return found
+        if self._request.locked:
+            lacking = [each for each in asked if not any(other.answers([each]) for other in alike)]
+            names = ", ".join(map(str, lacking or asked))
+            raise Error(
+                "lock-outdated",
+                f"{layout.LOCK_FILE} has no pin for {names}, and --locked forbids one",
+                variant=variant,
+                help=f"build this accel once without --locked, and commit {layout.LOCK_FILE}",
+            )
+        # What other features asked for stays in it, if all can be had together.
+        earlier = {each: [layout.LOCK_FILE] for other in alike for each in other.requirements}
+        try:
+            return self._solve(variant, {**earlier, **asked}, self._preferred(variant))
+        except Error as error:
+            if error.code != "dependency-conflict" or earlier.keys() <= asked.keys():
+                raise
+            return self._solve(variant, asked, self._preferred(variant))
+
+    def update(self, names: Collection[str] | None) -> None:
+        """Solve each of this platform's variants again, for the newest of these packages, or of all."""
+        for old in sorted(each for each in self._lock.solutions if each.platform == PLATFORM):
+            if names is None or any(each.name in names for each in old.packages):
+                kept = [each for each in old.packages if names is not None and each.name not in names]
+                self._solve(old.variant, {each: [layout.LOCK_FILE] for each in old.requirements}, kept)
+
+    def _preferred(self, variant: str) -> list[Pinned]:
+        """One of each name: this variant's pin, or else another's."""
+        known = {*self._lock.saved_solutions, *self._lock.solutions}
+        ordered = sorted(known, key=lambda each: (each.variant == variant, each))
+        return list(
+            {p.name: p for each in ordered if each.platform == PLATFORM for p in each.packages}.values()
+        )
+
+    def _solve(self, variant: str, asked: Asked, preferred: Sequence[Pinned]) -> Solution:
+        from mcpy.toolkits import conda_solver, install_parts
+
+        names = ", ".join(sorted({each.name for each in asked}))
+        if self._request.offline:
+            problem = f"{names} must be resolved, and this command may not use the network"
+            raise Error("offline", problem, help="run it once with the network")
+        self._reporter.status("Resolving", names if variant == PLAIN else f"{names}, for {variant}")
+        variants = {pack.backend: pack.variant for pack in self._prober.packs.each() if pack.variant}
+        chosen = [each for each in accels.parse(variant) if each.name in variants]
+        wanted = [(variants.pop(each.name), each.name, each.version or "0") for each in chosen]
+        with install_parts.explained(f"{names} could not be found"):
+            packages = conda_solver.solve(
+                conda_solver.Question(asked, wanted, [*variants.values()], preferred)
+            )
+        new = Solution(variant, PLATFORM, tuple(sorted(asked)), packages)
+        replaced = {
+            old for old in self._lock.solutions if old[:2] == new[:2] and new.answers(old.requirements)
+        }
+        self._lock.solutions = {*(self._lock.solutions - replaced), new}
+        return new
+
+    def _installed(self, solution: Solution) -> CondaPrefix:
+        components = tuple(Component(each.name, each.version, each.sha256) for each in solution.packages)
+        # A run path cannot have a comma in some commands.
+        part = Part(LIBRARIES, solution.variant.replace(",", "+"), "", PLATFORM, "conda", components)
+        names = " and ".join(sorted({each.name for each in solution.requirements}))
+        builds = {each.name: each.build for each in solution.packages}
+        return CondaPrefix(self._prober.toolkits.installed(part, f"the set with {names}", builds), solution)

@@ -1,0 +1,44 @@
+"""Asking the packs what another build's words mean."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mcpy.configure.registry import HOST, Packs
+from mcpy.packs import user_code
+from mcpy.packs.capabilities import CMakeScripts
+from mcpy.packs.hook_results import Adopted, Setting
+from mcpy.packs.pack import capabilities_of
+
+
+def adopt(packs: Packs, kind: str, words: Sequence[str]) -> Adopted:
+    settings: list[Setting] = []
+    for pack in sorted(packs.each(), key=lambda pack: pack.name == HOST):
+        if words and not any(key == "rule" for key, _ in settings):
+            with user_code.pack_blamed(pack.name):
+                taken, words = pack.adopt(kind, words)
+            settings += taken
+    return Adopted(settings, list(words))
+
+
+def is_scripted(packs: Packs, path: str) -> bool:
+    """Whether a pack knows the CMake module that makes this file."""
+    return _scripts_for(packs, path) is not None
+
+
+def scripted_compile(packs: Packs, path: str, build_type: str) -> tuple[str, str, Sequence[str]] | None:
+    """Return the source, the language and the flags of an object that `is_scripted`, if it has a source."""
+    if not (found := _scripts_for(packs, path)):
+        return None
+    name, scripts = found
+    with user_code.pack_blamed(name):
+        return scripts.compile_of(path, build_type)
+
+
+def _scripts_for(packs: Packs, path: str) -> tuple[str, CMakeScripts] | None:
+    for pack in packs.each():
+        with user_code.pack_blamed(pack.name):
+            for scripts in capabilities_of(pack, CMakeScripts):
+                if scripts.makes(path):
+                    return pack.name, scripts
+    return None

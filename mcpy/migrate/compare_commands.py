@@ -1,0 +1,99 @@
+"""Where the commands that mcpy plans from the new manifest differ from CMake's."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from mcpy.configure.registry import Packs
+from mcpy.migrate.found_project import FoundProject, FoundTarget, Remark
+from mcpy.migrate.paths import GEN, Paths
+from mcpy.migrate.translate_flags import Translator
+from mcpy.packs.hook_results import Setting
+from mcpy.plan.planner import Plan
+
+# These say how a source is compiled, and the flags show it again.
+_NOT_FLAGS = ("rule", "standard", "c_standard")
+
+
+def compare(project: FoundProject, plan: Plan, packs: Packs, of_the_profile: Collection[str]) -> list[Remark]:
+    """`of_the_profile` are the flags of CMake's build type, which were left out of the survey."""
+    root, build = os.getcwd(), plan.context.config.dir
+    built = {os.path.abspath(goal.path): goal.name for goal in plan.summary.goals.values() if goal.path}
+    paths = Paths(root, os.path.abspath(build.gen(project.name)), built=built)
+    translator = Translator(packs, paths, root, lambda _: None)
+    compiles = {
+        (
+            a.key.removeprefix(build.obj(project.name, "")).partition("/")[0],
+            paths.path(a.inputs[0], root),
+        ): a
+        for a in plan.graph.actions
+        if a.generates_code
+    }
+    makers = {action.outputs[0]: action for action in plan.graph.actions if action.outputs}
+
+    def differences(theirs: Iterable[Setting], ours: Iterable[Setting]) -> Iterator[str]:
+        wanted, has = (
+            {text for key, value in each if (text := _shown(key, value, of_the_profile))}
+            for each in (theirs, ours)
+        )
+        yield from (f"only CMake has {text}" for text in sorted(wanted - has))
+        yield from (f"only mcpy has {text}" for text in sorted(has - wanted))
+
+    def of_target(name: str, target: FoundTarget) -> Iterator[tuple[str, str]]:
+        offered: list[Setting] = []
+        for path, source in target.sources.items():
+            if action := compiles.get((name, path)):
+                words = [word for word in action.words[1:] if word != action.inputs[0]]
+                ours = translator.compile(source.language, tuple(words))
+                offered += [each for each in ours if each[0] == "deps"]
+                accels = [
+                    ("accel", accel)
+                    for accel in source.accels
+                    if any(key == "accel" for key, _ in ours) and "+" in accel
+                ]
+                kept = [each for each in ours if each[0] != "deps" and (accels or each[0] != "accel")]
+                yield from ((text, path) for text in differences([*source.settings, *accels], kept))
+            elif not any(key.endswith(".emit") for key, _ in source.settings):
+                yield "only CMake compiles it", path
+        goal = plan.summary.goals.get(f"{project.name}/{name}")
+        if goal and goal.path and "lib" not in (target.kind, goal.kind):
+            ours = [*translator.link(makers[goal.path].words[1:]), *offered]
+            # Objects that CMake hands on are an archive here, and so are their libraries.
+            known = [
+                each for each in ours if each in target.settings or each[0] != "deps" or ":" in str(each[1])
+            ]
+            theirs = [each for each in target.settings if not _is_no_file(each, project, plan)]
+            yield from (
+                (text, "the link")
+                for text in differences(theirs, [e for e in known if e != ("deps", (name,))])
+            )
+
+    grouped: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for name, target in project.targets.items():
+        for text, where in of_target(name, target):
+            grouped[text].append((name, where))
+    return [
+        Remark(
+            f"{text}, for {places[0][1]} of {places[0][0]}"
+            + (f" and {len(places) - 1} more" if places[1:] else ""),
+            project.targets[places[0][0]].at,
+        )
+        for text, places in grouped.items()
+    ]
+
+
+def _is_no_file(setting: Setting, project: FoundProject, plan: Plan) -> bool:
+    """A dep that is in no link command by its name."""
+    name = setting[1][0] if setting[0] == "deps" and isinstance(setting[1], tuple) else ""
+    goal = plan.summary.goals.get(f"{project.name}/{name}")
+    return name in project.dependencies or bool(goal and (goal.kind == "module" or not goal.path))
+
+
+def _shown(key: str, value: object, of_the_profile: Collection[str]) -> str:
+    text = " ".join(value) if isinstance(value, tuple) else str(value)
+    is_the_profiles = text in of_the_profile or (key == "defines" and f"-D{text}" in of_the_profile)
+    if key in _NOT_FLAGS or is_the_profiles or (key, text) == ("include_dirs", GEN):
+        return ""
+    return f"{key} {text}"

@@ -1,0 +1,190 @@
+"""From the surveys of some configurations to one project, in which each setting is said once.
+
+A setting, a source or a target comes with the set of the configurations that have it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mcpy.configure.registry import Packs
+from mcpy.lang.dependency_order import reachable
+from mcpy.manifest.raw_settings import C_STANDARDS, CXX_STANDARDS
+from mcpy.migrate.found_project import FoundProject, FoundSource, listed
+from mcpy.packs.hook_results import Setting
+
+Configs = frozenset[int]
+Held = dict[Setting, Configs]
+_NONE: Configs = frozenset()
+_FOR_ALL_LANGUAGES = ("defines", "include_dirs")
+_STANDARDS = {"standard": CXX_STANDARDS, "c_standard": C_STANDARDS}
+
+
+@dataclass
+class MergedTarget:
+    kind: str
+    keys: dict[str, object]
+    configs: Configs = _NONE
+    # Each source, as each configuration has it.
+    sources: dict[str, dict[int, FoundSource]] = field(default_factory=dict)
+    private: Held = field(default_factory=dict)
+    public: Held = field(default_factory=dict)
+    # What only some of its sources have.
+    per_file: dict[str, Held] = field(default_factory=dict)
+
+    def languages(self) -> set[str]:
+        return {source.language for each in self.sources.values() for source in each.values()}
+
+
+@dataclass
+class Merged:
+    standards: dict[str, str]
+    build: Held
+    targets: dict[str, MergedTarget]
+
+
+def merge(projects: Sequence[FoundProject], packs: Packs) -> Merged:
+    sources = [
+        source for project in projects for t in project.targets.values() for source in t.sources.values()
+    ]
+    standards = _standards(sources)
+    targets: dict[str, MergedTarget] = {}
+    for config, project in enumerate(projects):
+        for name, found in project.targets.items():
+            target = targets.setdefault(name, MergedTarget(found.kind, found.keys))
+            target.configs |= {config}
+            implied = [
+                f"{s.rule}:{offer}"
+                for s in found.sources.values()
+                for offer in packs.get(s.rule).implied_offers
+            ]
+            for setting in (
+                each
+                for each in found.settings
+                if each[0] != "deps" or listed([each], "deps")[0] not in implied
+            ):
+                target.private[setting] = target.private.get(setting, _NONE) | {config}
+            for path, source in found.sources.items():
+                kept = tuple(each for each in source.settings if not _is_the_standard(each, standards))
+                target.sources.setdefault(path, {})[config] = source._replace(settings=kept)
+
+    # The languages that each key reaches.
+    reach: dict[str, set[str]] = defaultdict(set)
+    for source in sources:
+        for key in (*_FOR_ALL_LANGUAGES, *(key for key, _ in source.settings)):
+            reach[key].add(source.language)
+    for target in targets.values():
+        _gather(target, reach)
+    compiled = [target for target in targets.values() if "command" not in target.keys]
+    build = _hoist(compiled, reach)
+    _make_public(targets)
+    return Merged(standards, build, targets)
+
+
+def _standards(sources: Iterable[FoundSource]) -> dict[str, str]:
+    """The commonest of each language. Other sources keep their flag."""
+    counts: dict[str, Counter[str]] = {key: Counter() for key in _STANDARDS}
+    of_devices: Counter[str] = Counter()
+    for key, value in (setting for source in sources for setting in source.settings):
+        if isinstance(value, str) and value in _STANDARDS.get(key.rpartition(".")[2], ()):
+            counts.get(key, of_devices)[value] += 1
+    counts["standard"] = counts["standard"] or of_devices
+    return {key: counted.most_common(1)[0][0] for key, counted in counts.items() if counted}
+
+
+def _is_the_standard(setting: Setting, standards: Mapping[str, str]) -> bool:
+    key, value = setting
+    if isinstance(value, tuple):
+        return key not in _FOR_ALL_LANGUAGES and any(
+            value[0].endswith(f"={each}") for each in standards.values()
+        )
+    is_same_year = key.endswith(".standard") and str(value)[-2:] == standards.get("standard", "")[-2:]
+    return key in _STANDARDS or is_same_year
+
+
+def _gather(target: MergedTarget, reach: Mapping[str, set[str]]) -> None:
+    """What all the sources that it can reach have is the target's."""
+    pairs = [(config, source) for each in target.sources.values() for config, source in each.items()]
+    kinds = {(config, source.language, frozenset(source.settings)) for config, source in pairs}
+    for setting in dict.fromkeys(each for _, source in pairs for each in source.settings):
+        reached = [
+            (config, setting in has) for config, language, has in kinds if language in reach[setting[0]]
+        ]
+        lacking = {config for config, has in reached if not has}
+        if any(config not in lacking for config, _ in reached):
+            target.private[setting] = target.configs - lacking
+    for path, each in target.sources.items():
+        own: Held = {}
+        for config, source in each.items():
+            for setting in (s for s in source.settings if config not in target.private.get(s, _NONE)):
+                own[setting] = own.get(setting, _NONE) | {config}
+        if own:
+            target.per_file[path] = {
+                s: target.configs if has == each.keys() else has for s, has in own.items()
+            }
+
+
+def _hoist(targets: Sequence[MergedTarget], reach: Mapping[str, set[str]]) -> Held:
+    """What all targets have is the package's. An archive is not asked about what is for a link."""
+    build: Held = {}
+    for setting in dict.fromkeys(each for target in targets for each in target.private):
+        key = setting[0]
+        if key in reach:
+            asked = [each for each in targets if each.languages() & reach[key]]
+        else:
+            asked = [each for each in targets if each.kind != "lib" or key == "deps"]
+        configs = _NONE.union(*(each.private.get(setting, _NONE) for each in asked))
+        is_shared = all(each.private.get(setting, _NONE) == configs & each.configs for each in asked)
+        if is_shared and configs and (len(asked) > 1 or len(targets) == 1):
+            build[setting] = configs
+            for each in asked:
+                each.private.pop(setting, None)
+    return build
+
+
+def _make_public(targets: Mapping[str, MergedTarget]) -> None:
+    """What a library has, and all that link it have too, is passed on by it and not repeated."""
+
+    def links(name: str) -> dict[str, Configs]:
+        held = {**targets[name].private, **targets[name].public}
+        found = {listed([setting], "deps")[0]: has for setting, has in held.items() if setting[0] == "deps"}
+        return {
+            other: has for other, has in found.items() if other in targets and targets[other].kind != "module"
+        }
+
+    linked = {name: links(name) for name in targets}
+    _leave_to_archives(targets, linked)
+    # Those that need none come first, so that a setting ends up with the deepest library that has it.
+    for name in sorted(targets, key=lambda name: len(reachable([name], linked.__getitem__))):
+        library, users = targets[name], {user: has[name] for user, has in linked.items() if name in has}
+        for setting, configs in list(library.private.items()) if users and library.kind != "module" else ():
+            is_passed = setting[0] in (*_FOR_ALL_LANGUAGES, "deps")
+            if is_passed and all(
+                configs & has <= targets[user].private.get(setting, _NONE) or not targets[user].sources
+                for user, has in users.items()
+            ):
+                library.public[setting] = library.private.pop(setting)
+                for user, has in users.items():
+                    _take_away(targets[user].private, setting, configs & has)
+
+
+def _leave_to_archives(
+    targets: Mapping[str, MergedTarget], linked: Mapping[str, Mapping[str, Configs]]
+) -> None:
+    """CMake names an archive's system libraries in each link that takes it. Here the archive names them."""
+    for name, archive in ((name, each) for name, each in targets.items() if each.kind == "lib"):
+        links = [targets[user] for user, has in linked.items() if name in has and targets[user].kind != "lib"]
+        for setting in [each for each in links[0].private if each[0] == "libs"] if links[1:] else ():
+            if all(
+                each.private.get(setting) == each.private["deps", (name,)] == each.configs for each in links
+            ):
+                archive.private[setting] = archive.configs
+                for each in links:
+                    del each.private[setting]
+
+
+def _take_away(held: Held, setting: Setting, configs: Configs) -> None:
+    if setting in held and held[setting] <= configs:
+        del held[setting]

@@ -1,0 +1,202 @@
+"""Hand a target's sources to their packs, in units of files that are all compiled alike."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from mcpy.base import layout
+from mcpy.manifest.settings import Settings
+from mcpy.packs import user_code
+from mcpy.packs.options import make_options
+from mcpy.packs.pack import Pack
+from mcpy.packs.units import Unit
+from mcpy.plan.commands import looks_like_flag
+from mcpy.plan.context import PlanContext
+from mcpy.plan.graph_builder import GraphBuilder
+from mcpy.plan.pack_context import PackContext
+from mcpy.plan.sources import SourceGroup, is_main
+from mcpy.plan.targets import Target
+
+_UNUSUAL = re.compile(r"[^\w.+/-]")
+# Lines of relative paths that can serve as their own objects' names.
+_PLAIN_PATHS = re.compile(r"(?:[A-Za-z0-9_][A-Za-z0-9_.+/-]*\n)*")
+
+# The files that one entry of `flags` matches, and its settings.
+PerFile = tuple[set[str], Settings]
+
+
+@dataclass(frozen=True)
+class Compiled:
+    units: tuple[Unit, ...] = ()
+    # Each object, and the source that it came from.
+    objects: Mapping[str, str] = field(default_factory=dict)
+    # The packs whose sources here may provide modules to dependents.
+    module_rules: frozenset[str] = frozenset()
+
+    def __add__(self, other: Compiled) -> Compiled:
+        objects = {**self.objects, **other.objects}
+        return Compiled(self.units + other.units, objects, self.module_rules | other.module_rules)
+
+
+def module_rules(groups: Iterable[SourceGroup], settings: Iterable[Settings]) -> frozenset[str]:
+    """The packs that find modules among these sources, under any of these settings."""
+    kinds = {(group.pack, group.extension) for group in groups if group.pack and group.paths}
+    found = set()
+    for each, (pack, extension) in itertools.product(settings, kinds):
+        with user_code.pack_blamed(pack.name):
+            if pack.has_modules(extension, make_options(pack, each.options)):
+                found.add(pack.name)
+    return frozenset(found)
+
+
+def compile_groups(
+    context: PlanContext,
+    builder: GraphBuilder,
+    target: Target,
+    groups: Sequence[SourceGroup],
+    settings: Settings,
+    per_file: Sequence[PerFile],
+    *,
+    pic: bool,
+    importable: Collection[str],
+) -> Compiled:
+    """`importable` are the packs of which its dependencies have modules."""
+    own_modules = module_rules(groups, [settings, *(each for _, each in per_file)])
+    build, manifest = context.config.dir, target.package.manifest
+    units, first_new = [], len(builder.actions)
+    # A tool that runs during the build would count its lines too.
+    is_covered = context.is_own(target.package) and not target.for_build
+    profile = context.profile if is_covered else replace(context.profile, coverage=False)
+    for (pack, extension, archs, entries, _), paths in _split_into_units(groups, per_file).items():
+        context.prober.probe(pack)
+        builder.use_backend(pack.backend)
+        joined = Settings.join([settings, *(per_file[index][1] for index in entries)])
+        joined = _with_warnings(context, target, joined)
+        directory = build.obj(target.key, pack.name)
+        options = make_options(pack, joined.options)
+        with_modules = pack.name in own_modules or pack.name in importable
+        with user_code.pack_blamed(pack.name):
+            is_joined = joined.unity and not with_modules and pack.joins(extension, options)
+        size = joined.unity[-1] if is_joined else 1
+        for sources, others in _in_unity_groups(paths, size):
+            names = _object_names(sources, target.package.dir, build.gen(""))
+            unit = Unit(
+                rule=pack.name,
+                target=target.key,
+                extension=extension,
+                sources=tuple(sources),
+                objects=tuple([f"{directory}/{name}.o" for name in names]),
+                dir=Path(os.path.abspath(directory)),
+                output_dir=Path(os.path.abspath(os.path.dirname(target.output))),
+                archs=archs,
+                settings=joined,
+                options=options,
+                profile=profile,
+                standard=joined.raised(manifest.standard),
+                c_standard=joined.raised(manifest.c_standard),
+                pic=pic,
+                joined=tuple(others),
+                with_modules=with_modules,
+                renamed=_renamed(joined, sources) if context.for_wheel else (),
+            )
+            with user_code.pack_blamed(pack.name):
+                ctx = PackContext(context, builder, target.package, pack, target)
+                context.pack_for(pack, for_build=target.for_build).compile(ctx, unit)
+            units.append(unit)
+    # A pack may make something else of a source, such as a header, and then there is no object.
+    compiles = [action for action in builder.actions[first_new:] if action.command.rule]
+    return Compiled(tuple(units), {action.outputs[0]: action.inputs[0] for action in compiles}, own_modules)
+
+
+def _with_warnings(context: PlanContext, target: Target, settings: Settings) -> Settings:
+    """Only the project's own code is warned of. Its dependencies' headers count as the system's for that."""
+    if settings.warnings[-1:] in ((), ("none",)):
+        return settings
+    if not context.is_own(target.package):
+        return replace(settings, warnings=())
+    theirs = [path for path in settings.include_dirs if context.is_a_dependencys(path)]
+    return replace(
+        settings,
+        include_dirs=tuple(path for path in settings.include_dirs if path not in theirs),
+        system_include_dirs=(*theirs, *settings.system_include_dirs),
+    )
+
+
+def _renamed(settings: Settings, sources: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """A build's environment is often in a directory with a random name."""
+    names = {os.path.dirname(path): "src" for path in sources}
+    names |= dict.fromkeys([*settings.include_dirs, *settings.system_include_dirs], "include")
+    names |= {sys.prefix: "python", os.path.abspath(layout.home()): "mcpy", os.getcwd(): "."}
+    return tuple((path, names[path]) for path in sorted(filter(os.path.isabs, names), key=len) if path != "/")
+
+
+# What the files of a unit share: a pack, an extension, architectures, the indexes of the entries of `flags`
+# that match them, and whether their names look like flags.
+_Likeness = tuple[Pack, str, tuple[str, ...], tuple[int, ...], bool]
+
+
+def _split_into_units(
+    groups: Iterable[SourceGroup], per_file: Sequence[PerFile]
+) -> dict[_Likeness, list[str]]:
+    entries: dict[str, tuple[int, ...]] = {}
+    for index, (matched, _) in enumerate(per_file):
+        entries.update({path: (*entries.get(path, ()), index) for path in matched})
+    units: dict[_Likeness, list[str]] = defaultdict(list)
+    # Entries for two backends may both bring in one host file.
+    taken: dict[Pack, set[str]] = defaultdict(set)
+    for group in groups:
+        if pack := group.pack:
+            seen, usual = taken[pack], (pack, group.extension, group.archs, (), False)
+            paths = [path for path in group.paths if path not in seen]
+            seen.update(paths)
+            if not entries and not any(map(looks_like_flag, {path[0] for path in paths})):
+                units[usual] += paths
+                continue
+            for path in paths:
+                units[
+                    pack, group.extension, group.archs, entries.get(path, ()), looks_like_flag(path)
+                ].append(path)
+    return {likeness: paths for likeness, paths in units.items() if paths}
+
+
+def _in_unity_groups(paths: list[str], size: int) -> list[tuple[list[str], list[str]]]:
+    """The sources of each unit, and those that are joined to them."""
+    if size == 1:
+        return [(paths, [])]
+    # Tests link all of a program but the object of its `main`.
+    apart = [path for path in paths if is_main(path) or looks_like_flag(path)]
+    rest = [path for path in paths if path not in apart]
+    groups = [rest[start : start + size] for start in range(0, len(rest), size)]
+    return [(group[-1:], group[:-1]) for group in groups] + ([(apart, [])] if apart else [])
+
+
+def _object_names(paths: Sequence[str], package_dir: str, gen: str) -> list[str]:
+    """A different name for each source, inside the object directory, in characters that every tool takes."""
+    package = "" if package_dir == "." else os.path.join(package_dir, "")
+    if not package and _PLAIN_PATHS.fullmatch(text := "\n".join([*paths, ""])) and gen not in text:
+        return list(paths)
+    return [_object_name(path, package, gen) for path in paths]
+
+
+def _object_name(path: str, package: str, gen: str) -> str:
+    if path.startswith(gen):
+        prefix, name = "~gen/", path.removeprefix(gen)
+    elif path.startswith(package):
+        prefix, name = "", path.removeprefix(package)
+    else:
+        prefix, name = "~root/", path
+    name = _UNUSUAL.sub(_escape, name)
+    if name[0] in "./":
+        name = "/".join({"..": "~up", "": "~abs"}.get(part, part) for part in name.split("/"))
+    return prefix + name
+
+
+def _escape(character: re.Match[str]) -> str:
+    return f"~{ord(character[0]):x}~"

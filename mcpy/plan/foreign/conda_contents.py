@@ -1,0 +1,119 @@
+"""What an installed conda package offers: CMake packages, pkg-config modules, headers and libraries."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+
+from mcpy.binaries import elf
+from mcpy.configure.conda_dependencies import CondaPrefix
+from mcpy.platform import libraries
+
+_CONFIG = re.compile(r"(?:lib|share)/.*?([^/]+?)(?:Config|-config)\.cmake")
+_MODULE = re.compile(r"(?:lib|share)/pkgconfig/([^/]+)\.pc")
+_IMPORTED = re.compile(rb"(?i)add_library\s*\(\s*([\w:.+-]+)\s+(\w+)\s+IMPORTED")
+# A library whose name ends so holds only a `main`, which a program's own takes the place of.
+_WITH_MAIN = re.compile(r"(?i)_?(with_?)?main$")
+
+
+def stem(name: str) -> str:
+    """What is left of a name when all that packagers add to it is taken away."""
+    return re.sub(
+        r"^lib|([-_](devel|dev|cpp|shared))+$|[-_.\d]+$|[-_.]", "", name.lower().rpartition("::")[2]
+    )
+
+
+class Contents:
+    def __init__(self, prefix: CondaPrefix, name: str, alias: str) -> None:
+        self._dir, self._stems = prefix.dir, {stem(name), stem(alias)}
+        own = prefix.solution.package(name)
+        # A package may leave its headers or its libraries to others of its version.
+        parts = [each for each in map(prefix.solution.package, own.needs) if each.version == own.version]
+        self._files = self._listed(own.name, own.version, own.build)
+        if not any(path.startswith("include/") for path in self._files) or not any(
+            map(libraries.name_of, self._files)
+        ):
+            self._files += [path for each in parts for path in self._listed(*each[:3])]
+
+    @cached_property
+    def configs(self) -> dict[str, Path]:
+        """The directory of each CMake package."""
+        found = (_CONFIG.fullmatch(path) for path in self._files if path.endswith(".cmake"))
+        return {each[1]: (self._dir / each[0]).parent for each in found if each}
+
+    def main_config(self) -> str | None:
+        return self._main(self.configs)
+
+    def main_module(self) -> str | None:
+        return self._main([each[1] for each in map(_MODULE.fullmatch, self._files) if each])
+
+    def main_targets(self, config: str) -> list[str]:
+        """The target that is named as the package is, after any that has a `main` for it."""
+        texts = (path.read_bytes() for path in sorted(self.configs[config].glob("*.cmake")))
+        kinds = {name.decode(): kind.upper() for text in texts for name, kind in _IMPORTED.findall(text)}
+        stems = {*self._stems, stem(config)}
+        # In a package that has libraries, a target with none may stand for only the headers.
+        usable = [name for name, kind in kinds.items() if kind != b"INTERFACE" or not self.libraries]
+        named = sorted(
+            (n for n in usable if stem(n) in stems), key=lambda n: (kinds[n] == b"STATIC", len(n), n)
+        )
+        mains = [n for n in kinds if _WITH_MAIN.search(n) and stem(_WITH_MAIN.sub("", n)) in stems]
+        return [*mains[:1], named[0]] if named else []
+
+    @property
+    def include_dirs(self) -> list[str]:
+        """`include`, and those in it that the package's own headers start from."""
+        inner = {
+            path[: path.rindex("/include/") + 8]
+            for path in self._files
+            if re.match("include/.*/include/", path)
+        }
+        versioned = {found[0] for path in self._files if (found := re.match(r"include/[^/]*\d(?=/)", path))}
+        names = [*sorted(inner), *sorted(each for each in versioned if stem(each[8:]) in self._stems)]
+        return [str(self._dir / name) for name in ("include", *names) if (self._dir / name).is_dir()]
+
+    @cached_property
+    def libraries(self) -> dict[str, str]:
+        """The files that can be linked, by the names that link them. A shared one wins over an archive."""
+        paths = [str(self._dir / path) for path in self._files if os.path.dirname(path) == "lib"]
+        found = {flag[2:]: path for flag, path in libraries.by_flag(paths).items() if ":" not in flag}
+        return dict(sorted(found.items(), key=lambda pair: (len(pair[0]), pair[0])))
+
+    @property
+    def shared_files(self) -> list[str]:
+        """Each once, whatever links lead to it."""
+        paths = (self._dir / path for path in self._files if libraries.is_shared(path))
+        return sorted({str(path.resolve()) for path in paths if path.is_file() and elf.dynamic(path)})
+
+    def is_main(self, name: str) -> bool:
+        return stem(name) in self._stems
+
+    def _main(self, names: Collection[str]) -> str | None:
+        """The one that is named as the package is, or the only one."""
+        named = sorted(filter(self.is_main, names), key=len)
+        return next(iter(named or (names if len(names) == 1 else ())), None)
+
+    def _listed(self, name: str, version: str, build: str) -> list[str]:
+        files: list[str] = json.loads((self._dir / f"conda-meta/{name}-{version}-{build}.json").read_bytes())[
+            "files"
+        ]
+        return files
+
+
+def rivals(paths: Iterable[str]) -> Sequence[str]:
+    """The shared libraries that are alternatives: most of one's functions are another's too."""
+    real = {os.path.realpath(path): path for path in reversed([*paths])}
+    symbols = {path: elf.strong_symbols(file) for file, path in real.items() if elf.dynamic(file)}
+    return sorted(
+        {
+            path
+            for one, other in combinations(symbols, 2)
+            if 2 * len(symbols[one] & symbols[other]) > max(len(symbols[one]), len(symbols[other]))
+            for path in (one, other)
+        }
+    )

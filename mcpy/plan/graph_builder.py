@@ -1,0 +1,163 @@
+"""What planning adds to. Steps, packs and build programs append here; nothing is changed or taken away."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from mcpy.machine.findings import Findings
+from mcpy.manifest.raw_settings import Layer
+from mcpy.manifest.settings import Settings
+from mcpy.model.graph import Action, Graph
+from mcpy.packs.hook_results import Distribution
+from mcpy.plan.modules.scanned import Scanned
+from mcpy.plan.targets import Target
+from mcpy.resolve.package import Package
+
+
+class GraphBuilder:
+    def __init__(self, findings: Findings) -> None:
+        # Facts, floors and warnings.
+        self.findings = findings
+        self._actions: list[Action] = []
+        self._aliases: dict[str, list[str]] = {}
+        self._written: list[str] = []
+        self._backends: set[str | None] = set()
+        # Declared actions, keyed by the action with `after` blanked. A pack may declare the same one for
+        # several targets: it then runs once, after the first target's generators.
+        self._declared: dict[Action, Action] = {}
+        self._declared_outputs: set[str] = set()
+        self._in_package: dict[Package, list[Action]] = defaultdict(list)
+        # For each target, its declared actions, and whether its compiles wait for each.
+        self._attached: dict[Target, dict[Action, bool]] = defaultdict(dict)
+        self._layers: dict[Package | Target, list[Layer]] = defaultdict(list)
+        self._installed: dict[Package, Settings] = {}
+        self._distributions: list[Distribution] = []
+        self._with_program: set[Package] = set()
+        # The shared libraries whose exports are written down, and those that each linked file loads.
+        self._with_exports: set[str] = set()
+        self._loaded: dict[str, Sequence[str]] = {}
+        self._scanned: list[Scanned] = []
+        self._circles: dict[Target, tuple[Target, ...]] = {}
+
+    # Appending.
+
+    def add(self, actions: Iterable[Action]) -> None:
+        """Actions that a target's own file is made by: compiles and links."""
+        self._actions += actions
+
+    def declare(self, action: Action, package: Package, targets: Iterable[Target], *, blocking: bool) -> None:
+        """An action that belongs to some targets, and is built along with them."""
+        blanked = action._replace(after="")
+        if blanked not in self._declared:
+            self._declared[blanked] = action
+            self._actions.append(action)
+            self._in_package[package].append(action)
+            self._declared_outputs.update(action.outputs)
+        for target in targets:
+            self._attached[target.copy_of or target].setdefault(self._declared[blanked], blocking)
+
+    def add_alias(self, name: str, paths: Iterable[str]) -> None:
+        self._aliases[name] = list(paths)
+
+    def add_written(self, path: str) -> None:
+        self._written.append(path)
+
+    def add_layer(self, owner: Package | Target, layer: Layer) -> None:
+        self._layers[owner].append(layer)
+
+    def add_installed(self, package: Package, settings: Settings) -> None:
+        """How to use a package that has no manifest."""
+        self._installed[package] = settings
+
+    def add_distribution(self, distribution: Distribution) -> None:
+        self._distributions.append(distribution)
+
+    def add_program(self, package: Package) -> None:
+        self._with_program.add(package)
+
+    def use_backend(self, backend: str | None) -> None:
+        self._backends.add(backend)
+
+    def add_exports(self, library: str) -> None:
+        self._with_exports.add(library)
+
+    def add_loaded(self, file: str, libraries: Sequence[str]) -> None:
+        self._loaded[file] = libraries
+
+    def add_scanned(self, scanned: Scanned) -> None:
+        self._scanned.append(scanned)
+
+    def add_circle(self, libraries: Sequence[Target]) -> None:
+        self._circles.update(dict.fromkeys(libraries, tuple(libraries)))
+
+    # Reading back.
+
+    def group_of(self, target: Target) -> tuple[Target, ...]:
+        """The libraries that need each other, if it is one of such, or else itself alone."""
+        return self._circles.get(target, (target,))
+
+    @property
+    def scanned(self) -> Sequence[Scanned]:
+        return self._scanned
+
+    @property
+    def distributions(self) -> Sequence[Distribution]:
+        return self._distributions
+
+    def has_exports(self, library: str) -> bool:
+        return library in self._with_exports
+
+    @property
+    def actions(self) -> Sequence[Action]:
+        return self._actions
+
+    @property
+    def written(self) -> Sequence[str]:
+        return self._written
+
+    @property
+    def declared_outputs(self) -> Collection[str]:
+        return self._declared_outputs
+
+    def actions_in(self, package: Package) -> Sequence[Action]:
+        return self._in_package[package]
+
+    def actions_of(self, target: Target) -> list[Action]:
+        return list(self._attached[target.copy_of or target])
+
+    def outputs_of(self, target: Target, role: str) -> list[str]:
+        return [path for action in self.actions_of(target) if action.role == role for path in action.outputs]
+
+    def blocking(self, target: Target) -> list[Action]:
+        return [action for action, blocks in self._attached[target.copy_of or target].items() if blocks]
+
+    def package_layers(self, package: Package) -> list[Layer]:
+        """The manifest's, and then those that were added."""
+        return [*package.manifest.layers, *self._layers[package]]
+
+    def target_layers(self, target: Target) -> list[Layer]:
+        return [*target.layers, *self._layers[target.copy_of or target]]
+
+    def installed(self, package: Package) -> Settings | None:
+        return self._installed.get(package, package.installed)
+
+    def has_program(self, package: Package) -> bool:
+        return package in self._with_program
+
+    def uses_backend(self, backend: str) -> bool:
+        return backend in self._backends
+
+    def graph(self) -> Graph:
+        """Compiles come first, which is the order in which `mcpy plan` lists actions."""
+        actions = sorted(self._actions, key=lambda action: not action.command.rule)
+        if self._loaded:
+            actions = [self._with_loaded(action) for action in actions]
+        return Graph(actions, self._aliases, sorted(set(self._written)))
+
+    def _with_loaded(self, action: Action) -> Action:
+        """A program is not linked again when a library's code changes, but what runs it must run again."""
+        if self._loaded.keys().isdisjoint(action.inputs):
+            return action
+        loaded = (library for path in action.inputs for library in self._loaded.get(path, ()))
+        return action._replace(inputs=tuple(dict.fromkeys([*action.inputs, *loaded])))

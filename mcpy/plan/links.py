@@ -1,0 +1,262 @@
+"""What goes into each archive, library and program."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from mcpy.base.layout import shorten
+from mcpy.configure.registry import HOST
+from mcpy.manifest.settings import Settings
+from mcpy.packs import user_code
+from mcpy.packs.options import make_options
+from mcpy.packs.pack import Pack
+from mcpy.packs.units import Library, Link, Unit
+from mcpy.plan.compile_units import Compiled
+from mcpy.plan.context import PlanContext
+from mcpy.plan.deferred_links import deferred
+from mcpy.plan.graph_builder import GraphBuilder
+from mcpy.plan.link_order import LinkOrder, link_order
+from mcpy.plan.pack_context import PackContext
+from mcpy.plan.settings import Need, SettingsFragment, join
+from mcpy.plan.sources import is_main
+from mcpy.plan.targets import Target
+from mcpy.platform.libraries import OUTPUT_NAMES, PLACEHOLDER_RUN_PATH
+
+# With more host objects than this, a program lends them to its tests in one archive.
+_MOST_LENT_OBJECTS = 32
+
+
+class TestObjects(NamedTuple):
+    """What the tests of a program link of it."""
+
+    objects: tuple[str, ...] = ()
+    libraries: tuple[Library, ...] = ()
+    units: tuple[Unit, ...] = ()
+
+
+class Held(NamedTuple):
+    """What shared libraries have linked, at any depth."""
+
+    offers: frozenset[str] = frozenset()
+    # The paths of archives, and the words of `libs` and `ldflags`.
+    libs: frozenset[str] = frozenset()
+
+
+class PlannedTarget(NamedTuple):
+    """A target whose compiles are planned."""
+
+    fragments: tuple[SettingsFragment, ...]
+    needs: tuple[Need, ...]
+    compiled: Compiled
+    # The outputs of its `object` actions.
+    extra_objects: tuple[str, ...] = ()
+    # What its file holds, once the packs have merged objects and added theirs. None if it has no file.
+    contents: tuple[str, ...] | None = None
+    # Whether it, or anything that it links, has code or offers of a pack other than the host's.
+    with_device_packs: bool = False
+    # For a program whose tests link its code.
+    test_objects: TestObjects | None = None
+    # For a shared library. Its users need not walk what is behind it, which would take quadratic time.
+    held: Held = Held()
+
+    @property
+    def objects(self) -> list[str]:
+        return [*self.compiled.objects, *self.extra_objects]
+
+
+def link(
+    context: PlanContext,
+    builder: GraphBuilder,
+    target: Target,
+    built: Mapping[Target, PlannedTarget],
+    settings: Settings,
+) -> tuple[str, ...] | None:
+    """Have the packs make the target's file, and return its objects. A `lib` with nothing in it has none."""
+    if target.kind == "lib":
+        return _archive(context, builder, target, built, settings)
+    made = _with_device_packs(context, builder, _gather(context, target, built), target, settings)
+    _run_link_hook(context, builder, HOST, made, target, settings)
+    if is_linked_for_wheel(context, target):
+        # The first file runs here, and its run path shows what it loads. This one has no path of the machine.
+        output = context.config.dir.for_wheel(target.output)
+        again = replace(made, output=output, run_path=PLACEHOLDER_RUN_PATH)
+        _run_link_hook(context, builder, HOST, again, target, settings)
+    return made.objects
+
+
+def _archive(
+    context: PlanContext,
+    builder: GraphBuilder,
+    target: Target,
+    built: Mapping[Target, PlannedTarget],
+    settings: Settings,
+) -> tuple[str, ...] | None:
+    own = built[target]
+    if not own.objects and not target.sealed:
+        return None
+    alone = replace(_gather(context, target, {target: own._replace(needs=())}), settings=Settings())
+    if target.sealed:
+        made = _with_device_packs(context, builder, _gather(context, target, built), target, settings)
+    else:
+        # Gathering all that it needs, for each archive of a long chain, would take quadratic time.
+        made = deferred(alone, lambda: _gather(context, target, built))
+        with_options = {name for name, _, _ in settings.options if own.with_device_packs}
+        active = {pack.name for pack in context.config.backends.values()}
+        for name in sorted({*_device_packs(alone), *(with_options & active)}):
+            made = _run_link_hook(context, builder, name, made, target, settings)
+    if not made.objects:
+        return None
+    _run_link_hook(context, builder, HOST, replace(alone, objects=made.objects), target, settings)
+    compiled = own.compiled.objects  # These are spelled as the graph has them. Packs' may not be.
+    return tuple(dict.fromkeys(path if path in compiled else shorten(path) for path in made.objects))
+
+
+def is_linked_for_wheel(context: PlanContext, target: Target) -> bool:
+    return context.for_wheel and target.kind in ("bin", "shared", "module") and not target.copy_of
+
+
+def interface(
+    context: PlanContext, builder: GraphBuilder, library: Target, built: Mapping[Target, PlannedTarget]
+) -> Link:
+    """The link of a program that has nothing of its own, and uses this library."""
+    user = replace(library, spec=replace(library.spec, kind="interface"))
+    made = _gather(context, user, {**built, user: PlannedTarget((), (Need(library, True),), Compiled())})
+    made = _with_device_packs(context, builder, made, library, Settings())
+    return _run_link_hook(context, builder, HOST, made, library, Settings())
+
+
+def objects_for_tests(
+    context: PlanContext, builder: GraphBuilder, program: Target, built: PlannedTarget
+) -> TestObjects:
+    """All of a program but the object of the source that is named `main`."""
+    objects = built.compiled.objects
+    kept = {name: source for name, source in objects.items() if not is_main(source)}
+    if len(kept) == len(objects):  # No source is named `main`, so any might hold it, and none is taken.
+        return TestObjects()
+    units = tuple(
+        replace(unit, objects=names, sources=tuple(kept[name] for name in names))
+        for unit in built.compiled.units
+        if (names := tuple(name for name in unit.objects if name in kept))
+    )
+    host = {name: kept[name] for unit in units if unit.rule == HOST for name in unit.objects}
+    if len(host) <= _MOST_LENT_OBJECTS:
+        return TestObjects((*kept, *built.extra_objects), (), units)
+    output = context.config.dir.obj(program.key, os.path.basename(OUTPUT_NAMES["lib"].format("lent")))
+    archive = replace(program, spec=replace(program.spec, kind="lib"), output=output)
+    link(context, builder, archive, {archive: PlannedTarget((), (), Compiled((), host))}, Settings())
+    loose = (*(name for name in kept if name not in host), *built.extra_objects)
+    return TestObjects(loose, (Library(output, False, True, tuple(host)),), units)
+
+
+def _device_packs(link: Link) -> list[str]:
+    """The packs, bar the host's, that have code or offers in it."""
+    offering = {offer.partition(":")[0] for offer in link.offers | link.indirect_offers}
+    return sorted({*(unit.rule for unit in link.units), *offering} - {HOST})
+
+
+def _with_device_packs(
+    context: PlanContext, builder: GraphBuilder, link: Link, target: Target, settings: Settings
+) -> Link:
+    """Foreign files may hold any backend's code, so each pack that can read built files sees such a link."""
+    names = set(_device_packs(link))
+    compiled = sum(len(unit.objects) for unit in link.units)
+    linked = len(link.objects) + sum(len(library.objects) for library in link.libraries)
+    if (link.settings.libs or link.settings.ldflags or linked > compiled) and not target.for_build:
+        names |= {pack.name for pack in context.config.backends.values() if type(pack).read is not Pack.read}
+    for name in sorted(names):
+        link = _run_link_hook(context, builder, name, link, target, settings)
+    return link
+
+
+def _run_link_hook(
+    context: PlanContext, builder: GraphBuilder, name: str, link: Link, target: Target, settings: Settings
+) -> Link:
+    pack = context.pack_for(context.packs.get(name), for_build=target.for_build)
+    directory = Path(
+        os.path.abspath(context.config.dir.obj(target.key, name + ("~wheel" if link.run_path else "")))
+    )
+    with user_code.pack_blamed(name):
+        mine = link.replace(dir=directory, options=make_options(pack, settings.options))
+        made = pack.link(PackContext(context, builder, target.package, pack, target), mine)
+        if not isinstance(made, Link):
+            raise TypeError("`link` must return a Link")
+    if name == HOST or target.kind == "lib" or made != mine or name in _device_packs(link):
+        builder.use_backend(pack.backend)
+    return made
+
+
+def held_by(library: Target, built: Mapping[Target, PlannedTarget]) -> Held:
+    inside = _order(library, built).inside
+    theirs, fragments = (
+        _behind(inside, built),
+        [fragment for each in inside for fragment in built[each].fragments],
+    )
+    words = [word for fragment in fragments for word in (*fragment.settings.libs, *fragment.settings.ldflags)]
+    return Held(
+        theirs.offers.union(fragment.offer for fragment in fragments if fragment.offer),
+        theirs.libs.union(words, (each.output for each in inside if each.kind == "lib")),
+    )
+
+
+def _behind(inside: Iterable[Target], built: Mapping[Target, PlannedTarget]) -> Held:
+    """What is held by the shared libraries that these need."""
+    held = [built[need.target].held for each in inside for need in built[each].needs if need.linked]
+    offers, libs = zip(Held(), *held, strict=True)
+    return Held(frozenset().union(*offers), frozenset().union(*libs))
+
+
+def _order(target: Target, built: Mapping[Target, PlannedTarget]) -> LinkOrder[Target]:
+    return link_order(
+        target,
+        lambda each: [(need.target, need.public) for need in built[each].needs if need.linked],
+        lambda each: each.kind == "shared",
+    )
+
+
+def _gather(context: PlanContext, target: Target, built: Mapping[Target, PlannedTarget]) -> Link:
+    found = _order(target, built)
+    behind, own_units = _behind(found.inside, built), built[target].compiled.units
+    objects, libraries, units = built[target].objects, [], list(own_units)
+    for each in found.order[1:]:
+        part = built[each]
+        if each.kind == "shared":
+            libraries.append(Library(each.output, True, False, ()))
+            continue
+        if part.test_objects:
+            objects += part.test_objects.objects
+            libraries += part.test_objects.libraries
+            units += part.test_objects.units
+            own_units = (*own_units, *part.test_objects.units)
+            continue
+        if part.compiled.objects or part.extra_objects:
+            whole = each.spec.whole_archive and each.output not in behind.libs
+            libraries.append(Library(each.output, False, whole, part.contents or (), each in found.circular))
+        units += part.compiled.units
+
+    fragments = [p for each in found.order for p in built[each].fragments if p.public or each in found.inside]
+    # What is compiled into an archive needs its offers wherever the archive is linked.
+    archives = [each for each in found.order if each.kind == "lib" and each not in found.inside]
+    fragments += [fragment for each in archives for fragment in built[each].fragments if fragment.offer]
+    offers = frozenset(fragment.offer for fragment in fragments if fragment.offer)
+    return Link(
+        target=target.key,
+        kind=target.kind,
+        output=target.output,
+        soname=target.soname,
+        sealed=target.sealed,
+        dir=Path(),
+        objects=tuple(objects),
+        libraries=tuple(libraries),
+        units=tuple(units),
+        offers=offers,
+        indirect_offers=behind.offers - offers,
+        settings=join(fragments),
+        options=None,
+        profile=context.profile,
+        indirect_libs=behind.libs,
+        own_units=own_units,
+    )

@@ -1,0 +1,98 @@
+"""What makes a target a Python module: its file's name, and the interpreter's headers and ABI."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import NamedTuple
+
+from mcpy.base.errors import Error
+from mcpy.machine.tools import Machine
+from mcpy.manifest.raw_settings import Item
+from mcpy.manifest.settings import Settings
+from mcpy.manifest.targets import TargetSpec
+from mcpy.plan.context import PlanContext
+from mcpy.plan.graph_builder import GraphBuilder
+from mcpy.plan.pack_context import PackContext
+from mcpy.plan.scope import Scope
+from mcpy.plan.targets import Target
+from mcpy.platform import libraries
+
+_ASK = """
+import json, sys, sysconfig
+names = ("EXT_SUFFIX", "MULTIARCH", "Py_GIL_DISABLED")
+print(json.dumps([sysconfig.get_path("include"), *map(sysconfig.get_config_var, names), sys.version_info[1]]))
+"""
+# In the C locale, Python cannot start if a .pth file names a directory that is not ASCII.
+LOCALE = {"LC_ALL": "C.UTF-8"}
+_LIMITED = "Py_LIMITED_API"
+# Of Python 3, as all versions here are.
+_USUAL_STABLE_ABI = 10
+
+
+class Interpreter(NamedTuple):
+    include: str
+    # How the names of its extension modules end.
+    suffix: str
+    multiarch: str | None
+    is_free_threaded: bool | None
+    minor: int
+
+
+def program(context: PlanContext) -> str:
+    return Scope(context, context.root).word(Item("${python}", ""))
+
+
+def interpreter(context: PlanContext) -> Interpreter:
+    python = program(context)
+    if python not in context.interpreters:
+        answer = Machine(context.reads, context.caller).run([python, "-I", "-c", _ASK], env=LOCALE).stdout
+        context.interpreters[python] = Interpreter(*json.loads(answer))
+    return Interpreter(*context.interpreters[python])
+
+
+def file_name(context: PlanContext, name: str, spec: TargetSpec) -> str:
+    """A module's file, from the directory that it is imported from."""
+    if not spec.output and not all(part.isidentifier() for part in name.split(".")):
+        help = 'name it as it is imported, such as "fast._core" or, with `each`, "fast.${each.stem}"'
+        problem = f"Python cannot import a module named `{name}`"
+        raise Error("manifest-invalid", problem, at=spec.layer.at, help=help)
+    return name.replace(".", "/") + (libraries.STABLE_ABI if spec.abi3 else interpreter(context).suffix)
+
+
+def headers(context: PlanContext, builder: GraphBuilder) -> Settings:
+    python = interpreter(context)
+    parent, name = os.path.split(python.include)
+    # Debian keeps one header apart, among the system's, which a pinned compiler does not search.
+    ctx = PackContext(context, builder, context.root, "${python}")
+    if python.multiarch and ctx.exists(apart := f"{parent}/{python.multiarch}/{name}"):
+        links = os.path.abspath(context.config.dir.gen(".python"))
+        ctx.symlink(f"{links}/{python.multiarch}/{name}", apart)
+        return Settings(system_include_dirs=(python.include, links))
+    return Settings(system_include_dirs=(python.include,))
+
+
+def implied(context: PlanContext, builder: GraphBuilder, target: Target, others: Settings) -> Settings:
+    """What a module needs besides its `others`."""
+    defines = [f"MCPY_MODULE={target.name.rpartition('.')[2]}"]
+    if target.spec.abi3:
+        python, stated = interpreter(context), stable_abi(others)
+        minor = stated or max([_USUAL_STABLE_ABI, *(int(each.split(".")[1]) for each in others.stable_abis)])
+        if python.is_free_threaded or python.minor < minor:
+            raise Error(
+                "dependency-version",
+                f"{program(context)} cannot build {target.name} for the stable ABI",
+                at=target.spec.layer.at,
+                needs=f"Python 3.{minor} or later, with the GIL",
+                found=f"3.{python.minor}" + (", free-threaded" if python.is_free_threaded else ""),
+                help="build with another Python, or write python = true",
+            )
+        defines += [] if stated else [f"{_LIMITED}=0x03{minor:02X}0000"]
+    return headers(context, builder) + Settings(defines=tuple(defines))
+
+
+def stable_abi(settings: Settings) -> int:
+    """The oldest Python 3 that code with these settings runs on, or 0 if it is for one version alone."""
+    found = re.findall(rf"(?im)^{_LIMITED}=0x0?3([0-9a-f]{{2}})", "\n".join(settings.defines))
+    return int(found[-1], 16) if found else 0

@@ -1,0 +1,271 @@
+"""Go through the targets, each after those that it needs, and turn each into compiles and a link."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from mcpy.base.errors import Error
+from mcpy.configure.registry import HOST
+from mcpy.lang.dependency_order import groups_needs_first, needs_first, reachable
+from mcpy.manifest.settings import Settings
+from mcpy.plan import links, python_modules
+from mcpy.plan.compile_units import Compiled, compile_groups, module_rules
+from mcpy.plan.context import PlanContext
+from mcpy.plan.graph_builder import GraphBuilder
+from mcpy.plan.links import PlannedTarget
+from mcpy.plan.scope import Scope
+from mcpy.plan.settings import Evaluator, SettingsFragment, join
+from mcpy.plan.sources import SourceGroup, Sources, check_consumed, target_sources
+from mcpy.plan.targets import Target
+
+_NO_SETTINGS = Settings()
+_FOR_WANT_OF_AN_ACCEL = ("accel-mismatch", "source-unconsumed")
+
+
+class Assembly(NamedTuple):
+    """What became of the targets that are planned. Each comes after those that it links, circles aside."""
+
+    built: Mapping[Target, PlannedTarget]
+    # The targets to build along with each: those that it links, and the tools that its actions run.
+    needs: Mapping[Target, list[Target]]
+    # The settings that each passes on to what links it.
+    exports: Mapping[Target, list[SettingsFragment]]
+    # In a workspace, those that this accel cannot build. Only a command that needs one is refused.
+    refused: Mapping[Target, Error]
+
+
+def assemble(context: PlanContext, builder: GraphBuilder, wanted: Sequence[Target]) -> Assembly:
+    """A dependency's targets are planned only if the `wanted` ones, or some action, need them."""
+    return _Assembler(context, builder).assemble(wanted)
+
+
+class _Assembler:
+    def __init__(self, context: PlanContext, builder: GraphBuilder) -> None:
+        self._context, self._builder = context, builder
+        self._evaluator = Evaluator(context, builder)
+        self._by_output = {target.output: target for target in context.members.targets()}
+        self._built: dict[Target, PlannedTarget] = {}
+        self._exports: dict[Target, list[SettingsFragment]] = {}
+        self._refused: dict[Target, Error] = {}
+        # For each target, the packs of which its dependents can import modules.
+        self._importable: dict[Target, frozenset[str]] = {}
+
+    def assemble(self, wanted: Sequence[Target]) -> Assembly:
+        tools = self._makers(path for action in self._builder.actions for path in action.inputs)
+        groups = groups_needs_first(reachable([*wanted, *tools], self._needs), self._libraries)
+        loaded = [each for group in groups for each in group if each.kind in ("shared", "module")]
+        # Whatever ends up in a shared library must be position-independent.
+        pic = set(reachable(loaded, self._libraries))
+        needs = {}
+        for group in groups:
+            try:
+                self._add_group(group, pic=group[0] in pic)
+            except Error as error:
+                if not self._context.membership.is_workspace or error.code not in _FOR_WANT_OF_AN_ACCEL:
+                    raise
+                self._refuse(group, error)
+            # Its packs may have added actions that run tools.
+            needs.update({target: self._needs(target) for target in group})
+        return Assembly(self._built, needs, self._exports, self._refused)
+
+    def _refuse(self, group: Sequence[Target], error: Error) -> None:
+        for target in group:
+            self._refused[target] = error
+            self._built.pop(target, None)
+            # Some of its compiles may be in the graph already. No goal leads to them.
+            self._builder.add_alias(self._context.config.dir.alias("ready", target.key), ())
+
+    def _add_group(self, group: Sequence[Target], *, pic: bool) -> None:
+        """One target, or static libraries that need each other."""
+        for library in (
+            each for target in group for each in self._libraries(target) if each in self._refused
+        ):
+            raise self._refused[library]
+        if len(group) > 1 or group[0] in self._libraries(group[0]):
+            if len(group) == 1 or any(target.kind != "lib" for target in group):
+                needs_first(group, self._libraries, "targets", lambda target: target.key)  # It raises.
+            self._settle_exports(group, {t: self._early_pieces(t) for t in group})
+            self._builder.add_circle(group)
+            self._settle_modules(group, [self._early_modules(target) for target in group])
+        settings = {target: self._compile(target, pic=pic) for target in group}
+        self._settle_modules(group, [self._built[target].compiled.module_rules for target in group])
+        self._settle_exports(group, {target: self._built[target].fragments for target in group})
+
+        linked = [self._built[each] for target in group for each in (target, *self._libraries(target))]
+        with_device_packs = any(each.with_device_packs for each in linked)
+        for target in group:
+            self._built[target] = self._built[target]._replace(with_device_packs=with_device_packs)
+        for target in group:
+            self._link(target, settings[target])
+            self._add_aliases(target, group)
+
+    def _compile(self, target: Target, *, pic: bool) -> Settings:
+        context, builder, own = self._context, self._builder, self._evaluator.own(target)
+        inherited = list(dict.fromkeys(p for each in self._libraries(target) for p in self._exports[each]))
+        implied, brought = list[SettingsFragment](), list[str]()
+        if target.spec.python:
+            others = _merge(own.fragments, inherited)
+            implied.append(
+                SettingsFragment(python_modules.implied(context, builder, target, others), public=False)
+            )
+            brought += dict.fromkeys(others.module_sources)
+        generated = self._generated(target)
+        sources = target_sources(
+            context, builder, target, () if builder.installed(target.package) else generated, brought
+        )
+        implied += [
+            self._evaluator.offer(f"{pack.name}:{name}", public=False)
+            for pack in dict.fromkeys(group.pack for group in sources.groups if group.pack)
+            for name in pack.implied_offers
+        ]
+        importable = {rule for each in self._libraries(target) for rule in self._importable[each]}
+        per_file = [
+            (set(scope.matches(layer.globs, needed=True, generated=generated)), settings)
+            for layer, scope, settings in own.flags
+        ]
+
+        # A source that one of its `object` actions reads is compiled by that action, and by no pack.
+        taken = {path for a in builder.actions_of(target) if a.role == "object" for path in a.inputs}
+
+        def compile_some(
+            groups: list[SourceGroup],
+        ) -> tuple[Compiled, tuple[SettingsFragment, ...], Settings]:
+            fragments = (*own.fragments, *implied, *self._generated_headers(target))
+            settings = _merge(fragments, inherited)
+            compiled = compile_groups(
+                context, builder, target, groups, settings, per_file, pic=pic, importable=importable
+            )
+            return compiled, fragments, settings
+
+        # The host pack goes last, because the other packs may generate sources and headers for it.
+        device_groups = _groups(sources, taken, host_pack=False)
+        device_code = compile_some(device_groups)[0] if device_groups else Compiled()
+        if (more := self._generated(target)) != generated:
+            sources = target_sources(context, builder, target, more, brought)
+        host_code, fragments, settings = compile_some(_groups(sources, taken, host_pack=True))
+
+        compiled = device_code + host_code
+        packs = {
+            *(unit.rule for unit in compiled.units),
+            *(p.offer.partition(":")[0] for p in fragments if p.offer),
+        }
+        extra = tuple(builder.outputs_of(target, "object"))
+        built = self._built[target] = PlannedTarget(
+            fragments, own.needs, compiled, extra, with_device_packs=bool(packs - {HOST})
+        )
+        check_consumed(context, builder, target, sources, empty=not built.objects)
+        is_program = target.kind in ("bin", "test") and not target.spec.command
+        if is_program and not built.objects and not self._libraries(target):
+            help = "put them under src/, or list them in `sources`"
+            raise Error("glob-empty", f"{target.key} has no sources", at=target.spec.layer.at, help=help)
+        return settings
+
+    def _early_pieces(self, target: Target) -> list[SettingsFragment]:
+        """Those that are known before it is compiled."""
+        return [*self._evaluator.own(target).fragments, *self._generated_headers(target)]
+
+    def _early_modules(self, target: Target) -> frozenset[str]:
+        sources = target_sources(self._context, self._builder, target, self._generated(target))
+        return module_rules(sources.groups, [join(self._early_pieces(target))])
+
+    def _settle_modules(self, group: Sequence[Target], own: Iterable[frozenset[str]]) -> None:
+        needs = [need for target in group for need in self._evaluator.own(target).needs]
+        below = [self._importable.get(need.target, ()) for need in needs if need.linked and need.public]
+        self._importable.update(dict.fromkeys(group, frozenset[str]().union(*own, *below)))
+
+    def _settle_exports(
+        self, group: Sequence[Target], fragments: Mapping[Target, Sequence[SettingsFragment]]
+    ) -> None:
+        """Each passes on its public pieces, and all that its public needs pass on."""
+
+        def public_needs(target: Target) -> list[Target]:
+            own = self._evaluator.own(target).needs if target in fragments else ()
+            return [need.target for need in own if need.linked and need.public]
+
+        def passed_on(target: Target) -> list[SettingsFragment]:
+            if target not in fragments:
+                return self._exports[target]
+            return [p for p in fragments[target] if p.public and (p.offer or p.settings != _NO_SETTINGS)]
+
+        for target in group:
+            reached = reachable([target], public_needs)
+            self._exports[target] = list(dict.fromkeys(p for each in reached for p in passed_on(each)))
+
+    def _link(self, target: Target, settings: Settings) -> None:
+        context, builder, built = self._context, self._builder, self._built
+        if target.spec.command:
+            return
+        for program in (need.target for need in built[target].needs if need.objects):
+            if built[program].test_objects is None:
+                test_objects = links.objects_for_tests(context, builder, program, built[program])
+                built[program] = built[program]._replace(test_objects=test_objects)
+        built[target] = built[target]._replace(contents=links.link(context, builder, target, built, settings))
+        if target.kind == "shared":
+            built[target] = built[target]._replace(held=links.held_by(target, built))
+
+    def _libraries(self, target: Target) -> list[Target]:
+        return [need.target for need in self._evaluator.own(target).needs if need.linked]
+
+    def _needs(self, target: Target) -> list[Target]:
+        """What it links, and the targets whose files its actions, settings or arguments name."""
+        own, spec = self._evaluator.own(target), target.spec
+        files = [path for action in self._builder.actions_of(target) for path in action.inputs]
+        for settings in (
+            *(fragment.settings for fragment in own.fragments),
+            *(each for _, _, each in own.flags),
+        ):
+            files += [*settings.compile_inputs, *settings.link_inputs]
+        if target.kind in ("bin", "test"):
+            Scope.of(self._context, target).words([*spec.command, *spec.args, *spec.env.values()], used=files)
+        return [*(need.target for need in own.needs), *self._makers(files)]
+
+    def _makers(self, files: Iterable[str]) -> list[Target]:
+        return [self._by_output[path] for path in files if path in self._by_output]
+
+    def _generated(self, target: Target) -> list[str]:
+        """The files that its `source` actions write, and that a build program wrote for its package."""
+        gen = self._context.config.dir.gen(target.package.name) + "/"
+        written = self._builder.written if target.takes_package_sources else ()
+        return [*self._builder.outputs_of(target, "source"), *(p for p in written if p.startswith(gen))]
+
+    def _generated_headers(self, target: Target) -> list[SettingsFragment]:
+        """The package's `gen` directory, if there may be headers in it."""
+        builder, package = self._builder, target.package
+        if builder.has_program(package) or (self._generated(target) and not builder.installed(package)):
+            return [self._evaluator.generated_headers(package)]
+        return []
+
+    def _add_aliases(self, target: Target, group: Sequence[Target]) -> None:
+        """Its dependents' compiles wait for `generated`, and its own for `ready`. `goal` is all of it."""
+        builder, alias = self._builder, self._context.config.dir.alias
+        own = [path for each in group for path in builder.outputs_of(each, "source")]
+        below = [alias("generated", b.key) for each in group for b in self._libraries(each) if b not in group]
+        file = [] if self._built[target].contents is None else [target.output]
+        if links.is_linked_for_wheel(self._context, target):
+            file.append(self._context.config.dir.for_wheel(target.output))
+        generated = alias("generated", target.key)
+        builder.add_alias(generated, [*own, *below])
+        builder.add_alias(alias("ready", target.key), [generated, *(a.key for a in builder.blocking(target))])
+        builder.add_alias(alias("goal", target.key), [*file, *(a.key for a in builder.actions_of(target))])
+
+
+def _groups(sources: Sources, taken: set[str], *, host_pack: bool) -> list[SourceGroup]:
+    """The host pack's groups, or all the other packs', without the files that are `taken`."""
+    return [
+        group._replace(paths=[path for path in group.paths if path not in taken])
+        for group in sources.groups
+        if group.pack and (group.pack.name == HOST) == host_pack
+    ]
+
+
+def _merge(own: Sequence[SettingsFragment], inherited: Sequence[SettingsFragment]) -> Settings:
+    """A target's own flags come last and its own directories first, so that in both it has the last word."""
+    mine = set(own)
+    settings = join([*(fragment for fragment in inherited if fragment not in mine), *own])
+    directories = dict.fromkeys(
+        path for fragment in (*own, *inherited) for path in fragment.settings.include_dirs
+    )
+    system = dict.fromkeys(settings.system_include_dirs)
+    return replace(settings, include_dirs=tuple(directories), system_include_dirs=tuple(system))

@@ -1,0 +1,45 @@
+"""What the tools of a build inherit from a make, a ninja or a terminal that mcpy runs under."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+
+# These would reach a nested make or ninja, or put colour codes in text that is parsed or written to a file.
+_WITHHELD = (
+    "MAKEFLAGS",
+    "MFLAGS",
+    "MAKEOVERRIDES",
+    "MAKELEVEL",
+    "NINJA_STATUS",
+    "CLICOLOR_FORCE",
+    "FORCE_COLOR",
+    # If the user came through a link, compilers would write that way to the project into objects.
+    "PWD",
+)
+
+
+def tool_env() -> dict[str, str]:
+    """The environment without those settings."""
+    return {name: value for name, value in os.environ.items() if name not in _WITHHELD}
+
+
+def sharing_jobs() -> tuple[dict[str, str], list[int]]:
+    """That environment with make's limit on jobs put back, and the descriptors that the limit needs."""
+    # Variables from make's command line follow ` -- `. A backslash keeps a space in a word.
+    words = re.findall(r"(?:\\.|\S)+", os.environ.get("MAKEFLAGS", "").partition(" -- ")[0])
+    kept = [word for word in words if re.fullmatch(r"-j\d*|--jobs(=\d+)?|--jobserver-(auth|fds)=.*", word)]
+    pipe = re.search(r"--jobserver-\w+=(-?\d{1,9}),(-?\d{1,9})", " ".join(kept))
+    descriptors = [int(number) for number in pipe.groups()] if pipe else []
+    # make names its pipe even to a recipe for which it has closed it. The numbers may be mcpy's own by now.
+    if not kept or not all(map(_is_inherited_pipe, descriptors)):
+        return tool_env(), []
+    return {**tool_env(), "MAKEFLAGS": " " + " ".join(kept)}, descriptors
+
+
+def _is_inherited_pipe(descriptor: int) -> bool:
+    try:
+        return os.get_inheritable(descriptor) and stat.S_ISFIFO(os.fstat(descriptor).st_mode)
+    except OSError:
+        return False

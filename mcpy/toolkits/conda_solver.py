@@ -1,0 +1,144 @@
+"""Asking conda-forge for one set of packages that answers all of a build's requirements."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import rattler
+from rattler.exceptions import SolverError
+
+from mcpy.base.errors import Error, suggest
+from mcpy.model.solutions import Pinned, Requirement, Variant
+from mcpy.resolve import versions
+from mcpy.toolkits import conda, recent_versions
+
+
+class Question(NamedTuple):
+    # Each with the places that ask for it.
+    requirements: Mapping[Requirement, Sequence[str]]
+    # The variants of the build's backends, each with its name and its toolkit's version; and all others.
+    wanted: Sequence[tuple[Variant, str, str]]
+    unwanted: Sequence[Variant]
+    # These stay if they can.
+    preferred: Collection[Pinned]
+
+
+def solve(question: Question) -> tuple[Pinned, ...]:
+    records = conda.run(_solve(question))
+    names = {record.name.normalized for record in records}
+    return tuple(
+        sorted(
+            Pinned(
+                name=record.name.normalized,
+                version=str(record.version),
+                build=str(record.build),
+                sha256=conda.sha256_of(record),
+                needs=tuple(sorted(names.intersection(map(conda.name_in, record.depends)))),
+            )
+            for record in records
+        )
+    )
+
+
+async def _solve(question: Question) -> list[rattler.RepoDataRecord]:
+    gateway = conda.gateway()
+    names = {each.name for each in question.requirements} | {each.name for each in question.preferred}
+    known = await conda.query(gateway, names)
+    specs = []
+    for requirement, askers in question.requirements.items():
+        builds = {str(record.build) for record in known if record.name.normalized == requirement.name}
+        if not builds:
+            help = suggest_package(requirement.name, await conda.names(gateway))
+            raise Error(
+                "dependency-missing", f"conda-forge has no `{requirement.name}`", at=askers[0], help=help
+            )
+        try:
+            specs.append(_spec(requirement, builds, question))
+        except Error as error:
+            raise error.located(askers[0]) from None
+    hashes = {each.sha256 for each in question.preferred}
+    locked = [record for record in known if (record.sha256 or b"").hex() in hashes]
+
+    async def solve_with(floors: Sequence[str]) -> list[rattler.RepoDataRecord]:
+        return await rattler.solve(
+            [conda.channel()],
+            specs,
+            gateway=gateway,
+            virtual_packages=list(_virtual_packages(question)),
+            constraints=[*(text for text, _ in _constraints(question)), *floors],
+            locked_packages=locked,
+        )
+
+    try:
+        return await recent_versions.most_recent(
+            solve_with, [r for r in known if any(s.matches(r) for s in specs)], locked
+        )
+    except SolverError as error:
+        raise _conflict(str(error), question) from None
+
+
+def suggest_package(name: str, known: Collection[str]) -> str:
+    containing = sorted((each for each in known if name.lower() in each), key=lambda each: (len(each), each))
+    if containing:
+        return f"did you mean one of {', '.join(containing[:5])}?"
+    help = suggest(name.lower(), known)
+    return help if help.startswith("did you") else "`mcpy search` finds names"
+
+
+def _spec(requirement: Requirement, builds: set[str], question: Question) -> rattler.MatchSpec:
+    """Of a package that is built both ways, only the builds of this variant may be taken."""
+
+    allowed = {build for build in builds if fnmatchcase(build, requirement.build or "*")}
+
+    def of(variants: Sequence[Variant]) -> set[str]:
+        return {build for build in allowed if any(fnmatchcase(build, each.builds) for each in variants)}
+
+    taken = of([variant for variant, _, _ in question.wanted]) or allowed - of(question.unwanted) or allowed
+    either = f"^({'|'.join(map(re.escape, sorted(taken)))})$"
+    build = (requirement.build or "*") if taken == allowed or requirement.build == "*" else either
+    version = versions.in_conda_syntax(requirement.version)
+    return rattler.MatchSpec(f'{requirement.name}[version="{version}", build="{build}"]')
+
+
+def _constraints(question: Question) -> Iterator[tuple[str, str]]:
+    for variant, name, version in question.wanted:
+        for text in variant.constraints:
+            yield text.format(version=version), f"the build's {name} toolkit"
+
+
+def _virtual_packages(question: Question) -> Iterator[rattler.GenericVirtualPackage]:
+    """The system's, but with the plainest processor of its kind and no cards, as other machines may have."""
+    for found in (each.into_generic() for each in rattler.VirtualPackage.detect()):
+        if found.name.normalized in ("__unix", "__linux", "__glibc"):
+            yield found
+    baseline = rattler.BuildString(os.uname().machine)
+    yield rattler.GenericVirtualPackage(rattler.PackageName("__archspec"), rattler.Version("1"), baseline)
+    for variant, _, version in question.wanted:
+        for name in variant.provides:
+            yield rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
+
+
+def _conflict(output: str, question: Question) -> Error:
+    # The lists of builds that `_spec` makes would drown the rest.
+    output = re.sub(r"\^\([^()\s]*\)\$", "(this accel's builds)", output)
+    output = re.sub(r"(\S+)( \| \S+){3,}", r"\1 | …", output)
+    words = set(re.findall(r"[\w.-]+", output))
+    asked = [(str(each), ", ".join(askers)) for each, askers in question.requirements.items()]
+    asked += _constraints(question)
+    sides = [f"{what}, by {who}" for what, who in asked if conda.name_in(what) in words]
+    help = "widen a `version`"
+    if question.wanted:
+        help += ', pin another toolkit, or take any build of a package with build_string = "*"'
+    return Error(
+        "dependency-conflict",
+        "no one set of conda-forge's packages answers all that is asked for",
+        asked="\n".join(sides or (f"{what}, by {who}" for what, who in asked)),
+        why="\n".join(output.strip().splitlines()[:40]),
+        help=help,
+    )

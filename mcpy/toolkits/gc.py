@@ -1,0 +1,82 @@
+"""Freeing what no project has used lately.
+
+MCPY_HOME may hold other people's files, so what goes must show by its contents that it is mcpy's.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from mcpy.base import layout, records
+from mcpy.toolkits import install_parts, package_cache, store, usage_notes
+
+_DAY = 24 * 60 * 60
+# The scratch directory of an install, or a part on its way out.
+_LEFTOVER = re.compile(r"\..+-[0-9a-f]{12}\.part-\w+")
+
+
+def idle_parts(days: int) -> list[store.InstalledPart]:
+    """Those that nothing has installed, asked for or built with for so long."""
+    since = time.time() - days * _DAY
+    in_use = {
+        name
+        for user in usage_notes.each()
+        if user.is_build and _time(user.path) > since
+        for name in user.parts
+    }
+    return [
+        each
+        for each in store.installed()
+        if each.dir.name not in in_use and each.dir == store.place(each.part)
+        if max(_time(each.dir / store.RECORD), _time(store.lock_file(each.dir))) <= since
+    ]
+
+
+def prefixes_by_part() -> dict[str, str]:
+    """For each part that installed files need, by its directory's name, a prefix that they were put in."""
+    return {
+        name: os.path.dirname(user.path)
+        for user in usage_notes.each()
+        if not user.is_build
+        for name in user.parts
+    }
+
+
+def drop_unused_packages() -> None:
+    with install_parts.packages_held(alone=True):
+        # No install is running, so these are what killed ones left.
+        for leftover in store.home().glob(".*.part-*"):
+            if _LEFTOVER.fullmatch(leftover.name):
+                records.remove(str(leftover))
+        used = {path for part in store.installed() for path in package_cache.used_by(part)}
+        for path in set(package_cache.each()) - used:
+            package_cache.remove(path)
+    usage_notes.drop_those_gone()
+
+
+def drop_old_modules(days: int) -> None:
+    for path in Path(layout.home(), "modules").glob("[0-9a-f]" * 32):
+        if _time(path) <= time.time() - days * _DAY:
+            match records.load_any_format(str(path)):
+                case (dict(), bytes()):
+                    records.remove(str(path))
+
+
+def size_on_disk() -> int:
+    """Of what can be freed. A file with several links counts once."""
+    tops = (store.home(), store.packages(""), Path(layout.home(), "modules"))
+    return sum({status.st_ino: status.st_size for top in tops for status in _files(top)}.values())
+
+
+def _files(top: Path) -> Iterator[os.stat_result]:
+    for directory, _, names in os.walk(top):
+        paths = (os.path.join(directory, name) for name in names)
+        yield from map(os.stat, filter(os.path.isfile, paths))
+
+
+def _time(path: str | Path) -> float:
+    return os.path.getmtime(path) if os.path.exists(path) else 0

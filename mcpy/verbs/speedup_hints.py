@@ -1,0 +1,55 @@
+"""For `--timings`: where a precompiled header, a unity build or the `quick` profile would repay."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from mcpy.base import records
+from mcpy.build import ninja_logs
+from mcpy.cfamily import syntax
+from mcpy.model.graph import Action
+
+# Seconds of compile time, and what they belong to.
+Rows = list[tuple[float, str]]
+
+# With fewer sources than this, sharing their headers' cost saves little.
+_SEVERAL = 3
+
+
+def for_pch(compiles: Sequence[Action], seconds: Mapping[str, float]) -> Rows:
+    """The headers that several host sources name. Device compiles have a cost, and cannot precompile."""
+    includers = defaultdict(list)
+    for action in compiles:
+        if not action.cost and not action.command.options.interface:
+            for opener, name in set(syntax.includes(records.read(action.inputs[0]) or b"")):
+                written = opener + name + (b">" if opener == b"<" else opener)
+                includers[os.fsdecode(written)].append(seconds[action.key])
+    rows = [
+        (sum(times), f"{name}, included by {len(times):,}")
+        for name, times in includers.items()
+        if len(times) >= _SEVERAL
+    ]
+    return sorted(rows, reverse=True)
+
+
+def for_unity(runs: Sequence[Sequence[Action]], seconds: Mapping[str, float], deps: ninja_logs.Deps) -> Rows:
+    """The sources that are compiled alike, where most of the files that each reads are read by all."""
+    runs = [run for run in runs if len(run) >= _SEVERAL and not run[0].command.options.interface]
+    read = dict(deps.readers(set(deps.paths))) if runs else {}
+    rows = []
+    for run in runs:
+        readers = Counter(path for action in run for path in read.get(action.key, ()))
+        share = sum(count for count in readers.values() if count == len(run)) / (readers.total() or 1)
+        if share >= 0.5:
+            text = (
+                f"{run[0].at}: {len(run):,} {run[0].command.rule} sources share {share:.0%} of what they read"
+            )
+            rows.append((sum(seconds[action.key] for action in run), text))
+    return sorted(rows, reverse=True)
+
+
+def for_quick(compiles: Sequence[Action], seconds: Mapping[str, float]) -> Rows:
+    """The device compiles, which are optimised in every other profile."""
+    return sorted(((seconds[action.key], action.label) for action in compiles if action.cost), reverse=True)

@@ -1,0 +1,130 @@
+"""What a launcher's own key misses: the programs behind a compiler, its variables, and shadowed headers.
+
+Keys rest on contents, so that machines share a cache. Finding one takes the preprocessor, so each source's
+last few are kept in the user's store. They serve any checkout that has the same files.
+"""
+
+import contextlib
+import os
+import time
+
+from mcpy.base import cache, depfiles, records
+from mcpy.base.layout import BuildDir, normalized
+from mcpy.base.reads import Reads, stamp
+from mcpy.base.values import Value
+from mcpy.cfamily import header_lookups
+from mcpy.cfamily.shadowing import EMBEDS
+from mcpy.wrapper import fingerprints, object_records, spawn
+from mcpy.wrapper.config import EMBEDDED, Job, LauncherConfig
+from mcpy.wrapper.fingerprints import Fingerprint
+from mcpy.wrapper.object_records import content_of
+
+_MOST_MEMOS = 8
+
+
+class KeyMemo(Value):
+    key: str
+    # The reading, if that depends on the files alone.
+    fingerprint: Fingerprint | None
+    # The files that were read, each with its `_mark`, and the lookups that led to them.
+    marks: dict[str, object]
+    sought: header_lookups.LookupRecord
+    created: int
+
+
+def key_and_fingerprint(
+    job: Job, launcher: LauncherConfig, build: BuildDir
+) -> tuple[str | None, Fingerprint | None]:
+    """Either is None if there can be none."""
+    compile = job.compile
+    # No launcher looks at what an assembler reads.
+    if _may_embed(records.read(job.source) or b""):
+        return None, None
+    tools = [[value for _, value in compile.env], [_tool_digest(path, launcher) for path in compile.inputs]]
+    if not compile.headers:
+        return records.digest([tools, content_of(job.source)]), None
+
+    # Debug information names the directory, and so does the text from which it is made.
+    is_placed = not compile.options.reuse or compile.options.reuse.precision != "tokens"
+    question = [compile.words, job.source, tools, compile.search, is_placed and os.getcwd()]
+    place = f"{launcher.cache}/{records.digest(question)[:24]}"
+    memos = [memo for memo in _load(place) if memo.created > launcher.cleaned]
+    memo = next((each for each in memos if _holds(each, job)), None)
+    fingerprint = memo.fingerprint if memo else None
+    if compile.options.reuse and not fingerprint:
+        fingerprint = fingerprints.preprocess(job, compile.options.reuse, build)
+    if memo is None:
+        memo = _new_memo(job, tools, fingerprint)
+        if memo and fingerprints.are_settled(memo.marks, job):
+            with contextlib.suppress(OSError):  # It is only a saving.
+                records.save(place, [each.to_plain() for each in (memo, *memos)][:_MOST_MEMOS])
+    if memo and is_placed and not launcher.shares_debug:
+        is_dated = compile.options.reuse and compile.options.reuse.precision == "dates"
+        dates = [*map(os.path.getmtime, memo.marks)] if is_dated else []
+        return records.digest([memo.key, os.getcwd(), dates]), fingerprint
+    return (memo.key if memo else None), fingerprint
+
+
+def _load(place: str) -> list[KeyMemo]:
+    with contextlib.suppress(OSError):
+        return [*map(KeyMemo.from_plain, records.load(place) or ())]
+    return []
+
+
+def _holds(memo: KeyMemo, job: Job) -> bool:
+    is_unchanged = all(_mark(path) == mark for path, mark in memo.marks.items())
+    return is_unchanged and memo.sought.holds(job.compile.words)
+
+
+def _new_memo(job: Job, tools: object, fingerprint: Fingerprint | None) -> KeyMemo | None:
+    listed, words, search = _listed(job, fingerprint), job.compile.words, job.compile.search
+    if not listed:
+        return None
+    own = [path for path in listed if not os.path.isabs(path)]
+    files = sorted({*listed, *header_lookups.UnlistedCopies().among(listed, own, search)})
+    sought = header_lookups.LookupRecord.of(files, search, words, job.began)
+    if not fingerprint and any(EMBEDS in names for names in sought.asked.values()):
+        return None
+    # A launcher goes by the files that it has seen read, and would miss a header that is only tested for. It
+    # also leaves the defines out of its key, and would miss those that only a pragma uses.
+    unlisted = fingerprint.tokens if fingerprint else [sought.answers(words), words[1:]]
+    return KeyMemo(
+        key=records.digest([tools, files, [*map(content_of, files)], unlisted]),
+        fingerprint=fingerprint if fingerprint and not fingerprint.volatile else None,
+        # The project's files come first: a memo that does not hold is then told at once.
+        marks={path: _mark(path) for path in sorted(files, key=os.path.isabs)},
+        sought=sought,
+        created=time.time_ns(),
+    )
+
+
+def _listed(job: Job, fingerprint: Fingerprint | None) -> set[str]:
+    """The files that it reads: as the passes have shown, or else by the pack's command for that."""
+    if fingerprint:
+        return {*fingerprint.files, *object_records.unseen(job, fingerprint)}
+    if os.path.exists(job.object + EMBEDDED):
+        return set()
+    rules = f"{job.scratch}/headers"
+    done = spawn.run([*map(job.fill, job.compile.headers), job.source], os.environ, rules, errors=os.devnull)
+    files = set(map(normalized, depfiles.parse(os.fsdecode(done.output))))
+    return files if not done.status and all(map(os.path.isfile, files)) else set()
+
+
+def _may_embed(source: bytes) -> bool:
+    return header_lookups.has_assembler_read(source) or b"INCBIN" in source
+
+
+def _mark(path: str) -> object:
+    return stamp(path) if os.path.isabs(path) else content_of(path)
+
+
+def _tool_digest(path: str, launcher: LauncherConfig) -> str:
+    path = os.path.abspath(path)
+
+    def digest(reads: Reads) -> str:
+        reads.watch(path)
+        return content_of(path)
+
+    with contextlib.suppress(OSError):
+        return str(cache.cached(f"{launcher.cache}/file-{records.name_for(path)}", path, digest, Reads()))
+    return content_of(path)

@@ -1,0 +1,131 @@
+"""What a compiler reads for one source, as the real preprocessor shows it, reduced to a digest."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from mcpy.base import cache, records
+from mcpy.base.layout import BuildDir, normalized
+from mcpy.base.reads import ABSENT, UNKNOWN, Reads, stamp, stamp_if_older
+from mcpy.base.values import Value
+from mcpy.cfamily import macros, preprocessed, strip_comments, syntax
+from mcpy.model.compile_options import ReuseOptions
+from mcpy.wrapper import spawn
+from mcpy.wrapper.config import EMBEDDED, Job
+
+_DEFINE = re.compile(rb"-[DU](\w+)(.*)", re.DOTALL)
+
+
+class Fingerprint(Value):
+    # Two compiles by one recipe that agree in this give one object.
+    digest: str
+    files: list[str]
+    # Which of `mcpy.api.Reuse`'s precisions it has, and the part of `digest` that needs no preprocessor.
+    precision: str
+    layout: str
+    # Whether all of the project's macros are in `layout`, and not just those that its code names.
+    has_every_macro: bool
+    # Whether it can change although none of `files` does.
+    volatile: bool
+    # A digest of its tokens, and of the macros that its pragmas use. It is the same in any checkout.
+    tokens: str
+
+
+def preprocess(job: Job, terms: ReuseOptions, build: BuildDir) -> Fingerprint | None:
+    """Run the passes. None if one fails: the compile will then say why."""
+    output = b""
+    for words in terms.passes:
+        done = spawn.run([*map(job.fill, words)], os.environ, f"{job.scratch}/output")
+        if done.status:
+            return None
+        output += done.output
+    return collect(job, terms, build, output)
+
+
+def collect(job: Job, terms: ReuseOptions, build: BuildDir, output: bytes = b"") -> Fingerprint | None:
+    """From the text in the job's scratch directory. None if that does not tell the whole story."""
+    names = sorted(name for name in os.listdir(job.scratch) if name.endswith(".ii"))
+    texts = [b"\n" + (records.read(f"{job.scratch}/{name}") or b"") for name in names]
+    if any(map(syntax.ASSEMBLER_READS.search, texts)):
+        records.write_if_changed(job.object + EMBEDDED, preprocessed.assembler_lines(texts))
+        return None
+    digest, tokens = hashlib.sha256(output), hashlib.sha256()
+    for place, text in enumerate(texts):
+        # The lines of a raw string may look like directives.
+        tokens.update(ascii(preprocessed.raw_strings(text)).encode())
+        texts[place] = macros.without_idle(text)
+    marked = {
+        (normalized(name), is_system) for text in texts for name, is_system in preprocessed.marked_files(text)
+    }
+    files = sorted(filter(os.path.isfile, {path for path, _ in marked}))
+    # A pragma may define macros that only the compiler proper knows of, and so reach code that is not here.
+    unknown = {
+        name for text in texts for name in preprocessed.files_with_other_pragmas(text, terms.plain_pragmas)
+    }
+    if job.source not in files or not all(map(os.path.isabs, unknown)):
+        return None
+
+    precision = terms.precision
+    if precision == "tokens" and any(name.encode() in text for name in terms.positional for text in texts):
+        precision = "positions"
+    for text in texts:
+        tokens.update(preprocessed.without_positions(text))
+        digest.update(b"" if precision == "tokens" else text)
+    system = sorted({path for path, is_system in marked if is_system and os.path.isabs(path)})
+    hushed = sorted({_portable(path, build) for path, is_system in marked if is_system}.difference(system))
+    layout, volatile = layout_of(files, precision, job, build, every_macro=bool(unknown))
+    return Fingerprint(
+        digest=records.digest([digest.hexdigest(), tokens.hexdigest(), layout, system, hushed]),
+        files=files,
+        precision=precision,
+        layout=layout,
+        has_every_macro=bool(unknown),
+        volatile=volatile or strip_comments.is_volatile(os.fsencode(" ".join(job.compile.words))),
+        tokens=tokens.hexdigest(),
+    )
+
+
+def layout_of(
+    files: Sequence[str], precision: str, job: Job, build: BuildDir, *, every_macro: bool
+) -> tuple[str, bool]:
+    """A digest of their layouts, and whether any is volatile. Those outside the project count by stamp."""
+    found = {path: _layout(path, job, build) for path in files if not os.path.isabs(path)}
+    own = {} if precision == "dates" else {path: each[0][precision] for path, (each, _) in found.items()}
+    marks = {_portable(path, build): own.get(path) or stamp(path) for path in files}
+
+    used: set[bytes] = set()
+    bodies: dict[bytes, list[bytes]] = {}
+    given = (_DEFINE.fullmatch(os.fsencode(word)) for word in job.compile.words)
+    for name, body in (define.groups() for define in given if define):
+        bodies.setdefault(name, []).append(body)
+    for (_, words, defined), _ in found.values():
+        used |= words
+        for name, each in defined.items():
+            bodies.setdefault(name, []).extend(each)
+    counted = bodies if every_macro else macros.reached(used, bodies)
+    digest = records.digest([sorted(marks.items()), [(name, bodies[name]) for name in sorted(counted)]])
+    return digest, any(volatile for _, volatile in found.values())
+
+
+def are_settled(files: Iterable[str], job: Job) -> bool:
+    """Whether none has changed since the job began, so that every step of it saw the same."""
+    return all(stamp_if_older(path, job.began) not in (ABSENT, UNKNOWN) for path in files)
+
+
+def _layout(path: str, job: Job, build: BuildDir) -> tuple[strip_comments.Layout, bool]:
+    def work_out(reads: Reads) -> tuple[strip_comments.Layout, bool]:
+        text = records.read(path) or b""
+        reads.watch_since(path, job.began)
+        return strip_comments.of(text), strip_comments.is_volatile(text)
+
+    if path == job.source:  # No other compile is likely to read it.
+        layout, volatile = work_out(Reads())
+    else:
+        layout, volatile = cache.cached(f"{build.layouts}/{records.name_for(path)}", path, work_out, Reads())
+    return layout, volatile
+
+
+def _portable(path: str, build: BuildDir) -> str:
+    """A generated file's name in any configuration."""
+    return path.removeprefix(build.path) if path.startswith(build.path + "/") else path

@@ -1,0 +1,135 @@
+"""A compile with no modules: skip it if that gives the same object, and else run it or a launcher."""
+
+import os
+import sys
+
+from mcpy.base import depfiles, records
+from mcpy.base.layout import BuildDir
+from mcpy.base.reads import differing
+from mcpy.wrapper import fingerprints, journal, object_records, spawn
+from mcpy.wrapper.config import EMBEDDED, Job, WrapperConfig
+from mcpy.wrapper.fingerprints import Fingerprint
+from mcpy.wrapper.object_records import ObjectRecord
+
+
+def make(job: Job, config: WrapperConfig) -> int:
+    build, terms = BuildDir(config.build), job.compile.options.reuse
+    old = object_records.load(job, build, build)
+    earlier = _candidates(job, config, old) if terms else []
+    key, fingerprint, keep = None, None, []
+    if config.launcher and job.compile.launched:
+        from mcpy.wrapper import cache_key
+
+        key, fingerprint = cache_key.key_and_fingerprint(job, config.launcher, build)
+    elif terms and (earlier or not terms.keep):
+        fingerprint = fingerprints.preprocess(job, terms, build)
+    elif terms:
+        keep = [*map(job.fill, terms.keep)]
+
+    for record in earlier:
+        is_same_text = fingerprint and record.fingerprint and record.fingerprint.digest == fingerprint.digest
+        if fingerprint and is_same_text and _reuse(job, build, record, fingerprint, old):
+            outcome = journal.KEPT if record is old else journal.COPIED
+            journal.add(build.journal, job.object, journal.JournalEntry(outcome=outcome))
+            return 0
+
+    if config.launcher:
+        from mcpy.wrapper import run_launcher
+
+        done = run_launcher.run(job, key, keep, _threads(job, config), config.launcher, build)
+    else:
+        command, log = [*job.command, *keep], f"{job.scratch}/output"
+        done = spawn.run_within_memory(command, _threads(job, config), os.environ, log, build)
+    if keep:
+        _gather_kept(job)
+    sys.stdout.buffer.write(done.output)
+    sys.stdout.flush()
+    is_same = False
+    if not done.status and os.path.isfile(job.object):
+        fingerprint = fingerprints.collect(job, terms, build) if terms and keep else fingerprint
+        fingerprint = (
+            fingerprint if fingerprint and fingerprints.are_settled(fingerprint.files, job) else None
+        )
+        is_same = object_records.save(
+            job,
+            build,
+            fingerprint,
+            object_records.warned_of(done.output, fingerprint),
+            object_records.unseen(job, fingerprint),
+            old,
+        )
+    outcome = journal.SAME if is_same else journal.NEW
+    journal.add(
+        build.journal, job.object, journal.JournalEntry(outcome=outcome, peak=done.peak, retried=done.retried)
+    )
+    return done.status
+
+
+def _candidates(job: Job, config: WrapperConfig, old: ObjectRecord | None) -> list[ObjectRecord]:
+    """The objects that only the preprocessor could rule out: this configuration's, then the others'."""
+    build, command_digest = BuildDir(config.build), object_records.command_digest(job)
+
+    def may_serve(record: ObjectRecord, fingerprint: Fingerprint) -> bool:
+        there = record.object.removesuffix(job.object.removeprefix(build.path)) + "/"
+        files = [
+            build.path + path[len(there) - 1 :] if path.startswith(there) else path
+            for path in fingerprint.files
+        ]
+        return (
+            record.command_digest == command_digest
+            # Another configuration's warnings have not been shown in this one.
+            and (record is old or not record.warned_of)
+            and all(object_records.content_of(path) == content for path, content in record.warned_of.items())
+            and all(map(os.path.isfile, files))
+            and not differing(record.unseen)
+            and fingerprints.layout_of(
+                files, fingerprint.precision, job, build, every_macro=fingerprint.has_every_macro
+            )[0]
+            == fingerprint.layout
+        )
+
+    found = [old, *(object_records.load(job, build, BuildDir(other)) for other in config.others)]
+    return [
+        record for record in found if record and record.fingerprint and may_serve(record, record.fingerprint)
+    ]
+
+
+def _reuse(
+    job: Job, build: BuildDir, record: ObjectRecord, fingerprint: Fingerprint, old: ObjectRecord | None
+) -> bool:
+    """Leave what the compile would have left. False if that cannot be done after all."""
+    depfile = job.fill(job.compile.depfile)
+    passes_listed = depfiles.parse(os.fsdecode(records.read(depfile) or b""))
+    if fingerprint.volatile and not passes_listed:  # No line marker names a file that `#embed` reads.
+        return False
+    if record is not old:
+        records.write_if_changed(job.object, records.read(record.object) or b"")
+        if (
+            object_records.content_of(job.object) != record.content
+        ):  # That configuration is being built just now.
+            return False
+        os.utime(job.object)
+        object_records.save(job, build, fingerprint, {}, record.unseen, old)
+    rule = " ".join(
+        map(depfiles.escaped, dict.fromkeys([*(passes_listed or fingerprint.files), *record.unseen]))
+    )
+    records.write_if_changed(depfile, os.fsencode(f"object: {rule}\n"))
+    return True
+
+
+def _gather_kept(job: Job) -> None:
+    """Move what the compile has left beside its object into the scratch directory."""
+    directory, object = os.path.split(job.object)
+    for name in os.listdir(directory):
+        if name.startswith(object + ".") and not name.endswith((".o", ".d", ".json", ".tmp", EMBEDDED)):
+            os.replace(f"{directory}/{name}", f"{job.scratch}/{name}")
+
+
+def _threads(job: Job, config: WrapperConfig) -> list[str]:
+    """When fewer compiles remain than could run at once, each takes its share of the rest."""
+    if not job.compile.options.threads:
+        return []
+    flag, most = job.compile.options.threads
+    remaining = max(1, config.count - journal.count(BuildDir(config.build).journal))
+    share = min(most, config.width // remaining)
+    return [flag.replace("{}", str(share))] if share > 1 else []

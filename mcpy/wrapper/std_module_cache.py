@@ -1,0 +1,41 @@
+"""The interface files of a compiler's own modules, which all projects share through the user's store."""
+
+import contextlib
+import os
+from collections.abc import Callable
+
+from mcpy.base import depfiles, layout, records
+from mcpy.base.layout import BuildDir
+from mcpy.base.reads import differing, stamps
+from mcpy.wrapper.config import Job
+from mcpy.wrapper.object_records import content_of
+from mcpy.wrapper.spawn import ProcessResult
+
+
+def through_store(job: Job, build: BuildDir, compile: Callable[[], ProcessResult]) -> ProcessResult:
+    """The store is only a saving, so one that cannot be read or written fails nothing."""
+    place, depfile = _place(job, build), job.fill(job.compile.depfile)
+    with contextlib.suppress(OSError):
+        headers, data = records.load(place) or ({}, b"")
+        if data and not differing(headers):
+            rule = " ".join(map(depfiles.escaped, headers))
+            records.write_if_changed(depfile, os.fsencode(f"interface: {rule}\n"))
+            records.write_if_changed(job.object, data)
+            os.utime(place)  # For `mcpy toolkit gc`.
+            return ProcessResult(status=0, output=b"")
+    done = compile()
+    files = [] if done.status else depfiles.parse(os.fsdecode(records.read(depfile) or b""))
+    headers = dict(zip(files, stamps(files), strict=True))
+    with contextlib.suppress(OSError):
+        if files and all(os.stat(path).st_ctime_ns < job.began for path in files):
+            records.save(place, (headers, records.read(job.object)))
+    return done
+
+
+def _place(job: Job, build: BuildDir) -> str:
+    """It is named for all that decides the file, bar the headers, and for nothing of this project's."""
+    compile = job.compile
+    imported = [path for path in compile.inputs if path.startswith(build.path + "/")]
+    tools = [path for path in compile.inputs if path not in imported]
+    key = [compile.words, compile.env, job.source, tools, stamps(tools), [*map(content_of, imported)]]
+    return os.path.join(layout.home(), "modules", records.digest(key)[:32])

@@ -254,7 +254,7 @@ def main():
     for label, (compiled, linked) in sessions[0].done.items():
         tools = (MCPY if MCPY in sessions[0].seconds[label] else MCPY_CACHED, PLAIN, PLAIN_CACHED)
         ours, plain, cached = (
-            statistics.median(each.seconds[label][tool] for each in sessions) for tool in tools
+            statistics.median(session.seconds[label][tool] for session in sessions) for tool in tools
         )
         times = " | ".join(f"{seconds:.2f}" for seconds in (ours, plain, cached))
         print(f"| {label} | {compiled} | {linked} | {times} | {ours / plain:.3f} |")

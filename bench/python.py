@@ -101,11 +101,11 @@ def importing(directory, runs):
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
         (directory / name).write_text(text)
     pythons = {"editable": installed("editable", "-e"), "wheel": installed("wheel")}
-    compare("import, editable / wheel", 3 * runs, {name: timer(each) for name, each in pythons.items()})
+    compare("import, editable / wheel", 3 * runs, {name: timer(python) for name, python in pythons.items()})
     compare(
         "Python's start, editable / wheel",
         10 * runs,
-        {name: starting(each) for name, each in pythons.items()},
+        {name: starting(python) for name, python in pythons.items()},
     )
 
 

@@ -123,7 +123,9 @@ class Bench:
                 samples[tool].append((sum(seconds for seconds, _ in calls), max(size for _, size in calls)))
             # Whichever goes second finds the machine's caches warmer, so the two take turns.
             mcpys.reverse()
-        times = {tool: statistics.median(seconds for seconds, _ in each) for tool, each in samples.items()}
+        times = {
+            tool: statistics.median(seconds for seconds, _ in sample) for tool, sample in samples.items()
+        }
         cells = [f"{times[tool] * 1000:,.0f}" if tool in times else "" for tool in ("mcpy", *CONFIGURE)]
         ratio = f"{times['mcpy'] / times['cmake']:.2f}" if "cmake" in times else ""
         memory = max(size for _, size in samples["mcpy"])

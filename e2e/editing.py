@@ -26,7 +26,7 @@ class Editor:
 
     def pick(self, *patterns):
         root = self.project.root
-        paths = sorted(path for each in patterns for path in root.glob(each) if path.is_file())
+        paths = sorted(path for pattern in patterns for path in root.glob(pattern) if path.is_file())
         paths = [path for path in paths if path.name != "keep.c"]
         return self.random.choice(paths) if paths else None
 

@@ -44,7 +44,7 @@ class Layout(NamedTuple):
         cuts = sorted(self.random.sample(range(1, len(text)), choose([0, 0, 1, 2])))
         pieces = [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
         # gfortran takes no continuation after a semicolon in fixed form.
-        pieces = pieces if all(each.strip()[-1:] not in ("", ";") for each in pieces) else [text]
+        pieces = pieces if all(piece.strip()[-1:] not in ("", ";") for piece in pieces) else [text]
         lines = []
         for number, piece in enumerate(pieces):
             is_last = number == len(pieces) - 1

@@ -137,7 +137,9 @@ class Project:
         return sorted(re.findall(r"^\[\d+/\d+\] (.*)$", self.mcpy("build", *words).stderr, re.MULTILINE))
 
     def artifact(self, target, *words):
-        (path,) = [each["path"] for each in self.build(*words)["artifacts"] if each["target"] == target]
+        (path,) = [
+            artifact["path"] for artifact in self.build(*words)["artifacts"] if artifact["target"] == target
+        ]
         return Path(path)
 
     def commands(self, label, *words):
@@ -147,13 +149,17 @@ class Project:
     def refused(self, code, *words, verb="build", status=1):
         """The message of the refusal."""
         diagnostics = self.json(verb, *words, status=status)["diagnostics"]
-        errors = [each for each in diagnostics if each["severity"] == "error"]
-        assert [each["code"] for each in errors] == [code], errors
+        errors = [diagnostic for diagnostic in diagnostics if diagnostic["severity"] == "error"]
+        assert [error["code"] for error in errors] == [code], errors
         return errors[0]["message"]
 
     def warnings(self, *words, verb="build"):
         diagnostics = self.json(verb, *words)["diagnostics"]
-        return {each["code"]: each["message"] for each in diagnostics if each["severity"] == "warning"}
+        return {
+            diagnostic["code"]: diagnostic["message"]
+            for diagnostic in diagnostics
+            if diagnostic["severity"] == "warning"
+        }
 
     def objects(self):
         return sorted(path.name for path in self.root.glob("target/**/*.o"))

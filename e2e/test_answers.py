@@ -27,7 +27,7 @@ def built(project):
 
 def causes(project):
     project.build()
-    return {each["cause"]: sorted(each["ran"]) for each in project.json("why")["causes"]}
+    return {cause["cause"]: sorted(cause["ran"]) for cause in project.json("why")["causes"]}
 
 
 def test_why_groups_the_last_build_by_root_cause(built):
@@ -87,7 +87,7 @@ def test_timings(built):
     timings = built.write({ODD: '#include <regex>\nstd::regex slow("a");'}).build("--timings")["timings"]
     assert [job["name"] for job in timings["critical_path"]] == [f"cc {ODD}", "link app"]
     assert timings["slowest"][0]["name"] == f"cc {ODD}"
-    assert [each["name"] for each in timings["headers"]] == ["src/shared.h, read by 2"]
+    assert [header["name"] for header in timings["headers"]] == ["src/shared.h, read by 2"]
     page = Path(timings["page"]).read_text()
     assert "<img" not in page and "&lt;img" in page and "http" not in page and page.count("<rect") == 6
     assert len(json.loads(Path(timings["trace"]).read_text())["traceEvents"]) == 6

@@ -37,7 +37,7 @@ def test_each_case_is_listed_filtered_and_reported(pinning, framework):
     assert [name.partition("::")[0] for name in listed] == ["plain", *["unit"] * 4]
 
     answer = pinning.json("test", "--junit", str(pinning.scratch / "junit.xml"), status=1)
-    statuses = {each["name"]: each["status"] for each in answer["tests"]}
+    statuses = {test["name"]: test["status"] for test in answer["tests"]}
     wanted = {
         name: "failed" if "wrong" in name else "skipped" if "later" in name else "passed" for name in listed
     }

@@ -128,8 +128,8 @@ def test_doctor_works_anywhere_and_writes_nothing(project):
     project.env["CUDA_PATH"] = str(project.scratch)
     answer = project.json("doctor")
     assert "cuda.toolkit" not in answer["facts"]
-    assert any(each["code"] == "tool-missing" for each in answer["diagnostics"])
-    assert all("help:" in each["message"] for each in answer["diagnostics"])
+    assert any(diagnostic["code"] == "tool-missing" for diagnostic in answer["diagnostics"])
+    assert all("help:" in diagnostic["message"] for diagnostic in answer["diagnostics"])
     project.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN, "src/k.cu": ""})
     project.json("doctor", "--no-accel")
     project.refused("tool-missing", *SM80, verb="doctor")

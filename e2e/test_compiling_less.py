@@ -376,7 +376,7 @@ def test_a_compile_that_is_killed_runs_again_alone(project):
     events = (project.scratch / "log").read_text().split()
     start = events.index("src/a.cpp")
     assert events[start + 1] == "src/a.cpp" and all(
-        events[:start].count(each) == 2 for each in events[:start]
+        events[:start].count(event) == 2 for event in events[:start]
     )
     assert output(project.artifact("app")) == ""
 

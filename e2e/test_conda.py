@@ -75,7 +75,7 @@ def test_add_finds_the_package_that_has_the_headers(app, channel):
     assert 'part = { conda = "part-devel", version = "1" }' in manifest(app)
     app.write({"src/main.cpp": prints("thing() + part()", "#include <thing.h>\n#include <part.h>")})
     assert app.run("--features", "thing", "--locked") == "10"
-    assert [each["name"] for each in app.json("search", "Thing")["packages"]] == ["libthing", "thing"]
+    assert [package["name"] for package in app.json("search", "Thing")["packages"]] == ["libthing", "thing"]
 
 
 def test_add_changes_an_entry_where_it_is(app, channel):

@@ -202,7 +202,7 @@ def test_the_driver_links_with_none_installed_and_is_found_at_run_time(project, 
     project.write(
         {"mcpy.toml": PACKAGE + manifest, "src/ask.cpp": ask, "main.cpp": prints("ask()", "int ask();")}
     )
-    linked = output("readelf", "-d", *(each["path"] for each in project.build(*SM80)["artifacts"]))
+    linked = output("readelf", "-d", *(artifact["path"] for artifact in project.build(*SM80)["artifacts"]))
     assert "[libcuda.so.1]" in linked and "stubs" not in linked
     project.pretend_driver(99000)
     assert project.run(*SM80) == "99000"

@@ -34,10 +34,10 @@ def test_two_toolkits_side_by_side(pinning, store):
         elsewhere = [path for path in read if b"/include/" in path and not path.startswith(bytes(store))]
         assert len(read) > 20 and elsewhere == []
     (pack,) = [pack for pack in project.json("doctor")["packs"] if pack["name"] == "cuda"]
-    assert [each["why"] for each in pack["toolkits"] if each["chosen"]] == [
+    assert [toolkit["why"] for toolkit in pack["toolkits"] if toolkit["chosen"]] == [
         "cuda=13.0, from mcpy.toml, toolkits.cuda"
     ]
-    assert any(each["why"] == "cuda 12.9, in the store" for each in pack["toolkits"])
+    assert any(toolkit["why"] == "cuda 12.9, in the store" for toolkit in pack["toolkits"])
 
 
 def test_a_toolkit_by_path_by_accel_and_the_systems(pinning, machine):

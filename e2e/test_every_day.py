@@ -160,9 +160,11 @@ def test_coverage_counts_one_run_of_the_projects_own_lines(pinning, compiler):
         coverage = project.json("test", "--coverage", *accel, *words)["coverage"]
         assert "f.cpp" in Path(coverage["html"]).read_text() and 0 < coverage["covered"] < coverage["lines"]
         records = Path(coverage["lcov"]).read_text().split("end_of_record")
-        assert not any("o.cpp" in each for each in records) and any("never.cpp" in each for each in records)
-        assert any("k.cu" in each for each in records) == bool(accel)
-        (own,) = (each for each in records if "src/f.cpp" in each)
+        assert not any("o.cpp" in record for record in records) and any(
+            "never.cpp" in record for record in records
+        )
+        assert any("k.cu" in record for record in records) == bool(accel)
+        (own,) = (record for record in records if "src/f.cpp" in record)
         return [line.split(",")[1] for line in own.split() if line.startswith(("DA:3,", "DA:4,"))]
 
     assert counts() == ["0", "1"] and counts("--", "more") == ["1", "0"]
@@ -175,7 +177,7 @@ def test_a_tools_findings_fail_a_test(project):
         "test"
     )
     tests = project.json("test", "--with", "valgrind -q", status=1)["tests"]
-    assert [each["status"] for each in tests] == ["failed", "passed"] and "Invalid write" in tests[0][
+    assert [test["status"] for test in tests] == ["failed", "passed"] and "Invalid write" in tests[0][
         "output"
     ]
     assert project.run("--runner", "echo launcher", "--with", "env A=1").startswith(

@@ -82,7 +82,7 @@ def test_modules_come_from_packages_and_generators(project):
         "base/src/base.f90": module("base", 40),
     })  # fmt: skip
     assert project.run() == "42"
-    assert [each["status"] for each in project.json("test")["tests"]] == ["passed"]
+    assert [test["status"] for test in project.json("test")["tests"]] == ["passed"]
     project.edit("generate.py", "= 2", "= 3")
     project.edit("base/src/base.f90", "40", "50")
     assert project.run() == "53"
@@ -214,7 +214,7 @@ LONG = {
     "a continued statement": lambda n: "      x = 1\n" + "     & + 1\n" * n,
     "an open string": lambda n: "      x = '" + '"a" & ' * n,
     "blanks": lambda n: "      include" + " " * 8 * n + "x\n" + "\n" * n,
-    "uses": lambda n: "".join(f"      use m{each}\n" for each in range(n)),
+    "uses": lambda n: "".join(f"      use m{number}\n" for number in range(n)),
 }
 
 

@@ -22,7 +22,7 @@ def moved_in(project, *words):
 
 
 def verdicts(project, *words):
-    return {each["name"]: each["status"] for each in project.json("test", *words)["tests"]}
+    return {test["name"]: test["status"] for test in project.json("test", *words)["tests"]}
 
 
 def test_a_folder_with_one_program(project):
@@ -129,7 +129,9 @@ def test_a_library_with_generated_files_and_tests(project):
     assert "each" in manifest["targets"]["test_${each.stem}"]
     lost = {each["at"]: each["text"] for each in answer["not_carried"]}
     assert "docs" in lost["CMakeLists.txt:21"] and "when app is built" in lost["CMakeLists.txt:22"]
-    assert [each["text"] for each in answer["differences"] if "only CMake" in each["text"]] == []
+    assert [
+        difference["text"] for difference in answer["differences"] if "only CMake" in difference["text"]
+    ] == []
 
     # The template is still what counts, and a test can still fail.
     project.edit("own.h.in", "6", "5")
@@ -177,7 +179,7 @@ def test_two_configurations_make_one_manifest(project):
         "host_flags": ["-Wall", "-Wextra"],
         "rdc": True,
     }
-    assert [each for each in answer["differences"] if "only CMake" in each["text"]] == []
+    assert [difference for difference in answer["differences"] if "only CMake" in difference["text"]] == []
 
 
 def test_a_configuration_with_no_other_backend_is_a_feature(project):
@@ -305,7 +307,7 @@ def test_tests_keep_their_meaning_and_stay_out_of_the_sources(project):
         "data/in.txt": "word",
     })  # fmt: skip
     moved_in(project, "--from-cmake")
-    found = {each["name"]: each["status"] for each in project.json("test", status=1)["tests"]}
+    found = {test["name"]: test["status"] for test in project.json("test", status=1)["tests"]}
     passed = dict.fromkeys(["removes", "reads", "lines", "script"], "passed")
     assert found == {**passed, "crashes": "failed", "skips": "skipped"}
     assert (project.root / "data/in.txt").exists()

@@ -156,7 +156,7 @@ def test_bundle_takes_what_a_library_opens_and_leaves_the_driver(project):
         "src/main.c": C_MAIN.format("int front(void);", "%d", "front()"),
     })  # fmt: skip
     notes = project.json("install", "--prefix", project.scratch / "plain")["diagnostics"]
-    assert [each["code"] for each in notes] == ["not-bundled"]
+    assert [note["code"] for note in notes] == ["not-bundled"]
 
     prefix, _ = installed_and_moved(project, "--bundle")
     assert sorted(path.name for path in prefix.glob("lib/*")) == ["libfront.so.9", "libpart.so.9"]

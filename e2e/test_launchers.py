@@ -107,7 +107,11 @@ def test_packs_keep_from_the_launcher_what_it_gets_wrong(project, farm):
     manifest = PACKAGE + '[build]\ncuda.lto = true\ncxxflags = ["-march=native"]'
     project.write({"mcpy.toml": manifest, "src/k.cu": KERNEL, "src/main.cpp": MAIN, "src/more.cpp": ""})
     answer = using(project, "sccache").build(*SM80)
-    warnings = sorted(each["message"] for each in answer["diagnostics"] if each["code"] == "launcher-skipped")
+    warnings = sorted(
+        diagnostic["message"]
+        for diagnostic in answer["diagnostics"]
+        if diagnostic["code"] == "launcher-skipped"
+    )
     assert len(warnings) == 2 and "-march=native" in warnings[0] and "device LTO" in warnings[1]
     assert answer["launcher"] == {"hits": 0, "misses": 0, "remote": 0, "local": 3}
     assert "sm_80" in device_code(project.artifact("app", *SM80))

@@ -102,7 +102,7 @@ def test_every_public_type_and_field_is_described():
     own_section = (DOCS / "rule-packs.md").read_text()
     for name in api.__all__:
         kind = getattr(api, name)
-        fields = [each.name for each in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+        fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
         page = own_section if name in ("Reuse", "Modules") else text
-        missing = [each for each in (*fields, *getattr(kind, "_fields", ())) if f"`{each}`" not in page]
+        missing = [field for field in (*fields, *getattr(kind, "_fields", ())) if f"`{field}`" not in page]
         assert f"`{name}" in text and not missing, name

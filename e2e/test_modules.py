@@ -201,7 +201,7 @@ def test_a_new_project_with_modules_runs(pinning):
 
 def test_a_project_without_modules_is_not_scanned(clang):
     clang.write({"mcpy.toml": CXX20, "src/main.cpp": MAIN})
-    assert [each["label"] for each in clang.json("plan")["actions"]] == ["cc src/main.cpp", "link app"]
+    assert [action["label"] for action in clang.json("plan")["actions"]] == ["cc src/main.cpp", "link app"]
 
 
 def test_a_dependent_in_an_older_standard_uses_the_headers(clang):

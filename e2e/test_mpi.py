@@ -17,7 +17,7 @@ CALLER = "int MPI_Init(void);\nint main(void) { return MPI_Init(); }"
 
 
 def said(project, *words, status=0):
-    return [each["output"] for each in project.json("test", *words, status=status)["tests"]]
+    return [test["output"] for test in project.json("test", *words, status=status)["tests"]]
 
 
 def stand_in(project, name):

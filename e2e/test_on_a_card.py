@@ -160,4 +160,4 @@ def test_a_shader_runs_on_the_card(project, doctor):
 
 def test_doctor_verifies_the_card(project):
     verdicts = project.json("doctor", "--verify", "--accel", "cuda")["verified"]
-    assert verdicts and {each["status"] for each in verdicts} == {"passed"}
+    assert verdicts and {verdict["status"] for verdict in verdicts} == {"passed"}

@@ -24,7 +24,7 @@ def files(directory):
 
 
 def codes(answer):
-    return [each["code"] for each in answer["diagnostics"]]
+    return [diagnostic["code"] for diagnostic in answer["diagnostics"]]
 
 
 def build_program(*lines):
@@ -133,7 +133,7 @@ def test_a_directory_from_before_inventories_still_builds(app):
 def test_cleans_may_run_at_once(app):
     app.build()
     cleans = [app.start("clean") for _ in range(4)]
-    assert [(each.communicate()[1].splitlines()[-1][:7], each.returncode) for each in cleans] == [
+    assert [(clean.communicate()[1].splitlines()[-1][:7], clean.returncode) for clean in cleans] == [
         ("Removed", 0)
     ] * 4
     assert not (app.root / "target/dev").exists()

@@ -77,7 +77,8 @@ def test_a_broken_pack_is_named_and_takes_nothing_else_down(project, body, cause
     assert project.build()["ran"] == 2
     answer = project.json("doctor")
     assert any(
-        "the pack `bad`" in each["message"] and cause in each["message"] for each in answer["diagnostics"]
+        "the pack `bad`" in diagnostic["message"] and cause in diagnostic["message"]
+        for diagnostic in answer["diagnostics"]
     )
     assert "cc.glibc" in answer["facts"]
     assert cause in project.refused("pack-bug", "--accel", "bad", status=70)

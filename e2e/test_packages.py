@@ -77,7 +77,7 @@ def test_a_library_that_is_all_device_code_is_refused_with_no_accel(project):
     project.write(
         {"mcpy.toml": PACKAGE + "[target.'cfg(accelerator = \"cuda\")'.dependencies]\nk.path = 'k'"}
     )
-    assert [each["target"] for each in project.build()["artifacts"]] == ["app"]
+    assert [artifact["target"] for artifact in project.build()["artifacts"]] == ["app"]
     assert members(project.artifact("k", *SM80)) == ["k.cu.o"]
 
 

@@ -22,7 +22,9 @@ def install(project, prefix, name, value, *, more="", code="", archive=False):
 
 
 def using(project, modules, prefixes, rest=""):
-    project.env["PKG_CONFIG_PATH"] = ":".join(f"{project.scratch}/{each}/lib/pkgconfig" for each in prefixes)
+    project.env["PKG_CONFIG_PATH"] = ":".join(
+        f"{project.scratch}/{prefix}/lib/pkgconfig" for prefix in prefixes
+    )
     lines = "".join(f'{name} = {{ pkg_config = "{name}" }}\n' for name in modules)
     return project.write({"mcpy.toml": f"{PACKAGE}{rest}\n[dependencies]\n{lines}"})
 

@@ -153,7 +153,7 @@ def test_cleans_at_once_all_succeed(project):
     with open(project.root / "target/dev/.mcpy/lock", "r+") as lock:
         fcntl.lockf(lock, fcntl.LOCK_EX)
         cleans = [project.start("clean") for _ in range(3)]
-        select.select([each.stderr for each in cleans], [], [])
-    said = "".join(each.communicate()[1] for each in cleans)
-    assert [each.returncode for each in cleans] == [0, 0, 0], said
+        select.select([clean.stderr for clean in cleans], [], [])
+    said = "".join(clean.communicate()[1] for clean in cleans)
+    assert [clean.returncode for clean in cleans] == [0, 0, 0], said
     assert said.count("Removed 1") == 1 and not (project.root / "target").exists()

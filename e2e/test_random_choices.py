@@ -52,7 +52,7 @@ def variants(value):
 def results(project, *words):
     process = project.start("test", "--workspace", "--format", "json", *words)
     tests = json.loads(process.communicate()[0])["tests"]
-    return {(each["package"], each["name"]): (each["status"], each["output"]) for each in tests}
+    return {(test["package"], test["name"]): (test["status"], test["output"]) for test in tests}
 
 
 @needs("git")

@@ -150,9 +150,9 @@ def test_the_scan_agrees_with_gfortrans_own_depfile(tmp_path, monkeypatch):
         about = repr((sample.flags, sample.files))
         assert {path for path in theirs if not path.startswith("made/")} <= ours, about
         used = {path for path in theirs if path.startswith("mods/")}
-        assert {f"mods/{each['_file']}" for each in rule["requires"]} == used, about
+        assert {f"mods/{require['_file']}" for require in rule["requires"]} == used, about
         made = {path.stem for path in Path("made").glob("*mod")}
-        assert {each["logical-name"] for each in rule["provides"]} == made, about
+        assert {provide["logical-name"] for provide in rule["provides"]} == made, about
     assert judged > tries / 2
 
 
@@ -222,8 +222,8 @@ class FortranEditor(Editor):
     def save(self):
         for module in self.modules:
             self.write(module)
-        uses = "".join(f"use {each['name']}, only: s{each['name']}\n" for each in self.modules)
-        calls = "".join(f"call s{each['name']}\n" for each in self.modules)
+        uses = "".join(f"use {module['name']}, only: s{module['name']}\n" for module in self.modules)
+        calls = "".join(f"call s{module['name']}\n" for module in self.modules)
         self.project.write({"src/main.f90": f"{uses}{calls}end\n"})
 
     def change(self):

@@ -180,7 +180,9 @@ def check(graph, stand_in, files):
         if call.kind == "set":
             variables.append(call)
         elif call.kind == "launch":
-            assert {each.image for each in variables} == {call.image}, "it reads another copy of a variable"
+            assert {variable.image for variable in variables} == {call.image}, (
+                "it reads another copy of a variable"
+            )
             variables.clear()
 
     loaded = {"app", *modules}.union(*map(graph.below, ("app", *modules)))
@@ -210,7 +212,7 @@ def test_every_kernel_is_registered(pinning, backend):
         project.env["LDFLAGS"] += " " + " ".join(ldflags)
         print(f"Step {step}, with {ldflags} and a {'shared' if is_shared else 'static'} runtime:")
         print(graph.write(names, head))
-        files = {each["target"]: each["path"] for each in project.build(*accel)["artifacts"]}
+        files = {artifact["target"]: artifact["path"] for artifact in project.build(*accel)["artifacts"]}
         launches += check(graph, stand_in, files)
     print(f"{STEPS} graphs, {launches} launches")
     assert launches

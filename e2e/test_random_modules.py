@@ -29,38 +29,38 @@ class ModuleEditor(Editor):
         files = {"mcpy.toml": f'[workspace]\nmembers = {list(MEMBERS)}\npackage.standard = "c++20"\n'}
         files |= {f"{place}/shared.h": f"#define SHARED {n}\n" for place, n in self.headers.items()}
         for number, member in enumerate(MEMBERS):
-            deps = "".join(f'{each} = {{ path = "../{each}" }}\n' for each in MEMBERS[:number])
+            deps = "".join(f'{member} = {{ path = "../{member}" }}\n' for member in MEMBERS[:number])
             files[f"{member}/mcpy.toml"] = (
                 f'[package]\nname = "{member}"\n[dependencies]\n{deps}[build]\ncc.modules = true\n'
                 f'include_dirs = ["../early", "../late"]\ncxxflags = {self.dialects[member].split()}\n'
             )
             files[f"{member}/src/keep.cpp"] = ""
-        for each in self.modules:
-            imports = "".join(f"import {other['name']};\n" for other in each["imports"])
-            terms = "".join(f" + {other['symbol']}" for other in each["imports"])
-            files[f"{each['member']}/src/{each['file']}"] = (
-                f'module;\n#include "shared.h"\nexport module {each["name"]};\n{imports}'
-                f"export constexpr int {each['symbol']} = {each['value']} + SHARED{terms};\n"
-                f"export int {each['symbol']}_body() {{\n    return {each['body']};\n}}\n"
+        for module in self.modules:
+            imports = "".join(f"import {other['name']};\n" for other in module["imports"])
+            terms = "".join(f" + {other['symbol']}" for other in module["imports"])
+            files[f"{module['member']}/src/{module['file']}"] = (
+                f'module;\n#include "shared.h"\nexport module {module["name"]};\n{imports}'
+                f"export constexpr int {module['symbol']} = {module['value']} + SHARED{terms};\n"
+                f"export int {module['symbol']}_body() {{\n    return {module['body']};\n}}\n"
             )
-        imports = "".join(f"import {each['name']};\n" for each in self.modules)
-        terms = "".join(f" + {each['symbol']} + {each['symbol']}_body()" for each in self.modules)
+        imports = "".join(f"import {module['name']};\n" for module in self.modules)
+        terms = "".join(f" + {module['symbol']} + {module['symbol']}_body()" for module in self.modules)
         files["app/src/main.cpp"] = f'#include <stdio.h>\n{imports}int main() {{ printf("%d", 0{terms}); }}\n'
         return files
 
     def expected(self):
         values, shared = {}, self.headers.get("early", self.headers["late"])
-        for each in self.modules:
-            values[each["symbol"]] = (
-                each["value"] + shared + sum(values[o["symbol"]] for o in each["imports"])
+        for module in self.modules:
+            values[module["symbol"]] = (
+                module["value"] + shared + sum(values[o["symbol"]] for o in module["imports"])
             )
-        return sum(values.values()) + sum(each["body"] for each in self.modules)
+        return sum(values.values()) + sum(module["body"] for module in self.modules)
 
     def save(self):
         """Write what differs, and drop the imports that the order no longer allows."""
         self.modules.sort(key=lambda each: MEMBERS.index(each["member"]))
-        for number, each in enumerate(self.modules):
-            each["imports"] = [o for o in each["imports"] if any(o is m for m in self.modules[:number])]
+        for number, module in enumerate(self.modules):
+            module["imports"] = [o for o in module["imports"] if any(o is m for m in self.modules[:number])]
         files = self.files()
         for name in self.written.keys() - files.keys():
             (self.project.root / name).unlink()
@@ -75,7 +75,7 @@ class ModuleEditor(Editor):
         self.save()
 
     def some(self):
-        return [each for each in self.modules if self.random.random() < 0.5]
+        return [module for module in self.modules if self.random.random() < 0.5]
 
     def add(self, member=None):
         member, name = member or self.random.choice(MEMBERS), self.fresh("m")

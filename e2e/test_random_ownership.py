@@ -38,7 +38,7 @@ class User:
         near = self.random.choice(sorted(self.seen))
         names = [near.name, f"{near.name}.bak", f".{near.name}", "notes.txt", f"{near.name}-mine/a.txt"]
         path = near.parent / self.random.choice(names)
-        if os.path.lexists(path) or any(each.is_file() or each.is_symlink() for each in path.parents):
+        if os.path.lexists(path) or any(parent.is_file() or parent.is_symlink() for parent in path.parents):
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         if self.random.random() < 0.3:

@@ -41,7 +41,7 @@ def with_cards(project, count, *tests):
 
 
 def results(project, *words, status=0, field="output"):
-    return {each["name"]: each[field] for each in project.json("test", *words, status=status)["tests"]}
+    return {test["name"]: test[field] for test in project.json("test", *words, status=status)["tests"]}
 
 
 def test_four_cards_run_four_tests_at_once_and_none_is_shared(project):

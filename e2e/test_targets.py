@@ -83,7 +83,7 @@ def test_every_kind_of_target(project):
         """,
     })  # fmt: skip
     assert project.run() == "1111"
-    paths = {each["path"].partition("target/dev/")[2] for each in project.build()["artifacts"]}
+    paths = {artifact["path"].partition("target/dev/")[2] for artifact in project.build()["artifacts"]}
     assert paths == {"bin/app", "bin/plugin.so", "lib/libbase.a", "lib/libinner.so", "lib/libouter.so"}
     assert "plugin" not in output("readelf", "-d", project.artifact("app"))
     moved = shutil.move(project.root / "target/dev", project.scratch / "moved")

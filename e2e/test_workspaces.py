@@ -48,11 +48,11 @@ def workspace(project):
 
 
 def built(project, *words):
-    return sorted({each["package"] for each in project.build(*words)["artifacts"]})
+    return sorted({artifact["package"] for artifact in project.build(*words)["artifacts"]})
 
 
 def ran_tests(project, *words):
-    return [f"{each['package']}/{each['name']}" for each in project.json("test", *words)["tests"]]
+    return [f"{test['package']}/{test['name']}" for test in project.json("test", *words)["tests"]]
 
 
 def git(project, *words):
@@ -88,15 +88,15 @@ def test_which_members_a_verb_takes(workspace):
 
 def test_every_verb_follows_the_choice(workspace):
     for choice in (["-p", "app"], ["-C", "app"]):
-        assert [each["name"] for each in workspace.json("tree", *choice)["packages"]] == ["app", "core"]
-        assert {each["group"] for each in workspace.json("graph", *choice)["nodes"]} == {"app", "core"}
-        labels = {each["label"] for each in workspace.json("plan", *choice)["actions"]}
+        assert [package["name"] for package in workspace.json("tree", *choice)["packages"]] == ["app", "core"]
+        assert {node["group"] for node in workspace.json("graph", *choice)["nodes"]} == {"app", "core"}
+        labels = {action["label"] for action in workspace.json("plan", *choice)["actions"]}
         assert "cc app/tests/whole.cpp" in labels and not any("text" in label for label in labels)
         assert workspace.json("why", "core", *choice)["needed_by"] == [["app", "core"]]
         assert len(workspace.json("inspect", *choice)["files"]) == 2
         assert workspace.json("update", *choice)["updated"] == []
         assert workspace.json("doctor", *choice)["build_dir"] == str(workspace.root / "target/dev")
-    versions = {each["name"]: each["version"] for each in workspace.json("tree")["packages"]}
+    versions = {package["name"]: package["version"] for package in workspace.json("tree")["packages"]}
     assert versions == {"app": "1.2.0", "core": "1.2.0", "text": "3.0"}
     workspace.build()
     workspace.mcpy("clean", "-p", "text")
@@ -154,7 +154,7 @@ def test_members_share_the_accel_and_the_profiles(workspace):
         "mcpy.toml", "[workspace]", '[profile.dev]\ndefines = ["ALL"]\n[workspace]\naccel = "cuda+sm_80"'
     )
     answer = workspace.build("-C", "libs/text")
-    assert [each["code"] for each in answer["diagnostics"]] == ["member-setting-ignored"] * 2
+    assert [diagnostic["code"] for diagnostic in answer["diagnostics"]] == ["member-setting-ignored"] * 2
     assert device_code(Path(answer["artifacts"][0]["path"]), "") == {"sm_80"}
     (command,) = workspace.commands("cc libs/text/src")
     assert "-DALL" in command and "-DOWN" not in command

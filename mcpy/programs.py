@@ -49,7 +49,9 @@ def _run_path_in_target(program: str) -> list[str]:
 
     dynamic = elf.dynamic(program) if os.path.isfile(program) else None
     directories = dynamic.directories(os.path.dirname(program)) if dynamic else []
-    return [each for each in directories if each.startswith(os.path.abspath(layout.TARGET) + "/")]
+    return [
+        directory for directory in directories if directory.startswith(os.path.abspath(layout.TARGET) + "/")
+    ]
 
 
 def command_of(goal: Goal) -> list[str]:

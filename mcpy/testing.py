@@ -73,7 +73,9 @@ class Conformance:
             project.append("core.c", "int core;")
             project.append("main.c", "int main() {}")
         built = project.mcpy("build", "--no-accel")["artifacts"]
-        assert len(built) == 2 and not any(self.has_device_code(Path(each["path"])) for each in built)
+        assert len(built) == 2 and not any(
+            self.has_device_code(Path(installed["path"])) for installed in built
+        )
         assert len(list(project.root.glob("target/.mcpy/probe-*"))) == 1, (
             "more than the host's pack was probed"
         )
@@ -103,7 +105,7 @@ class Conformance:
         assert project.refusal("build") == "tool-missing"
 
     def _check_built(self, project: _Project, holders: tuple[str, ...]) -> None:
-        paths = {each["target"]: Path(each["path"]) for each in project.mcpy("build")["artifacts"]}
+        paths = {info["target"]: Path(info["path"]) for info in project.mcpy("build")["artifacts"]}
         assert [name for name in holders if not self.has_device_code(paths[name])] == []
         if self.prints is not None:
             done = subprocess.run(
@@ -145,7 +147,7 @@ class _Project:
     def check_nothing_runs(self) -> None:
         ran = self.mcpy("build")["ran"]
         assert ran == 0, f"nothing changed, yet {ran} ran:" + "".join(
-            f"\n  {', '.join(each['ran'])}: because {each['cause']}" for each in self.mcpy("why")["causes"]
+            f"\n  {', '.join(cause['ran'])}: because {cause['cause']}" for cause in self.mcpy("why")["causes"]
         )
 
     def refusal(self, *words: str) -> str:

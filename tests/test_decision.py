@@ -17,7 +17,7 @@ def action(output, *inputs, words=("tool",), **more):
 
 
 def graph_of(*actions):
-    return Graph(actions, {f"goal/{each.key}": [each.key] for each in actions})
+    return Graph(actions, {f"goal/{action.key}": [action.key] for action in actions})
 
 
 @dataclass
@@ -35,7 +35,7 @@ GRAPH = graph_of(A, B, action("liba", "a.o"), action("libb", "b.o"), action("app
 DEPFILES = Depfiles({"a.o": ["a.c", "late/x.h"], "b.o": ["b.c"]})
 BUILT = empty_ledger().replace(
     sources={"a.c": 1, "b.c": 1, "late/x.h": 1},
-    outputs={each.key: 1 for each in GRAPH.actions},
+    outputs={action.key: 1 for action in GRAPH.actions},
     included=["a.c", "b.c", "late/x.h"],
     search=["early", "late"],
     directories={"early": (1, ""), "late": (1, "x.h")},
@@ -77,7 +77,7 @@ def test_an_edited_header_reaches_its_readers_and_what_reads_theirs():
     assert decision.stale == set()  # ninja sees a newer file for itself.
     assert pending_actions.fresh_aliases(GRAPH, decision.ledger.pending) == ["goal/b.o", "goal/libb"]
     shown, resting = pending_actions.excerpt(GRAPH, decision.ledger.pending)
-    assert ([each.key for each in shown.actions], resting) == (["a.o", "liba", "app"], [["b.o"]])
+    assert ([action.key for action in shown.actions], resting) == (["a.o", "liba", "app"], [["b.o"]])
 
 
 @pytest.mark.parametrize(
@@ -175,9 +175,9 @@ class World:
 
     def replan(self):
         """Keep most actions as they are, and change, drop or add the rest."""
-        old, actions = {each.key: each for each in self.graph.actions}, []
+        old, actions = {action.key: action for action in self.graph.actions}, []
         for key in (f"o{number}" for number in range(8) if number == 0 or self.random.random() < 0.9):
-            known = [*self.sources, *(each.key for each in actions)]
+            known = [*self.sources, *(action.key for action in actions)]
             kept = key in old and set(old[key].inputs) <= set(known) and self.random.random() < 0.8
             inputs, words = self.random.sample(known, 2), (self.random.choice("xy"),)
             depfile = self.random.choice(["", "d"])
@@ -191,7 +191,7 @@ class World:
         return hash((each.command.words, *map(content, (*each.inputs, *self.headers(each)))))
 
     def clean_build(self, name):
-        each = next((each for each in self.graph.actions if each.key == name), None)
+        each = next((action for action in self.graph.actions if action.key == name), None)
         return self.result(each, self.clean_build) if each else self.files[name][0]
 
     def ninja(self, shown, name, finished, limit):
@@ -223,7 +223,9 @@ class World:
         for path in decision.stale | decision.obsolete if delete else ():
             self.files.pop(path, None)
         ledger, finished = decision.ledger, []
-        shown = {each.key: each for each in pending_actions.excerpt(self.graph, ledger.pending).graph.actions}
+        shown = {
+            action.key: action for action in pending_actions.excerpt(self.graph, ledger.pending).graph.actions
+        }
         if f"goal/{name}" not in pending_actions.fresh_aliases(self.graph, ledger.pending):
             self.ninja(shown, name, finished, limit)
         reached = [f"goal/{name}"] if len(finished) < limit else []

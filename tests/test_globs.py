@@ -33,7 +33,9 @@ def test_random_globs_agree_with_a_plain_matcher(tmp_path, monkeypatch):
     pieces = ["**", "*", "a*", "?", "??f", "*f", ".*", "a", "af", "b[1]", "b[1]*", "*.x*"]
     for _ in range(400):
         choices = [rng.sample(pieces, rng.choice([1, 1, 2])) for _ in range(rng.randint(1, 3))]
-        pattern = "/".join(each[0] if len(each) == 1 else "{" + ",".join(each) + "}" for each in choices)
+        pattern = "/".join(
+            choice[0] if len(choice) == 1 else "{" + ",".join(choice) + "}" for choice in choices
+        )
         expected = [f for f in FILES if any(matches(s, f.split("/")) for s in itertools.product(*choices))]
         assert globs.find(pattern, ".", Reads()) == sorted(expected), pattern
         total += len(expected)

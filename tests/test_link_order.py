@@ -39,6 +39,6 @@ def test_a_linker_that_reads_each_archive_once_finds_everything():
     for _ in range(200):
         names = ["app", *rng.sample("abcdefgh", 8)]
         needs = {name: rng.sample(names[n + 1 :], min(2, 8 - n)) for n, name in enumerate(names)}
-        order = linked({name: " ".join(each) for name, each in needs.items()}).order
+        order = linked({name: " ".join(need) for name, need in needs.items()}).order
         assert len(set(order)) == len(order)
         assert all(need in order[n + 1 :] for n, name in enumerate(order) for need in needs[name])

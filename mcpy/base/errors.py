@@ -85,7 +85,7 @@ def as_error(raised: BaseException) -> Error:
     if isinstance(raised, Error):
         return raised
     if isinstance(raised, KeyboardInterrupt):
-        return interrupted(next((each for each in raised.args if isinstance(each, int)), _SIGINT))
+        return interrupted(next((argument for argument in raised.args if isinstance(argument, int)), _SIGINT))
     if isinstance(raised, MemoryError):
         return Error("io", "there is not enough memory", help=_IO_HELP["ENOMEM"])
     if isinstance(raised, OSError):

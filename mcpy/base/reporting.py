@@ -50,11 +50,11 @@ class Reporter:
         self._reported: set[tuple[str, ...]] = set()
 
     def report(self, diagnostics: Iterable[Diagnostic]) -> None:
-        for each in diagnostics:
-            if (fields := tuple(each.values())) not in self._reported:
+        for diagnostic in diagnostics:
+            if (fields := tuple(diagnostic.values())) not in self._reported:
                 self._reported.add(fields)
-                self.diagnostics.append(each)
-                self.show_diagnostic(each)
+                self.diagnostics.append(diagnostic)
+                self.show_diagnostic(diagnostic)
 
     def show_diagnostic(self, diagnostic: Diagnostic) -> None:
         """Called once for each."""

@@ -58,13 +58,13 @@ def with_needs(summary: Summary, chosen: list[str]) -> list[str]:
 
 def runnable(summary: Summary, key: str, options: Options) -> Goal:
     """The goal with the runner that starts it, and the directories of the libraries that it may load."""
-    goal, needed = summary.goals[key], [summary.goals[each] for each in with_needs(summary, [key])]
+    goal, needed = summary.goals[key], [summary.goals[need] for need in with_needs(summary, [key])]
     runner = goal.runner if goal.host or goal.command else options.runner or goal.runner
     if runner is None:
         help = 'give a runner, such as --runner "qemu-aarch64 -L /usr/aarch64-linux-gnu", or set `runner`'
         raise Error("runner-missing", f"{goal.name} is built for another machine", help=help)
     if goal.cwd and goal.cwd.startswith(os.path.abspath(layout.TARGET) + "/"):
         os.makedirs(goal.cwd, exist_ok=True)  # Nothing may have been generated there.
-    shared = (each.path for each in needed if each.path and each.kind in ("shared", "module"))
+    shared = (goal.path for goal in needed if goal.path and goal.kind in ("shared", "module"))
     directories = sorted({os.path.abspath(os.path.dirname(path)) for path in shared})
     return goal.replace(runner=runner, library_dirs=directories)

@@ -18,7 +18,7 @@ _SETTING = f"{HOST}.modules = true"
 
 def explain(failures: Mapping[str, Sequence[str]], graph: Graph) -> Error | None:
     """`failures` has what each failed command printed, by its label or by its outputs."""
-    for action in (each for each in graph.actions if each.is_per_source):
+    for action in (action for action in graph.actions if action.is_per_source):
         lines = failures.get(action.label) or failures.get(" ".join(action.files))
         if lines and action.role == "scan":  # Scanners quote nothing.
             lines = os.fsdecode(records.read(action.inputs[0]) or b"").splitlines()
@@ -42,7 +42,7 @@ def _explained(action: Action, line: re.Match[str], graph: Graph) -> Error | Non
             help="declare what this file defines and needs in a header. Include that here, and in a module\n"
             "between `module;` and `export module NAME;`. The module can then export or call it",
         )
-    sources = {each.inputs[0]: each.at for each in graph.actions if each.command.rule == HOST}
+    sources = {action.inputs[0]: action.at for action in graph.actions if action.command.rule == HOST}
     setting = 'standard = "c++20" or later under [package]'
     if provider := line["name"] and declaring(line["name"], sources):
         return Error(

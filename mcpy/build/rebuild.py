@@ -46,7 +46,7 @@ def rebuild(
     waiting = pending_actions.left_after(ledger.pending, graph, (), task.goals)
     # Only a dyndep file can ask for an interface file that is made by itself.
     pending = [graph.by_key[key] for key in ledger.pending]
-    wanted = [each for each in pending if each.key not in waiting or each.makes_interface_only]
+    wanted = [action for action in pending if action.key not in waiting or action.makes_interface_only]
     due = [action for action in wanted if action.command.rule]
     schedule, described = job_schedule.schedule(wanted, memory.available), wrapper_setup.compile_commands(due)
     session = None
@@ -150,7 +150,9 @@ def _keep_costs(
     is_local: bool,
 ) -> None:
     """For the next schedule. A compile that generated no code says nothing of the next one."""
-    if costly := {key: each.label for key, each in ran.items() if each.cost and key not in outcomes.reused}:
+    if costly := {
+        key: action.label for key, action in ran.items() if action.cost and key not in outcomes.reused
+    }:
         finished = ninja_logs.finished_since(build.ninja_log, ledger.running_since)
         job_schedule.keep(
             seconds={label: finished[key].seconds for key, label in costly.items()},
@@ -173,8 +175,8 @@ def _keep_for_why(
         last = LastRun(
             at=lock.now(),
             ran={
-                key: (each.label, pending_actions.reasons_of(each, ledger.pending, ran))
-                for key, each in ran.items()
+                key: (action.label, pending_actions.reasons_of(action, ledger.pending, ran))
+                for key, action in ran.items()
             },
             reused={actions[key].label: why for key, why in outcomes.reused.items()},
             same=[actions[key].label for key in outcomes.same],

@@ -40,7 +40,7 @@ def recover(ledger: Ledger | None, task: BuildTask, now: int) -> Ledger:
 
 def _knows_every_depfile(build: BuildDir, graph: Graph, ledger: Ledger) -> bool:
     """A killed build leaves no stamp of ninja's log of depfiles, so damage since then shows only as gaps."""
-    built = {key for key, each in graph.by_key.items() if each.depfile and ledger.outputs.get(key)}
+    built = {key for key, action in graph.by_key.items() if action.depfile and ledger.outputs.get(key)}
     return built <= ninja_logs.Deps(build.ninja_deps).keys
 
 
@@ -60,7 +60,7 @@ def record(
     embedding = {path for path, names in ledger.asked.items() if EMBEDS in names}
     read = {key: finder.read_by(action, listed[key], embedding) for key, action in ran.items()}
     read.update({key: sorted({*read[key], *ledger.discovered.get(key, ())}) for key in kept & read.keys()})
-    ledger = _add_discovered(build, ledger, read, [each for each in ran.values() if each.command.rule])
+    ledger = _add_discovered(build, ledger, read, [action for action in ran.values() if action.command.rule])
     if not failed and any(path.startswith(build.foreign) for path in finished):
         ledger = _restamp_foreign(build, ledger)
     pending = pending_actions.left_after(ledger.pending, graph, finished, () if failed else goals)
@@ -115,7 +115,7 @@ def _add_included(
     known = set(ledger.included)
     named = {
         *ninja_logs.Deps(build.ninja_deps, start).paths,
-        *(path for each in listed for path in each.misread),
+        *(path for depfile in listed for path in depfile.misread),
     }
     new = [path for path in sorted(named - known) if not build.is_private(path)]
     stamps = {
@@ -126,7 +126,7 @@ def _add_included(
     # What a command read and is gone has changed since. A name that only ninja made up never was a file.
     absent = {path for path, mark in stamps.items() if mark == UNKNOWN and not os.path.lexists(path)}
     absent.update(path for path, mark in ledger.sources.items() if mark == ABSENT)
-    really_read = {path for each in listed for path in absent & each.files}
+    really_read = {path for depfile in listed for path in absent & depfile.files}
     stamps.update({path: UNKNOWN if path in really_read else ABSENT for path in absent})
 
     to_scan = {*new, *known.intersection([*remade, *ledger.edited]), header_lookups.COMMANDS}
@@ -136,7 +136,7 @@ def _add_included(
         {w for run in graph.alike if run[0].command.rule for w in run[0].command.words}
     )
     searches = {run[0].command.search for run in graph.alike}
-    search = sorted({directory for each in searches for directory in each})
+    search = sorted({directory for search in searches for directory in search})
     included, directories = ledger.included + new, ledger.directories
     if new or asked != ledger.asked or search != ledger.search:
         directories = header_lookups.list_directories(

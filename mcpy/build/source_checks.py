@@ -53,21 +53,21 @@ def run_checks(
         ThreadPoolExecutor(jobs or processes.processor_count()) as pool,
     ):
         started = []
-        for number, each in enumerate(examinations):
+        for number, check in enumerate(examinations):
             reads.seen.clear()
             # The real directory differs from run to run.
-            key = [[*map(list, each.commands(Path("/")))], each.action.words, each.action.command.env]
-            place = f"{build.state}/{verb}/{records.digest([each.action.key, each.source])[:16]}"
+            key = [[*map(list, check.commands(Path("/")))], check.action.words, check.action.command.env]
+            place = f"{build.state}/{verb}/{records.digest([check.action.key, check.source])[:16]}"
             entry = cache.load(place, key)
             if not (
                 entry
                 and entry.holds()
-                and header_lookups.LookupRecord.from_plain(entry.value).holds(each.action.words)
+                and header_lookups.LookupRecord.from_plain(entry.value).holds(check.action.words)
             ):
                 (scratch := Path(top, str(number))).mkdir()
                 own = Reads()
                 own.seen.update(reads.seen)
-                started.append(pool.submit(_run, each, each.commands(scratch), scratch, own, (place, key)))
+                started.append(pool.submit(_run, check, check.commands(scratch), scratch, own, (place, key)))
         try:
             for count, future in enumerate(as_completed(started), 1):
                 findings.append(finding := future.result())

@@ -95,7 +95,9 @@ class InputFinder:
         places = {".", *map(os.path.dirname, own), *action.command.search, *filter(os.path.isdir, names)}
 
         def found(names: Iterable[str]) -> Iterator[str]:
-            tried = (each for name in names for place in places for each in (name, f"{place or '.'}/{name}"))
+            tried = (
+                tried for name in names for place in places for tried in (name, f"{place or '.'}/{name}")
+            )
             return map(_spelled, filter(self._is_file, tried))
 
         def named_by(path: str) -> Iterable[str]:

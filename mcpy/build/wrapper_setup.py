@@ -114,9 +114,9 @@ def _other_configurations(build: BuildDir) -> list[str]:
     """The few that were built last."""
     others = [BuildDir(f"{layout.TARGET}/{name}") for name in os.listdir(layout.TARGET)]
     built = {
-        each.path: os.path.getmtime(each.object_records)
-        for each in others
-        if os.path.isdir(each.object_records)
+        other.path: os.path.getmtime(other.object_records)
+        for other in others
+        if os.path.isdir(other.object_records)
     }
     built.pop(build.path, None)
     return sorted(built, key=built.__getitem__, reverse=True)[:_MOST_OTHERS]

@@ -39,23 +39,27 @@ def persistent_build_env(reporter: Reporter) -> BuildEnvironment:
     """This environment, or a copy of it if it is about to be deleted."""
     temporary = [path for path in client.sites() if _TEMPORARY.search(path)]
     found = list(metadata.distributions(path=temporary))
-    if not any(each.name == "mcpy-build" for each in found):
+    if not any(distribution.name == "mcpy-build" for distribution in found):
         return BuildEnvironment(sys.executable, {"VIRTUAL_ENV": None}, client.sites())
 
     # A RECORD has the hash of each file. Those outside the site are scripts, which name their environment.
     contents = sorted(
         f"{file} {file.hash and file.hash.value}"
-        for each in found
-        for file in each.files or ()
+        for distribution in found
+        for file in distribution.files or ()
         if file.parts[0] != ".." and file.suffix != ".pyc" and not file.parts[0].endswith(".dist-info")
     )
-    name = records.digest([sys.base_prefix, sys.version, sorted(each.version for each in found), contents])
+    name = records.digest(
+        [sys.base_prefix, sys.version, sorted(distribution.version for distribution in found), contents]
+    )
     place = Path(os.path.abspath(layout.home()), "build-environments", name[:16])
     if not place.exists():
         reporter.status("Keeping", f"the build requirements in {place}")
         _copy(found, place)
     path = [
-        each for each in os.environ.get("PATH", "").split(os.pathsep) if not _TEMPORARY.search(f"{each}/")
+        directory
+        for directory in os.environ.get("PATH", "").split(os.pathsep)
+        if not _TEMPORARY.search(f"{directory}/")
     ]
     env = {"VIRTUAL_ENV": None, "PYTHONPATH": None, "PATH": os.pathsep.join([str(place / "bin"), *path])}
     return BuildEnvironment(str(place / "bin/python"), env, [str(_site(place))])
@@ -72,7 +76,7 @@ def _copy(distributions: Iterable[metadata.Distribution], place: Path) -> None:
         # From inside an environment, Python 3.10 would link the new one to that, and not to itself.
         python, made = os.path.realpath(sys.executable), Path(scratch, "new")
         subprocess.run([python, "-I", "-m", "venv", "--without-pip", made], check=True)
-        for file in (file for each in distributions for file in each.files or ()):
+        for file in (file for distribution in distributions for file in distribution.files or ()):
             source, copy = Path(file.locate()), Path(os.path.normpath(_site(made) / file))
             if not source.is_file() or not copy.is_relative_to(made):
                 continue

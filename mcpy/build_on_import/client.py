@@ -45,7 +45,10 @@ def built(job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool 
         problem = f"mcpy gave no answer, run by {job['python']}\n{done.stderr or ''}"
         problem += "If mcpy-build was removed from that environment, install it again."
         raise BuildError(problem) from None
-    output = [f"{each['severity']}[{each['code']}]: {each['message']}" for each in answer["diagnostics"]]
+    output = [
+        f"{installed['severity']}[{installed['code']}]: {installed['message']}"
+        for installed in answer["diagnostics"]
+    ]
     if not answer["ok"]:
         raise BuildError("\n".join([f"the build in {job['project']} failed", *output]))
     for text in (text for text in output if text.startswith("warning")):

@@ -91,12 +91,12 @@ def _manifest(name: str, settings: dict[str, Any], *, is_inline: bool) -> dict[s
     }
     if isinstance(dependencies := tables.get("dependencies"), dict):
         tables["dependencies"] = {
-            alias: _in_table(each, ("path", "prebuilt"), os.path.abspath)
-            for alias, each in dependencies.items()
+            alias: _in_table(dependency, ("path", "prebuilt"), os.path.abspath)
+            for alias, dependency in dependencies.items()
         }
     target = _in_table(settings, ("sources", "include_dirs", "pch"), _absolute)
     if isinstance(target.get("flags"), list):
-        target["flags"] = [_in_table(each, ("glob", "include_dirs"), _absolute) for each in target["flags"]]
+        target["flags"] = [_in_table(flag, ("glob", "include_dirs"), _absolute) for flag in target["flags"]]
     if is_inline and isinstance(target.get("sources"), list):
         target["sources"].append("src/**")
     # The loader shares some of a library's visible variables with all later ones, a newer build included.
@@ -149,7 +149,7 @@ def _import(name: str, answer: Mapping[str, Any]) -> ModuleType:
             link = f"{answer['state']}/loaded-{count}-{records.name_for(link)}"
             if not os.path.islink(link):
                 os.symlink(os.path.dirname(file), link)
-        is_again = any(each.__name__ == name for each in _modules.values())
+        is_again = any(module.__name__ == name for module in _modules.values())
         spec = importlib.util.spec_from_file_location(
             f"_mcpy_{count}.{name}" if is_again else name, os.path.join(link, os.path.basename(file))
         )

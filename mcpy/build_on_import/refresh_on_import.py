@@ -87,11 +87,11 @@ def _leave_receipt(
 
     # The stamps stand for the build if it is still up to date once they are taken. A file that has changed
     # in this tick of the clock could change again and keep its stamp.
-    now, stamps = lock.now(), {directory: client.stamps(directory, each) for directory, each in names.items()}
+    now, stamps = lock.now(), {directory: client.stamps(directory, name) for directory, name in names.items()}
     aliases = [build.alias("goal", key) for key in keys]
     holds = plan and plan.holds() and ledger and is_settled(ledger, update.look(ledger), aliases)
-    is_sure = holds and all(stamp < (now,) for each in stamps.values() for stamp in each)
-    rows = [(directory, names[directory], hash(tuple(each))) for directory, each in stamps.items()]
+    is_sure = holds and all(stamp < (now,) for file_stamps in stamps.values() for stamp in file_stamps)
+    rows = [(directory, names[directory], hash(tuple(stamp))) for directory, stamp in stamps.items()]
     receipt = {"job": job, "answer": answer, "stamps": rows if is_sure else None}
     records.write_if_changed(job["receipt"], marshal.dumps(receipt))
     return answer

@@ -110,10 +110,10 @@ class UnlistedCopies:
     def among(self, listed: set[str], own: Iterable[str], search: tuple[str, ...]) -> list[str]:
         """Those that the project's `own` files name, each with the listed file that it is a copy of."""
         found = []
-        for path in sorted(set().union(*(self._named_by(each, search) for each in own)) - listed):
-            alike = [each for each in listed if self._size(each) == self._size(path)]
+        for path in sorted(set().union(*(self._named_by(includer, search) for includer in own)) - listed):
+            alike = [other for other in listed if self._size(other) == self._size(path)]
             if alike and re.search(rb"\bonce\b|#\s*import", text := _text_of(path)):
-                found += [name for each in sorted(alike) if _text_of(each) == text for name in (each, path)]
+                found += [name for run in sorted(alike) if _text_of(run) == text for name in (run, path)]
         return found
 
     def _named_by(self, path: str, search: tuple[str, ...]) -> set[str]:

@@ -58,7 +58,10 @@ class Lookups:
             for name in names.split("\0"):
                 if name.endswith("/") and prefix + name in self._prefixes:
                     pending.append((join(directory, name[:-1]), prefix + name))
-        return found | {each: look(each) for each in set(map(_directory_of, self._elsewhere)) - found.keys()}
+        return found | {
+            directory: look(directory)
+            for directory in set(map(_directory_of, self._elsewhere)) - found.keys()
+        }
 
     def affected(
         self, appeared: Collection[str], went: Collection[str], spelled: SpellableFilter

@@ -243,7 +243,7 @@ def explain(line: CommandLine, code: str | None, **values: Any) -> Result:
     return explain(code)
 
 
-for each in (
+for verb in (
     toolkit_commands.toolkit,
     source_commands.init,
     source_commands.check,
@@ -253,4 +253,4 @@ for each in (
     package_commands.remove,
     package_commands.search,
 ):
-    mcpy.add_command(each)
+    mcpy.add_command(verb)

@@ -33,7 +33,7 @@ def requested_accel(request: Request, root: Manifest, findings: Findings) -> Acc
     backends = []
     for backend in asks[0].accel:
         # A bare backend takes its architectures from a weaker source.
-        for weaker in filter(None, (each.accel.get(backend.name) for each in asks[1:])):
+        for weaker in filter(None, (request.accel.get(backend.name) for request in asks[1:])):
             if backend.bare:
                 backend = replace(weaker, version=backend.version or weaker.version)
         backends.append(backend)

@@ -34,8 +34,8 @@ class CondaPrefix(NamedTuple):
 
 def asked_by(dependencies: Iterable[Dependency]) -> Asked:
     asked = defaultdict(list)
-    for each in (each for each in dependencies if each.source == "conda"):
-        asked[each.requirement].append(each.at)
+    for dependency in (wanted for wanted in dependencies if wanted.source == "conda"):
+        asked[dependency.requirement].append(dependency.at)
     return asked
 
 
@@ -52,7 +52,7 @@ class CondaDependencies:
         self, packages: Sequence[Package], own: Iterable[str], config: Configuration
     ) -> dict[str, CondaPrefix]:
         """For each `conda` package, by its name in the build. What only tests need is in a prefix apart."""
-        asked = asked_by(each for package in packages for each in package.asks)
+        asked = asked_by(dependency for package in packages for dependency in package.asks)
         if not asked:
             return {}
         if config.target:
@@ -65,18 +65,24 @@ class CondaDependencies:
         always = set(reachable(own, lambda name: by_name[name].needs))
         whole = self.solution(variant_of(config), asked).only(asked)
         found = {package.name: package.foreign for package in packages if package.foreign}
-        names = {name: each.location for name, each in found.items() if each.source == "conda"}
+        names = {
+            name: dependency.location for name, dependency in found.items() if dependency.source == "conda"
+        }
         needed = {location for name, location in names.items() if name in always}
-        main = whole.only(each for each in asked if each.name in needed)
+        main = whole.only(requirement for requirement in asked if requirement.name in needed)
         return {name: self._installed(main if name in always else whole) for name in names}
 
     def solution(self, variant: str, asked: Asked) -> Solution:
         """The lock's, or else a new one, which the lock then has."""
-        alike = [each for each in sorted(self._lock.solutions) if each[:2] == (variant, PLATFORM)]
-        if found := next((each for each in alike if each.answers(asked)), None):
+        alike = [solution for solution in sorted(self._lock.solutions) if solution[:2] == (variant, PLATFORM)]
+        if found := next((solution for solution in alike if solution.answers(asked)), None):
             return found
         if self._request.locked:
-            lacking = [each for each in asked if not any(other.answers([each]) for other in alike)]
+            lacking = [
+                requirement
+                for requirement in asked
+                if not any(other.answers([requirement]) for other in alike)
+            ]
             names = ", ".join(map(str, lacking or asked))
             raise Error(
                 "lock-outdated",
@@ -85,7 +91,7 @@ class CondaDependencies:
                 help=f"build this accel once without --locked, and commit {layout.LOCK_FILE}",
             )
         # What other features asked for stays in it, if all can be had together.
-        earlier = {each: [layout.LOCK_FILE] for other in alike for each in other.requirements}
+        earlier = {requirement: [layout.LOCK_FILE] for other in alike for requirement in other.requirements}
         try:
             return self._solve(variant, {**earlier, **asked}, self._preferred(variant))
         except Error as error:
@@ -95,30 +101,34 @@ class CondaDependencies:
 
     def update(self, names: Collection[str] | None) -> None:
         """Solve each of this platform's variants again, for the newest of these packages, or of all."""
-        for old in sorted(each for each in self._lock.solutions if each.platform == PLATFORM):
-            if names is None or any(each.name in names for each in old.packages):
-                kept = [each for each in old.packages if names is not None and each.name not in names]
-                self._solve(old.variant, {each: [layout.LOCK_FILE] for each in old.requirements}, kept)
+        for old in sorted(solution for solution in self._lock.solutions if solution.platform == PLATFORM):
+            if names is None or any(pinned.name in names for pinned in old.packages):
+                kept = [pinned for pinned in old.packages if names is not None and pinned.name not in names]
+                self._solve(
+                    old.variant, {requirement: [layout.LOCK_FILE] for requirement in old.requirements}, kept
+                )
 
     def _preferred(self, variant: str) -> list[Pinned]:
         """One of each name: this variant's pin, or else another's."""
         known = {*self._lock.saved_solutions, *self._lock.solutions}
         ordered = sorted(known, key=lambda each: (each.variant == variant, each))
         return list(
-            {p.name: p for each in ordered if each.platform == PLATFORM for p in each.packages}.values()
+            {
+                p.name: p for solution in ordered if solution.platform == PLATFORM for p in solution.packages
+            }.values()
         )
 
     def _solve(self, variant: str, asked: Asked, preferred: Sequence[Pinned]) -> Solution:
         from mcpy.toolkits import conda_solver, install_parts
 
-        names = ", ".join(sorted({each.name for each in asked}))
+        names = ", ".join(sorted({requirement.name for requirement in asked}))
         if self._request.offline:
             problem = f"{names} must be resolved, and this command may not use the network"
             raise Error("offline", problem, help="run it once with the network")
         self._reporter.status("Resolving", names if variant == PLAIN else f"{names}, for {variant}")
         variants = {pack.backend: pack.variant for pack in self._prober.packs.each() if pack.variant}
-        chosen = [each for each in accels.parse(variant) if each.name in variants]
-        wanted = [(variants.pop(each.name), each.name, each.version or "0") for each in chosen]
+        chosen = [backend for backend in accels.parse(variant) if backend.name in variants]
+        wanted = [(variants.pop(backend.name), backend.name, backend.version or "0") for backend in chosen]
         with install_parts.explained(f"{names} could not be found"):
             packages = conda_solver.solve(
                 conda_solver.Question(asked, wanted, [*variants.values()], preferred)
@@ -131,9 +141,11 @@ class CondaDependencies:
         return new
 
     def _installed(self, solution: Solution) -> CondaPrefix:
-        components = tuple(Component(each.name, each.version, each.sha256) for each in solution.packages)
+        components = tuple(
+            Component(pinned.name, pinned.version, pinned.sha256) for pinned in solution.packages
+        )
         # A run path cannot have a comma in some commands.
         part = Part(LIBRARIES, solution.variant.replace(",", "+"), "", PLATFORM, "conda", components)
-        names = " and ".join(sorted({each.name for each in solution.requirements}))
-        builds = {each.name: each.build for each in solution.packages}
+        names = " and ".join(sorted({requirement.name for requirement in solution.requirements}))
+        builds = {pinned.name: pinned.build for pinned in solution.packages}
         return CondaPrefix(self._prober.toolkits.installed(part, f"the set with {names}", builds), solution)

@@ -88,7 +88,9 @@ def configure(
     unused = {pack.toolkit for pack in packs.loaded if pack.backend and pack.backend not in backends}
     choices = prober.toolkits.choices
     chosen = {
-        name: each.value for name, each in choices.items() if each.value != SYSTEM and name not in unused
+        name: choice.value
+        for name, choice in choices.items()
+        if choice.value != SYSTEM and name not in unused
     }
     directory = BuildDir(f"{layout.TARGET}/{_name(accel, request, chosen)}")
     return Configuration(accel, asked.source, backends, request.target, directory)
@@ -137,7 +139,9 @@ def _for_one_architecture(
     ctx, archs = Probe(findings, f"the {pack.name} pack", caller), sorted(backend.archs, key=natural_order)
     devices = prober.probe(pack).devices
     with user_code.pack_blamed(pack.name):
-        suiting = [arch for arch in archs if any(not pack.cannot_run(ctx, [arch], each) for each in devices)]
+        suiting = [
+            arch for arch in archs if any(not pack.cannot_run(ctx, [arch], device) for device in devices)
+        ]
     narrowed = replace(backend, archs=(suiting[-1] if suiting else archs[0],), floor="") if archs else backend
     if narrowed != backend:
         text = f"this profile builds only {narrowed}, of {backend}"

@@ -79,7 +79,9 @@ def decide(
         readers[header].append(action)
 
     stale = changes.damaged & outputs.keys()
-    stale |= {each.key for path in unseen_by_ninja for each in readers[path] if outputs[each.key] != ABSENT}
+    stale |= {
+        action.key for path in unseen_by_ninja for action in readers[path] if outputs[action.key] != ABSENT
+    }
     outputs.update(dict.fromkeys(stale, ABSENT))
 
     causes: list[_Cause] = [

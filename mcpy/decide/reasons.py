@@ -37,7 +37,7 @@ def root_causes(
     labels_of: dict[str, list[str]] = {}
     for key, (label, reasons) in ran.items():
         upstream = [reason[1] for reason in reasons if reason[0] == UPSTREAM]
-        inherited = [cause for each in upstream for cause in causes_of.get(each, ())]
+        inherited = [cause for made in upstream for cause in causes_of.get(made, ())]
         if any(reason[0] in (FIRST, NEW) for reason in reasons):
             reasons = reasons[:1]
         # A new object changes the link's inputs, but the object is the cause.

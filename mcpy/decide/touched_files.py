@@ -33,7 +33,7 @@ def ignore_touched(
             doubted.update(sources.intersection(paths).difference(action.inputs))
             doubted.update(paths if _may_read_dates(action) else ())
     doubted.update(
-        path for each in graph.actions if each.stamp and _may_read_dates(each) for path in each.inputs
+        path for action in graph.actions if action.stamp and _may_read_dates(action) for path in action.inputs
     )
     # A compiler may have left one of these out of its depfile because it had another's date.
     doubted.update(path for key, paths in ledger.discovered.items() if key in compiles for path in paths)

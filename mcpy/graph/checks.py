@@ -57,7 +57,7 @@ def _check_inputs(action: Action, made_by: Mapping[str, int], build: BuildDir, r
     # A compile's source was found by a glob, or is generated.
     for path in action.inputs[1:] if action.is_per_source else action.inputs:
         if path not in made_by and not reads.is_file(path):
-            close = nearest(path, [each for each in made_by if each.startswith(build.gen(""))])
+            close = nearest(path, [path for path in made_by if path.startswith(build.gen(""))])
             help = "correct the path; for a directory, use a glob: DIR/**"
             raise Error(
                 "input-missing",
@@ -68,7 +68,7 @@ def _check_inputs(action: Action, made_by: Mapping[str, int], build: BuildDir, r
 
 
 def _duplicate(path: str, graph: Graph) -> Error:
-    writers = [action for action in graph.actions for each in action.files if each == path]
+    writers = [action for action in graph.actions for file in action.files if file == path]
     if path == writers[0].stamp:  # The same action twice. Its stamp means nothing to its author.
         path = next(iter(writers[0].outputs), f"the result of `{writers[0].label}`")
     first, second, *_ = [*(f"{action.at} ({action.label})" for action in writers), "ctx.write"]

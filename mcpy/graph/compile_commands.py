@@ -31,9 +31,9 @@ def render(graph: Graph, directory: str) -> bytes:
                 }
             )
             files = {
-                source: _inside_quotes([*command.joined, *(each.inputs[0] for each in actions)]),
+                source: _inside_quotes([*command.joined, *(action.inputs[0] for action in actions)]),
                 object: _inside_quotes(
-                    [*(actions[0].key for _ in command.joined), *(each.key for each in actions)]
+                    [*(actions[0].key for _ in command.joined), *(action.key for action in actions)]
                 ),
             }
             columns = [files.get(piece) or repeat(piece) for piece in placeholder.split(entry)]

@@ -84,7 +84,7 @@ class Headers:
         return self._trees[str(root)]
 
     def _walk(self, directory: Path, start: str, above: list[str]) -> Iterator[tuple[str, Path | Symlink]]:
-        for path in sorted(each for each in directory.iterdir() if each.name[0] != "."):
+        for path in sorted(path for path in directory.iterdir() if path.name[0] != "."):
             if os.path.isfile(path):
                 yield start + path.name, path
             elif os.path.isdir(path) and (real := os.path.realpath(path)) not in self._skipped:

@@ -45,11 +45,11 @@ class ModuleSources:
         self._plan, self._origins, self._relocator = plan, origins, relocator
         self._build, self._deps = plan.context.config.dir, ninja_logs.Deps(plan.context.config.dir.ninja_deps)
         self._compiles = {(s.target.key, path): s for s in plan.builder.scanned for path in s.unit.sources}
-        outside = [each for each in plan.context.packages if each.dir != "."]
+        outside = [package for package in plan.context.packages if package.dir != "."]
         self._roots = {
             os.path.abspath(self._build.path): "_build",
             os.getcwd(): ".",
-            **{os.path.abspath(each.dir): f"_{each.name}" for each in outside},
+            **{os.path.abspath(package.dir): f"_{package.name}" for package in outside},
         }
 
     def add(self, library: Target) -> list[str]:
@@ -73,7 +73,7 @@ class ModuleSources:
             return self.sets[key].needs
 
         providers = {module.target for name, module in known.items() if ":" not in name}
-        return reachable([each.key for each in public if each.key in providers], needs)
+        return reachable([target.key for target in public if target.key in providers], needs)
 
     def _unpack(self, module: collate.ProvidedModule) -> None:
         with zipfile.ZipFile(module.interface) as archive:
@@ -85,10 +85,10 @@ class ModuleSources:
     def _provided(self, targets: Sequence[Target], *, zipped: bool) -> dict[str, collate.ProvidedModule]:
         group_of, built = self._plan.builder.group_of, self._plan.assembly.built
         views = {
-            View(group_of(each.target), each.unit.rule, each.dialect): None
-            for each in self._plan.builder.scanned
-            if each.target in targets and each.unit.rule in built[each.target].compiled.module_rules
-            if each.terms.zipped == zipped
+            View(group_of(scanned.target), scanned.unit.rule, scanned.dialect): None
+            for scanned in self._plan.builder.scanned
+            if scanned.target in targets and scanned.unit.rule in built[scanned.target].compiled.module_rules
+            if scanned.terms.zipped == zipped
         }
         summaries = (collate.read_summary(view.summary(self._build)) for view in views)
         return {name: module for summary in summaries for name, module in summary.items()}
@@ -120,7 +120,9 @@ class ModuleSources:
         )
 
     def _read_by(self, compiles: dict[str, Scanned]) -> Iterable[str]:
-        objects = {each.unit.objects[each.unit.sources.index(source)] for source, each in compiles.items()}
+        objects = {
+            scanned.unit.objects[scanned.unit.sources.index(source)] for source, scanned in compiles.items()
+        }
         listed = self._deps.readers(set(self._deps.paths))
         return [*compiles, *(path for key, paths in listed if key in objects for path in paths)]
 

@@ -66,4 +66,6 @@ def _is_local(package: Package) -> bool:
 def _is_everywhere(path: str) -> bool:
     """Whether the system's packages provide it, in a place where compilers and the loader look anyway."""
     spellings = (os.path.normpath(path), os.path.realpath(path))
-    return any(libraries.is_system(each) or libraries.is_system_header(each) for each in spellings)
+    return any(
+        libraries.is_system(spelling) or libraries.is_system_header(spelling) for spelling in spellings
+    )

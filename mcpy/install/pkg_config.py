@@ -20,7 +20,10 @@ def files(
     modules: dict[str, str] = {}
     for name, usage in usages.items():
         settings = usage.settings
-        compiling = [*(f"-I{each}" for each in settings.include_dirs), *(f"-D{d}" for d in settings.defines)]
+        compiling = [
+            *(f"-I{directory}" for directory in settings.include_dirs),
+            *(f"-D{d}" for d in settings.defines),
+        ]
         compiling += settings.host_flags
         linking = [*names.by_name([*usage.libraries, *usage.link_words]), *usage.run_path_words]
         # A module has one list of flags for every language.
@@ -62,7 +65,9 @@ class _Names:
         directory, name = os.path.dirname(path), libraries.name_of(path)
         plain = directory == f"{PREFIX}/lib" or not path.startswith(PREFIX)
         # Its users may also search the directory of another package's library of this name.
-        plain &= not any(fnmatchcase(each, f"lib/*.d/{os.path.basename(path)}") for each in self._installed)
+        plain &= not any(
+            fnmatchcase(pattern, f"lib/*.d/{os.path.basename(path)}") for pattern in self._installed
+        )
         choices = (f"{directory}/{file}" for file in libraries.file_names(name or ""))
         if plain and not repeat and next(filter(self._exists, choices), None) == path:
             return path

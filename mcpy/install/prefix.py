@@ -49,7 +49,10 @@ def gather(plan: Plan, keys: list[str], root: Path, scratch: Path, *, bundle: bo
 
     files = {**binaries.contents(scratch), **headers.files, **relocator.files, **modules.files}
     # pkg-config has one namespace. A library whose name another package has too is known as PACKAGE-NAME.
-    owners = {*((each.name, each) for each in packages), *((each.name, each.package) for each in usages)}
+    owners = {
+        *((package.name, package) for package in packages),
+        *((target.name, target.package) for target in usages),
+    }
     counts = Counter(name for name, _ in owners)
     for package in packages:
         if own := {library.name: usage for library, usage in usages.items() if library.package is package}:
@@ -57,9 +60,12 @@ def gather(plan: Plan, keys: list[str], root: Path, scratch: Path, *, bundle: bo
             named = {name if is_plain[name] else f"{package.name}-{name}": own[name] for name in own}
             files |= pkg_config.files(package.name, package.version, named, files)
             sets = {
-                key: modules.sets[key] for each in usages if each.package is package for key in keys_of[each]
+                key: modules.sets[key]
+                for target in usages
+                if target.package is package
+                for key in keys_of[target]
             }
-            files |= cmake.files(package, own, sets, installed={each.key for each in usages})
+            files |= cmake.files(package, own, sets, installed={target.key for target in usages})
     return Prefix(
         files={root / name: content for name, content in files.items()},
         binaries={root / name: foreign for name, foreign in binaries.programs_and_libraries().items()},

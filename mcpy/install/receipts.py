@@ -30,7 +30,7 @@ def of_all(prefix: Path) -> Receipt:
 
 def load(prefix: Path, package: str) -> Receipt:
     with contextlib.suppress(OSError, ValueError, AttributeError, TypeError):
-        return {name: [*each] for name, each in json.loads(_file(prefix, package).read_bytes()).items()}
+        return {name: [*digests] for name, digests in json.loads(_file(prefix, package).read_bytes()).items()}
     return {}
 
 

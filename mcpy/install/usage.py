@@ -61,12 +61,14 @@ class Relocator:
         compiling = self.compiling(settings, directories)
 
         own = [
-            replace(each, path=f"{PREFIX}/{self._binaries.built_name(each.path)}")
-            for each in _with_repeats(interface.libraries)
+            replace(library, path=f"{PREFIX}/{self._binaries.built_name(library.path)}")
+            for library in _with_repeats(interface.libraries)
         ]
         words = self._found(self._link_words((), replace(settings, run_paths=())))
         words = [self._linked(word) for word in words]
-        loaded = [part[2] for word in words for part in _PART.finditer(word)] + [each.path for each in own]
+        loaded = [part[2] for word in words for part in _PART.finditer(word)] + [
+            library.path for library in own
+        ]
         inside = [
             os.path.dirname(path) for path in loaded if path.startswith(PREFIX) and libraries.is_shared(path)
         ]
@@ -103,7 +105,9 @@ class Relocator:
 
         def file(name: str) -> str | None:
             names = libraries.file_names(name)
-            places = (os.path.abspath(os.path.join(each, file)) for each in directories for file in names)
+            places = (
+                os.path.abspath(os.path.join(directory, file)) for directory in directories for file in names
+            )
             found = next(filter(os.path.isfile, places), None)
             return found if found and self._origins.is_taken(found) else None
 
@@ -160,5 +164,5 @@ def _with_repeats(given: Sequence[Library]) -> Iterator[Library]:
     for circular, run in groupby(given, lambda each: each.circular):
         together = list(run)
         if circular:
-            yield from [replace(each, circular=False) for each in together if not each.whole] * 2
+            yield from [replace(library, circular=False) for library in together if not library.whole] * 2
         yield from together

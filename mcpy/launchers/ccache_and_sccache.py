@@ -117,7 +117,7 @@ class Ccache(Launcher):
         return True
 
     def cache(self) -> tuple[str, bool]:
-        urls = [urlsplit(each.partition("|")[0]) for each in self._ask("-k", "remote_storage").split()]
+        urls = [urlsplit(url.partition("|")[0]) for url in self._ask("-k", "remote_storage").split()]
         served = [url for url in urls if url.hostname and not self.offline]
         try:
             for url in served:

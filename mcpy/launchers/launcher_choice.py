@@ -31,8 +31,11 @@ def find(name: str) -> str | None:
         os.path.dirname(sys.executable),
     ]
     if os.path.isdir(store := os.path.join(layout.home(), "toolkits")):
-        stored = sorted((each for each in os.listdir(store) if each.startswith(f"{name}-")), reverse=True)
-        directories += [os.path.join(store, each, "bin") for each in stored]
+        stored = sorted(
+            (stored_name for stored_name in os.listdir(store) if stored_name.startswith(f"{name}-")),
+            reverse=True,
+        )
+        directories += [os.path.join(store, part, "bin") for part in stored]
     places = (os.path.abspath(os.path.join(directory, name)) for directory in directories)
     return next((path for path in places if os.access(path, os.X_OK) and os.path.isfile(path)), None)
 

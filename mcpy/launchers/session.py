@@ -50,7 +50,9 @@ class Session:
             remote = self._within_memory(accepted, min(cores, schedule.costly_jobs), cores)
             self.schedule = schedule._replace(local_jobs=cores, remote_jobs=launcher.cpus, remote=remote)
         slots = [f"{build.state}/slot{number}" for number in range(self.schedule.local_jobs)]
-        thread_flags = {each.options.threads[0] for each in accepted.values() if each.options.threads}
+        thread_flags = {
+            command.options.threads[0] for command in accepted.values() if command.options.threads
+        }
         self.config = LauncherConfig(
             program=launcher.program,
             env=launcher.env,
@@ -88,8 +90,8 @@ class Session:
     ) -> dict[str, CompileCommand]:
         """The commands that their packs let this launcher run, by launch name."""
         launcher, accepted = self._launcher, {}
-        for action in {(each.command.words, each.inputs[1:]): each for each in actions}.values():
-            for terms in (each for each in action.command.launchers if each.launcher == launcher.name):
+        for action in {(action.command.words, action.inputs[1:]): action for action in actions}.values():
+            for terms in (terms for terms in action.command.launchers if terms.launcher == launcher.name):
                 if terms.refusal and launcher.is_version(terms.versions):
                     summary = f"some compiles go without {launcher.name}: {terms.refusal}"
                     self._warn(diagnostic("warning", "launcher-skipped", summary))

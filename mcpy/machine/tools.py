@@ -88,7 +88,7 @@ class Machine:
     def which(self, name: AnyPath, *, env: Iterable[str] = ()) -> Tool | None:
         """The program at this path or, for a bare name, on PATH. `env` names variables that it obeys."""
         bare = isinstance(name, str) and "/" not in name
-        places = [str(each / name) for each in self.env_paths("PATH")] if bare else [self._path(name)]
+        places = [str(path / name) for path in self.env_paths("PATH")] if bare else [self._path(name)]
         path = next((place for place in places if self._reads.type(place) == "program"), None)
         if path is None:
             return None

@@ -122,9 +122,9 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
         layers.append(read_layer(node.child("build", {}), when=when))
         dependencies += read_dependencies(node.child("dependencies", {}), when, offered)
         for_tests += read_dependencies(node.child("dev-dependencies", {}), when, offered)
-    for each in (each for each in for_tests if each.optional):
+    for dependency in (test for test in for_tests if test.optional):
         help = "remove `optional`, and use `when` if need be"
-        raise Error("manifest-invalid", "a dev-dependency cannot be optional", at=each.at, help=help)
+        raise Error("manifest-invalid", "a dev-dependency cannot be optional", at=dependency.at, help=help)
     manifest = Manifest(
         file=root.file,
         name=package.require("name", 'name = "…"').parsed(valid_name),

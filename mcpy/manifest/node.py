@@ -46,7 +46,7 @@ class Node(NamedTuple):
 
     def of(self, *types: type[T]) -> T:
         if type(self.value) not in types:
-            wanted = " or ".join(_TYPE_NAMES[each] for each in types)
+            wanted = " or ".join(_TYPE_NAMES[kind] for kind in types)
             found = _TYPE_NAMES.get(type(self.value), f"a {type(self.value).__name__}")
             help = f"write {wanted}"
             if list in types and isinstance(self.value, str):

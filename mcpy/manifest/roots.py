@@ -10,7 +10,11 @@ from mcpy.base.reads import Reads
 
 def find_root(start: str) -> str | None:
     start = os.path.realpath(start)
-    found = [each for each in (start, *layout.above(start)) if os.path.isfile(f"{each}/{layout.MANIFEST}")]
+    found = [
+        directory
+        for directory in (start, *layout.above(start))
+        if os.path.isfile(f"{directory}/{layout.MANIFEST}")
+    ]
     if len(found) < 2:
         return found[0] if found else None
     # Loading the parser would make a build with nothing to do much slower, so a member's answer is kept.

@@ -82,6 +82,6 @@ class Settings:
         """A C or C++ `standard`, or the newest of `standards` for that language, in the same dialect."""
         if not self.standards:
             return standard
-        years = [each[-2:] for each in (standard, *self.standards) if ("++" in each) == ("++" in standard)]
+        years = [name[-2:] for name in (standard, *self.standards) if ("++" in name) == ("++" in standard)]
         # Years have two digits, and the first standard is of 1989.
         return standard[:-2] + max(years, key=lambda year: (year < "89", year))

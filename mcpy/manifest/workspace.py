@@ -81,7 +81,7 @@ def _read_workspace(root: Node, reads: Reads, *, needed: bool) -> Workspace:
 
     def directories(key: str, *, needed: bool) -> list[str]:
         entries = table.child(key, []).elements()
-        return list(dict.fromkeys(path for each in entries for path in _matched(each, base, reads, needed)))
+        return list(dict.fromkeys(path for node in entries for path in _matched(node, base, reads, needed)))
 
     excluded = directories("exclude", needed=False)
     members = [path for path in directories("members", needed=needed) if not _is_under(path, excluded)]

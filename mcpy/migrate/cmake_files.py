@@ -189,8 +189,8 @@ def _users(
         for target in configured.targets
         if (name := as_name(target["name"])) in project.targets
         if any(
-            os.path.normpath(os.path.join(configured.source, each["path"])) in outputs
-            for each in target["sources"]
+            os.path.normpath(os.path.join(configured.source, source["path"])) in outputs
+            for source in target["sources"]
         )
     ]
     reading = [
@@ -231,9 +231,9 @@ def _command(
         elif key == "ARGS" and commands:
             commands[-1] += words
     commands = [
-        each
-        for each in commands
-        if each[1:3] not in (["-E", "make_directory"], ["-E", "echo"]) or ">" in each
+        command
+        for command in commands
+        if command[1:3] not in (["-E", "make_directory"], ["-E", "echo"]) or ">" in command
     ]
     if len(commands) != 1 or not commands[0]:
         return None

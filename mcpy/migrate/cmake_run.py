@@ -105,8 +105,8 @@ def configure(root: str, scratch: Path, arguments: Sequence[str]) -> CMakeProjec
 
     model = cmake_file_api.reply(build, "codemodel-v2")["configurations"][0]
     targets = [
-        json.loads((build / ".cmake/api/v1/reply" / each["jsonFile"]).read_bytes())
-        for each in model["targets"]
+        json.loads((build / ".cmake/api/v1/reply" / target["jsonFile"]).read_bytes())
+        for target in model["targets"]
     ]
     in_all = _run([ninja.program(), "-C", str(build), "-t", "inputs", "--no-shell-escape", "all"]).stdout
     configured = CMakeProject(
@@ -114,11 +114,11 @@ def configure(root: str, scratch: Path, arguments: Sequence[str]) -> CMakeProjec
         source=str(source),
         mirror=str(scratch / "tree"),
         build=str(build),
-        cache={each["name"]: each["value"] for each in cmake_file_api.reply(build, "cache-v2")["entries"]},
+        cache={entry["name"]: entry["value"] for entry in cmake_file_api.reply(build, "cache-v2")["entries"]},
         targets=targets,
         directories={
-            os.path.normpath(source / each["source"]): os.path.normpath(build / each["build"])
-            for each in model["directories"]
+            os.path.normpath(source / directory["source"]): os.path.normpath(build / directory["build"])
+            for directory in model["directories"]
         },
         commands=dict(_commands(build)),
         calls=[],
@@ -164,8 +164,8 @@ def _commands(build: Path) -> Iterator[tuple[tuple[str, str], list[str]]]:
 
 def _tests(cmake_path: str, build: Path, targets: Sequence[Any]) -> Any:
     """CTest gives a test's command only if its program is there."""
-    programs = [each["artifacts"][0]["path"] for each in targets if each["type"] == "EXECUTABLE"]
-    made = [path for path in (build / each for each in programs) if not path.exists()]
+    programs = [target["artifacts"][0]["path"] for target in targets if target["type"] == "EXECUTABLE"]
+    made = [path for path in (build / program for program in programs) if not path.exists()]
     made = [path for path in made if path.resolve().is_relative_to(build.parent.resolve())]
     for path in made:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -191,7 +191,7 @@ def _calls(configured: CMakeProject, trace: Path) -> Iterator[Call]:
                 call, outer = json.loads(line), json.loads(listed)
                 if outer["file"].startswith(f"{configured.source}/"):
                     own = call if call["file"].startswith(f"{configured.source}/") else outer
-                    words = [word for each in call["args"] for word in each.split(";") if word]
+                    words = [word for argument in call["args"] for word in argument.split(";") if word]
                     at = configured.place(own["file"], own["line"])
                     yield Call(call["cmd"].lower(), words, at, os.path.dirname(outer["file"]))
 

@@ -71,7 +71,7 @@ class Targets:
             if as_name(target["name"]) in also_wanted or not configured.in_all.isdisjoint(self._files(target))
         ]
         wanted = set(reachable(first, self._needs))
-        for target in (each for each in configured.targets if not _fetched(configured, each)):
+        for target in (target for target in configured.targets if not _fetched(configured, target)):
             self._at = configured.place_in(target["backtraceGraph"], target.get("backtrace"))
             if target["type"] in _KINDS and target["id"] in wanted:
                 self._project.targets[as_name(target["name"])] = self._target(target)
@@ -88,11 +88,13 @@ class Targets:
                 self._project.targets[name].keys["whole_archive"] = True
 
     def _files(self, target: Any) -> list[str]:
-        paths = (each["path"] for each in target.get("artifacts", ()))
+        paths = (artifact["path"] for artifact in target.get("artifacts", ()))
         return [os.path.normpath(os.path.join(self._configured.build, path)) for path in paths]
 
     def _needs(self, key: str) -> list[str]:
-        return [each["id"] for each in self._by_id[key].get("dependencies", ()) if each["id"] in self._by_id]
+        return [
+            remark["id"] for remark in self._by_id[key].get("dependencies", ()) if remark["id"] in self._by_id
+        ]
 
     def _target(self, target: Any) -> FoundTarget:
         found = FoundTarget(_KINDS[target["type"]], self._at)
@@ -116,7 +118,9 @@ class Targets:
         return found
 
     def _is_only_one(self, file: str) -> bool:
-        names = [name for each in self._configured.targets for name in {each.get("nameOnDisk"), each["name"]}]
+        names = [
+            name for target in self._configured.targets for name in {target.get("nameOnDisk"), target["name"]}
+        ]
         return names.count(file) == 1
 
     def _add_source(
@@ -131,15 +135,15 @@ class Targets:
             return
         accels = tuple(str(value) for key, value in settings if key == "accel")
         backend = self._packs.get(rule).backend
-        own = tuple(each for each in settings if each[0] not in ("rule", "accel", "deps"))
+        own = tuple(setting for setting in settings if setting[0] not in ("rule", "accel", "deps"))
         found.sources[spelled] = FoundSource(language, rule, accels or ((backend,) if backend else ()), own)
-        found.settings += [each for each in settings if each[0] == "deps"]
+        found.settings += [setting for setting in settings if setting[0] == "deps"]
 
     def _linked(self, target: Any) -> Iterator[Setting]:
         words = [
             word
-            for each in target.get("link", {}).get("commandFragments", ())
-            for word in shlex.split(each["fragment"])
+            for fragment in target.get("link", {}).get("commandFragments", ())
+            for word in shlex.split(fragment["fragment"])
         ]
         yield from self._translator.link(words)
         is_whole = False
@@ -174,7 +178,7 @@ class Targets:
             prefix = re.split(r"/(?:lib\w*|share)/", self._configured.cache.get(f"{name}_DIR", ""))[0]
             is_own_prefix = prefix not in ("", "/usr", "/usr/local")
             told = re.findall(r"/[^\[\];]+", self._configured.cache.get(_FOUND + name, ""))
-            is_told = any(f"{path}/".startswith(f"{each}/") for each in told)
+            is_told = any(f"{path}/".startswith(f"{directory}/") for directory in told)
             return is_told, name.lower() in path.lower(), is_own_prefix and path.startswith(f"{prefix}/")
 
         return max(sorted(name for name in names if any(fit(name))), key=fit, default="")
@@ -207,16 +211,19 @@ class Targets:
             table = {"url": told["URL"], "sha256": told["URL_HASH"].removeprefix("SHA256=")}
         else:
             return None
-        theirs = [each for each in self._configured.targets if _fetched(self._configured, each) == name]
+        theirs = [target for target in self._configured.targets if _fetched(self._configured, target) == name]
         needed = {
-            key for each in self._configured.targets if each not in theirs for key in self._needs(each["id"])
+            key
+            for target in self._configured.targets
+            if target not in theirs
+            for key in self._needs(target["id"])
         }
-        if names := [each["name"] for each in theirs if each["id"] in needed and each["type"] in _KINDS]:
+        if names := [their["name"] for their in theirs if their["id"] in needed and their["type"] in _KINDS]:
             subdir = {"subdir": told["SOURCE_SUBDIR"]} if "SOURCE_SUBDIR" in told else {}
             return {**table, **subdir, "build": "cmake", "targets": names}
         top = f"{self._configured.build}/_deps/{name}-src"
-        groups = (group for each in self._configured.targets for group in each.get("compileGroups", ()))
-        paths = {each["path"] for group in groups for each in group.get("includes", ())}
+        groups = (group for target in self._configured.targets for group in target.get("compileGroups", ()))
+        paths = {include["path"] for group in groups for include in group.get("includes", ())}
         return {
             **table,
             "include_dirs": sorted(os.path.relpath(p, top) for p in paths if f"{p}/".startswith(f"{top}/")),

@@ -43,7 +43,7 @@ def read_tests(configured: CMakeProject, paths: Paths, project: FoundProject) ->
     scripts: dict[str, list[str]] = {}
     for test, words in tests:
         at = configured.place_in(configured.tests["backtraceGraph"], test.get("backtrace"))
-        told = {each["name"]: each["value"] for each in test.get("properties", ())}
+        told = {scanned["name"]: scanned["value"] for scanned in test.get("properties", ())}
         if told.get("DISABLED") or not words or _needs_the_cmake_build(words):
             why = (
                 "is turned off" if told.get("DISABLED") else "runs CMake" if words else "has no program here"
@@ -124,7 +124,7 @@ def _keys(told: dict[str, Any], directory: str, paths: Paths) -> dict[str, objec
 
 def _originals(directory: str, configured: CMakeProject) -> str:
     """The directory of the sources from which data was copied to this one of the build, if there is one."""
-    source = next((each for each, built in configured.directories.items() if built == directory), "")
+    source = next((origin for origin, built in configured.directories.items() if built == directory), "")
     made = {os.path.basename(call.arguments[1]) for call in configured.calls if call.name == "configure_file"}
     for name in {*os.listdir(directory)} & {*os.listdir(source)} - made if source else ():
         copy, original = Path(directory, name), Path(source, name)

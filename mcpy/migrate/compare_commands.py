@@ -35,8 +35,8 @@ def compare(project: FoundProject, plan: Plan, packs: Packs, of_the_profile: Col
 
     def differences(theirs: Iterable[Setting], ours: Iterable[Setting]) -> Iterator[str]:
         wanted, has = (
-            {text for key, value in each if (text := _shown(key, value, of_the_profile))}
-            for each in (theirs, ours)
+            {text for key, value in side if (text := _shown(key, value, of_the_profile))}
+            for side in (theirs, ours)
         )
         yield from (f"only CMake has {text}" for text in sorted(wanted - has))
         yield from (f"only mcpy has {text}" for text in sorted(has - wanted))
@@ -47,13 +47,13 @@ def compare(project: FoundProject, plan: Plan, packs: Packs, of_the_profile: Col
             if action := compiles.get((name, path)):
                 words = [word for word in action.words[1:] if word != action.inputs[0]]
                 ours = translator.compile(source.language, tuple(words))
-                offered += [each for each in ours if each[0] == "deps"]
+                offered += [our for our in ours if our[0] == "deps"]
                 accels = [
                     ("accel", accel)
                     for accel in source.accels
                     if any(key == "accel" for key, _ in ours) and "+" in accel
                 ]
-                kept = [each for each in ours if each[0] != "deps" and (accels or each[0] != "accel")]
+                kept = [our for our in ours if our[0] != "deps" and (accels or our[0] != "accel")]
                 yield from ((text, path) for text in differences([*source.settings, *accels], kept))
             elif not any(key.endswith(".emit") for key, _ in source.settings):
                 yield "only CMake compiles it", path
@@ -61,10 +61,8 @@ def compare(project: FoundProject, plan: Plan, packs: Packs, of_the_profile: Col
         if goal and goal.path and "lib" not in (target.kind, goal.kind):
             ours = [*translator.link(makers[goal.path].words[1:]), *offered]
             # Objects that CMake hands on are an archive here, and so are their libraries.
-            known = [
-                each for each in ours if each in target.settings or each[0] != "deps" or ":" in str(each[1])
-            ]
-            theirs = [each for each in target.settings if not _is_no_file(each, project, plan)]
+            known = [our for our in ours if our in target.settings or our[0] != "deps" or ":" in str(our[1])]
+            theirs = [setting for setting in target.settings if not _is_no_file(setting, project, plan)]
             yield from (
                 (text, "the link")
                 for text in differences(theirs, [e for e in known if e != ("deps", (name,))])

@@ -66,4 +66,9 @@ def as_name(text: str) -> str:
 
 def listed(settings: Iterable[Setting], key: str) -> list[str]:
     """The words of that key's list."""
-    return [word for each, value in settings if each == key and isinstance(value, tuple) for word in value]
+    return [
+        word
+        for setting_key, value in settings
+        if setting_key == key and isinstance(value, tuple)
+        for word in value
+    ]

@@ -35,7 +35,7 @@ class MergedTarget:
     per_file: dict[str, Held] = field(default_factory=dict)
 
     def languages(self) -> set[str]:
-        return {source.language for each in self.sources.values() for source in each.values()}
+        return {source.language for by_config in self.sources.values() for source in by_config.values()}
 
 
 @dataclass
@@ -61,13 +61,15 @@ def merge(projects: Sequence[FoundProject], packs: Packs) -> Merged:
                 for offer in packs.get(s.rule).implied_offers
             ]
             for setting in (
-                each
-                for each in found.settings
-                if each[0] != "deps" or listed([each], "deps")[0] not in implied
+                setting
+                for setting in found.settings
+                if setting[0] != "deps" or listed([setting], "deps")[0] not in implied
             ):
                 target.private[setting] = target.private.get(setting, _NONE) | {config}
             for path, source in found.sources.items():
-                kept = tuple(each for each in source.settings if not _is_the_standard(each, standards))
+                kept = tuple(
+                    setting for setting in source.settings if not _is_the_standard(setting, standards)
+                )
                 target.sources.setdefault(path, {})[config] = source._replace(settings=kept)
 
     # The languages that each key reaches.
@@ -98,7 +100,7 @@ def _is_the_standard(setting: Setting, standards: Mapping[str, str]) -> bool:
     key, value = setting
     if isinstance(value, tuple):
         return key not in _FOR_ALL_LANGUAGES and any(
-            value[0].endswith(f"={each}") for each in standards.values()
+            value[0].endswith(f"={standard}") for standard in standards.values()
         )
     is_same_year = key.endswith(".standard") and str(value)[-2:] == standards.get("standard", "")[-2:]
     return key in _STANDARDS or is_same_year
@@ -106,41 +108,43 @@ def _is_the_standard(setting: Setting, standards: Mapping[str, str]) -> bool:
 
 def _gather(target: MergedTarget, reach: Mapping[str, set[str]]) -> None:
     """What all the sources that it can reach have is the target's."""
-    pairs = [(config, source) for each in target.sources.values() for config, source in each.items()]
+    pairs = [
+        (config, source) for by_config in target.sources.values() for config, source in by_config.items()
+    ]
     kinds = {(config, source.language, frozenset(source.settings)) for config, source in pairs}
-    for setting in dict.fromkeys(each for _, source in pairs for each in source.settings):
+    for setting in dict.fromkeys(setting for _, source in pairs for setting in source.settings):
         reached = [
             (config, setting in has) for config, language, has in kinds if language in reach[setting[0]]
         ]
         lacking = {config for config, has in reached if not has}
         if any(config not in lacking for config, _ in reached):
             target.private[setting] = target.configs - lacking
-    for path, each in target.sources.items():
+    for path, by_config in target.sources.items():
         own: Held = {}
-        for config, source in each.items():
+        for config, source in by_config.items():
             for setting in (s for s in source.settings if config not in target.private.get(s, _NONE)):
                 own[setting] = own.get(setting, _NONE) | {config}
         if own:
             target.per_file[path] = {
-                s: target.configs if has == each.keys() else has for s, has in own.items()
+                s: target.configs if has == by_config.keys() else has for s, has in own.items()
             }
 
 
 def _hoist(targets: Sequence[MergedTarget], reach: Mapping[str, set[str]]) -> Held:
     """What all targets have is the package's. An archive is not asked about what is for a link."""
     build: Held = {}
-    for setting in dict.fromkeys(each for target in targets for each in target.private):
+    for setting in dict.fromkeys(setting for target in targets for setting in target.private):
         key = setting[0]
         if key in reach:
-            asked = [each for each in targets if each.languages() & reach[key]]
+            asked = [target for target in targets if target.languages() & reach[key]]
         else:
-            asked = [each for each in targets if each.kind != "lib" or key == "deps"]
-        configs = _NONE.union(*(each.private.get(setting, _NONE) for each in asked))
-        is_shared = all(each.private.get(setting, _NONE) == configs & each.configs for each in asked)
+            asked = [target for target in targets if target.kind != "lib" or key == "deps"]
+        configs = _NONE.union(*(user.private.get(setting, _NONE) for user in asked))
+        is_shared = all(user.private.get(setting, _NONE) == configs & user.configs for user in asked)
         if is_shared and configs and (len(asked) > 1 or len(targets) == 1):
             build[setting] = configs
-            for each in asked:
-                each.private.pop(setting, None)
+            for user in asked:
+                user.private.pop(setting, None)
     return build
 
 
@@ -174,15 +178,16 @@ def _leave_to_archives(
     targets: Mapping[str, MergedTarget], linked: Mapping[str, Mapping[str, Configs]]
 ) -> None:
     """CMake names an archive's system libraries in each link that takes it. Here the archive names them."""
-    for name, archive in ((name, each) for name, each in targets.items() if each.kind == "lib"):
+    for name, archive in ((name, target) for name, target in targets.items() if target.kind == "lib"):
         links = [targets[user] for user, has in linked.items() if name in has and targets[user].kind != "lib"]
-        for setting in [each for each in links[0].private if each[0] == "libs"] if links[1:] else ():
+        for setting in [setting for setting in links[0].private if setting[0] == "libs"] if links[1:] else ():
             if all(
-                each.private.get(setting) == each.private["deps", (name,)] == each.configs for each in links
+                target.private.get(setting) == target.private["deps", (name,)] == target.configs
+                for target in links
             ):
                 archive.private[setting] = archive.configs
-                for each in links:
-                    del each.private[setting]
+                for target in links:
+                    del target.private[setting]
 
 
 def _take_away(held: Held, setting: Setting, configs: Configs) -> None:

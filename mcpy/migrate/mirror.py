@@ -29,7 +29,7 @@ class Mirror:
         # The real files and directories that are copied whole; and those that need only be there.
         self._copied = {
             root,
-            *(f"{each}/.git" for each in layout.above(root) if os.path.exists(f"{each}/.git")),
+            *(f"{ancestor}/.git" for ancestor in layout.above(root) if os.path.exists(f"{ancestor}/.git")),
         }
         self._directories: set[str] = set()
 
@@ -47,17 +47,17 @@ class Mirror:
         count = len(self._copied) + len(self._directories)
         for path in (path for path in named if path.startswith(self._top + "/") and "\0" not in path):
             real = path.removeprefix(self._top)
-            for each in [real, *(glob.glob(real) if "*" in real or "?" in real else ())]:
-                self._take(each)
+            for matched in [real, *(glob.glob(real) if "*" in real or "?" in real else ())]:
+                self._take(matched)
         return len(self._copied) + len(self._directories) > count
 
     def _take(self, path: str) -> None:
         """Copy this, with the links on the way to it. A file that is yet to be written needs its parent."""
         steps = [
-            os.path.join(os.path.realpath(each.parent), each.name)
-            for each in (Path(path), *Path(path).parents)
+            os.path.join(os.path.realpath(parent.parent), parent.name)
+            for parent in (Path(path), *Path(path).parents)
         ]
-        links = {each for each in steps if os.path.islink(each)}
+        links = {step for step in steps if os.path.islink(step)}
         real = os.path.realpath(path)
         if os.path.exists(real):
             self._copied.update(filter(self._is_missing, (*links, real)))

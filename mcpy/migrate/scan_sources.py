@@ -31,7 +31,7 @@ def project(packs: Packs) -> FoundProject:
         path: syntax.without_comments(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)) for path in files
     }
     includes = {path: [*_includes(path, text, files, packs)] for path, text in texts.items()}
-    included = {file for each in includes.values() for file, _ in each}
+    included = {file for include in includes.values() for file, _ in include}
     sources = [
         p for p, pack in files.items() if os.path.splitext(p)[1] in pack.extensions and p not in included
     ]
@@ -40,8 +40,10 @@ def project(packs: Packs) -> FoundProject:
 
     def target(kind: str, paths: list[str], *deps: str) -> FoundTarget:
         read = reachable(paths, lambda path: [file for file, _ in includes[path] if file])
-        settings = list(dict.fromkeys(each for path in read for _, found in includes[path] for each in found))
-        searched = tuple(each for each in settings if each[0] == "include_dirs")
+        settings = list(
+            dict.fromkeys(setting for path in read for _, found in includes[path] for setting in found)
+        )
+        searched = tuple(setting for setting in settings if setting[0] == "include_dirs")
         own = {path: FoundSource("", files[path].name, _usual_accel(files[path]), searched) for path in paths}
         return FoundTarget(
             kind, "", own, [*(("deps", (d,)) for d in deps), *(s for s in settings if s not in searched)]
@@ -106,7 +108,7 @@ def _usual_accel(pack: Pack) -> tuple[str, ...]:
     """As `mcpy new` would write it."""
     if pack.name == HOST or not pack.backend:
         return ()
-    manifests = [path for each in pack.templates if (path := each / layout.MANIFEST).is_file()]
+    manifests = [path for template in pack.templates if (path := template / layout.MANIFEST).is_file()]
     build = read_toml(str(manifests[-1]), Reads()).child("build", {}) if manifests else None
     return (build.get("accel", str, pack.backend) if build else pack.backend,)
 

@@ -113,7 +113,7 @@ class Writer:
 
     def _in_python(self, config: int) -> str:
         choice = self._choices[config]
-        if any(each.features for each in self._choices):
+        if any(alternative.features for alternative in self._choices):
             return f"{choice.features[0]!r} in ctx.features" if choice.features else "not ctx.features"
         return f"{choice.accel.backends[0].name!r} in ctx.accel" if choice.accel else "not ctx.accel"
 
@@ -164,9 +164,9 @@ class Writer:
 
     def _sources(self, target: MergedTarget) -> list[str | Table]:
         groups: dict[tuple[tuple[str, str], ...], list[str]] = defaultdict(list, {(): []})
-        for path, each in target.sources.items():
-            config, source = next(iter(each.items()))
-            pack, keys = self._packs.get(source.rule), self._when(each, target.configs)
+        for path, by_config in target.sources.items():
+            config, source = next(iter(by_config.items()))
+            pack, keys = self._packs.get(source.rule), self._when(by_config, target.configs)
             if pack.backend:
                 own, whole = accels.parse(*source.accels), self._choices[config].accel.get(pack.backend)
                 is_narrowed = own.backends[0].archs and str(own) != str(whole)
@@ -190,7 +190,7 @@ def _link_only_what_is_named(build: Table, targets: Iterable[Table]) -> None:
 
     def names_none(table: Table) -> bool:
         deps = [*table.get("deps", ()), *table.get("public.deps", ())]
-        return all(":" in (each["value"] if isinstance(each, dict) else each) for each in deps)
+        return all(":" in (dep["value"] if isinstance(dep, dict) else dep) for dep in deps)
 
     if any(names_none(table) for table in targets if "command" not in table):
         build["public.deps" if "deps" in build else "deps"] = []
@@ -249,7 +249,7 @@ def _line(key: str, value: object) -> str:
 
 def _value(value: object) -> str:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_value(each)}" for key, each in value.items()) + " }"
+        return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
     if isinstance(value, list):
         return "[" + ", ".join(map(_value, value)) + "]"
     if isinstance(value, str) and re.search(r'["\\]', value) and "'" not in value and value.isprintable():

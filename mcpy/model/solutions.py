@@ -50,7 +50,7 @@ class Solution(NamedTuple):
     packages: tuple[Pinned, ...]
 
     def package(self, name: str) -> Pinned:
-        return next(each for each in self.packages if each.name == name)
+        return next(pinned for pinned in self.packages if pinned.name == name)
 
     def answers(self, requirements: Iterable[Requirement]) -> bool:
         return set(self.requirements).issuperset(requirements)
@@ -58,5 +58,7 @@ class Solution(NamedTuple):
     def only(self, requirements: Iterable[Requirement]) -> Solution:
         """The part of it that answers those of its requirements."""
         kept = tuple(sorted(set(self.requirements).intersection(requirements)))
-        names = set(reachable([each.name for each in kept], lambda name: self.package(name).needs))
+        names = set(
+            reachable([requirement.name for requirement in kept], lambda name: self.package(name).needs)
+        )
         return self._replace(requirements=kept, packages=tuple(p for p in self.packages if p.name in names))

@@ -51,5 +51,8 @@ def _accepts_calls_of(method: Callable[..., object], hook: Callable[..., object]
 
 
 def _parameters(hook: Callable[..., object]) -> str:
-    bare = [inspect.Parameter(each.name, each.kind) for each in inspect.signature(hook).parameters.values()]
+    bare = [
+        inspect.Parameter(parameter.name, parameter.kind)
+        for parameter in inspect.signature(hook).parameters.values()
+    ]
     return f"`{inspect.Signature(bare)}`"

@@ -36,7 +36,7 @@ def make_options(pack: Pack, values: Iterable[tuple[str, str, Any]]) -> Any:
 def _read(node: Node, hint: Any) -> Written:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin in (typing.Union, types.UnionType) and len(arguments) == 2 and type(None) in arguments:
-        return _read(node, next(each for each in arguments if each is not type(None)))
+        return _read(node, next(action for action in arguments if action is not type(None)))
     if origin is typing.Literal:
         return Item(node.choice(arguments), node.at)
     if origin in (tuple, list) and arguments[0] is str:

@@ -27,8 +27,8 @@ def declare_written(context: PlanContext, builder: GraphBuilder, package: Packag
     scope = Scope(context, package)
     for spec in package.manifest.actions:
         if scope.holds(spec.when):
-            for suffix, each in scope.rounds(spec.each):
-                _declare_round(builder, spec, each, f"{spec.role} {spec.name} {suffix}".rstrip())
+            for suffix, in_round in scope.rounds(spec.each):
+                _declare_round(builder, spec, in_round, f"{spec.role} {spec.name} {suffix}".rstrip())
 
 
 def _declare_round(builder: GraphBuilder, spec: ActionSpec, scope: Scope, title: str) -> None:
@@ -133,7 +133,7 @@ def _program_files(context: PlanContext, command: Command, at: str) -> Sequence[
         return [shorten(program)]
     places = [program]
     if "/" not in program and (own_path := dict(command.env).get("PATH")) is not None:
-        places = [os.path.join(each or ".", program) for each in own_path.split(os.pathsep)]
+        places = [os.path.join(directory or ".", program) for directory in own_path.split(os.pathsep)]
     machine = Machine(context.reads, context.caller)
     if tool := next(filter(None, map(machine.which, places)), None):
         return tool.files

@@ -167,9 +167,9 @@ def _importing_from(directories: list[str], reads: Reads) -> Iterator[None]:
 def _plain(value: object) -> object:
     """A Python value as TOML would have given it."""
     if isinstance(value, Mapping):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_plain(each) for each in value]
+        return [_plain(item) for item in value]
     if isinstance(value, os.PathLike):
         return placeholders.escape(os.fspath(value))
     return str(value) if isinstance(value, str) else value

@@ -49,9 +49,9 @@ def module_rules(groups: Iterable[SourceGroup], settings: Iterable[Settings]) ->
     """The packs that find modules among these sources, under any of these settings."""
     kinds = {(group.pack, group.extension) for group in groups if group.pack and group.paths}
     found = set()
-    for each, (pack, extension) in itertools.product(settings, kinds):
+    for combined, (pack, extension) in itertools.product(settings, kinds):
         with user_code.pack_blamed(pack.name):
-            if pack.has_modules(extension, make_options(pack, each.options)):
+            if pack.has_modules(extension, make_options(pack, combined.options)):
                 found.add(pack.name)
     return frozenset(found)
 
@@ -68,7 +68,7 @@ def compile_groups(
     importable: Collection[str],
 ) -> Compiled:
     """`importable` are the packs of which its dependencies have modules."""
-    own_modules = module_rules(groups, [settings, *(each for _, each in per_file)])
+    own_modules = module_rules(groups, [settings, *(settings for _, settings in per_file)])
     build, manifest = context.config.dir, target.package.manifest
     units, first_new = [], len(builder.actions)
     # A tool that runs during the build would count its lines too.

@@ -67,7 +67,9 @@ class PlanContext(Value):
             for directory in (package.dir, self.config.dir.gen(package.name))
         }
         whole = os.path.abspath(path)
-        owner = next((owners[each] for each in (whole, *layout.above(whole)) if each in owners), None)
+        owner = next(
+            (owners[ancestor] for ancestor in (whole, *layout.above(whole)) if ancestor in owners), None
+        )
         return owner is not None and owner is not self.root and not self.is_own(owner)
 
     def own_members(self) -> list[PackageTargets]:

@@ -34,7 +34,7 @@ def device_archive(context: PlanContext) -> Target:
     package = context.members[context.installing[0]].package
     name, held = (
         f"{package.name}-device-code",
-        tuple(each for each in _installed(context) if each.kind == "lib"),
+        tuple(target for target in _installed(context) if target.kind == "lib"),
     )
     spec = TargetSpec(name, "lib", Layer("mcpy install", lists={"deps": ()}, sources=()))
     output = f"{context.config.dir.path}/{OUTPUT_NAMES['lib'].format(name)}"

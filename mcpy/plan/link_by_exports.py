@@ -12,7 +12,9 @@ from mcpy.platform import commands
 def by_exports(action: Action, link: Link, builder: GraphBuilder, build: BuildDir) -> Action:
     """The link, made to depend on its shared libraries' exports, and to write its own if it is one."""
     # A library that a flag names may be read whole.
-    loaded = [each.path for each in link.libraries if each.shared and builder.has_exports(each.path)]
+    loaded = [
+        library.path for library in link.libraries if library.shared and builder.has_exports(library.path)
+    ]
     replaced = {path: build.exports(path) for path in loaded if path not in link.settings.link_inputs}
     if replaced and link.kind != "lib":
         builder.add_loaded(link.output, loaded)

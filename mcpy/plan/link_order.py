@@ -42,6 +42,6 @@ def link_order(
         return [needed for needed, public in needs(each) if public or each in inside]
 
     groups = groups_needs_first([target], linked)
-    order = [each for group in groups for each in group][::-1]
-    circular = {each for group in groups if len(group) > 1 for each in group}
+    order = [member for group in groups for member in group][::-1]
+    circular = {member for group in groups if len(group) > 1 for member in group}
     return LinkOrder(order, inside, circular)

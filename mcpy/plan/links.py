@@ -193,18 +193,18 @@ def held_by(library: Target, built: Mapping[Target, PlannedTarget]) -> Held:
     inside = _order(library, built).inside
     theirs, fragments = (
         _behind(inside, built),
-        [fragment for each in inside for fragment in built[each].fragments],
+        [fragment for target in inside for fragment in built[target].fragments],
     )
     words = [word for fragment in fragments for word in (*fragment.settings.libs, *fragment.settings.ldflags)]
     return Held(
         theirs.offers.union(fragment.offer for fragment in fragments if fragment.offer),
-        theirs.libs.union(words, (each.output for each in inside if each.kind == "lib")),
+        theirs.libs.union(words, (target.output for target in inside if target.kind == "lib")),
     )
 
 
 def _behind(inside: Iterable[Target], built: Mapping[Target, PlannedTarget]) -> Held:
     """What is held by the shared libraries that these need."""
-    held = [built[need.target].held for each in inside for need in built[each].needs if need.linked]
+    held = [built[need.target].held for target in inside for need in built[target].needs if need.linked]
     offers, libs = zip(Held(), *held, strict=True)
     return Held(frozenset().union(*offers), frozenset().union(*libs))
 
@@ -221,10 +221,10 @@ def _gather(context: PlanContext, target: Target, built: Mapping[Target, Planned
     found = _order(target, built)
     behind, own_units = _behind(found.inside, built), built[target].compiled.units
     objects, libraries, units = built[target].objects, [], list(own_units)
-    for each in found.order[1:]:
-        part = built[each]
-        if each.kind == "shared":
-            libraries.append(Library(each.output, True, False, ()))
+    for library in found.order[1:]:
+        part = built[library]
+        if library.kind == "shared":
+            libraries.append(Library(library.output, True, False, ()))
             continue
         if part.test_objects:
             objects += part.test_objects.objects
@@ -233,14 +233,18 @@ def _gather(context: PlanContext, target: Target, built: Mapping[Target, Planned
             own_units = (*own_units, *part.test_objects.units)
             continue
         if part.compiled.objects or part.extra_objects:
-            whole = each.spec.whole_archive and each.output not in behind.libs
-            libraries.append(Library(each.output, False, whole, part.contents or (), each in found.circular))
+            whole = library.spec.whole_archive and library.output not in behind.libs
+            libraries.append(
+                Library(library.output, False, whole, part.contents or (), library in found.circular)
+            )
         units += part.compiled.units
 
-    fragments = [p for each in found.order for p in built[each].fragments if p.public or each in found.inside]
+    fragments = [
+        p for target in found.order for p in built[target].fragments if p.public or target in found.inside
+    ]
     # What is compiled into an archive needs its offers wherever the archive is linked.
-    archives = [each for each in found.order if each.kind == "lib" and each not in found.inside]
-    fragments += [fragment for each in archives for fragment in built[each].fragments if fragment.offer]
+    archives = [target for target in found.order if target.kind == "lib" and target not in found.inside]
+    fragments += [fragment for target in archives for fragment in built[target].fragments if fragment.offer]
     offers = frozenset(fragment.offer for fragment in fragments if fragment.offer)
     return Link(
         target=target.key,

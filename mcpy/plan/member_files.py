@@ -32,7 +32,7 @@ def others(plan: Plan, members: Collection[str]) -> list[str]:
             for child in (os.path.normpath(f"{path}/{name}") for name in os.listdir(path)):
                 yield from () if inside.get(child) else without_members(child)
 
-    return sorted({each for path, own in inside.items() if not own for each in without_members(path)})
+    return sorted({member for path, own in inside.items() if not own for member in without_members(path)})
 
 
 def _real(path: str) -> str:

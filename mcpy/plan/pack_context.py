@@ -181,7 +181,9 @@ class PackContext(Context):
         inputs_of = [(source, *shared_inputs) for source in unit.sources]
         compiles = like.for_each(zip(inputs_of, [(object,) for object in unit.objects], strict=True))
         if more:
-            compiles = [each._replace(outputs=(*each.outputs, *map(each.fill, more))) for each in compiles]
+            compiles = [
+                action._replace(outputs=(*action.outputs, *map(action.fill, more))) for action in compiles
+            ]
         self._builder.add(compiles)
 
     def make(

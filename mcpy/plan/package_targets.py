@@ -24,10 +24,10 @@ def declare_targets(context: PlanContext) -> AllTargets:
     declared = [_Declarations(context, package) for package in context.packages]
     # Two packages may each have a library `core`. The root's keeps its place, and then the nearest to it.
     taken: set[str] = set()
-    for each in reversed(declared):
-        each.make_room(taken)
-        taken.update(target.output for target in each.targets.values())
-    return AllTargets({each.package.name: each.member() for each in declared})
+    for declarations in reversed(declared):
+        declarations.make_room(taken)
+        taken.update(target.output for target in declarations.targets.values())
+    return AllTargets({declarations.package.name: declarations.member() for declarations in declared})
 
 
 class _Declarations:
@@ -130,10 +130,10 @@ class _Declarations:
             *((layer, None) for layer in manifest.layers),
             *((t.layer, t.each) for t in manifest.targets),
         ]
-        for layer, each in tables:
+        for layer, rounds_of in tables:
             # An entry that is off may use a placeholder that this build lacks. The others are checked later.
             with contextlib.suppress(Error):
-                for _, scope in self._scope.rounds(each):
+                for _, scope in self._scope.rounds(rounds_of):
                     globs = [
                         Item(glob.text, glob.at) for entry in layer.sources or () for glob in entry.globs
                     ]

@@ -42,7 +42,7 @@ class Usable(NamedTuple):
     @property
     def _scheduled(self) -> list[list[Device]]:
         """A test does not say which backend it is for. Those that can hide devices decide, if any can."""
-        hardware = [devices for devices in self.devices if not all(each.software for each in devices)]
+        hardware = [devices for devices in self.devices if not all(device.software for device in devices)]
         return [devices for devices in hardware if devices[0].selector] or hardware or self.devices
 
 
@@ -89,10 +89,10 @@ def warn_of_unused_backends(context: PlanContext, builder: GraphBuilder) -> None
 
 def warn_of_what_is_left_out(context: PlanContext, builder: GraphBuilder) -> None:
     """What an author plainly meant to be built, and nothing builds."""
-    manifests, warn = [each.package.manifest for each in context.own_members()], builder.findings.warn
+    manifests, warn = [member.package.manifest for member in context.own_members()], builder.findings.warn
     rounds = [(target.layer.at, target.each) for manifest in manifests for target in manifest.targets]
     rounds += [(action.at, action.each) for manifest in manifests for action in manifest.actions]
-    for at in (at for at, each in rounds if each and not each.globs and not each.rows):
+    for at in (at for at, rounds_of in rounds if rounds_of and not rounds_of.globs and not rounds_of.rows):
         warn("glob-empty", "`each` is empty, so this makes nothing", at=at, help="give it globs or rows")
     for package in context.packages:
         if paths := unknown_sources(context, builder, package):

@@ -52,7 +52,9 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
     # Then the compiles and links of the project's own targets, and of all that those need.
     for member in context.own_members():
         check_package_globs(context, builder, member.package)
-    wanted = [each for member in context.own_members() for each in member.targets.values() if not each.skip]
+    wanted = [
+        target for member in context.own_members() for target in member.targets.values() if not target.skip
+    ]
     archive = library_interfaces.device_archive(context) if context.installing else None
     assembly = assemble(context, builder, [*wanted, archive] if archive else wanted)
     plan_modules(context, builder, assembly.built)

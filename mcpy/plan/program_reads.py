@@ -30,7 +30,7 @@ _running: list[tuple[Reads, tuple[str, ...]]] = []
 @contextlib.contextmanager
 def noted(reads: Reads, directories: Sequence[str]) -> Iterator[None]:
     _add_hook()
-    _running.append((reads, tuple(os.path.join(os.path.abspath(each), "") for each in directories)))
+    _running.append((reads, tuple(os.path.join(os.path.abspath(directory), "") for directory in directories)))
     plain, os.environ.__class__ = type(os.environ), _NotingEnvironment
     try:
         yield

@@ -78,7 +78,7 @@ def implied(context: PlanContext, builder: GraphBuilder, target: Target, others:
     defines = [f"MCPY_MODULE={target.name.rpartition('.')[2]}"]
     if target.spec.abi3:
         python, stated = interpreter(context), stable_abi(others)
-        minor = stated or max([_USUAL_STABLE_ABI, *(int(each.split(".")[1]) for each in others.stable_abis)])
+        minor = stated or max([_USUAL_STABLE_ABI, *(int(abi.split(".")[1]) for abi in others.stable_abis)])
         if python.is_free_threaded or python.minor < minor:
             raise Error(
                 "dependency-version",

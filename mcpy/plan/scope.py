@@ -54,8 +54,8 @@ class Scope:
         def lookup(name: str) -> str | list[str]:
             value = self._lookup(name, [] if used is None else used)
             command_line = [
-                (os.path.abspath(each) if absolute else as_argument(each)) if isinstance(each, File) else each
-                for each in ([value] if isinstance(value, str) else value)
+                (os.path.abspath(word) if absolute else as_argument(word)) if isinstance(word, File) else word
+                for word in ([value] if isinstance(value, str) else value)
             ]
             return command_line[0] if isinstance(value, str) else command_line
 

@@ -101,11 +101,11 @@ class Evaluator:
 
     def _work_out(self, target: Target) -> DirectSettings:
         fragments: list[SettingsFragment] = []
-        needs = [Need(each, public=False) for each in target.holds]
+        needs = [Need(hold, public=False) for hold in target.holds]
         flags: list[tuple[Layer, Scope, Settings]] = []
         default_needs = True
         for layer, scope, public in self._layers(target):
-            flags += [(each, scope, evaluate(each, scope)) for each in layer.flags if scope.holds(each.when)]
+            flags += [(flag, scope, evaluate(flag, scope)) for flag in layer.flags if scope.holds(flag.when)]
             # A target's layer can differ from round to round of an `each`.
             key = (layer, (target.copy_of or target) if scope.local else None)
             if key not in self._fragments:
@@ -121,7 +121,8 @@ class Evaluator:
                         fragments += self.named_offer(name, item.at, public=public)
                     else:
                         needs += [
-                            Need(each, public) for each in self._named(name, item, scope.package, target)
+                            Need(library, public)
+                            for library in self._named(name, item, scope.package, target)
                         ]
                 except Error as error:
                     raise error.located(item.at) from None
@@ -168,7 +169,7 @@ class Evaluator:
             return namesake.for_dependents(named=True)
         # In [build], a target's own name is meant for the others. In its own table, it is a cycle.
         in_own_table = item.at.startswith(target.spec.layer.at + ".")
-        return found if in_own_table else [each for each in found if each is not target]
+        return found if in_own_table else [library for library in found if library is not target]
 
     def named_offer(self, name: str, at: str, *, public: bool) -> list[SettingsFragment]:
         """Nothing, if its pack is not active in this build."""
@@ -186,11 +187,13 @@ class Evaluator:
             return [Need(t, public=False) for t in member.targets.values() if t.kind in ("shared", "module")]
         needs = self._libraries_of([target.package.name]) if target.kind in ("bin", "test") else []
         if target.kind == "test" and not needs and not target.takes_package_sources:
-            programs = [each for each in member.targets.values() if each.kind == "bin" and not each.spec.host]
+            programs = [
+                target for target in member.targets.values() if target.kind == "bin" and not target.spec.host
+            ]
             needs = [Need(programs[0], public=True, objects=True)] if len(programs) == 1 else []
         dependencies = (self._context.members[name] for name in target.package.dependencies.values())
         return needs + [
-            Need(t, public=True) for each in dependencies for t in each.for_dependents(named=False)
+            Need(t, public=True) for member in dependencies for t in member.for_dependents(named=False)
         ]
 
     def _for_tests(self, package: Package, named: Iterable[Need]) -> list[Need]:
@@ -198,11 +201,15 @@ class Evaluator:
         members = [self._context.members[name] for name in package.dev_dependencies.values()]
         if any(need.target.package is member.package for need in named for member in members):
             return []
-        return [Need(each, public=False) for member in members for each in member.for_dependents(named=False)]
+        return [
+            Need(target, public=False) for member in members for target in member.for_dependents(named=False)
+        ]
 
     def _libraries_of(self, packages: Iterable[str]) -> list[Need]:
         return [
-            Need(each, public=True) for name in packages for each in self._context.members[name].libraries()
+            Need(target, public=True)
+            for name in packages
+            for target in self._context.members[name].libraries()
         ]
 
     def _conventional(self, package: Package) -> SettingsFragment:
@@ -290,7 +297,7 @@ def _header(item: Item, scope: Scope) -> str:
 
 def _expanded(value: Any, scope: Scope, used: list[str]) -> Any:
     if isinstance(value, dict):
-        return {key: _expanded(each, scope, used) for key, each in value.items()}
+        return {key: _expanded(item, scope, used) for key, item in value.items()}
     if isinstance(value, tuple):
         return tuple(scope.words(value, used))
     return scope.word(value) if isinstance(value, Item) else value

@@ -70,7 +70,9 @@ def unknown_sources(context: PlanContext, builder: GraphBuilder, package: Packag
         return []
     named = {path for action in builder.actions_in(package) for path in action.inputs}
     for target in targets:
-        named.update(path for each in target_entries(context, builder, target, None) for path in each.paths)
+        named.update(
+            path for matched in target_entries(context, builder, target, None) for path in matched.paths
+        )
     return sorted(set(paths) - named - _conditional_files(scope))
 
 
@@ -88,7 +90,7 @@ def decide_files(entries: Sequence[Matched], accels: Sequence[Accel | None]) -> 
                 for path in paths:
                     decided.pop(path, None)
         else:
-            backend = None if accel is None else "".join(each.name for each in accel)
+            backend = None if accel is None else "".join(backend.name for backend in accel)
             deciders.setdefault(backend, {}).update(dict.fromkeys(paths, index))
     for (_, paths), accel in zip(entries, accels, strict=True):
         if accel is not None:
@@ -116,7 +118,7 @@ def _has_default_sources(package: Package) -> bool:
 
 def _conditional_files(scope: Scope) -> set[str]:
     files: set[str] = set()
-    for entry in (each for layer in scope.package.manifest.layers[1:] for each in layer.sources or ()):
+    for entry in (entry for layer in scope.package.manifest.layers[1:] for entry in layer.sources or ()):
         with contextlib.suppress(Error):  # If the entry is on, it is checked when its turn comes.
             files.update(scope.matches(entry.globs, needed=False))
     return files

@@ -58,7 +58,7 @@ def target_sources(
     )
     known = [path for path in generated or () if context.packs.knowing(os.path.splitext(path)[1])]
     entries = [Matched(made, [*known, *brought]), *_exclusions_last(written)]
-    accels = [_accel_of(context, each.entry) for each in entries]
+    accels = [_accel_of(context, matched.entry) for matched in entries]
 
     sources = Sources([], [])
     for (entry, _), accel, paths in zip(entries, accels, decide_files(entries, accels), strict=True):
@@ -80,7 +80,7 @@ def target_sources(
 
 def _exclusions_last(entries: list[Matched]) -> list[Matched]:
     """An exclusion acts on what stands before it. With nothing before it, it must mean what follows."""
-    first = next((index for index, each in enumerate(entries) if not each.entry.exclusion), 0)
+    first = next((index for index, matched in enumerate(entries) if not matched.entry.exclusion), 0)
     return entries[first:] + entries[:first]
 
 

@@ -56,7 +56,7 @@ def _goal(
             path for path in builder.outputs_of(target, "artifact") if not path.startswith(private)
         ],
         runner=_runner(builder, target, scope),
-        needs=list(dict.fromkeys(each.key for each in assembly.needs.get(target, ()))),
+        needs=list(dict.fromkeys(needed.key for needed in assembly.needs.get(target, ()))),
         launcher=_launcher(context, builder, target),
         command=scope.words(spec.command, absolute=True),
         args=scope.words(spec.args, absolute=True),

@@ -55,7 +55,7 @@ class _Assembler:
     def assemble(self, wanted: Sequence[Target]) -> Assembly:
         tools = self._makers(path for action in self._builder.actions for path in action.inputs)
         groups = groups_needs_first(reachable([*wanted, *tools], self._needs), self._libraries)
-        loaded = [each for group in groups for each in group if each.kind in ("shared", "module")]
+        loaded = [target for group in groups for target in group if target.kind in ("shared", "module")]
         # Whatever ends up in a shared library must be position-independent.
         pic = set(reachable(loaded, self._libraries))
         needs = {}
@@ -80,7 +80,7 @@ class _Assembler:
     def _add_group(self, group: Sequence[Target], *, pic: bool) -> None:
         """One target, or static libraries that need each other."""
         for library in (
-            each for target in group for each in self._libraries(target) if each in self._refused
+            library for target in group for library in self._libraries(target) if library in self._refused
         ):
             raise self._refused[library]
         if len(group) > 1 or group[0] in self._libraries(group[0]):
@@ -93,8 +93,8 @@ class _Assembler:
         self._settle_modules(group, [self._built[target].compiled.module_rules for target in group])
         self._settle_exports(group, {target: self._built[target].fragments for target in group})
 
-        linked = [self._built[each] for target in group for each in (target, *self._libraries(target))]
-        with_device_packs = any(each.with_device_packs for each in linked)
+        linked = [self._built[library] for target in group for library in (target, *self._libraries(target))]
+        with_device_packs = any(planned.with_device_packs for planned in linked)
         for target in group:
             self._built[target] = self._built[target]._replace(with_device_packs=with_device_packs)
         for target in group:
@@ -103,7 +103,9 @@ class _Assembler:
 
     def _compile(self, target: Target, *, pic: bool) -> Settings:
         context, builder, own = self._context, self._builder, self._evaluator.own(target)
-        inherited = list(dict.fromkeys(p for each in self._libraries(target) for p in self._exports[each]))
+        inherited = list(
+            dict.fromkeys(p for library in self._libraries(target) for p in self._exports[library])
+        )
         implied, brought = list[SettingsFragment](), list[str]()
         if target.spec.python:
             others = _merge(own.fragments, inherited)
@@ -120,7 +122,7 @@ class _Assembler:
             for pack in dict.fromkeys(group.pack for group in sources.groups if group.pack)
             for name in pack.implied_offers
         ]
-        importable = {rule for each in self._libraries(target) for rule in self._importable[each]}
+        importable = {rule for library in self._libraries(target) for rule in self._importable[library]}
         per_file = [
             (set(scope.matches(layer.globs, needed=True, generated=generated)), settings)
             for layer, scope, settings in own.flags
@@ -191,7 +193,7 @@ class _Assembler:
 
         for target in group:
             reached = reachable([target], public_needs)
-            self._exports[target] = list(dict.fromkeys(p for each in reached for p in passed_on(each)))
+            self._exports[target] = list(dict.fromkeys(p for target in reached for p in passed_on(target)))
 
     def _link(self, target: Target, settings: Settings) -> None:
         context, builder, built = self._context, self._builder, self._built
@@ -214,7 +216,7 @@ class _Assembler:
         files = [path for action in self._builder.actions_of(target) for path in action.inputs]
         for settings in (
             *(fragment.settings for fragment in own.fragments),
-            *(each for _, _, each in own.flags),
+            *(settings for _, _, settings in own.flags),
         ):
             files += [*settings.compile_inputs, *settings.link_inputs]
         if target.kind in ("bin", "test"):
@@ -240,8 +242,10 @@ class _Assembler:
     def _add_aliases(self, target: Target, group: Sequence[Target]) -> None:
         """Its dependents' compiles wait for `generated`, and its own for `ready`. `goal` is all of it."""
         builder, alias = self._builder, self._context.config.dir.alias
-        own = [path for each in group for path in builder.outputs_of(each, "source")]
-        below = [alias("generated", b.key) for each in group for b in self._libraries(each) if b not in group]
+        own = [path for target in group for path in builder.outputs_of(target, "source")]
+        below = [
+            alias("generated", b.key) for target in group for b in self._libraries(target) if b not in group
+        ]
         file = [] if self._built[target].contents is None else [target.output]
         if links.is_linked_for_wheel(self._context, target):
             file.append(self._context.config.dir.for_wheel(target.output))

@@ -116,7 +116,7 @@ class AllTargets:
 
     def built_file(self, asker: Package, name: str) -> str:
         """The file of `${target.NAME}`. A bare name may also be a target of a package that `asker` needs."""
-        brought = [self[each].targets[name] for each in asker.needs if name in self[each].targets]
+        brought = [self[need].targets[name] for need in asker.needs if name in self[need].targets]
         found = brought if brought and name not in self[asker.name].named else self.find(asker, name)
         if len(found) != 1:
             raise Error(

@@ -100,20 +100,20 @@ def _is_zip(path: Path) -> bool:
 
 def _of_tar(path: Path) -> Iterator[_Member]:
     with tarfile.open(path) as archive:
-        for each in archive:
-            if each.isfile() or each.islnk():
-                yield _Member(each.name, archive.extractfile(each), mode=each.mode)
-            elif each.issym() or each.isdir():
-                yield _Member(each.name, link=each.linkname)
+        for info in archive:
+            if info.isfile() or info.islnk():
+                yield _Member(info.name, archive.extractfile(info), mode=info.mode)
+            elif info.issym() or info.isdir():
+                yield _Member(info.name, link=info.linkname)
 
 
 def _of_zip(path: Path) -> Iterator[_Member]:
     with zipfile.ZipFile(path) as archive:
-        for each in archive.infolist():
-            if stat.S_ISLNK(mode := each.external_attr >> 16):
-                yield _Member(each.filename, link=os.fsdecode(archive.read(each)))
+        for info in archive.infolist():
+            if stat.S_ISLNK(mode := info.external_attr >> 16):
+                yield _Member(info.filename, link=os.fsdecode(archive.read(info)))
             else:
-                yield _Member(each.filename, None if each.is_dir() else archive.open(each), mode=mode)
+                yield _Member(info.filename, None if info.is_dir() else archive.open(info), mode=mode)
 
 
 def _unpack(members: Iterator[_Member], root: Path) -> Path:
@@ -146,7 +146,7 @@ def _unpack(members: Iterator[_Member], root: Path) -> Path:
         (root / member.name).symlink_to(member.link)
     first, *others = [*root.iterdir()] or [root]
     top = first if not others and first.is_dir() and not first.is_symlink() else root
-    for member in [each for each in links if _leads_out(root / each.name, each.link, top)]:
+    for member in [member for member in links if _leads_out(root / member.name, member.link, top)]:
         (root / member.name).unlink()
     return top
 

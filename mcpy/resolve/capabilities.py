@@ -41,7 +41,7 @@ def bind(
     asked = {root, *(pin.text for pin in pins.values()), *(n for p in packages.values() for n in p.all_needs)}
     for capability, candidates in providers.items():
         # A member that nothing depends on is no rival to a provider that something does.
-        candidates = [each for each in candidates if each.name in asked] or candidates
+        candidates = [package for package in candidates if package.name in asked] or candidates
         if winner := _winner(capability, candidates, capability in required, pins.get(capability)):
             winners[capability] = winner
             losers |= {candidate.name for candidate in candidates} - {winner}
@@ -54,8 +54,16 @@ def bind(
     bound = {
         name: replace(
             package,
-            dependencies={alias: each for alias, each in package.dependencies.items() if each not in losers},
-            dev_dependencies={a: each for a, each in package.dev_dependencies.items() if each not in losers},
+            dependencies={
+                alias: dependency
+                for alias, dependency in package.dependencies.items()
+                if dependency not in losers
+            },
+            dev_dependencies={
+                a: dependency
+                for a, dependency in package.dev_dependencies.items()
+                if dependency not in losers
+            },
             providers={
                 capability: winners[capability]
                 for capability in package.manifest.requires

@@ -86,7 +86,9 @@ class Resolver:
         if slash and any(root.name == owner for root in self._roots):
             return [(owner, feature)]
         known = {
-            root.name: [each.name for each in root.manifest.dependencies] if slash else root.manifest.features
+            root.name: [dependency.name for dependency in root.manifest.dependencies]
+            if slash
+            else root.manifest.features
             for root in self._roots
         }
         if found := [(name, flag) for name, names in known.items() if owner.removesuffix("?") in names]:
@@ -117,8 +119,10 @@ class Resolver:
                 raise Error("feature-unknown", problem, at=at, help=suggest(name, known))
             if feature not in state.enabled:
                 self._pending.append(manifest.name)
-                for each in reachable([feature], lambda listed: _implied(listed, manifest.features)):
-                    state.enabled.setdefault(each, at if each == feature else f"{manifest.file}, features")
+                for enabled in reachable([feature], lambda listed: _implied(listed, manifest.features)):
+                    state.enabled.setdefault(
+                        enabled, at if enabled == feature else f"{manifest.file}, features"
+                    )
 
     def _choose(self, state: _State, values: Mapping[str, str], at: str) -> None:
         options = state.package.manifest.options
@@ -150,13 +154,19 @@ class Resolver:
         cfg_values = {**self._cfg_values, **package.cfg_values()}
         is_own = any(root.manifest is manifest for root in self._roots)
         asks = [
-            each for each in manifest.dependencies if each.when.holds(cfg_values) and _wanted(each, state)
+            dependency
+            for dependency in manifest.dependencies
+            if dependency.when.holds(cfg_values) and _wanted(dependency, state)
         ]
-        for_tests = [each for each in manifest.dev_dependencies if is_own and each.when.holds(cfg_values)]
+        for_tests = [
+            dependency
+            for dependency in manifest.dev_dependencies
+            if is_own and dependency.when.holds(cfg_values)
+        ]
         state.package = replace(
             package,
-            dependencies={each.name: self._bring(each, state) for each in asks},
-            dev_dependencies={each.name: self._bring(each, state) for each in for_tests},
+            dependencies={dependency.name: self._bring(dependency, state) for dependency in asks},
+            dev_dependencies={dependency.name: self._bring(dependency, state) for dependency in for_tests},
             asks=(*asks, *for_tests),
         )
 

@@ -98,8 +98,8 @@ class Loader:
     def _member(self, name: str, root: Package) -> Package:
         """A dependency on a workspace's root that is no package means the member of its name."""
         workspace = self._workspaces.at(root.dir)
-        directories = [os.path.join(root.dir, each) for each in (workspace.members if workspace else ())]
-        members = {each.name: each for each in (self._at(path, root.origin) for path in directories)}
+        directories = [os.path.join(root.dir, member) for member in (workspace.members if workspace else ())]
+        members = {package.name: package for package in (self._at(path, root.origin) for path in directories)}
         if name not in members:
             problem = f"the workspace at {root.origin} has no member `{name}`"
             raise Error("dependency-missing", problem, help=suggest(name, members))

@@ -93,8 +93,8 @@ class Lock:
         self.parts = {key: part for key, part in self.parts.items() if part not in gone}
         self.parts.update({part.key: part for part in saved.saved_parts - self.saved_parts})
         solved = saved.solutions - self.saved_solutions
-        questions = {each[:3] for each in solved | (self.saved_solutions - saved.solutions)}
-        self.solutions = {each for each in self.solutions if each[:3] not in questions} | solved
+        questions = {solution[:3] for solution in solved | (self.saved_solutions - saved.solutions)}
+        self.solutions = {solution for solution in self.solutions if solution[:3] not in questions} | solved
 
 
 def _read(root: Node) -> frozenset[Pin]:
@@ -113,8 +113,8 @@ def _read(root: Node) -> frozenset[Pin]:
 
 def _read_part(node: Node) -> Part:
     components = (
-        Component(_word(each, "name"), _word(each, "version"), _word(each, "sha256", _SHA256))
-        for each in node.require("components", "it").elements()
+        Component(_word(element, "name"), _word(element, "version"), _word(element, "sha256", _SHA256))
+        for element in node.require("components", "it").elements()
     )
     key = (_word(node, "name"), _word(node, "version"), _word(node, "part") if "part" in node else "")
     return Part(*key, _word(node, "platform"), _word(node, "source", "wheels|conda"), tuple(components))
@@ -122,18 +122,21 @@ def _read_part(node: Node) -> Part:
 
 def _read_solution(node: Node) -> Solution:
     requirements = tuple(
-        Requirement(_word(each, "name"), each.get("version", str, ""), each.get("build", str, ""))
-        for each in node.require("requirements", "it").elements()
+        Requirement(_word(element, "name"), element.get("version", str, ""), element.get("build", str, ""))
+        for element in node.require("requirements", "it").elements()
     )
     packages = tuple(
         Pinned(
-            *(_word(each, "name"), _word(each, "version"), _word(each, "build")),
-            *(_word(each, "sha256", _SHA256), each.strings("needs")),
+            *(_word(element, "name"), _word(element, "version"), _word(element, "build")),
+            *(_word(element, "sha256", _SHA256), element.strings("needs")),
         )
-        for each in node.require("packages", "it").elements()
+        for element in node.require("packages", "it").elements()
     )
-    needed = {*(each.name for each in requirements), *(name for each in packages for name in each.needs)}
-    for name in needed - {each.name for each in packages}:
+    needed = {
+        *(requirement.name for requirement in requirements),
+        *(name for pinned in packages for name in pinned.needs),
+    }
+    for name in needed - {pinned.name for pinned in packages}:
         raise node.error(f"`{name[:80]}` is needed, and is not among the packages", "")
     return Solution(_word(node, "variant", r"\w[\w.,]*"), _word(node, "platform"), requirements, packages)
 
@@ -146,7 +149,11 @@ def _word(table: Node, key: str, pattern: str = r"\w[\w.+!-]*") -> str:
 
 
 def _rows(key: str, rows: Iterable[Component | Requirement | Pinned]) -> list[str]:
-    return [f"{key} = [", *(f"    {{ {', '.join(_fields(each._asdict()))} }}," for each in rows), "]"]
+    return [
+        f"{key} = [",
+        *(f"    {{ {', '.join(_fields(component._asdict()))} }}," for component in rows),
+        "]",
+    ]
 
 
 def _fields(values: Mapping[str, object]) -> list[str]:

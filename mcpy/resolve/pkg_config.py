@@ -42,7 +42,7 @@ def find(dependency: Dependency, origin: str, machine: Machine, target: str) -> 
             modules[for_build] = asker.module(dependency.location)
         except Error as error:
             modules[for_build] = error.located(dependency.at)
-    found = [each for each in modules.values() if isinstance(each, Module)]
+    found = [module for module in modules.values() if isinstance(module, Module)]
     if not found and isinstance(first := modules[False], Error):
         raise first
     manifest = bare_manifest(dependency.name, origin)
@@ -72,7 +72,7 @@ def _for_machine(machine: Machine, target: str, *, for_build: bool) -> _Asker:
         [*map(str, machine.env_paths(name + suffix))] for name in ("PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR")
     )
     # A package manager replaces files, which changes their directory; people edit theirs in place.
-    for path in (path for each in (*first, *rest) for path in machine.glob("*.pc", each)):
+    for path in (path for directory in (*first, *rest) for path in machine.glob("*.pc", directory)):
         machine.watch(path)
     env = {"PKG_CONFIG_PATH": os.pathsep.join(first)}
     if machine.env("PKG_CONFIG_SYSROOT_DIR") != sysroot:
@@ -118,7 +118,7 @@ class _Asker:
             run_paths=tuple(path for path in directories if os.path.basename(path) != STUBS),
         )
         rank = self._search.index(home) if home in self._search else len(self._search)
-        copies = {word: {each[word] for each in offers if word in each} for word in linking}
+        copies = {word: {offer[word] for offer in offers if word in offer} for word in linking}
         meant = {word: paths.pop() for word, paths in copies.items() if len(paths) == 1}
         return Module(version, settings, rank, ChainMap(*offers), meant)
 
@@ -135,15 +135,19 @@ class _Asker:
         own = [word for word, is_own in marked if is_own]
         includes = _values(own, "-I")
         # Naming the C library's directory as a system one would move it ahead of the C++ library's.
-        plain = tuple(each for each in includes if self._machine.exists(os.path.join(each, "stdlib.h")))
+        plain = tuple(
+            include for include in includes if self._machine.exists(os.path.join(include, "stdlib.h"))
+        )
         # pkg-config leaves out the directories that C compilers search unasked. Fortran's do not search them.
         complete = _values(self._words(*question, PKG_CONFIG_ALLOW_SYSTEM_CFLAGS="1"), "-I")
         return Settings(
             include_dirs=plain,
-            system_include_dirs=tuple(each for each in includes if each not in plain),
+            system_include_dirs=tuple(include for include in includes if include not in plain),
             defines=_values(own, "-D"),
             host_flags=tuple(word for word, is_own in marked if not is_own),
-            language_flags=tuple(("Fortran", f"-I{each}") for each in complete if each not in includes),
+            language_flags=tuple(
+                ("Fortran", f"-I{directory}") for directory in complete if directory not in includes
+            ),
         )
 
     def _has_archives(self, name: str) -> bool:
@@ -161,7 +165,7 @@ class _Asker:
         # A directory of libraries is long, and its stamp is quicker to check than its listing.
         for directory in directories:
             self._machine.watch(directory)
-        return [libraries.by_flag(map(str, Path(each).glob("lib*"))) for each in directories]
+        return [libraries.by_flag(map(str, Path(directory).glob("lib*"))) for directory in directories]
 
     def _words(self, *question: str, **env: str) -> list[str]:
         """The answer, with each flag joined to its value. One whose variable was empty has none, and goes."""

@@ -17,22 +17,25 @@ from mcpy.resolve.pkg_config_repeats import without_repeats
 
 def together(modules: Sequence[Module]) -> Settings:
     """How one target uses all of these. Their libraries keep their order, which matters to archives."""
-    hidden = {each: [other for other in modules if _hides(each, other)] for each in modules}
+    hidden = {module: [other for other in modules if _hides(module, other)] for module in modules}
     # Where libraries do not decide, the order of pkg-config's search path does.
     order = sorted(modules, key=lambda each: (len(reachable([each], hidden.__getitem__)), each.rank))
-    first = {flag: path for each in reversed(order) for flag, path in each.reach.items()}
+    first = {flag: path for module in reversed(order) for flag, path in module.reach.items()}
 
     def pinned(module: Module, word: str) -> str:
         """Two prefixes may each hide a library of the other's, and then only a path says which is meant."""
         return module.meant[word] if word in module.meant and module.meant[word] != first[word] else word
 
-    ordered = Settings.join(each.settings for each in order)
+    ordered = Settings.join(module.settings for module in order)
     directories = dict.fromkeys(word for word in ordered.ldflags if word.startswith("-L"))
     rest = (
-        pinned(each, word) for each in modules for word in each.settings.ldflags if word not in directories
+        pinned(module, word)
+        for module in modules
+        for word in module.settings.ldflags
+        if word not in directories
     )
     return replace(
-        Settings.join(each.settings for each in modules),
+        Settings.join(module.settings for module in modules),
         system_include_dirs=ordered.system_include_dirs,
         ldflags=(*directories, *without_repeats([*rest], first)),
         run_paths=ordered.run_paths,

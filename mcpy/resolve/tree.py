@@ -46,15 +46,17 @@ def resolve(
     roots: Sequence[Package], request: Request, cfg_values: CfgValues, loader: Loader, findings: Findings
 ) -> list[Package]:
     """`roots` are the root and then its members. Each package comes after those that it needs."""
-    root, names = roots[0], [each.name for each in roots]
+    root, names = roots[0], [package.name for package in roots]
     found = Resolver(roots, request, cfg_values, loader.load).resolve()
     pins = {**root.manifest.pins, **{name: Item(text, "--cap") for name, text in request.pins.items()}}
     packages = capabilities.bind(found, names, pins, findings)
     for_tests = [name for package in packages.values() for name in package.dev_dependencies.values()]
     order = needs_first([*names[1:], *for_tests, root.name], lambda name: packages[name].needs, "packages")
     # A dependency that is off may lead to pinned ones, so unused pins go only when none is.
-    declared = [(package, each) for package in found.values() for each in _declared(package, names)]
-    asked = {*found, *(each.name for _, each in declared)}
+    declared = [
+        (package, dependency) for package in found.values() for dependency in _declared(package, names)
+    ]
+    asked = {*found, *(dependency.name for _, dependency in declared)}
     for name, patch in root.manifest.patches.items():
         if name not in asked:
             help = suggest(name, asked - set(names))
@@ -65,10 +67,12 @@ def resolve(
     if (
         not request.locked
         and not root.manifest.patches
-        and all(each in p.asks or each.source == "conda" for p, each in declared)
+        and all(dependency in p.asks or dependency.source == "conda" for p, dependency in declared)
     ):
         loader.lock.pins = loader.used
-        loader.lock.keep_only([each.requirement for _, each in declared if each.source == "conda"])
+        loader.lock.keep_only(
+            [dependency.requirement for _, dependency in declared if dependency.source == "conda"]
+        )
     for name in order:
         findings.floors += [Statement(k, v.text, v.at) for k, v in packages[name].manifest.floors.items()]
     return [packages[name] for name in order]
@@ -82,7 +86,10 @@ def pinned_under(roots: Sequence[Package], loader: Loader) -> set[Pin]:
     """Pin every dependency that these packages have in any configuration."""
     names = [root.name for root in roots]
     reachable(
-        roots, lambda p: [loader.load(each) for each in _declared(p, names) if each.source != "pkg_config"]
+        roots,
+        lambda p: [
+            loader.load(dependency) for dependency in _declared(p, names) if dependency.source != "pkg_config"
+        ],
     )
     return loader.used
 
@@ -96,7 +103,7 @@ def update_pins(roots: Sequence[Package], names: Collection[str], loader: Loader
     hidden = {pin for pin in loader.lock.saved if roots[0].manifest.patches and pin.name not in used}
     loader.lock.pins = loader.used | hidden
     pinned = {pin.name for pin in loader.lock.pins}
-    from_conda = {each.name for solution in loader.lock.solutions for each in solution.packages}
+    from_conda = {pinned.name for solution in loader.lock.solutions for pinned in solution.packages}
     for name in set(names) - pinned:
         problem = f"`{name}` is no git or conda dependency, so {layout.LOCK_FILE} has no pin for it"
         raise Error("dependency-missing", problem, help=suggest(name, pinned | from_conda))

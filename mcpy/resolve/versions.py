@@ -16,7 +16,7 @@ def satisfies(version: str, wanted: str) -> bool:
 
 
 def in_conda_syntax(wanted: str) -> str:
-    clauses = sorted((each.operator, each.version) for each in _range(wanted))
+    clauses = sorted((specifier.operator, specifier.version) for specifier in _range(wanted))
     return (
         ",".join(text if (sign, text[-1]) == ("==", "*") else sign[:2] + text for sign, text in clauses)
         or "*"
@@ -31,7 +31,7 @@ def compatible_with(version: str) -> str:
 
 def _range(wanted: str) -> SpecifierSet:
     try:
-        return SpecifierSet(",".join(_translated(each.strip()) for each in wanted.split(",")))
+        return SpecifierSet(",".join(_translated(clause.strip()) for clause in wanted.split(",")))
     except (InvalidSpecifier, ValueError):
         problem = f"`{wanted[:80]}` is not a range of versions"
         raise Error("manifest-invalid", problem, help='write it like ">=1.2,<2", "^1.2" or "~1.2"') from None

@@ -58,13 +58,13 @@ def tests(plan: Plan, keys: Sequence[str], changes: GitChanges) -> list[str]:
     planned_from = {os.path.realpath(name) for kind, name in plan.context.reads.seen if kind == "stamp"}
     if changes.others or not changes.edited <= set(map(os.path.realpath, code)) - planned_from:
         return list(keys)
-    remade = set(reachable(edited, lambda path: (file for each in readers[path] for file in each.files)))
+    remade = set(reachable(edited, lambda path: (file for action in readers[path] for file in action.files)))
     touched = {*changes.edited, *map(os.path.realpath, remade)}
     touched.update(directory for path in changes.edited for directory in layout.above(path))
 
     def is_reached(key: str) -> bool:
         goal, needed = summary.goals[key], goals.with_needs(summary, [key])
-        files = (path for each in needed for path in plan.graph.aliases[build.alias("goal", each)])
+        files = (path for goal_key in needed for path in plan.graph.aliases[build.alias("goal", goal_key)])
         named = _named_by(goal, summary.membership.dirs[goal.package])
         # A command is no part of the build, and may read any file, sources too.
         return bool(goal.command) or not touched.isdisjoint(named) or not remade.isdisjoint(files)

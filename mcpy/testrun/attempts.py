@@ -66,7 +66,7 @@ class Attempts:
                 [path.read_text(errors="replace") for path in sorted(Path(folder).glob(pattern))]
                 for pattern in ("*.report", "*.status")
             )
-        return attempt._replace(reports=reports, ranks=[each.strip() for each in ranks])
+        return attempt._replace(reports=reports, ranks=[rank.strip() for rank in ranks])
 
     def _capture(self, goal: Goal) -> Attempt:
         command, env, began = programs.command_of(goal), programs.environment_of(goal), time.monotonic()

@@ -73,9 +73,11 @@ def _listed(program: Goal, framework: Framework, attempts: Attempts) -> list[Cas
     """The cases on which all of a program's ranks agree, or None. Running it whole will show any fault."""
     try:
         asked = [attempts.run(program, words) for words in framework.listings]
-        if any(each.status != 0 or len(each.reports) != (program.ranks or 1) for each in asked):
+        if any(attempt.status != 0 or len(attempt.reports) != (program.ranks or 1) for attempt in asked):
             return None
-        lists = [framework.cases_in(texts) for texts in zip(*(each.reports for each in asked), strict=True)]
+        lists = [
+            framework.cases_in(texts) for texts in zip(*(attempt.reports for attempt in asked), strict=True)
+        ]
     except (Error, ValueError, ElementTree.ParseError):
         return None
-    return lists[0] if all(each == lists[0] for each in lists) else None
+    return lists[0] if all(listed == lists[0] for listed in lists) else None

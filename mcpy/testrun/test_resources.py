@@ -45,8 +45,8 @@ class TestResources(Generic[_Key]):
     def _is_full(self) -> bool:
         """Whether no test can start, so that a long queue need not be looked through."""
         held = self._held.values()
-        has_core = sum(each.cores for each in held) < self._cores
-        has_device = not self._is_strict and sum(len(each.devices) for each in held) < len(self._slots)
+        has_core = sum(booking.cores for booking in held) < self._cores
+        has_device = not self._is_strict and sum(len(booking.devices) for booking in held) < len(self._slots)
         return len(held) == self.most_at_once or not (has_core or has_device)
 
     def _book(self, goal: Goal) -> _Booking | None:
@@ -58,9 +58,9 @@ class TestResources(Generic[_Key]):
         wanted = goal.devices if all(self._slots) else len(self._slots)
         wanted = min(wanted, len(self._slots)) if goal.devices else 0
         # A test on a device mostly waits for it, so a card does not stay idle for want of a core.
-        if (self._is_strict or not wanted) and sum(each.cores for each in held) + cores > self._cores:
+        if (self._is_strict or not wanted) and sum(booking.cores for booking in held) + cores > self._cores:
             return None
-        free = [n for n in range(len(self._slots)) if not any(n in each.devices for each in held)]
-        if len(free) < wanted or any(lock in each.locks for each in held for lock in goal.locks):
+        free = [n for n in range(len(self._slots)) if not any(n in booking.devices for booking in held)]
+        if len(free) < wanted or any(lock in booking.locks for booking in held for lock in goal.locks):
             return None
         return _Booking(cores, free[:wanted], goal.locks)

@@ -32,7 +32,7 @@ def judge(test: Test, attempt: Attempt) -> Verdict | None:
     reports = _reports(test, attempt)
     if test.case:
         names = [[outcome.name for outcome in report] for report in reports]
-        is_named = bool(names) and all(each == [test.case.reported_as] for each in names)
+        is_named = bool(names) and all(name == [test.case.reported_as] for name in names)
         # A case that crashes, or exits to skip, leaves no report.
         if not is_named and (status == "passed" or any(names)):
             return None
@@ -68,7 +68,7 @@ def _by_ranks(status: int, attempt: Attempt, count: int) -> tuple[str, str]:
     ended, skip = attempt.ranks, str(SKIP_STATUS)
     if commands.ALONE in ended:
         return "failed", f"a rank exited with {skip}, and the others went on"
-    if failures := [each for each in ended if each not in ("", "0", skip)]:
+    if failures := [status for status in ended if status not in ("", "0", skip)]:
         return "failed", f"a rank exited with {failures[0]}"
     if status == SKIP_STATUS or (skip in ended and len(ended) == count):
         return "skipped", f"it exited with {skip}"

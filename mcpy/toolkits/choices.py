@@ -53,7 +53,7 @@ class Toolkits:
     def in_store(self, name: str, version: str) -> list[Part]:
         self._watch_store()
         self._reads.watch(str(store.home()))
-        parts = (each.part for each in store.installed())
+        parts = (installed.part for installed in store.installed())
         return [
             p for p in parts if (p.toolkit, p.platform) == (name, PLATFORM) and is_within(p.version, version)
         ]
@@ -111,8 +111,10 @@ class Toolkits:
                 f"{layout.LOCK_FILE} has no pin for {label(key)}, and --locked forbids one",
                 help=f"build once without --locked, and commit {layout.LOCK_FILE}",
             )
-        fixed = {each.name: each.version for each in self._siblings(key, recipe)} if locked else {}
-        for part in reversed([each.part for each in store.installed()]):
+        fixed = (
+            {component.name: component.version for component in self._siblings(key, recipe)} if locked else {}
+        )
+        for part in reversed([installed.part for installed in store.installed()]):
             if part.key == key and all(fixed.get(c.name, c.version) == c.version for c in part.components):
                 return part
         return self.resolve(key, recipe, locked=locked)

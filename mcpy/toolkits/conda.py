@@ -31,7 +31,7 @@ def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str]
             recipe.requirements,
             gateway=gateway(),
             virtual_packages=rattler.VirtualPackage.detect(),
-            constraints=[f"{each.name}=={each.version}" for each in fixed],
+            constraints=[f"{component.name}=={component.version}" for component in fixed],
         )
 
     return [Component(r.name.normalized, str(r.version), sha256_of(r)) for r in run(solve())]
@@ -73,27 +73,31 @@ async def _records_of(
     components: Iterable[Component], builds: Mapping[str, str], scratch: Path
 ) -> list[rattler.RepoDataRecord]:
     """A channel drops a faulty build from its index and keeps its file, so that locks go on working."""
-    specs = [f"{each.name}=={each.version}" for each in components]
+    specs = [f"{part.name}=={part.version}" for part in components]
     found = await gateway().query([channel()], platforms(), specs, recursive=False)
     by_hash = {record.sha256.hex(): record for records in found for record in records if record.sha256}
-    for each in (each for each in components if each.sha256 not in by_hash):
-        stem = f"{each.name}-{each.version}-"
+    for component in (part for part in components if part.sha256 not in by_hash):
+        stem = f"{component.name}-{component.version}-"
         urls = [gone.url for listed in found.removed for gone in listed if gone.file_name.startswith(stem)]
-        if each.name in builds:
+        if component.name in builds:
             base = rattler.Channel(channel()).base_url.rstrip("/")
-            urls += [f"{base}/{p}/{stem}{builds[each.name]}{end}" for p in platforms() for end in _EXTENSIONS]
+            urls += [
+                f"{base}/{p}/{stem}{builds[component.name]}{end}" for p in platforms() for end in _EXTENSIONS
+            ]
         for url in dict.fromkeys(urls):
             with contextlib.suppress(Exception):  # Only one of them is likely to be there.
                 await download_to_path(access().client, url, path := scratch / url.rpartition("/")[2])
                 record = await rattler.RepoDataRecord.from_package_archive(path)
                 by_hash[sha256_of(record)] = record
-            if each.sha256 in by_hash:
+            if component.sha256 in by_hash:
                 break
         else:
             raise Error(
-                "hash-mismatch", "", conda=f"the channel has no {each.name} {each.version} with that hash"
+                "hash-mismatch",
+                "",
+                conda=f"the channel has no {component.name} {component.version} with that hash",
             )
-    return [by_hash[each.sha256] for each in components]
+    return [by_hash[part.sha256] for part in components]
 
 
 class _Downloads(rattler.InstallerReporter):

@@ -44,11 +44,11 @@ def package_for(name: str) -> Found:
             [f"lib{plain}-devel", f"{plain}-devel"],
             [f"{plain}-cpp", f"{plain}-c", f"lib{plain}"],
         )
-        found = {each.name: each for each in await _newest(gateway, [*headers, plain, *others])}
+        found = {found.name: found for found in await _newest(gateway, [*headers, plain, *others])}
         own = [plain] if plain in found and not found[plain].is_for_python else []
         renamed = sorted(filter(found.__contains__, others), key=lambda each: -found[each].released)
-        for each in filter(found.__contains__, (*headers, *own, *renamed, plain)):
-            return found[each]
+        for header in filter(found.__contains__, (*headers, *own, *renamed, plain)):
+            return found[header]
         help = suggest_package(name, await conda.names(gateway))
         raise Error("dependency-missing", f"conda-forge has no `{name}`", help=help)
 
@@ -62,8 +62,10 @@ async def _newest(gateway: rattler.Gateway, names: list[str]) -> list[Found]:
             name=name,
             version=str(record.version),
             license=record.license or "",
-            is_for_python=any(conda.name_in(each).startswith(("python", "py-")) for each in record.depends),
+            is_for_python=any(
+                conda.name_in(depend).startswith(("python", "py-")) for depend in record.depends
+            ),
             released=record.timestamp.timestamp() if record.timestamp else 0,
         )
-        for name, record in {each.name.normalized: each for each in records}.items()
+        for name, record in {record.name.normalized: record for record in records}.items()
     ]

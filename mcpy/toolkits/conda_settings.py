@@ -50,12 +50,12 @@ def access() -> Access:
 
 def _channel_in(settings: dict[str, Any]) -> str:
     """conda's variable comes first, and then its files' settings from the most particular."""
-    listed = [each for each in settings.get("channels") or () if "://" in each]
+    listed = [channel for channel in settings.get("channels") or () if "://" in channel]
     found = [
         _joined(os.environ.get("CONDA_CHANNEL_ALIAS")),
         *(settings.get("mirrored_channels") or {}).get(_NAME, ()),
         _joined((settings.get("custom_channels") or {}).get(_NAME)),
-        *(each for each in listed if each.rstrip("/").endswith(f"/{_NAME}")),
+        *(channel for channel in listed if channel.rstrip("/").endswith(f"/{_NAME}")),
         _joined(settings.get("channel_alias")),
     ]
     return os.path.expandvars(next(filter(None, found), _NAME))
@@ -71,7 +71,9 @@ def _condarc() -> dict[str, Any]:
     roots += [str(Path(program).parent.parent) for program in [os.environ.get("CONDA_EXE")] if program]
     own = [os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "conda"), "~/.conda", "~"]
     directories = filter(None, ["/etc/conda", *roots, *own, os.environ.get("CONDA_PREFIX")])
-    files = [f"{each}/{name}" for each in directories for name in (".condarc", "condarc", ".mambarc")]
+    files = [
+        f"{directory}/{name}" for directory in directories for name in (".condarc", "condarc", ".mambarc")
+    ]
     files += filter(None, map(os.environ.get, ("CONDARC", "MAMBARC")))
     settings: dict[str, Any] = {}
     for path in filter(os.path.isfile, map(os.path.expanduser, files)):

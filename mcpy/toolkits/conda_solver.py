@@ -46,7 +46,9 @@ def solve(question: Question) -> tuple[Pinned, ...]:
 
 async def _solve(question: Question) -> list[rattler.RepoDataRecord]:
     gateway = conda.gateway()
-    names = {each.name for each in question.requirements} | {each.name for each in question.preferred}
+    names = {requirement.name for requirement in question.requirements} | {
+        pinned.name for pinned in question.preferred
+    }
     known = await conda.query(gateway, names)
     specs = []
     for requirement, askers in question.requirements.items():
@@ -60,7 +62,7 @@ async def _solve(question: Question) -> list[rattler.RepoDataRecord]:
             specs.append(_spec(requirement, builds, question))
         except Error as error:
             raise error.located(askers[0]) from None
-    hashes = {each.sha256 for each in question.preferred}
+    hashes = {pinned.sha256 for pinned in question.preferred}
     locked = [record for record in known if (record.sha256 or b"").hex() in hashes]
 
     async def solve_with(floors: Sequence[str]) -> list[rattler.RepoDataRecord]:
@@ -82,7 +84,9 @@ async def _solve(question: Question) -> list[rattler.RepoDataRecord]:
 
 
 def suggest_package(name: str, known: Collection[str]) -> str:
-    containing = sorted((each for each in known if name.lower() in each), key=lambda each: (len(each), each))
+    containing = sorted(
+        (known_name for known_name in known if name.lower() in known_name), key=lambda each: (len(each), each)
+    )
     if containing:
         return f"did you mean one of {', '.join(containing[:5])}?"
     help = suggest(name.lower(), known)
@@ -95,7 +99,7 @@ def _spec(requirement: Requirement, builds: set[str], question: Question) -> rat
     allowed = {build for build in builds if fnmatchcase(build, requirement.build or "*")}
 
     def of(variants: Sequence[Variant]) -> set[str]:
-        return {build for build in allowed if any(fnmatchcase(build, each.builds) for each in variants)}
+        return {build for build in allowed if any(fnmatchcase(build, variant.builds) for variant in variants)}
 
     taken = of([variant for variant, _, _ in question.wanted]) or allowed - of(question.unwanted) or allowed
     either = f"^({'|'.join(map(re.escape, sorted(taken)))})$"
@@ -112,7 +116,7 @@ def _constraints(question: Question) -> Iterator[tuple[str, str]]:
 
 def _virtual_packages(question: Question) -> Iterator[rattler.GenericVirtualPackage]:
     """The system's, but with the plainest processor of its kind and no cards, as other machines may have."""
-    for found in (each.into_generic() for each in rattler.VirtualPackage.detect()):
+    for found in (package.into_generic() for package in rattler.VirtualPackage.detect()):
         if found.name.normalized in ("__unix", "__linux", "__glibc"):
             yield found
     baseline = rattler.BuildString(os.uname().machine)
@@ -129,7 +133,7 @@ def _conflict(output: str, question: Question) -> Error:
     output = re.sub(r"\^\([^()\s]*\)\$", "(this accel's builds)", output)
     output = re.sub(r"(\S+)( \| \S+){3,}", r"\1 | …", output)
     words = set(re.findall(r"[\w.-]+", output))
-    asked = [(str(each), ", ".join(askers)) for each, askers in question.requirements.items()]
+    asked = [(str(requirement), ", ".join(askers)) for requirement, askers in question.requirements.items()]
     asked += _constraints(question)
     sides = [f"{what}, by {who}" for what, who in asked if conda.name_in(what) in words]
     help = "widen a `version`"

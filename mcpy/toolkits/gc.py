@@ -29,10 +29,10 @@ def idle_parts(days: int) -> list[store.InstalledPart]:
         for name in user.parts
     }
     return [
-        each
-        for each in store.installed()
-        if each.dir.name not in in_use and each.dir == store.place(each.part)
-        if max(_time(each.dir / store.RECORD), _time(store.lock_file(each.dir))) <= since
+        installed
+        for installed in store.installed()
+        if installed.dir.name not in in_use and installed.dir == store.place(installed.part)
+        if max(_time(installed.dir / store.RECORD), _time(store.lock_file(installed.dir))) <= since
     ]
 
 

@@ -47,7 +47,7 @@ def install(part: Part, name: str, reporter: Reporter, builds: Mapping[str, str]
             client.install(part, fresh, final, lambda text: reporter.progress(f"  {text}"), builds)
             records.protect(str(fresh))
             size = sum(path.lstat().st_size for path in fresh.rglob("*"))
-            fields = {**part._asdict(), "components": [each._asdict() for each in part.components]}
+            fields = {**part._asdict(), "components": [component._asdict() for component in part.components]}
             (fresh / RECORD).write_text(
                 json.dumps({"format": FORMAT, "part": fields, "size": size}, indent=1)
             )

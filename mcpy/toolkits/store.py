@@ -35,7 +35,7 @@ def lock_file(directory: Path) -> Path:
 
 
 def place(part: Part) -> Path:
-    digest = records.digest([each._asdict() for each in part.components])[:12]
+    digest = records.digest([component._asdict() for component in part.components])[:12]
     return home() / "-".join([*str(part).split(), digest])
 
 
@@ -44,7 +44,7 @@ def installed() -> list[InstalledPart]:
     for path in home().glob(f"[!.]*/{RECORD}"):
         with contextlib.suppress(ValueError, KeyError, TypeError):  # A damaged one is installed again.
             record = json.loads(path.read_bytes())
-            components = tuple(Component(**each) for each in record["part"]["components"])
+            components = tuple(Component(**scanned) for scanned in record["part"]["components"])
             found.append(
                 InstalledPart(
                     Part(**{**record["part"], "components": components}), path.parent, record["size"]

@@ -25,14 +25,14 @@ def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str]
     tags = _tags(recipe.platform)
     with tempfile.TemporaryDirectory(prefix="mcpy-") as scratch:
         constraints, report = Path(scratch, "constraints.txt"), Path(scratch, "report.json")
-        constraints.write_text("".join(f"{each.name}=={each.version}\n" for each in fixed))
+        constraints.write_text("".join(f"{component.name}=={component.version}\n" for component in fixed))
         flags = ["--dry-run", "--ignore-installed", "--constraint", str(constraints), "--report", str(report)]
         _pip(["install", *flags, *tags, "--target", scratch, "--", *recipe.requirements], scratch, progress)
         chosen = json.loads(report.read_bytes())["install"]
     components = []
-    for each in chosen:
-        name, version = canonicalize_name(each["metadata"]["name"]), each["metadata"]["version"]
-        stated = _stated(each["download_info"].get("archive_info", {}))
+    for download in chosen:
+        name, version = canonicalize_name(download["metadata"]["name"]), download["metadata"]["version"]
+        stated = _stated(download["download_info"].get("archive_info", {}))
         components.append(Component(name, version, stated or _measured(name, version, tags, progress)))
     return components
 

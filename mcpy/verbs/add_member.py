@@ -21,7 +21,9 @@ def workspace_for(directory: Path) -> Workspace | None:
     around = Workspaces(Reads(), lenient=True).around(str(directory))
     if not around or around[0].excludes(str(directory)):
         return None
-    for place in (os.path.join(around[0].dir, each, layout.MANIFEST) for each in (".", *around[0].members)):
+    for place in (
+        os.path.join(around[0].dir, member, layout.MANIFEST) for member in (".", *around[0].members)
+    ):
         package = read_toml(place, Reads()).child("package", {}) if os.path.isfile(place) else None
         if package and package.child("name").value == directory.name:
             problem = f"the workspace has a member `{directory.name}` already"

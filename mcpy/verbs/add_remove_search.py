@@ -93,23 +93,25 @@ def add(start: str, request: Request, specs: Sequence[str], addition: Addition, 
         findings = Findings.given(request.facts)
         findings.reads = _reads_after(member, put_all)
         project = pipeline.resolve_project(request, findings, reporter)
-        written = next(each for each in project.packages if each.name == member.name).manifest
+        written = next(package for package in project.packages if package.name == member.name).manifest
         new = [
-            each
-            for each in (written.dev_dependencies if addition.dev else written.dependencies)
-            if each.name in wanted
+            dependency
+            for dependency in (written.dev_dependencies if addition.dev else written.dependencies)
+            if dependency.name in wanted
         ]
         found = {package.name: package.version for package in project.packages}
-        if from_conda := [each for each in new if each.source == "conda"]:
+        if from_conda := [added for added in new if added.source == "conda"]:
             solution = _solve(project, from_conda, request, findings, reporter)
-            found.update({each.name: solution.package(each.location).version for each in from_conda})
-            for each in from_conda:
-                if not each.requirement.version and "workspace" not in entries[each.name]:
-                    version, keys = versions.compatible_with(found[each.name]), entries[each.name]
+            found.update(
+                {dependency.name: solution.package(dependency.location).version for dependency in from_conda}
+            )
+            for dependency in from_conda:
+                if not dependency.requirement.version and "workspace" not in entries[dependency.name]:
+                    version, keys = versions.compatible_with(found[dependency.name]), entries[dependency.name]
                     # The version reads best straight after the package's name.
                     first = {"conda": keys["conda"]} if "conda" in keys else {}
-                    entries[each.name] = {**first, "version": version} | keys | {"version": version}
-                    _narrow(each, version, project)
+                    entries[dependency.name] = {**first, "version": version} | keys | {"version": version}
+                    _narrow(dependency, version, project)
         # An optional one is off, and is checked here.
         _check(new, member, request, reporter)
         manifest_edits.save(member.manifest.file, put_all)
@@ -146,7 +148,7 @@ def _member_to_edit(request: Request) -> Package:
         raise Error("usage", "this changes one member's manifest", help="choose it with -p NAME")
     if request.locked:
         raise Error("lock-outdated", f"--locked forbids changing {layout.LOCK_FILE}", help="leave it out")
-    return next(each for each in written.members if each.name == chosen[0])
+    return next(package for package in written.members if package.name == chosen[0])
 
 
 def _reads_after(member: Package, change: manifest_edits.Change) -> Reads:
@@ -252,8 +254,8 @@ def _solve(
     with user_code.prints_to_stderr():
         prober = pipeline.open_packs(project, request, Packs(findings.reads), findings, reporter)
         variant = variant_of(configure(project.accel, project.profile, request, prober, findings))
-    asks = [each for package in project.packages for each in package.asks]
-    asked = asked_by([*asks, *(each for each in new if each not in asks)])
+    asks = [dependency for package in project.packages for dependency in package.asks]
+    asked = asked_by([*asks, *(added for added in new if added not in asks)])
     return CondaDependencies(project.lock, prober, request, reporter).solution(variant, asked)
 
 
@@ -261,12 +263,14 @@ def _narrow(dependency: Dependency, version: str, project: pipeline.Project) -> 
     """Have the lock ask, as the manifest will, for what is compatible with the release that was found."""
     wide, narrow = dependency.requirement, dependency._replace(version=version).requirement
     project.lock.solutions = {
-        each._replace(requirements=tuple(sorted({narrow if r == wide else r for r in each.requirements})))
-        for each in project.lock.solutions
+        solution._replace(
+            requirements=tuple(sorted({narrow if r == wide else r for r in solution.requirements}))
+        )
+        for solution in project.lock.solutions
     }
 
 
 def _check(new: Sequence[Dependency], member: Package, request: Request, reporter: Reporter) -> None:
     loader = Loader([member], request, Reads(), reporter)
-    for each in (each for each in new if each.optional and not each.foreign):
-        loader.load(each)
+    for dependency in (added for added in new if added.optional and not added.foreign):
+        loader.load(dependency)

@@ -131,10 +131,10 @@ class _Session:
         return self.run_checks("check", each)
 
     def conclude(self, code: str, findings: Sequence[CheckResult], count: int) -> Examined:
-        result = Examined(configured=self.plan.configured, examined=[each.source for each in findings])
-        if failed := [each for each in findings if not each.has_passed]:
-            output = "".join(each.output for each in failed if self._reporter.structured).rstrip()
-            names = _some(each.source for each in failed)
+        result = Examined(configured=self.plan.configured, examined=[result.source for result in findings])
+        if failed := [result for result in findings if not result.has_passed]:
+            output = "".join(result.output for result in failed if self._reporter.structured).rstrip()
+            names = _some(result.source for result in failed)
             with KeptOnFailure(result):
                 raise Error(code, f"there are faults in {names}", output=output, help="mend what is reported")
         self._reporter.status("Finished", f"no faults; {len(findings)} of {count} sources had to be read")
@@ -182,7 +182,7 @@ def lint(
                 SourceCheck(a, source, functools.partial(commands, source)) for source, a in actions.items()
             ]
             findings = session.run_checks("lint", every)
-            if fix and (faulty := [each.source for each in findings if not each.has_passed]):
+            if fix and (faulty := [result.source for result in findings if not result.has_passed]):
                 with tempfile.TemporaryDirectory(dir=ctx.build_dir / layout.STATE) as top:
                     for source in (*faulty, ""):  # The last command makes all the fixes together.
                         reporter.status("Fixing", source or "all of those")
@@ -192,16 +192,16 @@ def lint(
                             reporter.tool_output(line)
                 session.prepare(action for action, _ in pairs)
                 findings = session.run_checks("lint", every)
-            unread = {each.source: why for each in findings if (why := _why_unread(each))}
+            unread = {result.source: why for result in findings if (why := _why_unread(result))}
             # The linter is not the compiler, so only the compiler can say that such a source is at fault.
             checked = session.check({a.key: a for a, source in pairs if source in unread}.values())
-            broken = [each for each in checked if not each.has_passed]
+            broken = [result for result in checked if not result.has_passed]
             if unread and not broken:
                 summary = f"the linter cannot read {_some(unread)}, which the compiler accepts"
                 details = {"output": "\n".join(unread.values()) if reporter.structured else ""}
                 help = "nothing there was linted; put what only your compiler knows under an `#if`"
                 reporter.report([diagnostic("warning", "build-warning", summary, **details, help=help)])
-            findings = [each for each in findings if each.source not in unread]
+            findings = [result for result in findings if result.source not in unread]
             return session.conclude("lint-failed", [*findings, *broken], len(every) - len(unread))
 
 

@@ -58,7 +58,7 @@ def _clean_members(names: Collection[str], reporter: Reporter) -> Result:
             lock.acquire(build)
             actions = store.load(build.snapshot).actions
             ownership.remove(
-                build, [path for each in actions if each.at.startswith(owners) for path in each.files]
+                build, [path for action in actions if action.at.startswith(owners) for path in action.files]
             )
     reporter.status("Removed", f"what was built of {', '.join(names)}")
     return Result()

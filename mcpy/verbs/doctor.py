@@ -65,8 +65,8 @@ class Report(Result):
                 yield f"  {tool['name']:<13}{tool['path']}" + (
                     f" ({tool['version']})" if tool["version"] else ""
                 )
-            for each in pack["toolkits"]:
-                yield f"  {'using' if each['chosen'] else 'also':<13}{each['path']} ({each['why']})"
+            for dependency in pack["toolkits"]:
+                yield f"  {'using' if dependency['chosen'] else 'also':<13}{dependency['path']} ({dependency['why']})"
             for device in pack["devices"]:
                 software = ", software" if device["software"] else ""
                 yield f"  {'device':<13}{device['name']} ({device['arch']}{software})"
@@ -179,16 +179,16 @@ def _describe(pack: Pack, prober: Prober) -> dict[str, Any]:
 
 
 def _toolkits(pack: Pack, probed: Findings, toolkits: Toolkits) -> list[dict[str, Any]]:
-    seen = [each._asdict() for each in probed.installations]
+    seen = [installation._asdict() for installation in probed.installations]
     choice = toolkits.choice(pack.toolkit)
-    for each in seen:
-        if each["chosen"] and choice.value != SYSTEM:
-            each["why"] = f"{pack.toolkit}={choice.value}, from {choice.at}"
+    for installation in seen:
+        if installation["chosen"] and choice.value != SYSTEM:
+            installation["why"] = f"{pack.toolkit}={choice.value}, from {choice.at}"
     return seen + [
-        {"path": str(each.dir), "why": f"{each.part}, in the store", "chosen": False}
-        for each in store.installed()
-        if (each.part.toolkit, each.part.name) == (pack.toolkit, "")
-        if not any(other["path"].startswith(str(each.dir)) for other in seen)
+        {"path": str(installed.dir), "why": f"{installed.part}, in the store", "chosen": False}
+        for installed in store.installed()
+        if (installed.part.toolkit, installed.part.name) == (pack.toolkit, "")
+        if not any(other["path"].startswith(str(installed.dir)) for other in seen)
     ]
 
 

@@ -26,7 +26,7 @@ class LauncherReport(Result):
         return self.problems
 
     def exit_status(self) -> int:
-        return 1 if any(each["severity"] == "error" for each in self.problems) else 0
+        return 1 if any(problem["severity"] == "error" for problem in self.problems) else 0
 
 
 def check_launcher(flag: str | None, *, offline: bool) -> LauncherReport:

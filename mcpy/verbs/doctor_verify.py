@@ -50,10 +50,10 @@ class Verified(Result):
     verdicts: list[DeviceVerdict]
 
     def fields(self) -> dict[str, object]:
-        return {"verified": [each._asdict() for each in self.verdicts]}
+        return {"verified": [device_result._asdict() for device_result in self.verdicts]}
 
     def lines(self) -> Iterator[str]:
-        return (each.line() for each in self.verdicts)
+        return (device_result.line() for device_result in self.verdicts)
 
     def diagnostics(self) -> list[Diagnostic]:
         return [*self._failures()]
@@ -62,12 +62,12 @@ class Verified(Result):
         return 1 if self.diagnostics() else 0
 
     def _failures(self) -> Iterator[Diagnostic]:
-        for each in (each for each in self.verdicts if each.status == "failed"):
-            problem = f"{each.backend} does not work" + (each.device and f" on {each.device}")
+        for verdict in (device_result for device_result in self.verdicts if device_result.status == "failed"):
+            problem = f"{verdict.backend} does not work" + (verdict.device and f" on {verdict.device}")
             yield diagnostic(
-                "error", "verify-failed", problem, step=each.step, cause=each.reason, help=each.help
+                "error", "verify-failed", problem, step=verdict.step, cause=verdict.reason, help=verdict.help
             )
-        if all(each.status == "skipped" for each in self.verdicts):
+        if all(device_result.status == "skipped" for device_result in self.verdicts):
             problem = "nothing was verified: no backend has both a device and a toolkit here"
             yield diagnostic(
                 "error", "verify-failed", problem, help="name one with --accel, to see what it lacks"
@@ -90,7 +90,7 @@ def _verify_pack(pack: Pack, prober: Prober, reporter: Reporter, when_absent: st
             DeviceVerdict(backend, "", when_absent, "toolkit", error.summary, error.details.get("help", ""))
         ]
     if not probed.devices:
-        output = (each["message"] for each in probed.advice if each["code"] == "no-device")
+        output = (note["message"] for note in probed.advice if note["code"] == "no-device")
         causes = (cause for text in output for cause in re.findall(r"cause: +(.*)", text))
         return [
             DeviceVerdict(
@@ -133,7 +133,7 @@ def _build(backend: str, prober: Prober, root: Path) -> str:
     manifest.write_text(_CHOICES.sub("", manifest.read_text("utf-8")), "utf-8")
     toolkits = [f"--toolkit={name}={choice.value}" for name, choice in prober.toolkits.choices.items()]
     built = mcpy("build", "-C", root.name, "--offline", "--launcher=none", *toolkits)
-    return next(each["path"] for each in built if each["kind"] == "bin")
+    return next(artifact["path"] for artifact in built if artifact["kind"] == "bin")
 
 
 def _choices(devices: Sequence[Device]) -> list[tuple[str, dict[str, str]]]:
@@ -141,9 +141,9 @@ def _choices(devices: Sequence[Device]) -> list[tuple[str, dict[str, str]]]:
     if len(devices) == 1:
         return [(devices[0].name, {})]
     chosen = [
-        (f"{each.name} ({'='.join(each.selector)})", dict([each.selector]))
-        for each in devices
-        if each.selector
+        (f"{device.name} ({'='.join(device.selector)})", dict([device.selector]))
+        for device in devices
+        if device.selector
     ]
     return chosen or [("its default device", {})]
 

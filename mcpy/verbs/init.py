@@ -44,13 +44,15 @@ class Initialised(Result):
         lists = {"differences": self.differences, "not_carried": self.lost}
         return {
             "path": self.path,
-            **{key: [each._asdict() for each in remarks] for key, remarks in lists.items()},
+            **{key: [remark._asdict() for remark in remarks] for key, remarks in lists.items()},
         }
 
     def lines(self) -> Iterator[str]:
         for title, remarks in [("Not carried over:", self.lost), ("Commands that differ:", self.differences)]:
             yield from [title] if remarks else []
-            yield from (f"  {each.at or 'CMakeLists.txt'}: {each.text}" for each in remarks[:_MOST_SHOWN])
+            yield from (
+                f"  {remark.at or 'CMakeLists.txt'}: {remark.text}" for remark in remarks[:_MOST_SHOWN]
+            )
             if more := remarks[_MOST_SHOWN:]:
                 yield f"  and {len(more)} more, which --format json lists"
 
@@ -92,7 +94,7 @@ def from_cmake(start: str, configurations: Sequence[Sequence[str]], reporter: Re
                 differences += compare_commands.compare(project, plan_afresh(request, reporter), packs, flags)
             except Error as error:
                 differences.append(Remark(f"mcpy cannot build it yet: {error}", layout.MANIFEST))
-        lost = [*dict.fromkeys(each for project in projects for each in project.lost)]
+        lost = [*dict.fromkeys(remark for project in projects for remark in project.lost)]
         if not differences:
             reporter.status("Compared", "the compile and link commands with CMake's: they agree")
         return Initialised(

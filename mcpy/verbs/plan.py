@@ -27,7 +27,7 @@ class Planned(Result):
     def lines(self) -> Iterable[str]:
         actions = self.graph.actions
         if self.detail == "command":
-            return [f"{each.role:<9}{shlex.join(each.words)}" for each in actions]
+            return [f"{action.role:<9}{shlex.join(action.words)}" for action in actions]
         if self.detail == "label":
             return [line for run in self.graph.alike for line in _labelled(run)]
         return []
@@ -36,7 +36,7 @@ class Planned(Result):
 def _labelled(run: list[Action]) -> list[str]:
     role, title = run[0].role, run[0].title
     line = f"{role:<9}{title.removeprefix(role + ' ')}"
-    return [each.fill(line) for each in run]
+    return [action.fill(line) for action in run]
 
 
 def plan(start: str, request: Request, reporter: Reporter, detail: str = "label") -> Planned:

@@ -38,26 +38,26 @@ class Tested(Result):
     def fields(self) -> dict[str, object]:
         tests = [
             {
-                "package": each.package,
-                "name": each.name,
-                "status": each.status,
-                "reason": each.reason,
-                "seconds": round(each.seconds, 3),
-                "output": each.output,
+                "package": verdict.package,
+                "name": verdict.name,
+                "status": verdict.status,
+                "reason": verdict.reason,
+                "seconds": round(verdict.seconds, 3),
+                "output": verdict.output,
             }
-            for each in self.verdicts
+            for verdict in self.verdicts
         ]
         return {**self.built.fields(), "tests": tests, **self.coverage.fields()}
 
     def lines(self) -> list[str]:
         if self.listed is not None:
             return self.listed
-        counts = Counter(each.status for each in self.verdicts)
+        counts = Counter(verdict.status for verdict in self.verdicts)
         totals = ", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "skipped"))
         return [totals, *self.coverage.lines()]
 
     def exit_status(self) -> int:
-        return 1 if any(each.status == "failed" for each in self.verdicts) else 0
+        return 1 if any(verdict.status == "failed" for verdict in self.verdicts) else 0
 
 
 def test(
@@ -88,12 +88,12 @@ def test(
             programs = [_tests_of(summary, key, arguments, tool, options, attempts) for key in keys]
             tests = _chosen(programs, patterns, options, history)
             if options.listing:
-                verdicts = [Verdict(*each.key, "listed") for each in tests]
+                verdicts = [Verdict(*test.key, "listed") for test in tests]
                 return Tested(built=built, verdicts=verdicts, listed=[*map(shown, tests)])
             if request.coverage:
                 line_coverage.clear(plan)
             verdicts = run_all(tests, summary.device_slots, attempts, history, options, shown, reporter)
-            judged = {(each.package, each.name) for each in verdicts}
+            judged = {(verdict.package, verdict.name) for verdict in verdicts}
             for first, *_ in programs if not patterns else ():
                 history.forget_renamed(first.program, judged)
             tested = Tested(built=built, verdicts=verdicts)
@@ -146,7 +146,7 @@ def _matching(summary: Summary, request: Request, options: Options, patterns: li
     named = [pattern.partition("/")[0] for pattern in patterns if "/" in pattern]
     members = [*summary.membership.chosen(request), *filter(summary.membership.dirs.__contains__, named)]
     tests = {
-        key: each for key, each in summary.goals.items() if each.kind == "test" and each.package in members
+        key: goal for key, goal in summary.goals.items() if goal.kind == "test" and goal.package in members
     }
     if not tests:
         help = 'put a source in tests/, or declare a target with kind = "test"'
@@ -157,11 +157,11 @@ def _matching(summary: Summary, request: Request, options: Options, patterns: li
         # Only a program that is built can tell whether one of its cases matches.
         found = [
             key
-            for key, each in tests.items()
-            if each.may_have_cases or _matches(pattern, each.package, each.name)
+            for key, goal in tests.items()
+            if goal.may_have_cases or _matches(pattern, goal.package, goal.name)
         ]
         if not found:
-            raise _no_match(pattern, (each.name for each in tests.values()))
+            raise _no_match(pattern, (goal.name for goal in tests.values()))
         chosen.update(found)
     return _narrowed(summary, sorted(chosen), options)
 

@@ -72,8 +72,8 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
             cost[header] += round(seconds[output] * 1000)
             readers[header] += 1
     slowest = heapq.nlargest(_ROWS, spans, key=seconds.__getitem__)
-    runs = [[each for each in run if each.key in seconds] for run in graph.alike if run[0].command.rule]
-    compiles = [each for run in runs for each in run]
+    runs = [[action for action in run if action.key in seconds] for run in graph.alike if run[0].command.rule]
+    compiles = [action for run in runs for action in run]
     tables = {
         "critical_path": [(seconds[output], known[output].label) for output in critical],
         "slowest": [(seconds[output], known[output].label) for output in slowest],
@@ -148,7 +148,7 @@ def _critical_path(spans: Spans, known: Mapping[str, Action], deps: ninja_logs.D
             made_by[path] for path in (*known[output].inputs, *included.get(output, ())) if path in made_by
         ]
         graph.add_edges_from(
-            [(each, output) for each in ("", *before) if each != output], weight=end - start + 1e-9
+            [(prefix, output) for prefix in ("", *before) if prefix != output], weight=end - start + 1e-9
         )
     return [output for output in networkx.dag_longest_path(graph) if output]
 

@@ -34,18 +34,21 @@ class Listing(Result):
     def fields(self) -> dict[str, object]:
         toolkits = [
             {
-                "name": each.part.toolkit,
-                "version": each.part.version,
-                "part": each.part.name,
-                "path": str(each.dir),
-                "bytes": each.size,
+                "name": installed.part.toolkit,
+                "version": installed.part.version,
+                "part": installed.part.name,
+                "path": str(installed.dir),
+                "bytes": installed.size,
             }
-            for each in self.installed
+            for installed in self.installed
         ]
         return {"toolkits": toolkits}
 
     def lines(self) -> list[str]:
-        return [f"{each.part!s:<24}{each.size / 1e6:>7,.0f} MB  {each.dir}" for each in self.installed]
+        return [
+            f"{installed.part!s:<24}{installed.size / 1e6:>7,.0f} MB  {installed.dir}"
+            for installed in self.installed
+        ]
 
 
 class Located(Result):
@@ -71,15 +74,15 @@ def remove(spec: str, reporter: Reporter) -> Result:
     matching = [
         e for e in found if e.part.toolkit == name and (not version or is_within(e.part.version, version))
     ]
-    matching = [each for each in matching if part in ("", each.part.name)]
+    matching = [installed for installed in matching if part in ("", installed.part.name)]
     # A copy that the user made of one has the same record, and another name.
-    matching = [each for each in matching if each.dir == store.place(each.part)]
+    matching = [installed for installed in matching if installed.dir == store.place(installed.part)]
     if not matching:
-        known = {f"{each.part.toolkit}={each.part.version}" for each in found}
+        known = {f"{installed.part.toolkit}={installed.part.version}" for installed in found}
         raise Error("tool-missing", f"the store has no {spec}", help=suggest(spec, known))
-    for each in matching:
-        install_parts.remove(each.dir, reporter)
-        reporter.status("Removed", f"{each.part}: {each.size / 1e6:,.0f} MB")
+    for installed in matching:
+        install_parts.remove(installed.dir, reporter)
+        reporter.status("Removed", f"{installed.part}: {installed.size / 1e6:,.0f} MB")
     gc.drop_unused_packages()
     return Result()
 
@@ -87,15 +90,15 @@ def remove(spec: str, reporter: Reporter) -> Result:
 def collect(days: int, reporter: Reporter) -> Listing:
     before = gc.size_on_disk()
     # Any build may use ccache, and none says so.
-    idle = [each for each in gc.idle_parts(days) if each.part.toolkit != _CACHE]
+    idle = [installed for installed in gc.idle_parts(days) if installed.part.toolkit != _CACHE]
     prefixes = gc.prefixes_by_part()
-    for each in (each for each in idle if each.dir.name in prefixes):
-        text = f"{each.dir} stays, since what was installed in {prefixes[each.dir.name]} needs it"
-        help = f"if no copy of that is in use, run `mcpy toolkit remove {each.part.toolkit}`"
+    for installed in (unused for unused in idle if unused.dir.name in prefixes):
+        text = f"{installed.dir} stays, since what was installed in {prefixes[installed.dir.name]} needs it"
+        help = f"if no copy of that is in use, run `mcpy toolkit remove {installed.part.toolkit}`"
         reporter.report([diagnostic("note", "file-left", text, help=help)])
-    idle = [each for each in idle if each.dir.name not in prefixes]
-    for each in idle:
-        install_parts.remove(each.dir, reporter)
+    idle = [unused for unused in idle if unused.dir.name not in prefixes]
+    for unused in idle:
+        install_parts.remove(unused.dir, reporter)
     gc.drop_unused_packages()
     gc.drop_old_modules(days)
     reporter.status("Freed", f"{(before - gc.size_on_disk()) / 1e6:,.0f} MB")
@@ -156,15 +159,15 @@ class ProjectToolkits:
             locked = [
                 key[2] for key in self._lock.parts if key[:2] == (name, version) and self._is_for_here(key)
             ]
-            for each in dict.fromkeys(["", *([part] if part else locked)]):
-                self.prober.toolkit(self._packs.owner(name), each, locked=own)
+            for part_name in dict.fromkeys(["", *([part] if part else locked)]):
+                self.prober.toolkit(self._packs.owner(name), part_name, locked=own)
         self._lock.save()
 
     def update(self, names: Collection[str]) -> None:
         """Resolve the manifest's toolkits afresh, and drop the pins that it no longer asks for."""
         before = [key for key in sorted(self._lock.parts) if not names or key[0] in names]
         wanted = {(name, item.text) for name, item in self._written.items() if VERSION.fullmatch(item.text)}
-        cores = [(*each, "", PLATFORM) for each in wanted if not names or each[0] in names]
+        cores = [(*spec, "", PLATFORM) for spec in wanted if not names or spec[0] in names]
         ours = [key for key in before if key[:2] in wanted and self._is_for_here(key)]
         for key in before:
             if key in ours or key[:2] not in wanted:
@@ -222,7 +225,7 @@ class ProjectToolkits:
 
     def _system(self, pack: Pack) -> Path | None:
         found = self.prober.probe(pack).installations
-        return next((Path(each.path) for each in found if each.chosen), None)
+        return next((Path(installation.path) for installation in found if installation.chosen), None)
 
 
 def _find(name: str, roots: list[Path | None]) -> bool:

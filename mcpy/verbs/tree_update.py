@@ -93,10 +93,10 @@ def tree(start: str, request: Request, reporter: Reporter) -> PackageTree:
         project.lock.save()
         members = project.membership.chosen(request)
     reporter.report(findings.diagnostics)
-    packages = {each.name: _as_locked(each, project) for each in reversed(project.packages)}
+    packages = {package.name: _as_locked(package, project) for package in reversed(project.packages)}
     needed = set(reachable(members, lambda name: packages[name].all_needs))
     return PackageTree(
-        members=members, packages={name: each for name, each in packages.items() if name in needed}
+        members=members, packages={name: package for name, package in packages.items() if name in needed}
     )
 
 
@@ -106,9 +106,9 @@ def _as_locked(package: Package, project: pipeline.Project) -> Package:
         return package
     name, asked = package.foreign.location, {backend.name for backend in project.accel.accel}
     found = {
-        each.package(name): {backend.name for backend in accels.parse(each.variant)}
-        for each in sorted(project.lock.solutions, key=lambda each: each.variant == PLAIN)
-        if each.platform == PLATFORM and each.answers([package.foreign.requirement])
+        solution.package(name): {backend.name for backend in accels.parse(solution.variant)}
+        for solution in sorted(project.lock.solutions, key=lambda each: each.variant == PLAIN)
+        if solution.platform == PLATFORM and solution.answers([package.foreign.requirement])
     }
     pinned = max((pin for pin in found if found[pin] <= asked), key=lambda pin: len(found[pin]), default=None)
     return (
@@ -127,17 +127,21 @@ def update(start: str, request: Request, names: Collection[str], reporter: Repor
         if request.locked:
             raise Error("lock-outdated", f"--locked forbids changing {layout.LOCK_FILE}", help="leave it out")
         declared = [
-            each for p in written.members for each in (*p.manifest.dependencies, *p.manifest.dev_dependencies)
+            dependency
+            for p in written.members
+            for dependency in (*p.manifest.dependencies, *p.manifest.dev_dependencies)
         ]
         if request.members and not names:
-            members = [each for each in written.members if each.name in chosen]
+            members = [package for package in written.members if package.name in chosen]
             names = _pinned_names(members, Loader(written.packages, request, reads, reporter))
             if not names:
                 return Updated(moved=[])
         toolkits = {*root.manifest.toolkits, *(key[0] for key in lock.parts)}.intersection(names)
         # A package of conda-forge's goes by its own name, or by the dependency's.
-        known = {pinned.name: pinned.name for each in lock.solutions for pinned in each.packages}
-        known.update({each.name: each.location for each in declared if each.source == "conda"})
+        known = {pinned.name: pinned.name for solution in lock.solutions for pinned in solution.packages}
+        known.update(
+            {dependency.name: dependency.location for dependency in declared if dependency.source == "conda"}
+        )
         if not names or set(names) - toolkits - known.keys():
             update_pins(written.packages, set(names) - toolkits - known.keys(), loader)
         own = (
@@ -159,7 +163,9 @@ def update(start: str, request: Request, names: Collection[str], reporter: Repor
 
 
 def _pinned_names(members: Sequence[Package], loader: Loader) -> set[str]:
-    declared = [each for p in members for each in (*p.manifest.dependencies, *p.manifest.dev_dependencies)]
+    declared = [
+        dependency for p in members for dependency in (*p.manifest.dependencies, *p.manifest.dev_dependencies)
+    ]
     return {
         *(pin.name for pin in pinned_under(members, loader)),
         *(d.name for d in declared if d.source == "conda"),
@@ -169,9 +175,9 @@ def _pinned_names(members: Sequence[Package], loader: Loader) -> set[str]:
 def _versions(pins: Iterable[Pin], parts: Iterable[Part], solutions: Iterable[Solution]) -> dict[str, str]:
     components = {f"{part.toolkit}/{c.name}": c.version for part in sorted(parts) for c in part.components}
     packages = {
-        pinned.name + ("" if each.variant == PLAIN else f" ({each.variant})"): pinned.version
-        for each in sorted(solutions)
-        for pinned in each.packages
-        if each.platform == PLATFORM
+        pinned.name + ("" if solution.variant == PLAIN else f" ({solution.variant})"): pinned.version
+        for solution in sorted(solutions)
+        for pinned in solution.packages
+        if solution.platform == PLATFORM
     }
     return {**{pin.name: pin.commit for pin in sorted(pins)}, **components, **packages}

@@ -52,7 +52,14 @@ def _wait(child: subprocess.Popen[bytes], changes: _Changes, reporter: Reporter)
         files, directories = changes.watched(is_running=is_running)
         if changed := changes.first(files, directories):
             return changed
-        places = {".", *(each for each in directories if not os.path.isabs(each) and os.path.isdir(each))}
+        places = {
+            ".",
+            *(
+                directory
+                for directory in directories
+                if not os.path.isabs(directory) and os.path.isdir(directory)
+            ),
+        }
         events = watchfiles.watch(
             *places, debounce=_SETTLING, rust_timeout=_PATIENCE, yield_on_timeout=True, recursive=False
         )

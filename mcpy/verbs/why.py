@@ -145,7 +145,9 @@ def _package(name: str, plan: Plan, members: Sequence[str]) -> WhyPackage:
     graph: networkx.DiGraph[str] = networkx.DiGraph()
     packages = {package.name: package for package in plan.context.packages}
     graph.add_nodes_from(packages)
-    graph.add_edges_from((each.name, needed) for each in packages.values() for needed in each.all_needs)
+    graph.add_edges_from(
+        (package.name, needed) for package in packages.values() for needed in package.all_needs
+    )
     paths: dict[str, list[str]] = networkx.multi_source_dijkstra_path(graph, set(members))
     if name not in paths:
         problem = f"{', '.join(members)} does not need `{name}`"

@@ -114,11 +114,11 @@ class WheelBinaries:
             with user_code.pack_blamed(pack.name):
                 if published := pack.published(name):
                     return published
-        for each in self._plan.builder.distributions if found else ():
-            if (path := os.path.relpath(found, each.site)) in each.files:
+        for distribution in self._plan.builder.distributions if found else ():
+            if (path := os.path.relpath(found, distribution.site)) in distribution.files:
                 # Nothing says how long a library keeps its ABI, so this takes the series that was linked.
-                series = ".".join(map(str, Version(each.version).release[:2]))
-                return Published(f"{each.name}=={series}.*", os.path.dirname(path))
+                series = ".".join(map(str, Version(distribution.version).release[:2]))
+                return Published(f"{distribution.name}=={series}.*", os.path.dirname(path))
         return None
 
 

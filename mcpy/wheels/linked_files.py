@@ -29,10 +29,12 @@ def read_by_build(linked: Collection[str], inside: Collection[str], named: Seque
 
     def included_by(path: str) -> Iterator[str]:
         for name in syntax.included_names(records.read(path) or b""):
-            tried = (os.path.join(each, os.fsdecode(name)) for each in (os.path.dirname(path), *searched))
+            tried = (os.path.join(recent, os.fsdecode(name)) for recent in (os.path.dirname(path), *searched))
             yield from every.intersection(map(os.path.normpath, tried))
 
-    matched = {path for each in named if "${" not in each for path in globs.find(each, ".", reads)} & every
+    matched = {
+        path for directory in named if "${" not in directory for path in globs.find(directory, ".", reads)
+    } & every
     own = {path for path in linked if os.path.basename(path) in (layout.MANIFEST, layout.BUILD_PROGRAM)}
     code = [path for path in every if is_code(path) and (path in inside or path.startswith(places))]
     return {*matched, *own, *reachable([*code, *filter(is_code, matched)], included_by)}.intersection(linked)

@@ -121,10 +121,10 @@ def _named_by_manifests() -> tuple[list[Item], list[Item]]:
                 named.append(
                     Item(os.path.join(directory, item.text.removeprefix("${package.dir}/")), item.at)
                 )
-            for each in manifest.dependencies:
-                place = os.path.normpath(os.path.join(each.base, each.location))
-                if KINDS[each.source].location == "directory":
-                    dependencies.append(Item(place, each.at))
+            for dependency in manifest.dependencies:
+                place = os.path.normpath(os.path.join(dependency.base, dependency.location))
+                if KINDS[dependency.source].location == "directory":
+                    dependencies.append(Item(place, dependency.at))
                     is_new = os.path.realpath(place) not in map(os.path.realpath, directories)
                     directories += [place] if is_new and not os.path.isabs(place) else []
     return named, dependencies

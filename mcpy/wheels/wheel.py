@@ -103,7 +103,9 @@ def _unimportable(built: Products, plain: Iterable[str]) -> Iterator[Diagnostic]
             text = f"the wheel has the module {module.name}, and no other file of `{top}`"
             help = "correct the target's name, or list the package in `packages` under [tool.mcpy]"
             yield diagnostic("warning", "not-bundled", text, help=help)
-        entries = [each.decode() for each in elf.strong_symbols(built.linked[name]) if b"PyInit_" in each]
+        entries = [
+            symbol.decode() for symbol in elf.strong_symbols(built.linked[name]) if b"PyInit_" in symbol
+        ]
         if entries and f"PyInit_{last}" not in entries:
             text = f"Python cannot import {module.name}: it defines {entries[0]}, and not PyInit_{last}"
             yield diagnostic("warning", "not-bundled", text, help="give the target and its source one name")
@@ -159,7 +161,10 @@ def _require(metadata: StandardMetadata, needed: Iterable[str]) -> Iterator[Diag
     stated = list(metadata.dependencies)
     for wanted in map(Requirement, sorted(needed)):
         name = canonicalize_name(wanted.name)
-        if not any(canonicalize_name(each.name) == name and each.extras >= wanted.extras for each in stated):
+        if not any(
+            canonicalize_name(requirement.name) == name and requirement.extras >= wanted.extras
+            for requirement in stated
+        ):
             metadata.dependencies.append(wanted)
             help = "list it in `dependencies` too: some installers read only pyproject.toml"
             yield diagnostic("note", "not-bundled", f"the wheel requires {wanted}", help=help)
@@ -169,7 +174,7 @@ def _leaks(contents: Mapping[str, Path], binaries: WheelBinaries, plan: Plan) ->
     """The compilers were told to leave these out, but a define or a generator can still put one in."""
     own = os.path.abspath(plan.summary.dir)
     places = {os.getcwd(), os.path.abspath(layout.home()), sys.prefix} - {"/", "/usr", "/usr/local"}
-    places |= {str(each.site) for each in plan.builder.distributions}
+    places |= {str(distribution.site) for distribution in plan.builder.distributions}
     pattern = b"|".join(
         rb"(?<![\w./])" + re.escape(os.fsencode(place)) + rb"[/\0]" for place in sorted(places)
     )

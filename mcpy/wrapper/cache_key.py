@@ -49,7 +49,7 @@ def key_and_fingerprint(
     question = [compile.words, job.source, tools, compile.search, is_placed and os.getcwd()]
     place = f"{launcher.cache}/{records.digest(question)[:24]}"
     memos = [memo for memo in _load(place) if memo.created > launcher.cleaned]
-    memo = next((each for each in memos if _holds(each, job)), None)
+    memo = next((memo for memo in memos if _holds(memo, job)), None)
     fingerprint = memo.fingerprint if memo else None
     if compile.options.reuse and not fingerprint:
         fingerprint = fingerprints.preprocess(job, compile.options.reuse, build)
@@ -57,7 +57,7 @@ def key_and_fingerprint(
         memo = _new_memo(job, tools, fingerprint)
         if memo and fingerprints.are_settled(memo.marks, job):
             with contextlib.suppress(OSError):  # It is only a saving.
-                records.save(place, [each.to_plain() for each in (memo, *memos)][:_MOST_MEMOS])
+                records.save(place, [pattern.to_plain() for pattern in (memo, *memos)][:_MOST_MEMOS])
     if memo and is_placed and not launcher.shares_debug:
         is_dated = compile.options.reuse and compile.options.reuse.precision == "dates"
         dates = [*map(os.path.getmtime, memo.marks)] if is_dated else []

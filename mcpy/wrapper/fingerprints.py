@@ -91,7 +91,7 @@ def layout_of(
 ) -> tuple[str, bool]:
     """A digest of their layouts, and whether any is volatile. Those outside the project count by stamp."""
     found = {path: _layout(path, job, build) for path in files if not os.path.isabs(path)}
-    own = {} if precision == "dates" else {path: each[0][precision] for path, (each, _) in found.items()}
+    own = {} if precision == "dates" else {path: layout[0][precision] for path, (layout, _) in found.items()}
     marks = {_portable(path, build): own.get(path) or stamp(path) for path in files}
 
     used: set[bytes] = set()
@@ -101,8 +101,8 @@ def layout_of(
         bodies.setdefault(name, []).append(body)
     for (_, words, defined), _ in found.values():
         used |= words
-        for name, each in defined.items():
-            bodies.setdefault(name, []).extend(each)
+        for name, definitions in defined.items():
+            bodies.setdefault(name, []).extend(definitions)
     counted = bodies if every_macro else macros.reached(used, bodies)
     digest = records.digest([sorted(marks.items()), [(name, bodies[name]) for name in sorted(counted)]])
     return digest, any(volatile for _, volatile in found.values())

@@ -42,7 +42,7 @@ class Ascend(Pack):
         # CANN installs in the first of these for root, and in the second for anyone else.
         prefixes = [Path("/usr/local"), *ctx.env_paths("HOME")]
         usual = [
-            prefix / "Ascend" / each for prefix in prefixes for each in ("cann", "ascend-toolkit/latest")
+            prefix / "Ascend" / folder for prefix in prefixes for folder in ("cann", "ascend-toolkit/latest")
         ]
         homes = ctx.env_paths("ASCEND_HOME_PATH")[:1] or usual
         found = [(h, p) for h in homes for p in ctx.glob("{bin,{compiler,tools}/*_compiler/bin}/bisheng", h)]
@@ -72,7 +72,9 @@ class Ascend(Pack):
     def offer(self, ctx: Context, name: str) -> Settings:
         # Which of these there are depends on the release.
         files = [
-            path for each in _LIBRARIES for path in ctx.glob(f"lib64/lib{each}.{{a,so}}", self.home)[-1:]
+            path
+            for library in _LIBRARIES
+            for path in ctx.glob(f"lib64/lib{library}.{{a,so}}", self.home)[-1:]
         ]
         include, lib = str(self.home / "include"), str(self.home / "lib64")
         return Settings(system_include_dirs=(include,), libs=(*map(str, files), "dl"), run_paths=(lib,))

@@ -86,7 +86,7 @@ class Cc(Pack):
         self.cc = compilers.find(ctx, cc, "c", _variable(ctx, "CFLAGS"), known)
         self.ar = _tool(ctx, "AR", "ar", "llvm-ar")
         # Told no plugin, ar loads every one that is installed, which takes longer than the archive does.
-        plugins = {each.plugin for each in (self.cxx, self.cc) if each}
+        plugins = {compiler.plugin for compiler in (self.cxx, self.cc) if compiler}
         chosen = len(plugins) == 1 and "" not in plugins and not ctx.env(_variable(ctx, "AR"))
         self.ar_flags = ["--plugin", *plugins] if chosen else []
         self.target = ctx.target
@@ -242,7 +242,7 @@ class Cc(Pack):
 
     def _run_paths(self, ctx: Context, link: Link) -> tuple[str, ...]:
         here = os.path.dirname(link.output)
-        places = [os.path.dirname(each.path) for each in link.libraries if each.shared]
+        places = [os.path.dirname(library.path) for library in link.libraries if library.shared]
         outside = (*link.settings.run_paths, *self.run_paths)
         # `mcpy install` may copy outside libraries to `lib`, and people copy them to beside a module.
         places += [str(ctx.build_dir / "lib")] if outside or runtimes.names_shared(link.settings) else []
@@ -321,14 +321,14 @@ class Cc(Pack):
     ) -> Sequence[str]:
         from . import lint_command
 
-        hosts = [each.tool for each in (self.cxx, self.cc) if each]
+        hosts = [compiler.tool for compiler in (self.cxx, self.cc) if compiler]
         is_assembly = source.endswith(_ASSEMBLY)
         return () if is_assembly else lint_command.command(ctx, hosts, source, scratch, others, fix=fix)
 
     def report_coverage(
         self, ctx: Context, objects: Sequence[str], directory: Path, others: Sequence[str] = ()
     ) -> Mapping[str, int]:
-        hosts = [each.tool for each in (self.cxx, self.cc) if each]
+        hosts = [compiler.tool for compiler in (self.cxx, self.cc) if compiler]
         return coverage.report(ctx, hosts, objects, directory, others)
 
     def adopt(self, kind: str, words: Sequence[str]) -> Adopted:

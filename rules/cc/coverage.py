@@ -27,11 +27,15 @@ def report(
     ctx: Context, compilers: Sequence[Tool], objects: Sequence[str], directory: Path, others: Sequence[str]
 ) -> dict[str, int]:
     # Those of sources that are gone may still be there, so only these objects' files are read.
-    notes = [path for path in (Path(each).with_suffix(".gcno") for each in objects) if path.exists()]
+    notes = [
+        path for path in (Path(object_file).with_suffix(".gcno") for object_file in objects) if path.exists()
+    ]
     if not notes:
         return {"lines": 0, "covered": 0}
     # llvm-cov would take gcc's files for its own, but gcov knows clang's by their version.
-    found = [_reader(ctx, each) for each in sorted(compilers, key=lambda tool: tool.family == "clang")]
+    found = [
+        _reader(ctx, compiler) for compiler in sorted(compilers, key=lambda tool: tool.family == "clang")
+    ]
     readers, apart = list(dict.fromkeys(filter(None, found))), tuple(f"{path}/" for path in others)
     if not readers:
         help = "install gcov or llvm-cov of the same version, or set GCOV"

@@ -56,7 +56,9 @@ def named_files(ctx: Context, words: Sequence[str], system: Sequence[str]) -> li
         [name[1:]] if name[:1] == ":" else [f"lib{name}.so", f"lib{name}.a"]
         for name in flags.values(split, "-l", "--library=")
     ]
-    places = [os.path.join(place, name) for each in names for place in (*given, *system) for name in each]
+    places = [
+        os.path.join(place, name) for choices in names for place in (*given, *system) for name in choices
+    ]
     places += [os.path.join(place, name) for name in flags.values(split, *_READS) for place in ("", *given)]
     scripts = flags.values(split, "-T", "--script")
     for script in scripts:

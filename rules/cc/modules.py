@@ -150,8 +150,8 @@ def _library(ctx: Context, compiler: Tool, dialect: Sequence[str]) -> Library:
         return os.path.realpath(os.path.join(os.path.dirname(listing), path))
 
     modules = sorted(json.loads(ctx.read(listing))["modules"], key=lambda each: each["logical-name"])
-    searched = (each.get("local-arguments", {}).get("system-include-directories", ()) for each in modules)
-    sources = {each["logical-name"]: place(each["source-path"]) for each in modules}
+    searched = (module.get("local-arguments", {}).get("system-include-directories", ()) for module in modules)
+    sources = {module["logical-name"]: place(module["source-path"]) for module in modules}
     return Library(
         {name: path for name, path in sources.items() if ctx.exists(path)},
         list(dict.fromkeys(place(path) for paths in searched for path in paths)),

@@ -19,14 +19,20 @@ def for_users(ctx: Context, link: Link, compiler: Compiler, pinned: Sequence[str
     """`pinned` is where a pinned compiler keeps its libraries, which may be newer than the system's."""
     flags = [f"-fsanitize={name}" for name in link.profile.sanitize]
     # gcc recognises its own intermediate code in an archive, but clang must be told.
-    if link.profile.lto and compiler.tool.family == "clang" and any(each.objects for each in link.libraries):
+    if (
+        link.profile.lto
+        and compiler.tool.family == "clang"
+        and any(library.objects for library in link.libraries)
+    ):
         flags.append("-flto")
     added = Settings(ldflags=tuple(flags))
     if is_cxx:
         command = [*compiler.flags, *chosen_library(link), "-###", os.devnull]
         output = ctx.run([compiler.tool, *command], check=False).stderr
         for name in dict.fromkeys(re.findall(r'[ "]-l(stdc\+\+|c\+\+\w*|m)(?=[ "])', output)):
-            own = [path for each in pinned if ctx.exists(path := os.path.join(each, f"lib{name}.so"))][:1]
+            own = [path for runtime in pinned if ctx.exists(path := os.path.join(runtime, f"lib{name}.so"))][
+                :1
+            ]
             added += Settings(libs=tuple(own) or (name,), run_paths=tuple(map(os.path.dirname, own)))
     return replace(link, settings=link.settings + added)
 

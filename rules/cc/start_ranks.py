@@ -45,11 +45,13 @@ def choose(known: Known, command: Sequence[str]) -> str:
     if not libraries and (static := [path for path in built if _holds(path, b"MPI_Init")]):
         # A static MPI has its own directories among its strings.
         for launcher, directories in known.wrappers.items():
-            if shutil.which(launcher) and any(_holds(static[0], os.fsencode(each)) for each in directories):
+            if shutil.which(launcher) and any(
+                _holds(static[0], os.fsencode(directory)) for directory in directories
+            ):
                 return launcher
         raise Refusal(f"nothing shows which MPI {os.path.basename(static[0])} was linked with")
     # A script may start any of the build's programs, and a program may open any of its libraries.
-    everything = (str(path) for each in ("bin", "lib") for path in Path(known.build_dir, each).glob("*"))
+    everything = (str(path) for folder in ("bin", "lib") for path in Path(known.build_dir, folder).glob("*"))
     libraries = libraries or _loaded(filter(_is_program, everything))
     if not libraries:
         for launcher in filter(None, map(shutil.which, (*known.wrappers, "mpiexec"))):
@@ -78,7 +80,9 @@ def _loaded(files: Iterable[str]) -> list[str]:
 def _candidates(known: Known, library: str) -> Iterator[str]:
     """The launchers of the wrappers that link this library, and then those of its own prefix."""
     for launcher, directories in known.wrappers.items():
-        linked = (path for each in directories for path in glob.glob(f"{glob.escape(each)}/libmpi*.so"))
+        linked = (
+            path for directory in directories for path in glob.glob(f"{glob.escape(directory)}/libmpi*.so")
+        )
         if library in map(os.path.realpath, linked):
             yield launcher
     for lib in [parent for parent in Path(library).parents if parent.name in ("lib", "lib64")][:1]:

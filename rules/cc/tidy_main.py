@@ -47,9 +47,13 @@ class Compile(NamedTuple):
 class _Linter:
     def __init__(self, config: LintConfig, compiles: Sequence[Compile]) -> None:
         self._config, self._scratch = config, Path(config.scratch)
-        self._by_output = {each.output: each for each in compiles}
+        self._by_output = {compile.output: compile for compile in compiles}
         # Targets that compile it alike need one reading.
-        alike = {repr(each._replace(output="")): each for each in compiles if each.source == config.source}
+        alike = {
+            repr(compile._replace(output="")): compile
+            for compile in compiles
+            if compile.source == config.source
+        }
         self._compiles = list(alike.values())
         self._empty = self._scratch / f"empty{Path(config.source).suffix}"
         self._empty.touch()
@@ -67,7 +71,9 @@ class _Linter:
         for depfile in self._scratch.glob("*.d"):
             depfile.write_bytes(depfile.read_bytes().replace(os.fsencode(self._links), b""))
         self._list_configurations()
-        return [each for each in _START.split(output) if each.strip() and self._concerns_project(each)]
+        return [
+            finding for finding in _START.split(output) if finding.strip() and self._concerns_project(finding)
+        ]
 
     def stage_fixes(self) -> None:
         self.findings()
@@ -103,13 +109,13 @@ class _Linter:
         entries = [
             {
                 "directory": os.getcwd(),
-                "file": each.source,
+                "file": compile.source,
                 "arguments": [
-                    *self._words(each),
-                    *(*extra, f"-Wp,-MD,{self._scratch}/lint-{number}.d", os.path.abspath(each.source)),
+                    *self._words(compile),
+                    *(*extra, f"-Wp,-MD,{self._scratch}/lint-{number}.d", os.path.abspath(compile.source)),
                 ],
             }
-            for number, each in enumerate(self._compiles)
+            for number, compile in enumerate(self._compiles)
         ]
         database = json.dumps(entries, ensure_ascii=False)
         (self._scratch / "compile_commands.json").write_bytes(os.fsencode(database))

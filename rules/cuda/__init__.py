@@ -175,7 +175,9 @@ class Cuda(Pack):
 
     def placeholder(self, name: str) -> str | None:
         directories = (*self.kit.include_dirs, "/usr/include") if name == "include" else ()
-        return next((each for each in directories if os.path.exists(f"{each}/cuda_runtime.h")), None)
+        return next(
+            (directory for directory in directories if os.path.exists(f"{directory}/cuda_runtime.h")), None
+        )
 
     def published(self, library: str) -> Published | None:
         return nvidia_wheels.published(library, self.version)
@@ -216,8 +218,8 @@ class Cuda(Pack):
 
     def link(self, ctx: Context, link: Link) -> Link:
         # Where CUDA is not in the accel, another backend has borrowed this pack for NVIDIA's cards.
-        backends = [each for each in ctx.accel if each.name == self.backend]
-        backends += [each for each in ctx.accel if any(map(archs.NAME.fullmatch, each.archs))]
+        backends = [backend for backend in ctx.accel if backend.name == self.backend]
+        backends += [backend for backend in ctx.accel if any(map(archs.NAME.fullmatch, backend.archs))]
         return links.link(ctx, link, self.kit, self.nvcc, self.architectures(backends[0]) if backends else ())
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:

@@ -77,7 +77,7 @@ def check(backend: Backend, known: Sequence[str], version: str) -> None:
                 "accel-unknown-arch",
                 f"CUDA {version} has no architecture `{name}`",
                 needs=str(backend),
-                has=", ".join(each for each in known if each.startswith("sm_")),
+                has=", ".join(known_arch for known_arch in known if known_arch.startswith("sm_")),
                 help="choose from those, with compute_ in place of sm_ for PTX" + _other_toolkit(name, known),
             )
         if name.startswith("sm_") and name + "f" in backend.archs:

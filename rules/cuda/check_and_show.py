@@ -41,7 +41,9 @@ def show(ctx: Context, command: Sequence[str], form: str, kernel: str, toolkit: 
     if form == "preprocessed":
         return viewing.made_by(ctx, [*words, f"-arch=compute_{levels[0]}", "-E"])
     asked = [["--cubin", f"-arch=sm_{n}"] if lister else ["--ptx", f"-arch=compute_{n}"] for n in levels]
-    return viewing.narrowed((viewing.made_by(ctx, [*words, *each], lister) for each in asked), kernel)
+    return viewing.narrowed(
+        (viewing.made_by(ctx, [*words, *arch_flags], lister) for arch_flags in asked), kernel
+    )
 
 
 def _apart(command: Sequence[str]) -> tuple[list[str], list[str]]:

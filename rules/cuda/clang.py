@@ -61,7 +61,7 @@ def compile(
         ctx,
         unit,
         command,
-        scans=[[*each, *gnu.scan(unit)] for each in devices],
+        scans=[[*device, *gnu.scan(unit)] for device in devices],
         reuse=reuse_terms.with_dates(reuse) if has_device_lines else reuse,
         inputs=toolkit.nvcc.files,
         memory=memory,

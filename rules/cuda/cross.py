@@ -24,7 +24,7 @@ def is_foreign(ctx: Probe) -> bool:
 
 def roots(home: Path) -> list[Path]:
     """For the toolkit whose `bin` is in `home`."""
-    return [home / each for each in _IN_A_TOOLKIT]
+    return [home / folder for folder in _IN_A_TOOLKIT]
 
 
 def missing(what: str, home: Path) -> Error:

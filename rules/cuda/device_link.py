@@ -53,7 +53,9 @@ def declare(
     command += [f"-L{os.path.dirname(runtime)}"]
     # Each list counts once, although a package's reaches all its units and the link.
     lists = dict.fromkeys([*(unit.options.link_flags for unit in units), link.options.link_flags])
-    flags = [flag for each in lists if not any(_extends(other, each) for other in lists) for flag in each]
+    flags = [
+        flag for listed in lists if not any(_extends(other, listed) for other in lists) for flag in listed
+    ]
     command += [*DEVICE_DEBUG.get(link.profile.device_debug, ()), *escapes.own(flags)]
     objects = ArgFile([File(path) for unit in units for path in unit.objects], ("--options-file", "{}"))
     words: list[Word] = [_able_to_optimise(ctx, toolkit, nvcc) if lto else nvcc, *command, objects]

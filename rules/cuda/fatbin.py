@@ -58,7 +58,8 @@ def _fat_binaries(sections: Mapping[str, Span]) -> list[Code]:
 def _may_be_linked_from(unit: list[Code], objects: list[list[Code]]) -> bool:
     levels = {code.arch.removeprefix("sm_") for code in unit}
     return any(
-        levels == {c.arch.partition("_")[2] for c in each if "compute" not in c.arch} for each in objects
+        levels == {c.arch.partition("_")[2] for c in object_file if "compute" not in c.arch}
+        for object_file in objects
     )
 
 

@@ -62,7 +62,7 @@ def _places(ctx: Context, toolkit: Toolkit, name: str) -> _Places:
         installed = ctx.toolkit_part(part + cross.SUFFIX) if part else None
         roots = [installed] if installed else cross.roots(toolkit.bin_dir.parent)
         # NVIDIA's cross packages have only stubs of most libraries.
-        places = [root / each for each in ("lib", "lib/stubs") for root in roots]
+        places = [root / folder for folder in ("lib", "lib/stubs") for root in roots]
         return _Places(installed, [root / "include" for root in roots], places)
     if installed := ctx.toolkit_part(part) if part else None:
         roots = [*sorted(installed.glob("targets/*")), installed]
@@ -72,7 +72,7 @@ def _places(ctx: Context, toolkit: Toolkit, name: str) -> _Places:
         roots += [toolkit.root, home, toolkit.root.parent / part if part else home / name]
         roots += [home / _APART.get(name, name), toolkit.root.parent.parent / part, *toolkit.library_roots]
     includes = [root / "include" for root in roots]
-    places = [root / each for root in roots for each in ("lib", "lib64")]
+    places = [root / folder for root in roots for folder in ("lib", "lib64")]
     if not installed:
         includes += _SYSTEM_HEADERS
         places += [*map(Path, toolkit.library_dirs), Path("/usr/lib", _MULTIARCH), Path("/usr/lib64")]
@@ -81,7 +81,7 @@ def _places(ctx: Context, toolkit: Toolkit, name: str) -> _Places:
 
 def header(ctx: Context, toolkit: Toolkit, name: str) -> Path:
     file = LIBRARIES[name][1]
-    for path in filter(ctx.exists, (each / file for each in _places(ctx, toolkit, name).includes)):
+    for path in filter(ctx.exists, (path / file for path in _places(ctx, toolkit, name).includes)):
         return path
     raise _missing(toolkit, name, file)
 
@@ -121,8 +121,8 @@ def settings(ctx: Context, toolkit: Toolkit, name: str) -> Settings:
     # conda's libraries need the newer libstdc++ that is installed beside them. The program loads that one
     # at run time, but the linker sees the system's, and must be told to accept the missing symbols.
     directories = [file.parent for file in files[:1] if not file.is_relative_to("/usr/lib")]
-    directories = [each for each in directories if each.name != "stubs"]
-    own_runtime = installed is not None and any(ctx.exists(each / "libstdc++.so.6") for each in directories)
+    directories = [path for path in directories if path.name != "stubs"]
+    own_runtime = installed is not None and any(ctx.exists(path / "libstdc++.so.6") for path in directories)
     if name == "nvrtc":
         builtins = _builtins(ctx, directories)
     else:
@@ -146,7 +146,7 @@ def _builtins(ctx: Context, directories: Sequence[Path]) -> Settings:
 
     A program's own run path does not apply to that, so the program loads the library when it starts.
     """
-    found = [path for each in directories for path in ctx.glob("libnvrtc-builtins.so.*", each)]
+    found = [path for directory in directories for path in ctx.glob("libnvrtc-builtins.so.*", directory)]
     if not found:
         return Settings()
     words = ["--push-state", "--no-as-needed", str(found[0]), "--pop-state"]

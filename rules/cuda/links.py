@@ -43,7 +43,9 @@ def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool, archs: Sequence
             # from their archives, even one that has only kernels.
             link = replace(link, objects=(result, *link.objects))
     if link.kind == "lib":
-        return replace(link, objects=(*link.objects, *(o for each in link.libraries for o in each.objects)))
+        return replace(
+            link, objects=(*link.objects, *(o for library in link.libraries for o in library.objects))
+        )
 
     has_runtime = is_needed or any(name.startswith("cuda:") for name in link.offers - {"cuda:driver"})
     added = Settings(libs=(toolkit.library(ctx, "libcudadevrt.a"),) if is_needed else ())
@@ -98,7 +100,9 @@ def _check_sealed(link: Link, units: Sequence[Unit]) -> None:
 
 
 def _indirect_objects(link: Link) -> set[str]:
-    return {path for each in link.libraries if each.path in link.indirect_libs for path in each.objects}
+    return {
+        path for library in link.libraries if library.path in link.indirect_libs for path in library.objects
+    }
 
 
 def _waits_to_be_needed(link: Link, own: Sequence[Unit], theirs: foreign.Foreign) -> bool:
@@ -117,7 +121,7 @@ def _if_needed(ctx: Context, link: Link, result: str, theirs: foreign.Foreign) -
     archive = Path(result).with_suffix(".a")
     command: list[Word] = [ctx.tool("ar"), "rcsD", Output(archive), File(result)]
     ctx.action(role="artifact", name=f"archive device code of {Path(link.output).name}", command=command)
-    others = [each.path for each in link.libraries if not each.shared]
+    others = [library.path for library in link.libraries if not library.shared]
     others += [path for path in theirs.files if path.endswith(".a")]
     files = (os.path.join(".", path) for path in (os.path.relpath(archive), *others))
     again = Settings(libs=("-Wl,--start-group", *files, "-Wl,--end-group"), link_inputs=(str(archive),))
@@ -132,7 +136,7 @@ def _own_copies(link: Link, own: Sequence[Unit], theirs: foreign.Foreign) -> tup
     """
     relocatable = {path for unit in own for path in unit.objects}
     twice = relocatable & _indirect_objects(link)
-    archives = [each.path for each in link.libraries if not twice.isdisjoint(each.objects)]
+    archives = [library.path for library in link.libraries if not twice.isdisjoint(library.objects)]
     archives += sorted(path for path in theirs.indirect if path.endswith(".a"))
     flags = [f"-Wl,--exclude-libs,{os.path.basename(path)}" for path in archives]
     if link.kind in ("shared", "module") and (theirs.files or not relocatable.issubset(link.objects)):

@@ -23,7 +23,9 @@ def names_in(path: str) -> list[str]:
         for name, start, size in sections:
             place = sections[index_of_names][1] + name
             if data[place : place + len(_SECTION)] == _SECTION:
-                return [os.fsdecode(each) for each in data[start : start + size].split(b"\0") if each]
+                return [
+                    os.fsdecode(raw_name) for raw_name in data[start : start + size].split(b"\0") if raw_name
+                ]
     return []
 
 

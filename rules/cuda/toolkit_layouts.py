@@ -67,7 +67,7 @@ def library_roots(ctx: Probe, home: Path, version: str) -> tuple[Path, ...]:
         return ()
     sdk = home.parent.parent
     roots = [sdk / "math_libs" / version, sdk / "math_libs"]
-    roots = [each for root in roots for each in (root, *ctx.glob("targets/*/include", root))]
+    roots = [path for root in roots for path in (root, *ctx.glob("targets/*/include", root))]
     roots = [root.parent if root.name == "include" else root for root in roots]
     return tuple(filter(ctx.exists, [*roots, sdk / "comm_libs" / version / "nccl", sdk / "comm_libs/nccl"]))
 

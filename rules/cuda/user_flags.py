@@ -53,7 +53,7 @@ def for_nvcc(flags: Iterable[str]) -> list[str]:
 def searched(flags: Sequence[str]) -> list[str]:
     """The directories that they add to the search for headers. nvcc's own flags take lists."""
     lists = [*searched_by_host(flags), *values(flags, "--include-path", "--system-include")]
-    return [directory for each in lists for directory in each.split(",")]
+    return [directory for joined in lists for directory in joined.split(",")]
 
 
 def options_files(ctx: Probe, flags: Sequence[str]) -> tuple[str, ...]:

@@ -76,7 +76,7 @@ def _describe(ctx: Probe, tool: Tool) -> Compiler:
         return tuple(Path(path).resolve() for path in paths if os.path.isabs(path))
 
     behind = filter(None, (ctx.which(output(f"-print-prog-name={name}")) for name in ("f951", "as")))
-    files = (*tool.files, *(file for each in behind for file in each.files))
+    files = (*tool.files, *(file for tool in behind for file in tool.files))
     return Compiler(
         tool=replace(tool, files=files, family="gfortran", version=output("-dumpfullversion")),
         flags=(*ctx.env_words("CPPFLAGS"), *ctx.env_words("FFLAGS")),

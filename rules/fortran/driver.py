@@ -53,7 +53,7 @@ def refuse_unreadable(source: str, file: str, search: Sequence[str]) -> None:
 
 
 def _find(name: str, search: Sequence[str]) -> str | None:
-    return next(filter(os.path.isfile, (os.path.join(each, name) for each in search)), None)
+    return next(filter(os.path.isfile, (os.path.join(directory, name) for directory in search)), None)
 
 
 def _format(path: str) -> int:
@@ -101,9 +101,9 @@ def main() -> None:
     rows = [line.split(" ", 2) for line in os.fsdecode(Path(module_map).read_bytes()).splitlines()]
     built = {name for _, name, _ in rows}
     refuse_strays(source, sorted(built))
-    for each in rule["requires"]:
-        if "_file" in each and each["logical-name"] not in built:
-            refuse_unreadable(source, each["_file"], rule["_search"])
+    for require in rule["requires"]:
+        if "_file" in require and require["logical-name"] not in built:
+            refuse_unreadable(source, require["_file"], rule["_search"])
     given, made = ({file for role, _, file in rows if role == wanted} for wanted in ("uses", "defines"))
     sys.exit(compile(source, output, given, made, compiler))
 

@@ -50,7 +50,9 @@ class Frontend:
         command = re.search(rf"(?ms)^(?= [^\n]*f951)(?: (?:{word}))+", output)
         if command is None:
             sys.exit(f"{path}: error: with these flags, gfortran does not compile it as Fortran")
-        self.words = [re.sub(r'(?s)\\(.)|"', r"\1", each) for each in re.findall(word, command[0], re.DOTALL)]
+        self.words = [
+            re.sub(r'(?s)\\(.)|"', r"\1", raw_word) for raw_word in re.findall(word, command[0], re.DOTALL)
+        ]
         self.preprocesses = bool(self.values("-cpp="))
         self.search = [os.path.dirname(path), *self.values("-I", "-fintrinsic-modules-path")]
         by_name = path.lower().endswith((".f", ".for", ".ftn"))
@@ -258,7 +260,7 @@ def _fixed_form(lines: Iterable[str], form: Form) -> Iterator[str]:
 
 
 def _find(name: str, search: Sequence[str]) -> str | None:
-    return next(filter(os.path.isfile, (os.path.join(each, name) for each in search)), None)
+    return next(filter(os.path.isfile, (os.path.join(directory, name) for directory in search)), None)
 
 
 def _expanded(words: Iterable[str], within: Sequence[str] = ()) -> Iterator[str]:
@@ -316,11 +318,11 @@ def scan(path: str, depfile: str, compiler: Sequence[str]) -> dict[str, Any]:
 
     places = ["", *frontend.search]
     files = [path, *first, *headers]
-    for each in readings:
+    for variant in readings:
         # Not only the first of a name, since an intrinsic module is sought in fewer places.
-        modules = (os.path.join(place, name) for name in sorted(each.module_files) for place in places)
-        files += [*each.included, *filter(os.path.isfile, modules)]
-    escaped = (re.sub("[ #]", r"\\\g<0>", each).replace("$", "$$") for each in dict.fromkeys(files))
+        modules = (os.path.join(place, name) for name in sorted(variant.module_files) for place in places)
+        files += [*variant.included, *filter(os.path.isfile, modules)]
+    escaped = (re.sub("[ #]", r"\\\g<0>", file).replace("$", "$$") for file in dict.fromkeys(files))
     Path(depfile).write_bytes(os.fsencode(f"{depfile.removesuffix('.d')}: {' '.join(escaped)}\n"))
 
     provided = set(reading.provided)

@@ -219,7 +219,7 @@ class Hip(Pack):
             ctx,
             unit,
             command,
-            scans=[[*each, *gnu.scan(unit)] for each in devices],
+            scans=[[*device, *gnu.scan(unit)] for device in devices],
             reuse=gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices]),
             memory=1 << 30,
         )
@@ -256,7 +256,9 @@ class Hip(Pack):
             return nvidia.link(ctx, link)
         if link.kind != "lib" and any(offer.startswith("hip:") for offer in link.indirect_offers):
             link = replace(link, settings=link.settings + libraries.newer_cxx_library(ctx, self.rocm))
-        return links.link(ctx, link, next(each.archs for each in ctx.accel if each.name == self.backend))
+        return links.link(
+            ctx, link, next(backend.archs for backend in ctx.accel if backend.name == self.backend)
+        )
 
 
 def _for_nvidia(ctx: Context) -> bool:

@@ -47,12 +47,16 @@ def link(ctx: Context, link: Link, archs: Sequence[str]) -> Link:
     flags = ("-Wl,-Bsymbolic-functions",) if binds_itself else ()
     link = replace(link, settings=settings + Settings(ldflags=flags))
 
-    indirect = {path for each in link.libraries if each.path in link.indirect_libs for path in each.objects}
+    indirect = {
+        path for library in link.libraries if library.path in link.indirect_libs for path in library.objects
+    }
     if link.kind != "lib" and own <= indirect and theirs.indirect.issuperset(theirs.files):
         return _if_needed(ctx, link, result, own)
-    unpacked = [each for each in link.libraries if each.whole or (link.kind == "lib" and not each.shared)]
-    rest = _others(own, [*link.objects, *(path for each in unpacked for path in each.objects)])
-    libraries = tuple(each for each in link.libraries if each not in unpacked)
+    unpacked = [
+        library for library in link.libraries if library.whole or (link.kind == "lib" and not library.shared)
+    ]
+    rest = _others(own, [*link.objects, *(path for library in unpacked for path in library.objects)])
+    libraries = tuple(library for library in link.libraries if library not in unpacked)
     return replace(link, objects=(result, *rest), libraries=libraries)
 
 
@@ -67,16 +71,21 @@ def _others(relocatable: set[str], objects: Sequence[str]) -> list[str]:
 
 def _if_needed(ctx: Context, link: Link, result: str, own: set[str]) -> Link:
     """Its shared libraries have all of the code. From an archive, it takes a copy only if they hide some."""
-    replaced = [each for each in link.libraries if len(_others(own, each.objects)) < len(each.objects)]
-    objects = (result, *dict.fromkeys(_others(own, [path for each in replaced for path in each.objects])))
+    replaced = [
+        library for library in link.libraries if len(_others(own, library.objects)) < len(library.objects)
+    ]
+    objects = (
+        result,
+        *dict.fromkeys(_others(own, [path for library in replaced for path in library.objects])),
+    )
     archive, name = os.path.relpath(link.dir / "device-link.a"), Path(link.output).name
     # `ar` would add to an archive that is there.
     words: list[Word] = ["sh", "-c", 'rm -f "$0" && exec "$@"', Output(archive)]
     words += [ctx.tool("ar"), "qcsD", archive, ArgFile([*map(File, objects)])]
     ctx.action(role="artifact", name=f"archive device code of {name}", command=words)
-    kept = [each for each in link.libraries if each not in replaced]
+    kept = [library for library in link.libraries if library not in replaced]
     libraries = [*kept, Library(archive, shared=False, whole=False, objects=objects)]
-    return replace(link, libraries=tuple(replace(each, circular=True) for each in libraries))
+    return replace(link, libraries=tuple(replace(library, circular=True) for library in libraries))
 
 
 def _device_link(

@@ -38,7 +38,9 @@ def main(file: str, report: str, target: str, origins: str) -> int:
         for kernel in note.get("amdhsa.kernels", ()):
             # The host half of a kernel's object has its name, to register it by.
             name = kernel[".name"].encode() + b"\0"
-            for _, source, budget in [each for each in compiles if not target or name in each[0]][:1]:
+            for _, source, budget in [compile for compile in compiles if not target or name in compile[0]][
+                :1
+            ]:
                 row = {**measured(kernel, note), "source": source, **({"target": target} if target else {})}
                 rows.append(row)
                 status |= judge(row, budget, is_bounded=not kernel.get(".uses_dynamic_stack"))

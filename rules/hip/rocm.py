@@ -39,7 +39,9 @@ class Rocm:
             if ctx.exists(path := self.root / directory / name):
                 return path
         # AMD's runtime wheel has only the name with a version.
-        for path in (path for each in _LIB_DIRS for path in ctx.glob(f"{name}.*", self.root / each)):
+        for path in (
+            path for directory in _LIB_DIRS for path in ctx.glob(f"{name}.*", self.root / directory)
+        ):
             return path
         raise Error("tool-missing", f"HIP at {self.root} has no {name}", help=_HELP)
 
@@ -122,7 +124,7 @@ def _clangs(ctx: Probe, homes: list[Path]) -> Iterator[Path]:
     """Where HIP's clang may be, the likeliest first."""
     yield from (directory / "clang++" for directory in ctx.env_paths("HIP_CLANG_PATH"))
     for home in homes:
-        yield from (home / each / "bin/clang++" for each in ("llvm", "lib/llvm", "lib64/rocm/llvm"))
+        yield from (home / folder / "bin/clang++" for folder in ("llvm", "lib/llvm", "lib64/rocm/llvm"))
         # A distribution's hipcc names the clang that its device libraries were built for.
         for script in ctx.glob("{bin,share/perl5}/{hipcc*,hipvars.pm}", home):
             numbers = re.findall(rb"clang(?:\+\+)?-(\d+)", script.read_bytes())
@@ -138,8 +140,8 @@ def _device_libraries(ctx: Probe, homes: list[Path], clang: Tool) -> Path:
     if named := ctx.env_paths("HIP_DEVICE_LIB_PATH"):
         return named[0]
     resources = Path(ctx.run([clang, "-print-resource-dir"]).stdout.strip())
-    parents = [resources / each for each in ("lib", "lib64", "")]
-    parents += [home / each for home in homes for each in ("", "lib/llvm", "llvm", *_LIB_DIRS)]
+    parents = [resources / folder for folder in ("lib", "lib64", "")]
+    parents += [home / directory for home in homes for directory in ("", "lib/llvm", "llvm", *_LIB_DIRS)]
     places = [parent / "amdgcn/bitcode" for parent in parents]
     for place in places:
         if ctx.exists(place / "ocml.bc"):

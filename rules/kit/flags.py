@@ -87,7 +87,9 @@ def files_read(ctx: Context, words: Sequence[str]) -> list[str]:
     names = [name for name in dict.fromkeys(names) if "\0" not in name]
     # For a directory of profiles, gcc looks for one named after each object, and clang for a default one.
     directories = [os.path.abspath(name) for name in values(words, "-fprofile-use=")]
-    profiles = [str(path) for each in directories for path in ctx.glob("**/*.{gcda,profdata}", each)]
+    profiles = [
+        str(path) for directory in directories for path in ctx.glob("**/*.{gcda,profdata}", directory)
+    ]
     return [path for path in map(os.path.abspath, (*names, *profiles)) if _is_outside_file(ctx, path)]
 
 
@@ -106,7 +108,7 @@ def without_depfile_flags(ctx: Context, words: Sequence[Word]) -> list[Word]:
             if kept and kept[-1] in _PASSES_ON:
                 kept.pop()
         elif word.startswith("@") and any(map(_is_depfile_flag, inside := expanded(ctx, [word]))):
-            kept += without_depfile_flags(ctx, [each for each in inside if each != word])
+            kept += without_depfile_flags(ctx, [nested for nested in inside if nested != word])
         else:
             kept.append(word)
     return kept

@@ -82,7 +82,7 @@ def find(
     """
     words = [*link.settings.ldflags, *ctx.env_words("LDFLAGS"), *link.settings.libs]
     compiled = {path for unit in link.units for path in unit.objects}
-    held = {path: each.path for each in link.libraries for path in each.objects}
+    held = {path: library.path for library in link.libraries for path in library.objects}
     made = [
         path for path in (*link.objects, *held) if path not in compiled and not _is_from_a_pack(ctx, path)
     ]
@@ -116,8 +116,8 @@ def _is_from_a_pack(ctx: Context, path: str) -> bool:
 
 
 def _is_relocatable(ctx: Context, link: Link, path: str, signs: Signs, launch: str) -> bool:
-    for each in members.files_of(path):
-        ctx.watch(os.path.abspath(each))
+    for file in members.files_of(path):
+        ctx.watch(os.path.abspath(file))
     if _found(path, r"\.llvm\.offloading\0") and _found(path, launch):
         raise Error(
             "accel-mismatch",
@@ -136,8 +136,8 @@ def _named_files(ctx: Context, link: Link, words: Sequence[str]) -> Iterator[tup
         for spelled in [
             f"-l{word}" if word in link.settings.libs and re.match(r"[^-/][^/]*$", word) else word
         ]
-        for each in flags.expanded(ctx, [spelled])
-        for part in (each.split(",")[1:] if each.startswith("-Wl,") else [each])
+        for expanded in flags.expanded(ctx, [spelled])
+        for part in (expanded.split(",")[1:] if expanded.startswith("-Wl,") else [expanded])
         if part != "-Xlinker"
     ]
     texts = [part for part, _ in parts]

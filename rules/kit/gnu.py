@@ -88,7 +88,7 @@ def compile(
         [*flags.without_depfile_flags(ctx, command), *files],
         inputs=[*inputs, *flags.files_read(ctx, words)],
         search=flags.searched(words),
-        scans=[flags.without_depfile_flags(ctx, each) for each in scans],
+        scans=[flags.without_depfile_flags(ctx, scan) for scan in scans],
         launchers={
             name: replace(terms, headers=flags.without_depfile_flags(ctx, terms.headers))
             for name, terms in (launchers or {}).items()
@@ -98,7 +98,7 @@ def compile(
 
 
 def _for_one_source(unit: Unit, command: Sequence[Word]) -> list[str]:
-    words = [each for word in command for each in (word.words if isinstance(word, Tool) else [str(word)])]
+    words = [part for word in command for part in (word.words if isinstance(word, Tool) else [str(word)])]
     joining = {place for n, word in enumerate(words) if word in unit.joined for place in (n - 1, n)}
     return [word for place, word in enumerate(words) if place not in joining]
 
@@ -124,8 +124,8 @@ def reuse(
     written = [word for word in words if word.startswith(("-D", "-U", "-I", "-Wa,--MD,")) and len(word) > 2]
     return Reuse(
         passes=[
-            [*flags.without_depfile_flags(ctx, each), *extra, "-o", f"{unit.scratch}/{number}.ii"]
-            for number, each in enumerate(passes or [command])
+            [*flags.without_depfile_flags(ctx, step), *extra, "-o", f"{unit.scratch}/{number}.ii"]
+            for number, step in enumerate(passes or [command])
         ],
         uncounted=[*written, *includes(unit), unit.object, unit.depfile],
         precision=counts,

@@ -78,7 +78,7 @@ def runs(target: str, card: str) -> bool:
 def amd_runs(target: str, card: str) -> bool:
     """Whether code for a target ID runs on a card. A feature counts only where both of them set it."""
     (processor, *needs), (model, *settings) = target.split(":"), card.split(":")
-    clash = any(need[:-1] == each[:-1] and need != each for need in needs for each in settings)
+    clash = any(need[:-1] == setting[:-1] and need != setting for need in needs for setting in settings)
     return not clash and bool(re.fullmatch(_FAMILIES.get(processor, re.escape(processor)), model))
 
 

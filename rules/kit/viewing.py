@@ -41,8 +41,8 @@ def check_passes(command: Sequence[str], scratch: Path, device: str) -> list[lis
     archs = [word for word in words if word.startswith("--offload-arch=")]
     plain = [word for word in words if word not in archs]
     scans = [
-        [*plain, *each, device, "-w", "-M", "-MF", str(scratch / f"{number}.d")]
-        for number, each in enumerate([[arch] for arch in archs] or [[]])
+        [*plain, *arch_flags, device, "-w", "-M", "-MF", str(scratch / f"{number}.d")]
+        for number, arch_flags in enumerate([[arch] for arch in archs] or [[]])
     ]
     return [*check(command, scratch), *scans]
 
@@ -72,7 +72,9 @@ def show(ctx: Context, command: Sequence[str], form: str, kernel: str, device: S
     if form == "preprocessed":
         return made_by(ctx, [*words, *archs[:1], "-E"])
     # Debug information would bury the code, and does not change it.
-    texts = (made_by(ctx, [*words, *each, "-g0", "-S"]) for each in [[arch] for arch in archs] or [[]])
+    texts = (
+        made_by(ctx, [*words, *arch_flags, "-g0", "-S"]) for arch_flags in [[arch] for arch in archs] or [[]]
+    )
     return narrowed(texts, kernel)
 
 

@@ -36,7 +36,9 @@ class Inliner:
 
     def find(self, name: str, directory: str) -> str | None:
         directories = [directory, *self._quoted] if name[0] == '"' else self._system
-        return next(filter(os.path.isfile, (os.path.join(each, name[1:-1]) for each in directories)), None)
+        return next(
+            filter(os.path.isfile, (os.path.join(directory, name[1:-1]) for directory in directories)), None
+        )
 
     def text(self, path: str, branches: Branches = (), stack: tuple[str, ...] = ()) -> Iterator[str]:
         real = os.path.realpath(path)

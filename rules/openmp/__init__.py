@@ -107,7 +107,7 @@ class OpenMp(Pack):
         return offloading.amd_doubt((code.arch for code in codes), arch)
 
     def offer(self, ctx: Context, name: str) -> Settings:
-        files = tuple(str(self.libraries / each) for each in ("libomptarget.so", "libomp.so"))
+        files = tuple(str(self.libraries / name) for name in ("libomptarget.so", "libomp.so"))
         return Settings(libs=files, run_paths=(str(self.libraries),))
 
     def compile(self, ctx: Context, unit: Unit) -> None:

@@ -134,7 +134,7 @@ class Sycl(Pack):
         if self.is_adaptive:
             return adaptive.runtime(ctx, self.root)
         files = [
-            path for each in ("libsycl.so", "libintlc.so") if ctx.exists(path := self.root / "lib" / each)
+            path for name in ("libsycl.so", "libintlc.so") if ctx.exists(path := self.root / "lib" / name)
         ]
         runtime = Settings(libs=tuple(map(str, files)), run_paths=(str(self.root / "lib"),))
         # The compiler's own runtime comes first: oneMKL's wheels bring another copy.

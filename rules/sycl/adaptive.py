@@ -45,7 +45,7 @@ def list_devices(ctx: Probe, root: Path) -> None:
 def runtime(ctx: Context, root: Path) -> Settings:
     libraries = ctx.glob("lib{,64}/libacpp-{rt,common}.so", root)
     return Settings(
-        libs=tuple(map(str, libraries)), run_paths=tuple(str(each.parent) for each in libraries[:1])
+        libs=tuple(map(str, libraries)), run_paths=tuple(str(path.parent) for path in libraries[:1])
     )
 
 

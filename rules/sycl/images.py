@@ -38,7 +38,7 @@ def _found(pattern: re.Pattern[bytes], span: Span) -> Iterator[bytes]:
     """The first group of each match."""
     for start in range(0, span.size, _BLOCK):
         yield from (
-            each[1] for each in pattern.finditer(span.read(start, _BLOCK + 1024)) if each.start() < _BLOCK
+            match[1] for match in pattern.finditer(span.read(start, _BLOCK + 1024)) if match.start() < _BLOCK
         )
 
 

@@ -13,14 +13,14 @@ _BELOW = ("intel_ilp64", "sequential", "core")
 
 
 def recipe(version: str) -> Recipe:
-    names = [*(f"onemkl-sycl-{each}" for each in (*_DOMAINS, "include")), "mkl-include"]
+    names = [*(f"onemkl-sycl-{domain}" for domain in (*_DOMAINS, "include")), "mkl-include"]
     return Recipe("wheels", [f"{name}=={version}.*" for name in names])
 
 
 def settings(ctx: Context, compiler_root: Path) -> Settings:
     installed = ctx.toolkit_part(PART)
     roots = [*ctx.env_paths("MKLROOT"), compiler_root.parent.parent / "mkl/latest", compiler_root]
-    root = installed or next((each for each in roots if ctx.exists(each / "include/oneapi/mkl.hpp")), None)
+    root = installed or next((path for path in roots if ctx.exists(path / "include/oneapi/mkl.hpp")), None)
     if root is None:
         help = 'set MKLROOT, or have mcpy install it: sycl = "2025.3" under [toolkits]'
         raise Error("tool-missing", "`sycl:mkl` found no oneMKL", tried=", ".join(map(str, roots)), help=help)

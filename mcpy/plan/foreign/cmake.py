@@ -62,7 +62,7 @@ def ask(
         **defines,
         **_from_offers(context, builder, package, dependency, languages),
     }
-    for name, _, value in (each.partition("=") for each in dependency.defines):
+    for name, _, value in (define.partition("=") for define in dependency.defines):
         defines[name] = value.replace("${package.dir}", os.path.abspath(dependency.base))
     searched = (*_SEARCHED, f"{dependency.location}_ROOT", f"{dependency.location}_DIR")
     env = {name: os.pathsep.join(map(str, ctx.env_paths(name))) for name in searched if ctx.env(name)}
@@ -73,7 +73,7 @@ def ask(
     tools = builder.findings.tools.values()
     seen = cmake_configure.configure(ctx, cmake, home, defines, env, tools)
     # What is in the store never changes, and checking all its scripts would slow every build.
-    stored = tuple(f"{each.dir}/" for each in context.prefixes.values())
+    stored = tuple(f"{prefix.dir}/" for prefix in context.prefixes.values())
     context.reads.seen.update({key: value for key, value in seen.items() if not key[1].startswith(stored)})
 
     build = home / "build"
@@ -110,7 +110,7 @@ def _from_offers(
         return {}
     evaluator, ctx = Evaluator(context, builder), PackContext(context, builder, package, dependency.at)
     fragments = (evaluator.named_offer(name, dependency.at, public=True) for name in dependency.offers)
-    offered = Settings.join(fragment.settings for each in fragments for fragment in each)
+    offered = Settings.join(fragment.settings for group in fragments for fragment in group)
     # CMake looks for no name with a version, and wheels have no other.
     links = Path(context.config.dir.gen(".offered"), package.name).absolute()
     for directory in offered.run_paths:
@@ -123,7 +123,9 @@ def _from_offers(
         "CMAKE_LIBRARY_PATH": ";".join(dict.fromkeys(places)),
         "CMAKE_BUILD_RPATH": ";".join([libraries.BESIDE_ITSELF, *dict.fromkeys(offered.run_paths)]),
         "CMAKE_INCLUDE_PATH": headers,
-        **{f"CMAKE_{each}_STANDARD_INCLUDE_DIRECTORIES": headers for each in ("C", "CXX", *languages)},
+        **{
+            f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES": headers for language in ("C", "CXX", *languages)
+        },
     }
 
 

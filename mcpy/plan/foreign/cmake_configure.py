@@ -89,8 +89,8 @@ def _run(
             "If it needs a library of a pinned toolkit, name that in its `deps`",
         )
     trace = _Trace(home)
-    for each in cmake_file_api.reply(build, "cmakeFiles")["inputs"]:
-        trace.script(str(home / each["path"]), own=bool(each.get("isCMake")))
+    for installed in cmake_file_api.reply(build, "cmakeFiles")["inputs"]:
+        trace.script(str(home / installed["path"]), own=bool(installed.get("isCMake")))
     for directory, command, arguments in _commands(log):
         trace.command(directory, command, arguments)
     log.unlink()
@@ -107,7 +107,7 @@ def _commands(log: Path) -> Iterator[tuple[str, str, list[str]]]:
             if _LOOKS.search(line):
                 call = json.loads(line)
                 directory = os.path.dirname(json.loads(listed or line)["file"])
-                arguments = [word for each in call["args"] for word in each.split(";") if word]
+                arguments = [word for argument in call["args"] for word in argument.split(";") if word]
                 yield directory, call["cmd"].lower(), arguments
 
 

@@ -32,7 +32,7 @@ def _user(build: Path, language: str) -> Any:
 def needed_targets(build: Path) -> list[str]:
     """What CMake builds before it compiles and links a user."""
     user = _user(build, "CXX")
-    names = [each["id"].partition("::")[0] for each in user.get("dependencies", ())]
+    names = [dependency["id"].partition("::")[0] for dependency in user.get("dependencies", ())]
     return names + (["mcpy_sources"] if _has_sources(user) else [])
 
 
@@ -41,7 +41,7 @@ def compile_settings(build: Path, device_languages: Sequence[str], *, device: bo
     c, cxx = (_of_language(_user(build, language), language) for language in ("C", "CXX"))
     common = Settings(
         system_include_dirs=tuple(dict.fromkeys(cxx.system_include_dirs + c.system_include_dirs)),
-        defines=tuple(each for each in cxx.defines if device or each in c.defines),
+        defines=tuple(define for define in cxx.defines if device or define in c.defines),
         host_flags=cxx.host_flags if device or c.host_flags == cxx.host_flags else (),
     )
     users = {language: user for language in device_languages if (user := _user(build, language))}
@@ -61,8 +61,12 @@ def _beyond(own: Settings, common: Settings) -> list[str]:
     """As flags, what one language has on top of what all have."""
     shared = _options(common.host_flags)
     return [
-        *(f"-D{each}" for each in own.defines if each not in common.defines),
-        *(f"-I{each}" for each in own.system_include_dirs if each not in common.system_include_dirs),
+        *(f"-D{define}" for define in own.defines if define not in common.defines),
+        *(
+            f"-I{directory}"
+            for directory in own.system_include_dirs
+            if directory not in common.system_include_dirs
+        ),
         *(word for option in _options(own.host_flags) if option not in shared for word in option),
     ]
 
@@ -84,12 +88,12 @@ def _of_language(user: Any, language: str) -> Settings:
     year = group.get("languageStandard", {}).get("standard") if language in _PREFIXES else None
     standard = year and _STANDARDS.get((language, year), _PREFIXES[language] + year)
     # A precompiled header is also one that every source includes.
-    headers = (each["header"].strip('<>"') for each in group.get("precompileHeaders", ()))
+    headers = (header["header"].strip('<>"') for header in group.get("precompileHeaders", ()))
     forced = tuple(word for header in headers for word in ("-include", header))
-    includes = (each["path"] for each in group.get("includes", ()))
+    includes = (scanned["path"] for scanned in group.get("includes", ()))
     return Settings(
         system_include_dirs=tuple(path for path in includes if path != libraries.SYSTEM_HEADERS),
-        defines=tuple(each["define"] for each in group.get("defines", ())),
+        defines=tuple(define["define"] for define in group.get("defines", ())),
         host_flags=tuple(_words(filter(_is_from_a_target, group.get("compileCommandFragments", ())))),
         cflags=forced if language == "C" else (),
         cxxflags=forced if language == "CXX" else (),
@@ -99,15 +103,21 @@ def _of_language(user: Any, language: str) -> Settings:
 
 def link_settings(build: Path) -> Settings:
     user = _user(build, "CXX")
-    objects = [build.parent / each["path"] for each in user["sources"] if each["path"].endswith(".o")]
+    objects = [
+        build.parent / package["path"] for package in user["sources"] if package["path"].endswith(".o")
+    ]
     if _has_sources(user):
-        made = (each["path"] for each in reply(build, "target-mcpy_sources")["artifacts"])
+        made = (artifact["path"] for artifact in reply(build, "target-mcpy_sources")["artifacts"])
         objects += [build / path for path in made if path.endswith(".o") and _is_theirs(path)]
     fragments = user["link"].get("commandFragments", ())
-    flags = _words(each for each in fragments if each["role"] == "flags" and _is_from_a_target(each))
+    flags = _words(
+        fragment for fragment in fragments if fragment["role"] == "flags" and _is_from_a_target(fragment)
+    )
     # CMake's own run path is worked out again below, without stubs.
-    others = (each for each in fragments if each["role"] != "flags")
-    words = _words(each for each in others if _is_from_a_target(each) or "-rpath," not in each["fragment"])
+    others = (fragment for fragment in fragments if fragment["role"] != "flags")
+    words = _words(
+        other for other in others if _is_from_a_target(other) or "-rpath," not in other["fragment"]
+    )
     libs = _as_libs(words, build)
     places = [os.path.dirname(word) for word in libs if word[0] == "/" and libraries.is_shared(word)]
     places += [word[2:] for word in libs if word.startswith("-L/")]
@@ -136,7 +146,7 @@ def _as_libs(words: Iterable[str], build: Path) -> list[str]:
 
 def _has_sources(user: Any) -> bool:
     """Whether its libraries have sources that they leave to their user to compile."""
-    return any("compileGroupIndex" in each and _is_theirs(each["path"]) for each in user["sources"])
+    return any("compileGroupIndex" in source and _is_theirs(source["path"]) for source in user["sources"])
 
 
 def _is_main(path: str) -> bool:
@@ -152,4 +162,4 @@ def _is_from_a_target(fragment: Any) -> bool:
 
 
 def _words(fragments: Iterable[Any]) -> list[str]:
-    return [word for each in fragments for word in shlex.split(each["fragment"]) if word]
+    return [word for dependency in fragments for word in shlex.split(dependency["fragment"]) if word]

@@ -97,9 +97,9 @@ class _Finder:
             with user_code.pack_blamed(pack.name):
                 has = Backend(pack.backend or "", archs=tuple(archs))
                 lacking = [
-                    each
-                    for each in (backend.archs if backend else ())
-                    if not prebuilt.covers(pack, has, each)
+                    arch
+                    for arch in (backend.archs if backend else ())
+                    if not prebuilt.covers(pack, has, arch)
                 ]
             if lacking:
                 self._builder.findings.warn(
@@ -133,7 +133,7 @@ class _Finder:
         )
 
     def _of_pkg_config(self, name: str) -> Settings:
-        directories = [str(self.dir / each / "pkgconfig") for each in ("lib", "share")]
+        directories = [str(self.dir / folder / "pkgconfig") for folder in ("lib", "share")]
         tool = self._tool("PKG_CONFIG", pkg_config.NAMES, "pkg-config", "0")
         module = pkg_config.in_directories(name, directories, tool, self._ctx)
         # With `-L`, the prefix would also answer for libraries that the user means the system's by.

@@ -33,24 +33,26 @@ class Contents:
         self._dir, self._stems = prefix.dir, {stem(name), stem(alias)}
         own = prefix.solution.package(name)
         # A package may leave its headers or its libraries to others of its version.
-        parts = [each for each in map(prefix.solution.package, own.needs) if each.version == own.version]
+        parts = [
+            pinned for pinned in map(prefix.solution.package, own.needs) if pinned.version == own.version
+        ]
         self._files = self._listed(own.name, own.version, own.build)
         if not any(path.startswith("include/") for path in self._files) or not any(
             map(libraries.name_of, self._files)
         ):
-            self._files += [path for each in parts for path in self._listed(*each[:3])]
+            self._files += [path for pinned in parts for path in self._listed(*pinned[:3])]
 
     @cached_property
     def configs(self) -> dict[str, Path]:
         """The directory of each CMake package."""
         found = (_CONFIG.fullmatch(path) for path in self._files if path.endswith(".cmake"))
-        return {each[1]: (self._dir / each[0]).parent for each in found if each}
+        return {match[1]: (self._dir / match[0]).parent for match in found if match}
 
     def main_config(self) -> str | None:
         return self._main(self.configs)
 
     def main_module(self) -> str | None:
-        return self._main([each[1] for each in map(_MODULE.fullmatch, self._files) if each])
+        return self._main([match[1] for match in map(_MODULE.fullmatch, self._files) if match])
 
     def main_targets(self, config: str) -> list[str]:
         """The target that is named as the package is, after any that has a `main` for it."""
@@ -74,7 +76,10 @@ class Contents:
             if re.match("include/.*/include/", path)
         }
         versioned = {found[0] for path in self._files if (found := re.match(r"include/[^/]*\d(?=/)", path))}
-        names = [*sorted(inner), *sorted(each for each in versioned if stem(each[8:]) in self._stems)]
+        names = [
+            *sorted(inner),
+            *sorted(library for library in versioned if stem(library[8:]) in self._stems),
+        ]
         return [str(self._dir / name) for name in ("include", *names) if (self._dir / name).is_dir()]
 
     @cached_property

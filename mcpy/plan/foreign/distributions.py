@@ -38,7 +38,7 @@ def find(
     found = _ask(PackContext(context, builder, package, dependency.at), context, dependency.location)
     builder.add_distribution(found)
     guessed = sorted({p.partition("/include/")[0] + "/include" for p in found.files if "/include/" in p})
-    includes = [os.path.join(found.site, each) for each in dependency.include_dirs or guessed]
+    includes = [os.path.join(found.site, directory) for directory in dependency.include_dirs or guessed]
     files = (os.path.join(found.site, p) for p in found.files if re.search(r"(^|/)lib(64)?/[^/]*$", p))
     pack = context.packs.for_distribution(found.name)
     if pack is None:

@@ -42,7 +42,7 @@ def find_foreign(context: PlanContext, builder: GraphBuilder, package: Package) 
 
     # Foreign device code needs its backend's runtime, as any other does.
     backends = context.config.backends
-    packs = [backends[each.name] for each in dependency.accel or () if each.name in backends]
+    packs = [backends[backend.name] for backend in dependency.accel or () if backend.name in backends]
     packs += backends.values() if dependency.build else ()
     offers = [Item(f"{pack.name}:{name}", dependency.at) for pack in packs for name in pack.implied_offers]
     offers += [Item(name, dependency.at) for name in dependency.offers]

@@ -31,7 +31,7 @@ def prebuilt(
         _check_covered(context, builder, dependency, dependency.accel)
     includes = dependency.include_dirs or [name for name in ["include"] if ctx.exists(name)]
     files = map(str, ctx.glob("{.,lib,lib64}/lib*", root))
-    return tree_settings(dependency, [os.path.join(root, each) for each in includes], files), ""
+    return tree_settings(dependency, [os.path.join(root, include) for include in includes], files), ""
 
 
 def tree_settings(dependency: Dependency, includes: Sequence[str], files: Iterable[str]) -> Settings:
@@ -42,7 +42,7 @@ def tree_settings(dependency: Dependency, includes: Sequence[str], files: Iterab
             found.setdefault(name, path)
     for name in set(dependency.libs or ()) - found.keys():
         raise Error("dependency-missing", f"`{dependency.name}` has no lib{name}", help=suggest(name, found))
-    for directory in (each for each in includes if not os.path.isdir(each)):
+    for directory in (include for include in includes if not os.path.isdir(include)):
         raise Error("dependency-missing", f"there is no directory {directory}", help="correct `include_dirs`")
     libs = [found[name] for name in (sorted(found) if dependency.libs is None else dependency.libs)]
     archives = [path for path in libs if libraries.is_static(path)]

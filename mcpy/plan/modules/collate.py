@@ -69,9 +69,9 @@ class Refusal(Exception):
 def collate(config: CollateConfig) -> None:
     below = {summary: read_summary(summary) for summary in config.below}
     read = {source: _read_scan(source) for source in config.sources}
-    visible = {*config.standard, *(name for each in read.values() for name in each.provided)}
+    visible = {*config.standard, *(name for scan in read.values() for name in scan.provided)}
     visible.update(name for summary, theirs in below.items() if config.below[summary] for name in theirs)
-    scans = {source: (each.provided, each.needed(visible)) for source, each in read.items()}
+    scans = {source: (scan.provided, scan.needed(visible)) for source, scan in read.items()}
     own: dict[str, ProvidedModule] = {}
     for source, (provided, imported) in scans.items():
         _add(
@@ -132,19 +132,23 @@ def _read_scan(source: ScannedSource) -> Scan:
         rules = json.load(file)["rules"]
     imported = {}
     for rule in rules:
-        for each in rule.get("requires", ()):
-            if each.get("lookup-method", "by-name") != "by-name":
-                problem = f"{source.path} imports the header {each['logical-name']}"
+        for requirement in rule.get("requires", ()):
+            if requirement.get("lookup-method", "by-name") != "by-name":
+                problem = f"{source.path} imports the header {requirement['logical-name']}"
                 help = "include it: mcpy builds no header units"
                 raise Refusal(problem, code="module-unsupported", help=help)
             # These are tried now, since no scan runs again for a file that it did not find.
             places = (
-                os.path.join(place, each["_file"]) for place in rule.get("_search", ()) if "_file" in each
+                os.path.join(place, requirement["_file"])
+                for place in rule.get("_search", ())
+                if "_file" in requirement
             )
-            imported[each["logical-name"]] = "compiled-module-path" in each or any(
+            imported[requirement["logical-name"]] = "compiled-module-path" in requirement or any(
                 map(os.path.isfile, places)
             )
-    return Scan([each["logical-name"] for rule in rules for each in rule.get("provides", ())], imported)
+    return Scan(
+        [provided["logical-name"] for rule in rules for provided in rule.get("provides", ())], imported
+    )
 
 
 def _add(known: dict[str, ProvidedModule], more: Mapping[str, ProvidedModule]) -> None:
@@ -164,8 +168,10 @@ def _closures(known: Mapping[str, ProvidedModule]) -> dict[str, set[str]]:
     """Each module with all that it imports, at any remove."""
     closures: dict[str, set[str]] = {}
     try:
-        for name in graphlib.TopologicalSorter({n: each.imports for n, each in known.items()}).static_order():
-            closures[name] = {name}.union(*(closures[each] for each in known[name].imports))
+        for name in graphlib.TopologicalSorter(
+            {n: module.imports for n, module in known.items()}
+        ).static_order():
+            closures[name] = {name}.union(*(closures[imported] for imported in known[name].imports))
     except graphlib.CycleError as error:
         raise Refusal(
             "modules import each other",
@@ -195,7 +201,7 @@ def _missing(
     else:
         import difflib
 
-        close = [f"did you mean `{each}`?" for each in difflib.get_close_matches(name, known, n=1)]
+        close = [f"did you mean `{match}`?" for match in difflib.get_close_matches(name, known, n=1)]
         general = "add its source to the target, or the library that has it to `deps`"
         help = config.help.get(name) or [*close, general][0]
     found = {"found": f"{path}, in {target}"} if path else {}

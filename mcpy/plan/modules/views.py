@@ -29,7 +29,7 @@ from mcpy.plan.targets import Target
 
 
 def plan_modules(context: PlanContext, builder: GraphBuilder, built: Mapping[Target, PlannedTarget]) -> None:
-    if any(each.target in built for each in builder.scanned):
+    if any(compile.target in built for compile in builder.scanned):
         _Planner(context, builder, built).plan()
 
 
@@ -43,12 +43,12 @@ class _Planner:
     ) -> None:
         self._context, self._builder, self._built, self._build = context, builder, built, context.config.dir
         self._scanned: dict[tuple[tuple[Target, ...], str], list[Scanned]] = defaultdict(list)
-        for each in (each for each in builder.scanned if each.target in built):
-            self._scanned[builder.group_of(each.target), each.unit.rule].append(each)
+        for scanned in (compile for compile in builder.scanned if compile.target in built):
+            self._scanned[builder.group_of(scanned.target), scanned.unit.rule].append(scanned)
         self._standard: dict[str, dict[str, str]] = {}
         # For messages only: an import that fails may be of a module of any of these.
         rules = {rule for _, rule in self._scanned}
-        units = (unit for each in built.values() for unit in each.compiled.units if unit.rule in rules)
+        units = (unit for planned in built.values() for unit in planned.compiled.units if unit.rule in rules)
         sources = {path: unit.target for unit in units for path in unit.sources}
         self._all_sources = self._write("sources.json", json.dumps(sources))
 
@@ -56,11 +56,11 @@ class _Planner:
         # Each view, with a compile in its dialect, which knows the compiler's own modules for that.
         views: dict[View, Scanned] = {}
         for (group, rule), compiles in self._scanned.items():
-            for importer in {each.dialect: each for each in compiles}.values():
+            for importer in {scanned.dialect: scanned for scanned in compiles}.values():
                 view = View(group, rule, importer.dialect)
                 views[view] = importer
-                for each in self._below(view):
-                    views.setdefault(each, importer)
+                for lower in self._below(view):
+                    views.setdefault(lower, importer)
         for view, importer in views.items():
             self._add_view(view, importer)
 
@@ -69,18 +69,20 @@ class _Planner:
         visible = set(self._visible(view))
         return {
             view._replace(group=group): not visible.isdisjoint(group)
-            for each in reachable(view.group, lambda each: libraries_of(self._built[each]))
-            if view.rule in self._built[each].compiled.module_rules
-            if (group := self._builder.group_of(each)) != view.group and (group, view.rule) in self._scanned
+            for target in reachable(view.group, lambda each: libraries_of(self._built[each]))
+            if view.rule in self._built[target].compiled.module_rules
+            if (group := self._builder.group_of(target)) != view.group and (group, view.rule) in self._scanned
         }
 
     def _visible(self, view: View) -> list[Target]:
-        direct = [each for target in view.group for each in libraries_of(self._built[target])]
+        direct = [library for target in view.group for library in libraries_of(self._built[target])]
         return [*view.group, *reachable(direct, lambda each: libraries_of(self._built[each], public=True))]
 
     def _add_view(self, view: View, importer: Scanned) -> None:
-        sources = [row for each in self._scanned[view.group, view.rule] for row in self._add_unit(view, each)]
-        below = {each.summary(self._build): visible for each, visible in self._below(view).items()}
+        sources = [
+            row for scanned in self._scanned[view.group, view.rule] for row in self._add_unit(view, scanned)
+        ]
+        below = {lower.summary(self._build): visible for lower, visible in self._below(view).items()}
         standard, terms, name = self._standard_modules(importer), importer.terms, view.group[0].key
         config = collate.CollateConfig(
             summary=view.summary(self._build),
@@ -93,7 +95,7 @@ class _Planner:
             help=dict(terms.help),
             unseen=terms.unseen,
             all_sources=self._all_sources,
-            seen_targets=[each.key for each in self._visible(view)],
+            seen_targets=[target.key for target in self._visible(view)],
             importer="" if importer.target in view.group else importer.target.key,
         )
         file = self._write(f"{records.digest(config.summary)[:16]}.json", json.dumps(config))

@@ -70,7 +70,7 @@ def inspect_project(
                 keys = goals.named(plan.summary, request, [])
                 built = build_goals(plan.summary, keys, request, options, lock, reporter)
         with KeptOnFailure(built):
-            paths = [*(each["path"] for each in built.artifacts), *_kernel_files(plan, keys)]
+            paths = [*(artifact["path"] for artifact in built.artifacts), *_kernel_files(plan, keys)]
             found = _inspect(paths, plan.context.packs, request, device, all_count=False)
             outputs = [path for action in chosen_graph(plan, request).actions for path in action.outputs]
             return found.replace(built=built, kernels=_kernels(outputs) if request.kernels else None)

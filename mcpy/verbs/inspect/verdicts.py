@@ -42,9 +42,9 @@ def backend_for(code: Sequence[Mapping[str, Any]], pack: Pack, arch: str) -> str
 
     It is the device's own backend's, or else code for an architecture whose name starts with the same word.
     """
-    own = [each for each in code if each["backend"] == pack.backend]
-    akin = [each for each in code if _first_word(each["arch"]) == _first_word(arch) != ""]
-    return next((each["backend"] for each in (*own, *akin)), "")
+    own = [image for image in code if image["backend"] == pack.backend]
+    akin = [image for image in code if _first_word(image["arch"]) == _first_word(arch) != ""]
+    return next((image["backend"] for image in (*own, *akin)), "")
 
 
 def _first_word(arch: str) -> str:
@@ -71,7 +71,7 @@ def _judge(
     pack: Pack, arch: str, images: Sequence[tuple[int, Code]], facts: Mapping[str, str]
 ) -> dict[str, str]:
     name, add = f"{pack.backend}.driver", f"build it with {arch} in the accel"
-    for given in (each for each in facts if each.startswith(f"{pack.backend}.") and name not in facts):
+    for given in (fact for fact in facts if fact.startswith(f"{pack.backend}.") and name not in facts):
         if nearest(given.partition(".")[2], ["driver"]):
             raise Error("usage", f"--on does not use the fact `{given}`", help=f"did you mean `{name}`?")
     driver = Statement(name, facts[name], "--fact").version if name in facts else None

@@ -38,6 +38,10 @@ def defines_main(text: bytes) -> bool:
     return bool(_MAIN.search(text))
 
 
+def has_pragma(text: bytes, name: bytes) -> bool:
+    return bool(re.search(rb"(?m)^[ \t]*#[ \t]*pragma[ \t]+%b\b" % name, text))
+
+
 def reads_clock(text: bytes) -> bool:
     """Whether a source has a macro whose value is the time of its compile."""
     return b"__DATE__" in text or b"__TIME__" in text

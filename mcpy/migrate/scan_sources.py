@@ -100,7 +100,7 @@ def _includes(
             yield nearest, [("include_dirs", (nearest.removesuffix(name).rstrip("/") or ".",))]
         else:
             yield "", known
-    if re.search(rb"(?m)^[ \t]*#[ \t]*pragma[ \t]+omp\b", text):
+    if syntax.has_pragma(text, b"omp"):
         yield "", adopt(packs, "header", ["omp.h"]).settings
 
 

@@ -8,7 +8,7 @@ __all__ = ["BuildError", "load", "load_inline"]
 
 
 def __getattr__(name: str) -> object:
-    # Every command imports this package, and none of them needs these. `__init__.pyi` has their types.
+    # Every command imports this package, and no command needs these names. `__init__.pyi` has their types.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(__import__("mcpy.build_on_import.load_module", fromlist=[name]), name)

@@ -15,12 +15,12 @@ def main() -> None:
     # A manifest's text must reach the compiler as UTF-8, whatever the locale.
     if sys.getfilesystemencoding() != "utf-8":
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    # The process is short and makes many objects that stay. Collecting or freeing them is time lost.
+    # The process is short-lived, and most of its objects live to the end, so collecting them wastes time.
     gc.disable()
     streams.open_closed()
     try:
         status = _run_and_show(sys.argv[1:], Terminal())
-    except KeyboardInterrupt as raised:  # It came while a failure was being shown.
+    except KeyboardInterrupt as raised:  # The interrupt came while a failure was being shown.
         status = as_error(raised).status
     atexit._run_exitfuncs()
     os._exit(status)
@@ -34,8 +34,8 @@ def _run_and_show(argv: list[str], terminal: Terminal) -> int:
 
 
 def _run(argv: list[str], terminal: Terminal) -> Result:
-    cut = argv.index("--") if "--" in argv else len(argv)
-    words, passed_on = argv[:cut], argv[cut + 1 :]
+    separator = argv.index("--") if "--" in argv else len(argv)
+    words, passed_on = argv[:separator], argv[separator + 1 :]
     # Some errors come before any flag is read, and must be JSON too.
     terminal.structured = " --format json " in f" {' '.join(words)} ".replace("--format=", "--format ")
     try:
@@ -44,11 +44,11 @@ def _run(argv: list[str], terminal: Terminal) -> Result:
         raise Error(
             "io", "the working directory has been deleted", help="change to one that exists"
         ) from None
-    if chosen := os.environ.get("MCPY_HOME"):
-        os.environ["MCPY_HOME"] = os.path.abspath(chosen)
-    known = invocation.recall(words)
-    if known and (known.verb != "build" or not passed_on):
-        return known.perform(passed_on, terminal)
+    if home := os.environ.get("MCPY_HOME"):
+        os.environ["MCPY_HOME"] = os.path.abspath(home)
+    cached = invocation.recall(words)
+    if cached and (cached.verb != "build" or not passed_on):
+        return cached.perform(passed_on, terminal)
 
     from mcpy.cli import commands
 

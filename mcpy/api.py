@@ -1,4 +1,4 @@
-"""All that a rule pack, or a build program, may import from mcpy."""
+"""The public API: everything that a rule pack or a build program may import from mcpy."""
 
 from mcpy.base.errors import Error
 from mcpy.binaries.archives import objects_in

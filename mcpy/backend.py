@@ -27,11 +27,14 @@ def build_sdist(sdist_directory: str, config_settings: _Settings = None) -> str:
     return _make("sdist", sdist_directory, config_settings)
 
 
-def _make(what: str, directory: str, settings: _Settings) -> str:
-    """Returns the file's name. The worker has shown whatever went wrong."""
+def _make(kind: str, directory: str, settings: _Settings) -> str:
+    """Have a worker process build a wheel or an sdist, and return the file's name.
+
+    If the worker fails, this process exits. The worker has already shown the error.
+    """
     job = {"destination": os.path.abspath(directory), "settings": dict(settings or {})}
-    # `${python}` must be the one that the wheel is for.
-    done = client.run_worker(sys.executable, what, job, {"VIRTUAL_ENV": None}, shown=True)
+    # `${python}` must be the interpreter that the wheel is for.
+    done = client.run_worker(sys.executable, kind, job, {"VIRTUAL_ENV": None}, shown=True)
     if done.returncode:
         sys.exit(done.returncode)
     return done.stdout.strip()

@@ -16,7 +16,7 @@ from mcpy.platform import libraries, processes, reaper
 
 
 class Ran(Result):
-    """A program has run, and its exit status is passed on."""
+    """The result of running a program, whose exit status becomes mcpy's."""
 
     status: int
     built: Result = Result()
@@ -35,7 +35,7 @@ def run(goal: Goal, arguments: list[str], caller: str, reporter: Reporter) -> in
 
 
 def environment_of(goal: Goal) -> dict[str, str]:
-    """The user's variables and the goal's, with this build's libraries ahead of any installed copies."""
+    """Return the environment to run `goal` in. The build's libraries come before any installed copies."""
     built = [
         *goal.library_dirs,
         *(_run_path_in_target(goal.path) if goal.path and libraries.has_search_path() else ()),
@@ -44,7 +44,7 @@ def environment_of(goal: Goal) -> dict[str, str]:
 
 
 def _run_path_in_target(program: str) -> list[str]:
-    """The directories where it finds what foreign builds have made."""
+    """Return the directories of `program`'s run path under `target/`, which hold foreign builds' outputs."""
     from mcpy.binaries import elf
 
     dynamic = elf.dynamic(program) if os.path.isfile(program) else None
@@ -65,7 +65,7 @@ def command_of(goal: Goal) -> list[str]:
 
 
 def spawn(command: list[str], cwd: str, env: dict[str, str], reporter: Reporter) -> int:
-    """Returns its exit status, as a shell would give it."""
+    """Run `command`, forwarding signals to it, and return its exit status as a shell would give it."""
     output = sys.stderr if reporter.structured else None
     reaper.attach()
     try:
@@ -76,12 +76,12 @@ def spawn(command: list[str], cwd: str, env: dict[str, str], reporter: Reporter)
         raise not_started(command[0], cwd, error) from None
 
     def forward(number: int) -> None:
-        if number != signal.SIGINT or not processes.in_foreground():  # The terminal sends Ctrl-C to both.
+        if number != signal.SIGINT or not processes.in_foreground():  # Ctrl-C also reaches the child.
             process.send_signal(number)
 
     with processes.forwarded(forward) as received:
         status = process.wait()
-    # A program may take Ctrl-C as a command, and go on to end as it pleases.
+    # A program may handle Ctrl-C and later exit normally. Its children are then left alone.
     if any(number != signal.SIGINT or status < 0 for number in received):
         reaper.kill_children()
     if status < 0 and -status not in (signal.SIGINT, signal.SIGPIPE):

@@ -19,12 +19,12 @@ _ODD_DEFINES = ["ODD=(1 + 2)", 'TEXT="a, b $HOME `touch ran`"']
 
 
 class Conformance:
-    # What to build for, and the template's file of device code.
+    # The accel to build for, and the template's file of device code.
     accel: str = ""
     kernel: str
     # For a language with no backend, and so no accel: the project to use in place of `mcpy new`'s.
     template: Path
-    # A variable that names the pack's tool.
+    # An environment variable that names the pack's tool.
     tool_variable: str
     # What the template's program prints, or None if no device here can run it.
     prints: str | None = "12 24 36 48"
@@ -44,7 +44,7 @@ class Conformance:
 
     def test_device_code_reaches_the_archive_and_the_program(self, tmp_path: Path) -> None:
         project = _Project(self, tmp_path, "lib")
-        self._check_built(project, holders=("core", "app"))
+        self._check_built(project, with_device_code=("core", "app"))
         project.check_nothing_runs()
 
         header = project.root / Path(self.kernel).with_name(self.header)
@@ -58,7 +58,7 @@ class Conformance:
     def test_device_code_works_from_a_shared_library_with_odd_paths_and_defines(self, tmp_path: Path) -> None:
         project = _Project(self, tmp_path / "a b$c#d,é", "shared", _ODD_DEFINES)
         project.append(self.kernel, self.needs_odd)
-        self._check_built(project, holders=("core",))
+        self._check_built(project, with_device_code=("core",))
         project.check_nothing_runs()
         assert not list(tmp_path.rglob("ran")), "a shell ran the text of a define"
 
@@ -73,15 +73,13 @@ class Conformance:
             project.append("core.c", "int core;")
             project.append("main.c", "int main() {}")
         built = project.mcpy("build", "--no-accel")["artifacts"]
-        assert len(built) == 2 and not any(
-            self.has_device_code(Path(installed["path"])) for installed in built
-        )
+        assert len(built) == 2 and not any(self.has_device_code(Path(artifact["path"])) for artifact in built)
         assert len(list(project.root.glob("target/.mcpy/probe-*"))) == 1, (
             "more than the host's pack was probed"
         )
 
     def test_it_builds_in_a_dependency(self, tmp_path: Path) -> None:
-        """There, paths from the project's root and from the package's directory differ."""
+        """In a dependency, paths from the project's root differ from paths from the package's directory."""
         project = _Project(self, tmp_path, "lib")
         pins = _PINS.search((project.root / "mcpy.toml").read_text())
         project.root = tmp_path / "user"
@@ -104,9 +102,11 @@ class Conformance:
         manifest.write_text(_PINS.sub("", manifest.read_text()))
         assert project.refusal("build") == "tool-missing"
 
-    def _check_built(self, project: _Project, holders: tuple[str, ...]) -> None:
-        paths = {info["target"]: Path(info["path"]) for info in project.mcpy("build")["artifacts"]}
-        assert [name for name in holders if not self.has_device_code(paths[name])] == []
+    def _check_built(self, project: _Project, with_device_code: tuple[str, ...]) -> None:
+        paths = {
+            artifact["target"]: Path(artifact["path"]) for artifact in project.mcpy("build")["artifacts"]
+        }
+        assert [name for name in with_device_code if not self.has_device_code(paths[name])] == []
         if self.prints is not None:
             done = subprocess.run(
                 [paths["app"]], env=project.env, capture_output=True, text=True, timeout=300
@@ -115,7 +115,7 @@ class Conformance:
 
 
 class _Project:
-    """The template, with all but its `main` moved into a library."""
+    """A project made from the pack's template, with every source but `main` moved into a library."""
 
     def __init__(self, suite: Conformance, parent: Path, kind: str, defines: list[str] | None = None) -> None:
         parent.mkdir(exist_ok=True)

@@ -1,6 +1,6 @@
 """The process in which a Python package is built, for an installer or for an import.
 
-A build changes directory and handles signals, which the process that asked for it must be spared.
+A build changes directory and handles signals, so it cannot run in the process that asked for it.
 """
 
 import json
@@ -22,9 +22,9 @@ def main() -> None:
     sys.exit(status)
 
 
-def _work(what: str, terminal: Terminal) -> Result:
+def _work(kind: str, terminal: Terminal) -> Result:
     job = json.load(sys.stdin)
-    if what == "import":
+    if kind == "import":
         from mcpy.build_on_import.refresh_on_import import refresh
 
         terminal.structured = True
@@ -38,6 +38,6 @@ def _work(what: str, terminal: Terminal) -> Result:
 
     settings = read_settings(job["settings"])
     terminal.quiet = "--quiet" in settings.flags
-    build = {"wheel": build_wheel, "sdist": build_sdist, "editable": build_editable}[what]
-    with user_code.prints_to_stderr():  # The answer is the file's name, and nothing else.
+    build = {"wheel": build_wheel, "sdist": build_sdist, "editable": build_editable}[kind]
+    with user_code.prints_to_stderr():  # The backend reads the file's name from stdout.
         return build(job["destination"], settings, terminal)

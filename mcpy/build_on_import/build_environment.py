@@ -1,7 +1,8 @@
 """The environment that an editable install is rebuilt in.
 
-An installer deletes its isolated one, with mcpy and the project's other build requirements. They cannot be
-added to the user's, as some installers remove what the project does not list. So the store keeps a copy.
+An installer deletes its isolated build environment, which holds mcpy and the other build requirements. Those
+cannot be added to the user's environment, as some installers remove what the project does not list. So the
+store keeps a copy.
 """
 
 from __future__ import annotations
@@ -22,27 +23,27 @@ from mcpy.base import layout, records
 from mcpy.base.reporting import Reporter
 from mcpy.build_on_import import client
 
-# What pip, build, PDM, uv and Poetry call their directories.
+# The names that pip, build, PDM, uv and Poetry give their temporary build environments.
 _TEMPORARY = re.compile(r"/([\w-]*build-env-[^/]+|builds-v\d+/[^/]+|tmp\w{8}/\.venv)/")
 _PYTHON_SCRIPT = re.compile(rb"#![^\n]*python[^\n]*\n")
 
 
 class BuildEnvironment(NamedTuple):
     python: str
-    # What to change in its environment.
+    # Changes to the interpreter's environment variables. None removes a variable.
     env: dict[str, str | None]
-    # Those of the environment that is being installed into, if that is known.
+    # The site directories of the environment that is being installed into, if that is known.
     sites: list[str]
 
 
 def persistent_build_env(reporter: Reporter) -> BuildEnvironment:
-    """This environment, or a copy of it if it is about to be deleted."""
+    """Return the current Python environment, or a lasting copy if the installer is about to delete it."""
     temporary = [path for path in client.sites() if _TEMPORARY.search(path)]
     found = list(metadata.distributions(path=temporary))
     if not any(distribution.name == "mcpy-build" for distribution in found):
         return BuildEnvironment(sys.executable, {"VIRTUAL_ENV": None}, client.sites())
 
-    # A RECORD has the hash of each file. Those outside the site are scripts, which name their environment.
+    # A RECORD has each file's hash. Files outside the site are scripts, whose text names their environment.
     contents = sorted(
         f"{file} {file.hash and file.hash.value}"
         for distribution in found
@@ -70,10 +71,10 @@ def _site(environment: Path) -> Path:
 
 
 def _copy(distributions: Iterable[metadata.Distribution], place: Path) -> None:
-    """It appears whole or not at all."""
+    """Create a virtual environment at `place` with copies of `distributions`. It appears atomically."""
     place.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=place.parent) as scratch:
-        # From inside an environment, Python 3.10 would link the new one to that, and not to itself.
+        # Run from a virtual environment, Python 3.10 would link the new one to it, not to the real Python.
         python, made = os.path.realpath(sys.executable), Path(scratch, "new")
         subprocess.run([python, "-I", "-m", "venv", "--without-pip", made], check=True)
         for file in (file for distribution in distributions for file in distribution.files or ()):

@@ -1,8 +1,8 @@
-"""Having a project built from inside another program, at little cost if it is up to date.
+"""The client that asks a worker to build a project, at little cost if the project is up to date.
 
-The worker leaves a *receipt*, with a stamp of each file and the value of each variable that the build rests
-on. While those are the same, no worker starts. An editable install has a copy of this file, in an environment
-that may lack mcpy, so it imports only the standard library, and the slow parts of that late.
+The worker leaves a *receipt*, with a stamp of each file and the value of each variable that the build depends
+on. While those are unchanged, no worker starts. An editable install has a copy of this file, in an
+environment that may lack mcpy, so it imports only the standard library, and the slow modules lazily.
 """
 
 from __future__ import annotations
@@ -27,9 +27,12 @@ class BuildError(ImportError):
 
 
 def built(job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool = False) -> dict[str, Any]:
-    """The worker's answer to a job, for `refreshing.refresh`. `env` changes its environment."""
+    """Return the answer of `refresh_on_import.refresh` to `job`, from the receipt if that is still valid.
+
+    `env` changes the worker's environment. With `shown`, the worker writes to this process's stderr.
+    """
     receipt = last_receipt(job)
-    if receipt and receipt["job"] == job and _holds(receipt, {**os.environ, **env}):
+    if receipt and receipt["job"] == job and _is_valid(receipt, {**os.environ, **env}):
         return dict(receipt["answer"])
 
     import json
@@ -46,8 +49,8 @@ def built(job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool 
         problem += "If mcpy-build was removed from that environment, install it again."
         raise BuildError(problem) from None
     output = [
-        f"{installed['severity']}[{installed['code']}]: {installed['message']}"
-        for installed in answer["diagnostics"]
+        f"{diagnostic['severity']}[{diagnostic['code']}]: {diagnostic['message']}"
+        for diagnostic in answer["diagnostics"]
     ]
     if not answer["ok"]:
         raise BuildError("\n".join([f"the build in {job['project']} failed", *output]))
@@ -65,7 +68,7 @@ def last_receipt(job: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 def stamps(directory: str, names: Iterable[str]) -> list[tuple[int, ...]]:
-    """Each starts with the file's change time, and is empty if there is no file.
+    """Return a stamp for each name in `directory`. It starts with the ctime, or is empty for a missing file.
 
     A module may include thousands of headers, and looking each up from `/` would take twice as long.
     """
@@ -86,12 +89,12 @@ def stamps(directory: str, names: Iterable[str]) -> list[tuple[int, ...]]:
 
 
 def sites() -> list[str]:
-    """Where this process finds distributions."""
+    """Return the directories in which this process finds distributions."""
     return [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
 
 
 def run_worker(
-    python: str, what: str, job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool
+    python: str, kind: str, job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool
 ) -> subprocess.CompletedProcess[str]:
     import json
     import subprocess
@@ -99,7 +102,7 @@ def run_worker(
     # An action may import the package that is being built, and must not wait for its own build.
     changed = {**os.environ, **env, REBUILD: "0"}
     return subprocess.run(
-        [python, "-X", "utf8", "-c", _WORKER, what],
+        [python, "-X", "utf8", "-c", _WORKER, kind],
         input=json.dumps(job),
         stdout=subprocess.PIPE,
         stderr=None if shown else subprocess.PIPE,
@@ -109,8 +112,11 @@ def run_worker(
     )
 
 
-def _holds(receipt: Mapping[str, Any], env: Mapping[str, str | None]) -> bool:
+def _is_valid(receipt: Mapping[str, Any], env: Mapping[str, str | None]) -> bool:
     variables = receipt["answer"]["variables"]
     if receipt["stamps"] is None or any(env.get(name) != variables[name] for name in variables):
         return False
-    return all(hash(tuple(stamps(place, names))) == mark for place, names, mark in receipt["stamps"])
+    return all(
+        hash(tuple(stamps(directory, names))) == stamps_hash
+        for directory, names, stamps_hash in receipt["stamps"]
+    )

@@ -31,29 +31,29 @@ sys.meta_path.insert(0, Finder({tops!a}, {job!a}, {env!a}))
 def build_editable(destination: str, settings: ConfigSettings, reporter: Reporter) -> WrittenArchive:
     project, tool = os.getcwd(), pyproject.read_tool()
     metadata = pyproject.read_metadata(tool, settings.local_version, reporter)
-    builder = build_environment.persistent_build_env(reporter)
-    receipt = "import-" + records.name_for([project, settings.flags, builder.python, sys.version])
+    build_env = build_environment.persistent_build_env(reporter)
+    receipt = "import-" + records.name_for([project, settings.flags, build_env.python, sys.version])
     job = {
         "project": project,
         "flags": settings.flags,
-        "python": builder.python,
+        "python": build_env.python,
         "receipt": f"{roots.find_root(project)}/{layout.SHARED_STATE}/{receipt}",
     }
     try:
-        answer = client.built({**job, "sites": builder.sites}, builder.env, shown=True)
+        answer = client.built({**job, "sites": build_env.sites}, build_env.env, shown=True)
     except client.BuildError as error:
         raise Error("build-failed", str(error)) from None
 
     packages = published_files.packages(tool, metadata.name, answer["modules"])
-    paths = EditableProject(metadata.name, project)
+    editable = EditableProject(metadata.name, project)
     for directory in dict.fromkeys(map(os.path.dirname, packages)):
-        paths.add_to_path(directory)
+        editable.add_to_path(directory)
     tops = {*answer["tops"], *(os.path.basename(path).partition(".")[0] for path in packages)}
     hook = "_mcpy_" + metadata.canonical_name.replace("-", "_")
-    # Later builds use this one's compilers and flags, wherever the import comes from.
-    env = {**answer["variables"], **builder.env}
+    # Later builds use this build's compilers and flags, whatever the importing process's environment.
+    env = {**answer["variables"], **build_env.env}
     files: dict[str, Content] = {
-        **{name: os.fsencode(text) for name, text in paths.files()},
+        **{name: os.fsencode(text) for name, text in editable.files()},
         **{f"{hook}/{name}": Path(__file__).with_name(name) for name in ("client.py", "finder.py")},
         f"{hook}/__init__.py": _HOOK.format(tops=sorted(tops), job=job, env=env).encode(),
         f"{hook}.pth": f"import {hook}\n".encode(),

@@ -1,4 +1,4 @@
-"""The import hook of an editable install, which has a copy of this file beside that of `client`."""
+"""The import hook of an editable install. The install holds copies of this file and of `client.py`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Finder:
-    """Builds before the first of a project's packages is imported, and then finds what was built."""
+    """An import finder that builds before a project's first import, and then finds the built modules."""
 
     def __init__(self, tops: Sequence[str], job: Mapping[str, Any], env: Mapping[str, str | None]) -> None:
         self._tops, self._job, self._env = tops, job, env
@@ -31,14 +31,14 @@ class Finder:
             spec = ModuleSpec(name, ExtensionFileLoader(name, file), origin=file)
             spec.has_location = True
             return spec
-        # A namespace package spans sys.path by itself. Any other is told of its part in the build.
+        # A namespace package spans sys.path by itself. A regular package needs its built directory added.
         built = os.path.join(self._answer["site"], *name.split("."))
         found = PathFinder.find_spec(name, path) if os.path.isdir(built) else None
         if not found or not found.origin or not found.submodule_search_locations:
             return None
         found.submodule_search_locations.append(built)
         if name in self._answer["with_resources"]:
-            found.loader = _LoaderOfBoth(name, found.origin, found.submodule_search_locations)
+            found.loader = _MergedResourcesLoader(name, found.origin, found.submodule_search_locations)
         return found
 
     def _build(self) -> dict[str, Any]:
@@ -49,8 +49,8 @@ class Finder:
         raise client.BuildError(f"{self._job['project']} has not been built, and {client.REBUILD} is 0")
 
 
-class _LoaderOfBoth(SourceFileLoader):
-    """Shows `importlib.resources` a package's built files among its own."""
+class _MergedResourcesLoader(SourceFileLoader):
+    """A loader that shows `importlib.resources` a package's built files among its source files."""
 
     def __init__(self, name: str, path: str, directories: Sequence[str]) -> None:
         super().__init__(name, path)
@@ -64,7 +64,7 @@ class _LoaderOfBoth(SourceFileLoader):
         directories = [*map(Path, self._directories)]
 
         class Both(MultiplexedPath):
-            # Before Python 3.12, the inherited one goes only one level down.
+            # Before Python 3.12, the inherited method goes only one level down.
             def joinpath(self, *parts: Any) -> Any:
                 places = [directory.joinpath(*parts) for directory in directories]
                 found = [place for place in places if place.exists()]

@@ -1,4 +1,4 @@
-"""For an editable install: a tree of links to what a wheel would have besides the package's own files."""
+"""The tree of symlinks through which an editable install finds the files that a build adds to a wheel."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from mcpy.wheels import products, pyproject
 
 class Staged(NamedTuple):
     site: str
-    # The names at its top, as they are imported.
+    # The top-level names in the tree, as they are imported.
     tops: list[str]
-    # The packages that have files there which are no modules.
+    # The packages that have files other than built modules in the tree.
     with_resources: list[str]
-    # What the tree rests on.
+    # The files and directories that the tree depends on.
     read: list[str]
 
 
@@ -29,7 +29,7 @@ def stage(project: str, summary: Summary, request: Request) -> Staged:
     with layout.Entered(project):
         built = products.gather(pyproject.read_tool(), summary, request, root)
     links = {**built.linked, **built.files}
-    _link(Path(site), links)
+    _sync_links(Path(site), links)
     resources = [Path(name) for name in links if name not in built.modules]
     sources = {os.path.dirname(path) for path in built.files.values()}
     return Staged(
@@ -40,8 +40,8 @@ def stage(project: str, summary: Summary, request: Request) -> Staged:
     )
 
 
-def _link(site: Path, links: Mapping[str, str]) -> None:
-    """What is right already stays, since other processes may be using it."""
+def _sync_links(site: Path, links: Mapping[str, str]) -> None:
+    """Make `site` hold exactly `links`. A correct link stays, since other processes may be using it."""
     site.mkdir(exist_ok=True)
     for path in sorted(site.rglob("*"), reverse=True):
         if path.is_symlink() and os.readlink(path) != links.get(str(path.relative_to(site))):

@@ -1,4 +1,4 @@
-"""The worker's side of an import: build, say where things are, and leave a receipt."""
+"""The worker's side of an import: it builds, reports where the built files are, and leaves a receipt."""
 
 from __future__ import annotations
 
@@ -33,9 +33,10 @@ class Refreshed(Result):
 
 
 def refresh(job: Mapping[str, Any], reporter: Reporter) -> Refreshed:
-    """A job has a `project`, its `flags`, the `python` that runs this, and the path of its `receipt`.
+    """Build the project of `job`, leave a receipt, and return where the modules and libraries are.
 
-    One for `mcpy.load` has the `manifest`. One for an editable install has the importer's `sites`.
+    A job has a `project`, its `flags`, the `python` that runs the worker, and the path of its `receipt`. A
+    job from `mcpy.load` also has the `manifest`, and one from an editable install the importer's `sites`.
     """
     os.chdir(job["project"])
     if "manifest" in job:
@@ -51,9 +52,11 @@ def refresh(job: Mapping[str, Any], reporter: Reporter) -> Refreshed:
         files = {goal.name: goal for goal in map(summary.goals.__getitem__, keys) if goal.path}
         answer: dict[str, Any] = {
             "modules": {
-                name: os.path.abspath(str(g.path)) for name, g in files.items() if g.is_python_module
+                name: os.path.abspath(str(goal.path)) for name, goal in files.items() if goal.is_python_module
             },
-            "libraries": [os.path.abspath(str(g.path)) for g in files.values() if g.kind == "shared"],
+            "libraries": [
+                os.path.abspath(str(goal.path)) for goal in files.values() if goal.kind == "shared"
+            ],
             "state": os.path.abspath(BuildDir(summary.dir).state),
         }
         also_read: list[str] = []
@@ -85,13 +88,20 @@ def _leave_receipt(
     for directory, name in sorted({os.path.split(os.path.join(os.getcwd(), path)) for path in read}):
         names[directory].append(name or ".")
 
-    # The stamps stand for the build if it is still up to date once they are taken. A file that has changed
-    # in this tick of the clock could change again and keep its stamp.
-    now, stamps = lock.now(), {directory: client.stamps(directory, name) for directory, name in names.items()}
+    # The stamps are valid only if the build is still up to date after they are taken, and no file has changed
+    # in this tick of the clock. Such a file could change again and keep its stamp.
+    now, stamps = (
+        lock.now(),
+        {directory: client.stamps(directory, file_names) for directory, file_names in names.items()},
+    )
     aliases = [build.alias("goal", key) for key in keys]
-    holds = plan and plan.holds() and ledger and is_settled(ledger, update.look(ledger), aliases)
-    is_sure = holds and all(stamp < (now,) for file_stamps in stamps.values() for stamp in file_stamps)
-    rows = [(directory, names[directory], hash(tuple(stamp))) for directory, stamp in stamps.items()]
-    receipt = {"job": job, "answer": answer, "stamps": rows if is_sure else None}
+    is_current = plan and plan.holds() and ledger and is_settled(ledger, update.look(ledger), aliases)
+    is_reliable = is_current and all(
+        stamp < (now,) for file_stamps in stamps.values() for stamp in file_stamps
+    )
+    rows = [
+        (directory, names[directory], hash(tuple(file_stamps))) for directory, file_stamps in stamps.items()
+    ]
+    receipt = {"job": job, "answer": answer, "stamps": rows if is_reliable else None}
     records.write_if_changed(job["receipt"], marshal.dumps(receipt))
     return answer

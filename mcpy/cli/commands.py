@@ -28,7 +28,7 @@ def dispatch(words: list[str], passed_on: list[str], terminal: Terminal) -> Resu
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "mcpy"
         raise Error("usage", error.format_message(), help=f"see `{command} --help`") from None
-    # For --help and --version, click prints, and returns a number.
+    # For --help and --version, click prints the text itself and returns a number.
     return result if isinstance(result, Result) else Result()
 
 

@@ -1,4 +1,4 @@
-"""One command line, on its way from click to a verb."""
+"""The state that click hands to each verb, and the click groups that hold the verbs."""
 
 from __future__ import annotations
 
@@ -28,10 +28,10 @@ _GROUPS = {
 @dataclass
 class CommandLine:
     words: list[str]
-    # What follows `--`.
+    # The arguments after `--`.
     passed_on: list[str]
     terminal: Terminal
-    # From a -C before the verb.
+    # The directory of a -C that comes before the verb.
     directory: str = "."
 
     def begin(self, values: dict[str, Any]) -> str:
@@ -45,7 +45,7 @@ class CommandLine:
         return flags.request(values, self.begin(values))
 
     def perform(self, verb: str, names: list[str], values: dict[str, Any]) -> Result:
-        """Run `build`, `run` or `test`, and spare the next such command line the parser."""
+        """Run `build`, `run` or `test`, and cache the parsed command line so that a repeat skips click."""
         parsed = Invocation(
             verb=verb,
             start=self.begin(values),
@@ -63,7 +63,7 @@ class CommandLine:
         try:
             return parsed.perform(self.passed_on, self.terminal)
         finally:
-            with contextlib.suppress(OSError, Error):  # It is only a saving.
+            with contextlib.suppress(OSError, Error):  # The cache only saves time.
                 invocation.keep(self.words, parsed)
 
 

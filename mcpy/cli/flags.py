@@ -1,4 +1,4 @@
-"""The flags that verbs share, and the request that they spell."""
+"""The flags that verbs share, and their conversion to a `Request` and `Options`."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ class Invocation(Value):
 
 
 def recall(words: list[str]) -> Invocation | None:
-    # A wrong guess at the root costs only time: an entry is used only if it has these very words.
+    # A wrong guess at the root costs only time: an entry is used only for exactly these words.
     try:
         root = roots.find_root(words[words.index("-C") + 1] if "-C" in words[:-1] else ".")
     except Error:
@@ -52,7 +52,7 @@ def recall(words: list[str]) -> Invocation | None:
 
 
 def keep(words: list[str], invocation: Invocation) -> None:
-    """Only in a project that has been planned, so that a refusal leaves no `target/` behind."""
+    """Cache `invocation` by its words, but only in a planned project, so a refusal leaves no `target/`."""
     root = roots.find_root(invocation.start)
     if root and os.path.isdir(state := f"{root}/{layout.SHARED_STATE}") and not os.path.islink(state):
         fields = dict(vars(invocation))

@@ -1,4 +1,4 @@
-"""The verbs that find dependencies, and change a manifest's."""
+"""The verbs that search for packages, and add or remove a manifest's dependencies."""
 
 from __future__ import annotations
 

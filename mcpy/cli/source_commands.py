@@ -1,4 +1,4 @@
-"""The verbs that look at sources and build nothing of them."""
+"""The verbs that read sources and do not build them: `init`, `check`, `lint` and `show`."""
 
 from __future__ import annotations
 

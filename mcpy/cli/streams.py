@@ -5,7 +5,7 @@ import sys
 
 
 def open_closed() -> None:
-    """Put the null device in place of a closed stream. Otherwise the next file to be opened would take it."""
+    """Open the null device on each closed standard stream, or the next file opened would take its number."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             _silence(descriptor)
@@ -13,7 +13,7 @@ def open_closed() -> None:
 
 
 class Stream:
-    """A write never raises, so that no verb is cut short by its reader. The first failure is kept."""
+    """Stdout or stderr. A failed write never raises, so no reader can stop a verb; `failure` is the first."""
 
     def __init__(self, name: str) -> None:
         self.failure: OSError | None = None

@@ -16,14 +16,14 @@ class Terminal(Reporter):
         super().__init__()
         self.quiet = False
         self._out, self._err = Stream("stdout"), Stream("stderr")
-        self._live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._colour = self._live and not os.environ.get("NO_COLOR")
+        self._is_interactive = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._colour = self._is_interactive and not os.environ.get("NO_COLOR")
         self._progress_shown = False
 
     def show(self, result: Result) -> int:
-        """Returns the exit status."""
+        """Print `result`, and return the exit status."""
         if not self.structured:
-            self._answer("\n".join(result.lines()))
+            self._write_stdout("\n".join(result.lines()))
         self.report(result.diagnostics())
         return self._finish(result.exit_status(), result.fields() if self.structured else {})
 
@@ -48,14 +48,14 @@ class Terminal(Reporter):
     def progress(self, text: str, *, piped: bool = True) -> None:
         if self.quiet:
             return
-        if self._live:
+        if self._is_interactive:
             self._err.write(f"\r{text[: _columns() - 1]}\x1b[K")
             self._progress_shown = True
         elif piped:
             self.say(text)
 
     def tool_output(self, line: str) -> None:
-        # Colouring it here keeps the commands the same on and off a terminal.
+        # mcpy colours the output itself, so that the commands are the same on and off a terminal.
         if self._colour:
             import re
 
@@ -67,17 +67,17 @@ class Terminal(Reporter):
 
     def test_ended(self, line: str, *, passed: bool) -> None:
         if not self.structured and not (passed and self.quiet):
-            self._answer(line)
+            self._write_stdout(line)
 
     def _finish(self, status: int, fields: dict[str, object]) -> int:
         self._clear_progress()
         if self.structured:
             import json
 
-            self._answer(json.dumps({"ok": status == 0, "diagnostics": self.diagnostics, **fields}))
+            self._write_stdout(json.dumps({"ok": status == 0, "diagnostics": self.diagnostics, **fields}))
         for stream in (self._out, self._err):
             stream.write("")  # Flushes what others have printed.
-        # Progress that nobody can read changes no result. An answer that was not delivered does.
+        # Lost progress does not change the exit status, but a result that did not reach stdout does.
         if isinstance(self._out.failure, BrokenPipeError):
             return status or _BROKEN_PIPE
         if self._out.failure:
@@ -89,7 +89,7 @@ class Terminal(Reporter):
             return status or 1
         return status
 
-    def _answer(self, text: str) -> None:
+    def _write_stdout(self, text: str) -> None:
         if text:
             self._clear_progress()
             self._out.write(text + "\n")

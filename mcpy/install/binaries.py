@@ -14,21 +14,21 @@ from mcpy.platform import libraries
 
 
 class PrefixBinaries:
-    """Names are relative to the prefix, which has the build directory's layout."""
+    """The programs and libraries of a prefix, by relative name. A prefix has the build directory's layout."""
 
     def __init__(self, root: Path, origins: Origins) -> None:
         # The files and directories that the prefix needs, and does not hold.
         self.outside: set[str] = set()
-        # Two different libraries that are loaded by one name. The first is installed.
+        # Pairs of different libraries that are loaded by the same name. Only the first is installed.
         self.rivals: set[tuple[str, str]] = set()
         self._root, self._origins = root, origins
         self._files: dict[str, Path | Symlink] = {}
         self._binaries: dict[str, Binary] = {}
-        # For each shared library that is copied, the name of the copy, as opposed to those of links to it.
+        # The name of each copied shared library's real file, as opposed to the names of the links to it.
         self._real_names: dict[str, str] = {}
 
     def add_built(self, paths: Sequence[str]) -> None:
-        """The targets' files, and those beside them. They come first, and so keep their names."""
+        """Add the targets' files and their run-time files. They are added first, and so keep their names."""
         for path in paths:
             self._files[self.built_name(path)] = (
                 Symlink(os.readlink(path)) if os.path.islink(path) else Path(path)
@@ -48,7 +48,7 @@ class PrefixBinaries:
         return os.path.relpath(path, self._origins.build)
 
     def place_of(self, path: str) -> str | None:
-        """Where a file of the build directory is installed, if it is."""
+        """Return the name in the prefix of a file of the build directory, or None if it is not installed."""
         return name if (name := self.built_name(path)) in self._files else None
 
     def add_library(self, path: str) -> str:
@@ -64,21 +64,22 @@ class PrefixBinaries:
         """Return the content for each name. Files that need a new run path are copies, made in `scratch`."""
         found: dict[str, Content] = dict(self._files)
         for name, binary in self._binaries.items():
-            left = [needed for needed, path in binary.loads.items() if not self._is_held(path)]
-            found[name] = patchelf.patched(
-                Path(binary.path), scratch, self._directories(name), left_alone=left
-            )
+            left = [needed for needed, path in binary.loads.items() if not self._is_copied(path)]
+            found[name] = patchelf.patched(Path(binary.path), scratch, self._run_path(name), left_alone=left)
         return found
 
     def programs_and_libraries(self) -> dict[str, bool]:
-        """Each with whether it is foreign."""
+        """Return the name of each program and shared library, mapped to whether it is foreign."""
         return {name: binary.is_foreign for name, binary in self._binaries.items()}
 
     def _add_versioned(self, source: Path, soname: str, name: str) -> str:
-        """The file has the name that programs load, so that other versions can stay beside it."""
+        """Install a library under its soname, and make `name` a link to it. Return the soname.
+
+        Programs load the soname, so other versions can stay beside this one.
+        """
         earlier = self._root / name
         if earlier.is_file() and not earlier.is_symlink() and (dynamic := elf.dynamic(earlier)):
-            # An older version that is only a link to the plain name would turn into this one.
+            # An older soname that only links to the plain name would lead to this version, so it gets a copy.
             link = earlier.with_name(os.path.basename(dynamic.soname) or earlier.name)
             if link.is_symlink() and os.readlink(link) == earlier.name:
                 self._files = {str(link.relative_to(self._root)): earlier, **self._files}
@@ -88,7 +89,7 @@ class PrefixBinaries:
 
     def _add_with_libraries(self, name: str, path: str, *, is_foreign: bool) -> None:
         def takes(_: str, found: str) -> bool:
-            return self._is_held(found) and self._add_foreign(found)[1]
+            return self._is_copied(found) and self._add_foreign(found)[1]
 
         targets = {} if is_foreign else {os.path.realpath(path): path}
         for binary in loader.walk(path, targets, takes, known=dict(libraries.loaded_by(path))):
@@ -97,7 +98,7 @@ class PrefixBinaries:
             self.outside.update(filter(self._origins.is_left_outside, needed))
 
     def _add_foreign(self, path: str) -> tuple[str, bool]:
-        """Give a library a place. Return its name, and whether it is a shared one that was not there yet."""
+        """Add a library. Return its name in the prefix, and whether it is a newly added shared library."""
         name, source = f"lib/{os.path.basename(path)}", Path(path)
         if built := self.place_of(path):
             return built, False
@@ -118,31 +119,35 @@ class PrefixBinaries:
         link = Symlink(os.path.basename(real))
         return name if name != real and self._files.setdefault(name, link) == link else real, is_new
 
-    def _is_held(self, path: str) -> bool:
+    def _is_copied(self, path: str) -> bool:
         return bool(path) and self._origins.is_taken(path)
 
-    def _takes_from_lib(self, binary: Binary) -> bool:
-        """Whether it loads another file that was copied to `lib`."""
+    def _loads_from_lib(self, binary: Binary) -> bool:
+        """Whether `binary` loads another file that was copied to `lib`."""
         paths = (path for name, path in binary.loads.items() if name != binary.dynamic.soname)
-        return any(self._is_held(path) and not self.place_of(path) for path in paths)
+        return any(self._is_copied(path) and not self.place_of(path) for path in paths)
 
-    def _directories(self, name: str) -> list[str]:
-        """The run path that an installed file should have."""
+    def _run_path(self, name: str) -> list[str]:
+        """Return the run path that the installed file `name` should have."""
         binary, place = self._binaries[name], os.path.dirname(self._root / name)
-        left = {os.path.dirname(path) for path in binary.loads.values() if path and not self._is_held(path)}
+        external = {
+            os.path.dirname(path) for path in binary.loads.values() if path and not self._is_copied(path)
+        }
 
         def stays(entry: str) -> bool:
             if not os.path.isabs(entry):
                 return True
             if self._origins.is_ours(entry):
                 return False
-            # A directory that this machine lacks is meant for the one where the file will run.
-            meant = not binary.is_foreign and not os.path.isdir(entry)
-            bundled = self._origins.bundle and not meant and not libraries.is_system(entry)
-            return os.path.normpath(entry) in left or not bundled
+            # A directory that this machine lacks is meant for the machine where the file will run.
+            is_for_elsewhere = not binary.is_foreign and not os.path.isdir(entry)
+            bundled = self._origins.bundle and not is_for_elsewhere and not libraries.is_system(entry)
+            return os.path.normpath(entry) in external or not bundled
 
         kept = [entry for entry in binary.dynamic.run_path if stays(entry)]
         lib = str(self._root / "lib")
-        if self._takes_from_lib(binary) and lib not in (os.path.normpath(elf.expand(e, place)) for e in kept):
+        if self._loads_from_lib(binary) and lib not in (
+            os.path.normpath(elf.expand(entry, place)) for entry in kept
+        ):
             kept.insert(0, f"{libraries.BESIDE_ITSELF}/{os.path.relpath(lib, place)}".removesuffix("/."))
         return kept

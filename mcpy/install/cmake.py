@@ -1,4 +1,4 @@
-"""The CMake package of an install. It finds the prefix from its own place."""
+"""The CMake package files of an install. They find the prefix from their own location."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ if(PACKAGE_FIND_VERSION VERSION_EQUAL PACKAGE_VERSION)
     set(PACKAGE_VERSION_EXACT TRUE)
 endif()
 """
-# CMake drops a definition that has parameters or a `#`, and reads some other characters as a list's.
+# CMake drops a definition that has parameters or a `#`, and reads some other characters as list syntax.
 _PLAIN_DEFINE = re.compile(r"\w+(=[^#;\[\]\\$\n]*)?")
 _EXPRESSIONS = {"$": "$<1:$>", ">": "$<ANGLE-R>", ",": "$<COMMA>", ";": "\\$<SEMICOLON>"}
-# Other users get only the headers.
+# The condition under which a user's CMake can build modules. Other users get only the headers.
 _HAS_MODULES = (
     'CMAKE_VERSION VERSION_GREATER_EQUAL 3.28 AND CMAKE_GENERATOR MATCHES "Ninja"'
     " AND CMAKE_CXX_SCANDEP_SOURCE"
@@ -43,7 +43,10 @@ _DRAFTS = {"03": "98", "0x": "11", "1y": "14", "1z": "17", "2a": "20", "2b": "23
 def files(
     package: Package, usages: Mapping[str, Usage], sets: Mapping[str, ModuleSet], installed: Collection[str]
 ) -> dict[str, bytes]:
-    """`sets` are the modules it offers or needs. `installed` are the keys of the prefix's libraries."""
+    """Return the CMake package files of `package`, by their names in the prefix.
+
+    `sets` are the module sets that it offers or needs. `installed` are the keys of the prefix's libraries.
+    """
 
     def named(key: str) -> str:
         return key.replace("/", "::") + ("" if key in installed else "-modules")
@@ -53,12 +56,14 @@ def files(
     lines.append('get_filename_component(_mcpy_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)')
     for library, usage in usages.items():
         name = named(key := f"{package.name}/{library}")
-        properties = _compiling(usage.settings, package.manifest.standard)
-        body = _set(name, "INTERFACE_", {**properties, "LINK_LIBRARIES": _list(_link_items(usage))})
+        properties = _compile_properties(usage.settings, package.manifest.standard)
+        body = _set_properties(
+            name, "INTERFACE_", {**properties, "LINK_LIBRARIES": _list(_link_items(usage))}
+        )
         # CMake makes interface files only for a target that an importer, or another set, links directly.
-        lines += _imported(name, [*body, *(_modules(name, sets[key], named) if key in sets else ())])
+        lines += _imported_target(name, [*body, *(_modules(name, sets[key], named) if key in sets else ())])
     for key in (key for key in sets if key not in installed):
-        lines += _imported(named(key), _modules(named(key), sets[key], named))
+        lines += _imported_target(named(key), _modules(named(key), sets[key], named))
     check = _VERSION_CHECK.format(version=package.version, major=package.version.partition(".")[0])
     stem = f"lib/cmake/{package.name}/{package.name}Config"
     return {
@@ -69,18 +74,18 @@ def files(
 
 def _modules(name: str, modules: ModuleSet, named: Callable[[str], str]) -> list[str]:
     sources = f"BASE_DIRS {_quoted(modules.directory)} FILES {' '.join(map(_quoted, modules.sources))}"
-    properties = _compiling(modules.settings, modules.standard)
+    properties = _compile_properties(modules.settings, modules.standard)
     lines = [
         f"target_sources({name} INTERFACE FILE_SET CXX_MODULES {sources})",
-        *_set(
+        *_set_properties(
             name, "IMPORTED_CXX_MODULES_", {**properties, "LINK_LIBRARIES": _list(map(named, modules.needs))}
         ),
-        *_set(name, "", {"CXX_MODULE_STD": "ON" if modules.imports_standard else ""}),
+        *_set_properties(name, "", {"CXX_MODULE_STD": "ON" if modules.imports_standard else ""}),
     ]
     return [f"if({_HAS_MODULES})", *_indented(lines), "endif()"]
 
 
-def _imported(name: str, body: Sequence[str]) -> list[str]:
+def _imported_target(name: str, body: Sequence[str]) -> list[str]:
     return [
         f"if(NOT TARGET {name})",
         *_indented([f"add_library({name} INTERFACE IMPORTED)", *body]),
@@ -88,9 +93,11 @@ def _imported(name: str, body: Sequence[str]) -> list[str]:
     ]
 
 
-def _set(name: str, prefix: str, properties: Mapping[str, str]) -> list[str]:
+def _set_properties(name: str, prefix: str, properties: Mapping[str, str]) -> list[str]:
     return [
-        f"set_property(TARGET {name} PROPERTY {prefix}{k} {_quoted(v)})" for k, v in properties.items() if v
+        f"set_property(TARGET {name} PROPERTY {prefix}{key} {_quoted(value)})"
+        for key, value in properties.items()
+        if value
     ]
 
 
@@ -98,7 +105,7 @@ def _indented(lines: Iterable[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
 
-def _compiling(settings: Settings, standard: str) -> dict[str, str]:
+def _compile_properties(settings: Settings, standard: str) -> dict[str, str]:
     year = settings.raised(standard)[-2:]
     plain = [define for define in settings.defines if _PLAIN_DEFINE.fullmatch(define)]
     defines = [f"-D{define}" for define in settings.defines if not _PLAIN_DEFINE.fullmatch(define)]
@@ -119,7 +126,10 @@ def _compiling(settings: Settings, standard: str) -> dict[str, str]:
 
 
 def _link_items(usage: Usage) -> list[str]:
-    """CMake may drop or move an item, and pastes one that starts with `-` into the command as it is."""
+    """Return the items of a library's `INTERFACE_LINK_LIBRARIES`.
+
+    CMake may drop or move an item, and pastes an item that starts with `-` into the command as it is.
+    """
 
     def pasted(words: Sequence[str]) -> str:
         return "-" + " ".join(map(shlex.quote, [words[0][1:], *words[1:]]))
@@ -134,7 +144,7 @@ def _link_items(usage: Usage) -> list[str]:
         return is_file or (word.startswith("-l") and word != "-l")
 
     words = usage.link_words
-    # Flags may depend on their order, and take the next word, so what lies between two stays together.
+    # Flags may depend on their order, or take the next word, so all words up to the last flag stay together.
     flags = [index for index, word in enumerate(words) if not is_library(word)]
     end = flags[-1] + 1 if flags else 0
     found = items(usage.libraries, apart=True)

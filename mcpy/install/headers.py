@@ -10,7 +10,7 @@ from pathlib import Path
 from mcpy.cfamily import syntax
 from mcpy.install.write_files import Symlink, is_same
 
-# By its name under an include directory. None is a directory.
+# The entries of an include directory, by relative name. None stands for a directory.
 _Tree = dict[str, Path | Symlink | None]
 
 _NO_HEADER = re.compile(
@@ -20,10 +20,13 @@ _NO_HEADER = re.compile(
 
 
 class Headers:
-    """Directories are merged into `include`. One whose names clash with another's gets a place of its own."""
+    """The headers of a prefix. Include directories are merged into `include`, unless their names clash.
+
+    A directory that clashes gets a place of its own, under `apart`.
+    """
 
     def __init__(self, apart: str, suffixes: Collection[str], skipped: Collection[str]) -> None:
-        # By their names in the prefix.
+        # The files, by their names in the prefix.
         self.files: dict[str, Path | Symlink] = {}
         self._apart, self._suffixes = apart, suffixes
         self._skipped = {os.path.realpath(path) for path in skipped}
@@ -32,7 +35,7 @@ class Headers:
         self._places: dict[str, str] = {}
 
     def add(self, directories: Sequence[str]) -> list[str]:
-        """Install what one library's users search, and return the places that they search instead."""
+        """Install one library's include directories, and return the directories that replace them."""
         trees = [self._tree(directory) for directory in directories]
         clashing = []
         for directory, tree in zip(directories, trees, strict=True):
@@ -94,7 +97,10 @@ class Headers:
                     yield from self._walk(path, f"{start}{path.name}/", [*above, real])
 
     def _only_headers(self, found: dict[str, Path | Symlink]) -> dict[str, Path | Symlink]:
-        """Of a directory that may also hold sources: what looks like a header, and all that those include."""
+        """Return the files of `found` that look like headers, and all that they include.
+
+        This is for a directory that may also hold sources.
+        """
         names = [
             name for name, entry in found.items() if isinstance(entry, Symlink) or self._is_header(entry)
         ]
@@ -117,7 +123,10 @@ class Headers:
 
 
 def _with_aliases(files: dict[str, Path | Symlink]) -> dict[str, Path | Symlink]:
-    """A link to another of the files stays a link, since `#pragma once` takes a copy for another file."""
+    """Return `files`, with each symlink to another of them kept as a link.
+
+    `#pragma once` would take a copy for a different file.
+    """
     paths = {name: entry for name, entry in files.items() if isinstance(entry, Path)}
     names = {path.resolve(): name for name, path in paths.items() if not path.is_symlink()}
     return files | {

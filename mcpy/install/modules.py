@@ -1,4 +1,4 @@
-"""Installing modules. Interface files suit one compiler, so users get the sources, unless they are zipped."""
+"""Installing modules. Interface files suit one compiler, so users get sources, except of zipped modules."""
 
 from __future__ import annotations
 
@@ -29,22 +29,26 @@ class ModuleSet(NamedTuple):
     sources: list[str]
     settings: Settings
     standard: str
-    # The keys of the other sets that it imports from, and whether it imports the compiler's own modules.
+    # The keys of the other sets that this set imports from, and whether it imports the compiler's modules.
     needs: list[str]
     imports_standard: bool
 
 
 class ModuleSources:
-    """They keep their places in the project, with the project's headers that they include."""
+    """The module sources of a prefix, and the project headers that they include, in the project's layout."""
 
     def __init__(self, plan: Plan, origins: Origins, relocator: Relocator) -> None:
-        # By their names in the prefix.
+        # The files, by their names in the prefix.
         self.files: dict[str, Path | bytes] = {}
-        # By their targets' keys.
+        # The module sets, by their targets' keys.
         self.sets: dict[str, ModuleSet] = {}
         self._plan, self._origins, self._relocator = plan, origins, relocator
         self._build, self._deps = plan.context.config.dir, ninja_logs.Deps(plan.context.config.dir.ninja_deps)
-        self._compiles = {(s.target.key, path): s for s in plan.builder.scanned for path in s.unit.sources}
+        self._compiles = {
+            (scanned.target.key, path): scanned
+            for scanned in plan.builder.scanned
+            for path in scanned.unit.sources
+        }
         outside = [package for package in plan.context.packages if package.dir != "."]
         self._roots = {
             os.path.abspath(self._build.path): "_build",
@@ -53,12 +57,12 @@ class ModuleSources:
         }
 
     def add(self, library: Target) -> list[str]:
-        """Install what this library's users may import, and all that those import. Returns the sets' keys."""
+        """Install the modules that `library`'s users may import, and their imports. Return the sets' keys."""
         built = self._plan.assembly.built
         if not self._compiles:
             return []
-        linked = reachable([library], lambda each: libraries_of(built[each]))
-        public = reachable([library], lambda each: libraries_of(built[each], public=True))
+        linked = reachable([library], lambda target: libraries_of(built[target]))
+        public = reachable([library], lambda target: libraries_of(built[target], public=True))
         for module in self._provided(public, zipped=True).values():
             self._unpack(module)
         known = self._provided(linked, zipped=False)
@@ -100,8 +104,10 @@ class ModuleSources:
         directory = f"share/{key.partition('/')[0]}/modules"
         place = functools.partial(self._place, directory)
         compiles = {module.source: self._compiles[key, module.source] for module in modules}
-        self.files.update({place(p): Path(p).absolute() for p in self._read_by(compiles) if self._is_ours(p)})
-        # One set has one list of flags.
+        self.files.update(
+            {place(path): Path(path).absolute() for path in self._read_by(compiles) if self._is_ours(path)}
+        )
+        # A set has only one list of flags, so the first module's is used.
         unit = compiles[modules[0].source].unit
         directories = [
             f"{PREFIX}/{place(path)}"

@@ -22,12 +22,12 @@ class Origins:
         self._drivers = [pattern for pack in context.packs.each() for pattern in pack.driver_libraries]
 
     def is_ours(self, path: str) -> bool:
-        """Whether it is in the build directory or among the sources, which the prefix must do without."""
+        """Whether `path` is in the build directory or the sources, which the prefix must not depend on."""
         whole = Path(os.path.abspath(path))
         for directory in (whole, *whole.parents):
             if str(directory) in self._trees:
-                return not _is_everywhere(str(whole))
-            # People keep these inside a project, but what they hold is installed software.
+                return not _is_system_path(str(whole))
+            # People keep the store or an environment inside a project, but those hold installed software.
             if str(directory) == self._store or any(
                 os.path.exists(directory / mark) for mark in ("pyvenv.cfg", "conda-meta")
             ):
@@ -35,36 +35,37 @@ class Origins:
         return False
 
     def is_driver(self, path: str) -> bool:
-        """Whether it belongs to a driver, or stands in for one. Each machine must load its own."""
+        """Whether `path` is a driver's library, or a stub for one. Each machine must load its own."""
         directory, name = os.path.split(path)
         stub = os.path.basename(directory) == layout.STUBS and libraries.is_shared(name)
         return stub or any(fnmatchcase(name, pattern) for pattern in self._drivers)
 
     def is_installed(self, path: str) -> bool:
-        """Whether it is the prefix's `lib` or `include`, or a file that is there already."""
+        """Whether `path` is the prefix's `lib` or `include`, or a file that is already in one of them."""
         return os.path.realpath(path if os.path.isdir(path) else os.path.dirname(path)) in self._installed
 
     def is_taken(self, path: str) -> bool:
+        """Whether `path` is copied into the prefix."""
         if self.is_driver(path):
             return False
-        return self.is_ours(path) or (self.bundle and os.path.exists(path) and not _is_everywhere(path))
+        return self.is_ours(path) or (self.bundle and os.path.exists(path) and not _is_system_path(path))
 
     def is_left_outside(self, path: str) -> bool:
         """Whether the prefix works only on a machine that has this same file or directory."""
-        special = _is_everywhere(path) or self.is_driver(path) or self.is_installed(path)
+        special = _is_system_path(path) or self.is_driver(path) or self.is_installed(path)
         return os.path.exists(path) and not special and not self.is_taken(path)
 
 
 def _is_local(package: Package) -> bool:
-    """Whether it comes with the project, as opposed to being found on the machine."""
+    """Whether `package` comes with the project, as opposed to being found on the machine."""
     foreign = package.foreign
     if foreign is None or foreign.build:
         return True
     return foreign.source == "prebuilt" and not os.path.isabs(foreign.location)
 
 
-def _is_everywhere(path: str) -> bool:
-    """Whether the system's packages provide it, in a place where compilers and the loader look anyway."""
+def _is_system_path(path: str) -> bool:
+    """Whether the system's packages provide `path`, where compilers and the loader look by default."""
     spellings = (os.path.normpath(path), os.path.realpath(path))
     return any(
         libraries.is_system(spelling) or libraries.is_system_header(spelling) for spelling in spellings

@@ -1,4 +1,4 @@
-"""The pkg-config files of an install. Each finds the prefix from its own place."""
+"""The pkg-config files of an install. Each finds the prefix from its own location."""
 
 from __future__ import annotations
 
@@ -15,18 +15,18 @@ from mcpy.platform import libraries
 def files(
     package: str, version: str, usages: Mapping[str, Usage], installed: Collection[str]
 ) -> dict[str, bytes | Symlink]:
-    """By their names in the prefix, whose other files are `installed`."""
-    names = _Names(f"lib/{package}.d", installed)
+    """Return the pkg-config files by their names in the prefix. `installed` names its other files."""
+    link_flags = _LinkFlags(f"lib/{package}.d", installed)
     modules: dict[str, str] = {}
     for name, usage in usages.items():
         settings = usage.settings
         compiling = [
             *(f"-I{directory}" for directory in settings.include_dirs),
-            *(f"-D{d}" for d in settings.defines),
+            *(f"-D{define}" for define in settings.defines),
         ]
         compiling += settings.host_flags
-        linking = [*names.by_name([*usage.libraries, *usage.link_words]), *usage.run_path_words]
-        # A module has one list of flags for every language.
+        linking = [*link_flags.by_name([*usage.libraries, *usage.link_words]), *usage.run_path_words]
+        # A pkg-config module has only one list of flags, which all languages share.
         flags = {name: settings.cxxflags or settings.cflags}
         if settings.cflags != settings.cxxflags:
             exact = {f"{name}-c": settings.cflags, f"{name}-cxx": settings.cxxflags}
@@ -36,11 +36,11 @@ def files(
     modules.setdefault(package, f"Requires: {' '.join(usages)}\n")
     head = "prefix=${{pcfiledir}}/../..\n\nName: {0}\nDescription: {0}\nVersion: {1}\n"
     texts = {f"lib/pkgconfig/{name}.pc": head.format(name, version) + body for name, body in modules.items()}
-    return {**names.links, **{name: os.fsencode(text) for name, text in texts.items()}}
+    return {**link_flags.links, **{name: os.fsencode(text) for name, text in texts.items()}}
 
 
-class _Names:
-    """Spells libraries as `-L` and `-l`. pkg-config's users take any other word for a flag, and move it."""
+class _LinkFlags:
+    """Libraries as `-L` and `-l` flags. pkg-config's users take any other word for a flag, and move it."""
 
     def __init__(self, directory: str, installed: Collection[str]) -> None:
         self.links: dict[str, Symlink] = {}
@@ -61,12 +61,12 @@ class _Names:
         return [*directories, *spelled]
 
     def _findable(self, path: str, repeat: int) -> str:
-        """The library itself if `-l` finds it, and otherwise a link to it."""
+        """Return `path` if `-l` finds that library, and otherwise the path of a uniquely named link to it."""
         directory, name = os.path.dirname(path), libraries.name_of(path)
         plain = directory == f"{PREFIX}/lib" or not path.startswith(PREFIX)
-        # Its users may also search the directory of another package's library of this name.
+        # Users may also search a directory that holds another package's library of the same name.
         plain &= not any(
-            fnmatchcase(pattern, f"lib/*.d/{os.path.basename(path)}") for pattern in self._installed
+            fnmatchcase(installed, f"lib/*.d/{os.path.basename(path)}") for installed in self._installed
         )
         choices = (f"{directory}/{file}" for file in libraries.file_names(name or ""))
         if plain and not repeat and next(filter(self._exists, choices), None) == path:

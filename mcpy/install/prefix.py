@@ -1,4 +1,4 @@
-"""What belongs in a prefix. Gathering it writes nothing there."""
+"""Listing the files that belong in a prefix, without writing anything there."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ from mcpy.plan.planner import Plan
 @dataclass(frozen=True)
 class Prefix:
     files: Mapping[Path, Content]
-    # The programs and shared libraries among them, each with whether it is foreign.
+    # The programs and shared libraries among the files, each mapped to whether it is foreign.
     binaries: Mapping[Path, bool]
-    # The paths of this machine that it still needs.
+    # The paths of this machine that the prefix still needs.
     outside: list[str]
-    # Different libraries that are loaded by one name: the one that is installed, and the other.
+    # Pairs of different libraries that are loaded by the same name. Only the first is installed.
     rivals: list[tuple[str, str]]
 
 
@@ -75,7 +75,7 @@ def gather(plan: Plan, keys: list[str], root: Path, scratch: Path, *, bundle: bo
 
 
 def _built_files(plan: Plan, keys: list[str]) -> list[str]:
-    """The targets, what they load, and the archives that their users link."""
+    """Return the files of the targets, of what they load, and of the archives that their users link."""
     paths: list[str] = []
     for key in with_needs(plan.summary, keys):
         goal = plan.summary.goals[key]

@@ -1,6 +1,6 @@
-"""The receipts in a prefix, which say what installs have written there.
+"""The receipts in a prefix, which record what installs have written there.
 
-Each is a JSON object that gives a file's name in the prefix the digests that its contents may have.
+A receipt is a JSON object that maps each file's name in the prefix to the digests that the file may have.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ Receipt = Mapping[str, Sequence[str]]
 
 
 def of_all(prefix: Path) -> Receipt:
-    """What any package's installs wrote, since several may bundle one library."""
+    """Return the receipts of all packages, merged, since several packages may bundle the same library."""
     found: dict[str, list[str]] = defaultdict(list)
     for path in prefix.glob(f"{_DIRECTORY}/*.json"):
         for name, digests in load(prefix, path.stem).items():
@@ -40,7 +40,7 @@ def save(prefix: Path, package: str, receipt: Receipt) -> None:
 
 
 def digest_of(path: Path) -> str:
-    """A link counts by where it leads, and anything else that is no file has no digest."""
+    """Return a file's SHA-256, `-> TARGET` for a symlink, or an empty string for anything else."""
     if path.is_symlink():
         return f"-> {os.readlink(path)}"
     return records.sha256_of(path) if path.is_file() else ""

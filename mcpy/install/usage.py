@@ -1,4 +1,4 @@
-"""From the settings that a library's dependents get in a build, to those for its users in a prefix."""
+"""Turning the settings that a library's dependents get in a build into those for its users in a prefix."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from mcpy.packs.units import Library
 from mcpy.plan.library_interfaces import Interface
 from mcpy.platform import libraries
 
-# Stands for the prefix in a word, until the word has been escaped.
+# This placeholder stands for the prefix in a word, until the word has been escaped.
 PREFIX = "/\0"
 # The parts of a word that may be a path: after a short flag, and between separators and quotes.
 _PART = re.compile(r"""(^-[ILT]|^-i(?:system|quote|dirafter)(?=[/.])|^|[,="'@])([^-,="'@][^,="']*)""")
@@ -27,16 +27,16 @@ LinkWords = Callable[[Sequence[Library], Settings], list[str]]
 
 @dataclass(frozen=True)
 class Usage:
-    # For compiling. Its `include_dirs` are all that users search.
+    # The settings for compiling. Their `include_dirs` are all the directories that users search.
     settings: Settings
-    # The words for the libraries, and those that follow them.
+    # The link arguments for the package's libraries, and the arguments that follow them.
     libraries: list[str]
     link_words: list[str]
     run_path_words: list[str]
 
 
 class Relocator:
-    """Installs each file that an interface names, and gives the name that it has then."""
+    """A relocator installs each file that an interface names, and rewrites its path for the prefix."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Relocator:
         binaries: PrefixBinaries,
         link_words: LinkWords,
     ) -> None:
-        # What flags name that is neither a header nor a library, such as a linker script.
+        # The files that flags name and that are neither headers nor libraries, such as linker scripts.
         self.files: dict[str, Path] = {}
         # The paths of this machine that are left in the settings.
         self.outside: set[str] = set()
@@ -64,8 +64,8 @@ class Relocator:
             replace(library, path=f"{PREFIX}/{self._binaries.built_name(library.path)}")
             for library in _with_repeats(interface.libraries)
         ]
-        words = self._found(self._link_words((), replace(settings, run_paths=())))
-        words = [self._linked(word) for word in words]
+        words = self._resolve_libraries(self._link_words((), replace(settings, run_paths=())))
+        words = [self._link_word(word) for word in words]
         loaded = [part[2] for word in words for part in _PART.finditer(word)] + [
             library.path for library in own
         ]
@@ -76,11 +76,11 @@ class Relocator:
         return Usage(compiling, self._link_words(own, Settings()), words, self._link_words((), run_paths))
 
     def compiling(self, settings: Settings, directories: Sequence[str]) -> Settings:
-        """With the flags relocated, and these include directories."""
+        """Return `settings` with the flags relocated, and with `directories` as the include directories."""
         return replace(
             settings,
             include_dirs=tuple(dict.fromkeys(directories)),
-            defines=tuple(self._word(define, self._define) for define in settings.defines),
+            defines=tuple(self._relocate_paths(define, self._define) for define in settings.defines),
             host_flags=self._compile_flags(settings.host_flags),
             cflags=self._compile_flags(settings.cflags),
             cxxflags=self._compile_flags(settings.cxxflags),
@@ -92,14 +92,14 @@ class Relocator:
 
         # A directory is searched for headers if it follows a flag such as `-I`, in that word or the next.
         return tuple(
-            self._word(
+            self._relocate_paths(
                 flag, searched if re.match("-[Ii]", flag if flag[:1] == "-" else before) else self._file
             )
             for before, flag in zip(("", *flags), flags, strict=False)
         )
 
-    def _found(self, words: Sequence[str]) -> list[str]:
-        """With the file in place of each `-l` that finds one in a directory which the prefix does without."""
+    def _resolve_libraries(self, words: Sequence[str]) -> list[str]:
+        """Return `words` with a path in place of each `-l` whose library is copied into the prefix."""
         pairs = zip(words, [*words[1:], ""], strict=False)
         directories = [word[2:] or after for word, after in pairs if word.startswith("-L")]
 
@@ -113,12 +113,14 @@ class Relocator:
 
         return [(word.startswith("-l") and file(word[2:])) or word for word in words]
 
-    def _linked(self, word: str) -> str:
+    def _link_word(self, word: str) -> str:
         if word[:1] != "-" and "/" in word and self._origins.is_driver(word):
             return f"-l:{os.path.basename(word)}"
-        return self._word(word, lambda p: self._library_dir(p) if os.path.isdir(p) else self._file(p))
+        return self._relocate_paths(
+            word, lambda path: self._library_dir(path) if os.path.isdir(path) else self._file(path)
+        )
 
-    def _word(self, word: str, move: Callable[[str], str]) -> str:
+    def _relocate_paths(self, word: str, move: Callable[[str], str]) -> str:
         def moved(path: str) -> str:
             return move(path) if ("/" in path or "." in path) and os.path.exists(path) else path
 
@@ -127,23 +129,25 @@ class Relocator:
         return _PART.sub(lambda part: part[1] + moved(part[2]), word)
 
     def _define(self, path: str) -> str:
-        """A macro's text is a path of this machine only if it is absolute, and in the project."""
+        """Relocate a path in a macro's value. Only an absolute path inside the project counts as one."""
         return self._file(path) if os.path.isabs(path) and self._origins.is_ours(path) else path
 
     def include_dir(self, path: str) -> str:
         if self._origins.is_installed(path):
             return f"{PREFIX}/include"
         return (
-            f"{PREFIX}/{self._headers.add_apart(path)}" if self._origins.is_taken(path) else self._left(path)
+            f"{PREFIX}/{self._headers.add_apart(path)}"
+            if self._origins.is_taken(path)
+            else self._leave_outside(path)
         )
 
     def _library_dir(self, path: str) -> str:
         inside = self._origins.is_taken(path) or self._origins.is_installed(path)
-        return f"{PREFIX}/lib" if inside else self._left(path)
+        return f"{PREFIX}/lib" if inside else self._leave_outside(path)
 
     def _file(self, path: str) -> str:
         if not os.path.isfile(path) or not self._origins.is_taken(path):
-            return self._left(path)
+            return self._leave_outside(path)
         if libraries.is_library(path):
             return f"{PREFIX}/{self._binaries.add_library(path)}"
         name = self._headers.place_of(path) or self._binaries.place_of(path)
@@ -153,15 +157,18 @@ class Relocator:
                 name = f"{os.path.dirname(name)}/other/{source.name}"
         return f"{PREFIX}/{name}"
 
-    def _left(self, path: str) -> str:
+    def _leave_outside(self, path: str) -> str:
         if os.path.isabs(path) and (self._origins.is_ours(path) or self._origins.is_left_outside(path)):
             self.outside.add(path)
         return path
 
 
-def _with_repeats(given: Sequence[Library]) -> Iterator[Library]:
-    """Archives that need each other also come twice by name, for tools that move flags ahead of objects."""
-    for circular, run in groupby(given, lambda each: each.circular):
+def _with_repeats(linked: Sequence[Library]) -> Iterator[Library]:
+    """Yield the libraries, with each cycle of archives also listed twice as plain archives.
+
+    The repeats are for tools that move flags ahead of objects.
+    """
+    for circular, run in groupby(linked, lambda library: library.circular):
         together = list(run)
         if circular:
             yield from [replace(library, circular=False) for library in together if not library.whole] * 2

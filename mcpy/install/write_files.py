@@ -1,4 +1,4 @@
-"""Putting files into a prefix: all are checked before any is written, so that a refusal changes nothing."""
+"""Writing files into a prefix. All are checked before any is written, so that a refusal changes nothing."""
 
 from __future__ import annotations
 
@@ -30,25 +30,30 @@ def is_same(one: Path, other: Path) -> bool:
 
 
 def place(files: Mapping[Path, Content], prefix: Path, package: str) -> None:
-    """A file is replaced only if a receipt shows that an install wrote it, and that nobody has edited it."""
+    """Write `files` into `prefix`, and record them in the receipt of `package`.
+
+    A file is replaced only if a receipt shows that an install wrote it, and that nobody has edited it.
+    """
     names, written = {path: os.path.relpath(path, prefix) for path in files}, receipts.of_all(prefix)
     present = {path: receipts.digest_of(path) for path in files if os.path.lexists(path)}
-    others = {path for path, digest in present.items() if digest not in written.get(names[path], ())}
-    # A link to a file that is about to be replaced will not hold what it does now.
-    passing = {path for path in others if path.is_symlink() and not isinstance(files[path], Symlink)}
-    passing = {path for path in passing if path.parent / os.readlink(path) in files}
-    same = {path for path in others - passing if _holds(path, files[path])}
-    if guarded := sorted(others - same):
+    unrecorded = {path for path, digest in present.items() if digest not in written.get(names[path], ())}
+    # A link to a file that is about to be replaced will not keep its present contents.
+    changing_links = {
+        path for path in unrecorded if path.is_symlink() and not isinstance(files[path], Symlink)
+    }
+    changing_links = {path for path in changing_links if path.parent / os.readlink(path) in files}
+    same = {path for path in unrecorded - changing_links if _has_content(path, files[path])}
+    if guarded := sorted(unrecorded - same):
         raise Error(
             "already-exists",
             f"installing would write over {guarded[0]}, which is not as an install by mcpy left it",
             also="\n".join(map(str, guarded[1:])),
             help="delete or move what is named here, or choose another --prefix",
         )
-    # A file that was already there, and may be a source, does not become an install's.
+    # An identical file that was already there may be a source, so the receipt does not claim it.
     new = {names[path]: _digest(content) for path, content in files.items() if path not in same}
     old = receipts.load(prefix, package)
-    # Until all are written, each may have its old contents or its new.
+    # Until every file is written, the receipt allows both the old contents and the new.
     receipts.save(prefix, package, {**old, **{name: [*old.get(name, ()), new[name]] for name in new}})
     for path, content in files.items():
         _partial(path).unlink(missing_ok=True)
@@ -58,7 +63,7 @@ def place(files: Mapping[Path, Content], prefix: Path, package: str) -> None:
 
 
 def _digest(content: Content) -> str:
-    """What `receipts.digest_of` gives once it is written."""
+    """Return the digest that `receipts.digest_of` gives once `content` is written."""
     if isinstance(content, Symlink):
         return f"-> {content.target}"
     if isinstance(content, Path):
@@ -66,7 +71,7 @@ def _digest(content: Content) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _holds(path: Path, content: Content) -> bool:
+def _has_content(path: Path, content: Content) -> bool:
     if isinstance(content, Symlink):
         return path.is_symlink() and os.readlink(path) == content.target
     if not path.is_file():
@@ -77,9 +82,9 @@ def _holds(path: Path, content: Content) -> bool:
 
 
 def _write(path: Path, content: Content) -> None:
-    """The file appears whole or not at all, and a program that is running keeps its old one."""
-    if isinstance(content, bytes) and _holds(path, content):
-        return  # Its users' builds would otherwise be configured again.
+    """Write `content` to `path` atomically, so that a running program keeps its old file."""
+    if isinstance(content, bytes) and _has_content(path, content):
+        return  # Rewriting the file would make its users' builds configure again.
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = _partial(path)
     try:
@@ -97,5 +102,5 @@ def _write(path: Path, content: Content) -> None:
 
 
 def _partial(path: Path) -> Path:
-    """It is the same in every install, so that the next one removes what a killed one left."""
+    """Return the temporary name for `path`. It never varies, so an install removes a killed one's file."""
     return path.with_name(f"{path.name}.mcpy-part")

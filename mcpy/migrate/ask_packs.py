@@ -1,4 +1,4 @@
-"""Asking the packs what another build's words mean."""
+"""Asking the packs what the flags and files of another build system mean."""
 
 from __future__ import annotations
 

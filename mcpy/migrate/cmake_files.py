@@ -1,4 +1,4 @@
-"""The files that CMake makes: custom commands become actions, and configured files a build program."""
+"""The files that CMake generates. Custom commands become actions; configured files, a build program."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _LONGEST_TEXT = 20_000
 
 
 def written_among_sources(configured: CMakeProject) -> frozenset[str]:
-    """What configuring added to the copy, or changed there."""
+    """Return the files that configuring added to the copy of the sources, or changed there."""
     return frozenset(
         path
         for path in _files(configured.source)
@@ -45,7 +45,7 @@ def _files(top: str) -> Iterator[str]:
 
 
 def program_words(words: Sequence[str], paths: Paths) -> list[str]:
-    """A command as a manifest has it. The machine's programs go by their names."""
+    """Return a command as a manifest spells it. A program of this machine is named without its directory."""
     program, name = paths.word(words[0]), os.path.basename(words[0])
     if re.fullmatch(r"python[\d.]*", name) or words[0] == sys.executable:
         program = "${python}"
@@ -57,12 +57,12 @@ def program_words(words: Sequence[str], paths: Paths) -> list[str]:
 
 
 def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, project: FoundProject) -> None:
-    """Those that a compile or a test may read."""
+    """Add a build program statement for each configured file that a compile or a test may read."""
     origins = {}
     for call in (call for call in configured.calls if call.name == "configure_file"):
         built = configured.directories.get(call.directory, configured.build)
         origins[os.path.normpath(os.path.join(built, call.arguments[1]))] = call
-    output = repr([project.targets, project.actions])
+    mentioned = repr([project.targets, project.actions])
     sources = [source for target in project.targets.values() for source in target.sources.values()]
     searched = tuple({f"{path}/" for source in sources for path in listed(source.settings, "include_dirs")})
     run_in = tuple({f"{target.keys.get('cwd')}/" for target in project.targets.values()})
@@ -73,8 +73,8 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
         is_for_a_test &= extension not in _FOR_OTHER_BUILDS
         if is_header and path in paths.written:
             for target in project.targets.values():
-                _search(target, [GEN, os.path.dirname(name)])
-        elif name not in output and not is_for_a_test and not (is_header and name.startswith(searched)):
+                _add_include_dirs(target, [GEN, os.path.dirname(name)])
+        elif name not in mentioned and not is_for_a_test and not (is_header and name.startswith(searched)):
             continue
         at = origins[path].at if path in origins else ""
         if statement := _statement(path, name.removeprefix(f"{GEN}/"), origins.get(path), paths, project):
@@ -87,7 +87,7 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
             project.lose(f"the change that CMake makes to {os.path.relpath(path, configured.source)}", at)
 
 
-def _search(target: FoundTarget, directories: Sequence[str]) -> None:
+def _add_include_dirs(target: FoundTarget, directories: Sequence[str]) -> None:
     added = [("include_dirs", (directory,)) for directory in directories]
     for path, source in target.sources.items():
         target.sources[path] = source._replace(settings=tuple(dict.fromkeys([*source.settings, *added])))
@@ -129,7 +129,10 @@ def _literal(value: object, paths: Paths) -> str:
 
 
 def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project: FoundProject) -> None:
-    """The last first, since one may make what an earlier one's user needs."""
+    """Add an action to `project` for each custom command whose outputs the build uses.
+
+    Commands are read in reverse order, so that an action is known before the commands that make its inputs.
+    """
     for call in reversed([call for call in configured.calls if call.name == "add_custom_command"]):
         parts = keywords(call.arguments, _KEYWORDS)
         if parts[1:] and parts[1][0] == "TARGET":
@@ -168,11 +171,11 @@ def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project:
                 {paths.path(path, "/") or "": new for path, new in zip(outputs, spelled, strict=True)},
             )
             if any(path.startswith(configured.source) for path in outputs):
-                _search(project.targets[user], [os.path.dirname(path) for path in spelled])
+                _add_include_dirs(project.targets[user], [os.path.dirname(path) for path in spelled])
 
 
 def _move_sources(target: FoundTarget, moved: dict[str, str]) -> None:
-    """An action writes only under `${gen}`."""
+    """Rename the sources of `target` that are in `moved`, since an action writes only under `${gen}`."""
     target.sources = {moved.get(path, path): source for path, source in target.sources.items()}
 
 
@@ -183,7 +186,7 @@ def _after(parts: Sequence[tuple[str, list[str]]], *names: str) -> list[str]:
 def _users(
     configured: CMakeProject, project: FoundProject, outputs: list[str], spelled: list[str]
 ) -> list[str]:
-    """The targets that list an output, else whose actions read one, else that may include one."""
+    """Return the targets that list an output, else whose actions read one, else that may include one."""
     listing = [
         name
         for target in configured.targets
@@ -222,7 +225,10 @@ def _input(word: str, call: Call, built: str, paths: Paths) -> str | None:
 def _command(
     parts: Sequence[tuple[str, list[str]]], call: Call, built: str, outputs: list[str], paths: Paths
 ) -> list[str] | None:
-    """An action is one command, which runs in the root with no shell."""
+    """Return a custom command as an action's words, or None if it cannot be one.
+
+    An action is a single command, which runs in the root with no shell.
+    """
     directory = os.path.join(built, *_after(parts, "WORKING_DIRECTORY"))
     commands: list[list[str]] = []
     for key, words in parts:
@@ -253,5 +259,5 @@ def _command(
     if words[-2:-1] == [">"]:
         words = system.into_file(words[:-2], words[-1])
     is_understood = not any(word in _SHELL or "$<" in word for word in words)
-    # One that names no output writes where it runs.
+    # A command that names no output writes to its working directory, which an action cannot do.
     return words if is_understood and any(GEN in word for word in words) else None

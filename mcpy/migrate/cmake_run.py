@@ -1,4 +1,4 @@
-"""Configuring with CMake, and reading what it says."""
+"""Configuring a project with CMake, and reading its file API, its trace and its list of tests."""
 
 from __future__ import annotations
 
@@ -19,51 +19,52 @@ from mcpy.migrate.mirror import Mirror
 from mcpy.plan.foreign import cmake, cmake_file_api
 from mcpy.platform import environment, ninja
 
-_NOTED = re.compile(
+_WANTED_CALLS = re.compile(
     r'"cmd":"(?i:add_custom_command|configure_file|fetchcontent_declare|find_package|add_test|install)"'
 )
 
 
 class Call(NamedTuple):
-    """A command of the project's that ran."""
+    """One call of a CMake command in the project's own files, from the trace."""
 
     name: str
     arguments: list[str]
     at: str
-    # The directory of the list file that led to it.
+    # The directory of the CMakeLists.txt that led to the call.
     directory: str
 
 
 class CMakeProject(NamedTuple):
-    # The project itself; the copy that CMake saw; what stands for `/` above that; and the build directory.
+    # The real project; the copy that CMake saw; the directory that stands for `/` above the copy; and the
+    # build directory.
     root: str
     source: str
     mirror: str
     build: str
     cache: dict[str, str]
     targets: list[Any]
-    # By a directory of the copy, its counterpart in the build.
+    # The build directory of each source directory in the copy.
     directories: dict[str, str]
-    # By target and source.
+    # The compile commands, by target and source.
     commands: dict[tuple[str, str], list[str]]
     calls: list[Call]
     tests: Any
-    # The files that a plain build makes, or reads.
+    # The files that CMake's `all` target makes or reads.
     in_all: set[str]
 
     def place(self, file: str, line: object) -> str:
         return f"{os.path.relpath(os.path.join(self.source, file), self.source)}:{line}"
 
     def place_in(self, graph: Any, node: int | None) -> str:
-        """The outermost line of a backtrace that is the project's, and not one that adds a directory."""
+        """Return the project's outermost `FILE:LINE` in a backtrace, bar `add_subdirectory` and `include`."""
         places: list[str] = []
         while node is not None:
-            each = graph["nodes"][node]
-            file = os.path.join(self.source, graph["files"][each["file"]])
-            if "line" in each and file.startswith(f"{self.source}/"):
-                is_entering = graph["commands"][each["command"]].lower() in ("add_subdirectory", "include")
-                places += [] if is_entering and places else [self.place(file, each["line"])]
-            node = each.get("parent")
+            frame = graph["nodes"][node]
+            file = os.path.join(self.source, graph["files"][frame["file"]])
+            if "line" in frame and file.startswith(f"{self.source}/"):
+                is_entering = graph["commands"][frame["command"]].lower() in ("add_subdirectory", "include")
+                places += [] if is_entering and places else [self.place(file, frame["line"])]
+            node = frame.get("parent")
         return places[-1] if places else ""
 
 
@@ -136,16 +137,16 @@ def _run(words: Sequence[str]) -> subprocess.CompletedProcess[str]:
 
 
 def _paths_named(trace: Path, source: Path) -> Iterator[str]:
-    """Each word of the project's commands, as a path from its own file and from the list that led to it."""
-    listed = str(source)
+    """Yield each word of the traced commands as a path, from its own file and from its CMakeLists.txt."""
+    list_directory = str(source)
     trace.touch()  # CMake may have refused its arguments.
     with trace.open(errors="replace") as lines:
         for call in map(json.loads, lines):
             directory, name = os.path.split(call.get("file", ""))
-            listed = directory if name == "CMakeLists.txt" else listed
+            list_directory = directory if name == "CMakeLists.txt" else list_directory
             text = ";".join(call.get("args", ()))
             for word in {*text.split(";"), *re.findall(r"[^\s;<>\"',=:]+", re.sub(r"-[IL]", " ", text))}:
-                yield from (os.path.join(start, word) for start in {listed, directory})
+                yield from (os.path.join(start, word) for start in {list_directory, directory})
 
 
 def _commands(build: Path) -> Iterator[tuple[tuple[str, str], list[str]]]:
@@ -159,15 +160,18 @@ def _commands(build: Path) -> Iterator[tuple[tuple[str, str], list[str]]]:
         if target := re.search(
             r"CMakeFiles/([^/]+)\.dir/", words[words.index("-o") + 1] if "-o" in words else ""
         ):
-            yield (target[1], os.path.normpath(entry["file"])), [w for w in words[1:] if w != entry["file"]]
+            yield (
+                (target[1], os.path.normpath(entry["file"])),
+                [word for word in words[1:] if word != entry["file"]],
+            )
 
 
 def _tests(cmake_path: str, build: Path, targets: Sequence[Any]) -> Any:
-    """CTest gives a test's command only if its program is there."""
+    """Return CTest's list of tests. Programs get stubs meanwhile, or CTest would omit their commands."""
     programs = [target["artifacts"][0]["path"] for target in targets if target["type"] == "EXECUTABLE"]
-    made = [path for path in (build / program for program in programs) if not path.exists()]
-    made = [path for path in made if path.resolve().is_relative_to(build.parent.resolve())]
-    for path in made:
+    stubs = [path for path in (build / program for program in programs) if not path.exists()]
+    stubs = [path for path in stubs if path.resolve().is_relative_to(build.parent.resolve())]
+    for path in stubs:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("#!/bin/sh\n")
         path.chmod(0o755)
@@ -175,20 +179,20 @@ def _tests(cmake_path: str, build: Path, targets: Sequence[Any]) -> Any:
     done = _run(
         [str(beside) if beside.exists() else "ctest", "--test-dir", str(build), "--show-only=json-v1"]
     )
-    for path in made:
+    for path in stubs:
         path.unlink(missing_ok=True)
     found = re.search(r"(?ms)^\{.*", done.stdout)
     return json.loads(found[0]) if found and not done.returncode else {"tests": []}
 
 
 def _calls(configured: CMakeProject, trace: Path) -> Iterator[Call]:
-    listed = ""
+    list_line = ""
     with trace.open(errors="replace") as lines:
         for line in lines:
             if '/CMakeLists.txt","frame"' in line:
-                listed = line
-            if _NOTED.search(line) and listed:
-                call, outer = json.loads(line), json.loads(listed)
+                list_line = line
+            if _WANTED_CALLS.search(line) and list_line:
+                call, outer = json.loads(line), json.loads(list_line)
                 if outer["file"].startswith(f"{configured.source}/"):
                     own = call if call["file"].startswith(f"{configured.source}/") else outer
                     words = [word for argument in call["args"] for word in argument.split(";") if word]
@@ -197,7 +201,7 @@ def _calls(configured: CMakeProject, trace: Path) -> Iterator[Call]:
 
 
 def keywords(arguments: Sequence[str], names: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """Each keyword of a call, with the words after it. Those before the first have the empty one."""
+    """Return each keyword of a call with the words after it. Leading words get the empty keyword."""
     found: list[tuple[str, list[str]]] = [("", [])]
     for word in arguments:
         if word in names:

@@ -29,18 +29,18 @@ _FIND_KEYS = (
     *("COMPONENTS", "OPTIONAL_COMPONENTS", "REQUIRED", "QUIET", "EXACT", "CONFIG", "MODULE", "NO_MODULE"),
     *("GLOBAL", "NAMES", "HINTS", "PATHS", "PATH_SUFFIXES", "NO_DEFAULT_PATH"),
 )
-_FOUND = "FIND_PACKAGE_MESSAGE_DETAILS_"
+_FOUND_DETAILS_PREFIX = "FIND_PACKAGE_MESSAGE_DETAILS_"
 _FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
 
 
 def fetched_as(configured: CMakeProject, path: str) -> str:
-    """The name of the fetched project that this is a part of, if it is."""
+    """Return the name of the FetchContent project that `path` belongs to, or an empty string."""
     found = re.match(rf"{re.escape(configured.build)}/_deps/([^/]+)-(src|build)(/|$)", path)
     return found[1] if found else ""
 
 
 def built_files(configured: CMakeProject) -> dict[str, str]:
-    """Of the project's own targets."""
+    """Return the files of the project's own targets, each mapped to its target's name."""
     return {
         os.path.normpath(os.path.join(configured.build, artifact["path"])): as_name(target["name"])
         for target in configured.targets
@@ -59,11 +59,11 @@ class Targets:
         self._by_id = {target["id"]: target for target in configured.targets}
         # Where the target that is being read was declared.
         self._at = ""
-        self._translator = Translator(packs, paths, configured.build, self._outside)
-        self._whole: set[str] = set()
+        self._translator = Translator(packs, paths, configured.build, self._dependency_for)
+        self._whole_archives: set[str] = set()
 
     def read(self, also_wanted: set[str]) -> None:
-        """Those that a plain build makes, and those of these names, with all that they need."""
+        """Read the targets that `all` builds and those in `also_wanted`, with every target that they need."""
         configured = self._configured
         first = [
             target["id"]
@@ -83,7 +83,7 @@ class Targets:
                 and not _FOR_DASHBOARDS.fullmatch(target["name"])
             ):
                 self._project.lose(f"the custom target {target['name']}", self._at)
-        for name in self._whole & self._project.targets.keys():
+        for name in self._whole_archives & self._project.targets.keys():
             if self._project.targets[name].kind == "lib":
                 self._project.targets[name].keys["whole_archive"] = True
 
@@ -93,7 +93,9 @@ class Targets:
 
     def _needs(self, key: str) -> list[str]:
         return [
-            remark["id"] for remark in self._by_id[key].get("dependencies", ()) if remark["id"] in self._by_id
+            dependency["id"]
+            for dependency in self._by_id[key].get("dependencies", ())
+            if dependency["id"] in self._by_id
         ]
 
     def _target(self, target: Any) -> FoundTarget:
@@ -110,14 +112,14 @@ class Targets:
                     self._add_source(found, target, scripted[0], scripted[1], [*scripted[2]])
             elif owner := self._paths.built.get(path):
                 found.settings.append(("deps", (owner,)))
-                self._whole.update([owner] if found.kind != "lib" else [])
+                self._whole_archives.update([owner] if found.kind != "lib" else [])
         found.settings += self._linked(target)
         file = target.get("nameOnDisk", "")
-        if found.kind == "bin" and file != as_name(target["name"]) and self._is_only_one(file):
+        if found.kind == "bin" and file != as_name(target["name"]) and self._is_unique_name(file):
             found.keys["output"] = f"bin/{file}"
         return found
 
-    def _is_only_one(self, file: str) -> bool:
+    def _is_unique_name(self, file: str) -> bool:
         names = [
             name for target in self._configured.targets for name in {target.get("nameOnDisk"), target["name"]}
         ]
@@ -150,15 +152,15 @@ class Targets:
         for word in words:
             is_whole = "no-whole" not in word if "whole-archive" in word else is_whole
             owner = self._paths.built.get(os.path.normpath(os.path.join(self._configured.build, word)))
-            self._whole.update([owner] if owner and is_whole else [])
-        # An archive has no link, so what it needs is told by what is built before it.
+            self._whole_archives.update([owner] if owner and is_whole else [])
+        # An archive has no link command, so its libraries are inferred from the targets built before it.
         for other in map(self._by_id.__getitem__, self._needs(target["id"])):
             is_library = other["type"] in ("STATIC_LIBRARY", "SHARED_LIBRARY") and "link" not in target
             if (is_library or other["type"] == "MODULE_LIBRARY") and not _fetched(self._configured, other):
                 yield "deps", (as_name(other["name"]),)
 
-    def _outside(self, path: str) -> Setting | None:
-        """A dependency that provides it."""
+    def _dependency_for(self, path: str) -> Setting | None:
+        """Add a dependency that provides `path`, and return its `deps` setting, or None if there is none."""
         path = os.path.normpath(os.path.join(self._configured.build, path))
         name = fetched_as(self._configured, path)
         if table := self._fetch_table(name) if name else None:
@@ -171,44 +173,51 @@ class Targets:
         return "deps", (as_name(name),)
 
     def _package_of(self, path: str) -> str:
-        """By what its find module found, by its name, or else by where CMake found its description."""
+        """Return the name of the `find_package` package that provides `path`, or an empty string.
+
+        The best evidence is what its find module found, then its name, then where its config file was found.
+        """
         names = {call.arguments[0] for call in self._configured.calls if call.name == "find_package"}
 
         def fit(name: str) -> tuple[bool, bool, bool]:
             prefix = re.split(r"/(?:lib\w*|share)/", self._configured.cache.get(f"{name}_DIR", ""))[0]
             is_own_prefix = prefix not in ("", "/usr", "/usr/local")
-            told = re.findall(r"/[^\[\];]+", self._configured.cache.get(_FOUND + name, ""))
-            is_told = any(f"{path}/".startswith(f"{directory}/") for directory in told)
-            return is_told, name.lower() in path.lower(), is_own_prefix and path.startswith(f"{prefix}/")
+            reported = re.findall(r"/[^\[\];]+", self._configured.cache.get(_FOUND_DETAILS_PREFIX + name, ""))
+            is_reported = any(f"{path}/".startswith(f"{directory}/") for directory in reported)
+            return is_reported, name.lower() in path.lower(), is_own_prefix and path.startswith(f"{prefix}/")
 
         return max(sorted(name for name in names if any(fit(name))), key=fit, default="")
 
     def _components(self, package: str) -> list[str]:
-        calls = (c for c in self._configured.calls if c.name == "find_package" and c.arguments[0] == package)
+        calls = (
+            call
+            for call in self._configured.calls
+            if call.name == "find_package" and call.arguments[0] == package
+        )
         parts = (part for call in calls for part in keywords(call.arguments, _FIND_KEYS))
         return sorted({word for key, words in parts if key in ("COMPONENTS", "REQUIRED") for word in words})
 
     def _fetch_table(self, name: str) -> dict[str, object] | None:
         calls = (
-            c
-            for c in self._configured.calls
-            if c.name == "fetchcontent_declare" and c.arguments[0].lower() == name
+            call
+            for call in self._configured.calls
+            if call.name == "fetchcontent_declare" and call.arguments[0].lower() == name
         )
-        told = {
+        declared = {
             key: words[0]
             for call in [*calls][:1]
             for key, words in keywords(call.arguments, _FETCH_KEYS)
             if words
         }
         table: dict[str, object] = {}
-        if url := told.get("GIT_REPOSITORY"):
-            tag = told.get("GIT_TAG", "")
+        if url := declared.get("GIT_REPOSITORY"):
+            tag = declared.get("GIT_TAG", "")
             kind = (
                 "rev" if re.fullmatch("[0-9a-f]{7,}", tag) else "tag" if re.search(r"\d", tag) else "branch"
             )
             table = {"git": url, **({kind: tag.removeprefix("origin/")} if tag else {})}
-        elif "://" in told.get("URL", "") and told.get("URL_HASH", "").startswith("SHA256="):
-            table = {"url": told["URL"], "sha256": told["URL_HASH"].removeprefix("SHA256=")}
+        elif "://" in declared.get("URL", "") and declared.get("URL_HASH", "").startswith("SHA256="):
+            table = {"url": declared["URL"], "sha256": declared["URL_HASH"].removeprefix("SHA256=")}
         else:
             return None
         theirs = [target for target in self._configured.targets if _fetched(self._configured, target) == name]
@@ -218,15 +227,19 @@ class Targets:
             if target not in theirs
             for key in self._needs(target["id"])
         }
-        if names := [their["name"] for their in theirs if their["id"] in needed and their["type"] in _KINDS]:
-            subdir = {"subdir": told["SOURCE_SUBDIR"]} if "SOURCE_SUBDIR" in told else {}
+        if names := [
+            target["name"] for target in theirs if target["id"] in needed and target["type"] in _KINDS
+        ]:
+            subdir = {"subdir": declared["SOURCE_SUBDIR"]} if "SOURCE_SUBDIR" in declared else {}
             return {**table, **subdir, "build": "cmake", "targets": names}
         top = f"{self._configured.build}/_deps/{name}-src"
         groups = (group for target in self._configured.targets for group in target.get("compileGroups", ()))
         paths = {include["path"] for group in groups for include in group.get("includes", ())}
         return {
             **table,
-            "include_dirs": sorted(os.path.relpath(p, top) for p in paths if f"{p}/".startswith(f"{top}/")),
+            "include_dirs": sorted(
+                os.path.relpath(path, top) for path in paths if f"{path}/".startswith(f"{top}/")
+            ),
         }
 
 
@@ -236,7 +249,7 @@ def build_type_flags(configured: CMakeProject, language: str) -> list[str]:
 
 
 def without_build_type(configured: CMakeProject, language: str, words: list[str]) -> list[str]:
-    """Those flags are a profile's business."""
+    """Return `words` without the flags of CMake's build type, which a profile supplies instead."""
     kept = list(words)
     for flag in build_type_flags(configured, language):
         if flag in kept:

@@ -1,4 +1,4 @@
-"""CTest's tests. A program that only one of them runs becomes a test itself."""
+"""Importing CTest's tests. A program that only one test runs becomes a test target itself."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mcpy.migrate.paths import DIR, GEN, Paths
 from mcpy.platform import commands
 from mcpy.testrun.attempts import SKIP_STATUS
 
-# What stands for the cases of a framework's program until that is built.
+# This is the name of the test that stands for a framework program's cases until the program is built.
 _UNLISTED = re.compile(r"(.+?)_NOT_BUILT(-\w+)?")
 _NOT_CARRIED = (
     "FAIL_REGULAR_EXPRESSION",
@@ -29,41 +29,45 @@ _LONGEST_TIMEOUT = 1e6
 
 
 def programs_of(configured: CMakeProject, paths: Paths) -> set[str]:
-    """The targets that tests name."""
+    """Return the targets that the tests' commands name."""
     words = [word for test in configured.tests["tests"] for word in _command(test, paths)]
     return {name for word in words for name in re.findall(r"\$\{target\.([^}]+)\}", word)}
 
 
 def read_tests(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
     tests = [(test, _command(test, paths)) for test in configured.tests["tests"]]
-    output = Counter(
+    mentions = Counter(
         re.findall(r"\$\{target\.([^}]+)\}", repr([[words for _, words in tests], project.actions]))
     )
-    # By the directory that they run in, the tests that name no program of the project.
+    # The tests that name no program of the project, by the directory that they run in.
     scripts: dict[str, list[str]] = {}
     for test, words in tests:
         at = configured.place_in(configured.tests["backtraceGraph"], test.get("backtrace"))
-        told = {scanned["name"]: scanned["value"] for scanned in test.get("properties", ())}
-        if told.get("DISABLED") or not words or _needs_the_cmake_build(words):
+        properties = {entry["name"]: entry["value"] for entry in test.get("properties", ())}
+        if properties.get("DISABLED") or not words or _needs_the_cmake_build(words):
             why = (
-                "is turned off" if told.get("DISABLED") else "runs CMake" if words else "has no program here"
+                "is turned off"
+                if properties.get("DISABLED")
+                else "runs CMake"
+                if words
+                else "has no program here"
             )
             project.lose(f"the test {test['name']}, which {why}", at)
             continue
-        for name in (name for name in _NOT_CARRIED if name in told):
+        for name in (name for name in _NOT_CARRIED if name in properties):
             project.lose(f"{name} of the test {test['name']}", at)
-        if patterns := told.get("PASS_REGULAR_EXPRESSION"):
+        if patterns := properties.get("PASS_REGULAR_EXPRESSION"):
             words = commands.must_print(words, placeholders.escape("|".join(patterns)))
-        words = commands.must_fail(words) if told.get("WILL_FAIL") else words
-        if (skip := int(told.get("SKIP_RETURN_CODE", SKIP_STATUS))) != SKIP_STATUS:
+        words = commands.must_fail(words) if properties.get("WILL_FAIL") else words
+        if (skip := int(properties.get("SKIP_RETURN_CODE", SKIP_STATUS))) != SKIP_STATUS:
             words = commands.with_status(words, skip, SKIP_STATUS)
-        directory = os.path.normpath(told.get("WORKING_DIRECTORY", configured.build))
-        if originals := _originals(directory, configured):
-            place = os.path.relpath(originals, configured.source)
+        directory = os.path.normpath(properties.get("WORKING_DIRECTORY", configured.build))
+        if data_origin := _data_origin(directory, configured):
+            place = os.path.relpath(data_origin, configured.source)
             project.lose(f"the copy of the data in `{place}`: tests run there, and could change it", at)
-        keys = _keys(told, originals or directory, paths)
+        keys = _keys(properties, data_origin or directory, paths)
         program = re.fullmatch(r"\$\{target\.(.+)\}", words[0])
-        if program and output[program[1]] == 1 and (target := project.targets.get(program[1])):
+        if program and mentions[program[1]] == 1 and (target := project.targets.get(program[1])):
             target.kind = "test"
             target.keys.pop("output", None)
             target.keys.update({"args": words[1:]} if words[1:] else {}, **keys)
@@ -72,14 +76,14 @@ def read_tests(configured: CMakeProject, paths: Paths, project: FoundProject) ->
             while name in project.targets:
                 name += "-run"
             project.targets[name] = FoundTarget("test", at, keys={"command": words, **keys})
-            if words[0].startswith(DIR) and "${target." not in repr(words) and not originals:
+            if words[0].startswith(DIR) and "${target." not in repr(words) and not data_origin:
                 scripts.setdefault(directory, []).append(name)
     for directory, names in scripts.items():
         _link_programs(directory, names, paths, project)
 
 
 def _link_programs(directory: str, tests: list[str], paths: Paths, project: FoundProject) -> None:
-    """A script may look for the programs that CMake builds in the directory where it runs."""
+    """Add an action that links the programs built in `directory` into it, as scripts may look there."""
     programs = {
         os.path.basename(path): f"${{target.{name}}}"
         for path, name in paths.built.items()
@@ -104,26 +108,26 @@ def _command(test: Any, paths: Paths) -> list[str]:
 
 
 def _needs_the_cmake_build(words: list[str]) -> bool:
-    """A script of the project's, or one of CMake's tools, needs only CMake."""
+    """Whether a test's command needs CMake's build. A project's script or `cmake -E` needs only CMake."""
     script = words[words.index("-P") + 1] if "-P" in words[:-1] else ""
     return words[0] in ("cmake", "ctest") and words[1:2] != ["-E"] and not script.startswith(DIR)
 
 
-def _keys(told: dict[str, Any], directory: str, paths: Paths) -> dict[str, object]:
-    variables = (text.partition("=") for text in told.get("ENVIRONMENT", ()))
+def _keys(properties: dict[str, Any], directory: str, paths: Paths) -> dict[str, object]:
+    variables = (text.partition("=") for text in properties.get("ENVIRONMENT", ()))
     cwd = paths.path(directory, "/")
     keys = {
         "cwd": None if cwd == "." else cwd,
         "env": {name: paths.word(value) for name, _, value in variables if name.isidentifier()},
-        "labels": told.get("LABELS"),
-        "locks": told.get("RESOURCE_LOCK"),
-        "timeout": int(min(told.get("TIMEOUT", 0), _LONGEST_TIMEOUT)),
+        "labels": properties.get("LABELS"),
+        "locks": properties.get("RESOURCE_LOCK"),
+        "timeout": int(min(properties.get("TIMEOUT", 0), _LONGEST_TIMEOUT)),
     }
     return {key: value for key, value in keys.items() if value}
 
 
-def _originals(directory: str, configured: CMakeProject) -> str:
-    """The directory of the sources from which data was copied to this one of the build, if there is one."""
+def _data_origin(directory: str, configured: CMakeProject) -> str:
+    """Return the source directory whose data was copied to the build's `directory`, or an empty string."""
     source = next((origin for origin, built in configured.directories.items() if built == directory), "")
     made = {os.path.basename(call.arguments[1]) for call in configured.calls if call.name == "configure_file"}
     for name in {*os.listdir(directory)} & {*os.listdir(source)} - made if source else ():

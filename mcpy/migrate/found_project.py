@@ -1,4 +1,4 @@
-"""What a project was found to hold, in one configuration, before anything is said only once."""
+"""What a project holds in one configuration, before its repeated settings are merged."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from mcpy.packs.hook_results import Setting
 
 class FoundSource(NamedTuple):
     language: str
-    # The pack that compiles it, and the accels that it asks for.
+    # The pack that compiles the source, and the accels that the source asks for.
     rule: str
     accels: tuple[str, ...]
     settings: tuple[Setting, ...]
@@ -20,7 +20,7 @@ class FoundSource(NamedTuple):
 
 class Remark(NamedTuple):
     text: str
-    # Its place in the CMake files.
+    # The place in the CMake files that the remark is about.
     at: str
 
 
@@ -28,11 +28,11 @@ class Remark(NamedTuple):
 class FoundTarget:
     kind: str
     at: str = ""
-    # By their paths, as a manifest spells them.
+    # The sources, by their paths as a manifest spells them.
     sources: dict[str, FoundSource] = field(default_factory=dict)
-    # Those of the target as a whole. `deps` has every library that it links, at any remove.
+    # The settings of the whole target. `deps` has every library that it links, directly or not.
     settings: list[Setting] = field(default_factory=list)
-    # Its other keys, such as `args`.
+    # The target's other manifest keys, such as `args`.
     keys: dict[str, object] = field(default_factory=dict)
 
 
@@ -41,7 +41,7 @@ class FoundProject:
     name: str
     version: str = ""
     targets: dict[str, FoundTarget] = field(default_factory=dict)
-    # The manifest's tables of those names.
+    # The manifest's `[actions]` and `[dependencies]` tables.
     actions: dict[str, dict[str, object]] = field(default_factory=dict)
     dependencies: dict[str, dict[str, object]] = field(default_factory=dict)
     # The statements of a build program, by the file that each writes.
@@ -51,21 +51,25 @@ class FoundProject:
     @property
     def accels(self) -> list[str]:
         return [
-            accel for target in self.targets.values() for s in target.sources.values() for accel in s.accels
+            accel
+            for target in self.targets.values()
+            for source in target.sources.values()
+            for accel in source.accels
         ]
 
     def lose(self, text: str, at: str) -> None:
+        """Record something that the new manifest cannot carry over."""
         if Remark(text, at) not in self.lost:
             self.lost.append(Remark(text, at))
 
 
 def as_name(text: str) -> str:
-    """The nearest that a manifest takes."""
+    """Return the valid manifest name that is nearest to `text`."""
     return re.sub(r"[^\w.+-]+", "-", text).strip("-.+")[:90] or "unnamed"
 
 
 def listed(settings: Iterable[Setting], key: str) -> list[str]:
-    """The words of that key's list."""
+    """Return all the words that `settings` give for the list `key`."""
     return [
         word
         for setting_key, value in settings

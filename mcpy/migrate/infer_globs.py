@@ -1,4 +1,4 @@
-"""From a list of files to a few globs that match just those."""
+"""Inferring a few globs that match exactly a given list of files."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from collections.abc import Collection
 from mcpy.base.reads import Reads
 from mcpy.lang import globs
 
-_MOST_IN_BRACES = 60
+_MAX_BRACES_LENGTH = 60
 
 
 def cover(paths: Collection[str], reads: Reads) -> list[str]:
-    """Exclusions come last."""
+    """Return globs that match exactly `paths`. Exclusions come last."""
     left = {path for path in paths if globs.is_literal(path) and "," not in path}
     found, excluded = [path for path in paths if path not in left], list[str]()
     for extension in sorted({os.path.splitext(path)[1] for path in left}):
@@ -35,16 +35,16 @@ def cover(paths: Collection[str], reads: Reads) -> list[str]:
                 excluded += others
                 own -= taken
         found += _in_braces(own)
-    return [*_joined(sorted(found)), *(f"!{text}" for text in _in_braces(excluded))]
+    return [*_merge_extensions(sorted(found)), *(f"!{text}" for text in _in_braces(excluded))]
 
 
 def _in_braces(paths: Collection[str]) -> list[str]:
-    """Lines of a readable length."""
+    """Return patterns such as `dir/{a,b}.c` for `paths`, each of a readable length."""
     rows: dict[tuple[str, str], list[list[str]]] = defaultdict(lambda: [[]])
     odd = [path for path in paths if not globs.is_literal(path) or "," in path]
     for directory, name in map(os.path.split, sorted(set(paths) - set(odd))):
         stem, extension = os.path.splitext(name)
-        if len(",".join([*(own := rows[directory, extension])[-1], stem])) > _MOST_IN_BRACES and own[-1]:
+        if len(",".join([*(own := rows[directory, extension])[-1], stem])) > _MAX_BRACES_LENGTH and own[-1]:
             own.append([])
         own[-1].append(stem)
     named = [
@@ -53,8 +53,8 @@ def _in_braces(paths: Collection[str]) -> list[str]:
     return [*named, *odd]
 
 
-def _joined(patterns: list[str]) -> list[str]:
-    """Those that differ only in their extension become one."""
+def _merge_extensions(patterns: list[str]) -> list[str]:
+    """Return `patterns`, with those that differ only in their extension merged into one."""
     ends: dict[str, list[str]] = defaultdict(list)
     for pattern in patterns:
         start, _, end = pattern.rpartition(".")

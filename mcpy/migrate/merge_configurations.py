@@ -1,6 +1,6 @@
-"""From the surveys of some configurations to one project, in which each setting is said once.
+"""Merging the `FoundProject` of each configuration into one project, which states each setting once.
 
-A setting, a source or a target comes with the set of the configurations that have it.
+Each setting, source and target comes with the set of the configurations that have it.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ class MergedTarget:
     sources: dict[str, dict[int, FoundSource]] = field(default_factory=dict)
     private: Held = field(default_factory=dict)
     public: Held = field(default_factory=dict)
-    # What only some of its sources have.
+    # The settings that only some of the target's sources have, by source.
     per_file: dict[str, Held] = field(default_factory=dict)
 
     def languages(self) -> set[str]:
@@ -47,7 +47,10 @@ class Merged:
 
 def merge(projects: Sequence[FoundProject], packs: Packs) -> Merged:
     sources = [
-        source for project in projects for t in project.targets.values() for source in t.sources.values()
+        source
+        for project in projects
+        for target in project.targets.values()
+        for source in target.sources.values()
     ]
     standards = _standards(sources)
     targets: dict[str, MergedTarget] = {}
@@ -56,9 +59,9 @@ def merge(projects: Sequence[FoundProject], packs: Packs) -> Merged:
             target = targets.setdefault(name, MergedTarget(found.kind, found.keys))
             target.configs |= {config}
             implied = [
-                f"{s.rule}:{offer}"
-                for s in found.sources.values()
-                for offer in packs.get(s.rule).implied_offers
+                f"{source.rule}:{offer}"
+                for source in found.sources.values()
+                for offer in packs.get(source.rule).implied_offers
             ]
             for setting in (
                 setting
@@ -72,21 +75,21 @@ def merge(projects: Sequence[FoundProject], packs: Packs) -> Merged:
                 )
                 target.sources.setdefault(path, {})[config] = source._replace(settings=kept)
 
-    # The languages that each key reaches.
-    reach: dict[str, set[str]] = defaultdict(set)
+    # The languages that each key applies to.
+    languages_of: dict[str, set[str]] = defaultdict(set)
     for source in sources:
         for key in (*_FOR_ALL_LANGUAGES, *(key for key, _ in source.settings)):
-            reach[key].add(source.language)
+            languages_of[key].add(source.language)
     for target in targets.values():
-        _gather(target, reach)
+        _hoist_to_target(target, languages_of)
     compiled = [target for target in targets.values() if "command" not in target.keys]
-    build = _hoist(compiled, reach)
+    build = _hoist_to_package(compiled, languages_of)
     _make_public(targets)
     return Merged(standards, build, targets)
 
 
 def _standards(sources: Iterable[FoundSource]) -> dict[str, str]:
-    """The commonest of each language. Other sources keep their flag."""
+    """Return the commonest standard of each language. Sources with another standard keep their flag."""
     counts: dict[str, Counter[str]] = {key: Counter() for key in _STANDARDS}
     of_devices: Counter[str] = Counter()
     for key, value in (setting for source in sources for setting in source.settings):
@@ -106,15 +109,20 @@ def _is_the_standard(setting: Setting, standards: Mapping[str, str]) -> bool:
     return key in _STANDARDS or is_same_year
 
 
-def _gather(target: MergedTarget, reach: Mapping[str, set[str]]) -> None:
-    """What all the sources that it can reach have is the target's."""
+def _hoist_to_target(target: MergedTarget, languages_of: Mapping[str, set[str]]) -> None:
+    """Give `target` each setting that all its sources in that setting's languages have.
+
+    The other settings go to `target.per_file`.
+    """
     pairs = [
         (config, source) for by_config in target.sources.values() for config, source in by_config.items()
     ]
     kinds = {(config, source.language, frozenset(source.settings)) for config, source in pairs}
     for setting in dict.fromkeys(setting for _, source in pairs for setting in source.settings):
         reached = [
-            (config, setting in has) for config, language, has in kinds if language in reach[setting[0]]
+            (config, setting in has)
+            for config, language, has in kinds
+            if language in languages_of[setting[0]]
         ]
         lacking = {config for config, has in reached if not has}
         if any(config not in lacking for config, _ in reached):
@@ -122,34 +130,36 @@ def _gather(target: MergedTarget, reach: Mapping[str, set[str]]) -> None:
     for path, by_config in target.sources.items():
         own: Held = {}
         for config, source in by_config.items():
-            for setting in (s for s in source.settings if config not in target.private.get(s, _NONE)):
+            for setting in (
+                setting for setting in source.settings if config not in target.private.get(setting, _NONE)
+            ):
                 own[setting] = own.get(setting, _NONE) | {config}
         if own:
             target.per_file[path] = {
-                s: target.configs if has == by_config.keys() else has for s, has in own.items()
+                setting: target.configs if has == by_config.keys() else has for setting, has in own.items()
             }
 
 
-def _hoist(targets: Sequence[MergedTarget], reach: Mapping[str, set[str]]) -> Held:
-    """What all targets have is the package's. An archive is not asked about what is for a link."""
+def _hoist_to_package(targets: Sequence[MergedTarget], languages_of: Mapping[str, set[str]]) -> Held:
+    """Remove and return the settings that all targets share. Archives do not count for link settings."""
     build: Held = {}
     for setting in dict.fromkeys(setting for target in targets for setting in target.private):
         key = setting[0]
-        if key in reach:
-            asked = [target for target in targets if target.languages() & reach[key]]
+        if key in languages_of:
+            relevant = [target for target in targets if target.languages() & languages_of[key]]
         else:
-            asked = [target for target in targets if target.kind != "lib" or key == "deps"]
-        configs = _NONE.union(*(user.private.get(setting, _NONE) for user in asked))
-        is_shared = all(user.private.get(setting, _NONE) == configs & user.configs for user in asked)
-        if is_shared and configs and (len(asked) > 1 or len(targets) == 1):
+            relevant = [target for target in targets if target.kind != "lib" or key == "deps"]
+        configs = _NONE.union(*(target.private.get(setting, _NONE) for target in relevant))
+        is_shared = all(target.private.get(setting, _NONE) == configs & target.configs for target in relevant)
+        if is_shared and configs and (len(relevant) > 1 or len(targets) == 1):
             build[setting] = configs
-            for user in asked:
-                user.private.pop(setting, None)
+            for target in relevant:
+                target.private.pop(setting, None)
     return build
 
 
 def _make_public(targets: Mapping[str, MergedTarget]) -> None:
-    """What a library has, and all that link it have too, is passed on by it and not repeated."""
+    """Make a library's setting public if all that link the library have it too, and drop their copies."""
 
     def links(name: str) -> dict[str, Configs]:
         held = {**targets[name].private, **targets[name].public}
@@ -160,7 +170,7 @@ def _make_public(targets: Mapping[str, MergedTarget]) -> None:
 
     linked = {name: links(name) for name in targets}
     _leave_to_archives(targets, linked)
-    # Those that need none come first, so that a setting ends up with the deepest library that has it.
+    # Libraries with the fewest dependencies come first, so that the deepest library gets a setting.
     for name in sorted(targets, key=lambda name: len(reachable([name], linked.__getitem__))):
         library, users = targets[name], {user: has[name] for user, has in linked.items() if name in has}
         for setting, configs in list(library.private.items()) if users and library.kind != "module" else ():
@@ -177,7 +187,7 @@ def _make_public(targets: Mapping[str, MergedTarget]) -> None:
 def _leave_to_archives(
     targets: Mapping[str, MergedTarget], linked: Mapping[str, Mapping[str, Configs]]
 ) -> None:
-    """CMake names an archive's system libraries in each link that takes it. Here the archive names them."""
+    """Move system libraries to the archive that needs them. CMake repeats them in each user's link."""
     for name, archive in ((name, target) for name, target in targets.items() if target.kind == "lib"):
         links = [targets[user] for user, has in linked.items() if name in has and targets[user].kind != "lib"]
         for setting in [setting for setting in links[0].private if setting[0] == "libs"] if links[1:] else ():

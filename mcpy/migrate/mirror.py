@@ -1,7 +1,7 @@
 """A copy of a project for CMake to configure, since projects write into their sources.
 
-It lies under a directory that stands for `/`. No link there leads to a real file while CMake runs, so what
-the project reaches outside itself, by `..` or through a link, is copied too once CMake has named it.
+The copy lies under a directory that stands for `/`. No link there leads to a real file while CMake runs, so
+what the project reaches outside itself, by `..` or through a link, is copied too once CMake has named it.
 """
 
 from __future__ import annotations
@@ -16,17 +16,17 @@ from pathlib import Path
 
 from mcpy.base import layout, records
 
-# A directory with one of these is a build's or an environment's.
+# A directory with one of these files is a build directory or a virtual environment.
 _NOT_SOURCES = ("CMakeCache.txt", "pyvenv.cfg")
-# git only ever adds files to these, and they are large.
-_GITS_OBJECTS = re.compile(r".*/\.git/(modules/.+/)?(objects|lfs)")
+# These directories are linked and not copied: they are large, and git only ever adds files to them.
+_GIT_OBJECTS = re.compile(r".*/\.git/(modules/.+/)?(objects|lfs)")
 
 
 class Mirror:
     def __init__(self, root: str, top: Path) -> None:
         self._root, self._top = root, str(top)
         self.source = Path(self._top + root)
-        # The real files and directories that are copied whole; and those that need only be there.
+        # The real files and directories that are copied whole, and the directories that need only exist.
         self._copied = {
             root,
             *(f"{ancestor}/.git" for ancestor in layout.above(root) if os.path.exists(f"{ancestor}/.git")),
@@ -34,7 +34,7 @@ class Mirror:
         self._directories: set[str] = set()
 
     def make(self) -> None:
-        """Copy all afresh."""
+        """Delete the copy, and make it afresh."""
         records.remove(self._top)
         for directory in self._directories:
             os.makedirs(self._top + directory, exist_ok=True)
@@ -43,7 +43,7 @@ class Mirror:
             self._copy(path)
 
     def widen(self, named: Iterable[str]) -> bool:
-        """Take in what these paths of the copy stand for. Returns whether anything was missing."""
+        """Add the real files behind the paths `named` to the next copy. Return whether any was missing."""
         count = len(self._copied) + len(self._directories)
         for path in (path for path in named if path.startswith(self._top + "/") and "\0" not in path):
             real = path.removeprefix(self._top)
@@ -52,7 +52,7 @@ class Mirror:
         return len(self._copied) + len(self._directories) > count
 
     def _take(self, path: str) -> None:
-        """Copy this, with the links on the way to it. A file that is yet to be written needs its parent."""
+        """Mark `path` and the links leading to it for copying. A file yet to be written needs its parent."""
         steps = [
             os.path.join(os.path.realpath(parent.parent), parent.name)
             for parent in (Path(path), *Path(path).parents)
@@ -82,16 +82,16 @@ class Mirror:
             return
         if os.path.islink(path):
             os.symlink(os.path.relpath(os.path.realpath(path), os.path.dirname(path)), copy)
-        elif _GITS_OBJECTS.fullmatch(path):
+        elif _GIT_OBJECTS.fullmatch(path):
             os.symlink(path, copy)
         elif os.path.isfile(path):
             if not os.path.exists(copy) and os.access(path, os.R_OK):
                 shutil.copy2(path, copy)
-        elif os.path.isdir(path) and (path in self._copied or not _is_made(path)):
+        elif os.path.isdir(path) and (path in self._copied or not _is_generated(path)):
             os.makedirs(copy, exist_ok=True)
             for name in os.listdir(path) if os.access(path, os.R_OK) else ():
                 self._copy(os.path.join(path, name))
 
 
-def _is_made(directory: str) -> bool:
+def _is_generated(directory: str) -> bool:
     return any(os.path.exists(f"{directory}/{mark}") for mark in _NOT_SOURCES)

@@ -1,4 +1,4 @@
-"""From the paths in a command to the way that a manifest spells them, with no path of this machine."""
+"""Rewriting the paths in a command as a manifest spells them, with no path of this machine."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ GEN, DIR = "${gen}", "${package.dir}"
 class Paths(NamedTuple):
     source: str
     build: str
-    # What stands for `/` above the source, if that is a copy.
+    # The directory that stands for `/` above `source`, if that is a copy.
     mirror: str = ""
     # The targets' files, each with its target's name.
     built: Mapping[str, str] = {}
@@ -24,12 +24,12 @@ class Paths(NamedTuple):
     written: frozenset[str] = frozenset()
 
     def target_of(self, path: str) -> str | None:
-        """A shared library may be named with its version."""
+        """Return the name of the target whose file is `path`. A shared library's name may have a version."""
         path = os.path.normpath(path)
         return self.built.get(path) or self.built.get(unversioned(path))
 
     def path(self, path: str, base: str) -> str | None:
-        """For a key that takes paths. None if it is the machine's."""
+        """Return `path` as a manifest's path keys spell it, or None if it is outside the project."""
         path = os.path.normpath(os.path.join(base, path))
         if name := self.target_of(path):
             return f"${{target.{name}}}"
@@ -41,7 +41,7 @@ class Paths(NamedTuple):
         return None
 
     def word(self, word: str) -> str:
-        """For any other text, which may hold paths."""
+        """Return any other text as a manifest spells it, with placeholders for the paths in it."""
         if self.target_of(word):
             return self.path(word, "/") or word
         tops = "|".join(re.escape(top) for top in (self.build, self.source, self.mirror) if top)

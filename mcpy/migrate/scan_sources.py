@@ -1,4 +1,4 @@
-"""A folder with no build files: each source with a `main` is a program, and the rest is a library."""
+"""Scanning a folder with no build files: each source with a `main` is a program, and the rest a library."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from mcpy.migrate.found_project import FoundProject, FoundSource, FoundTarget, a
 from mcpy.packs.hook_results import Setting
 from mcpy.packs.pack import Pack
 
-_OF_TESTS = re.compile(r"(?i)(^|/)(tests?|testing)[/_-]|[_-]tests?\.\w+$")
+_TEST_PATH = re.compile(r"(?i)(^|/)(tests?|testing)[/_-]|[_-]tests?\.\w+$")
 _NOT_SOURCES = (layout.TARGET, "build", "node_modules")
 
 
@@ -31,9 +31,11 @@ def project(packs: Packs) -> FoundProject:
         path: syntax.without_comments(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)) for path in files
     }
     includes = {path: [*_includes(path, text, files, packs)] for path, text in texts.items()}
-    included = {file for include in includes.values() for file, _ in include}
+    included = {file for found_in_file in includes.values() for file, _ in found_in_file}
     sources = [
-        p for p, pack in files.items() if os.path.splitext(p)[1] in pack.extensions and p not in included
+        path
+        for path, pack in files.items()
+        if os.path.splitext(path)[1] in pack.extensions and path not in included
     ]
     if not sources:
         raise Error("glob-empty", "there are no sources here", help="start a project with `mcpy new NAME`")
@@ -46,14 +48,20 @@ def project(packs: Packs) -> FoundProject:
         searched = tuple(setting for setting in settings if setting[0] == "include_dirs")
         own = {path: FoundSource("", files[path].name, _usual_accel(files[path]), searched) for path in paths}
         return FoundTarget(
-            kind, "", own, [*(("deps", (d,)) for d in deps), *(s for s in settings if s not in searched)]
+            kind,
+            "",
+            own,
+            [
+                *(("deps", (dep,)) for dep in deps),
+                *(setting for setting in settings if setting not in searched),
+            ],
         )
 
     found = FoundProject(as_name(os.path.basename(os.getcwd())))
     mains = [path for path in sources if syntax.defines_main(texts[path])]
-    shared = [path for path in sources if path not in mains and not _OF_TESTS.search(path)]
+    shared = [path for path in sources if path not in mains and not _TEST_PATH.search(path)]
     for_tests = [path for path in sources if path not in mains and path not in shared]
-    if len(mains) == 1 and not _OF_TESTS.search(mains[0]):
+    if len(mains) == 1 and not _TEST_PATH.search(mains[0]):
         found.targets[found.name] = target("bin", [*mains, *shared])
         return found
     names = {path: _program_name(path, found.name) for path in mains}
@@ -62,7 +70,7 @@ def project(packs: Packs) -> FoundProject:
     if shared:
         found.targets[library] = target("lib", shared)
     for path, name in names.items():
-        is_test = bool(_OF_TESTS.search(path))
+        is_test = bool(_TEST_PATH.search(path))
         made = target(
             "test" if is_test else "bin",
             [path, *(for_tests if is_test else ())],
@@ -85,17 +93,17 @@ def _files() -> Iterator[str]:
 def _includes(
     path: str, text: bytes, files: dict[str, Pack], packs: Packs
 ) -> Iterator[tuple[str, list[Setting]]]:
-    """For each `#include`: the project's file, if it is one, and what it takes to find or to link that."""
+    """Yield, for each `#include`, the project's file or an empty string, and the settings that it needs."""
     for included in syntax.includes(text):
         quote, name = map(os.fsdecode, included)
         beside = os.path.normpath(os.path.join(os.path.dirname(path), name))
         known = adopt(packs, "header", [name]).settings
         others = sorted((file for file in files if f"/{file}".endswith(f"/{name}")), key=len)
         # A project's own `string.h` is not what `<string.h>` means.
-        is_the_systems = quote == "<" and (known or os.path.exists(f"/usr/include/{name}"))
+        is_system_header = quote == "<" and (known or os.path.exists(f"/usr/include/{name}"))
         if quote == '"' and beside in files:
             yield beside, []
-        elif others and not is_the_systems:
+        elif others and not is_system_header:
             nearest = max(others, key=lambda file: len(os.path.commonpath([file, path])))
             yield nearest, [("include_dirs", (nearest.removesuffix(name).rstrip("/") or ".",))]
         else:
@@ -105,7 +113,7 @@ def _includes(
 
 
 def _usual_accel(pack: Pack) -> tuple[str, ...]:
-    """As `mcpy new` would write it."""
+    """Return the accel that `mcpy new` would write for `pack`, or none for a host language."""
     if pack.name == HOST or not pack.backend:
         return ()
     manifests = [path for template in pack.templates if (path := template / layout.MANIFEST).is_file()]

@@ -1,4 +1,4 @@
-"""From a compile's or a link's words to settings. CMake's and mcpy's are read alike, to compare them."""
+"""Translating compile and link flags into settings. CMake's and mcpy's are read alike, to compare them."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from mcpy.migrate.paths import Paths
 from mcpy.packs.hook_results import Setting
 from mcpy.platform import libraries
 
-# An absolute path in a flag, which is neither the project's nor a device.
-_OF_THE_MACHINE = re.compile(r"(?:^-[A-Za-z]+|^|[=,])(/(?!dev/)[^,]+)")
+# This matches an absolute path in a flag, other than a device. Project paths are already placeholders.
+_MACHINE_PATH = re.compile(r"(?:^-[A-Za-z]+|^|[=,])(/(?!dev/)[^,]+)")
 
 
 class Translator:
     def __init__(
         self, packs: Packs, paths: Paths, base: str, outside: Callable[[str], Setting | None]
     ) -> None:
-        """`base` is where commands run. `outside` gives what stands for a path that is not the project's."""
+        """Commands run in `base`. `outside` returns the setting that replaces a path outside the project."""
         self._packs, self._paths, self._base, self._outside = packs, paths, base, outside
         self.compile = functools.cache(self._compile)
 
@@ -48,7 +48,7 @@ class Translator:
                 yield from self._library(value[0])
             else:
                 words = tuple(map(self._paths.word, value))
-                found = (path for word in words if key != "defines" for path in _OF_THE_MACHINE.findall(word))
+                found = (path for word in words if key != "defines" for path in _MACHINE_PATH.findall(word))
                 if path := next(filter(os.path.exists, found), None):
                     yield from filter(None, [None if libraries.is_system(path) else self._outside(path)])
                 else:

@@ -1,4 +1,4 @@
-"""From a merged project to the text of its manifest and of its build program."""
+"""Writing the text of a merged project's manifest and of its build program."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ from mcpy.migrate.merge_configurations import Configs, Held, Merged, MergedTarge
 
 _WIDTH = 110
 _DEFAULTS = {"standard": "c++17", "c_standard": "c11"}
-# So many targets that differ only in a name and a source are written as one, with `each`.
-_FEWEST_ROUNDS = 3
-# In the table that they share, these stand for what differs.
+# At least this many targets that differ only in name and source are written as one, with `each`.
+_MIN_TARGETS_FOR_EACH = 3
+# These stand for the name and the source in the table that such targets share.
 _NAME, _FILE = "${each.NAME}", "${each.FILE}"
 _ONE_FEATURE = """\
 if sum(name in ctx.features for name in {}) > 1:
@@ -33,7 +33,7 @@ Table = dict[str, Any]
 
 
 class Alternative(NamedTuple):
-    """How one configuration is asked for."""
+    """The accel and features that select one configuration, and the `when` condition that tests for it."""
 
     accel: Accel
     features: list[str]
@@ -41,13 +41,16 @@ class Alternative(NamedTuple):
 
 
 def choices(projects: Sequence[FoundProject], arguments: Sequence[Sequence[str]]) -> list[Alternative]:
-    """By their backends if those differ. Otherwise each but the first has a feature."""
+    """Return how to select each configuration.
+
+    Their backends select them, if no two share a backend. Otherwise each but the first gets a feature.
+    """
     found = [accels.parse(*dict.fromkeys(project.accels)) for project in projects]
     backends = [tuple(backend.name for backend in accel) or ("none",) for accel in found]
     if len({name for names in backends for name in names}) == sum(map(len, backends)):
         return [
-            Alternative(a, [], f'accelerator = "{names[0]}"')
-            for a, names in zip(found, backends, strict=True)
+            Alternative(accel, [], f'accelerator = "{names[0]}"')
+            for accel, names in zip(found, backends, strict=True)
         ]
     features: list[str] = []
     for number, words in enumerate(arguments[1:], 2):
@@ -59,7 +62,9 @@ def choices(projects: Sequence[FoundProject], arguments: Sequence[Sequence[str]]
         )
         features.append(name[:60] if name and name not in features else f"configuration-{number}")
     tests = [f'feature = "{name}"' for name in features]
-    others = [Alternative(a, [name], test) for a, name, test in zip(found[1:], features, tests, strict=True)]
+    others = [
+        Alternative(accel, [name], test) for accel, name, test in zip(found[1:], features, tests, strict=True)
+    ]
     return [Alternative(found[0], [], f"not({_any(tests)})"), *others]
 
 
@@ -71,11 +76,11 @@ class Writer:
     def __init__(
         self, projects: Sequence[FoundProject], merged: Merged, chosen: Sequence[Alternative], packs: Packs
     ) -> None:
-        self._surveys, self._merged, self._choices, self._packs = projects, merged, chosen, packs
+        self._projects, self._merged, self._choices, self._packs = projects, merged, chosen, packs
         self._all, self._reads = frozenset(range(len(projects))), Reads()
 
     def manifest(self) -> str:
-        merged, first = self._merged, self._surveys[0]
+        merged, first = self._merged, self._projects[0]
         package: Table = {"name": first.name, **({"version": first.version} if first.version else {})}
         package |= {key: value for key, value in merged.standards.items() if value != _DEFAULTS[key]}
         package |= {"autotests": False} if os.path.isdir("tests") else {}
@@ -83,7 +88,7 @@ class Writer:
         accel = next((choice.accel for choice in self._choices if choice.accel and not choice.features), None)
         build = {**({"accel": _spelled(accel)} if accel else {}), **self._settings(merged.build, self._all)}
         targets = {name: self._target(target) for name, target in merged.targets.items()}
-        dependencies = self._tables([project.dependencies for project in self._surveys])
+        dependencies = self._tables([project.dependencies for project in self._projects])
         if dependencies or any(target.kind in ("lib", "shared") for target in merged.targets.values()):
             _link_only_what_is_named(build, targets.values())
         tables = [
@@ -91,15 +96,18 @@ class Writer:
             ("features", {name: [] for choice in self._choices for name in choice.features}),
             ("dependencies", {_key(name): table for name, table in dependencies.items()}),
             ("build", build),
-            *((f"targets.{_key(name)}", table) for name, table in _with_rounds(targets).items()),
-            *((f"actions.{_key(n)}", t) for n, t in self._tables([s.actions for s in self._surveys]).items()),
+            *((f"targets.{_key(name)}", table) for name, table in _merge_with_each(targets).items()),
+            *(
+                (f"actions.{_key(name)}", table)
+                for name, table in self._tables([project.actions for project in self._projects]).items()
+            ),
         ]
         return "\n".join(_table(name, table) for name, table in tables if table)
 
     def build_program(self) -> str:
-        """Empty if there is nothing for one to do."""
+        """Return the text of the build program, or an empty string if none is needed."""
         statements: dict[str, set[int]] = defaultdict(set)
-        for config, project in enumerate(self._surveys):
+        for config, project in enumerate(self._projects):
             for text in project.statements.values():
                 statements[text].add(config)
         features = sorted(name for choice in self._choices for name in choice.features)
@@ -121,13 +129,15 @@ class Writer:
         own = sorted(within.intersection(configs))
         return {} if len(own) == len(within) else {"when": _any([self._choices[n].condition for n in own])}
 
-    def _tables(self, each: Sequence[Mapping[str, Table]]) -> dict[str, Table]:
-        """One that differs between configurations is written once for each."""
+    def _tables(self, by_config: Sequence[Mapping[str, Table]]) -> dict[str, Table]:
+        """Merge the configurations' named tables. A table that differs is written once for each version."""
         found = {}
-        for name in dict.fromkeys(name for tables in each for name in tables):
-            versions = [tables[name] for tables in each if name in tables]
-            for number, table in enumerate(t for n, t in enumerate(versions) if t not in versions[:n]):
-                configs = [config for config, tables in enumerate(each) if tables.get(name) == table]
+        for name in dict.fromkeys(name for tables in by_config for name in tables):
+            versions = [tables[name] for tables in by_config if name in tables]
+            for number, table in enumerate(
+                version for n, version in enumerate(versions) if version not in versions[:n]
+            ):
+                configs = [config for config, tables in enumerate(by_config) if tables.get(name) == table]
                 kept = {key: value for key, value in table.items() if value != []}
                 found[f"{name}-{number + 1}" if number else name] = {**kept, **self._when(configs, self._all)}
         return found
@@ -137,7 +147,9 @@ class Writer:
         for (key, value), configs in held.items():
             when = self._when(configs, within)
             if isinstance(value, tuple):
-                table.setdefault(prefix + key, []).extend({"value": w, **when} if when else w for w in value)
+                table.setdefault(prefix + key, []).extend(
+                    {"value": word, **when} if when else word for word in value
+                )
             else:
                 table[prefix + key] = value
         return table
@@ -176,7 +188,7 @@ class Writer:
             if os.path.splitext(path)[1] not in pack.extensions:
                 keys["rule"] = pack.name if pack.backend else HOST
             groups[tuple(keys.items())].append(path)
-        # The plain ones come first, since an exclusion among them acts on all that stands before it.
+        # The plain globs come first, since an exclusion among them acts on all the entries before it.
         plain = infer_globs.cover(groups.pop(()), self._reads)
         return [*plain, *({"glob": self._globs(paths), **dict(keys)} for keys, paths in groups.items())]
 
@@ -186,7 +198,7 @@ def _spelled(accel: Accel) -> str:
 
 
 def _link_only_what_is_named(build: Table, targets: Iterable[Table]) -> None:
-    """A target that names no library takes them all, unless some `deps` is empty."""
+    """Add an empty `deps` to `[build]` if a target names no library, or that target would link them all."""
 
     def names_none(table: Table) -> bool:
         deps = [*table.get("deps", ()), *table.get("public.deps", ())]
@@ -196,8 +208,8 @@ def _link_only_what_is_named(build: Table, targets: Iterable[Table]) -> None:
         build["public.deps" if "deps" in build else "deps"] = []
 
 
-def _with_rounds(targets: Mapping[str, Table]) -> dict[str, Table]:
-    """Programs of one source that are otherwise alike become one table."""
+def _merge_with_each(targets: Mapping[str, Table]) -> dict[str, Table]:
+    """Return `targets`, with single-source programs that are otherwise alike merged into `each` tables."""
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for name, table in targets.items():
         (entry,) = table["sources"] if len(table.get("sources", ())) == 1 else [None]
@@ -207,18 +219,21 @@ def _with_rounds(targets: Mapping[str, Table]) -> dict[str, Table]:
             if env := table.get("env"):
                 shape["env"] = {key: value.replace(name, _NAME) for key, value in env.items()}
             alike[json.dumps(shape)][name] = path
-    written, rounds = dict(targets), dict[str, Table]()
+    written, each_tables = dict(targets), dict[str, Table]()
     for text, members in sorted(alike.items(), key=lambda item: -len(item[1])):
-        if len(members) >= _FEWEST_ROUNDS:
-            name, file, each = _round(members, rounds)
+        if len(members) >= _MIN_TARGETS_FOR_EACH:
+            name, file, each_value = _each_patterns(members, each_tables)
             table = json.loads(text.replace(_NAME, name).replace(_FILE, file))
-            rounds[name] = {"kind": table["kind"], "each": each, **table}
+            each_tables[name] = {"kind": table["kind"], "each": each_value, **table}
             written = {key: value for key, value in written.items() if key not in members}
-    return {**written, **rounds}
+    return {**written, **each_tables}
 
 
-def _round(members: Mapping[str, str], taken: Collection[str]) -> tuple[str, str, object]:
-    """How a round spells its name and its source, and the value of `each`. Two tables cannot share a name."""
+def _each_patterns(members: Mapping[str, str], taken: Collection[str]) -> tuple[str, str, object]:
+    """Return the name, the source and the value of `each` for one table that stands for `members`.
+
+    The name avoids those in `taken`, since two tables cannot share a name.
+    """
     stems = {name: os.path.splitext(os.path.basename(path))[0] for name, path in members.items()}
     patterns = {"${each.stem}".join(name.rsplit(stem, 1)) for name, stem in stems.items()}
     if len(patterns) == 1 and patterns.isdisjoint(taken):

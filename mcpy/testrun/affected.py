@@ -1,7 +1,7 @@
-"""`mcpy test --affected`: from the files that git says have changed to the tests that those can reach.
+"""`mcpy test --affected`: finding the tests that the changes since a git revision can affect.
 
-A test is left out only if every change is an edit to code that the test is not made from. Any other file may
-be one that a test opens, or that changes the plan, and so reaches all.
+A test is left out only if every change is an edit to code that the test is not built from. A test may open
+any other file, or that file may change the plan, so a change to it affects every test.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ class GitChanges(NamedTuple):
     """The files that differ from a revision now, committed or not, by their absolute paths."""
 
     edited: set[str]
-    # Those that are new, gone, or of another type.
+    # The files that are new, deleted, or of another type.
     others: set[str]
 
 
@@ -48,7 +48,7 @@ def changes_since(revision: str) -> GitChanges:
 
 
 def tests(plan: Plan, keys: Sequence[str], changes: GitChanges) -> list[str]:
-    """Those of these tests, which have just been built, that the changes can reach."""
+    """Return the tests among `keys` that `changes` can affect. The tests must have just been built."""
     build, summary = plan.context.config.dir, plan.summary
     ledger = ledger_file.load(build) or empty_ledger()
     edited = {path for path in ledger.sources if os.path.realpath(path) in changes.edited}
@@ -66,14 +66,14 @@ def tests(plan: Plan, keys: Sequence[str], changes: GitChanges) -> list[str]:
         goal, needed = summary.goals[key], goals.with_needs(summary, [key])
         files = (path for goal_key in needed for path in plan.graph.aliases[build.alias("goal", goal_key)])
         named = _named_by(goal, summary.membership.dirs[goal.package])
-        # A command is no part of the build, and may read any file, sources too.
+        # A test's `command` is not part of the build, and may read any file, even a source.
         return bool(goal.command) or not touched.isdisjoint(named) or not remade.isdisjoint(files)
 
     return list(filter(is_reached, keys)) if edited else []
 
 
 def _readers(plan: Plan, ledger: Ledger, sources: Collection[str]) -> Mapping[str, list[Action]]:
-    """The actions that read each of these sources, and each output."""
+    """Return the actions that read each of `sources`, and each output of the build."""
     actions, readers = plan.graph.by_key, defaultdict(list)
     listed = ninja_logs.Deps(plan.context.config.dir.ninja_deps).readers({*sources, *ledger.outputs})
     declared = ((key, (*action.inputs, action.dyndep)) for key, action in actions.items())
@@ -84,7 +84,7 @@ def _readers(plan: Plan, ledger: Ledger, sources: Collection[str]) -> Mapping[st
 
 
 def _named_by(goal: Goal, package_dir: str) -> set[str]:
-    """The files and directories that a test's words may name: whole, after `=`, or in a list of paths."""
+    """Return the paths that a test's arguments and variables may name: whole, after `=`, or in a list."""
     words = (*goal.args, *goal.env.values(), *(goal.runner or ()))
     names = {name for word in words for name in (word, *word.rpartition("=")[2].split(":")) if name}
     return {os.path.realpath(os.path.join(goal.cwd or package_dir, name)) for name in names}

@@ -17,14 +17,14 @@ from mcpy.platform import commands, processes
 
 SKIP_STATUS = 77
 _KEPT_BYTES = 1 << 18
-# Unlike the other sanitizers, that for undefined behaviour reports and goes on, unless it is told to stop.
+# Unlike the other sanitizers, UBSan goes on after a report, unless it is told to stop.
 _HALT_VARIABLE, _HALT = "UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1"
 
 
 class Attempt(NamedTuple):
-    # None if it outlasted its timeout.
+    # The exit status, or None if the program timed out.
     status: int | None
-    # The end of what it printed.
+    # The end of the program's output.
     output: str
     seconds: float
     # The report that was asked for, from each rank that wrote one.
@@ -34,12 +34,12 @@ class Attempt(NamedTuple):
 
 
 class Attempts:
-    """Runs programs from any thread, and can stop all that are running."""
+    """A runner of test programs. Any thread may use it, and it can stop all that are running."""
 
     def __init__(self, scratch: str) -> None:
-        """Reports go under `scratch`. Whatever can start a built program can reach the build directory."""
+        """Keep reports under `scratch`, in the build directory, which every runner and launcher can reach."""
         self._scratch = os.path.abspath(scratch)
-        # The running tests' leaders. None is reaped while it is here, so no other process has its number.
+        # The process IDs of the running tests. None is reaped while it is here, so no ID can be reused.
         self._leaders: set[int] = set()
         self._guard = threading.RLock()
         self._is_stopped = False
@@ -51,7 +51,7 @@ class Attempts:
                 processes.kill_family(leader)
 
     def run(self, goal: Goal, reporting: Sequence[str] = ()) -> Attempt:
-        """Run it with the arguments that ask for a report. A file's name is joined to the last of those."""
+        """Run `goal` once. `reporting` asks for a report, whose path is appended to its last argument."""
         if not reporting and not goal.launcher:
             return self._capture(goal)
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
@@ -72,7 +72,7 @@ class Attempts:
         command, env, began = programs.command_of(goal), programs.environment_of(goal), time.monotonic()
         # The user's own options come last, and so win.
         env[_HALT_VARIABLE] = ":".join(filter(None, [_HALT, env.get(_HALT_VARIABLE)]))
-        # Unlike a pipe, a file needs no wait for the processes that a test leaves behind.
+        # Unlike a pipe, a file can be read without waiting for the processes that a test leaves behind.
         with tempfile.TemporaryFile() as log:
             try:
                 process = subprocess.Popen(
@@ -90,7 +90,7 @@ class Attempts:
             return Attempt(status, _end_of(log), time.monotonic() - began)
 
     def _wait(self, process: subprocess.Popen[bytes], timeout: float) -> int | None:
-        """Its exit status, or None after the timeout. None of its children stay."""
+        """Return the exit status of `process`, or None after the timeout. Its children are killed too."""
         expired = threading.Event()
 
         def expire() -> None:

@@ -19,7 +19,7 @@ from mcpy.testrun.frameworks import FRAMEWORKS, Case, Framework
 
 
 class Test(NamedTuple):
-    """What gets one verdict: a whole program, or one of its cases."""
+    """The unit that gets one verdict: a whole program, or one of its cases."""
 
     program: Goal
     # `TEST`, or `TEST::CASE`.
@@ -45,10 +45,10 @@ class Test(NamedTuple):
         return Test(self.program, self.program.name, self.framework)
 
 
-def tests_in(program: Goal, asked: Goal, attempts: Attempts) -> list[Test]:
-    """The tests that a program makes. `asked` is the same program, as it is started for a list."""
+def tests_in(program: Goal, for_listing: Goal, attempts: Attempts) -> list[Test]:
+    """Return the tests in `program`. `for_listing` is the same program, as it is run to list its cases."""
     framework = _framework_of(program)
-    cases = _listed(asked, framework, attempts) if framework else None
+    cases = _list_cases(for_listing, framework, attempts) if framework else None
     if not cases:
         return [Test(program, program.name, None if cases is None else framework)]
     tests, seen = [], Counter[str]()
@@ -60,7 +60,7 @@ def tests_in(program: Goal, asked: Goal, attempts: Attempts) -> list[Test]:
 
 
 def _framework_of(program: Goal) -> Framework | None:
-    """The one framework that a program is made with, unless the user has asked that for a report."""
+    """Return the framework of `program`, if it has exactly one and the user has not asked it for a report."""
     if not program.may_have_cases or not program.path or program.skip:
         return None
     data = Path(program.path).read_bytes()
@@ -69,14 +69,15 @@ def _framework_of(program: Goal) -> Framework | None:
     return found[0] if len(found) == 1 and not any(map(found[0].users_report.match, given)) else None
 
 
-def _listed(program: Goal, framework: Framework, attempts: Attempts) -> list[Case] | None:
-    """The cases on which all of a program's ranks agree, or None. Running it whole will show any fault."""
+def _list_cases(program: Goal, framework: Framework, attempts: Attempts) -> list[Case] | None:
+    """Return the cases if all ranks list the same, or else None. A whole run will show any fault."""
     try:
-        asked = [attempts.run(program, words) for words in framework.listings]
-        if any(attempt.status != 0 or len(attempt.reports) != (program.ranks or 1) for attempt in asked):
+        listings = [attempts.run(program, words) for words in framework.listings]
+        if any(attempt.status != 0 or len(attempt.reports) != (program.ranks or 1) for attempt in listings):
             return None
         lists = [
-            framework.cases_in(texts) for texts in zip(*(attempt.reports for attempt in asked), strict=True)
+            framework.cases_in(texts)
+            for texts in zip(*(attempt.reports for attempt in listings), strict=True)
         ]
     except (Error, ValueError, ElementTree.ParseError):
         return None

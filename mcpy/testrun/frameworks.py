@@ -1,4 +1,4 @@
-"""What GoogleTest, Catch2 and doctest are told on their command lines, and how their reports read.
+"""The command lines of GoogleTest, Catch2 and doctest, and the readers of their lists and reports.
 
 Lists and reports are written to files, apart from all that a program prints itself. Each reader raises
 `ValueError` or `ElementTree.ParseError` for a text that it does not understand.
@@ -18,9 +18,9 @@ FILTER_VARIABLES = re.compile(r"GTEST_(FILTER|FLAGFILE|FAIL_FAST)|TESTBRIDGE_\w+
 
 class Case(NamedTuple):
     name: str
-    # The arguments that run it alone. None if it is turned off.
+    # The arguments that run this case alone, or None if the case is turned off.
     choosing: Sequence[str] | None
-    # The name that a report gives it.
+    # The name that a report gives the case.
     reported_as: str
 
 
@@ -33,21 +33,21 @@ class Outcome(NamedTuple):
 
 
 class Framework(NamedTuple):
-    # Matches a name of its internals, which every program with one of its cases holds.
+    # This matches an internal symbol of the framework, which every program with a test case contains.
     mark: re.Pattern[bytes]
-    # Matches an argument with which the user asks for a report, a list or cases by number, as mcpy does.
+    # This matches an argument with which the user, like mcpy, asks for a report, a list or cases by number.
     users_report: re.Pattern[str]
-    # The arguments for each list that `cases_in` needs, and for a report. A file's name ends the last.
+    # The arguments for each list that `cases_in` needs, and for a report. A path is appended to the last.
     listings: Sequence[Sequence[str]]
     reporting: Sequence[str]
     cases_in: Callable[[Sequence[str]], list[Case]]
     outcomes_in: Callable[[str], list[Outcome]]
-    # Whether its report takes the place of what it would print.
+    # Whether the report takes the place of the framework's normal output.
     report_is_output: bool = False
 
 
 def _googletest_elements(text: str) -> list[tuple[str, ElementTree.Element, ElementTree.Element]]:
-    """Each case's full name, with the elements of its suite and of itself."""
+    """Return each case's full name, with its suite's element and its own."""
     suites = ElementTree.fromstring(text).findall("testsuite")
     return [
         (f"{suite.get('name')}.{case.get('name')}", suite, case)
@@ -57,9 +57,10 @@ def _googletest_elements(text: str) -> list[tuple[str, ElementTree.Element, Elem
 
 
 def _googletest_cases(texts: Sequence[str]) -> list[Case]:
-    """A filter has no escapes. In place of a character that it reserves, `?` matches any byte.
+    """Return the cases in GoogleTest's lists, each with a filter that selects only that case.
 
-    The first list has the cases that would run. The second has all, since such a filter may match any.
+    A filter has no escapes, so `?`, which matches any byte, replaces each reserved character. The first list
+    has the cases that would run. The second has every case, since such a filter may match any of them.
     """
     names, every = ([name.encode() for name, _, _ in _googletest_elements(text)] for text in texts)
     patterns = [re.sub(rb"[-:*]", b"?", name) for name in names]
@@ -86,7 +87,7 @@ def _googletest_outcomes(text: str) -> list[Outcome]:
     return [Outcome(name, status(suite, case)) for name, suite, case in _googletest_elements(text)]
 
 
-# The other two read a name as a pattern, which may match more cases. So a case is chosen by its number.
+# Catch2 and doctest read a name as a pattern, which may match more cases. So a case is chosen by its number.
 
 
 def _catch_cases(texts: Sequence[str]) -> list[Case]:
@@ -102,7 +103,7 @@ def _catch_outcomes(text: str) -> list[Outcome]:
 
 
 def _doctest_cases(texts: Sequence[str]) -> list[Case]:
-    """The first list has the cases that would run. The second has those that are turned off as well."""
+    """Return doctest's cases. The first list has those that would run; the second adds those turned off."""
     running, every = (
         [
             (case.get("testsuite", ""), case.get("name", ""), case.get("filename"), case.get("line"))

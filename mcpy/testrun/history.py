@@ -16,40 +16,40 @@ from mcpy.model.summary import Goal
 from mcpy.testrun.cases import Test
 from mcpy.testrun.verdicts import Verdict
 
-# The file is rewritten once it has this many lines for each test.
-_MOST_LINES_EACH = 8
+# The file is rewritten once it has more than this many lines for each test.
+_MAX_LINES_PER_TEST = 8
 
 
 class History:
     def __init__(self, build: BuildDir, *, is_partial: bool = False) -> None:
-        """`is_partial` says that arguments or variables may keep a test from running all of itself."""
+        """Load the history. `is_partial` says that arguments or variables may filter out some cases."""
         self._file, self._is_partial = build.tests, is_partial
-        # By package and name: whether it failed, and its seconds.
-        self._ended: dict[tuple[str, str], tuple[bool, float]] = {}
+        # Whether each test failed, and how many seconds it took, by package and name.
+        self._results: dict[tuple[str, str], tuple[bool, float]] = {}
         lines = (records.read(self._file) or b"").splitlines()
         try:
             for package, name, has_failed, seconds in map(json.loads, lines):
-                self._ended[package, name] = has_failed, seconds
+                self._results[package, name] = has_failed, seconds
         except (ValueError, TypeError):
-            self._ended.clear()
-        if len(lines) > _MOST_LINES_EACH * len(self._ended):
-            records.write_if_changed(self._file, b"".join(map(self._line, self._ended)))
-        # The failed tests of each program, which is known by its package and name too.
+            self._results.clear()
+        if len(lines) > _MAX_LINES_PER_TEST * len(self._results):
+            records.write_if_changed(self._file, b"".join(map(self._line, self._results)))
+        # The names of each program's failed tests, by the program's package and name.
         self._failures: dict[tuple[str, str], set[str]] = {}
-        for (package, name), (has_failed, _) in self._ended.items():
+        for (package, name), (has_failed, _) in self._results.items():
             failures = self._failures.setdefault((package, name.partition("::")[0]), set())
             failures.update([name] if has_failed else [])
 
     def seconds(self, test: Test) -> float:
-        """One that has never run may be the slowest."""
-        return self._ended.get(test.key, (False, math.inf))[1]
+        """Return how long `test` last took. A test that has never run counts as the slowest."""
+        return self._results.get(test.key, (False, math.inf))[1]
 
     def may_have_failed(self, program: Goal) -> bool:
-        """Whether it or one of its cases failed. With the record lost, any may have."""
-        return not self._ended or bool(self._failures.get((program.package, program.name)))
+        """Whether `program` or one of its cases failed. With no history, any program may have failed."""
+        return not self._results or bool(self._failures.get((program.package, program.name)))
 
     def failed_among(self, tests: list[Test]) -> list[Test]:
-        """Those of one program's tests that failed. All of them, if a failure is under another name now."""
+        """Return the failed tests among one program's `tests`, or all if a failed test has been renamed."""
         failures = self._failures.get(tests[0].whole().key, set())
         failed = [test for test in tests if test.name in failures]
         return failed if failed and len(failed) == len(failures) else tests
@@ -62,15 +62,15 @@ class History:
 
     def add(self, verdict: Verdict) -> None:
         key = verdict.package, verdict.name
-        # The earlier failure of a test that was skipped, or that may have run only in part, stands.
-        stands = (verdict.status == "skipped" or self._is_partial) and self._ended.get(key, (False, 0))[0]
+        # An earlier failure stands if the test was skipped, or may have run only in part.
+        stands = (verdict.status == "skipped" or self._is_partial) and self._results.get(key, (False, 0))[0]
         self._append(key, verdict.status == "failed" or stands, verdict.seconds)
 
     def _append(self, key: tuple[str, str], has_failed: bool, seconds: float) -> None:
-        self._ended[key] = has_failed, seconds
+        self._results[key] = has_failed, seconds
         # `mcpy clean` may have run meanwhile.
         with contextlib.suppress(FileNotFoundError), open(self._file, "ab") as file:
             file.write(self._line(key))
 
     def _line(self, key: tuple[str, str]) -> bytes:
-        return json.dumps([*key, *self._ended[key]]).encode() + b"\n"
+        return json.dumps([*key, *self._results[key]]).encode() + b"\n"

@@ -17,7 +17,7 @@ def render(package: str, results: Sequence[Verdict]) -> bytes:
     attributes = {"name": package, **{key: str(count) for key, count in totals.items()}}
     root = ElementTree.Element("testsuites", attributes)
     suite = ElementTree.SubElement(
-        root, "testsuite", attributes, time=f"{sum(r.seconds for r in results):.3f}"
+        root, "testsuite", attributes, time=f"{sum(result.seconds for result in results):.3f}"
     )
     for result in results:
         case = ElementTree.SubElement(suite, "testcase", name=result.name, classname=result.package)

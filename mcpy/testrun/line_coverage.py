@@ -1,4 +1,4 @@
-"""`mcpy test --coverage`: the counts of one run of the tests, as a report."""
+"""`mcpy test --coverage`: clearing the line counts before the tests run, and reporting them afterwards."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from mcpy.plan import member_files
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.planner import Plan
 
-# What a program leaves beside each of its objects, and adds to when it runs again.
-_COUNTS = ".gcda"
-# These would have it leave them somewhere else.
-_ELSEWHERE = ("GCOV_PREFIX", "GCOV_PREFIX_STRIP")
+# The suffix of the counts that a program writes beside each object, and adds to on every run.
+_COUNTS_SUFFIX = ".gcda"
+# These variables would make a program write its counts somewhere else.
+_REDIRECT_VARIABLES = ("GCOV_PREFIX", "GCOV_PREFIX_STRIP")
 
 
 class Covered(Result):
@@ -38,8 +38,8 @@ class Covered(Result):
 
 def clear(plan: Plan) -> None:
     for path in _objects(plan):
-        Path(path).with_suffix(_COUNTS).unlink(missing_ok=True)
-    for name in _ELSEWHERE:
+        Path(path).with_suffix(_COUNTS_SUFFIX).unlink(missing_ok=True)
+    for name in _REDIRECT_VARIABLES:
         os.environ.pop(name, None)
 
 

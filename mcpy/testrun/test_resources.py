@@ -1,4 +1,4 @@
-"""Which tests may start: each takes cores, devices and locks, and has them to itself until it ends."""
+"""Deciding which tests may start. A test takes cores, devices and locks, and keeps them until it ends."""
 
 from __future__ import annotations
 
@@ -13,21 +13,24 @@ _Key = TypeVar("_Key")
 
 class _Booking(NamedTuple):
     cores: int
-    # Indexes of the slots.
+    # The indexes of the booked device slots.
     devices: list[int]
     locks: list[str]
 
 
 class TestResources(Generic[_Key]):
     def __init__(self, slots: Sequence[Mapping[str, str]], jobs: int | None) -> None:
-        """`slots` are `Summary.device_slots`. With `jobs`, that is a limit for tests on devices too."""
+        """Share out the cores and `slots`, which are `Summary.device_slots`.
+
+        If `jobs` is given, it limits the tests on devices too.
+        """
         self._slots, self._is_strict = slots, jobs is not None
         self._cores = jobs or processes.processor_count()
         self._held: dict[_Key, _Booking] = {}
         self.most_at_once = self._cores + len(slots)
 
     def start(self, waiting: Mapping[_Key, Goal]) -> list[tuple[_Key, Goal]]:
-        """Book as many as can start now, in their order. Each then has the variables for its devices."""
+        """Book and return the waiting tests that can start now, in order, with their devices' variables."""
         started = []
         for name, goal in waiting.items():
             if self._is_full():
@@ -35,8 +38,8 @@ class TestResources(Generic[_Key]):
             if booking := self._book(goal):
                 self._held[name] = booking
                 rows = [self._slots[index] for index in booking.devices]
-                shown = {key: ",".join(row[key] for row in rows) for key in (rows[0] if rows else ())}
-                started.append((name, goal.replace(env={**shown, **goal.env})))
+                device_env = {key: ",".join(row[key] for row in rows) for key in (rows[0] if rows else ())}
+                started.append((name, goal.replace(env={**device_env, **goal.env})))
         return started
 
     def end(self, name: _Key) -> None:
@@ -54,7 +57,7 @@ class TestResources(Generic[_Key]):
             return _Booking(0, [], [])
         held = self._held.values()
         cores = min(goal.ranks or 1, self._cores)
-        # Where no variable hides a device, a test may use any, and so takes them all.
+        # If no variable can hide a device, a test may use any device, and so takes them all.
         wanted = goal.devices if all(self._slots) else len(self._slots)
         wanted = min(wanted, len(self._slots)) if goal.devices else 0
         # A test on a device mostly waits for it, so a card does not stay idle for want of a core.

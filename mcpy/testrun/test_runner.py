@@ -30,7 +30,7 @@ def run_all(
     shown: Callable[[Test], str],
     reporter: Reporter,
 ) -> list[Verdict]:
-    """Run them, the slowest first. `shown` gives a test's name in messages."""
+    """Run `tests`, the slowest first, and return their verdicts. `shown` gives a test's name in messages."""
     known = {test.key: test for test in sorted(tests, key=history.seconds, reverse=True)}
     waiting = {key: test.goal for key, test in known.items()}
     started: dict[Future[Verdict | None], _Key] = {}
@@ -67,7 +67,10 @@ def run_all(
 
 
 def _run_repeatedly(test: Test, goal: Goal, times: int, attempts: Attempts) -> Verdict | None:
-    """The verdict of the first run that does not pass, or else of the last. `goal` has the test's devices."""
+    """Return the verdict of the first run that does not pass, or else of the last run.
+
+    `goal` is the test's goal, with the variables for its devices.
+    """
     if goal.skip:
         return Verdict(*test.key, "skipped", goal.skip)
     for number in range(1, times + 1):

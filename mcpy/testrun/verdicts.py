@@ -1,4 +1,4 @@
-"""Judging one run of a test. It has passed only if its exit status, its ranks and its report all say so."""
+"""Judging one run of a test. A test passes only if its exit status, its ranks and its report all say so."""
 
 from __future__ import annotations
 
@@ -27,12 +27,12 @@ class Verdict:
 
 
 def judge(test: Test, attempt: Attempt) -> Verdict | None:
-    """The verdict, or None for a case that its framework does not name as the one that ran."""
+    """Return the verdict, or None if the framework does not report that exactly the chosen case ran."""
     status, reason = _by_exit(test, attempt)
     reports = _reports(test, attempt)
     if test.case:
         names = [[outcome.name for outcome in report] for report in reports]
-        is_named = bool(names) and all(name == [test.case.reported_as] for name in names)
+        is_named = bool(names) and all(rank_names == [test.case.reported_as] for rank_names in names)
         # A case that crashes, or exits to skip, leaves no report.
         if not is_named and (status == "passed" or any(names)):
             return None
@@ -52,7 +52,7 @@ def _by_exit(test: Test, attempt: Attempt) -> tuple[str, str]:
     status = attempt.status
     if status is None:
         return "failed", f"timed out after {test.program.timeout:g} s"
-    if status > 0 and SANITIZER_REPORT.search(attempt.output):  # Some versions exit as a skipped test does.
+    if status > 0 and SANITIZER_REPORT.search(attempt.output):  # Some sanitizers exit with the skip status.
         return "failed", f"it exited with {status} after a sanitizer's report"
     if status < 0:
         return "failed", f"ended by a signal: {signal.strsignal(-status)}"
@@ -64,11 +64,11 @@ def _by_exit(test: Test, attempt: Attempt) -> tuple[str, str]:
 
 
 def _by_ranks(status: int, attempt: Attempt, count: int) -> tuple[str, str]:
-    """A launcher gives one exit status for all ranks, in which a skip can hide a failure."""
+    """Return the status and reason from each rank's exit, since a launcher's skip can hide a failure."""
     ended, skip = attempt.ranks, str(SKIP_STATUS)
     if commands.ALONE in ended:
         return "failed", f"a rank exited with {skip}, and the others went on"
-    if failures := [status for status in ended if status not in ("", "0", skip)]:
+    if failures := [code for code in ended if code not in ("", "0", skip)]:
         return "failed", f"a rank exited with {failures[0]}"
     if status == SKIP_STATUS or (skip in ended and len(ended) == count):
         return "skipped", f"it exited with {skip}"
@@ -80,7 +80,7 @@ def _by_ranks(status: int, attempt: Attempt, count: int) -> tuple[str, str]:
 
 
 def _reports(test: Test, attempt: Attempt) -> list[list[Outcome]]:
-    """The outcomes in each rank's report. There are none unless every rank wrote one that is understood."""
+    """Return the outcomes in each rank's report, or none unless every rank wrote a readable report."""
     if test.framework is None or len(attempt.reports) != (test.program.ranks or 1):
         return []
     try:

@@ -17,7 +17,10 @@ from mcpy.manifest.workspace import Workspace, Workspaces
 
 
 def workspace_for(directory: Path) -> Workspace | None:
-    """The nearest above it, unless that excludes it. A member that is listed may not exist yet."""
+    """Return the nearest workspace above a new package, or None if there is none or it excludes the package.
+
+    A listed member may not exist yet.
+    """
     around = Workspaces(Reads(), lenient=True).around(str(directory))
     if not around or around[0].excludes(str(directory)):
         return None
@@ -32,7 +35,7 @@ def workspace_for(directory: Path) -> Workspace | None:
 
 
 def join(directory: Path, workspace: Workspace, reporter: Reporter) -> None:
-    """List the package in the root, and let it take from there what the root has."""
+    """List the package as a member, and drop from its manifest the keys that it inherits from the root."""
     manifest = directory / layout.MANIFEST
     own, defaults = tomlkit.parse(manifest.read_text("utf-8")), workspace.table.child("package", {})
     for table, key, offered in [("package", "version", defaults), ("build", "accel", workspace.table)]:

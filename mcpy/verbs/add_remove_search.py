@@ -1,6 +1,6 @@
 """`mcpy add`, `mcpy remove` and `mcpy search`.
 
-A change to the manifest is tried in memory. Only once it works is it made to the file, as that is by then.
+A change to the manifest is tried in memory first. If it works, the file is read again and changed.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ class Addition(NamedTuple):
 
 
 class Added(Result):
-    # Each name, with its version if it is known.
+    # The version of each added dependency, by name. It is empty if it is not known.
     added: dict[str, str]
 
     def fields(self) -> dict[str, object]:
@@ -58,13 +58,17 @@ class Searched(Result):
 
     def fields(self) -> dict[str, object]:
         return {
-            "packages": [{"name": e.name, "version": e.version, "license": e.license} for e in self.found]
+            "packages": [
+                {"name": package.name, "version": package.version, "license": package.license}
+                for package in self.found
+            ]
         }
 
     def lines(self) -> list[str]:
         return [
-            f"{e.name:<32} {e.version:<14} {e.license}{' (for Python)' if e.is_for_python else ''}"
-            for e in self.found
+            f"{package.name:<32} {package.version:<14} {package.license}"
+            f"{' (for Python)' if package.is_for_python else ''}"
+            for package in self.found
         ]
 
 
@@ -87,7 +91,9 @@ def add(start: str, request: Request, specs: Sequence[str], addition: Addition, 
             for name, version in wanted.items():
                 table = _table_for(name, manifest, heading)
                 if name not in entries:
-                    entries[name] = _keys(name, version, table.get(name), addition, member, request, reporter)
+                    entries[name] = _entry_keys(
+                        name, version, table.get(name), addition, member, request, reporter
+                    )
                 _put(table, name, entries[name])
 
         findings = Findings.given(request.facts)
@@ -112,8 +118,8 @@ def add(start: str, request: Request, specs: Sequence[str], addition: Addition, 
                     first = {"conda": keys["conda"]} if "conda" in keys else {}
                     entries[dependency.name] = {**first, "version": version} | keys | {"version": version}
                     _narrow(dependency, version, project)
-        # An optional one is off, and is checked here.
-        _check(new, member, request, reporter)
+        # An optional dependency is turned off, so nothing above has loaded it.
+        _check_optional(new, member, request, reporter)
         manifest_edits.save(member.manifest.file, put_all)
         project.lock.save()
     for name in wanted:
@@ -157,7 +163,7 @@ def _reads_after(member: Package, change: manifest_edits.Change) -> Reads:
 
 
 def _tables(manifest: tomlkit.TOMLDocument, key: str) -> list[Any]:
-    """The one with no condition, and those under `[target]`."""
+    """Return the manifest's tables named `key`: the unconditional one, and those under `[target]`."""
     holders = [manifest, *manifest.get("target", {}).values()]
     return [holder[key] for holder in holders if key in holder]
 
@@ -180,7 +186,7 @@ def _name_at(directory: str) -> str:
     return read_toml(path, Reads()).require("package", "its name").require("name", "it").of(str)
 
 
-def _keys(
+def _entry_keys(
     name: str,
     version: str,
     old: object,
@@ -189,7 +195,7 @@ def _keys(
     request: Request,
     reporter: Reporter,
 ) -> dict[str, Any]:
-    """An entry that is there keeps its keys, unless it gets another source."""
+    """Return the keys of a dependency's entry. An existing entry keeps them, unless its source changes."""
     keys = (
         {"conda": name, "version": old}
         if isinstance(old, str)
@@ -239,7 +245,7 @@ def _put(table: Any, name: str, keys: Mapping[str, Any]) -> None:
 
 
 def _inline(keys: Mapping[str, Any]) -> Any:
-    """With the spaces inside its braces that tomlkit would leave out."""
+    """Return `keys` as an inline table, with the spaces inside its braces that tomlkit would leave out."""
     text = ", ".join(f"{key} = {tomlkit.item(value).as_string()}" for key, value in keys.items())
     return tomlkit.value(f"{{ {text} }}")
 
@@ -260,17 +266,19 @@ def _solve(
 
 
 def _narrow(dependency: Dependency, version: str, project: pipeline.Project) -> None:
-    """Have the lock ask, as the manifest will, for what is compatible with the release that was found."""
+    """Narrow the lock's requirement for `dependency` to `version`, to match what the manifest will say."""
     wide, narrow = dependency.requirement, dependency._replace(version=version).requirement
     project.lock.solutions = {
         solution._replace(
-            requirements=tuple(sorted({narrow if r == wide else r for r in solution.requirements}))
+            requirements=tuple(
+                sorted({narrow if asked == wide else asked for asked in solution.requirements})
+            )
         )
         for solution in project.lock.solutions
     }
 
 
-def _check(new: Sequence[Dependency], member: Package, request: Request, reporter: Reporter) -> None:
+def _check_optional(new: Sequence[Dependency], member: Package, request: Request, reporter: Reporter) -> None:
     loader = Loader([member], request, Reads(), reporter)
     for dependency in (added for added in new if added.optional and not added.foreign):
         loader.load(dependency)

@@ -21,10 +21,10 @@ class Built(Result):
     configured: Result = Result()
     # How many commands ran.
     ran: int = 0
-    # See `BuildOutcome`.
+    # How many compiles generated code, and how many reused an object. See `BuildOutcome`.
     compiled: int = 0
     reused: int = 0
-    # Each with its `package`, `target`, `kind` and `path`.
+    # The built files, each with its `package`, `target`, `kind` and `path`.
     artifacts: tuple[dict[str, str], ...] = ()
     # The launcher's counts, if one was chosen.
     launcher: dict[str, int] | None = None
@@ -53,7 +53,7 @@ def build(start: str, request: Request, options: Options, names: list[str], repo
 
 
 def current_plan(request: Request, lock: BuildLock, reporter: Reporter) -> tuple[Summary, NewPlan | None]:
-    """The request's last plan if it still holds, or else a new one. `lock` then holds its directory."""
+    """Return the request's cached plan if it is valid, or else a new one. `lock` holds its directory."""
     if summary := plan_cache.recall(request, lock):
         reporter.report(summary.diagnostics)
         ownership.link_compile_commands(BuildDir(summary.dir))
@@ -75,7 +75,7 @@ def build_goals(
     new_plan: NewPlan | None = None,
     files: Iterable[str] = (),
 ) -> Built:
-    """`files` are further goals, by their names in the graph."""
+    """Build the `chosen` goals and what they need. `files` are further goals, by their names in the graph."""
     began, since = time.monotonic(), lock.now()
     directory, keys = BuildDir(summary.dir), goals.with_needs(summary, chosen)
     launcher, was_named = launcher_choice.chosen(options.launcher)
@@ -93,19 +93,19 @@ def build_goals(
     counts = dict.fromkeys(launcher_choice.COUNTS, 0) if task.launcher else None
     built = Built(configured=summary.configured(), launcher=counts)
     with KeptOnFailure(built):
-        work = update(task, lock, reporter)
+        outcome = update(task, lock, reporter)
         task.publish_plan()
     built = built.replace(
-        ran=work.ran, compiled=work.compiled, reused=work.reused, launcher=work.launched or counts
+        ran=outcome.ran, compiled=outcome.compiled, reused=outcome.reused, launcher=outcome.launched or counts
     )
     with KeptOnFailure(built):
-        if work.failure:
-            raise work.failure
+        if outcome.failure:
+            raise outcome.failure
         if options.timings:
             from mcpy.verbs import timings
 
             built = built.replace(timings=timings.write(directory, summary.package, since))
-    reporter.status("Finished", _in_words(summary, task, work, time.monotonic() - began))
+    reporter.status("Finished", _status_text(summary, task, outcome, time.monotonic() - began))
     root = os.getcwd()
     artifacts = [
         {"package": goal.package, "target": goal.name, "kind": goal.kind, "path": f"{root}/{goal.path}"}
@@ -115,14 +115,16 @@ def build_goals(
     return built.replace(artifacts=tuple(artifacts))
 
 
-def _in_words(summary: Summary, task: BuildTask, work: BuildOutcome, seconds: float) -> str:
+def _status_text(summary: Summary, task: BuildTask, outcome: BuildOutcome, seconds: float) -> str:
     text = f"{summary.dir} for {summary.accel}: " if summary.accel else f"{summary.dir}: "
-    if work.ran:
-        text += f"{work.ran} {'command' if work.ran == 1 else 'commands'} in {seconds:.1f} s"
+    if outcome.ran:
+        text += f"{outcome.ran} {'command' if outcome.ran == 1 else 'commands'} in {seconds:.1f} s"
     else:
         text += "nothing to do"
-    if work.reused:
-        text += f"; {work.compiled} compiled, {work.reused} reused"
-    if work.launched and task.launcher_was_named:
-        text += f"; {task.launcher}: " + ", ".join(f"{key} {count}" for key, count in work.launched.items())
+    if outcome.reused:
+        text += f"; {outcome.compiled} compiled, {outcome.reused} reused"
+    if outcome.launched and task.launcher_was_named:
+        text += f"; {task.launcher}: " + ", ".join(
+            f"{key} {count}" for key, count in outcome.launched.items()
+        )
     return text

@@ -33,7 +33,7 @@ from mcpy.verbs.build import build_goals
 
 class Examined(Result):
     configured: Result
-    # The sources that had to be looked at.
+    # The sources that had to be read.
     examined: list[str]
 
     def fields(self) -> dict[str, object]:
@@ -52,16 +52,19 @@ class Shown(Result):
 
 
 class _Session:
-    """A plan, with its directory locked."""
+    """A plan with its build directory locked, and the steps that `check`, `lint` and `show` share."""
 
     def __init__(self, request: Request, options: Options, lock: BuildLock, reporter: Reporter) -> None:
         self.plan: Plan = pipeline.plan_and_write(request, lock, reporter)
-        # What the packs look at from now on.
+        # This records what the packs read after planning.
         self.reads = Reads()
         self._request, self._options, self._lock, self._reporter = request, options, lock, reporter
 
     def compiles(self, start: str, names: Sequence[str]) -> list[tuple[Action, str]]:
-        """Of these files, or else of all the chosen members' own sources. A header stands for all."""
+        """Return each compile and source for the files `names`, or else for the chosen members' sources.
+
+        A header stands for all of those sources.
+        """
         plan, context = self.plan, self.plan.context
         keys, members = (
             goals.of_members(plan.summary, self._request),
@@ -94,7 +97,7 @@ class _Session:
         return list({(action.key, source): (action, source) for action, source in chosen}.values())
 
     def prepare(self, actions: Iterable[Action], compiled: Iterable[Action] = ()) -> None:
-        """Build what the `actions` wait for, and the objects of those that must be `compiled`."""
+        """Build the files that `actions` wait for, and the objects of the actions in `compiled`."""
         made = {path for action in self.plan.graph.actions for path in action.outputs}
         files = {action.key for action in compiled}
         for action in actions:
@@ -113,28 +116,34 @@ class _Session:
         builder = GraphBuilder(replace(self.plan.builder.findings, reads=self.reads))
         return pack, PackContext(context, builder, context.root, pack)
 
-    def run_checks(self, verb: str, examinations: Iterable[SourceCheck]) -> list[CheckResult]:
+    def run_checks(self, verb: str, checks: Iterable[SourceCheck]) -> list[CheckResult]:
         build = self.plan.context.config.dir
-        return run_checks(verb, examinations, build, self.reads, self._options.jobs, self._reporter)
+        return run_checks(verb, checks, build, self.reads, self._options.jobs, self._reporter)
 
     def check(self, actions: Collection[Action]) -> list[CheckResult]:
-        """Have the compilers look for errors. Those that can only do so by compiling raise them."""
+        """Have the compilers look for errors, and return the results.
+
+        An action with no check command is compiled instead, and its failure is raised.
+        """
 
         def commands(action: Action, scratch: Path) -> Sequence[Sequence[str]]:
             pack, ctx = self.pack(action.command.rule)
             with user_code.pack_blamed(pack.name):
                 return () if action.dyndep else pack.check(ctx, action.words, scratch)
 
-        light = {action.key: action for action in actions if commands(action, Path("/"))}
-        self.prepare(light.values(), (action for action in actions if action.key not in light))
-        each = (SourceCheck(a, a.inputs[0], functools.partial(commands, a)) for a in light.values())
-        return self.run_checks("check", each)
+        checkable = {action.key: action for action in actions if commands(action, Path("/"))}
+        self.prepare(checkable.values(), (action for action in actions if action.key not in checkable))
+        checks = (
+            SourceCheck(action, action.inputs[0], functools.partial(commands, action))
+            for action in checkable.values()
+        )
+        return self.run_checks("check", checks)
 
     def conclude(self, code: str, findings: Sequence[CheckResult], count: int) -> Examined:
-        result = Examined(configured=self.plan.configured, examined=[result.source for result in findings])
-        if failed := [result for result in findings if not result.has_passed]:
-            output = "".join(result.output for result in failed if self._reporter.structured).rstrip()
-            names = _some(result.source for result in failed)
+        result = Examined(configured=self.plan.configured, examined=[finding.source for finding in findings])
+        if failed := [finding for finding in findings if not finding.has_passed]:
+            output = "".join(finding.output for finding in failed if self._reporter.structured).rstrip()
+            names = _first_names(finding.source for finding in failed)
             with KeptOnFailure(result):
                 raise Error(code, f"there are faults in {names}", output=output, help="mend what is reported")
         self._reporter.status("Finished", f"no faults; {len(findings)} of {count} sources had to be read")
@@ -170,18 +179,19 @@ def lint(
                 if not source.startswith(("/", "../", f"{layout.TARGET}/"))
             ]
             pairs = [pair for pair in own if _suits_linter(pack, *pair) and commands(pair[1], Path("/"))]
-            # The linter reads what editors are told, for all of a source's targets at once.
+            # The linter reads compile_commands.json, so one run covers all of a source's targets.
             actions = {source: action for action, source in pairs}
             if names and not actions:
                 problem = f"the linter does not read {', '.join(names)}"
                 raise Error("usage", problem, help="name one of the project's C, C++ or device sources")
             if left := [source for _, source in own if source not in actions]:
-                reporter.status("Skipping", f"{_some(left)}: the linter does not know the language")
+                reporter.status("Skipping", f"{_first_names(left)}: the linter does not know the language")
             session.prepare(action for action, _ in pairs)
-            every = [
-                SourceCheck(a, source, functools.partial(commands, source)) for source, a in actions.items()
+            checks = [
+                SourceCheck(action, source, functools.partial(commands, source))
+                for source, action in actions.items()
             ]
-            findings = session.run_checks("lint", every)
+            findings = session.run_checks("lint", checks)
             if fix and (faulty := [result.source for result in findings if not result.has_passed]):
                 with tempfile.TemporaryDirectory(dir=ctx.build_dir / layout.STATE) as top:
                     for source in (*faulty, ""):  # The last command makes all the fixes together.
@@ -191,22 +201,24 @@ def lint(
                         for line in ctx.run(words, check=False, env=env, timeout=3600).stderr.splitlines():
                             reporter.tool_output(line)
                 session.prepare(action for action, _ in pairs)
-                findings = session.run_checks("lint", every)
+                findings = session.run_checks("lint", checks)
             unread = {result.source: why for result in findings if (why := _why_unread(result))}
-            # The linter is not the compiler, so only the compiler can say that such a source is at fault.
-            checked = session.check({a.key: a for a, source in pairs if source in unread}.values())
+            # The linter may fail to parse valid code, so the compiler judges the sources it cannot read.
+            checked = session.check(
+                {action.key: action for action, source in pairs if source in unread}.values()
+            )
             broken = [result for result in checked if not result.has_passed]
             if unread and not broken:
-                summary = f"the linter cannot read {_some(unread)}, which the compiler accepts"
+                summary = f"the linter cannot read {_first_names(unread)}, which the compiler accepts"
                 details = {"output": "\n".join(unread.values()) if reporter.structured else ""}
                 help = "nothing there was linted; put what only your compiler knows under an `#if`"
                 reporter.report([diagnostic("warning", "build-warning", summary, **details, help=help)])
             findings = [result for result in findings if result.source not in unread]
-            return session.conclude("lint-failed", [*findings, *broken], len(every) - len(unread))
+            return session.conclude("lint-failed", [*findings, *broken], len(checks) - len(unread))
 
 
 def _suits_linter(host: Pack, action: Action, source: str) -> bool:
-    """Whether it is in the host's languages, or in a device's dialect of them."""
+    """Whether `source` is in one of the host's languages, or in a device's dialect of them."""
     command = action.command
     if command.rule == HOST or source.endswith(tuple(host.extensions)):
         return True
@@ -218,7 +230,7 @@ def _why_unread(finding: CheckResult) -> str:
     return last if not finding.has_passed and last.startswith("cannot read ") else ""
 
 
-def _some(sources: Iterable[str]) -> str:
+def _first_names(sources: Iterable[str]) -> str:
     names = list(dict.fromkeys(sources))
     return ", ".join(names[:5]) + (", …" if names[5:] else "")
 
@@ -232,7 +244,11 @@ def show(
             os.path.realpath(os.path.join(start, name)),
         )
         with KeptOnFailure(session.plan.configured):
-            actions = [a for a, source in session.compiles(start, [name]) if os.path.realpath(source) == path]
+            actions = [
+                action
+                for action, source in session.compiles(start, [name])
+                if os.path.realpath(source) == path
+            ]
             if not actions:
                 raise Error("usage", f"{name} is a header", help="name a source that includes it")
             session.prepare(actions[:1])

@@ -1,4 +1,4 @@
-"""`mcpy clean`. Other tools use a `target/` too, so only what is mcpy's goes."""
+"""`mcpy clean`. Other tools use `target/` too, so only mcpy's own files are removed."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ def clean(start: str, members: Collection[str], reporter: Reporter) -> Result:
         launcher_choice.note_cleaning()
         if members:
             return _clean_members(members, reporter)
-        # The builds' own locks are among what goes, so two cleans take turns by a lock on the root.
+        # A clean removes the builds' own locks, so two cleans take turns through a lock on the root.
         root = os.open(".", os.O_RDONLY)
         try:
             with contextlib.suppress(OSError):  # Not every file system can lock a directory.
@@ -50,7 +50,7 @@ def _clean(reporter: Reporter) -> None:
 
 
 def _clean_members(names: Collection[str], reporter: Reporter) -> Result:
-    """Their compiles' and links' outputs. The next build finds those missing."""
+    """Remove the outputs of the named members' compiles and links. The next build finds them missing."""
     load_project(Reads()).membership.check(names)
     owners = tuple(f"the target {name}/" for name in names)
     for build in (BuildDir(path) for path in _under_target() if ownership.is_build_dir(path)):

@@ -1,4 +1,4 @@
-"""`mcpy doctor`: measure afresh, and in a project rehearse the plan. It writes nothing there."""
+"""`mcpy doctor`: probe the machine afresh, and rehearse a project's plan without writing to the project."""
 
 from __future__ import annotations
 
@@ -36,14 +36,14 @@ from mcpy.verbs.doctor_launcher import LauncherReport, check_launcher
 class Rehearsal:
     """How far planning the project got."""
 
-    # None if it stopped before the project's toolkits were known.
+    # The prober, or None if planning stopped before the project's toolkits were known.
     prober: Prober | None = None
     configured: Configured | None = None
     refusal: Error | None = None
 
 
 class Report(Result):
-    # These three are as the JSON answer has them.
+    # These three have the form of the JSON output.
     packs: list[dict[str, Any]]
     facts: dict[str, str]
     floors: list[dict[str, Any]]
@@ -65,8 +65,8 @@ class Report(Result):
                 yield f"  {tool['name']:<13}{tool['path']}" + (
                     f" ({tool['version']})" if tool["version"] else ""
                 )
-            for dependency in pack["toolkits"]:
-                yield f"  {'using' if dependency['chosen'] else 'also':<13}{dependency['path']} ({dependency['why']})"
+            for toolkit in pack["toolkits"]:
+                yield f"  {'using' if toolkit['chosen'] else 'also':<13}{toolkit['path']} ({toolkit['why']})"
             for device in pack["devices"]:
                 software = ", software" if device["software"] else ""
                 yield f"  {'device':<13}{device['name']} ({device['arch']}{software})"
@@ -96,7 +96,7 @@ def doctor(start: str, request: Request, options: Options, reporter: Reporter, *
     with layout.Entered(root or start), user_code.prints_to_stderr():
         rehearsal = _rehearse(request, packs, findings, reporter) if root else Rehearsal()
         prober = rehearsal.prober or _plain_prober(request, packs, findings, reporter, in_project=bool(root))
-        # Judged before the other packs are probed: a build knows only the facts of those that are active.
+        # Floors are judged before the other packs are probed, as a build knows only the active packs' facts.
         floors = [_floor(floor, findings.facts().get(floor.name)) for floor in findings.floors]
         described = [_describe(pack, prober) for pack in packs.each()]
         if verify:
@@ -133,7 +133,7 @@ def _named_backends(request: Request, packs: Packs) -> list[str]:
 
 
 def _rehearse(request: Request, packs: Packs, findings: Findings, reporter: Reporter) -> Rehearsal:
-    """The stages of `pipeline.plan_and_write`, with no network and in a scratch directory."""
+    """Run the stages of `pipeline.plan_and_write`, with no network and in a scratch directory."""
     offline, prober, configured = request.replace(offline=True), None, None
     try:
         project = pipeline.resolve_project(offline, findings, reporter)
@@ -156,14 +156,17 @@ def _rehearse(request: Request, packs: Packs, findings: Findings, reporter: Repo
 def _plain_prober(
     request: Request, packs: Packs, findings: Findings, reporter: Reporter, *, in_project: bool
 ) -> Prober:
-    """With no manifest's toolkits. In a project, the flags' and its lock may be what was refused."""
+    """Return a prober that ignores the manifest's toolkits.
+
+    In a project it also ignores `--toolkit` and the lock, since either may be what was refused.
+    """
     request = request.replace(offline=True, toolkits={} if in_project else request.toolkits)
     lock = Lock(findings.reads, read=not in_project)
     return Prober(packs, Toolkits(request, {}, lock, findings.reads, reporter), request, findings)
 
 
 def _describe(pack: Pack, prober: Prober) -> dict[str, Any]:
-    with contextlib.suppress(Error):  # What it found before it failed is still of interest.
+    with contextlib.suppress(Error):  # What a probe found before it failed is still of interest.
         prober.probe(pack)
     probed = prober.probed[pack.name]
     return {

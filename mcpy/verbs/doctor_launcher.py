@@ -11,7 +11,7 @@ from mcpy.launchers.ccache_and_sccache import LAUNCHERS
 
 
 class LauncherReport(Result):
-    # As the JSON answer has it. None if no launcher is chosen, or the chosen one is refused.
+    # The launcher as the JSON output has it. None if no launcher is chosen, or the chosen one is refused.
     launcher: dict[str, object] | None = None
     text: str = ""
     problems: tuple[Diagnostic, ...] = ()
@@ -51,6 +51,7 @@ def check_launcher(flag: str | None, *, offline: bool) -> LauncherReport:
         launcher={"name": name, "version": launcher.version, "cache": cache, "cluster_cpus": launcher.cpus},
         text=f"{name} {launcher.version}; cache: {cache}{cluster}",
         problems=tuple(
-            diagnostic("warning", "launcher-fallback", f"{name}: {p}", help=help) for p in problems
+            diagnostic("warning", "launcher-fallback", f"{name}: {problem}", help=help)
+            for problem in problems
         ),
     )

@@ -20,7 +20,7 @@ from mcpy.machine.findings import Device
 from mcpy.packs.pack import Pack
 
 _SECONDS_TO_RUN = 120
-# A template's choice of toolkits and of architectures.
+# This matches a template's choice of toolkits and of architectures.
 _CHOICES = re.compile(r"(?m)^\[toolkits\]\n(\w.*\n)*|^accel = .*\n")
 _HELP = {
     "device": "if this machine has such a device, install its driver; after an update of that, restart",
@@ -35,7 +35,7 @@ class DeviceVerdict(NamedTuple):
     device: str
     # `passed`, `failed` or `skipped`.
     status: str
-    # Unless it passed: `toolkit` or a key of `_HELP`, what went wrong there, and what to do.
+    # Unless it passed: the step (`toolkit` or a key of `_HELP`), what went wrong there, and what to do.
     step: str = ""
     reason: str = ""
     help: str = ""
@@ -50,10 +50,10 @@ class Verified(Result):
     verdicts: list[DeviceVerdict]
 
     def fields(self) -> dict[str, object]:
-        return {"verified": [device_result._asdict() for device_result in self.verdicts]}
+        return {"verified": [verdict._asdict() for verdict in self.verdicts]}
 
     def lines(self) -> Iterator[str]:
-        return (device_result.line() for device_result in self.verdicts)
+        return (verdict.line() for verdict in self.verdicts)
 
     def diagnostics(self) -> list[Diagnostic]:
         return [*self._failures()]
@@ -62,12 +62,12 @@ class Verified(Result):
         return 1 if self.diagnostics() else 0
 
     def _failures(self) -> Iterator[Diagnostic]:
-        for verdict in (device_result for device_result in self.verdicts if device_result.status == "failed"):
+        for verdict in (verdict for verdict in self.verdicts if verdict.status == "failed"):
             problem = f"{verdict.backend} does not work" + (verdict.device and f" on {verdict.device}")
             yield diagnostic(
                 "error", "verify-failed", problem, step=verdict.step, cause=verdict.reason, help=verdict.help
             )
-        if all(device_result.status == "skipped" for device_result in self.verdicts):
+        if all(verdict.status == "skipped" for verdict in self.verdicts):
             problem = "nothing was verified: no backend has both a device and a toolkit here"
             yield diagnostic(
                 "error", "verify-failed", problem, help="name one with --accel, to see what it lacks"
@@ -75,7 +75,7 @@ class Verified(Result):
 
 
 def verify(prober: Prober, required: Collection[str], reporter: Reporter) -> Verified:
-    """With `required` backends it tries only those, and none of them may be skipped."""
+    """Verify each backend. If `required` names any, only those are tried, and none may be skipped."""
     verdicts: list[DeviceVerdict] = []
     for pack in prober.packs.each():
         if pack.backend and pack.templates and (not required or pack.backend in required):
@@ -90,8 +90,8 @@ def _verify_pack(pack: Pack, prober: Prober, reporter: Reporter, when_absent: st
             DeviceVerdict(backend, "", when_absent, "toolkit", error.summary, error.details.get("help", ""))
         ]
     if not probed.devices:
-        output = (note["message"] for note in probed.advice if note["code"] == "no-device")
-        causes = (cause for text in output for cause in re.findall(r"cause: +(.*)", text))
+        messages = (note["message"] for note in probed.advice if note["code"] == "no-device")
+        causes = (cause for text in messages for cause in re.findall(r"cause: +(.*)", text))
         return [
             DeviceVerdict(
                 backend, "", when_absent, "device", ": ".join(["no device", *causes]), _HELP["device"]
@@ -108,14 +108,17 @@ def _verify_pack(pack: Pack, prober: Prober, reporter: Reporter, when_absent: st
             program = _build(backend, prober, Path(scratch, "verify"))
         except Error as error:
             return [failed("", "build", error.summary)]
-        for name, env in _choices(probed.devices):
+        for name, env in _device_environments(probed.devices):
             fault = _run(program, env, pack.template_prints)
             verdicts.append(failed(name, *fault) if fault else DeviceVerdict(backend, name, "passed"))
     return verdicts
 
 
 def _build(backend: str, prober: Prober, root: Path) -> str:
-    """For the devices here, with the toolkits that `doctor` reports in place of the template's pins."""
+    """Build the backend's template for this machine's devices, and return the program's path.
+
+    The toolkits that `doctor` reports take the place of the template's pins.
+    """
 
     def mcpy(*words: str) -> list[dict[str, str]]:
         command = [sys.executable, "-m", "mcpy", *words, "--accel", backend, "--format", "json"]
@@ -123,7 +126,7 @@ def _build(backend: str, prober: Prober, root: Path) -> str:
         answer = json.loads(done.stdout or "{}")
         if not answer.get("ok"):
             errors = [
-                each["message"] for each in answer.get("diagnostics", ()) if each["severity"] == "error"
+                found["message"] for found in answer.get("diagnostics", ()) if found["severity"] == "error"
             ]
             raise Error("build-failed", "\n".join(errors) or done.stderr)
         return list(answer.get("artifacts", ()))
@@ -136,8 +139,8 @@ def _build(backend: str, prober: Prober, root: Path) -> str:
     return next(artifact["path"] for artifact in built if artifact["kind"] == "bin")
 
 
-def _choices(devices: Sequence[Device]) -> list[tuple[str, dict[str, str]]]:
-    """Each device with the variables that show it alone. Where none can, the runtime chooses."""
+def _device_environments(devices: Sequence[Device]) -> list[tuple[str, dict[str, str]]]:
+    """Return each device's name with the variables that select it. If none can, the runtime chooses."""
     if len(devices) == 1:
         return [(devices[0].name, {})]
     chosen = [
@@ -149,7 +152,7 @@ def _choices(devices: Sequence[Device]) -> list[tuple[str, dict[str, str]]]:
 
 
 def _run(program: str, env: dict[str, str], expected: str) -> tuple[str, str] | None:
-    """The step that failed, and how."""
+    """Run `program`, and return the step that failed and why, or None if it printed `expected`."""
     try:
         done = subprocess.run(
             [program],

@@ -1,4 +1,4 @@
-"""`mcpy fetch`: get what the manifests and the lock name, and then what planning shows that a build needs."""
+"""`mcpy fetch`: download what the manifests and the lock name, and then whatever else the plan needs."""
 
 from mcpy import pipeline
 from mcpy.base.errors import Error, diagnostic
@@ -22,7 +22,7 @@ def fetch(start: str, request: Request, reporter: Reporter) -> Result:
         except Error as error:
             if error.code not in ("glob-empty", "input-missing"):
                 raise
-            # A container image has this step before its sources are copied in.
+            # A container build runs this step before the sources are copied in.
             text = f"only what the manifests and the lock name was fetched, since {error.summary}"
             help = "a lock that a build has written names all that the build needs"
             reporter.report([diagnostic("note", error.code, text, help=help)])
@@ -32,7 +32,7 @@ def fetch(start: str, request: Request, reporter: Reporter) -> Result:
 
 
 def _fetch_named(request: Request, reporter: Reporter) -> Configuration:
-    """The dependencies, and the pinned toolkits of the active packs with all their locked parts."""
+    """Fetch the dependencies, and the active packs' pinned toolkits with all their locked parts."""
     findings = Findings.given(request.facts)
     with user_code.prints_to_stderr():
         project = pipeline.resolve_project(request, findings, reporter)

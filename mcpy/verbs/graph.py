@@ -31,7 +31,7 @@ class Drawing(Result):
             "nodes": [
                 {"id": n, "label": label, "group": group} for n, (label, group) in enumerate(self.nodes)
             ],
-            "edges": [{"from": a, "to": b} for a, b in self.edges],
+            "edges": [{"from": tail, "to": head} for tail, head in self.edges],
         }
 
     def lines(self) -> Iterator[str]:
@@ -51,7 +51,9 @@ def draw(start: str, request: Request, reporter: Reporter, *, actions: bool, mer
 def _targets(summary: Summary, request: Request) -> tuple[Nodes, Edges]:
     members, needed = summary.membership.chosen(request), set(of_members(summary, request))
     is_all = len(members) == len(summary.membership.dirs)
-    goals = {key: g for key, g in summary.goals.items() if is_all or key in needed or g.package in members}
+    goals = {
+        key: goal for key, goal in summary.goals.items() if is_all or key in needed or goal.package in members
+    }
     numbers = {key: number for number, key in enumerate(goals)}
     nodes = [(f"{goal.name} ({goal.kind})", goal.package) for goal in goals.values()]
     return nodes, [(numbers[key], numbers[need]) for key, goal in goals.items() for need in goal.needs]
@@ -80,7 +82,7 @@ def _as_dot(groups: dict[str, dict[int, str]], edges: Edges) -> Iterator[str]:
         yield from (f"  subgraph cluster_{index} {{", f"    label={quoted(group)};")
         yield from (f"    n{number} [label={quoted(label)}];" for number, label in labels.items())
         yield "  }"
-    yield from (f"  n{a} -> n{b};" for a, b in edges)
+    yield from (f"  n{tail} -> n{head};" for tail, head in edges)
     yield "}"
 
 
@@ -93,4 +95,4 @@ def _as_mermaid(groups: dict[str, dict[int, str]], edges: Edges) -> Iterator[str
         yield f"  subgraph g{index}[{quoted(group)}]"
         yield from (f"    n{number}[{quoted(label)}]" for number, label in labels.items())
         yield "  end"
-    yield from (f"  n{a} --> n{b}" for a, b in edges)
+    yield from (f"  n{tail} --> n{head}" for tail, head in edges)

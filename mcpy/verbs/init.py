@@ -1,4 +1,4 @@
-"""The steps of `mcpy init`, in order. It writes only files that are not there."""
+"""`mcpy init`: its steps, in order. It never overwrites a file."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def from_cmake(start: str, configurations: Sequence[Sequence[str]], reporter: Re
             reporter.status("Configuring", " ".join(["with CMake", *arguments]))
             with tempfile.TemporaryDirectory(prefix="mcpy-init-") as scratch:
                 configured = cmake_run.configure(os.getcwd(), Path(scratch).resolve(), arguments)
-                projects.append(_project(configured, packs))
+                projects.append(_read_cmake_project(configured, packs))
             flags = [
                 flag for name in ("C", "CXX") for flag in cmake_targets.build_type_flags(configured, name)
             ]
@@ -108,7 +108,7 @@ def _refuse_to_overwrite() -> None:
         raise Error("already-exists", problem, help="move it away to start afresh")
 
 
-def _project(configured: CMakeProject, packs: Packs) -> FoundProject:
+def _read_cmake_project(configured: CMakeProject, packs: Packs) -> FoundProject:
     version = re.fullmatch(r"\d+(\.\d+)*", configured.cache.get("CMAKE_PROJECT_VERSION", ""))
     project = FoundProject(as_name(configured.cache["CMAKE_PROJECT_NAME"]), version[0] if version else "")
     built, written = cmake_targets.built_files(configured), cmake_files.written_among_sources(configured)

@@ -26,7 +26,7 @@ from mcpy.verbs.build import Built, build_goals
 class InstallResult(Result):
     built: Built
     files: list[str]
-    # The shared libraries that those need and cannot find, in words.
+    # A description of each shared library that the installed files need and cannot find.
     missing: list[str]
 
     def fields(self) -> dict[str, object]:
@@ -47,10 +47,10 @@ def install(
             found = gather(plan, keys, destination, Path(scratch), bundle=bundle)
             _keep_parts(plan, found, destination)
             write_files.place(found.files, destination, plan.context.installing[0])
-            if plan.interfaces:  # The descriptions name it, even if there are no headers.
+            if plan.interfaces:  # The CMake and pkg-config files name `include`, even with no headers.
                 (destination / "include").mkdir(exist_ok=True)
 
-    # Files for another machine cannot be asked what they load.
+    # The loader cannot list the libraries of a file that was built for another machine.
     missing = [] if request.target else _missing_libraries(found)
     reporter.report(list(_diagnostics(found, missing, bundle=bundle)))
     count = len(found.files)
@@ -63,7 +63,7 @@ def _keep_parts(plan: Plan, prefix: Prefix, destination: Path) -> None:
     used = [Path(path).resolve() for path in prefix.outside]
     parts = plan.context.prober.toolkits.used
     if needed := {part for part in parts if any(path.is_relative_to(part.resolve()) for path in used)}:
-        # Files of an earlier install may still be there, so no note replaces another.
+        # Files of an earlier install may still be there, so each set of parts gets a note of its own.
         usage_notes.note(f"{destination}/{records.digest(sorted(needed))[:12]}", needed)
 
 

@@ -28,7 +28,7 @@ class Created(Result):
 
 
 def create(path: str, spec: str, reporter: Reporter, *, modules: bool, python: bool = False) -> Created:
-    directory, accel = _claim(path), accels.parse(spec)
+    directory, accel = _new_directory(path), accels.parse(spec)
     if len(accel.backends) > 1:
         raise Error("usage", "a new project starts with one backend", help="add the others to its manifest")
     backend = next(iter(accel), None)
@@ -69,14 +69,14 @@ def _python_templates(directory: Path, packs: Packs, base: Pack) -> Sequence[Pat
     if name in sys.stdlib_module_names:
         raise Error("usage", f"Python has a module `{name}` of its own", help="choose another name")
     templates = next((pack.python_templates for pack in packs.each() if pack.python_templates), ())
-    # The modules call what the first of those declares, which the backend's sources must define.
+    # The modules call what the first template declares, which the backend's sources must define.
     if not templates or (base.backend and templates[0] not in base.templates):
         raise Error("usage", f"the {base.name} pack has no template for --python", help="leave one flag out")
     return templates
 
 
 def _make_python_package(directory: Path, templates: Sequence[Path]) -> None:
-    """Modules take the place of the program. The templates' manifest is added to the project's."""
+    """Replace the project's program with Python modules, and append the templates' manifest to its own."""
     manifest = directory / layout.MANIFEST
     own = manifest.read_text("utf-8").replace("src/main.", "src/module.")
     for template in templates:
@@ -91,7 +91,7 @@ def _import_name(directory: Path) -> str:
 
 
 def create_pack(path: str, reporter: Reporter) -> Created:
-    directory = _claim(path)
+    directory = _new_directory(path)
     name = directory.name.removeprefix("mcpy-")
     if not re.fullmatch("[a-z]+", name):
         raise Error("usage", f"`{name}` cannot name a new backend", help="use lower-case letters only")
@@ -109,7 +109,10 @@ def create_pack(path: str, reporter: Reporter) -> Created:
 
 
 def _meaning_of(name: str) -> str:
-    """A new pack's name also becomes a backend, a module, an extension and a key of the manifest."""
+    """Return what `name` already means, or an empty string if it is free.
+
+    A new pack's name also becomes a backend, a module, an extension and a key of the manifest.
+    """
     packs = Packs(Reads(), afresh=True)
     if name in (*packs.names, *packs.backends()):
         return "the name of an installed pack or backend"
@@ -118,7 +121,7 @@ def _meaning_of(name: str) -> str:
     return "a word of mcpy's own" if name in ("none", "rules", "accel", *SETTINGS) else ""
 
 
-def _claim(path: str) -> Path:
+def _new_directory(path: str) -> Path:
     directory = Path(os.path.abspath(path))
     try:
         valid_name(directory.name)

@@ -16,9 +16,9 @@ from mcpy.plan.planner import Plan
 
 class Planned(Result):
     plan: Plan
-    # Those of the chosen members.
+    # The actions that the chosen members need.
     graph: Graph
-    # How much the text has of each action: its `command`, its `label`, or `nothing`.
+    # What the text output shows of each action: its `command`, its `label`, or `nothing`.
     detail: str
 
     def fields(self) -> dict[str, object]:
@@ -47,7 +47,7 @@ def plan(start: str, request: Request, reporter: Reporter, detail: str = "label"
 
 
 def chosen_graph(plan: Plan, request: Request) -> Graph:
-    """The part of the graph that the chosen members need."""
+    """Return the part of the graph that the chosen members need."""
     graph, membership, build = plan.graph, plan.summary.membership, plan.context.config.dir
     keys = goals.of_members(plan.summary, request)
     if len(membership.chosen(request)) == len(membership.dirs):
@@ -57,7 +57,7 @@ def chosen_graph(plan: Plan, request: Request) -> Graph:
 
 
 def plan_afresh(request: Request, reporter: Reporter) -> Plan:
-    """For a verb that only looks at the plan."""
+    """Plan and write the graph, and release the lock. This is for verbs that only look at the plan."""
     with BuildLock(reporter) as lock:
         return pipeline.plan_and_write(request, lock, reporter)
 

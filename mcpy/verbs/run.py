@@ -30,7 +30,7 @@ def run(
             program = program.replace(
                 runner=[*(program.runner or ()), *tool_words(request, options, reporter)]
             )
-            if program.command:  # Its words were written for its package's directory.
+            if program.command:  # A `command` is written for its package's directory.
                 directory = os.path.abspath(summary.membership.dirs[program.package])
                 program = program.replace(cwd=program.cwd or directory)
             return Ran(status=programs.run(program, arguments, request.cwd, reporter), built=built)

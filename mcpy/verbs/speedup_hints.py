@@ -1,4 +1,4 @@
-"""For `--timings`: where a precompiled header, a unity build or the `quick` profile would repay."""
+"""For `--timings`: where a precompiled header, a unity build or the `quick` profile would save time."""
 
 from __future__ import annotations
 
@@ -11,15 +11,18 @@ from mcpy.build import ninja_logs
 from mcpy.cfamily import syntax
 from mcpy.model.graph import Action
 
-# Seconds of compile time, and what they belong to.
+# Each row has seconds of compile time, and a description of what took them.
 Rows = list[tuple[float, str]]
 
 # With fewer sources than this, sharing their headers' cost saves little.
-_SEVERAL = 3
+_MIN_SOURCES = 3
 
 
 def for_pch(compiles: Sequence[Action], seconds: Mapping[str, float]) -> Rows:
-    """The headers that several host sources name. Device compiles have a cost, and cannot precompile."""
+    """Return the headers that several host sources include.
+
+    An action with a cost is a device compile, which cannot use a precompiled header.
+    """
     includers = defaultdict(list)
     for action in compiles:
         if not action.cost and not action.command.options.interface:
@@ -29,14 +32,14 @@ def for_pch(compiles: Sequence[Action], seconds: Mapping[str, float]) -> Rows:
     rows = [
         (sum(times), f"{name}, included by {len(times):,}")
         for name, times in includers.items()
-        if len(times) >= _SEVERAL
+        if len(times) >= _MIN_SOURCES
     ]
     return sorted(rows, reverse=True)
 
 
 def for_unity(runs: Sequence[Sequence[Action]], seconds: Mapping[str, float], deps: ninja_logs.Deps) -> Rows:
-    """The sources that are compiled alike, where most of the files that each reads are read by all."""
-    runs = [run for run in runs if len(run) >= _SEVERAL and not run[0].command.options.interface]
+    """Return the groups of sources that are compiled alike, and that mostly read the same files."""
+    runs = [run for run in runs if len(run) >= _MIN_SOURCES and not run[0].command.options.interface]
     read = dict(deps.readers(set(deps.paths))) if runs else {}
     rows = []
     for run in runs:
@@ -51,5 +54,5 @@ def for_unity(runs: Sequence[Sequence[Action]], seconds: Mapping[str, float], de
 
 
 def for_quick(compiles: Sequence[Action], seconds: Mapping[str, float]) -> Rows:
-    """The device compiles, which are optimised in every other profile."""
+    """Return the device compiles, which every profile but `quick` optimises."""
     return sorted(((seconds[action.key], action.label) for action in compiles if action.cost), reverse=True)

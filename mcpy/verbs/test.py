@@ -31,7 +31,7 @@ from mcpy.verbs.with_tool import tool_words
 class Tested(Result):
     built: Built = Built()
     verdicts: Sequence[Verdict] = ()
-    # With --list, their names in messages.
+    # With --list, the tests' names as messages show them.
     listed: list[str] | None = None
     coverage: Result = Result()
 
@@ -106,7 +106,7 @@ def test(
 def _build_tests(
     request: Request, options: Options, patterns: list[str], lock: BuildLock, reporter: Reporter
 ) -> tuple[Summary, list[str], Built]:
-    """Returns the keys of those to run, too."""
+    """Build the matching tests, and return the summary, the keys of the tests to run, and the result."""
     if options.affected is None:
         summary, new_plan = current_plan(request, lock, reporter)
         with KeptOnFailure(summary.configured()):
@@ -130,12 +130,12 @@ def _build_tests(
 def _tests_of(
     summary: Summary, key: str, arguments: list[str], tool: list[str], options: Options, attempts: Attempts
 ) -> list[Test]:
-    """A program's tests. It lists them with the arguments, ranks and devices that it will run with."""
+    """Return the tests in one program, which lists them with the arguments, ranks and devices of the run."""
     goal = goals.runnable(summary, key, options)
     directory = goal.cwd or os.path.abspath(summary.membership.dirs[goal.package])
     goal = goal.replace(cwd=directory, args=[*goal.args, *arguments])
-    ((_, asked),) = TestResources[str](summary.device_slots, None).start({key: goal})
-    return tests_in(goal.replace(runner=[*(goal.runner or ()), *tool]), asked, attempts)
+    ((_, for_listing),) = TestResources[str](summary.device_slots, None).start({key: goal})
+    return tests_in(goal.replace(runner=[*(goal.runner or ()), *tool]), for_listing, attempts)
 
 
 def _shown(summary: Summary, test: Test) -> str:
@@ -167,7 +167,7 @@ def _matching(summary: Summary, request: Request, options: Options, patterns: li
 
 
 def _narrowed(summary: Summary, keys: list[str], options: Options) -> list[str]:
-    """By --label and --failed."""
+    """Return the tests among `keys` that --label and --failed select."""
     known = {label for key in keys for label in summary.goals[key].labels}
     for label in (label for label in options.labels if label not in known):
         raise Error("no-tests", f"no chosen test has the label `{label}`", help=suggest(label, known))
@@ -180,7 +180,7 @@ def _narrowed(summary: Summary, keys: list[str], options: Options) -> list[str]:
 def _chosen(
     programs: list[list[Test]], patterns: list[str], options: Options, history: History
 ) -> list[Test]:
-    """Those of the programs' tests that the patterns and --failed leave."""
+    """Return the tests of `programs` that the patterns and --failed select."""
 
     def matches(pattern: str, test: Test) -> bool:
         return _matches(pattern, *test.key) or _matches(pattern, *test.whole().key)

@@ -1,4 +1,4 @@
-"""`mcpy build --timings`: one page that needs nothing else, and a trace for Chrome's or Perfetto's viewer."""
+"""`mcpy build --timings`: a self-contained HTML page, and a trace for Chrome's or Perfetto's viewer."""
 
 from __future__ import annotations
 
@@ -51,17 +51,19 @@ class Timings(Result):
 def write(build: BuildDir, package: str, since: int) -> Timings:
     graph = store.load(build.graph)
     known = graph.by_key
-    ever = {
+    all_spans = {
         output: span
         for output, span in ninja_logs.finished_since(build.ninja_log, 0).items()
         if output in known
     }
     spans = {
-        output: ever[output] for output in ninja_logs.finished_since(build.ninja_log, since) if output in ever
+        output: all_spans[output]
+        for output in ninja_logs.finished_since(build.ninja_log, since)
+        if output in all_spans
     }
     deps = ninja_logs.Deps(build.ninja_deps)
     lanes, critical = _lanes(spans), _critical_path(spans, known, deps)
-    seconds = {output: end - start for output, (start, end) in ever.items()}
+    seconds = {output: end - start for output, (start, end) in all_spans.items()}
 
     sources = {job.inputs[0] for job in known.values() if job.inputs}
     cost, readers = Counter[str](), Counter[str]()
@@ -112,20 +114,21 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
     ]
     events: list[dict[str, Any]] = [
         {
-            "name": known[o].label,
+            "name": known[output].label,
             "ph": "X",
             "pid": 1,
-            "tid": lanes[o],
-            "ts": round(a * 1e6),
-            "dur": round((b - a) * 1e6),
+            "tid": lanes[output],
+            "ts": round(start * 1e6),
+            "dur": round((end - start) * 1e6),
         }
-        for o, (a, b) in spans.items()
+        for output, (start, end) in spans.items()
     ]
     page, trace = (os.path.abspath(f"{build.path}/timings{suffix}") for suffix in (".html", ".json"))
     records.write_if_changed(page, "\n".join(parts).encode(errors="replace"))
     records.write_if_changed(trace, json.dumps({"traceEvents": events}).encode())
     listed = {
-        key: [{"seconds": round(s, 3), "name": name} for s, name in rows] for key, rows in tables.items()
+        key: [{"seconds": round(duration, 3), "name": name} for duration, name in rows]
+        for key, rows in tables.items()
     }
     return Timings(page=page, trace=trace, tables=listed)
 
@@ -148,7 +151,7 @@ def _critical_path(spans: Spans, known: Mapping[str, Action], deps: ninja_logs.D
             made_by[path] for path in (*known[output].inputs, *included.get(output, ())) if path in made_by
         ]
         graph.add_edges_from(
-            [(prefix, output) for prefix in ("", *before) if prefix != output], weight=end - start + 1e-9
+            [(earlier, output) for earlier in ("", *before) if earlier != output], weight=end - start + 1e-9
         )
     return [output for output in networkx.dag_longest_path(graph) if output]
 

@@ -25,7 +25,7 @@ from mcpy.resolve.members import load_project
 from mcpy.toolkits import gc, install_parts, store
 from mcpy.toolkits.choices import Choice, Toolkits
 
-_CACHE = "ccache"
+_CCACHE = "ccache"
 
 
 class Listing(Result):
@@ -69,13 +69,15 @@ def list_store(reporter: Reporter) -> Listing:
 
 
 def remove(spec: str, reporter: Reporter) -> Result:
-    name, version, part = _split(spec)
+    name, version, part = _parse_spec(spec)
     found = store.installed()
     matching = [
-        e for e in found if e.part.toolkit == name and (not version or is_within(e.part.version, version))
+        installed
+        for installed in found
+        if installed.part.toolkit == name and (not version or is_within(installed.part.version, version))
     ]
     matching = [installed for installed in matching if part in ("", installed.part.name)]
-    # A copy that the user made of one has the same record, and another name.
+    # A copy of a part that the user made has the same record, but another directory name.
     matching = [installed for installed in matching if installed.dir == store.place(installed.part)]
     if not matching:
         known = {f"{installed.part.toolkit}={installed.part.version}" for installed in found}
@@ -89,8 +91,8 @@ def remove(spec: str, reporter: Reporter) -> Result:
 
 def collect(days: int, reporter: Reporter) -> Listing:
     before = gc.size_on_disk()
-    # Any build may use ccache, and none says so.
-    idle = [installed for installed in gc.idle_parts(days) if installed.part.toolkit != _CACHE]
+    # Any build may use ccache, but no build records that use.
+    idle = [installed for installed in gc.idle_parts(days) if installed.part.toolkit != _CCACHE]
     prefixes = gc.prefixes_by_part()
     for installed in (unused for unused in idle if unused.dir.name in prefixes):
         text = f"{installed.dir} stays, since what was installed in {prefixes[installed.dir.name]} needs it"
@@ -123,7 +125,7 @@ def run(start: str, request: Request, command: list[str], reporter: Reporter) ->
 
 
 class ProjectToolkits:
-    """The toolkits that the flags choose and, if the working directory has one, the manifest."""
+    """The toolkits that the flags choose, and those of the manifest in the working directory, if any."""
 
     def __init__(self, request: Request, reporter: Reporter, lock: Lock | None = None) -> None:
         findings = Findings()
@@ -146,21 +148,21 @@ class ProjectToolkits:
                 "usage", "no toolkit is named or pinned", help="write `mcpy toolkit install NAME=VERSION`"
             )
         for spec in specs or pinned:
-            if _split(spec)[0] == _CACHE:
-                # It belongs to no pack, and to no project: builds find it in the store.
-                self._toolkits.program(_CACHE, _split(spec)[1] or "4")
+            if _parse_spec(spec)[0] == _CCACHE:
+                # ccache belongs to no pack and to no project: builds find it in the store.
+                self._toolkits.program(_CCACHE, _parse_spec(spec)[1] or "4")
                 continue
             name, part = self._choose(spec)
             version = self._toolkits.choice(name).value
             if not self._toolkits.choice(name).pinned:
                 raise Error("usage", f"no version of {name} is pinned", help=f"write {name}=VERSION")
-            # The lock follows the manifest only.
-            own = name in self._written and self._written[name].text == version
+            # Only a version that the manifest names is written to the lock.
+            is_in_manifest = name in self._written and self._written[name].text == version
             locked = [
                 key[2] for key in self._lock.parts if key[:2] == (name, version) and self._is_for_here(key)
             ]
             for part_name in dict.fromkeys(["", *([part] if part else locked)]):
-                self.prober.toolkit(self._packs.owner(name), part_name, locked=own)
+                self.prober.toolkit(self._packs.owner(name), part_name, locked=is_in_manifest)
         self._lock.save()
 
     def update(self, names: Collection[str]) -> None:
@@ -177,7 +179,7 @@ class ProjectToolkits:
             self._lock.parts[key] = self._toolkits.resolve(key, how)
 
     def _is_for_here(self, key: tuple[str, str, str, str]) -> bool:
-        """Whether this machine uses that part: it is for this platform, or for cross builds to its own."""
+        """Whether the locked part `key` is for the platform that this machine would install it for."""
         return recipe(self._packs.owner(key[0]), key[1], key[2]).platform == key[3]
 
     def root(self, spec: str) -> Path:
@@ -189,7 +191,7 @@ class ProjectToolkits:
         return root
 
     def find(self, program: str) -> tuple[str, str]:
-        """A toolkit's program, or else the machine's; and the PATH that leads to it."""
+        """Return the path of a toolkit's program, or else of the machine's, and a PATH that leads to it."""
         path = os.pathsep.join([*self._bin_dirs(program), os.environ.get("PATH", "")])
         with layout.Entered(self._caller):
             if found := shutil.which(program, path=path):
@@ -202,14 +204,14 @@ class ProjectToolkits:
         return [word for pack in self._packs.each() for word in pack.tool_arguments.get(name, ())]
 
     def _bin_dirs(self, program: str) -> list[str]:
-        """Where to look for a program. If a pack knows the part that has it, that is installed."""
+        """Return the directories to search for `program`, installing the part that has it if need be."""
         owner = next((pack for pack in self._packs.each() if program in pack.programs), None)
         names = [owner.toolkit] if owner else list(self._toolkits.choices)
         roots = [self.prober.toolkit(self._packs.owner(name), "", locked=False) for name in names]
         if owner and roots[0] is None:
             roots = [self._system(owner)]
         is_pinned = bool(owner) and self._toolkits.choice(names[0]).pinned
-        if owner and not _find(program, roots) and (is_pinned or not shutil.which(program)):
+        if owner and not _has_program(program, roots) and (is_pinned or not shutil.which(program)):
             if not is_pinned:
                 self.prober.probe(owner)
                 self._toolkits.choices[names[0]] = Choice(owner.version, "this machine's toolkit")
@@ -217,7 +219,7 @@ class ProjectToolkits:
         return [str(root / "bin") for root in roots if root]
 
     def _choose(self, spec: str) -> tuple[str, str]:
-        name, version, part = _split(spec)
+        name, version, part = _parse_spec(spec)
         self._packs.owner(name)
         if version:
             self._toolkits.choices[name] = Choice(version, "the command line")
@@ -228,11 +230,11 @@ class ProjectToolkits:
         return next((Path(installation.path) for installation in found if installation.chosen), None)
 
 
-def _find(name: str, roots: list[Path | None]) -> bool:
+def _has_program(name: str, roots: list[Path | None]) -> bool:
     return any(root and os.access(root / "bin" / name, os.X_OK) for root in roots)
 
 
-def _split(spec: str) -> tuple[str, str, str]:
+def _parse_spec(spec: str) -> tuple[str, str, str]:
     found = re.fullmatch(r"([\w+-]+)(?::([\w+-]+))?(?:[=@](.+))?", spec)
     if found is None or (found[3] and not VERSION.fullmatch(found[3])):
         raise Error(

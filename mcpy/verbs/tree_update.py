@@ -29,7 +29,7 @@ from mcpy.verbs.toolkit import ProjectToolkits
 
 class PackageTree(Result):
     members: list[str]
-    # Each before those that it needs.
+    # The packages by name. Each comes before the packages that it needs.
     packages: Mapping[str, Package]
 
     def fields(self) -> dict[str, object]:
@@ -47,7 +47,7 @@ class PackageTree(Result):
         return {"capabilities": self._providers(), "packages": packages}
 
     def lines(self) -> Iterator[str]:
-        """A package's needs are shown once; `(*)` marks a repeat."""
+        """Yield the tree. A package's dependencies are shown once; `(*)` marks a repeat."""
         shown = set()
         pending = [(name, "", "") for name in reversed(self.members)]
         while pending:
@@ -75,7 +75,7 @@ class PackageTree(Result):
 
 
 class Updated(Result):
-    # Each pin that moved: its name, what it was if anything, and what it is.
+    # Each pin that moved: its name, its old value if it had one, and its new value.
     moved: list[tuple[str, str | None, str]]
 
     def fields(self) -> dict[str, object]:
@@ -101,13 +101,13 @@ def tree(start: str, request: Request, reporter: Reporter) -> PackageTree:
 
 
 def _as_locked(package: Package, project: pipeline.Project) -> Package:
-    """A `conda` package with the version and the build that the lock has for this accel, if it has any."""
+    """Return `package`, with the version and build that the lock has for this accel if it is from `conda`."""
     if package.foreign is None or package.foreign.source != "conda":
         return package
     name, asked = package.foreign.location, {backend.name for backend in project.accel.accel}
     found = {
         solution.package(name): {backend.name for backend in accels.parse(solution.variant)}
-        for solution in sorted(project.lock.solutions, key=lambda each: each.variant == PLAIN)
+        for solution in sorted(project.lock.solutions, key=lambda solution: solution.variant == PLAIN)
         if solution.platform == PLATFORM and solution.answers([package.foreign.requirement])
     }
     pinned = max((pin for pin in found if found[pin] <= asked), key=lambda pin: len(found[pin]), default=None)
@@ -128,8 +128,8 @@ def update(start: str, request: Request, names: Collection[str], reporter: Repor
             raise Error("lock-outdated", f"--locked forbids changing {layout.LOCK_FILE}", help="leave it out")
         declared = [
             dependency
-            for p in written.members
-            for dependency in (*p.manifest.dependencies, *p.manifest.dev_dependencies)
+            for package in written.members
+            for dependency in (*package.manifest.dependencies, *package.manifest.dev_dependencies)
         ]
         if request.members and not names:
             members = [package for package in written.members if package.name in chosen]
@@ -137,43 +137,51 @@ def update(start: str, request: Request, names: Collection[str], reporter: Repor
             if not names:
                 return Updated(moved=[])
         toolkits = {*root.manifest.toolkits, *(key[0] for key in lock.parts)}.intersection(names)
-        # A package of conda-forge's goes by its own name, or by the dependency's.
+        # A conda-forge package may be named by its own name, or by the dependency's.
         known = {pinned.name: pinned.name for solution in lock.solutions for pinned in solution.packages}
         known.update(
             {dependency.name: dependency.location for dependency in declared if dependency.source == "conda"}
         )
         if not names or set(names) - toolkits - known.keys():
             update_pins(written.packages, set(names) - toolkits - known.keys(), loader)
-        own = (
+        project_toolkits = (
             ProjectToolkits(request, reporter, lock)
             if root.manifest.toolkits or lock.parts or lock.solutions
             else None
         )
-        if own and (toolkits or not names):
-            own.update(toolkits)
-        if own and lock.solutions:
+        if project_toolkits and (toolkits or not names):
+            project_toolkits.update(toolkits)
+        if project_toolkits and lock.solutions:
             moving = {known[name] for name in names if name in known} if names else None
-            CondaDependencies(lock, own.prober, request, reporter).update(moving)
+            CondaDependencies(lock, project_toolkits.prober, request, reporter).update(moving)
         lock.save()
     before = _versions(lock.saved, lock.saved_parts, lock.saved_solutions)
     after = _versions(lock.pins, lock.parts.values(), lock.solutions)
     return Updated(
-        moved=[(k, before.get(k), now) for k, now in sorted(after.items()) if before.get(k) != now]
+        moved=[
+            (name, before.get(name), now) for name, now in sorted(after.items()) if before.get(name) != now
+        ]
     )
 
 
 def _pinned_names(members: Sequence[Package], loader: Loader) -> set[str]:
     declared = [
-        dependency for p in members for dependency in (*p.manifest.dependencies, *p.manifest.dev_dependencies)
+        dependency
+        for package in members
+        for dependency in (*package.manifest.dependencies, *package.manifest.dev_dependencies)
     ]
     return {
         *(pin.name for pin in pinned_under(members, loader)),
-        *(d.name for d in declared if d.source == "conda"),
+        *(dependency.name for dependency in declared if dependency.source == "conda"),
     }
 
 
 def _versions(pins: Iterable[Pin], parts: Iterable[Part], solutions: Iterable[Solution]) -> dict[str, str]:
-    components = {f"{part.toolkit}/{c.name}": c.version for part in sorted(parts) for c in part.components}
+    components = {
+        f"{part.toolkit}/{component.name}": component.version
+        for part in sorted(parts)
+        for component in part.components
+    }
     packages = {
         pinned.name + ("" if solution.variant == PLAIN else f" ({solution.variant})"): pinned.version
         for solution in sorted(solutions)

@@ -1,7 +1,7 @@
 """`--watch`: run a command again when a file that its build read changes.
 
-The file system's events only wake the loop. What has changed is told by the files' own times, so nothing is
-lost between two rounds, or while the files to watch are still being found out.
+File system events only wake the loop. The files' own times say what has changed, so no change is lost between
+two rounds, or before the files to watch are known.
 """
 
 from __future__ import annotations
@@ -25,11 +25,11 @@ from mcpy.model.request import Request
 from mcpy.model.summary import Summary
 
 # In milliseconds: how long to wait for an event before looking anyway, and for an editor to finish saving.
-_PATIENCE, _SETTLING = 500, 100
+_POLL_MS, _DEBOUNCE_MS = 500, 100
 
 
 def watch(request: Request, words: Sequence[str], reporter: Reporter) -> Result:
-    """Ends only by a signal."""
+    """Run the command `words` again after each change, until a signal ends mcpy."""
     with roots.in_project(request.start):
         while True:
             changes = _Changes(request)
@@ -61,16 +61,16 @@ def _wait(child: subprocess.Popen[bytes], changes: _Changes, reporter: Reporter)
             ),
         }
         events = watchfiles.watch(
-            *places, debounce=_SETTLING, rust_timeout=_PATIENCE, yield_on_timeout=True, recursive=False
+            *places, debounce=_DEBOUNCE_MS, rust_timeout=_POLL_MS, yield_on_timeout=True, recursive=False
         )
         try:
             next(events)
-        except (OSError, RuntimeError):  # One of them has just gone, or the user's watches are used up.
-            time.sleep(_PATIENCE / 1000)
+        except (OSError, RuntimeError):  # A directory has just gone, or the user's watches are used up.
+            time.sleep(_POLL_MS / 1000)
 
 
 class _Changes:
-    """Since a round began."""
+    """The changes to a build's files since a round began."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._began = request, time.time_ns()
@@ -79,7 +79,7 @@ class _Changes:
         self.first(*self.watched(is_running=True))
 
     def watched(self, *, is_running: bool) -> tuple[set[str], set[str]]:
-        """The files that the build read, and the directories where a new one could matter."""
+        """Return the files that the build read, and the directories where a new file could matter."""
         entry = plan_cache.entry(self._request)
         ledger = entry and ledger_file.load(BuildDir(entry.value["dir"]))
         seen = entry.seen if entry else {}
@@ -97,31 +97,37 @@ class _Changes:
         last_run = records.load(BuildDir(entry.value["dir"]).last_run) if entry else None
         if not is_running and not (entry and entry.holds() and last_run and not last_run["failed"]):
             files.update(_project_files())  # A build that fails does not say all that it read.
-        if is_running:  # The build itself may write it.
+        if is_running:  # The build itself may write the lock.
             files.discard(layout.LOCK_FILE)
-        return set(filter(_is_the_users, files)), set(filter(_is_the_users, directories))
+        return set(filter(_is_user_path, files)), set(filter(_is_user_path, directories))
 
     def first(self, files: set[str], directories: set[str]) -> str | None:
         present = set(filter(os.path.isfile, files))
         gone = [path for path in self._present if not os.path.isfile(path)]
         changed = [*gone, *(path for path in present if stamp_if_older(path, self._began) == UNKNOWN)]
         self._present = present
-        # What a program or an editor leaves there is mostly of another kind than the sources.
-        kinds = {os.path.splitext(path)[1] for path in files} - {""}
+        # Files that a program or an editor leaves behind mostly have other extensions than the sources.
+        extensions = {os.path.splitext(path)[1] for path in files} - {""}
         for directory in directories:
             names = {name for name in listing(directory).split("\0") if not name.startswith((".", "__"))}
             new = names - self._names.setdefault(directory, names)
             paths = (os.path.normpath(os.path.join(directory, name)) for name in new)
-            changed += [path for path in paths if os.path.splitext(path)[1] in kinds or _holds(path, kinds)]
+            changed += [
+                path
+                for path in paths
+                if os.path.splitext(path)[1] in extensions or _contains_any(path, extensions)
+            ]
         return min(changed, default=None)
 
 
-def _holds(directory: str, kinds: set[str]) -> bool:
-    return any(os.path.splitext(name)[1] in kinds for _, _, names in os.walk(directory) for name in names)
+def _contains_any(directory: str, extensions: set[str]) -> bool:
+    return any(
+        os.path.splitext(name)[1] in extensions for _, _, names in os.walk(directory) for name in names
+    )
 
 
 def _named_by_tests(summary: Summary) -> Iterator[str]:
-    """A command's script, for one. Its other arguments may be what it writes."""
+    """Yield the first two words of each `command`, which may name a script. Later words may be outputs."""
     for goal in summary.goals.values():
         directory = goal.cwd or summary.membership.dirs.get(goal.package, ".")
         yield from (layout.shorten(os.path.join(directory, word)) for word in goal.command[:2])
@@ -136,7 +142,7 @@ def _project_files() -> Iterator[str]:
             yield layout.shorten(os.path.join(directory, name))
 
 
-def _is_the_users(path: str) -> bool:
+def _is_user_path(path: str) -> bool:
     own = (
         f"{layout.TARGET}/",
         layout.COMPILE_COMMANDS,

@@ -25,11 +25,11 @@ _SHOWN = 8
 
 
 class Causes(Result):
-    # Each cause, with the labels of what it made run. None if there has been no build.
+    # Each cause, with the labels of the actions that it made run. None if there has been no build.
     causes: dict[str, list[str]] | None
-    # Each reason for which compiles generated no code, with their labels.
+    # Each reason for reusing an object, with the labels of the compiles that generated no code.
     reused: dict[str, list[str]] | None = None
-    # The labels of the compiles that gave the object that was there.
+    # The labels of the compiles whose object came out unchanged.
     same: tuple[str, ...] = ()
     failed: bool = False
 
@@ -62,7 +62,7 @@ def _listed(heading: str, labels: Sequence[str]) -> Iterator[str]:
 class WhyPackage(Result):
     configured: Result
     name: str
-    # For each package that needs it: the way there from the root, and the capabilities it is needed for.
+    # For each package that needs this one: the path from a member, and the capabilities that it is for.
     ways: list[tuple[list[str], list[str]]]
 
     def fields(self) -> dict[str, object]:
@@ -76,9 +76,9 @@ class WhyPackage(Result):
 class WhyFile(Result):
     configured: Result
     path: str
-    # Each entry of `sources` that matches it: the target, where the entry is, and what it does.
+    # Each entry of `sources` that matches the file: the target, where the entry is, and what it does.
     entries: list[tuple[str, str, str]]
-    # Those that read or write it, and the labels of others whose depfiles list it.
+    # The actions that read or write the file, and the labels of other actions whose depfiles list it.
     actions: list[Action]
     included_by: list[str]
 
@@ -117,7 +117,7 @@ def last_build(start: str) -> Causes:
 
 
 def _began(build: BuildDir) -> int:
-    """Each build dates its lock, even one that has nothing to do and so records nothing."""
+    """Return when the last build began. Every build dates its lock, even one that records nothing else."""
     return os.stat(build.lock).st_mtime_ns
 
 
@@ -164,7 +164,11 @@ def _package(name: str, plan: Plan, members: Sequence[str]) -> WhyPackage:
 
 def _file(path: str, plan: Plan) -> WhyFile:
     targets = [target for target in plan.context.members.targets() if target.key in plan.summary.goals]
-    entries = [(t.key, at, fate) for t in targets for at, fate in fates(plan.context, plan.builder, t, path)]
+    entries = [
+        (target.key, at, fate)
+        for target in targets
+        for at, fate in fates(plan.context, plan.builder, target, path)
+    ]
     actions = [action for action in plan.graph.actions if path in action.inputs or path in action.outputs]
     readers = dict(ninja_logs.Deps(plan.context.config.dir.ninja_deps).readers({path}))
     labels = {action.label for action in plan.graph.actions if action.key in readers}

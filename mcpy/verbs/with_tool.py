@@ -1,11 +1,11 @@
-"""`--with TOOL`."""
+"""`--with TOOL`: running a program under a sanitizer, a profiler or another tool."""
 
 from mcpy.base.reporting import Reporter
 from mcpy.model.request import Options, Request
 
 
 def tool_words(request: Request, options: Options, reporter: Reporter) -> list[str]:
-    """The words that start a program under the tool, which is installed if need be."""
+    """Return the words that start a program under the tool, which is installed if need be."""
     if not options.tool:
         return []
 

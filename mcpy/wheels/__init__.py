@@ -1,1 +1,1 @@
-"""From a project with a pyproject.toml to a wheel or an sdist."""
+"""Making a wheel or an sdist from a project that has a pyproject.toml."""

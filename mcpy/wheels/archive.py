@@ -20,7 +20,7 @@ from mcpy.base.reporting import Result
 from mcpy.wheels import pyproject
 
 Content = Path | bytes
-# The earliest that a zip file can say: 1980.
+# The earliest time that a zip file can record, which is the start of 1980.
 _EARLIEST = 315532800
 
 
@@ -47,7 +47,7 @@ def write_wheel(
 ) -> WrittenArchive:
     name = f"{pyproject.stem(metadata)}-{tag}.whl"
     info = {f"{pyproject.stem(metadata)}.dist-info/{key}": data for key, data in _info(metadata, tag).items()}
-    os.environ["SOURCE_DATE_EPOCH"] = str(seconds := timestamp())  # It dates the RECORD.
+    os.environ["SOURCE_DATE_EPOCH"] = str(seconds := timestamp())  # `WheelFile` dates the RECORD by this.
     os.makedirs(directory, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=directory) as scratch:
         with WheelFile(os.path.join(scratch, name), "w") as wheel:

@@ -20,12 +20,12 @@ from mcpy.wheels import tags
 
 
 class WheelBinaries:
-    """Names are those in the wheel. The working directory is the root."""
+    """The programs and libraries of a wheel, by name in the wheel. The working directory is the root."""
 
     def __init__(self, plan: Plan, home: str, held: Mapping[str, str], *, with_runtimes: bool) -> None:
-        """Libraries are copied to `home`, unless they are among the files that the wheel has `held` already.
+        """Copy libraries to the directory `home`, unless they are among the files already `held`.
 
-        `with_runtimes` copies the store's builds of the libraries that every system has, too.
+        With `with_runtimes`, the store's builds of the libraries that every system has are copied too.
         """
         # The file that each name is a copy of.
         self.sources: dict[str, str] = {}
@@ -35,7 +35,8 @@ class WheelBinaries:
         self._plan, self._home, self._with_runtimes = plan, home, with_runtimes
         self._origins = Origins(plan.context, Path(os.devnull), bundle=False)
         self._names = {(os.path.realpath(path), os.path.basename(name)): name for name, path in held.items()}
-        # A target's first file shows what it loads. Its second has no path of this machine, and is shipped.
+        # A target is linked twice. The first file shows what it loads. The second has no path of this
+        # machine, and is shipped.
         build, goals = plan.context.config.dir, plan.summary.goals.values()
         self._shipped = {
             os.path.realpath(goal.path): os.path.abspath(build.for_wheel(goal.path))
@@ -51,7 +52,7 @@ class WheelBinaries:
             own = name if binary.path == path else self._name_of(binary.asked_as, binary.path)
             places = (self._directory_of(needed, found) for needed, found in binary.loads.items())
             self.sources[own] = binary.shipped
-            self._run_paths[own] = [*_meant(binary), *_run_path(own, set(filter(None, places)))]
+            self._run_paths[own] = [*_user_run_path(binary), *_run_path(own, set(filter(None, places)))]
 
     def add_library(self, path: str) -> None:
         dynamic, path = elf.dynamic(path), os.path.abspath(path)
@@ -67,7 +68,10 @@ class WheelBinaries:
         return found
 
     def check(self, path: str, names: Iterable[str]) -> None:
-        """A file of the package, which stays as it is. The wheel has files of these `names`."""
+        """Note the outside libraries that a package's own file needs, without changing that file.
+
+        `names` are the names of the wheel's files.
+        """
         dynamic = elf.dynamic(path)
         for needed in set(dynamic.needed if dynamic else ()) - set(map(os.path.basename, names)):
             if not tags.is_everywhere(needed) and not self._origins.is_driver(needed):
@@ -97,7 +101,7 @@ class WheelBinaries:
     def _directory_of(self, needed: str, found: str) -> str:
         """Return the directory that a library is loaded from, and note what the wheel then requires.
 
-        It is in the wheel or absolute, or empty for a library that the system's loader finds by itself.
+        The directory is in the wheel or absolute. It is empty if the system's loader finds the library.
         """
         if self._is_on_every_machine(needed, found):
             return ""
@@ -126,7 +130,7 @@ def _is_in_store(path: str) -> bool:
     return os.path.realpath(path).startswith(os.path.realpath(layout.home()) + "/")
 
 
-def _meant(binary: Binary) -> list[str]:
+def _user_run_path(binary: Binary) -> list[str]:
     """Return the entries of a target's run path that the user wrote for the machine where it will run."""
     entries = [] if binary.is_foreign else binary.dynamic.run_path
     return [

@@ -13,9 +13,9 @@ from mcpy.cli import commands, flags
 from mcpy.model.request import Options, Request
 
 _LOCAL_VERSION = "local-version"
-# The installer has decided where the project is, how to answer, and to build once.
+# The installer has already fixed the project's directory and the output format, and builds only once.
 _NOT_SETTINGS = ("directory", "format", "watch")
-_TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
+_BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 
 class ConfigSettings(NamedTuple):
@@ -41,15 +41,15 @@ def read_settings(written: Mapping[str, str | list[str]]) -> ConfigSettings:
                 raise Error("usage", f"there is no config setting `{key}`", help=help)
             elif not options[name].is_flag:
                 words += [options[name].opts[-1], value]
-            elif value.lower() not in _TRUTHS:
+            elif value.lower() not in _BOOLEANS:
                 raise Error("usage", f"the config setting `{key}` is `{value}`", help="write true or false")
-            elif _TRUTHS[value.lower()]:
+            elif _BOOLEANS[value.lower()]:
                 words.append(options[name].opts[-1])
     return ConfigSettings(words, local)
 
 
 def parse(words: Sequence[str], purpose: str) -> tuple[Request, Options]:
-    """As `mcpy build` would here, but for the release profile unless they name another."""
+    """Parse `words` as the flags of `mcpy build`, but with the release profile as the default."""
     try:
         values = commands.build.make_context("build", list(words)).params
         values["profile"] = values["profile"] or "release"

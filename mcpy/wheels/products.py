@@ -1,4 +1,4 @@
-"""What a build adds to a Python package, by the names that it has in a wheel."""
+"""The files that a build adds to a Python package, by their names in a wheel."""
 
 from __future__ import annotations
 
@@ -18,19 +18,22 @@ from mcpy.wheels.pyproject import ToolTable
 
 
 class Products(NamedTuple):
-    """Paths are absolute."""
+    """The files that a build adds to a wheel. Paths are absolute."""
 
     modules: dict[str, Goal]
     # The files of those modules, and of the targets that `include` names.
     linked: dict[str, str]
     # The project's shared libraries.
     libraries: list[Goal]
-    # All else: the targets' data, and what `include` names.
+    # All other files: the targets' data, and what `include` names.
     files: dict[str, str]
 
 
 def gather(tool: ToolTable, summary: Summary, request: Request, root: str) -> Products:
-    """`root` is the one that the summary's paths start from. The working directory is pyproject.toml's."""
+    """Return the files that the build of `summary` adds to a wheel.
+
+    The summary's paths start from `root`. The working directory is that of pyproject.toml.
+    """
     with layout.Entered(root):
         keys = goals.with_needs(summary, goals.named(summary, request, []))
         package = summary.membership.chosen(request)[0]
@@ -44,7 +47,7 @@ def gather(tool: ToolTable, summary: Summary, request: Request, root: str) -> Pr
     gen = f"{root}/{BuildDir(summary.dir).gen(package)}"
     for name, node in tool.include.items():
         if named := re.fullmatch(r"\$\{target\.(.+)\}", node.of(str)):
-            if goal := _named(node, named[1], built, summary):
+            if goal := _goal_named(node, named[1], built, summary):
                 targets[name] = goal
         else:
             files |= _included(name, node, re.sub(r"^\$\{gen\}", lambda _: gen, node.value))
@@ -59,7 +62,7 @@ def gather(tool: ToolTable, summary: Summary, request: Request, root: str) -> Pr
 
 
 def data_of(goal: Goal, directory: str, root: str) -> dict[str, str]:
-    """What it reads from beside itself, if it is in that directory of the wheel."""
+    """Return the data files that `goal` reads from beside itself, named as if it were in `directory`."""
     beside = os.path.dirname(str(goal.path))
     return {
         os.path.normpath(os.path.join(directory, os.path.relpath(path, beside))): f"{root}/{path}"
@@ -68,8 +71,8 @@ def data_of(goal: Goal, directory: str, root: str) -> dict[str, str]:
     }
 
 
-def _named(node: Node, name: str, built: list[Goal], summary: Summary) -> Goal | None:
-    """None, if its `when` does not hold."""
+def _goal_named(node: Node, name: str, built: list[Goal], summary: Summary) -> Goal | None:
+    """Return the built goal called `name`, or None if its `when` does not hold."""
     found = [goal for goal in built if name in (goal.name, f"{goal.package}/{goal.name}")]
     if not found and name not in summary.off:
         raise node.error(f"the build has no file for `{name}`", suggest(name, [goal.name for goal in built]))

@@ -29,13 +29,13 @@ _BESIDE_A_MANIFEST = (layout.TARGET, layout.COMPILE_COMMANDS)
 
 class Walker:
     def __init__(self) -> None:
-        # What was passed over, bar caches.
+        # The paths that were passed over, other than caches.
         self.left_out: list[str] = []
         self.links_out: list[str] = []
         self._ignored = _ignored_by_git()
 
     def files(self, path: str, above: tuple[str, ...] = (), *, within: str = "/") -> Iterator[str]:
-        """That file, or those under that directory. Links are followed, if they lead `within` a directory."""
+        """Yield the file `path`, or the files under it. Links are followed if they stay in `within`."""
         if not Path(os.path.realpath(path)).is_relative_to(within):
             self.links_out.append(path)
             return
@@ -76,7 +76,7 @@ def _ignored_by_git() -> set[str]:
         return set()
     command = ["git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
     found = {os.path.normpath(path) for path in os.fsdecode(_output(command)).split("\0") if path}
-    # A repository that ignores the whole project, as one of a home directory may, has no say.
+    # A repository that ignores the whole project, as one in a home directory may, is disregarded.
     return set() if found & {".", pyproject.FILE} else found
 
 
@@ -85,7 +85,7 @@ def _output(command: list[str]) -> bytes:
 
 
 def matching(patterns: Iterable[Node]) -> set[str]:
-    """The files of some globs. A directory stands for all that it holds."""
+    """Return the files that the globs match. A directory stands for all that it holds."""
 
     def find(pattern: str) -> list[str]:
         return globs.find(f"{pattern}/**" if os.path.isdir(pattern) else pattern, ".", Reads())
@@ -94,7 +94,7 @@ def matching(patterns: Iterable[Node]) -> set[str]:
 
 
 def packages(tool: ToolTable, project: str, modules: Iterable[str]) -> list[str]:
-    """The directories and files that go at the top of the wheel. `modules` are those that are built."""
+    """Return the directories and files for the top of the wheel. `modules` names the built modules."""
     if tool.packages is not None:
         for node in (node for node in tool.packages if not os.path.exists(node.of(str))):
             raise node.error(f"there is no {node.value}", "name a package's directory, or a module's file")
@@ -112,7 +112,7 @@ def packages(tool: ToolTable, project: str, modules: Iterable[str]) -> list[str]
 
 
 def other_packages(taken: Iterable[str]) -> list[str]:
-    """The packages in the directories that hold nothing else for Python, bar those `taken`."""
+    """Return the Python packages under `src/` and `python/`, except those in `taken`."""
     found = (globs.find(f"{parent}/*/__init__.py", ".", Reads()) for parent in _PARENTS[1:])
     return sorted({os.path.dirname(path) for paths in found for path in paths} - set(taken))
 

@@ -28,7 +28,7 @@ class ToolTable(NamedTuple):
     """`[tool.mcpy]`. Its values are kept as nodes, for the errors that only later steps can find."""
 
     packages: list[Node] | None
-    # By the name in the wheel.
+    # The source of each included file or directory, by its name in the wheel.
     include: dict[str, Node]
     exclude: list[Node]
     sdist_exclude: list[Node]
@@ -57,7 +57,7 @@ def read_tool() -> ToolTable:
 
 
 def read_metadata(tool: ToolTable, local_version: str, reporter: Reporter) -> StandardMetadata:
-    """`[project]`, with the manifest's name and version where it has none."""
+    """Return the metadata of `[project]`, with the manifest's name and version where it has none."""
     node, package = read_toml(FILE, Reads()).child("project", {}), _package_table()
     project: dict[str, object] = {"name": package.get("name"), **node.of(dict)}
     dynamic = node.strings("dynamic")
@@ -87,7 +87,7 @@ def read_metadata(tool: ToolTable, local_version: str, reporter: Reporter) -> St
 
 
 def stem(metadata: StandardMetadata) -> str:
-    """How the names of its archives begin."""
+    """Return `NAME-VERSION`, with which the names of the package's archives begin."""
     return f"{metadata.canonical_name.replace('-', '_')}-{metadata.version}"
 
 

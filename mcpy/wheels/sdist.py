@@ -1,4 +1,4 @@
-"""Make an sdist. That needs no compiler, so it goes by what the manifests say, and not by a plan."""
+"""Making an sdist. That needs no compiler, so it goes by what the manifests say, and not by a plan."""
 
 from __future__ import annotations
 
@@ -30,14 +30,14 @@ _OUTPUTS = ("dist", "build", "wheelhouse", pyproject.SDIST_METADATA)
 def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) -> WrittenArchive:
     tool = pyproject.read_tool()
     metadata = pyproject.read_metadata(tool, "", reporter)
-    # Which of a vendor's wheels it needs depends on the accel that it is built for.
+    # The vendor wheels that the package needs depend on the accel that it is later built for.
     metadata.dynamic_metadata = ["Requires-Dist"]
     walker = published_files.Walker()
     excluded = published_files.matching(tool.sdist_exclude)
     walker.skip([*_OUTPUTS, os.path.relpath(destination), *excluded])
     paths = set(walker.files(".", within=os.getcwd()))
 
-    # What the wheel cannot be built without is taken even if git ignores it.
+    # Files that the wheel's build needs are taken even if git ignores them.
     named = [Item(node.of(str), node.at) for node in (*tool.include.values(), *(tool.packages or ()))]
     readme = metadata.readme and metadata.readme.file
     licence = getattr(metadata.license, "file", None)
@@ -50,14 +50,21 @@ def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) 
         path for item in named if "${" not in item.text for path in walker.files(os.path.normpath(item.text))
     )
 
-    # A wheel that is made from this sdist cannot tell that they are missing.
+    # Package files that are left out are reported here, as a wheel made from this sdist cannot miss them.
     packages = tuple(f"{path}/" for path in published_files.packages(tool, metadata.name, ()))
     whole = (*packages, *(f"{item.text}/" for item in dependencies))
     paths |= _through_links(walker, whole, paths, [item.text for item in by_manifests], excluded, reporter)
-    meant = {*paths, *excluded, *published_files.matching(tool.exclude), *(item.text for item in named)}
+    accounted_for = {
+        *paths,
+        *excluded,
+        *published_files.matching(tool.exclude),
+        *(item.text for item in named),
+    }
     lacking = [path for path in dict.fromkeys(walker.left_out) if path.startswith(packages)]
     help = "under [tool.mcpy], name them in `include` to have them, or in `exclude`"
-    reporter.report(published_files.left_out("sdist", [path for path in lacking if path not in meant], help))
+    reporter.report(
+        published_files.left_out("sdist", [path for path in lacking if path not in accounted_for], help)
+    )
 
     stem = pyproject.stem(metadata)
     contents = {path: (Path(path).read_bytes(), archive.mode_of(Path(path))) for path in paths}
@@ -89,7 +96,10 @@ def _through_links(
     excluded: set[str],
     reporter: Reporter,
 ) -> set[str]:
-    """What to take of the files behind links out of the project. The directories in `whole` are taken so."""
+    """Return the files to take from behind links that lead out of the project.
+
+    The directories in `whole` are taken with all their files.
+    """
     found: set[str] = set()
     linked: dict[str, set[str]] = {}
     for link in walker.links_out:
@@ -107,7 +117,7 @@ def _through_links(
 
 
 def _named_by_manifests() -> tuple[list[Item], list[Item]]:
-    """The paths that the manifests name, whichever conditions hold; and the dependencies' directories."""
+    """Return the paths that the manifests name, under any condition, and the dependencies' directories."""
     named, dependencies = [], []
     if (root := str(roots.find_root("."))) != os.path.realpath("."):
         named.append(Item(os.path.relpath(f"{root}/{layout.MANIFEST}"), "the workspace"))

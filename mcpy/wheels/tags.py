@@ -22,7 +22,7 @@ _LOADERS = ("ld-linux", "ld64")
 
 @functools.cache
 def _policies() -> list[dict[str, Any]]:
-    """The oldest first."""
+    """Return auditwheel's manylinux policies, the oldest first."""
     file = metadata.distribution("auditwheel").locate_file("auditwheel/policy/manylinux-policy.json")
     policies = sorted(json.loads(Path(str(file)).read_bytes()), key=lambda policy: -policy["priority"])
     names = [policy["name"] for policy in policies]
@@ -34,7 +34,7 @@ def is_everywhere(library: str) -> bool:
 
 
 def manylinux(binaries: Iterable[Path], arch: str) -> str | None:
-    """The oldest that has every version of a symbol that these need."""
+    """Return the oldest manylinux tag that has every symbol version that `binaries` need, or None."""
     needed = {version.partition("_")[::2] for path in binaries for version in _versions_needed(path)}
     for policy in _policies():
         has = policy["symbol_versions"].get(arch)
@@ -56,7 +56,7 @@ def tag(modules: Sequence[Goal], platform: str) -> tags.Tag:
 
 
 def own(platform: str) -> tags.Tag:
-    """For this Python alone."""
+    """Return the tag for this Python version alone."""
     best = next(iter(tags.sys_tags()))
     return tags.Tag(best.interpreter, best.abi, platform)
 

@@ -1,4 +1,4 @@
-"""Build a project, and make a wheel of it."""
+"""Building a project, and making a wheel of it."""
 
 from __future__ import annotations
 
@@ -55,7 +55,9 @@ def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) 
         files |= {
             name.replace(f"-{platform.machine()}-", f"-{arch}-"): path for name, path in contents.items()
         }
-        reporter.report([*_require(metadata, binaries.requirements), *_leaks(contents, binaries, plan)])
+        reporter.report(
+            [*_require(metadata, binaries.requirements), *_leaked_paths(contents, binaries, plan)]
+        )
         reporter.report([*_unimportable(built, plain)])
         if system.startswith("linux"):
             reporter.report([_not_portable(binaries)])
@@ -112,7 +114,7 @@ def _unimportable(built: Products, plain: Iterable[str]) -> Iterator[Diagnostic]
 
 
 def _library_directory(metadata: StandardMetadata, built: Products) -> str:
-    """That of the outermost module, unless all packages share it."""
+    """Return the directory for libraries: the outermost module's, or `NAME.libs` for a top-level module."""
     outermost = min(
         built.linked, key=lambda name: (name not in built.modules, name.count("/"), name), default=""
     )
@@ -122,7 +124,7 @@ def _library_directory(metadata: StandardMetadata, built: Products) -> str:
 def _binaries(
     plan: Plan, built: Products, plain: Mapping[str, str], home: str, arch: str
 ) -> tuple[WheelBinaries, str]:
-    """Also the platform that the wheel is for."""
+    """Return the wheel's programs and libraries, and the platform tag that they allow."""
 
     def gather(*, with_runtimes: bool) -> WheelBinaries:
         binaries = WheelBinaries(plan, home, {**plain, **built.linked}, with_runtimes=with_runtimes)
@@ -141,7 +143,7 @@ def _binaries(
         return binaries, tags.PURE.platform
     system = tags.manylinux(native, arch)
     if not plan.context.config.target and not tags.is_this_system(system):
-        # It needs a newer C++ library than even this machine has, and must at least work here.
+        # The wheel needs a newer C++ library than even this machine has, and must at least work here.
         return gather(with_runtimes=True), f"linux_{arch}"
     return binaries, system if system and not binaries.outside else f"linux_{arch}"
 
@@ -157,7 +159,7 @@ def _not_portable(binaries: WheelBinaries) -> Diagnostic:
 
 
 def _require(metadata: StandardMetadata, needed: Iterable[str]) -> Iterator[Diagnostic]:
-    """Add the requirements that the project does not state."""
+    """Add the `needed` requirements that the project does not state, and yield a note for each."""
     stated = list(metadata.dependencies)
     for wanted in map(Requirement, sorted(needed)):
         name = canonicalize_name(wanted.name)
@@ -170,8 +172,11 @@ def _require(metadata: StandardMetadata, needed: Iterable[str]) -> Iterator[Diag
             yield diagnostic("note", "not-bundled", f"the wheel requires {wanted}", help=help)
 
 
-def _leaks(contents: Mapping[str, Path], binaries: WheelBinaries, plan: Plan) -> Iterator[Diagnostic]:
-    """The compilers were told to leave these out, but a define or a generator can still put one in."""
+def _leaked_paths(contents: Mapping[str, Path], binaries: WheelBinaries, plan: Plan) -> Iterator[Diagnostic]:
+    """Yield a warning for each built file that holds a path of this machine.
+
+    The compilers are told to leave such paths out, but a define or a generator can still put one in.
+    """
     own = os.path.abspath(plan.summary.dir)
     places = {os.getcwd(), os.path.abspath(layout.home()), sys.prefix} - {"/", "/usr", "/usr/local"}
     places |= {str(distribution.site) for distribution in plan.builder.distributions}

@@ -26,18 +26,18 @@ from mcpy.verbs.build import build_goals
 from mcpy.verbs.inspect.verdicts import backend_for, describe, find_device
 from mcpy.verbs.plan import chosen_graph
 
-# A pack's action writes one for `--kernels`: a list of tables, each with `kernel`, `arch` and some numbers.
+# A pack's action writes such a file for `--kernels`: a list of tables with `kernel`, `arch` and numbers.
 _KERNEL_REPORT = ".kernels.json"
 _WORST_FIRST = ("no", "unknown", "jit", "native")
 
 
 class Inspected(Result):
     built: Result = Result()
-    # These are as the JSON answer has them. The verdict has `runs` and `reason`, with --on.
+    # These have the form of the JSON output. With --on, the verdict has `runs` and `reason`.
     files: Sequence[dict[str, Any]] = ()
     kernels: list[dict[str, Any]] | None = None
     verdict: dict[str, str] | None = None
-    # Paths are shown from here.
+    # Paths are shown relative to this directory.
     caller: str = "."
 
     def fields(self) -> dict[str, object]:
@@ -57,7 +57,7 @@ class Inspected(Result):
 
 def inspect_files(start: str, request: Request, names: Sequence[str], device: str | None) -> Inspected:
     paths = [os.path.normpath(os.path.join(start, name)) for name in names]
-    return _inspect(paths, Packs(Reads(), afresh=True), request, device, all_count=True)
+    return _inspect(paths, Packs(Reads(), afresh=True), request, device, judge_all=True)
 
 
 def inspect_project(
@@ -71,27 +71,30 @@ def inspect_project(
                 built = build_goals(plan.summary, keys, request, options, lock, reporter)
         with KeptOnFailure(built):
             paths = [*(artifact["path"] for artifact in built.artifacts), *_kernel_files(plan, keys)]
-            found = _inspect(paths, plan.context.packs, request, device, all_count=False)
+            found = _inspect(paths, plan.context.packs, request, device, judge_all=False)
             outputs = [path for action in chosen_graph(plan, request).actions for path in action.outputs]
             return found.replace(built=built, kernels=_kernels(outputs) if request.kernels else None)
 
 
 def _inspect(
-    paths: Sequence[str], packs: Packs, request: Request, device: str | None, *, all_count: bool
+    paths: Sequence[str], packs: Packs, request: Request, device: str | None, *, judge_all: bool
 ) -> Inspected:
-    """Unless `all_count`, a file with no code for the device has no say in the verdict."""
+    """Describe `paths`, and judge them for `device` if one is given.
+
+    Unless `judge_all`, a file with no code for the device does not count in the verdict.
+    """
     asked = find_device(device, packs) if device else None
     files = [describe(path, packs, asked, request.facts) for path in paths]
     if asked is None:
         return Inspected(files=files, caller=request.cwd)
-    judged = files if all_count else _deciding(files, *asked)
+    judged = files if judge_all else _deciding_files(files, *asked)
     nothing = {"runs": "no", "reason": "there is no code"}
     worst = min(judged, key=lambda file: _WORST_FIRST.index(file["runs"]), default=nothing)
     return Inspected(files=files, verdict={key: worst[key] for key in nothing}, caller=request.cwd)
 
 
-def _deciding(files: Sequence[dict[str, Any]], pack: Pack, arch: str) -> list[dict[str, Any]]:
-    """The files of a build that must suit a device. Of one file for each architecture, that is the best."""
+def _deciding_files(files: Sequence[dict[str, Any]], pack: Pack, arch: str) -> list[dict[str, Any]]:
+    """Return the files of a build that must suit a device. Of per-architecture variants, the best counts."""
     with_code = [file for file in files if backend_for(file["code"], pack, arch)]
     # A program that only loads kernels is judged by the files that hold them.
     holding = [file for file in with_code if any(code["bytes"] for code in file["code"])]
@@ -101,13 +104,13 @@ def _deciding(files: Sequence[dict[str, Any]], pack: Pack, arch: str) -> list[di
 
 
 def _without_arch(file: Mapping[str, Any]) -> str:
-    """Its path, less an architecture just before the extension."""
+    """Return the file's path, without an architecture just before the extension."""
     level = re.escape(re.sub(r"^\D+", "", file["code"][0]["arch"]))
     return re.sub(rf"\.[^./\d]+{level}(?=\.[^./]+$)", "", file["path"])
 
 
 def _kernel_files(plan: Plan, keys: list[str]) -> Iterator[str]:
-    """The files with device code that these targets' actions make, to be loaded or embedded."""
+    """Yield the files of device code that the targets `keys` make, to be loaded or embedded."""
     build, graph = plan.context.config.dir, plan.graph
     needed = goals.with_needs(plan.summary, keys)
     own = {path for key in needed for path in graph.aliases[build.alias("goal", key)]}

@@ -28,7 +28,8 @@ def describe(
             sizes[backend, code.arch, code.kind] += code.bytes
     keys = sorted(sizes, key=lambda key: (key[0], key[2] == "ir", accels.natural_order(key[1])))
     code_list = [
-        {"backend": b, "arch": arch, "kind": kind, "bytes": sizes[b, arch, kind]} for b, arch, kind in keys
+        {"backend": backend, "arch": arch, "kind": kind, "bytes": sizes[backend, arch, kind]}
+        for backend, arch, kind in keys
     ]
     if question is None:
         return {"path": path, "code": code_list}
@@ -38,9 +39,10 @@ def describe(
 
 
 def backend_for(code: Sequence[Mapping[str, Any]], pack: Pack, arch: str) -> str:
-    """Whose code in a file is meant for a device, if any is. Several backends can build for one card.
+    """Return the backend whose code in a file is meant for a device, or an empty string.
 
-    It is the device's own backend's, or else code for an architecture whose name starts with the same word.
+    Several backends can build for one card. The device's own backend comes first, and then any with an
+    architecture whose name starts with the same word.
     """
     own = [image for image in code if image["backend"] == pack.backend]
     akin = [image for image in code if _first_word(image["arch"]) == _first_word(arch) != ""]
@@ -70,7 +72,7 @@ def find_device(text: str, packs: Packs) -> tuple[Pack, str]:
 def _judge(
     pack: Pack, arch: str, images: Sequence[tuple[int, Code]], facts: Mapping[str, str]
 ) -> dict[str, str]:
-    name, add = f"{pack.backend}.driver", f"build it with {arch} in the accel"
+    name, add_arch = f"{pack.backend}.driver", f"build it with {arch} in the accel"
     for given in (fact for fact in facts if fact.startswith(f"{pack.backend}.") and name not in facts):
         if nearest(given.partition(".")[2], ["driver"]):
             raise Error("usage", f"--on does not use the fact `{given}`", help=f"did you mean `{name}`?")
@@ -82,11 +84,15 @@ def _judge(
     if not images:
         if doubt := pack.cannot_tell([], arch):
             return {"runs": "unknown", "reason": doubt, "help": ""}
-        return {"runs": "no", "reason": f"it has no {pack.backend} code", "help": add}
+        return {"runs": "no", "reason": f"it has no {pack.backend} code", "help": add_arch}
     kinds, lacking, doubts = [], [], []
     for codes in units.values():
         fitting = [code for code in codes if pack.suits(code, arch)]
-        usable = [c for c in fitting if not (driver and c.driver) or Version(driver) >= Version(c.driver)]
+        usable = [
+            code
+            for code in fitting
+            if not (driver and code.driver) or Version(driver) >= Version(code.driver)
+        ]
         if usable:
             kinds.append("native" if any(code.kind == "machine" for code in usable) else "jit")
         elif not fitting and (doubt := pack.cannot_tell(codes, arch)):
@@ -99,14 +105,14 @@ def _judge(
         if fitting:
             best = min(fitting, key=lambda code: (Version(code.driver), code.kind != "machine"))
             reason = f"{share} needs {name} {best.driver} for its {best.arch}, and that is {driver}"
-            older = "build with an older toolkit" if best.kind == "machine" else add
+            older = "build with an older toolkit" if best.kind == "machine" else add_arch
             return {"runs": "no", "reason": reason, "help": f"upgrade the driver, or {older}"}
         has = ", ".join(dict.fromkeys(code.arch for code in codes))
-        return {"runs": "no", "reason": f"{share} has only {has}", "help": add}
+        return {"runs": "no", "reason": f"{share} has only {has}", "help": add_arch}
     if doubts:
         reason = f"{len(doubts)} of its {len(units)} units cannot be judged: {doubts[0]}"
         return {"runs": "unknown", "reason": reason, "help": ""}
     if "jit" in kinds:
         reason = f"the driver must compile {kinds.count('jit')} of its {len(units)} units when it starts"
-        return {"runs": "jit", "reason": reason, "help": f"to spare that, {add}"}
+        return {"runs": "jit", "reason": reason, "help": f"to spare that, {add_arch}"}
     return {"runs": "native", "reason": f"every unit has machine code that {arch} runs", "help": ""}

@@ -1,4 +1,4 @@
-"""From the names on a command line to the goals of a plan, which are known by their keys."""
+"""Turn the names on a command line into the keys of a plan's goals."""
 
 import os
 
@@ -9,7 +9,7 @@ from mcpy.model.summary import Goal, Summary
 
 
 def named(summary: Summary, request: Request, names: list[str]) -> list[str]:
-    """With no names, all of the chosen members' but their tests."""
+    """Return the keys of the named goals, or with no names, of all the chosen members' goals but tests."""
     goals, members = summary.goals, set(summary.membership.chosen(request))
     if not names:
         return [key for key, goal in goals.items() if goal.package in members and goal.kind != "test"]
@@ -24,7 +24,9 @@ def named(summary: Summary, request: Request, names: list[str]) -> list[str]:
             if name == key or (name == goal.package and goal.kind != "test")
         ]
         if not any(goals[key].planned for key in found):
-            known = [g.name if g.package in members else key for key, g in goals.items() if g.planned]
+            known = [
+                goal.name if goal.package in members else key for key, goal in goals.items() if goal.planned
+            ]
             if found or name in summary.off:
                 why = goals[found[0]].skip if found else "choose a configuration in which its `when` holds"
                 raise Error("target-unknown", f"this configuration leaves out `{name}`", help=why or "")
@@ -34,18 +36,18 @@ def named(summary: Summary, request: Request, names: list[str]) -> list[str]:
 
 
 def of_members(summary: Summary, request: Request) -> list[str]:
-    """All of the chosen members', their tests included, with what those need."""
+    """Return the keys of all the chosen members' goals, tests included, and of the goals that they need."""
     members = set(summary.membership.chosen(request))
     return with_needs(summary, [key for key, goal in summary.goals.items() if goal.package in members])
 
 
 def shown(summary: Summary, key: str) -> str:
-    """Its name in messages."""
+    """Return the goal's name as messages show it."""
     return key if summary.membership.is_workspace else summary.goals[key].name
 
 
 def with_needs(summary: Summary, chosen: list[str]) -> list[str]:
-    """Those of them that are planned, and all that must be built along with those. None may be refused."""
+    """Return the `chosen` goals that are planned, and all that they need. Raise if any is refused."""
     keys = [key for key in dict.fromkeys(chosen) if summary.goals[key].planned]
     known = set(keys)
     for key in keys:
@@ -57,7 +59,7 @@ def with_needs(summary: Summary, chosen: list[str]) -> list[str]:
 
 
 def runnable(summary: Summary, key: str, options: Options) -> Goal:
-    """The goal with the runner that starts it, and the directories of the libraries that it may load."""
+    """Return the goal with its runner filled in, and the directories of the libraries that it may load."""
     goal, needed = summary.goals[key], [summary.goals[need] for need in with_needs(summary, [key])]
     runner = goal.runner if goal.host or goal.command else options.runner or goal.runner
     if runner is None:

@@ -11,7 +11,7 @@ from mcpy.base import layout, records
 from mcpy.graph.ninja import Schedule
 from mcpy.model.graph import Action
 
-# A compile is booked at this much more than it took last time.
+# A compile is booked at this multiple of the memory that it took last time.
 _MARGIN = 1.25
 
 
@@ -22,7 +22,7 @@ def schedule(actions: Iterable[Action], memory: Callable[[], int]) -> Schedule:
     seconds, peaks = _past("times"), _past("peaks")
 
     def slowness(action: Action) -> tuple[float, int]:
-        """An action that was never timed may be the slowest. Among those, size is the only hint."""
+        """Return a sort key. An untimed action may be the slowest, and then size is the only hint."""
         size = sum(os.path.getsize(path) for path in action.inputs[:1] if os.path.isfile(path))
         return seconds.get(action.label, float("inf")), size
 
@@ -32,14 +32,17 @@ def schedule(actions: Iterable[Action], memory: Callable[[], int]) -> Schedule:
 
 
 def how_many_fit(booked: Sequence[float], memory: int) -> int:
-    """The most that may run at once, whichever they are. Room that all leave is counted in the largest."""
+    """Return how many actions fit in `memory` at once, even if the largest run together.
+
+    If all fit, the spare memory adds as many more as it could hold of the largest.
+    """
     if (spare := memory - sum(booked)) >= 0:
         return len(booked) + int(spare // max(booked))
     return max(1, sum(total <= memory for total in itertools.accumulate(sorted(booked, reverse=True))))
 
 
 def keep(seconds: Mapping[str, float], peaks: Mapping[str, float]) -> None:
-    """The time and memory that some actions took, by label. They are kept where they outlive `mcpy clean`."""
+    """Save the time and memory that actions took, by label, where they outlive `mcpy clean`."""
     for kind, values in {"times": seconds, "peaks": peaks}.items():
         # They are only hints, so a store that cannot be written is no reason to fail a build.
         with contextlib.suppress(OSError):

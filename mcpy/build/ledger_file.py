@@ -1,4 +1,4 @@
-"""Keeping the ledger on disk, beside a snapshot of the graph that it knows."""
+"""Save and load the ledger, and a snapshot of the graph that it describes."""
 
 import os
 
@@ -9,7 +9,7 @@ from mcpy.decide.ledger import Ledger
 
 
 def load(build: BuildDir) -> Ledger | None:
-    """None if it or its snapshot is lost, or the project has moved."""
+    """Return the ledger, or None if it or its snapshot is lost, or the project has moved."""
     record = records.load(build.ledger)
     ledger = Ledger(**record) if record else None
     holds = ledger and ledger.snapshot_stamp == stamp(build.snapshot) and ledger.root == os.getcwd()
@@ -25,7 +25,7 @@ def plan_is_unchanged(build: BuildDir, ledger: Ledger) -> bool:
 
 
 def snapshot_plan(build: BuildDir, ledger: Ledger) -> Ledger:
-    """Copy the planner's graph, so that the next one can be compared with it. Save the result at once."""
+    """Copy the planner's graph, to compare with the next. The caller must save the new ledger at once."""
     if plan_is_unchanged(build, ledger):
         return ledger
     records.write_if_changed(build.snapshot, records.read(build.graph) or b"")

@@ -1,4 +1,4 @@
-"""One build at a time in each build directory."""
+"""The lock that allows one build at a time in each build directory."""
 
 import os
 
@@ -13,7 +13,7 @@ _MCPY_BYTE, _NINJA_BYTE = 0, 1
 
 
 class BuildLock:
-    """Holds nothing until `acquire`, since planning is what finds the directory."""
+    """A build directory's lock. It holds nothing until `acquire`, since planning finds the directory."""
 
     def __init__(self, reporter: Reporter) -> None:
         self.descriptor = -1
@@ -34,16 +34,16 @@ class BuildLock:
                 self._reporter.say(f"Waiting for another build that holds the lock on {build.path}")
                 locks.lock_bytes(self.descriptor, _MCPY_BYTE, 2, wait=True)
             locks.unlock_bytes(self.descriptor, _NINJA_BYTE, 1)
-            if os.fstat(self.descriptor).st_nlink:  # Otherwise the holder was `mcpy clean`.
+            if os.fstat(self.descriptor).st_nlink:  # Otherwise `mcpy clean` has deleted the lock file.
                 self._held = build.lock
                 ownership.claim(build)
 
     def share(self) -> None:
-        """Called in the process that is about to become ninja."""
+        """Take ninja's byte of the lock. This runs in the process that is about to become ninja."""
         locks.lock_bytes(self.descriptor, _NINJA_BYTE, 1, wait=True)
 
     def now(self) -> int:
-        """The time by the file system's clock, which is the one that dates files."""
+        """Return the time by the file system's clock, which is the clock that dates files."""
         os.utime(self.descriptor)
         return os.fstat(self.descriptor).st_mtime_ns
 

@@ -1,4 +1,4 @@
-"""A compile that fails at an `import` says little of why. These errors say what to do about it."""
+"""Errors that say what to do when a compile fails at an `import`, since compilers say little of why."""
 
 from __future__ import annotations
 
@@ -17,10 +17,13 @@ _SETTING = f"{HOST}.modules = true"
 
 
 def explain(failures: Mapping[str, Sequence[str]], graph: Graph) -> Error | None:
-    """`failures` has what each failed command printed, by its label or by its outputs."""
+    """Return an error that explains a failure caused by modules, or None.
+
+    `failures` has what each failed command printed, by its label or by its outputs.
+    """
     for action in (action for action in graph.actions if action.is_per_source):
         lines = failures.get(action.label) or failures.get(" ".join(action.files))
-        if lines and action.role == "scan":  # Scanners quote nothing.
+        if lines and action.role == "scan":  # A scanner's messages do not quote the source.
             lines = os.fsdecode(records.read(action.inputs[0]) or b"").splitlines()
         for line in filter(None, map(syntax.MODULE_LINE.match, lines or ())):
             if error := _explained(action, line, graph):

@@ -1,4 +1,4 @@
-"""Running ninja, and showing what it does."""
+"""Run ninja, and show its progress and output."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from mcpy.graph.step import STATUS_MARK
 from mcpy.model.graph import Graph
 from mcpy.platform import environment, ninja, processes, reaper
 
-_CODED = re.compile(r"error\[([a-z-]+)\]: (.*)")
+_CODED_ERROR = re.compile(r"error\[([a-z-]+)\]: (.*)")
 _KEPT_LINES = 200
-# What the kernel says of such a program, and what an emulator that the kernel starts says of its loader.
+# The kernel says the first of a program for another machine. An emulator that the kernel starts says the
+# second of that program's loader.
 _FOR_ANOTHER_MACHINE = re.compile(r"Exec format error|Could not open '/lib\w*/ld-")
 
 
@@ -31,7 +32,7 @@ def run_ninja(
     lock: BuildLock,
     reporter: Reporter,
 ) -> tuple[int, Error | None]:
-    """Returns how many commands ran, and what went wrong if anything did."""
+    """Run ninja on `file`. Return how many commands ran, and the error if the build failed."""
     options = task.options
     # `build.unlisted_inputs` reads the depfiles too.
     command = [ninja.program(), "-f", file, "-d", "keepdepfile"]
@@ -72,7 +73,7 @@ def run_ninja(
         task.publish_plan()
         transcript.follow(process.stdout or ())
     if process.returncode < 0:
-        reaper.kill_children()  # It had no time to stop its jobs.
+        reaper.kill_children()  # ninja was killed before it could stop its jobs.
     reaper.follow_session(0)
     if received:
         return transcript.ran, interrupted(received[0])
@@ -83,19 +84,22 @@ def run_ninja(
 
 
 def _lines(output: Iterable[str]) -> Iterator[str]:
-    """If a command leaves its last line open, ninja prints its progress there, and ends the line later."""
-    owed = False
+    """Yield ninja's output, with each progress message on a line of its own.
+
+    If a command leaves its last line open, ninja prints its progress there, and ends the line later.
+    """
+    is_newline_due = False
     for line in output:
         printed, mark, progress = line.removesuffix("\n").partition(STATUS_MARK)
-        if printed or not (mark or owed):
+        if printed or not (mark or is_newline_due):
             yield printed
         if mark:
             yield mark + progress
-        owed = bool(mark and (printed or owed))
+        is_newline_due = bool(mark and (printed or is_newline_due))
 
 
 class _Transcript:
-    """Passes ninja's output on, and keeps what an error will need."""
+    """A reader of ninja's output, which passes it on and keeps what an error will need."""
 
     def __init__(self, reporter: Reporter, *, verbose: bool) -> None:
         self.ran = 0
@@ -103,10 +107,12 @@ class _Transcript:
         # What each failed command printed, by label; and what ninja itself complained of.
         self._failures: dict[str, list[str]] = {}
         self._complaints: list[str] = []
-        # The last command's lines, and one more that is ninja's own if ninja fails with no other after it.
+        # The last command's lines, and a line that is held back because it may be ninja's own. It is ninja's
+        # if ninja fails and no other line follows.
         self._printed: list[str] = []
         self._held = ""
-        # The lines of the first failure that names its own code. The error shows them, so they are held back.
+        # The lines of the first failure that prints an mcpy error code. The error shows them, so they are
+        # held back.
         self._coded: list[str] = []
 
     def follow(self, output: Iterable[str]) -> None:
@@ -122,11 +128,11 @@ class _Transcript:
                 # With -v, a progress line has the command in place of the label. The outputs must do.
                 label = line.partition("] ")[2].strip() if self._verbose else label
                 self._printed = self._failures.setdefault(label, [])
-                next(lines, None)  # The command, which -v has shown already.
+                next(lines, None)  # Skip the command, which -v has shown already.
             elif line.startswith("ninja: "):
                 if not line.startswith(("ninja: no work", "ninja: Jobserver", "ninja: warning: Jobserver")):
                     self._complaints.append(line)
-                # Until a command has ended, only ninja speaks.
+                # Until a command has ended, every line is ninja's own.
                 self._held = line if self.ran else ""
             else:
                 self._pass_on(line)
@@ -140,8 +146,8 @@ class _Transcript:
     def error(self, graph: Graph) -> Error:
         from mcpy.build import module_errors
 
-        # An action that knows why it failed says so as mcpy does, and that becomes the error.
-        if self._coded and (named := _CODED.match(self._coded[0])):
+        # An action that knows why it failed prints an error in mcpy's format, which becomes the error.
+        if self._coded and (named := _CODED_ERROR.match(self._coded[0])):
             for last in self._coded[1:][-1:]:
                 self._reporter.tool_output(last)
             return Error(named[1], "\n".join([named[2], *self._coded[1:-1]]))
@@ -158,7 +164,7 @@ class _Transcript:
         return Error("build-failed", summary, output="\n".join(output), help=help)
 
     def _pass_on(self, line: str) -> None:
-        may_be_error = not (self._coded or self._printed) and _CODED.match(line)
+        may_be_error = not (self._coded or self._printed) and _CODED_ERROR.match(line)
         if may_be_error and any(lines is self._printed for lines in self._failures.values()):
             self._coded = self._printed
         if self._printed is self._coded:

@@ -1,4 +1,4 @@
-"""Reading ninja's two logs. Either may end in the middle of a record."""
+"""Read ninja's log of commands and its log of depfiles. Either may end in the middle of a record."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from mcpy.base import records
 
 _DEPS_HEADER = b"# ninjadeps\n\x04\0\0\0"
 _IS_DEPS = 1 << 31
-_FEW = 4
+_MOST_TO_SEARCH_FOR = 4
 
 
 class Deps:
-    """What each action's depfile said that it read. The log is large, so it is read only when asked.
+    """ninja's log of the files that each action's depfile listed. It is large, so it is read on demand.
 
-    From a `start` later than the beginning, only `paths` means anything.
+    If `start` is past the beginning of the log, only `paths` is meaningful.
     """
 
     def __init__(self, path: str, start: int = 0) -> None:
@@ -26,24 +26,27 @@ class Deps:
 
     @property
     def paths(self) -> list[str]:
-        """Every file that is mentioned, some of them by records that later ones replace."""
+        """Every path in the log, including those of records that later records replace."""
         return self._parsed[1]
 
     @property
     def keys(self) -> set[str]:
-        """Those of the actions that it has a record of."""
+        """The keys of the actions that the log has a record of."""
         _, paths, spans = self._parsed
         return {paths[output] for output in spans if output < len(paths)}
 
     def readers(self, files: Collection[str]) -> Iterator[tuple[str, list[str]]]:
-        """The key of each action that read some of `files`, and which."""
+        """Yield the key of each action that read some of `files`, with those files."""
         data, paths, spans = self._parsed
         wanted = {number for number, path in enumerate(paths) if path in files}
-        if len(wanted) <= _FEW:
+        if len(wanted) <= _MOST_TO_SEARCH_FOR:
             # Searching the bytes rules out most records much sooner than decoding them would.
-            marks = [struct.pack("I", number) for number in wanted]
+            needles = [struct.pack("I", number) for number in wanted]
             spans = {
-                key: span for mark in marks for key, span in spans.items() if data.find(mark, *span) >= 0
+                key: span
+                for needle in needles
+                for key, span in spans.items()
+                if data.find(needle, *span) >= 0
             }
         for output, (start, end) in spans.items():
             if output < len(paths) and (found := wanted.intersection(memoryview(data)[start:end].cast("I"))):
@@ -51,7 +54,7 @@ class Deps:
 
     @cached_property
     def _parsed(self) -> tuple[bytes, list[str], dict[int, tuple[int, int]]]:
-        """The log; its paths, numbered from zero; and by an output's number, the span of its inputs'."""
+        """The log's bytes, its paths in order, and by each output's number, the byte span of its inputs."""
         data = records.read(self._path, self._start) or b""
         if not self._start and not data.startswith(_DEPS_HEADER):
             data = b""
@@ -59,13 +62,13 @@ class Deps:
         names, spans, count = [], {}, len(words)
         position = 0 if self._start else len(_DEPS_HEADER) // 4
         while position < count:
-            head = words[position]  # The record's kind, and its size in bytes.
+            head = words[position]  # This word has the record's kind, and its size in bytes.
             end = position + 1 + (head & ~_IS_DEPS) // 4
             if end > count or end == position + 1:
                 break
-            if head & _IS_DEPS:  # An output's number, two words of time, then the inputs' numbers.
+            if head & _IS_DEPS:  # It has an output's number, two words of time, then the inputs' numbers.
                 spans[words[position + 1]] = (4 * position + 16, 4 * end)
-            else:  # A padded name, then a checksum.
+            else:  # It has a padded name, then a checksum.
                 names.append(data[4 * position + 4 : 4 * end - 4].rstrip(b"\0"))
             position = end
         return data, os.fsdecode(b"\0".join(names)).split("\0") if names else [], spans
@@ -83,10 +86,11 @@ class Interval(NamedTuple):
 
 
 def finished_since(path: str, moment: int) -> dict[str, Interval]:
-    """The outputs of the commands that started after `moment` and succeeded, in the order of their ends."""
+    """Return the outputs of the commands that started after `moment` and succeeded, in order of ending."""
     finished: dict[str, Interval] = {}
     for line in reversed((records.read(path) or b"").split(b"\n")[1:-1]):
-        fields = line.split(b"\t")  # Start, end, the time by the file system's clock, output, hash.
+        # The fields are start, end, the time by the file system's clock, output and hash.
+        fields = line.split(b"\t")
         if len(fields) != 5 or not all(map(bytes.isdigit, fields[:3])) or int(fields[2]) < moment:
             break
         finished.setdefault(os.fsdecode(fields[3]), Interval(int(fields[0]) / 1000, int(fields[1]) / 1000))

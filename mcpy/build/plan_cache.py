@@ -12,11 +12,11 @@ from mcpy.model.summary import Summary
 
 
 def recall(request: Request, lock: BuildLock) -> Summary | None:
-    """The summary, if its plan still holds. `lock` then holds its build directory."""
+    """Return the cached summary if its plan still holds. `lock` then holds its build directory."""
     last = entry(request)
     if last is None or not os.path.isdir(last.value["dir"]):
         return None
-    # Locked first, because another build may be writing a plan into that directory.
+    # The lock comes first, because another build may be writing a plan into that directory.
     lock.acquire(BuildDir(last.value["dir"]))
     return Summary.from_record(last.value) if last.holds() else None
 
@@ -30,13 +30,13 @@ def keep(request: Request, summary: Summary, seen: Seen) -> None:
 
 
 def _path(request: Request) -> str:
-    return f"{layout.SHARED_STATE}/plan-{records.name_for(_planned(request))}"
+    return f"{layout.SHARED_STATE}/plan-{records.name_for(_plan_relevant(request))}"
 
 
 def _key(request: Request) -> object:
-    """Another installation of mcpy may plan the same request differently."""
-    return [_planned(request), sys.executable, __file__]
+    """Return the cache key. It names this installation of mcpy, since another may plan differently."""
+    return [_plan_relevant(request), sys.executable, __file__]
 
 
-def _planned(request: Request) -> object:
+def _plan_relevant(request: Request) -> object:
     return vars(request.replace(start="", members=[], workspace=False))

@@ -1,4 +1,4 @@
-"""Something has changed: decide, delete what is stale, run ninja, and record what it did."""
+"""Build after a change: decide, delete what is stale, run ninja, and record what it did."""
 
 from __future__ import annotations
 
@@ -34,63 +34,68 @@ def rebuild(
     touched = content_digests.touched(build, ledger.sources, changes.sources)
     ledger, changes, spared = ignore_touched(ledger, changes, touched, graph, deps)
     ledger = _decide_and_delete(build, graph, ledger, changes, deps)
-    excused = {key: wrapper_setup.TOUCHED for key in spared if key not in ledger.pending}
+    only_touched = {key: wrapper_setup.TOUCHED for key in spared if key not in ledger.pending}
     if set(task.goals) <= set(ledger.fresh):
         ledger = ledger_file.snapshot_plan(build, ledger)
         ledger_file.save(build, ledger)
-        _keep_for_why(build, graph, ledger, {}, wrapper_setup.Outcomes([], excused, []), lock)
-        return BuildOutcome(reused=_sources(graph, excused))
+        _keep_for_why(build, graph, ledger, {}, wrapper_setup.Outcomes([], only_touched, []), lock)
+        return BuildOutcome(reused=_count_sources(graph, only_touched))
 
-    _make_room(build, graph, ledger)
+    _reserve_outputs(build, graph, ledger)
     reporter.progress(f"Building {task.package}", piped=False)
     waiting = pending_actions.left_after(ledger.pending, graph, (), task.goals)
     # Only a dyndep file can ask for an interface file that is made by itself.
     pending = [graph.by_key[key] for key in ledger.pending]
     wanted = [action for action in pending if action.key not in waiting or action.makes_interface_only]
-    due = [action for action in wanted if action.command.rule]
-    schedule, described = job_schedule.schedule(wanted, memory.available), wrapper_setup.compile_commands(due)
+    compiles = [action for action in wanted if action.command.rule]
+    schedule, commands = (
+        job_schedule.schedule(wanted, memory.available),
+        wrapper_setup.compile_commands(compiles),
+    )
     session = None
-    if task.launcher and (due or task.launcher_was_named):
+    if task.launcher and (compiles or task.launcher_was_named):
         from mcpy.launchers.session import Session
 
         session = Session(
             task.launcher,
             build,
-            due,
-            described,
+            compiles,
+            commands,
             schedule,
             reporter,
             was_named=task.launcher_was_named,
             offline=task.offline,
         )
-        schedule, described = session.schedule, session.compiles
+        schedule, commands = session.schedule, session.compiles
     width = min(task.options.jobs or processes.processor_count(), schedule.costly_jobs)
-    words = wrapper_setup.write_config(build, described, session.config if session else None, len(due), width)
+    launch_words = wrapper_setup.write_config(
+        build, commands, session.config if session else None, len(compiles), width
+    )
     file = _ninja_file(task, graph, ledger, schedule)
 
     records.remove(build.journal)
     ledger = ledger_file.snapshot_plan(build, ledger).replace(running_since=lock.now())
     ledger_file.save(build, ledger)
-    count, failure = run_ninja(file, graph, task, schedule, words, lock, reporter)
+    count, failure = run_ninja(file, graph, task, schedule, launch_words, lock, reporter)
     ran = record_run.record(build, graph, ledger, task.goals, lock.now(), failed=failure is not None).ran
     ownership.release(build)
 
-    entries = journal.read(build.journal)
-    outcomes = wrapper_setup.outcomes(ran, entries, session.hits() if session else ())
-    outcomes.reused.update(excused)
-    reporter.report(wrapper_setup.retries(graph.by_key, entries))
-    _keep_costs(build, ledger, ran, outcomes, entries, is_local=not session or session.runs_compilers)
+    journal_entries = journal.read(build.journal)
+    outcomes = wrapper_setup.outcomes(ran, journal_entries, session.hits() if session else ())
+    outcomes.reused.update(only_touched)
+    reporter.report(wrapper_setup.retries(graph.by_key, journal_entries))
+    _keep_costs(build, ledger, ran, outcomes, journal_entries, is_local=not session or session.runs_compilers)
     _keep_for_why(build, graph, ledger, ran, outcomes, lock, failed=failure is not None)
     return BuildOutcome(
         ran=count,
-        compiled=_sources(graph, outcomes.compiled),
-        reused=_sources(graph, outcomes.reused),
+        compiled=_count_sources(graph, outcomes.compiled),
+        reused=_count_sources(graph, outcomes.reused),
         launched=session.finish() if session else None,
         failure=failure,
     )
 
 
-def _sources(graph: Graph, keys: Iterable[str]) -> int:
+def _count_sources(graph: Graph, keys: Iterable[str]) -> int:
     return sum(1 + len(graph.by_key[key].command.joined) for key in keys)
 
 
@@ -100,8 +105,8 @@ def _decide_and_delete(
     before = graph if ledger_file.plan_is_unchanged(build, ledger) else store.load(build.snapshot, like=graph)
     directories = _directories_now(ledger, changes)
     words = (word for run in graph.alike if run[0].command.rule for word in run[0].command.words)
-    spelled = header_lookups.spelled_by(ledger.included, words)
-    decision = decide(ledger, changes, directories, before, graph, deps, spelled)
+    spellable = header_lookups.spelled_by(ledger.included, words)
+    decision = decide(ledger, changes, directories, before, graph, deps, spellable)
     ownership.remove(build, decision.obsolete, keep=graph.written)
     ownership.remove(build, decision.stale)
     new = dict(zip(decision.unstamped, stamps(decision.unstamped), strict=True))
@@ -120,7 +125,7 @@ def _directories_now(ledger: Ledger, changes: Changes) -> DirListings:
     )
 
 
-def _make_room(build: BuildDir, graph: Graph, ledger: Ledger) -> None:
+def _reserve_outputs(build: BuildDir, graph: Graph, ledger: Ledger) -> None:
     # A compile's depfile is beside its object, in a directory that is always mcpy's.
     others = [action for run in graph.alike if not run[0].is_per_source for action in run]
     ownership.reserve(build, [*ledger.outputs, *(action.depfile for action in others if action.depfile)])
@@ -130,7 +135,7 @@ def _make_room(build: BuildDir, graph: Graph, ledger: Ledger) -> None:
 
 
 def _ninja_file(task: BuildTask, graph: Graph, ledger: Ledger, schedule: ninja.Schedule) -> str:
-    """The planner's own file, unless this run needs only part of it, or has a schedule of its own."""
+    """Return the file to run: `build.ninja`, unless this run needs only part of it, or its own schedule."""
     build = task.build
     shown, resting = pending_actions.excerpt(graph, ledger.pending)
     if len(shown.actions) == len(graph.actions) and schedule == ninja.Schedule():
@@ -149,7 +154,7 @@ def _keep_costs(
     *,
     is_local: bool,
 ) -> None:
-    """For the next schedule. A compile that generated no code says nothing of the next one."""
+    """Save costly actions' time and memory for the next schedule. Reused compiles are no guide to it."""
     if costly := {
         key: action.label for key, action in ran.items() if action.cost and key not in outcomes.reused
     }:

@@ -1,4 +1,4 @@
-"""Bringing the ledger up to date with what a run of ninja did, even one that was killed."""
+"""Bring the ledger up to date with what a run of ninja did, even a run that was killed."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Recorded(NamedTuple):
 
 
 def recover(ledger: Ledger | None, task: BuildTask, now: int) -> Ledger:
-    """A ledger that can be trusted, given one that is lost, unfinished, or at odds with ninja's logs."""
+    """Return a trustworthy ledger in place of one that is lost, unfinished, or at odds with ninja's logs."""
     build = task.build
     if ledger and ledger.running_since:
         graph = store.load(build.snapshot)
@@ -39,7 +39,10 @@ def recover(ledger: Ledger | None, task: BuildTask, now: int) -> Ledger:
 
 
 def _knows_every_depfile(build: BuildDir, graph: Graph, ledger: Ledger) -> bool:
-    """A killed build leaves no stamp of ninja's log of depfiles, so damage since then shows only as gaps."""
+    """Whether ninja's log of depfiles has a record of every built action that has a depfile.
+
+    A killed build leaves no stamp of that log, so damage since then shows only as gaps.
+    """
     built = {key for key, action in graph.by_key.items() if action.depfile and ledger.outputs.get(key)}
     return built <= ninja_logs.Deps(build.ninja_deps).keys
 
@@ -47,7 +50,7 @@ def _knows_every_depfile(build: BuildDir, graph: Graph, ledger: Ledger) -> bool:
 def record(
     build: BuildDir, graph: Graph, ledger: Ledger, goals: Sequence[str], now: int, *, failed: bool
 ) -> Recorded:
-    """Save the ledger after a run of ninja for some `goals`. One that was killed has `failed` too."""
+    """Save the ledger after a run of ninja for some `goals`. A run that was killed counts as `failed`."""
     finished = ninja_logs.finished_since(build.ninja_log, ledger.running_since)
     ran = {key: graph.by_key[key] for key in finished if key in graph.by_key}
     kept = {key for key, entry in journal.read(build.journal).items() if entry.outcome == journal.KEPT}
@@ -70,14 +73,16 @@ def record(
     too_early = pending_actions.read_too_early(finished, [*readers, *remade])
     ledger = ledger.replace(
         pending={**pending, **too_early},
-        # With none fresh, the next build decides in full.
+        # With no fresh goals, the next build decides in full.
         fresh=[] if failed or too_early else pending_actions.fresh_aliases(graph, pending),
         log_stamps=ledger_file.log_stamps(build),
         running_since=0,
         recorded_at=now,
     )
-    idle = {action.inputs[0] for run in graph.alike if run[0].command.rule for action in run}
-    content_digests.renew(build, ledger.sources, idle.difference(*(action.inputs for action in ran.values())))
+    compile_sources = {action.inputs[0] for run in graph.alike if run[0].command.rule for action in run}
+    content_digests.renew(
+        build, ledger.sources, compile_sources.difference(*(action.inputs for action in ran.values()))
+    )
     ledger_file.save(build, ledger)
     for path in (path for action in ran.values() for path in unlisted_inputs.lists_of(action)):
         records.remove(path)
@@ -87,15 +92,18 @@ def record(
 def _stamp_outputs(
     build: BuildDir, outputs: Mapping[str, int], finished: Collection[str], *, failed: bool
 ) -> dict[str, int]:
-    """After a failure, an output that has changed and is not `finished` may be half-written, so it goes."""
-    touched = differing(outputs if failed else {path: outputs[path] for path in finished if path in outputs})
-    unfinished = touched.keys() - finished
+    """Return the outputs' stamps after a run.
+
+    After a failure, an output that has changed and is not `finished` may be half-written, so it is deleted.
+    """
+    changed = differing(outputs if failed else {path: outputs[path] for path in finished if path in outputs})
+    unfinished = changed.keys() - finished
     if failed and finished:
-        # ninja logs a command when it has ended. What changed after its last entry was changed by another.
+        # ninja logs a command when it has ended. So no logged command made a change after the last entry.
         ended = os.stat(build.ninja_log).st_mtime_ns
-        unfinished |= {path for path in touched if stamp_if_older(path, ended + 1) == UNKNOWN}
+        unfinished |= {path for path in changed if stamp_if_older(path, ended + 1) == UNKNOWN}
     ownership.remove(build, unfinished)
-    return {**outputs, **touched, **dict.fromkeys(unfinished, ABSENT)}
+    return {**outputs, **changed, **dict.fromkeys(unfinished, ABSENT)}
 
 
 def _add_included(
@@ -107,7 +115,7 @@ def _add_included(
     *,
     failed: bool,
 ) -> Ledger:
-    """Take in the files that depfiles have named, and watch the directories where they could be shadowed."""
+    """Add to the ledger the files that depfiles listed, and the directories where they could be shadowed."""
     # ninja adds to its log, so only the end is new. Now and then it replaces the file, and after a
     # kill it may have cut the file short, so then all of it is read.
     (inode, size), log = ledger.deps_read, os.stat(build.ninja_deps)
@@ -123,9 +131,12 @@ def _add_included(
         for path in new
         if path not in ledger.sources and path not in ledger.outputs
     }
-    # What a command read and is gone has changed since. A name that only ninja made up never was a file.
-    absent = {path for path, mark in stamps.items() if mark == UNKNOWN and not os.path.lexists(path)}
-    absent.update(path for path, mark in ledger.sources.items() if mark == ABSENT)
+    # If a command read a file that is now gone, that file has changed since. A name that ninja misread never
+    # was a file.
+    absent = {
+        path for path, file_stamp in stamps.items() if file_stamp == UNKNOWN and not os.path.lexists(path)
+    }
+    absent.update(path for path, file_stamp in ledger.sources.items() if file_stamp == ABSENT)
     really_read = {path for depfile in listed for path in absent & depfile.files}
     stamps.update({path: UNKNOWN if path in really_read else ABSENT for path in absent})
 
@@ -133,7 +144,7 @@ def _add_included(
     asked = {path: names for path, names in ledger.asked.items() if path not in to_scan}
     asked |= header_lookups.asked_by(to_scan - {header_lookups.COMMANDS})
     asked |= header_lookups.asked_by_commands(
-        {w for run in graph.alike if run[0].command.rule for w in run[0].command.words}
+        {word for run in graph.alike if run[0].command.rule for word in run[0].command.words}
     )
     searches = {run[0].command.search for run in graph.alike}
     search = sorted({directory for search in searches for directory in search})
@@ -156,7 +167,7 @@ def _add_included(
 def _add_discovered(
     build: BuildDir, ledger: Ledger, read: Mapping[str, list[str]], compiles: Sequence[Action]
 ) -> Ledger:
-    """Take in what else each action has `read`, and what the `compiles` wrote unasked."""
+    """Add to the ledger the unlisted files that each action has `read`, and the `compiles`' by-products."""
     written = unlisted_inputs.by_products(compiles, ledger.running_since)
     new = {path for paths in read.values() for path in paths if path not in ledger.sources}
     found = {key: read[key] + written.get(key, []) for key in read}
@@ -175,9 +186,12 @@ def _add_discovered(
 
 
 def _restamp_foreign(build: BuildDir, ledger: Ledger) -> Ledger:
-    """A foreign build has just written its headers. Their readers follow its own output, and are pending."""
-    theirs = [path for path in ledger.sources if _is_foreign(build, path)]
-    return ledger.replace(sources={**ledger.sources, **{path: stamp(path) for path in theirs}})
+    """Stamp anew the headers that a foreign build has just written.
+
+    Their readers depend on that build's own output, and so are pending anyway.
+    """
+    foreign = [path for path in ledger.sources if _is_foreign(build, path)]
+    return ledger.replace(sources={**ledger.sources, **{path: stamp(path) for path in foreign}})
 
 
 def _is_foreign(build: BuildDir, path: str) -> bool:
@@ -185,7 +199,7 @@ def _is_foreign(build: BuildDir, path: str) -> bool:
 
 
 def _stamp_read(build: BuildDir, path: str, started: int) -> int:
-    """The stamp of a file as a command read it. UNKNOWN if it may have changed since ninja `started`."""
+    """Return a file's stamp as a command read it, or UNKNOWN if it may have changed since ninja `started`."""
     # A foreign build writes its headers during the run, but before anything reads them.
     found = stamp(path) if _is_foreign(build, path) else stamp_if_older(path, started)
     return UNKNOWN if found == ABSENT else found

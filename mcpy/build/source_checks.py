@@ -1,6 +1,6 @@
-"""Running commands that only look at sources, side by side.
+"""Run commands that only look at sources, in parallel, for `mcpy check` and `mcpy lint`.
 
-One that has passed is not run again for as long as all that it read stays.
+A check that has passed is not run again while all that it read is unchanged.
 """
 
 from __future__ import annotations
@@ -24,10 +24,10 @@ from mcpy.platform import environment, processes, reaper
 
 
 class SourceCheck(NamedTuple):
-    # The compile whose source it looks at.
+    # The compile whose source is checked.
     action: Action
     source: str
-    # The commands, given a directory for their depfiles.
+    # A function that returns the check's commands, given a directory for their depfiles.
     commands: Callable[[Path], Sequence[Sequence[str]]]
 
 
@@ -39,54 +39,59 @@ class CheckResult(NamedTuple):
 
 def run_checks(
     verb: str,
-    examinations: Iterable[SourceCheck],
+    checks: Iterable[SourceCheck],
     build: BuildDir,
     reads: Reads,
     jobs: int | None,
     reporter: Reporter,
 ) -> list[CheckResult]:
-    """For those that had to run. `reads` has what working out the commands looks at."""
+    """Run the checks that have no cached pass, and return their results.
+
+    `reads` collects what each check looks at while it works out its commands.
+    """
     reaper.attach()
-    findings = []
+    results = []
     with (
-        tempfile.TemporaryDirectory(dir=build.state) as top,
+        tempfile.TemporaryDirectory(dir=build.state) as scratch_root,
         ThreadPoolExecutor(jobs or processes.processor_count()) as pool,
     ):
         started = []
-        for number, check in enumerate(examinations):
+        for number, check in enumerate(checks):
             reads.seen.clear()
-            # The real directory differs from run to run.
+            # The key uses a fixed directory, since the real one differs from run to run.
             key = [[*map(list, check.commands(Path("/")))], check.action.words, check.action.command.env]
-            place = f"{build.state}/{verb}/{records.digest([check.action.key, check.source])[:16]}"
-            entry = cache.load(place, key)
+            cache_file = f"{build.state}/{verb}/{records.digest([check.action.key, check.source])[:16]}"
+            entry = cache.load(cache_file, key)
             if not (
                 entry
                 and entry.holds()
                 and header_lookups.LookupRecord.from_plain(entry.value).holds(check.action.words)
             ):
-                (scratch := Path(top, str(number))).mkdir()
-                own = Reads()
-                own.seen.update(reads.seen)
-                started.append(pool.submit(_run, check, check.commands(scratch), scratch, own, (place, key)))
+                (scratch := Path(scratch_root, str(number))).mkdir()
+                check_reads = Reads()
+                check_reads.seen.update(reads.seen)
+                started.append(
+                    pool.submit(_run, check, check.commands(scratch), scratch, check_reads, (cache_file, key))
+                )
         try:
             for count, future in enumerate(as_completed(started), 1):
-                findings.append(finding := future.result())
-                reporter.progress(f"[{count}/{len(started)}] {verb} {finding.source}")
-                for line in finding.output.splitlines():
+                results.append(result := future.result())
+                reporter.progress(f"[{count}/{len(started)}] {verb} {result.source}")
+                for line in result.output.splitlines():
                     reporter.tool_output(line)
         finally:
             pool.shutdown(cancel_futures=True)
-    return sorted(findings)
+    return sorted(results)
 
 
 def _run(
-    examination: SourceCheck,
+    check: SourceCheck,
     commands: Sequence[Sequence[str]],
     scratch: Path,
     reads: Reads,
-    record: tuple[str, object],
+    cache_file_and_key: tuple[str, object],
 ) -> CheckResult:
-    action, began, output = examination.action, time.time_ns(), ""
+    action, began, output = check.action, time.time_ns(), ""
     env = {**environment.tool_env(), **dict(action.command.env)}
     for words in commands:
         done = subprocess.run(
@@ -99,7 +104,7 @@ def _run(
         )
         output += done.stdout
         if done.returncode:
-            return CheckResult(examination.source, False, output)
+            return CheckResult(check.source, False, output)
     listed = [depfiles.parse(os.fsdecode(path.read_bytes()), os.path.isfile) for path in scratch.glob("*.d")]
     files, search = {layout.normalized(path) for paths in listed for path in paths}, action.command.search
     # A linter is given absolute paths, and the search directories may be spelled either way.
@@ -113,6 +118,8 @@ def _run(
         reads.watch_since(path, began)
     if listed:
         cache.save(
-            *record, header_lookups.LookupRecord.of(files, search, action.words, began).to_plain(), reads.seen
+            *cache_file_and_key,
+            header_lookups.LookupRecord.of(files, search, action.words, began).to_plain(),
+            reads.seen,
         )
-    return CheckResult(examination.source, True, output)
+    return CheckResult(check.source, True, output)

@@ -1,4 +1,4 @@
-"""What the run stage is asked to do, and what it answers."""
+"""The task that the build stage is given, and the outcome that it returns."""
 
 from collections.abc import Callable
 
@@ -11,9 +11,10 @@ from mcpy.model.request import Options
 class NewPlan(Value):
     """A plan that this process has just made."""
 
-    # Its `Graph`. Naming that type would load it for a build with nothing to do.
+    # This is a `Graph`. Naming that type would load it for a build with nothing to do.
     graph: Plain
-    # Writes build.ninja and compile_commands.json, once. A large project's take long, so ninja starts first.
+    # This writes build.ninja and compile_commands.json, once. That is slow for a large project, so ninja
+    # starts first.
     publish: Callable[[], None]
 
 
@@ -22,13 +23,15 @@ class BuildTask(Value):
     build: BuildDir
     # The aliases to bring up to date.
     goals: list[str]
-    # What the planner wrote in the build directory. It stays even when nothing else there can be trusted.
+    # The files that the planner wrote in the build directory. They stay even if nothing else there can be
+    # trusted.
     planner_files: list[str]
     new_plan: NewPlan | None
     options: Options
     # The launcher's name, or the empty string.
     launcher: str
-    # If not, it is used only because it is installed, and nothing is said of what it cannot do.
+    # Whether the user named the launcher. If not, it is used only because it is installed, and its limits
+    # cause no warnings.
     launcher_was_named: bool
     offline: bool
 

@@ -1,4 +1,4 @@
-"""The files that an action turns out to depend on, and that ninja is never told of, or takes for others.
+"""Find the files that an action depends on, and that ninja is never told of or knows by a wrong name.
 
 Linkers and assemblers list what they read, but with temporary files among them, which ninja would take for
 missing inputs. So mcpy reads those lists after the run, keeps them in the ledger, and watches the files.
@@ -22,26 +22,27 @@ from mcpy.model.graph import Action
 from mcpy.platform import libraries
 from mcpy.wrapper.config import EMBEDDED
 
-# What may be a file's name for the assembler: any string, and any word with a dot, which a macro may quote.
+# This matches a possible file name for the assembler: any string, and any word with a dot, which a macro may
+# quote.
 _NAME = re.compile(rb'(?="([^"\\\n\0]{1,4096})\\?")|(?<![\w./+-])([\w/+-]{0,4096}\.[\w./+-]{1,4096})')
 # ninja ends a name at a character that it does not expect.
 _UNEXPECTED = re.compile(r"[^\w+,/.~()}{%=@\[\]! #$-]")
 
 
 class DepfileContents(NamedTuple):
-    """What an action's depfile lists, as the graph would spell it."""
+    """The files that an action's depfile lists, spelled as the graph would spell them."""
 
     files: set[str]
-    # Those that ninja has by another name: it drops a `..` with the name before it, even that of a link.
+    # The files that ninja knows by another name: it drops a `..` with the name before it, even a link's.
     misread: list[str]
 
 
 class InputFinder:
-    """For the actions of one run. They have most of their files in common, so each is looked at once."""
+    """A finder of unlisted inputs for one run. Actions share most files, so each is looked at only once."""
 
     def __init__(self, outputs: Container[str]) -> None:
-        """`outputs` are all actions'."""
-        self._outputs, self._twins = outputs, header_lookups.UnlistedCopies()
+        """`outputs` has the outputs of every action in the graph."""
+        self._outputs, self._copies = outputs, header_lookups.UnlistedCopies()
         self._is_file = functools.cache(os.path.isfile)
         self._spellings: dict[str, str] = {}
         self._misread: set[str] = set()
@@ -60,13 +61,16 @@ class InputFinder:
         return DepfileContents(files, sorted(files & self._misread))
 
     def read_by(self, action: Action, listed: DepfileContents, embedding: Collection[str]) -> list[str]:
-        """What it read besides its inputs and what ninja knows of. `embedding` are the files marked so."""
+        """Return the files that `action` read, besides its inputs and those that ninja knows of.
+
+        `embedding` has the headers and sources that may have the assembler read a file.
+        """
         known = {*action.inputs, *action.command.joined, *action.files}
         report = action.fill(action.also_read)
         paths = self._reported(report, known) if report else []
         if action.command.rule:
             own = {action.inputs[0], *action.command.joined, *(listed.files & self._own)}
-            paths += self._twins.among(listed.files, own, action.command.search) if listed.files else ()
+            paths += self._copies.among(listed.files, own, action.command.search) if listed.files else ()
             # An assembler reports nothing if it is part of its compiler, or if it runs in the link.
             if not (report and os.path.exists(report)) and _may_embed(action, listed, embedding):
                 paths += self._embedded(action, own)
@@ -75,7 +79,7 @@ class InputFinder:
         # A linker also opens the shared libraries that its inputs need, but takes nothing from them.
         return [
             path
-            for path in dict.fromkeys([*map(_spelled, paths), *listed.misread])
+            for path in dict.fromkeys([*map(_graph_spelling, paths), *listed.misread])
             if path not in known and not (path in self._outputs and libraries.is_shared(path))
         ]
 
@@ -87,7 +91,10 @@ class InputFinder:
         return [name for name in names if name not in known and is_file(name)]
 
     def _embedded(self, action: Action, own: Collection[str]) -> list[str]:
-        """The files that its preprocessed text names for the assembler, or else that its strings may."""
+        """Return the files that a compile may have had the assembler read.
+
+        The names come from its preprocessed text if that was kept, or else from the strings in its own files.
+        """
         exact = records.read(action.key + EMBEDDED)
         texts = (records.read(path) or b"" for path in own)
         names = _names_in(exact or b"\n".join([*texts, os.fsencode(" ".join(action.command.words))]))
@@ -95,10 +102,8 @@ class InputFinder:
         places = {".", *map(os.path.dirname, own), *action.command.search, *filter(os.path.isdir, names)}
 
         def found(names: Iterable[str]) -> Iterator[str]:
-            tried = (
-                tried for name in names for place in places for tried in (name, f"{place or '.'}/{name}")
-            )
-            return map(_spelled, filter(self._is_file, tried))
+            tried = (path for name in names for place in places for path in (name, f"{place or '.'}/{name}"))
+            return map(_graph_spelling, filter(self._is_file, tried))
 
         def named_by(path: str) -> Iterable[str]:
             text = records.read(path) or b""
@@ -119,7 +124,7 @@ def _names_in(text: bytes) -> set[str]:
 
 
 def by_products(compiles: Iterable[Action], started: int) -> dict[str, list[str]]:
-    """What compiles wrote unasked since ninja `started`, by key: such as `a.c.dwo` beside `a.c.o`."""
+    """Return, by key, the undeclared files that compiles wrote since ninja `started`, such as `a.c.dwo`."""
     by_directory: dict[str, dict[str, Action]] = defaultdict(dict)
     for action in compiles:
         by_directory[os.path.dirname(action.key)][os.path.splitext(action.key)[0]] = action
@@ -134,11 +139,11 @@ def by_products(compiles: Iterable[Action], started: int) -> dict[str, list[str]
 
 
 def lists_of(action: Action) -> list[str]:
-    """The files in which it listed what it read. They are of no use once that is recorded."""
+    """Return the files in which `action` listed what it read. They are of no use once that is recorded."""
     lists = [action.fill(path) for path in (action.depfile, action.also_read) if path]
     return [*lists, action.key + EMBEDDED] if action.command.rule else lists
 
 
-def _spelled(path: str) -> str:
-    """As the graph has it, unless a `..` follows a link, so that the shorter name is another file's."""
+def _graph_spelling(path: str) -> str:
+    """Spell a path as the graph does, unless a `..` follows a link, so that it would name another file."""
     return shorten(path) if normalized(path) == os.path.normpath(path) else path

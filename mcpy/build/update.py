@@ -27,13 +27,13 @@ def update(task: BuildTask, lock: BuildLock, reporter: Reporter) -> BuildOutcome
 
 
 def look(ledger: Ledger) -> Changes:
-    """Stamp every file and directory in the ledger."""
+    """Stamp every file and directory in the ledger, and return how they differ from it."""
     sources = differing(ledger.sources)
     return Changes(
         sources=sources,
         back_dated={path for path in sources if _modified(path) <= ledger.recorded_at},
         damaged=set(differing(ledger.outputs)),
-        directories=[path for path, (mark, _) in ledger.directories.items() if stamp(path) != mark],
+        directories=[path for path, (recorded, _) in ledger.directories.items() if stamp(path) != recorded],
     )
 
 

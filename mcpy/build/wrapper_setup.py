@@ -1,4 +1,4 @@
-"""The compiles of one run of ninja: the orders that their wrappers get, and what came of them."""
+"""Configure the compile wrapper for one run of ninja, and sum up what came of each compile."""
 
 from __future__ import annotations
 
@@ -15,27 +15,27 @@ from mcpy.platform import commands
 from mcpy.wrapper import journal
 from mcpy.wrapper.config import CompileCommand, LauncherConfig, WrapperConfig
 
-_MOST_OTHERS = 4
+_MOST_OTHER_CONFIGURATIONS = 4
 
 # Why a compile generated no code, in words.
 TOUCHED = "what they read was saved with no change"
 _CACHED = "the launcher's cache had them"
-_WHY = {
+_WHY_REUSED = {
     journal.KEPT: "their preprocessed text is the same",
     journal.COPIED: "another configuration had the same object",
 }
 
 
 class Outcomes(NamedTuple):
-    # The keys of the compiles that generated code, and of the others with why they did not.
+    # The keys of the compiles that generated code; and the keys of the others, each with the reason.
     compiled: list[str]
     reused: dict[str, str]
-    # Of the first, those that gave the object that was there already.
+    # The keys in `compiled` that gave the same object as before.
     same: list[str]
 
 
 def compile_commands(actions: Sequence[Action]) -> dict[str, CompileCommand]:
-    """The commands of these compiles, by launch name."""
+    """Return the distinct commands of these compiles, by launch name."""
     distinct = {(action.command.words, action.inputs[1:]): action for action in actions}
     return {
         action.launch_name: CompileCommand(
@@ -62,7 +62,10 @@ def write_config(
     count: int,
     width: int,
 ) -> str:
-    """Returns what goes before each compile. The shell splits that at spaces, so it names a script."""
+    """Write the wrapper's configuration, and return the words that go before each compile.
+
+    The shell splits those words at spaces, so they only name a script that starts the wrapper.
+    """
     wrapper_config = WrapperConfig(
         build=build.path,
         others=_other_configurations(build),
@@ -80,14 +83,14 @@ def write_config(
 def outcomes(
     ran: Mapping[str, Action], entries: Mapping[str, journal.JournalEntry], hits: Collection[str]
 ) -> Outcomes:
-    """Of the actions that `ran`. `hits` are the sources whose objects came from a launcher's cache."""
+    """Sort the compiles that `ran` by outcome. `hits` are the sources that a launcher's cache served."""
     found = Outcomes([], {}, [])
     for key, action in ran.items():
         outcome = entries[key].outcome if key in entries else journal.NEW
         if not action.generates_code:
             continue
-        if outcome in _WHY:
-            found.reused[key] = _WHY[outcome]
+        if outcome in _WHY_REUSED:
+            found.reused[key] = _WHY_REUSED[outcome]
         elif action.inputs[0] in hits:
             found.reused[key] = _CACHED
         else:
@@ -111,7 +114,7 @@ def retries(actions: Mapping[str, Action], entries: Mapping[str, journal.Journal
 
 
 def _other_configurations(build: BuildDir) -> list[str]:
-    """The few that were built last."""
+    """Return the directories of the few other configurations that were built most recently."""
     others = [BuildDir(f"{layout.TARGET}/{name}") for name in os.listdir(layout.TARGET)]
     built = {
         other.path: os.path.getmtime(other.object_records)
@@ -119,4 +122,4 @@ def _other_configurations(build: BuildDir) -> list[str]:
         if os.path.isdir(other.object_records)
     }
     built.pop(build.path, None)
-    return sorted(built, key=built.__getitem__, reverse=True)[:_MOST_OTHERS]
+    return sorted(built, key=built.__getitem__, reverse=True)[:_MOST_OTHER_CONFIGURATIONS]

@@ -1,1 +1,1 @@
-"""Stage 6: what must run, and why. These functions are pure: `mcpy.build` looks, stores and deletes."""
+"""Stage 6: decide what must run, and why. This is pure: `mcpy.build` reads, writes and deletes files."""

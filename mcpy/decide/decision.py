@@ -1,4 +1,4 @@
-"""From what the last build recorded and what is there now, to what must run and why.
+"""Compare the last build's ledger with the disk, to decide which actions must run and why.
 
 ninja has the last word on each pending action, and goes by times and commands. Where it would wrongly trust
 an output, the decision names that output for deletion: a missing file is something that ninja does see.
@@ -17,17 +17,17 @@ from mcpy.decide import reasons
 from mcpy.decide.ledger import Changes, Ledger, Pending, Reason
 from mcpy.model.graph import Action, Graph, files_of
 
-# The key of an action that is pending, and any reasons that can be put into words.
+# A pending action's key, and those of its reasons that can be put into words.
 _Cause = tuple[str, list[Reason]]
 
 
 class Depfiles(Protocol):
     def readers(self, files: Collection[str]) -> Iterable[tuple[str, list[str]]]:
-        """The key of each action whose depfile last listed some of `files`, and which."""
+        """Yield the key of each action whose last depfile listed some of `files`, with those files."""
 
 
 class Decision(NamedTuple):
-    # The ledger once the files below are deleted. Its `pending` is what may have to run, and why.
+    # The ledger as it is once the files below are deleted. Its `pending` has what may have to run, and why.
     ledger: Ledger
     # Outputs that are wrong although ninja would trust them, and files that the graph no longer makes.
     stale: set[str]
@@ -43,9 +43,13 @@ def decide(
     before: Graph,
     graph: Graph,
     depfiles: Depfiles,
-    spelled: shadowing.SpellableFilter = list,
+    spellable: shadowing.SpellableFilter = list,
 ) -> Decision:
-    """`before` is the graph that `ledger` knows, and `directories` are the watched ones as they are now."""
+    """Return the pending actions, and the files to delete before ninja runs.
+
+    `before` is the graph that `ledger` describes. `directories` has the watched directories' current
+    listings.
+    """
     actions = graph.by_key
     outputs = {path: ledger.outputs.get(path, ABSENT) for run in graph.alike for path in files_of(run)}
     made_before, made_now = {*ledger.outputs, *before.written}, {*outputs, *graph.written}
@@ -62,15 +66,15 @@ def decide(
     sources.update(dict.fromkeys(leaving, ABSENT))
     unstamped = [path for path in sources if path not in ledger.sources]
 
-    shadowed = _shadowed(ledger, directories, made_now - made_before, obsolete, outputs, spelled)
+    shadowed = _shadowed(ledger, directories, made_now - made_before, obsolete, outputs, spellable)
     changed = changes.sources.keys() | shadowed | leaving
     unseen_by_ninja = {
         *changes.back_dated,
         *shadowed,
         *leaving,
-        # Saved while a command was reading them.
+        # These files were saved while a command was reading them.
         *(path for path in changes.sources if ledger.sources[path] == UNKNOWN),
-        # An output may remain from an earlier time when they were inputs, and they were not watched since.
+        # These files may have been inputs before, and gone unwatched since. An output may remain from then.
         *unstamped,
     }
 
@@ -85,9 +89,9 @@ def decide(
     outputs.update(dict.fromkeys(stale, ABSENT))
 
     causes: list[_Cause] = [
-        *_left_over(ledger.pending, actions),
+        *_still_pending(ledger.pending, actions),
         *(() if graph is before else _replanned(before, actions)),
-        *_reading(changed, readers),
+        *_readers_of_changed(changed, readers),
         *_unbuilt(actions, outputs, changes.damaged),
     ]
     pending = _with_downstream(causes, actions, readers)
@@ -110,7 +114,7 @@ def decide(
 
 
 def _readers(graph: Graph, discovered: Iterable[tuple[Action, list[str]]]) -> defaultdict[str, list[Action]]:
-    """The actions that have each file among their inputs, or among the files `discovered` for them."""
+    """Map each file to the actions that have it as an input, or for which it was `discovered`."""
     readers = defaultdict(list)
     for action in graph.actions:
         for path in action.inputs:
@@ -124,7 +128,10 @@ def _readers(graph: Graph, discovered: Iterable[tuple[Action, list[str]]]) -> de
 def _add_dyndep_readers(
     graph: Graph, outputs: Mapping[str, int], readers: defaultdict[str, list[Action]]
 ) -> None:
-    """Only ninja reads dyndep files, so their writers stand in for the inputs that they add."""
+    """Add to `readers` the dependencies that come through dyndep files.
+
+    Only ninja reads those files, so the action that writes one stands in for the inputs that it adds.
+    """
     for run in graph.alike:
         if run[0].dyndep:
             readers[run[0].dyndep] += run
@@ -136,7 +143,7 @@ def _add_dyndep_readers(
 def _includers(
     headers: Collection[str], actions: Mapping[str, Action], depfiles: Depfiles
 ) -> Iterator[tuple[str, Action]]:
-    if headers:  # Asking means reading a large log.
+    if headers:  # Asking for readers parses a large log.
         for key, listed in depfiles.readers(headers):
             if key in actions:
                 yield from ((header, actions[key]) for header in listed)
@@ -148,22 +155,22 @@ def _shadowed(
     generated: set[str],
     obsolete: set[str],
     outputs: Collection[str],
-    spelled: shadowing.SpellableFilter,
+    spellable: shadowing.SpellableFilter,
 ) -> set[str]:
-    """The headers that a compiler may no longer choose, now that other files have come or gone."""
+    """Return the headers that a compiler may no longer choose, now that other files have come or gone."""
     appeared = shadowing.difference(directories, ledger.directories).difference(outputs) | generated
     went = shadowing.difference(ledger.directories, directories).difference(outputs) | obsolete
     if not ledger.included or not (appeared or went):
         return set()
     lookups = shadowing.Lookups(ledger.search, set(ledger.included), ledger.asked)
-    return lookups.affected(appeared, went, spelled) & {*ledger.included}
+    return lookups.affected(appeared, went, spellable) & {*ledger.included}
 
 
-def _left_over(pending: Pending, actions: Collection[str]) -> Iterator[_Cause]:
-    """What earlier builds left undone. Which action is upstream of which is worked out afresh."""
-    for key, listed in pending.items():
+def _still_pending(pending: Pending, actions: Collection[str]) -> Iterator[_Cause]:
+    """Yield the actions that earlier builds left pending, less the UPSTREAM reasons, which are found anew."""
+    for key, why in pending.items():
         if key in actions:
-            yield key, [reason for reason in listed if reason[0] != reasons.UPSTREAM]
+            yield key, [reason for reason in why if reason[0] != reasons.UPSTREAM]
 
 
 def _replanned(before: Graph, actions: Mapping[str, Action]) -> Iterator[_Cause]:
@@ -175,7 +182,7 @@ def _replanned(before: Graph, actions: Mapping[str, Action]) -> Iterator[_Cause]
             yield key, reasons.difference(old[key], action)
 
 
-def _reading(changed: Iterable[str], readers: Mapping[str, list[Action]]) -> Iterator[_Cause]:
+def _readers_of_changed(changed: Iterable[str], readers: Mapping[str, list[Action]]) -> Iterator[_Cause]:
     for path in sorted(changed):
         for action in readers.get(path, ()):
             yield action.key, [(reasons.CHANGED, path)]
@@ -193,10 +200,10 @@ def _unbuilt(
 def _with_downstream(
     causes: Iterable[_Cause], actions: Mapping[str, Action], readers: Mapping[str, list[Action]]
 ) -> Pending:
-    """Whatever reads the output of a pending action is pending too."""
+    """Return the actions in `causes` as pending, along with every action downstream of them."""
     pending: Pending = {}
-    for key, listed in causes:
-        pending.setdefault(key, []).extend(listed)
+    for key, why in causes:
+        pending.setdefault(key, []).extend(why)
     dyndeps = {action.dyndep for action in actions.values() if action.dyndep}
     writers = {
         path: key
@@ -205,7 +212,8 @@ def _with_downstream(
     }
     queue = list(pending)
     for key in queue:
-        # Any action that shares its dyndep file, or is downstream of that, may read what it writes.
+        # Any action that shares this action's dyndep file, or is downstream of it, may read this action's
+        # outputs. So the file's writer is pending too.
         if (writer := writers.get(actions[key].dyndep)) and writer not in pending:
             pending[writer] = []
             queue.append(writer)
@@ -213,4 +221,4 @@ def _with_downstream(
             if reader.key not in pending:
                 queue.append(reader.key)
             pending.setdefault(reader.key, []).append((reasons.UPSTREAM, key))
-    return {key: list(dict.fromkeys(listed)) for key, listed in pending.items()}
+    return {key: list(dict.fromkeys(why)) for key, why in pending.items()}

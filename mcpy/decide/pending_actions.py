@@ -1,4 +1,4 @@
-"""What pending actions mean for a run of ninja: what it is shown, what it settles, and what is done."""
+"""The pending actions around a run of ninja: which it is shown, and which are left afterwards."""
 
 from __future__ import annotations
 
@@ -13,17 +13,18 @@ from mcpy.model.graph import Action, Graph
 
 class Excerpt(NamedTuple):
     graph: Graph
-    # The keys of the actions with depfiles that are left out. Unless told of those, ninja would drop what
-    # it knows of their depfiles. It checks all of one group if it comes across any.
+    # The keys of the left-out actions that have depfiles, in groups. Unless told of them, ninja would drop
+    # what it knows of their depfiles. It checks a whole group if it comes across any member.
     resting: list[list[str]]
 
 
 def excerpt(graph: Graph, pending: Collection[str]) -> Excerpt:
-    """What ninja is shown. To it, the outputs of the other actions are then sources.
+    """Return the pending part of the graph, which is all that ninja is shown.
 
-    So it neither checks them, nor runs them for a file that was only touched.
+    ninja takes the other actions' outputs for sources. So it neither checks those actions, nor runs them for
+    a file that was only touched.
     """
-    read = {path for action in _among(graph, pending) for path in action.inputs}
+    read = {path for action in _actions_with_keys(graph, pending) for path in action.inputs}
     shown, apart, together = [], [], []
     for key, action in graph.by_key.items():
         if key in pending:
@@ -36,16 +37,16 @@ def excerpt(graph: Graph, pending: Collection[str]) -> Excerpt:
 
 
 def left_after(pending: Pending, graph: Graph, finished: Iterable[str], reached: Iterable[str]) -> Pending:
-    """What is still pending once ninja has run the `finished` actions, and has `reached` some goals.
+    """Return what is still pending once ninja has run the `finished` actions and `reached` some goals.
 
-    On the way to those, it may have found that an action need not run after all.
+    On the way to those goals, ninja may have found that an action need not run after all.
     """
-    done = needed_for(reached, graph, _among(graph, pending)).union(finished)
-    return {key: listed for key, listed in pending.items() if key not in done}
+    done = needed_for(reached, graph, _actions_with_keys(graph, pending)).union(finished)
+    return {key: why for key, why in pending.items() if key not in done}
 
 
 def needed_for(goals: Iterable[str], graph: Graph, actions: Iterable[Action]) -> set[str]:
-    """The files and aliases that these goals lead to, through some of the graph's actions."""
+    """Return the files and aliases that `goals` depend on, following only the given `actions`."""
     makers = {path: action for action in actions for path in action.files}
 
     def needs(name: str) -> Sequence[str]:
@@ -59,7 +60,7 @@ def needed_for(goals: Iterable[str], graph: Graph, actions: Iterable[Action]) ->
 def read_too_early(
     times: Mapping[str, tuple[float, float]], readers: Iterable[tuple[str, list[str]]]
 ) -> Pending:
-    """The actions that started before a header that they read was remade in the same run.
+    """Return the actions that started before a header that they read was remade in the same run.
 
     Nothing makes a compile wait for another target's generated header until its depfile has listed that.
     `times` has the start and end of each command that ran, by output.
@@ -69,11 +70,14 @@ def read_too_early(
         for key, headers in readers
         if key in times
     }
-    return {key: list(listed) for key, listed in early.items() if listed}
+    return {key: list(why) for key, why in early.items() if why}
 
 
 def reasons_of(action: Action, pending: Pending, ran: Collection[str]) -> list[Reason]:
-    """Why it ran. What a dyndep file added is not known, so all that ran upstream of that file counts."""
+    """Return the reasons why `action` ran.
+
+    The inputs that a dyndep file added are unknown, so every action that ran upstream of that file counts.
+    """
 
     def upstream(key: str) -> list[str]:
         return [reason[1] for reason in pending.get(key, ()) if reason[0] == reasons.UPSTREAM]
@@ -87,11 +91,14 @@ def reasons_of(action: Action, pending: Pending, ran: Collection[str]) -> list[R
 
 
 def fresh_aliases(graph: Graph, pending: Collection[str]) -> list[str]:
-    """The aliases with no pending file. One that holds another alias is never fresh, and no goal does."""
-    unsure = {path for action in _among(graph, pending) for path in action.files}
+    """Return the aliases that hold no pending file.
+
+    An alias that holds another alias is never fresh, but no goal's alias does that.
+    """
+    unsure = {path for action in _actions_with_keys(graph, pending) for path in action.files}
     unsure.update(graph.aliases)
     return [alias for alias, paths in graph.aliases.items() if unsure.isdisjoint(paths)]
 
 
-def _among(graph: Graph, keys: Iterable[str]) -> list[Action]:
+def _actions_with_keys(graph: Graph, keys: Iterable[str]) -> list[Action]:
     return [graph.by_key[key] for key in keys if key in graph.by_key]

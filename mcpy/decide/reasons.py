@@ -1,4 +1,4 @@
-"""The reasons for which an action runs, and how they read."""
+"""The reasons for which an action runs, and their wording for users."""
 
 from __future__ import annotations
 
@@ -8,19 +8,19 @@ from collections.abc import Callable, Mapping, Sequence
 from mcpy.decide.ledger import Reason
 from mcpy.model.graph import Action, Command
 
-# The kinds, with the details that follow each.
+# These are the kinds of reason. A comment gives the kind's meaning, or the details that follow it.
 FIRST = "first"  # The directory had no graph before.
 NEW = "new"  # The last graph lacked the action.
-COMMAND = "command"  # The words that its command has lost, and those that it has gained.
-INPUTS = "inputs"  # Its list of inputs differs.
-CHANGED = "changed"  # A file that it reads.
-DAMAGED = "damaged"  # A file that it wrote.
-UPSTREAM = "upstream"  # The key of a pending action whose output it reads.
+COMMAND = "command"  # The words that the action's command has lost, and those that it has gained.
+INPUTS = "inputs"  # The action's list of inputs differs.
+CHANGED = "changed"  # The path of a changed file that the action reads.
+DAMAGED = "damaged"  # The path of an output that was deleted or altered.
+UPSTREAM = "upstream"  # The key of a pending action whose output this action reads.
 
 
 def difference(before: Action, now: Action) -> list[Reason]:
-    """Why an action must run that the last graph had in another form."""
-    old, new = _described(before.command), _described(now.command)
+    """Return the reasons to run an action that differs from its form in the last graph."""
+    old, new = _comparable_words(before.command), _comparable_words(now.command)
     if old != new:
         return [(COMMAND, _missing_from(new, old), _missing_from(old, new))]
     return [(INPUTS,)] if before.inputs != now.inputs else []
@@ -29,7 +29,7 @@ def difference(before: Action, now: Action) -> list[Reason]:
 def root_causes(
     ran: Mapping[str, tuple[str, Sequence[Reason]]], is_tool: Callable[[str], bool]
 ) -> dict[str, list[str]]:
-    """Each cause in words, with the labels of all that it made run; the widest first.
+    """Map each cause, in words, to the labels of the actions that it made run. The widest comes first.
 
     `ran` has each action's label and reasons by key, with every action after those that it needs.
     """
@@ -37,7 +37,7 @@ def root_causes(
     labels_of: dict[str, list[str]] = {}
     for key, (label, reasons) in ran.items():
         upstream = [reason[1] for reason in reasons if reason[0] == UPSTREAM]
-        inherited = [cause for made in upstream for cause in causes_of.get(made, ())]
+        inherited = [cause for upstream_key in upstream for cause in causes_of.get(upstream_key, ())]
         if any(reason[0] in (FIRST, NEW) for reason in reasons):
             reasons = reasons[:1]
         # A new object changes the link's inputs, but the object is the cause.
@@ -67,8 +67,8 @@ def _in_words(reason: Reason, label: str, is_tool: Callable[[str], bool]) -> str
     return f"{label} is new" if kind == NEW else "nothing had been built here"
 
 
-def _described(command: Command) -> list[str]:
-    """Its variables and words, bar its long list of files, which are among the inputs."""
+def _comparable_words(command: Command) -> list[str]:
+    """Return a command's variables and words, less its long list of files, which are among the inputs."""
     start, end, _ = command.response_file or (0, 0, ())
     return [*map("=".join, command.env), *command.words[:start], *command.words[end:]]
 

@@ -13,7 +13,7 @@ from mcpy.model.graph import Action, Graph, files_of
 
 
 def check(graph: Graph, build: BuildDir, reads: Reads) -> None:
-    # Alike actions are checked together, as one node that is known by its index.
+    # Each run of `Graph.alike` is checked as one node, which is known by its index.
     runs = graph.alike
     made_by: dict[str, int] = {}
     for index, actions in enumerate(runs):
@@ -69,7 +69,7 @@ def _check_inputs(action: Action, made_by: Mapping[str, int], build: BuildDir, r
 
 def _duplicate(path: str, graph: Graph) -> Error:
     writers = [action for action in graph.actions for file in action.files if file == path]
-    if path == writers[0].stamp:  # The same action twice. Its stamp means nothing to its author.
+    if path == writers[0].stamp:  # One action is declared twice. Its stamp means nothing to its author.
         path = next(iter(writers[0].outputs), f"the result of `{writers[0].label}`")
     first, second, *_ = [*(f"{action.at} ({action.label})" for action in writers), "ctx.write"]
     help = "give one another output"

@@ -20,7 +20,7 @@ def render(graph: Graph, directory: str) -> bytes:
     for actions in graph.alike:
         command = actions[0].command
         if command.editor or actions[0].generates_code:
-            # Encoded once for all that share the command, which is many times quicker.
+            # The entry is encoded once for all actions that share the command, which is many times quicker.
             arguments = command.editor or command.words
             entry = _encode(
                 {

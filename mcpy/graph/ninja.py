@@ -1,4 +1,4 @@
-"""From a graph to the text of a ninja file. That text is only ever written: nothing in mcpy reads it."""
+"""Render a graph as the text of a ninja file. Nothing in mcpy reads that text back."""
 
 from __future__ import annotations
 
@@ -15,26 +15,30 @@ from mcpy.model.compile_options import OBJECT, SOURCE
 from mcpy.model.graph import Action, Graph, files_of
 from mcpy.platform import commands
 
-# A compile starts with this variable's words, which the shell expands. So the
-# file, and ninja's idea of each command, are the same with a wrapper or a launcher and without.
+# A compile's command starts with this variable's words, which the shell expands. So the ninja file, and
+# ninja's idea of each command, are the same with or without a wrapper or a launcher.
 LAUNCH_VARIABLE = "MCPY_LAUNCH_WORDS"
 _DEPFILE_FORMAT = ("deps", "gcc")
 
 
 class Schedule(NamedTuple):
-    """When actions may start. It is no part of any command, so another schedule rebuilds nothing."""
+    """The limits and order for starting actions. No command holds them, so a change rebuilds nothing."""
 
     # How many actions that have a cost run at once, and their keys in the order in which to start them.
     costly_jobs: int = 1
     costly_order: Sequence[str] = ()
-    # With a cluster: how many jobs run here, how many there, and the launch names of those that may go.
+    # With a cluster, these are the numbers of local and remote jobs, and the launch names of the commands
+    # that may run remotely.
     local_jobs: int = 0
     remote_jobs: int = 0
     remote: Container[str] = ()
 
 
 def render(graph: Graph, build: BuildDir, schedule: Schedule, resting: Sequence[Sequence[str]] = ()) -> str:
-    """`resting` are groups of up-to-date outputs, whose entries in ninja's log of depfiles must stay."""
+    """Return the text of the ninja file for `graph`.
+
+    `resting` has groups of up-to-date outputs, whose entries in ninja's log of depfiles must stay.
+    """
     lines = [
         "# Written by mcpy. Paths are relative to the project's root.",
         "ninja_required_version = 1.13",
@@ -65,7 +69,7 @@ def render(graph: Graph, build: BuildDir, schedule: Schedule, resting: Sequence[
     lines += [_alias(name, paths) for name, paths in graph.aliases.items()]
     lines += [f"build {quoting.paths(group)}: phony\n  {' = '.join(_DEPFILE_FORMAT)}" for group in resting]
     if any(actions[0].dyndep for actions in graph.alike):
-        # Told no goal, ninja would also make the interface files that nothing imports.
+        # Without default goals, ninja would also make the interface files that nothing imports.
         goals = [name for name in graph.aliases if name.startswith(build.alias("goal", ""))]
         lines += [f"default {quoting.path(name)}" for name in goals]
     return "\n".join([*lines, ""])
@@ -76,7 +80,10 @@ def _alias(name: str, paths: Sequence[str]) -> str:
 
 
 def _edges(actions: list[Action], rule: str, shared_inputs: Sequence[str]) -> list[str]:
-    """Only the first input and the key are explicit, so that those two are ninja's `$in` and `$out`."""
+    """Return a `build` statement for each action.
+
+    Only the first input and the key are explicit, so that those two are ninja's `$in` and `$out`.
+    """
     first = actions[0]
     tail = f" | {quoting.paths(shared_inputs)}" if shared_inputs else ""
     if waits_for := [path for path in (first.after, first.dyndep) if path]:
@@ -113,33 +120,36 @@ def _with_variables(text: str) -> str:
 
 
 def _command_bindings(action: Action, build: BuildDir) -> Iterator[tuple[str, str]]:
-    """A command that is too long moves into a file: its list of files if it has one, or else all of it."""
+    """Yield the rule's `command`, and a response file if the command is too long.
+
+    That file takes the command's list of files if it has one, or else the whole command, as a script.
+    """
     command, words = action.command, action.command.words
     if command.response_file and sum(map(len, words)) > commands.LONGEST_COMMAND // 2 and not command.rule:
-        (start, end, opener), spill = command.response_file, _spill_name(action, build)
-        named = [word.replace("{}", f"{spill}.rsp") for word in opener]
+        (start, end, opener), stem = command.response_file, _response_file_stem(action, build)
+        named = [word.replace("{}", f"{stem}.rsp") for word in opener]
         yield "command", _shell_text(action, [*words[:start], *named, *words[end:]])
-        yield "rspfile", quoting.path(f"{spill}.rsp")
+        yield "rspfile", quoting.path(f"{stem}.rsp")
         yield "rspfile_content", quoting.response_file(words[start:end])
     elif len(text := _shell_text(action, words)) > commands.LONGEST_COMMAND:
-        spill = _spill_name(action, build)
-        yield "command", quoting.command(commands.run_script(f"{spill}.sh"))
-        yield "rspfile", _with_variables(quoting.path(f"{spill}.sh"))
+        stem = _response_file_stem(action, build)
+        yield "command", quoting.command(commands.run_script(f"{stem}.sh"))
+        yield "rspfile", _with_variables(quoting.path(f"{stem}.sh"))
         yield "rspfile_content", text
     else:
         yield "command", text
 
 
-def _spill_name(action: Action, build: BuildDir) -> str:
-    """Actions that share a command need a file each."""
+def _response_file_stem(action: Action, build: BuildDir) -> str:
+    """Return the stem of the action's response file. Actions that share a command need a file each."""
     return OBJECT if action.is_per_source else f"{build.state}/{records.digest(action.key)[:16]}"
 
 
 def _shell_text(action: Action, words: Sequence[str]) -> str:
     command = action.command
     if action.stamp:
-        guard = [action.stamp, action.depfile, "\t".join(command.fails_on), *action.outputs]
-        words = [sys.executable, "-IS", step.__file__, *guard, "--", *words]
+        step_arguments = [action.stamp, action.depfile, "\t".join(command.fails_on), *action.outputs]
+        words = [sys.executable, "-IS", step.__file__, *step_arguments, "--", *words]
     wrapper = (
         f"$${{{LAUNCH_VARIABLE}:+$${LAUNCH_VARIABLE} {action.launch_name} $in $out}}" if command.rule else ""
     )

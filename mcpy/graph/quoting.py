@@ -1,4 +1,4 @@
-"""From argument lists to the text of a ninja file. Nothing else in mcpy quotes a command."""
+"""Quote commands and paths for a ninja file. Nothing else in mcpy quotes a command."""
 
 import re
 import shlex
@@ -19,7 +19,7 @@ _SHELL_SYNTAX = re.compile(r".*=.*|case|do|done|elif|else|esac|fi|for|if|in|sele
 
 
 def command(words: Iterable[str], env: Iterable[tuple[str, str]] = (), before: str = "") -> str:
-    """`before` is for the shell, and comes before the program."""
+    """Return a quoted shell command. `before` is shell text that goes, unquoted, before the program."""
     first, *rest = words
     # Unquoted, a first word such as `a=b` or `time` would be the shell's to interpret.
     program = f"''{_word(first)}" if _SHELL_SYNTAX.fullmatch(first) else _word(first)

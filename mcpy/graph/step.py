@@ -1,21 +1,21 @@
-"""Runs one declared action for ninja: `step.py STAMP DEPFILE FATAL OUTPUT… -- COMMAND…`.
+"""Run one declared action for ninja: `step.py STAMP DEPFILE FATAL OUTPUT… -- COMMAND…`.
 
 The action starts with none of its outputs present, as in a clean build. An output that comes out the same
-keeps its old time, so that what reads it does not run again. FATAL has the texts, between tabs, that it
-must not print. This file imports nothing from mcpy.
+keeps its old time, so that its readers do not run again. FATAL is a tab-separated list of texts: the action
+fails if it prints any. This file imports nothing from mcpy.
 """
 
 import os
 import sys
 
-# Starts each of ninja's own progress lines, which sets them apart from what commands print.
+# This starts each of ninja's own progress lines, to set them apart from what commands print.
 STATUS_MARK = "\x01mcpy "
 _SIGPIPE = 13
 
 
 def main(words: list[str]) -> int:
-    cut = words.index("--")
-    (stamp, depfile, fatal, *outputs), command = words[:cut], words[cut + 1 :]
+    separator = words.index("--")
+    (stamp, depfile, fatal, *outputs), command = words[:separator], words[separator + 1 :]
     promised = [*outputs, *filter(None, [depfile])]
     _remove(stamp)
     for path in promised:
@@ -43,7 +43,7 @@ def main(words: list[str]) -> int:
         for path in outputs:
             if path in kept and _same(path, kept[path]):
                 os.replace(kept[path], path)
-            elif not os.path.islink(path) and os.stat(path).st_nlink == 1:  # Else it may be a user's file.
+            elif not os.path.islink(path) and os.stat(path).st_nlink == 1:  # A link may be a user's file.
                 os.utime(path)
         open(stamp, "w").close()
     for aside in kept.values():
@@ -67,8 +67,8 @@ def _run(command: list[str], *, watched: bool) -> tuple[int, str]:
 
 
 def _same(new: str, old: str) -> bool:
-    a, b = os.lstat(new), os.lstat(old)
-    if os.path.islink(new) or (a.st_mode, a.st_size) != (b.st_mode, b.st_size):
+    new_stat, old_stat = os.lstat(new), os.lstat(old)
+    if os.path.islink(new) or (new_stat.st_mode, new_stat.st_size) != (old_stat.st_mode, old_stat.st_size):
         return False
     with open(new, "rb") as first, open(old, "rb") as second:
         return all(block == second.read(1 << 20) for block in iter(lambda: first.read(1 << 20), b""))

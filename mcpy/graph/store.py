@@ -1,4 +1,4 @@
-"""A graph as a record, for the builds that follow it without planning."""
+"""Save and load a graph, so that later builds can follow it without planning."""
 
 from __future__ import annotations
 
@@ -9,12 +9,15 @@ from mcpy.model.graph import Action, Command, Graph, LaunchTerms
 
 
 def save(path: str, graph: Graph) -> None:
-    """The same bytes leave the file alone, so an unchanged stamp means an unchanged graph."""
+    """Write the graph, unless the file has the same bytes. So an unchanged stamp means an unchanged graph."""
     records.save(path, ([_run_record(run) for run in graph.alike], dict(graph.aliases), list(graph.written)))
 
 
 def load(path: str, like: Graph | None = None) -> Graph:
-    """Empty if there is none. Actions that are in `like` too are shared with it, and so compare at once."""
+    """Return the saved graph, or an empty graph if there is none.
+
+    Actions that are also in `like` are shared with it, so that they compare quickly.
+    """
     stored, aliases, written = records.load(path) or ((), {}, ())
     known = {run[0].outputs: run for run in like.alike} if like else {}
     runs = []
@@ -27,7 +30,7 @@ def load(path: str, like: Graph | None = None) -> Graph:
 
 
 def _run_record(actions: list[Action]) -> Plain:
-    """What the actions have in common is stored once."""
+    """Return the record of one run of `Graph.alike`. What its actions have in common is stored once."""
     inputs, _, command, *rest = actions[0]
     launchers, options = tuple(map(tuple, command.launchers)), command.options.to_plain()
     plain = tuple({**command._asdict(), "launchers": launchers, "options": options}.values())

@@ -17,7 +17,7 @@ def keep(graph: Graph, build: BuildDir, reads: Reads) -> None:
 
 
 def export(graph: Graph, build: BuildDir, schedule: ninja.Schedule, reads: Reads) -> None:
-    """All of the graph for ninja, and its compiles for editors."""
+    """Write the whole graph as `build.ninja`, and its compiles as `compile_commands.json`."""
     records.write_if_changed(build.ninja_file, os.fsencode(ninja.render(graph, build, schedule)))
     records.write_if_changed(build.compile_commands, compile_commands.render(graph, os.getcwd()))
     reads.wrote(build.ninja_file)

@@ -1,1 +1,1 @@
-"""Running compiles through a cache or a cluster. The plan is the same with a launcher and without."""
+"""Launchers run compiles through a cache or a cluster. The plan is the same with or without one."""

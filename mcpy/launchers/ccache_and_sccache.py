@@ -1,4 +1,4 @@
-"""ccache and sccache: how to set each up so that it is right, and how to ask it what it did.
+"""Set up ccache and sccache so that their results are right, and ask them what they did.
 
 Their messages and settings can hold passwords, so none is ever shown.
 """
@@ -23,18 +23,18 @@ from mcpy.launchers import sccache_server
 from mcpy.launchers.launcher_choice import find
 from mcpy.platform import processes, reaper
 
-_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 
 
 class Launcher:
     name: str
-    # The variable that adds text to its cache key.
+    # The environment variable that adds text to the launcher's cache key.
     key_variable: str
-    # The only variables of the user's that it is given. None for all.
+    # The user's environment variables that the launcher is given. None stands for all.
     passed: tuple[str, ...] | None = None
-    # The versions that are used without being asked for.
+    # The versions that mcpy uses even if the user did not name this launcher.
     trusted = ""
-    # Whether compilers run as its children.
+    # Whether compilers run as the launcher's child processes.
     runs_compilers = False
 
     def __init__(self, *, offline: bool) -> None:
@@ -45,42 +45,46 @@ class Launcher:
         self.program, self.offline = program, offline
         self.version = "".join(re.findall(r"\d+(?:\.\d+)+", self._ask("--version"))[:1]) or "0"
         self.env: dict[str, str] = {}
-        # How many processors its cluster has. None if it has no cluster.
+        # How many processors the launcher's cluster has, or None if it has no cluster.
         self.cpus: int | None = None
 
     def is_version(self, versions: str) -> bool:
         return self.version in SpecifierSet(versions)
 
     def start(self, scratch: str) -> str:
-        """Get ready for a build. Returns why it cannot be used, or ""."""
+        """Get ready for a build. Return why the launcher cannot be used, or ""."""
         raise NotImplementedError
 
     def limit_fallbacks(self, jobs: int) -> bool:
-        """Whether it can be made to run at most `jobs` compiles here when its cluster fails."""
+        """Limit the launcher to `jobs` local compiles when its cluster fails. Return whether that worked."""
         raise NotImplementedError
 
     def counts(self) -> Counter[str]:
-        """Since `start`: `hits`, `misses`, `remote`, `local` and the cache's `errors`."""
+        """Return the counts since `start`: `hits`, `misses`, `remote`, `local` and the cache's `errors`."""
         raise NotImplementedError
 
     def hits(self) -> Collection[str]:
-        """Since `start`, the sources whose objects came from the cache, if it tells."""
+        """Return the sources that the cache has served since `start`, if the launcher reports them."""
         return ()
 
     def ignore(self, flags: Collection[str]) -> bool:
-        """Leave these flags, with anything in place of `{}`, out of its key. False if it cannot."""
+        """Leave these flags, with any value for `{}`, out of the key. Return whether that is possible."""
         return False
 
     def cache(self) -> tuple[str, bool]:
-        """The kind of its cache, and whether that answers."""
+        """Return the kind of the launcher's cache, and whether that cache answers."""
         raise NotImplementedError
 
     def _ask(self, *words: str, **variables: str) -> str:
-        """What it prints, or "" if it fails."""
+        """Run the launcher with these arguments, and return its output, or "" if it fails."""
         env = {**reaper.unmarked(os.environ), **variables}
         try:
             done = subprocess.run(
-                [self.program, *words], env=env, capture_output=True, errors="replace", timeout=_SECONDS
+                [self.program, *words],
+                env=env,
+                capture_output=True,
+                errors="replace",
+                timeout=_TIMEOUT_SECONDS,
             )
         except subprocess.TimeoutExpired:
             return ""
@@ -94,7 +98,7 @@ class Ccache(Launcher):
     def start(self, scratch: str) -> str:
         self._log = os.path.abspath(f"{scratch}/ccache.log")
         records.remove(self._log)
-        # Outside depend mode it hashes one preprocessor pass, and a device compiler makes several.
+        # Outside depend mode ccache hashes one preprocessor pass, and a device compiler makes several.
         on = ("DEPEND", "DIRECT", "NOHASHDIR", "NOHARDLINK")
         empty = ("SLOPPINESS", "BASEDIR", *(("REMOTE_STORAGE", "PREFIX") if self.offline else ()))
         self.env = {f"CCACHE_{name}": "1" for name in on} | {f"CCACHE_{name}": "" for name in empty}
@@ -130,7 +134,7 @@ class Ccache(Launcher):
 
 class Sccache(Launcher):
     name, key_variable = "sccache", "SCCACHE_C_CUSTOM_CACHE_BUSTER"
-    # Its client's variables go to the worker. Secrets are for its server, which `start` starts.
+    # The client's variables go to the worker. Secrets are only for the server, which `start` starts.
     passed = (
         *("PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "TMPDIR", "SOURCE_DATE_EPOCH"),
         *("SCCACHE_CONF", "SCCACHE_DIR", "SCCACHE_SERVER_PORT", "SCCACHE_SERVER_UDS"),
@@ -139,7 +143,7 @@ class Sccache(Launcher):
     def start(self, scratch: str) -> str:
         if self.offline:
             return "its server may use the network, and this build is --offline"
-        # Its direct mode does not see a header that hides another.
+        # sccache's direct mode does not see a header that hides another.
         self.env = {"SCCACHE_DIRECT": "false", "SCCACHE_IGNORE_SERVER_IO_ERROR": "1"}
         status = self._ask("--dist-status")
         if not status:
@@ -174,7 +178,7 @@ class Sccache(Launcher):
         return report
 
     def _ask(self, *words: str, **variables: str) -> str:
-        # Any question may start its server.
+        # Any call of sccache may start its server.
         return super()._ask(*words, **variables, **{sccache_server.JOBS: str(processes.processor_count())})
 
     def _totals(self) -> Counter[str]:
@@ -182,7 +186,10 @@ class Sccache(Launcher):
 
         def total(*names: str) -> int:
             values = [stats.get(name, 0) for name in names]
-            return sum(v if isinstance(v, int) else sum(v.get("counts", v).values()) for v in values)
+            return sum(
+                value if isinstance(value, int) else sum(value.get("counts", value).values())
+                for value in values
+            )
 
         return Counter(
             hits=total("cache_hits"),

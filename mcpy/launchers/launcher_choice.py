@@ -1,4 +1,7 @@
-"""Which launcher the user wants. Every build asks, so this imports nothing heavy."""
+"""Choose and find the launcher, and say where its keys are kept.
+
+Every build loads this module, so it imports nothing heavy.
+"""
 
 import os
 import sys
@@ -12,7 +15,10 @@ COUNTS = ("hits", "misses", "remote", "local")
 
 
 def chosen(flag: str | None) -> tuple[str, bool]:
-    """The launcher's name, or "" for none; and whether the user named it. If not, it is any ccache here."""
+    """Return the launcher's name, or "" for none, and whether the user named it.
+
+    If the user named none, ccache is used if it is installed.
+    """
     name, at = flag or os.environ.get("MCPY_LAUNCHER"), "MCPY_LAUNCHER"
     if not name:
         at = config_file()
@@ -25,14 +31,14 @@ def chosen(flag: str | None) -> tuple[str, bool]:
 
 
 def find(name: str) -> str | None:
-    """On PATH, beside mcpy's Python, or else in the toolkit store."""
+    """Return the program's path: on PATH, beside mcpy's Python, or else in the toolkit store."""
     directories = [
         *filter(None, os.environ.get("PATH", "").split(os.pathsep)),
         os.path.dirname(sys.executable),
     ]
     if os.path.isdir(store := os.path.join(layout.home(), "toolkits")):
         stored = sorted(
-            (stored_name for stored_name in os.listdir(store) if stored_name.startswith(f"{name}-")),
+            (entry for entry in os.listdir(store) if entry.startswith(f"{name}-")),
             reverse=True,
         )
         directories += [os.path.join(store, part, "bin") for part in stored]
@@ -59,12 +65,12 @@ def _configured(path: str) -> str | None:
 
 
 def keys_dir() -> str:
-    """Where the memos of launchers' keys are kept, for all checkouts."""
+    """Return the directory where the memos of launchers' keys are kept, for all checkouts."""
     return os.path.join(layout.home(), "keys")
 
 
 def note_cleaning() -> None:
-    """After `mcpy clean`, this project trusts no memo from before."""
+    """Record the time of `mcpy clean`, so that this project trusts no older memo."""
     if os.path.isdir(keys_dir()) and os.access(keys_dir(), os.W_OK):
         records.save(_cleaning_note(), time.time_ns())
 

@@ -1,4 +1,4 @@
-"""The launcher's part in one run of ninja: what compiles are told, how wide it goes, and what came of it."""
+"""The launcher's part in one run of ninja: the wrappers' settings, the numbers of jobs, and the counts."""
 
 from __future__ import annotations
 
@@ -38,10 +38,10 @@ class Session:
         if not self._was_named and not launcher.is_version(launcher.trusted):
             self._problem = "it is too old"
         if self._problem:
-            self._fell_back(f"building without {launcher.name}: {self._problem}")
+            self._warn_of_fallback(f"building without {launcher.name}: {self._problem}")
         accepted = {} if self._problem else self._accepted(actions, compiles)
         self.compiles = {**compiles, **accepted}
-        # Whether compilers are its children, so that what it takes of memory is what they do.
+        # Whether compilers are the launcher's children, so that its peak memory is theirs.
         self.runs_compilers = launcher.runs_compilers
 
         self.schedule = schedule
@@ -61,7 +61,7 @@ class Session:
             shares_debug=self._was_named,
             takes_threads=launcher.ignore(thread_flags),
             bypassed=self._bypassed,
-            # Other compiles start from the far end, to leave the costly ones theirs.
+            # Other compiles take slots from the far end, to leave the costly compiles theirs.
             slots=slots[::-1],
             costly_slots=slots[: schedule.costly_jobs],
             cache=launcher_choice.keys_dir(),
@@ -70,7 +70,7 @@ class Session:
         records.remove(self._bypassed)
 
     def hits(self) -> Collection[str]:
-        """The sources whose objects came from the cache, if the launcher tells."""
+        """Return the sources that the cache served, if the launcher reports them."""
         return () if self._problem else self._launcher.hits()
 
     def finish(self) -> dict[str, int]:
@@ -79,16 +79,18 @@ class Session:
         counts: Mapping[str, int] = {} if self._problem else launcher.counts()
         shown = {key: counts.get(key, 0) for key in COUNTS}
         if counts.get("errors"):
-            self._fell_back(f"{launcher.name} could not reach its cache, so compiles ran without it")
+            self._warn_of_fallback(f"{launcher.name} could not reach its cache, so compiles ran without it")
         if counts.get("fallbacks") or (launcher.cpus is not None and shown["local"]):
-            self._fell_back(f"{launcher.name}'s cluster is down, full or failed, so some compiles ran here")
+            self._warn_of_fallback(
+                f"{launcher.name}'s cluster is down, full or failed, so some compiles ran here"
+            )
         shown["local"] += len(records.read(self._bypassed) or b"")
         return shown
 
     def _accepted(
         self, actions: Sequence[Action], compiles: Mapping[str, CompileCommand]
     ) -> dict[str, CompileCommand]:
-        """The commands that their packs let this launcher run, by launch name."""
+        """Return the commands that their packs let this launcher run, by launch name."""
         launcher, accepted = self._launcher, {}
         for action in {(action.command.words, action.inputs[1:]): action for action in actions}.values():
             for terms in (terms for terms in action.command.launchers if terms.launcher == launcher.name):
@@ -102,20 +104,22 @@ class Session:
                     )
         return accepted
 
-    def _within_memory(self, compiles: Mapping[str, CompileCommand], depth: int, cores: int) -> set[str]:
-        """The compiles that can go as wide as the cluster, and still fit here if it fails."""
+    def _within_memory(
+        self, compiles: Mapping[str, CompileCommand], costly_jobs: int, cores: int
+    ) -> set[str]:
+        """Return the launch names of the compiles that may use the cluster and still fit here if it fails."""
         costly = {name for name, compile in compiles.items() if compile.costly}
-        if not costly or depth == cores or self._launcher.limit_fallbacks(depth):
+        if not costly or costly_jobs == cores or self._launcher.limit_fallbacks(costly_jobs):
             return set(compiles)
         summary = (
-            f"device compiles run {depth} at a time: if a worker failed, "
+            f"device compiles run {costly_jobs} at a time: if a worker failed, "
             f"{self._launcher.name}'s server would run more here than memory allows"
         )
         help = f"run `{self._launcher.name} --stop-server`, and let the next build start it"
         self._reporter.report([diagnostic("warning", "launcher-limited", summary, help=help)])
         return compiles.keys() - costly
 
-    def _fell_back(self, summary: str) -> None:
+    def _warn_of_fallback(self, summary: str) -> None:
         help = "`mcpy doctor` checks the launcher, its cache and its cluster"
         self._warn(diagnostic("warning", "launcher-fallback", summary, help=help))
 

@@ -1,4 +1,4 @@
-"""From `mcpy.toml` to an action graph on disk: the stages, in order. They work from the project's root."""
+"""The stages from `mcpy.toml` to an action graph on disk, in order. They run in the project's root."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def plan_and_write(request: Request, lock: BuildLock, reporter: Reporter) -> Pla
 
 
 def plan_for_building(request: Request, lock: BuildLock, reporter: Reporter) -> tuple[Plan, NewPlan]:
-    """The same, but only the graph is written until the caller publishes the rest."""
+    """Plan as `plan_and_write` does, but write only the graph. `NewPlan.publish` writes the rest."""
     reaper.attach()
     findings, started = Findings.given(request.facts), time.time_ns()
     packs = Packs(findings.reads)
@@ -80,7 +80,7 @@ class Project(NamedTuple):
 
     root: Package
     membership: Membership
-    # Each after those that it needs.
+    # Each package comes after those that it needs.
     packages: Sequence[Package]
     profile: Profile
     profile_layers: tuple[Layer, ...]
@@ -128,7 +128,7 @@ def plan_project(
     findings: Findings,
     reporter: Reporter,
 ) -> Plan:
-    libraries = CondaDependencies(project.lock, prober, request, reporter)
+    conda = CondaDependencies(project.lock, prober, request, reporter)
     context = PlanContext(
         config=config,
         profile=project.profile,
@@ -137,7 +137,7 @@ def plan_project(
         root=project.root,
         membership=project.membership,
         packages=project.packages,
-        prefixes=libraries.prefixes(project.packages, project.membership.dirs, config),
+        prefixes=conda.prefixes(project.packages, project.membership.dirs, config),
         caller=request.cwd,
         installing=project.membership.chosen(request) if request.installing else [],
         wants_kernels=request.kernels,
@@ -167,7 +167,7 @@ def _with_planner_files(plan: Plan, reads: Reads) -> Plan:
 
 
 def _publish(plan: Plan, request: Request, reads: Reads, started: int, reporter: Reporter) -> None:
-    """Export the graph, and cache the summary for as long as all that was read stays, code included."""
+    """Export the graph, and cache the summary until anything that planning read changes, code included."""
     build = plan.context.config.dir
     with KeptOnFailure(plan.configured):
         write.export(plan.graph, build, job_schedule.schedule(plan.graph.actions, reads.memory), reads)

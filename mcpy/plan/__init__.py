@@ -1,1 +1,1 @@
-"""Stage 4: from packages to actions."""
+"""Stage 4: turn packages into actions."""

@@ -1,4 +1,4 @@
-"""Declaring actions, whether a manifest, a build program or a pack asks for them."""
+"""Declare actions, whether a manifest, a build program or a pack asks for them."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ from mcpy.resolve.package import Package
 
 
 def declare_written(context: PlanContext, builder: GraphBuilder, package: Package) -> None:
-    """The manifest's `[actions]`."""
+    """Declare the actions in the manifest's `[actions]`."""
     scope = Scope(context, package)
     for spec in package.manifest.actions:
         if scope.holds(spec.when):
-            for suffix, in_round in scope.rounds(spec.each):
-                _declare_round(builder, spec, in_round, f"{spec.role} {spec.name} {suffix}".rstrip())
+            for suffix, round_scope in scope.rounds(spec.each):
+                _declare_round(builder, spec, round_scope, f"{spec.role} {spec.name} {suffix}".rstrip())
 
 
 def _declare_round(builder: GraphBuilder, spec: ActionSpec, scope: Scope, title: str) -> None:
@@ -48,38 +48,45 @@ def _declare_round(builder: GraphBuilder, spec: ActionSpec, scope: Scope, title:
 
 
 def _inputs(builder: GraphBuilder, items: Sequence[Item], scope: Scope) -> list[str]:
-    """A plain path need not exist yet. A glob under `${gen}` sees the actions declared before this one."""
+    """Return the paths of an action's inputs.
+
+    A plain path need not exist yet. A glob under `${gen}` sees the outputs of the actions declared so far.
+    """
     paths: list[str] = []
     for item in items:
         negated = item.text.startswith("!")
         item = replace(item, text=item.text.removeprefix("!"))
-        command_line = scope.paths([item])
-        if not all(map(globs.is_literal, command_line)):
+        matched = scope.paths([item])
+        if not all(map(globs.is_literal, matched)):
             generated = [path for action in builder.actions_in(scope.package) for path in action.outputs]
-            command_line = scope.matches([item], needed=not negated, generated=generated)
-        paths = [path for path in paths if path not in command_line] if negated else paths + command_line
+            matched = scope.matches([item], needed=not negated, generated=generated)
+        paths = [path for path in paths if path not in matched] if negated else paths + matched
     return list(dict.fromkeys(paths))
 
 
-def choose_targets(member: PackageTargets, action: Action, names: Iterable[str] | None) -> list[Target]:
-    """The targets that an action belongs to: those that it `names`, or else the usual ones."""
+def choose_targets(
+    package_targets: PackageTargets, action: Action, names: Iterable[str] | None
+) -> list[Target]:
+    """Return the targets that an action belongs to: those in `names`, or else the default ones."""
     if names is not None:
         try:
-            return [target for name in names for target in member.own(name)]
+            return [target for name in names for target in package_targets.own(name)]
         except Error as error:
             raise error.located(action.at) from None
-    targets = list(member.targets.values())
-    if taking := [target for target in targets if target.takes_package_sources]:
-        return taking
+    targets = list(package_targets.targets.values())
+    if with_package_sources := [target for target in targets if target.takes_package_sources]:
+        return with_package_sources
     if action.role in ("artifact", "check"):
         return [target for target in targets if not target.spec.host] or targets
-    if any(spec.layer.sources is None for spec in member.package.manifest.targets if spec.kind != "test"):
-        return []  # Its targets are all turned off.
+    if any(
+        spec.layer.sources is None for spec in package_targets.package.manifest.targets if spec.kind != "test"
+    ):
+        return []  # The package's targets are all turned off.
     raise Error(
         "manifest-invalid",
         "no target takes the package's sources, so this action must say whose outputs it makes",
         at=action.at,
-        help=f"add targets = […]; {suggest('', member.targets)}",
+        help=f"add targets = […]; {suggest('', package_targets.targets)}",
     )
 
 
@@ -92,7 +99,7 @@ def declare(
     *,
     blocking: bool = False,
 ) -> None:
-    """Check an action, complete its inputs, and give it a stamp. With no targets, it is left out."""
+    """Check an action, complete its inputs, stamp it and add it. An action with no targets is left out."""
     build = context.config.dir
     action = action._replace(outputs=tuple(path for path in action.outputs if path != action.depfile))
     _check(action, build.path)

@@ -1,4 +1,4 @@
-"""Build programs: a package's `build.py`."""
+"""Run a package's build program, `build.py`, and give it its `ctx`."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class ProgramContext(PackContext):
 
     def settings(self, target: str | None = None, **settings: object) -> None:
         """Add settings to the package or to one target, spelled as in the manifest."""
-        node = Node(_plain(settings), self._who, "ctx.settings", [])
+        node = Node(_as_toml_value(settings), self._who, "ctx.settings", [])
         layer = read_layer(node)
         for condition, at in node.conditions:
             check_condition(condition, at, self._package.manifest)
@@ -71,9 +71,9 @@ class ProgramContext(PackContext):
             ctx = PackContext(context, GraphBuilder(findings), self._package, self._who)
             return host.compiles(ctx, code, language, words, link=link)
 
-        question = [str(self.dir), str(code), language, words, link, self.standard, self.c_standard]
-        place = f"{self._build.foreign}/.compiles/{records.digest(question)[:16]}"
-        return bool(cache.cached(place, question, ask, self._reads))
+        key = [str(self.dir), str(code), language, words, link, self.standard, self.c_standard]
+        cache_file = f"{self._build.foreign}/.compiles/{records.digest(key)[:16]}"
+        return bool(cache.cached(cache_file, key, ask, self._reads))
 
     def configure(
         self, template: AnyPath, values: Mapping[str, object], name: AnyPath = "", *, braces: bool = False
@@ -123,7 +123,7 @@ def run_program(context: PlanContext, builder: GraphBuilder, package: Package) -
     builder.add_program(package)
     reads.watch(path)
     os.makedirs(gen, exist_ok=True)
-    before = _generated(gen)
+    before = _change_times(gen)
     directories = [package.dir, *(context.members[name].package.dir for name in package.needs)]
     with (
         _importing_from(directories, reads),
@@ -136,12 +136,12 @@ def run_program(context: PlanContext, builder: GraphBuilder, package: Package) -
                 "build-program-failed", "there is no `build` function", at=path, help="add `def build(ctx):`"
             )
         build(ProgramContext(context, builder, package, path))
-    # A file that the program wrote for itself must be written again if it goes.
-    for name, _ in _generated(gen).items() - before.items():
+    # A file that the program wrote without `ctx` must be written again if it is deleted.
+    for name, _ in _change_times(gen).items() - before.items():
         reads.wrote(name)
 
 
-def _generated(gen: str) -> dict[str, int]:
+def _change_times(gen: str) -> dict[str, int]:
     return {str(path): path.stat().st_ctime_ns for path in Path(gen).rglob("*") if path.is_file()}
 
 
@@ -164,12 +164,12 @@ def _importing_from(directories: list[str], reads: Reads) -> Iterator[None]:
                 del sys.modules[name]
 
 
-def _plain(value: object) -> object:
-    """A Python value as TOML would have given it."""
+def _as_toml_value(value: object) -> object:
+    """Return a Python value in the form that TOML would have given it."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _as_toml_value(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
+        return [_as_toml_value(item) for item in value]
     if isinstance(value, os.PathLike):
         return placeholders.escape(os.fspath(value))
     return str(value) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""From the words that were written to a command, with the files and variables that those words bring."""
+"""Expand written words into a command, with the files and variables that those words bring."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from mcpy.model.graph import Action, Command
 from mcpy.packs.command_words import ArgFile, File, Output, Word
 from mcpy.plan.context import PlanContext
 
-# Among paths that stand between NULs, each is a sign that one may not be spelled as the graph has it.
-_NEEDS_SPELLING = ("\0-", "\0@", "\0.", "\0/", "\0\0", "/.", "//", "/\0")
+# In paths that are joined by NULs, each of these shows that a path may not be spelled as the graph spells it.
+_NEEDS_NORMALIZING = ("\0-", "\0@", "\0.", "\0/", "\0\0", "/.", "//", "/\0")
 
 
 class ExpandedCommand(NamedTuple):
@@ -57,7 +57,7 @@ def expand_command(
         elif isinstance(word, ArgFile):
             # A command can have one response file.
             response_file = response_file or (len(words), len(words) + len(word.words), tuple(word.opener))
-            if _are_spelled_files(word.words):  # As an archive's thousands of objects are.
+            if _are_normalized_files(word.words):  # This is a shortcut for an archive's thousands of objects.
                 paths = [*map(str, word.words)]
                 words += paths
                 read += paths
@@ -72,15 +72,15 @@ def expand_command(
     return ExpandedCommand(command, tuple(dict.fromkeys(read)), tuple(dict.fromkeys(made)))
 
 
-def _are_spelled_files(words: Sequence[str]) -> bool:
+def _are_normalized_files(words: Sequence[str]) -> bool:
     if set(map(type, words)) != {File}:
         return False
     text = "\0".join(["", *words, ""])
-    return not any(sign in text for sign in _NEEDS_SPELLING)
+    return not any(sign in text for sign in _NEEDS_NORMALIZING)
 
 
 def looks_like_flag(path: str) -> bool:
-    """Whether a program would take it for a flag, or for a response file."""
+    """Whether a program would take this path for a flag, or for a response file."""
     return path.startswith(("-", "@"))
 
 
@@ -88,16 +88,19 @@ def as_argument(path: str) -> str:
     return "./" + path if looks_like_flag(path) else str(path)
 
 
-# In a response file: `@NAME`, whose name may be in quotes.
+# This matches `@NAME` in a response file. The name may be in quotes.
 _NESTED = re.compile(r"""(?:^|[\s,])["']?@((?<=["']@)[^"']+|"[^"]+"|'[^']+'|[^\s,]+)""")
 
 
 def response_files(context: PlanContext, words: Iterable[str]) -> list[str]:
-    """The files behind `@FILE`, as a word or as a part of one between commas, and those that they name."""
+    """Return the response files that `words` name, and those that they name in turn.
+
+    `@FILE` may be a whole word, or a part of a word between commas.
+    """
     reads, generated = context.reads, context.config.dir.path + "/"
 
     def files(names: Iterable[str]) -> list[str]:
-        # One that an action writes is not there yet. A name with a NUL stands for each source in turn.
+        # A file that an action writes is not there yet. A name with a NUL stands for each source in turn.
         paths = (shorten(name) for name in names if name and "\0" not in name)
         return [path for path in paths if path.startswith(generated) or reads.is_file(path)]
 
@@ -108,14 +111,14 @@ def response_files(context: PlanContext, words: Iterable[str]) -> list[str]:
         text = os.fsdecode(records.read(path) or b"")
         return files(name.strip("\"'") for name in _NESTED.findall(text))
 
-    names = (name for word in words if "@" in word for name in _after_at(word))
+    names = (name for word in words if "@" in word for name in _response_file_names(word))
     return reachable(files(names), nested)
 
 
 def mentioned_files(context: PlanContext, words: Iterable[str], written: Collection[str]) -> list[str]:
-    """The files that are a whole word, or the end of `--flag=FILE`: a script, or its settings.
+    """Return the files that a whole word or a `--flag=FILE` names, such as a script or its settings.
 
-    In the build directory, only those that the planner has `written` count. Others may be the action's own.
+    In the build directory, only files that the planner has `written` count. Others may be the action's own.
     """
     generated = context.config.dir.path + "/"
     names = (word.partition("=")[2] if word.startswith("-") else word for word in words)
@@ -127,12 +130,12 @@ def mentioned_files(context: PlanContext, words: Iterable[str], written: Collect
 
 
 def generated_files(context: PlanContext, words: Iterable[str], outputs: Collection[str]) -> list[str]:
-    """Those of actions' `outputs` that flags name through `${gen}`, such as a version script."""
+    """Return the `outputs` of actions that flags name through `${gen}`, such as a version script."""
     gen = context.config.dir.gen("")
     parts = (part for word in words if gen in word for part in word.split(",") if gen in part)
     return [path for part in parts if (path := part[part.rindex(gen) :]) in outputs]
 
 
-def _after_at(word: str) -> Iterator[str]:
+def _response_file_names(word: str) -> Iterator[str]:
     parts = [word] if word.startswith("@") else word.split(",")
     return (part[1:] for part in parts if part.startswith("@"))

@@ -25,7 +25,7 @@ from mcpy.plan.sources import SourceGroup, is_main
 from mcpy.plan.targets import Target
 
 _UNUSUAL = re.compile(r"[^\w.+/-]")
-# Lines of relative paths that can serve as their own objects' names.
+# This matches lines of relative paths that can serve unchanged as their objects' names.
 _PLAIN_PATHS = re.compile(r"(?:[A-Za-z0-9_][A-Za-z0-9_.+/-]*\n)*")
 
 # The files that one entry of `flags` matches, and its settings.
@@ -46,7 +46,7 @@ class Compiled:
 
 
 def module_rules(groups: Iterable[SourceGroup], settings: Iterable[Settings]) -> frozenset[str]:
-    """The packs that find modules among these sources, under any of these settings."""
+    """Return the names of the packs that find modules among these sources, under any of these settings."""
     kinds = {(group.pack, group.extension) for group in groups if group.pack and group.paths}
     found = set()
     for combined, (pack, extension) in itertools.product(settings, kinds):
@@ -67,24 +67,27 @@ def compile_groups(
     pic: bool,
     importable: Collection[str],
 ) -> Compiled:
-    """`importable` are the packs of which its dependencies have modules."""
+    """Have the packs compile these groups of sources, and return the units and objects.
+
+    `importable` names the packs whose modules the target can import from its dependencies.
+    """
     own_modules = module_rules(groups, [settings, *(settings for _, settings in per_file)])
     build, manifest = context.config.dir, target.package.manifest
     units, first_new = [], len(builder.actions)
-    # A tool that runs during the build would count its lines too.
+    # A tool that runs during the build gets no coverage, since those runs would count too.
     is_covered = context.is_own(target.package) and not target.for_build
     profile = context.profile if is_covered else replace(context.profile, coverage=False)
     for (pack, extension, archs, entries, _), paths in _split_into_units(groups, per_file).items():
         context.prober.probe(pack)
         builder.use_backend(pack.backend)
-        joined = Settings.join([settings, *(per_file[index][1] for index in entries)])
-        joined = _with_warnings(context, target, joined)
+        unit_settings = Settings.join([settings, *(per_file[index][1] for index in entries)])
+        unit_settings = _with_warnings(context, target, unit_settings)
         directory = build.obj(target.key, pack.name)
-        options = make_options(pack, joined.options)
+        options = make_options(pack, unit_settings.options)
         with_modules = pack.name in own_modules or pack.name in importable
         with user_code.pack_blamed(pack.name):
-            is_joined = joined.unity and not with_modules and pack.joins(extension, options)
-        size = joined.unity[-1] if is_joined else 1
+            is_unity = unit_settings.unity and not with_modules and pack.joins(extension, options)
+        size = unit_settings.unity[-1] if is_unity else 1
         for sources, others in _in_unity_groups(paths, size):
             names = _object_names(sources, target.package.dir, build.gen(""))
             unit = Unit(
@@ -96,15 +99,15 @@ def compile_groups(
                 dir=Path(os.path.abspath(directory)),
                 output_dir=Path(os.path.abspath(os.path.dirname(target.output))),
                 archs=archs,
-                settings=joined,
+                settings=unit_settings,
                 options=options,
                 profile=profile,
-                standard=joined.raised(manifest.standard),
-                c_standard=joined.raised(manifest.c_standard),
+                standard=unit_settings.raised(manifest.standard),
+                c_standard=unit_settings.raised(manifest.c_standard),
                 pic=pic,
                 joined=tuple(others),
                 with_modules=with_modules,
-                renamed=_renamed(joined, sources) if context.for_wheel else (),
+                renamed=_renamed_directories(unit_settings, sources) if context.for_wheel else (),
             )
             with user_code.pack_blamed(pack.name):
                 ctx = PackContext(context, builder, target.package, pack, target)
@@ -116,21 +119,27 @@ def compile_groups(
 
 
 def _with_warnings(context: PlanContext, target: Target, settings: Settings) -> Settings:
-    """Only the project's own code is warned of. Its dependencies' headers count as the system's for that."""
+    """Return the settings with warnings only for the project's own code.
+
+    To that end, its dependencies' headers count as system headers.
+    """
     if settings.warnings[-1:] in ((), ("none",)):
         return settings
     if not context.is_own(target.package):
         return replace(settings, warnings=())
-    theirs = [path for path in settings.include_dirs if context.is_a_dependencys(path)]
+    dependency_dirs = [path for path in settings.include_dirs if context.is_a_dependencys(path)]
     return replace(
         settings,
-        include_dirs=tuple(path for path in settings.include_dirs if path not in theirs),
-        system_include_dirs=(*theirs, *settings.system_include_dirs),
+        include_dirs=tuple(path for path in settings.include_dirs if path not in dependency_dirs),
+        system_include_dirs=(*dependency_dirs, *settings.system_include_dirs),
     )
 
 
-def _renamed(settings: Settings, sources: Sequence[str]) -> tuple[tuple[str, str], ...]:
-    """A build's environment is often in a directory with a random name."""
+def _renamed_directories(settings: Settings, sources: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """Return the absolute directories that a wheel's objects must not name, each with a stand-in.
+
+    A wheel's build environment is often in a directory with a random name.
+    """
     names = {os.path.dirname(path): "src" for path in sources}
     names |= dict.fromkeys([*settings.include_dirs, *settings.system_include_dirs], "include")
     names |= {sys.prefix: "python", os.path.abspath(layout.home()): "mcpy", os.getcwd(): "."}
@@ -139,35 +148,35 @@ def _renamed(settings: Settings, sources: Sequence[str]) -> tuple[tuple[str, str
 
 # What the files of a unit share: a pack, an extension, architectures, the indexes of the entries of `flags`
 # that match them, and whether their names look like flags.
-_Likeness = tuple[Pack, str, tuple[str, ...], tuple[int, ...], bool]
+_UnitKey = tuple[Pack, str, tuple[str, ...], tuple[int, ...], bool]
 
 
 def _split_into_units(
     groups: Iterable[SourceGroup], per_file: Sequence[PerFile]
-) -> dict[_Likeness, list[str]]:
+) -> dict[_UnitKey, list[str]]:
     entries: dict[str, tuple[int, ...]] = {}
     for index, (matched, _) in enumerate(per_file):
         entries.update({path: (*entries.get(path, ()), index) for path in matched})
-    units: dict[_Likeness, list[str]] = defaultdict(list)
+    units: dict[_UnitKey, list[str]] = defaultdict(list)
     # Entries for two backends may both bring in one host file.
     taken: dict[Pack, set[str]] = defaultdict(set)
     for group in groups:
         if pack := group.pack:
-            seen, usual = taken[pack], (pack, group.extension, group.archs, (), False)
+            seen, plain_key = taken[pack], (pack, group.extension, group.archs, (), False)
             paths = [path for path in group.paths if path not in seen]
             seen.update(paths)
             if not entries and not any(map(looks_like_flag, {path[0] for path in paths})):
-                units[usual] += paths
+                units[plain_key] += paths
                 continue
             for path in paths:
                 units[
                     pack, group.extension, group.archs, entries.get(path, ()), looks_like_flag(path)
                 ].append(path)
-    return {likeness: paths for likeness, paths in units.items() if paths}
+    return {key: paths for key, paths in units.items() if paths}
 
 
 def _in_unity_groups(paths: list[str], size: int) -> list[tuple[list[str], list[str]]]:
-    """The sources of each unit, and those that are joined to them."""
+    """Return each unit's sources, with the other sources that a unity build joins to them."""
     if size == 1:
         return [(paths, [])]
     # Tests link all of a program but the object of its `main`.
@@ -178,7 +187,7 @@ def _in_unity_groups(paths: list[str], size: int) -> list[tuple[list[str], list[
 
 
 def _object_names(paths: Sequence[str], package_dir: str, gen: str) -> list[str]:
-    """A different name for each source, inside the object directory, in characters that every tool takes."""
+    """Return a distinct relative name for each source's object, in characters that every tool takes."""
     package = "" if package_dir == "." else os.path.join(package_dir, "")
     if not package and _PLAIN_PATHS.fullmatch(text := "\n".join([*paths, ""])) and gen not in text:
         return list(paths)

@@ -1,4 +1,4 @@
-"""All that planning reads. It is fixed before any action is declared, and only `Builder` grows after that."""
+"""All that planning reads. It is fixed before any action is declared; then only `GraphBuilder` grows."""
 
 from __future__ import annotations
 
@@ -28,35 +28,35 @@ class PlanContext(Value):
     profile: Profile
     # The settings that the profile gives every target.
     profile_layers: tuple[Layer, ...]
-    # What conditions can test, a package's own features and options aside.
+    # The values that conditions can test, apart from a package's own features and options.
     cfg_values: CfgValues
     root: Package
     membership: Membership
-    # Each after those that it needs.
+    # Each package comes after those that it needs.
     packages: Sequence[Package]
     # Where each `conda` package is, by its name in the build.
     prefixes: Mapping[str, CondaPrefix]
-    # Where the command was typed.
+    # The directory in which the command was typed.
     caller: str
     # The names of the packages that `mcpy install` is about, and whether `mcpy inspect --kernels` is asking.
     installing: Sequence[str]
     wants_kernels: bool
-    # Whether a wheel is to be made of the build; and `Request.sites`.
+    # Whether the build is for a wheel, and where to look first for Python distributions.
     for_wheel: bool
     sites: Sequence[str]
 
-    # The ways to ask about the machine. Each answers on demand, and remembers what it was asked.
+    # These ask about the machine. Each answers on demand, and remembers what it was asked.
     reads: Reads
     packs: Packs
     prober: Prober
-    # What each Python has said of itself, by its path.
+    # The fields of `python_modules.Interpreter` for each Python that has been asked, by its path.
     interpreters: dict[str, tuple[Any, ...]]
 
     # The packages' targets. There are none yet while `declare_targets` works them out.
     members: AllTargets = AllTargets()
 
     def is_own(self, package: Package) -> bool:
-        """Whether it is built for its own sake, as the root and a workspace's members are."""
+        """Whether the package is built for its own sake, as the root and a workspace's members are."""
         return package.name in self.membership.dirs
 
     def is_a_dependencys(self, path: str) -> bool:

@@ -22,7 +22,10 @@ class _Deferred(Link):
 
 
 def deferred(alone: Link, gather: Callable[[], Link]) -> Link:
-    """`alone` is the link as it would be if the target needed nothing, and `gather` gives the whole one."""
+    """Return a `Link` that calls `gather` for the whole link only when a field in `_GATHERED` is read.
+
+    `alone` is the link as it would be if the target needed nothing.
+    """
     link = object.__new__(_Deferred)
     known = {name: value for name, value in vars(alone).items() if name not in _GATHERED}
     vars(link).update(known, _gather=functools.cache(gather))

@@ -1,4 +1,4 @@
-"""What planning adds to. Steps, packs and build programs append here; nothing is changed or taken away."""
+"""The builder that planning, packs and build programs append to. Nothing in it is changed or removed."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from mcpy.resolve.package import Package
 
 class GraphBuilder:
     def __init__(self, findings: Findings) -> None:
-        # Facts, floors and warnings.
+        # The findings hold facts, floors and warnings.
         self.findings = findings
         self._actions: list[Action] = []
         self._aliases: dict[str, list[str]] = {}
@@ -34,20 +34,21 @@ class GraphBuilder:
         self._installed: dict[Package, Settings] = {}
         self._distributions: list[Distribution] = []
         self._with_program: set[Package] = set()
-        # The shared libraries whose exports are written down, and those that each linked file loads.
+        # The shared libraries that have a file of their exports, and the libraries that each linked file
+        # loads.
         self._with_exports: set[str] = set()
         self._loaded: dict[str, Sequence[str]] = {}
         self._scanned: list[Scanned] = []
-        self._circles: dict[Target, tuple[Target, ...]] = {}
+        self._cycles: dict[Target, tuple[Target, ...]] = {}
 
-    # Appending.
+    # These methods append.
 
     def add(self, actions: Iterable[Action]) -> None:
-        """Actions that a target's own file is made by: compiles and links."""
+        """Add the actions that make a target's own file, such as compiles and links."""
         self._actions += actions
 
     def declare(self, action: Action, package: Package, targets: Iterable[Target], *, blocking: bool) -> None:
-        """An action that belongs to some targets, and is built along with them."""
+        """Add an action that belongs to some targets, and is built along with them."""
         blanked = action._replace(after="")
         if blanked not in self._declared:
             self._declared[blanked] = action
@@ -67,7 +68,7 @@ class GraphBuilder:
         self._layers[owner].append(layer)
 
     def add_installed(self, package: Package, settings: Settings) -> None:
-        """How to use a package that has no manifest."""
+        """Record the settings for using a package that has no manifest."""
         self._installed[package] = settings
 
     def add_distribution(self, distribution: Distribution) -> None:
@@ -89,13 +90,13 @@ class GraphBuilder:
         self._scanned.append(scanned)
 
     def add_circle(self, libraries: Sequence[Target]) -> None:
-        self._circles.update(dict.fromkeys(libraries, tuple(libraries)))
+        self._cycles.update(dict.fromkeys(libraries, tuple(libraries)))
 
-    # Reading back.
+    # These methods read back.
 
     def group_of(self, target: Target) -> tuple[Target, ...]:
-        """The libraries that need each other, if it is one of such, or else itself alone."""
-        return self._circles.get(target, (target,))
+        """Return the cycle of static libraries that holds `target`, or `(target,)`."""
+        return self._cycles.get(target, (target,))
 
     @property
     def scanned(self) -> Sequence[Scanned]:
@@ -133,7 +134,7 @@ class GraphBuilder:
         return [action for action, blocks in self._attached[target.copy_of or target].items() if blocks]
 
     def package_layers(self, package: Package) -> list[Layer]:
-        """The manifest's, and then those that were added."""
+        """Return the package's layers of settings: the manifest's, and then those that were added."""
         return [*package.manifest.layers, *self._layers[package]]
 
     def target_layers(self, target: Target) -> list[Layer]:
@@ -149,14 +150,18 @@ class GraphBuilder:
         return backend in self._backends
 
     def graph(self) -> Graph:
-        """Compiles come first, which is the order in which `mcpy plan` lists actions."""
+        """Return the graph with its compiles first, which is the order in which `mcpy plan` lists them."""
         actions = sorted(self._actions, key=lambda action: not action.command.rule)
         if self._loaded:
             actions = [self._with_loaded(action) for action in actions]
         return Graph(actions, self._aliases, sorted(set(self._written)))
 
     def _with_loaded(self, action: Action) -> Action:
-        """A program is not linked again when a library's code changes, but what runs it must run again."""
+        """Return the action with the shared libraries that its inputs load among its inputs.
+
+        A program is not linked again when a library's code changes, but an action that runs it must run
+        again.
+        """
         if self._loaded.keys().isdisjoint(action.inputs):
             return action
         loaded = (library for path in action.inputs for library in self._loaded.get(path, ()))

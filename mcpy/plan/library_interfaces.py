@@ -21,15 +21,16 @@ from mcpy.platform.libraries import OUTPUT_NAMES
 
 
 class Interface(NamedTuple):
-    # For compiling, with `include_dirs` only the project's own; and for linking, after the libraries.
+    # The settings for compiling, with only the project's own `include_dirs`; and for linking, after the
+    # libraries.
     settings: Settings
     libraries: Sequence[Library]
 
 
 def device_archive(context: PlanContext) -> Target:
-    """One sealed archive over the installed static libraries, as their user's linker does no device link.
+    """Return one sealed archive of the installed static libraries, whose user does no device link.
 
-    With one for each library, two that share a dependency would clash.
+    With an archive for each library, two that share a dependency would clash.
     """
     package = context.members[context.installing[0]].package
     name, held = (
@@ -48,7 +49,7 @@ def _installed(context: PlanContext) -> list[Target]:
 def interfaces(
     context: PlanContext, builder: GraphBuilder, assembly: Assembly, archive: Target
 ) -> dict[Target, Interface]:
-    """For each library that is being installed. `archive` is the `device_archive`."""
+    """Return the interface of each library that is being installed. `archive` is the `device_archive`."""
     if refusal := next(filter(None, map(assembly.refused.get, _installed(context))), None):
         raise refusal
     found = {}

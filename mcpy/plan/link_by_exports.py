@@ -1,4 +1,4 @@
-"""A link takes only its exports from a shared library. Whatever runs the result loads all of it."""
+"""Make links depend only on shared libraries' exports. An action that runs the result depends on all."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ from mcpy.platform import commands
 
 
 def by_exports(action: Action, link: Link, builder: GraphBuilder, build: BuildDir) -> Action:
-    """The link, made to depend on its shared libraries' exports, and to write its own if it is one."""
+    """Return the link action, made to depend on its shared libraries' exports.
+
+    The link of a shared library also writes the file of its own exports.
+    """
     # A library that a flag names may be read whole.
     loaded = [
         library.path for library in link.libraries if library.shared and builder.has_exports(library.path)

@@ -1,4 +1,4 @@
-"""What goes into each archive, library and program."""
+"""Work out what goes into each archive, library and program, and have the packs link it."""
 
 from __future__ import annotations
 
@@ -26,12 +26,12 @@ from mcpy.plan.sources import is_main
 from mcpy.plan.targets import Target
 from mcpy.platform.libraries import OUTPUT_NAMES, PLACEHOLDER_RUN_PATH
 
-# With more host objects than this, a program lends them to its tests in one archive.
-_MOST_LENT_OBJECTS = 32
+# With more host objects than this, a program gives them to its tests in one archive.
+_MOST_LOOSE_OBJECTS = 32
 
 
 class TestObjects(NamedTuple):
-    """What the tests of a program link of it."""
+    """The parts of a program that its tests link."""
 
     objects: tuple[str, ...] = ()
     libraries: tuple[Library, ...] = ()
@@ -39,7 +39,7 @@ class TestObjects(NamedTuple):
 
 
 class Held(NamedTuple):
-    """What shared libraries have linked, at any depth."""
+    """The offers and libraries that shared libraries have linked, at any depth."""
 
     offers: frozenset[str] = frozenset()
     # The paths of archives, and the words of `libs` and `ldflags`.
@@ -52,15 +52,15 @@ class PlannedTarget(NamedTuple):
     fragments: tuple[SettingsFragment, ...]
     needs: tuple[Need, ...]
     compiled: Compiled
-    # The outputs of its `object` actions.
+    # The outputs of the target's `object` actions.
     extra_objects: tuple[str, ...] = ()
-    # What its file holds, once the packs have merged objects and added theirs. None if it has no file.
+    # The objects in the target's file, after the packs' merges and additions. None if it has no file.
     contents: tuple[str, ...] | None = None
-    # Whether it, or anything that it links, has code or offers of a pack other than the host's.
+    # Whether the target, or anything that it links, has code or offers of a pack other than the host's.
     with_device_packs: bool = False
-    # For a program whose tests link its code.
+    # This is set for a program whose tests link its code.
     test_objects: TestObjects | None = None
-    # For a shared library. Its users need not walk what is behind it, which would take quadratic time.
+    # This is set for a shared library, so that its users need not walk what is behind it in quadratic time.
     held: Held = Held()
 
     @property
@@ -75,16 +75,16 @@ def link(
     built: Mapping[Target, PlannedTarget],
     settings: Settings,
 ) -> tuple[str, ...] | None:
-    """Have the packs make the target's file, and return its objects. A `lib` with nothing in it has none."""
+    """Have the packs make the target's file, and return its objects, or None for an empty `lib`."""
     if target.kind == "lib":
         return _archive(context, builder, target, built, settings)
     made = _with_device_packs(context, builder, _gather(context, target, built), target, settings)
     _run_link_hook(context, builder, HOST, made, target, settings)
     if is_linked_for_wheel(context, target):
-        # The first file runs here, and its run path shows what it loads. This one has no path of the machine.
+        # The first file runs here, and its run path shows what it loads. The wheel's has no local path.
         output = context.config.dir.for_wheel(target.output)
-        again = replace(made, output=output, run_path=PLACEHOLDER_RUN_PATH)
-        _run_link_hook(context, builder, HOST, again, target, settings)
+        for_wheel = replace(made, output=output, run_path=PLACEHOLDER_RUN_PATH)
+        _run_link_hook(context, builder, HOST, for_wheel, target, settings)
     return made.objects
 
 
@@ -102,7 +102,7 @@ def _archive(
     if target.sealed:
         made = _with_device_packs(context, builder, _gather(context, target, built), target, settings)
     else:
-        # Gathering all that it needs, for each archive of a long chain, would take quadratic time.
+        # Gathering all that each archive of a long chain needs would take quadratic time.
         made = deferred(alone, lambda: _gather(context, target, built))
         with_options = {name for name, _, _ in settings.options if own.with_device_packs}
         active = {pack.name for pack in context.config.backends.values()}
@@ -111,7 +111,7 @@ def _archive(
     if not made.objects:
         return None
     _run_link_hook(context, builder, HOST, replace(alone, objects=made.objects), target, settings)
-    compiled = own.compiled.objects  # These are spelled as the graph has them. Packs' may not be.
+    compiled = own.compiled.objects  # These paths are spelled as the graph's are. A pack's may not be.
     return tuple(dict.fromkeys(path if path in compiled else shorten(path) for path in made.objects))
 
 
@@ -122,7 +122,7 @@ def is_linked_for_wheel(context: PlanContext, target: Target) -> bool:
 def interface(
     context: PlanContext, builder: GraphBuilder, library: Target, built: Mapping[Target, PlannedTarget]
 ) -> Link:
-    """The link of a program that has nothing of its own, and uses this library."""
+    """Return the link of a program that has nothing of its own, and uses this library."""
     user = replace(library, spec=replace(library.spec, kind="interface"))
     made = _gather(context, user, {**built, user: PlannedTarget((), (Need(library, True),), Compiled())})
     made = _with_device_packs(context, builder, made, library, Settings())
@@ -132,7 +132,7 @@ def interface(
 def objects_for_tests(
     context: PlanContext, builder: GraphBuilder, program: Target, built: PlannedTarget
 ) -> TestObjects:
-    """All of a program but the object of the source that is named `main`."""
+    """Return all of a program's objects but that of the source named `main`."""
     objects = built.compiled.objects
     kept = {name: source for name, source in objects.items() if not is_main(source)}
     if len(kept) == len(objects):  # No source is named `main`, so any might hold it, and none is taken.
@@ -143,7 +143,7 @@ def objects_for_tests(
         if (names := tuple(name for name in unit.objects if name in kept))
     )
     host = {name: kept[name] for unit in units if unit.rule == HOST for name in unit.objects}
-    if len(host) <= _MOST_LENT_OBJECTS:
+    if len(host) <= _MOST_LOOSE_OBJECTS:
         return TestObjects((*kept, *built.extra_objects), (), units)
     output = context.config.dir.obj(program.key, os.path.basename(OUTPUT_NAMES["lib"].format("lent")))
     archive = replace(program, spec=replace(program.spec, kind="lib"), output=output)
@@ -153,7 +153,7 @@ def objects_for_tests(
 
 
 def _device_packs(link: Link) -> list[str]:
-    """The packs, bar the host's, that have code or offers in it."""
+    """Return the names of the packs, other than the host's, that have code or offers in the link."""
     offering = {offer.partition(":")[0] for offer in link.offers | link.indirect_offers}
     return sorted({*(unit.rule for unit in link.units), *offering} - {HOST})
 
@@ -161,7 +161,10 @@ def _device_packs(link: Link) -> list[str]:
 def _with_device_packs(
     context: PlanContext, builder: GraphBuilder, link: Link, target: Target, settings: Settings
 ) -> Link:
-    """Foreign files may hold any backend's code, so each pack that can read built files sees such a link."""
+    """Run the device packs' link hooks, and return the link as they leave it.
+
+    Foreign files may hold any backend's code, so a link with any goes to each pack that can read built files.
+    """
     names = set(_device_packs(link))
     compiled = sum(len(unit.objects) for unit in link.units)
     linked = len(link.objects) + sum(len(library.objects) for library in link.libraries)
@@ -180,30 +183,30 @@ def _run_link_hook(
         os.path.abspath(context.config.dir.obj(target.key, name + ("~wheel" if link.run_path else "")))
     )
     with user_code.pack_blamed(name):
-        mine = link.replace(dir=directory, options=make_options(pack, settings.options))
-        made = pack.link(PackContext(context, builder, target.package, pack, target), mine)
+        given = link.replace(dir=directory, options=make_options(pack, settings.options))
+        made = pack.link(PackContext(context, builder, target.package, pack, target), given)
         if not isinstance(made, Link):
             raise TypeError("`link` must return a Link")
-    if name == HOST or target.kind == "lib" or made != mine or name in _device_packs(link):
+    if name == HOST or target.kind == "lib" or made != given or name in _device_packs(link):
         builder.use_backend(pack.backend)
     return made
 
 
 def held_by(library: Target, built: Mapping[Target, PlannedTarget]) -> Held:
     inside = _order(library, built).inside
-    theirs, fragments = (
-        _behind(inside, built),
+    behind, fragments = (
+        _behind_shared(inside, built),
         [fragment for target in inside for fragment in built[target].fragments],
     )
     words = [word for fragment in fragments for word in (*fragment.settings.libs, *fragment.settings.ldflags)]
     return Held(
-        theirs.offers.union(fragment.offer for fragment in fragments if fragment.offer),
-        theirs.libs.union(words, (target.output for target in inside if target.kind == "lib")),
+        behind.offers.union(fragment.offer for fragment in fragments if fragment.offer),
+        behind.libs.union(words, (target.output for target in inside if target.kind == "lib")),
     )
 
 
-def _behind(inside: Iterable[Target], built: Mapping[Target, PlannedTarget]) -> Held:
-    """What is held by the shared libraries that these need."""
+def _behind_shared(inside: Iterable[Target], built: Mapping[Target, PlannedTarget]) -> Held:
+    """Return what is held by the shared libraries that the `inside` targets need."""
     held = [built[need.target].held for target in inside for need in built[target].needs if need.linked]
     offers, libs = zip(Held(), *held, strict=True)
     return Held(frozenset().union(*offers), frozenset().union(*libs))
@@ -212,38 +215,41 @@ def _behind(inside: Iterable[Target], built: Mapping[Target, PlannedTarget]) -> 
 def _order(target: Target, built: Mapping[Target, PlannedTarget]) -> LinkOrder[Target]:
     return link_order(
         target,
-        lambda each: [(need.target, need.public) for need in built[each].needs if need.linked],
-        lambda each: each.kind == "shared",
+        lambda node: [(need.target, need.public) for need in built[node].needs if need.linked],
+        lambda node: node.kind == "shared",
     )
 
 
 def _gather(context: PlanContext, target: Target, built: Mapping[Target, PlannedTarget]) -> Link:
-    found = _order(target, built)
-    behind, own_units = _behind(found.inside, built), built[target].compiled.units
+    linked = _order(target, built)
+    behind, own_units = _behind_shared(linked.inside, built), built[target].compiled.units
     objects, libraries, units = built[target].objects, [], list(own_units)
-    for library in found.order[1:]:
-        part = built[library]
+    for library in linked.order[1:]:
+        planned = built[library]
         if library.kind == "shared":
             libraries.append(Library(library.output, True, False, ()))
             continue
-        if part.test_objects:
-            objects += part.test_objects.objects
-            libraries += part.test_objects.libraries
-            units += part.test_objects.units
-            own_units = (*own_units, *part.test_objects.units)
+        if planned.test_objects:
+            objects += planned.test_objects.objects
+            libraries += planned.test_objects.libraries
+            units += planned.test_objects.units
+            own_units = (*own_units, *planned.test_objects.units)
             continue
-        if part.compiled.objects or part.extra_objects:
+        if planned.compiled.objects or planned.extra_objects:
             whole = library.spec.whole_archive and library.output not in behind.libs
             libraries.append(
-                Library(library.output, False, whole, part.contents or (), library in found.circular)
+                Library(library.output, False, whole, planned.contents or (), library in linked.circular)
             )
-        units += part.compiled.units
+        units += planned.compiled.units
 
     fragments = [
-        p for target in found.order for p in built[target].fragments if p.public or target in found.inside
+        fragment
+        for member in linked.order
+        for fragment in built[member].fragments
+        if fragment.public or member in linked.inside
     ]
     # What is compiled into an archive needs its offers wherever the archive is linked.
-    archives = [target for target in found.order if target.kind == "lib" and target not in found.inside]
+    archives = [target for target in linked.order if target.kind == "lib" and target not in linked.inside]
     fragments += [fragment for target in archives for fragment in built[target].fragments if fragment.offer]
     offers = frozenset(fragment.offer for fragment in fragments if fragment.offer)
     return Link(

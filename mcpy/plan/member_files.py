@@ -1,4 +1,4 @@
-"""Which of the files under the root belong to some members, for the verbs that judge or change sources."""
+"""Tell which files under the root belong to some members, for the verbs that check or change sources."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from mcpy.plan.planner import Plan
 
 
 def others(plan: Plan, members: Collection[str]) -> list[str]:
-    """The real paths, from the root, of the files and directories in the project that are not these members'.
+    """Return the project's files and directories that are not these members', as real paths from the root.
 
     They are other packages, what is generated or installed there, and directories of system headers.
     """
@@ -32,7 +32,7 @@ def others(plan: Plan, members: Collection[str]) -> list[str]:
             for child in (os.path.normpath(f"{path}/{name}") for name in os.listdir(path)):
                 yield from () if inside.get(child) else without_members(child)
 
-    return sorted({member for path, own in inside.items() if not own for member in without_members(path)})
+    return sorted({other for path, own in inside.items() if not own for other in without_members(path)})
 
 
 def _real(path: str) -> str:

@@ -38,12 +38,12 @@ class PackContext(Context):
         context: PlanContext,
         builder: GraphBuilder,
         package: Package,
-        speaker: Pack | str,
+        holder: Pack | str,
         target: Target | None = None,
     ) -> None:
-        """`speaker` is the pack that is handed this `ctx`, or else the place that errors should name."""
-        self._pack = None if isinstance(speaker, str) else speaker
-        who = speaker if isinstance(speaker, str) else f"the {speaker.name} pack"
+        """`holder` is the pack that is handed this `ctx`, or else the place that errors should name."""
+        self._pack = None if isinstance(holder, str) else holder
+        who = holder if isinstance(holder, str) else f"the {holder.name} pack"
         super().__init__(builder.findings, who, context.caller, package.dir)
         self._context, self._builder, self._package, self._target = context, builder, package, target
         self._build = build = context.config.dir
@@ -141,7 +141,7 @@ class PackContext(Context):
         threads: tuple[str, int] | None = None,
         modules: Modules | None = None,
     ) -> None:
-        if looks_like_flag(unit.sources[0]):  # Then they all do: such files have a unit of their own.
+        if looks_like_flag(unit.sources[0]):  # Then all do, since such files have a unit of their own.
             command, scans = _with_dot_slash(command), map(_with_dot_slash, scans)
             reuse = reuse and reuse._replace(passes=[*map(_with_dot_slash, reuse.passes)])
             modules = modules and modules._replace(
@@ -157,7 +157,7 @@ class PackContext(Context):
             search=(*settings.include_dirs, *settings.system_include_dirs, *map(os.path.normpath, search)),
             scans=tuple((scan.command.words, scan.command.env) for scan in map(expand_command, scans)),
             raw_depfile=raw_depfile,
-            launchers=tuple(_terms(name, launch) for name, launch in (launchers or {}).items()),
+            launchers=tuple(_launch_terms(name, launch) for name, launch in (launchers or {}).items()),
             options=CompileOptions(
                 reuse=reuse and _reuse_options(reuse),
                 threads=threads and (str(threads[0]), int(threads[1])),
@@ -167,22 +167,23 @@ class PackContext(Context):
         shared_inputs = tuple(
             path for path in dict.fromkeys([*command_line.inputs, *named]) if path != SOURCE
         )
-        more = self._further_outputs(command_line, unit)
+        further_outputs = self._further_outputs(command_line, unit)
         title, at = f"{unit.rule} {SOURCE}", f"the target {unit.target}"
         title += f" (unity of {len(unit.joined) + 1})" if unit.joined else ""
         after = self._build.alias("ready", unit.target)
-        like = Action(
+        template = Action(
             (), (), shared, "object", title, at, after, unit.depfile, also_read, restat=True, cost=memory
         )
         if modules and self._target:
             self._builder.add_scanned(scanned := Scanned(self._target, unit, modules, shared_inputs))
-            like = with_interface(like, scanned, self._builder.group_of(self._target), self._build)
-            more.append(OBJECT + INTERFACE)
+            template = with_interface(template, scanned, self._builder.group_of(self._target), self._build)
+            further_outputs.append(OBJECT + INTERFACE)
         inputs_of = [(source, *shared_inputs) for source in unit.sources]
-        compiles = like.for_each(zip(inputs_of, [(object,) for object in unit.objects], strict=True))
-        if more:
+        compiles = template.for_each(zip(inputs_of, [(object,) for object in unit.objects], strict=True))
+        if further_outputs:
             compiles = [
-                action._replace(outputs=(*action.outputs, *map(action.fill, more))) for action in compiles
+                action._replace(outputs=(*action.outputs, *map(action.fill, further_outputs)))
+                for action in compiles
             ]
         self._builder.add(compiles)
 
@@ -203,7 +204,7 @@ class PackContext(Context):
         self._builder.add([link_by_exports.by_exports(action, link, self._builder, self._build)])
 
     def _further_outputs(self, command_line: ExpandedCommand, unit: Unit) -> list[str]:
-        """A compile's `Output` words, if they are in the build directory and differ from source to source."""
+        """Return a compile's `Output` words that are in the build directory and differ for each source."""
         return [
             path
             for path in command_line.outputs
@@ -238,7 +239,7 @@ class PackContext(Context):
         return expand_command(words, inputs, outputs, env)
 
 
-@functools.cache  # Every target's packs are given the same few.
+@functools.cache  # Every target's packs are given the same few paths.
 def _absolute(root: str, path: str) -> Path:
     return Path(os.path.normpath(os.path.join(root, path)))
 
@@ -247,7 +248,7 @@ def _with_dot_slash(words: Sequence[Word]) -> Sequence[Word]:
     return [word.replace(SOURCE, "./" + SOURCE) if type(word) is str else word for word in words]
 
 
-def _terms(launcher: str, launch: Launch) -> LaunchTerms:
+def _launch_terms(launcher: str, launch: Launch) -> LaunchTerms:
     headers = expand_command(launch.headers).command.words
     return LaunchTerms(launcher, headers, tuple(launch.without), launch.refusal, launch.versions)
 

@@ -1,4 +1,4 @@
-"""Working out each package's targets: those that it declares, and those that it has by convention."""
+"""Work out each package's targets: those that it declares, and those that it has by convention."""
 
 from __future__ import annotations
 
@@ -49,14 +49,14 @@ class _Declarations:
             self._find_tests()
 
     def make_room(self, taken: set[str]) -> None:
-        """A file whose place is `taken` moves into a directory named for its package.
+        """Move each output whose path is `taken` into a directory named for its package.
 
-        So do all of a member's tests, since their data files would often clash too.
+        All of a workspace member's tests move too, since their data files would often clash.
         """
         for name, target in self.targets.items():
-            is_apart = target.kind == "test" and self.package is not self._context.root
+            is_members_test = target.kind == "test" and self.package is not self._context.root
             is_movable = target.kind in ("lib", "bin", "test")
-            if (is_apart or (target.output in taken and is_movable)) and not target.spec.output:
+            if (is_members_test or (target.output in taken and is_movable)) and not target.spec.output:
                 directory, file = os.path.split(target.output)
                 self.targets[name] = replace(target, output=f"{directory}/{self.package.name}.d/{file}")
 
@@ -101,7 +101,7 @@ class _Declarations:
             self._named.setdefault(name, [name])
 
     def _find_tests(self) -> None:
-        """Each source under `tests/` that no `sources` names is a test."""
+        """Declare a test for each source under `tests/` that no `sources` names."""
         candidates = self._sources_in("tests/*")
         listed = set(self._listed_files()) if candidates else set()
         for path in [path for path in candidates if path not in listed]:
@@ -124,11 +124,11 @@ class _Declarations:
         return name in self._named and not self._named[name]
 
     def _listed_files(self) -> Iterator[str]:
-        """What any `sources` names, whether or not its condition holds."""
+        """Yield the files that any `sources` names, whether or not its condition holds."""
         manifest = self.package.manifest
         tables = [
             *((layer, None) for layer in manifest.layers),
-            *((t.layer, t.each) for t in manifest.targets),
+            *((spec.layer, spec.each) for spec in manifest.targets),
         ]
         for layer, rounds_of in tables:
             # An entry that is off may use a placeholder that this build lacks. The others are checked later.
@@ -155,5 +155,5 @@ def _target(name: str, spec: TargetSpec, scope: Scope) -> Target:
 
 
 def _test_name(text: str) -> str:
-    name = "".join(c if c.isalnum() or c in "_.-" else "_" for c in text)
+    name = "".join(char if char.isalnum() or char in "_.-" else "_" for char in text)
     return "_" + name if name[0] in ".-" else name

@@ -1,4 +1,4 @@
-"""Judging the build: its backends against this machine's devices, and the plan against what was asked for."""
+"""Check the backends against this machine's devices, the plan against the request, and manifests' names."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Usable(NamedTuple):
     reasons: list[str]
 
     def lack(self, wanted: int) -> str | None:
-        """Why a test that needs so many cannot run."""
+        """Return why a test that needs `wanted` devices cannot run, or None if it can."""
         if wanted and not self.devices:
             return "; ".join(self.reasons) or "this build has no accelerator"
         if wanted > (count := min(map(len, self._scheduled), default=0)):
@@ -41,13 +41,16 @@ class Usable(NamedTuple):
 
     @property
     def _scheduled(self) -> list[list[Device]]:
-        """A test does not say which backend it is for. Those that can hide devices decide, if any can."""
+        """The devices that tests take turns on, by backend.
+
+        A test does not say which backend it is for. So the backends that can hide devices decide, if any can.
+        """
         hardware = [devices for devices in self.devices if not all(device.software for device in devices)]
         return [devices for devices in hardware if devices[0].selector] or hardware or self.devices
 
 
 def review_backends(context: PlanContext, builder: GraphBuilder) -> Usable:
-    """Let each backend's pack judge the build."""
+    """Let each backend's pack review the build, and return the devices that can run it."""
     config, usable = context.config, Usable([], [])
     for backend in config.accel:
         pack = config.backends[backend.name]
@@ -55,7 +58,9 @@ def review_backends(context: PlanContext, builder: GraphBuilder) -> Usable:
         devices = context.prober.probe(pack).devices
         with user_code.pack_blamed(pack.name):
             pack.review(ctx, backend)
-            unfit = {d: why for d in devices if (why := pack.cannot_run(ctx, config.archs(pack), d))}
+            unfit = {
+                device: why for device in devices if (why := pack.cannot_run(ctx, config.archs(pack), device))
+            }
         for device, why in ((device, why) for device, why in unfit.items() if not device.software):
             builder.findings.warn(
                 "device-mismatch",
@@ -75,7 +80,7 @@ def review_backends(context: PlanContext, builder: GraphBuilder) -> Usable:
 
 
 def warn_of_unused_backends(context: PlanContext, builder: GraphBuilder) -> None:
-    """A backend is used if its pack has compiled or linked, or if anything has asked for one of its tools."""
+    """Warn of each backend whose pack has not compiled or linked, and whose tools nothing has asked for."""
     prober = context.prober
     for backend, pack in context.config.backends.items():
         if not builder.uses_backend(backend) and prober.tools_used.isdisjoint(prober.probe(pack).tools):
@@ -88,7 +93,7 @@ def warn_of_unused_backends(context: PlanContext, builder: GraphBuilder) -> None
 
 
 def warn_of_what_is_left_out(context: PlanContext, builder: GraphBuilder) -> None:
-    """What an author plainly meant to be built, and nothing builds."""
+    """Warn of what an author plainly meant to be built, and nothing builds."""
     manifests, warn = [member.package.manifest for member in context.own_members()], builder.findings.warn
     rounds = [(target.layer.at, target.each) for manifest in manifests for target in manifest.targets]
     rounds += [(action.at, action.each) for manifest in manifests for action in manifest.actions]
@@ -113,7 +118,10 @@ def software_devices(context: PlanContext) -> Iterator[Diagnostic]:
 
 
 def check_names(context: PlanContext, findings: Findings, package: Package) -> None:
-    """Every table is checked: a mistake should not wait for its condition to hold."""
+    """Check the names of packs, options and conditions' values in a manifest.
+
+    Every table is checked: a mistake should not wait for its condition to hold.
+    """
     packs, manifest = context.packs, package.manifest
     # A dependency that is off may be what brings a pack, or a backend.
     complete = len(package.dependencies) == len(manifest.dependencies)
@@ -134,11 +142,14 @@ def check_names(context: PlanContext, findings: Findings, package: Package) -> N
 
 
 def check_backend_name(name: str, at: str, packs: Packs, findings: Findings) -> None:
-    """A project may serve backends whose packs this user lacks. A misspelt name would drop code unnoticed."""
+    """Refuse a backend's name that looks misspelt, and warn of any other that no pack has.
+
+    A project may serve backends whose packs this user lacks, but a misspelt name would drop code unnoticed.
+    """
     if name == "none" or packs.for_backend(name):
         return
     if nearest(name.lower(), [*packs.backends(), "none"]):
-        packs.backend(name, at)  # Refuses it, with a suggestion.
+        packs.backend(name, at)  # This raises an error with a suggestion.
     findings.warn(
         "backend-not-installed",
         f"no pack has the backend `{name}`, so what depends on it is left out",

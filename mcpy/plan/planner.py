@@ -1,4 +1,4 @@
-"""The stage in one piece: from a context to a graph."""
+"""The steps of planning, in order, from a context to a graph."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ class Plan(NamedTuple):
     configured: Configured
     graph: Graph
     summary: Summary
-    # What it was made from and with, for the verbs that answer questions about it.
+    # These three are what the plan was made from, for the verbs that answer questions about it.
     context: PlanContext
     builder: GraphBuilder
     assembly: Assembly
-    # Of the libraries that are being installed.
+    # The interfaces of the libraries that are being installed.
     interfaces: Mapping[Target, Interface]
 
 
@@ -39,7 +39,7 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
     context = context.replace(members=declare_targets(context))
     builder = GraphBuilder(findings)
 
-    # First, what each package declares for itself.
+    # First, each package declares its own actions and settings.
     for package in context.packages:
         check_names(context, findings, package)
         find_foreign(context, builder, package)
@@ -49,7 +49,7 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
     devices = plan_checks.review_backends(context, builder)
     findings.check_floors()
 
-    # Then the compiles and links of the project's own targets, and of all that those need.
+    # Then come the compiles and links of the project's own targets, and of all that those need.
     for member in context.own_members():
         check_package_globs(context, builder, member.package)
     wanted = [
@@ -60,9 +60,9 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
     plan_modules(context, builder, assembly.built)
     plan_checks.warn_of_unused_backends(context, builder)
     plan_checks.warn_of_what_is_left_out(context, builder)
-    findings.check_floors()  # Packs may have stated more while they compiled.
+    findings.check_floors()  # Packs may have stated more floors while they compiled.
 
     graph = builder.graph()
     summary = summarize(context, builder, assembly, devices)
-    usable = library_interfaces.interfaces(context, builder, assembly, archive) if archive else {}
-    return Plan(context.config.result(), graph, summary, context, builder, assembly, usable)
+    interfaces = library_interfaces.interfaces(context, builder, assembly, archive) if archive else {}
+    return Plan(context.config.result(), graph, summary, context, builder, assembly, interfaces)

@@ -1,4 +1,4 @@
-"""Noting what a build program reads through Python's own library, so that it runs again when that changes.
+"""Note what a build program reads through Python's own library, so that it runs again when that changes.
 
 Python's audit events report the files that it opens, the directories that it lists and the commands that it
 starts. What a command reads is unknown, so a program that starts one runs in every build.
@@ -17,13 +17,15 @@ from typing import Any
 from mcpy.base import layout
 from mcpy.base.reads import Reads
 
-_LISTS = ("os.listdir", "os.scandir")
-_OPENS = ("open", "sqlite3.connect")
-_STARTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "socket.connect")
-# These read on their own account. mcpy notes its own reads, and an imported file counts once it is executed.
-_OTHERS = ("mcpy", "mcpy_rules", "importlib", "_frozen_importlib", "_frozen_importlib_external")
+_LIST_EVENTS = ("os.listdir", "os.scandir")
+_OPEN_EVENTS = ("open", "sqlite3.connect")
+_START_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "socket.connect")
+# Reads by these modules are not the program's. mcpy notes its own, and an imported file counts once it is
+# executed.
+_IGNORED_MODULES = ("mcpy", "mcpy_rules", "importlib", "_frozen_importlib", "_frozen_importlib_external")
 
-# While a program runs, this holds its reads and the directories of its code. A hook cannot be removed.
+# While a program runs, this holds its reads and the directories of its code. It is global because an audit
+# hook cannot be removed.
 _running: list[tuple[Reads, tuple[str, ...]]] = []
 
 
@@ -59,25 +61,29 @@ def _add_hook() -> None:
 def _note(event: str, arguments: tuple[Any, ...]) -> None:
     if _running and event == "exec" and os.path.isfile(file := getattr(arguments[0], "co_filename", "")):
         _running[-1][0].watch(layout.shorten(file))
-    if not _running or event not in (*_OPENS, *_LISTS, *_STARTS) or not (reads := _reads_of_caller()):
+    if (
+        not _running
+        or event not in (*_OPEN_EVENTS, *_LIST_EVENTS, *_START_EVENTS)
+        or not (reads := _reads_of_caller())
+    ):
         return
-    if event in _STARTS:
+    if event in _START_EVENTS:
         reads.distrust()
-    elif not isinstance(arguments[0], int):  # That is a file which is open already.
+    elif not isinstance(arguments[0], int):  # A number is a file that is open already.
         path = layout.shorten(os.fsdecode(arguments[0] or "."))
-        if event in _LISTS:
+        if event in _LIST_EVENTS:
             reads.listing(path)
         elif event != "open" or arguments[2] & os.O_ACCMODE == os.O_RDONLY:
             reads.watch(path)
 
 
 def _reads_of_caller() -> Reads | None:
-    """The running program's reads, if it is the program that made the call, through any library."""
+    """Return the running program's reads if the program made the call, through any library. Else None."""
     reads, directories = _running[-1]
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         module = frame.f_globals.get("__name__", "")
-        if module != __name__ and module.partition(".")[0] in _OTHERS:
+        if module != __name__ and module.partition(".")[0] in _IGNORED_MODULES:
             return None
         # The standard library's frozen modules have names such as `<frozen os>`.
         file = frame.f_code.co_filename

@@ -27,13 +27,13 @@ print(json.dumps([sysconfig.get_path("include"), *map(sysconfig.get_config_var, 
 # In the C locale, Python cannot start if a .pth file names a directory that is not ASCII.
 LOCALE = {"LC_ALL": "C.UTF-8"}
 _LIMITED = "Py_LIMITED_API"
-# Of Python 3, as all versions here are.
+# This is a minor version of Python 3, as all versions here are.
 _USUAL_STABLE_ABI = 10
 
 
 class Interpreter(NamedTuple):
     include: str
-    # How the names of its extension modules end.
+    # The ending of the names of the interpreter's extension modules.
     suffix: str
     multiarch: str | None
     is_free_threaded: bool | None
@@ -53,7 +53,7 @@ def interpreter(context: PlanContext) -> Interpreter:
 
 
 def file_name(context: PlanContext, name: str, spec: TargetSpec) -> str:
-    """A module's file, from the directory that it is imported from."""
+    """Return the path of a module's file, relative to the directory that it is imported from."""
     if not spec.output and not all(part.isidentifier() for part in name.split(".")):
         help = 'name it as it is imported, such as "fast._core" or, with `each`, "fast.${each.stem}"'
         problem = f"Python cannot import a module named `{name}`"
@@ -66,15 +66,15 @@ def headers(context: PlanContext, builder: GraphBuilder) -> Settings:
     parent, name = os.path.split(python.include)
     # Debian keeps one header apart, among the system's, which a pinned compiler does not search.
     ctx = PackContext(context, builder, context.root, "${python}")
-    if python.multiarch and ctx.exists(apart := f"{parent}/{python.multiarch}/{name}"):
+    if python.multiarch and ctx.exists(multiarch_dir := f"{parent}/{python.multiarch}/{name}"):
         links = os.path.abspath(context.config.dir.gen(".python"))
-        ctx.symlink(f"{links}/{python.multiarch}/{name}", apart)
+        ctx.symlink(f"{links}/{python.multiarch}/{name}", multiarch_dir)
         return Settings(system_include_dirs=(python.include, links))
     return Settings(system_include_dirs=(python.include,))
 
 
 def implied(context: PlanContext, builder: GraphBuilder, target: Target, others: Settings) -> Settings:
-    """What a module needs besides its `others`."""
+    """Return the settings that a Python module needs on top of `others`, which it has already."""
     defines = [f"MCPY_MODULE={target.name.rpartition('.')[2]}"]
     if target.spec.abi3:
         python, stated = interpreter(context), stable_abi(others)
@@ -93,6 +93,6 @@ def implied(context: PlanContext, builder: GraphBuilder, target: Target, others:
 
 
 def stable_abi(settings: Settings) -> int:
-    """The oldest Python 3 that code with these settings runs on, or 0 if it is for one version alone."""
+    """Return the oldest Python 3 that code with these settings runs on, or 0 if it is for one version."""
     found = re.findall(rf"(?im)^{_LIMITED}=0x0?3([0-9a-f]{{2}})", "\n".join(settings.defines))
     return int(found[-1], 16) if found else 0

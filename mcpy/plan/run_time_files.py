@@ -1,4 +1,4 @@
-"""The files that a target needs beside its own when it runs: its data, and the name that it is loaded by."""
+"""The files that a target needs beside it when it runs: its data, and the link for its soname."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def declare(context: PlanContext, builder: GraphBuilder, package: Package) -> No
 
 
 def _data(target: Target, scope: Scope) -> Iterator[tuple[str, str]]:
-    """Each file of `data`, and its name beside the target. What a wildcard matched keeps its directories."""
+    """Yield each `data` file, and its name beside the target. A wildcard's match keeps its directories."""
     kept = set(scope.matches(target.spec.data, needed=True))
     for item in target.spec.data if kept else ():
         if not item.text.startswith("!"):

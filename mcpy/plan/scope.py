@@ -1,4 +1,4 @@
-"""Deciding conditions and expanding placeholders, for one package and one round of an `each`."""
+"""Evaluate conditions and expand placeholders, for one package and one round of an `each`."""
 
 from __future__ import annotations
 
@@ -49,15 +49,15 @@ class Scope:
     def words(
         self, items: Iterable[Item], used: list[str] | None = None, *, absolute: bool = False
     ) -> list[str]:
-        """The items that are on, expanded. Files that become inputs are added to `used`."""
+        """Expand the items whose conditions hold. Files that become inputs are added to `used`."""
 
         def lookup(name: str) -> str | list[str]:
             value = self._lookup(name, [] if used is None else used)
-            command_line = [
+            expanded = [
                 (os.path.abspath(word) if absolute else as_argument(word)) if isinstance(word, File) else word
                 for word in ([value] if isinstance(value, str) else value)
             ]
-            return command_line[0] if isinstance(value, str) else command_line
+            return expanded[0] if isinstance(value, str) else expanded
 
         words = []
         for item in items:
@@ -82,13 +82,13 @@ class Scope:
         ]
 
     def variables(self, env: Mapping[str, Item], used: list[str] | None, *, absolute: bool) -> dict[str, str]:
-        on = {name: item for name, item in env.items() if self.holds(item.when)}
-        return {name: " ".join(self.words([item], used, absolute=absolute)) for name, item in on.items()}
+        active = {name: item for name, item in env.items() if self.holds(item.when)}
+        return {name: " ".join(self.words([item], used, absolute=absolute)) for name, item in active.items()}
 
     def matches(
         self, patterns: Iterable[Item], *, needed: bool, generated: Iterable[str] | None = ()
     ) -> list[str]:
-        """The files of some globs, less those of the `!` ones. If `needed`, each glob must match some.
+        """Return the files that the globs match, less the `!` globs'. If `needed`, each must match some.
 
         Under `${gen}`, globs see only the `generated` files. With None, those globs are passed over.
         """
@@ -99,7 +99,7 @@ class Scope:
             for pattern in self.words([replace(item, text=item.text.removeprefix("!"))], absolute=True):
                 files = self._find(pattern, item.at, generated)
                 if files == [] and needed and not negated:
-                    raise self._empty(pattern, item)
+                    raise self._no_match_error(pattern, item)
                 if negated:
                     excluded.update(files or ())
                 else:
@@ -108,7 +108,7 @@ class Scope:
         return [path for path in found if path not in excluded] if excluded else list(found)
 
     def rounds(self, each: Each | None) -> Iterator[tuple[str, Scope]]:
-        """A scope for each round, and a short name for it."""
+        """Yield a short name and a scope for each round."""
         if each is None:
             yield "", self
             return
@@ -124,13 +124,13 @@ class Scope:
         return Scope(self.context, self.package, {**self.local, **values})
 
     def with_files(self, inputs: Iterable[str], outputs: Iterable[str], depfile: str) -> Scope:
-        """The scope of an action's command."""
+        """Return the scope of an action's command, which has `inputs`, `outputs` and `depfile`."""
         files: Placeholders = {"inputs": [*map(File, inputs)], "outputs": [*map(File, outputs)]}
         return self.having({**files, "depfile": File(depfile)} if depfile else files)
 
     def _find(self, pattern: str, at: str, generated: Iterable[str] | None) -> list[str] | None:
         base = self.package.dir
-        # A directory that a placeholder put in is a name, whatever characters it holds.
+        # A directory that a placeholder put in is taken literally, whatever characters it holds.
         for directory in (self.gen, self.package.dir, "."):
             if pattern.startswith(prefix := os.path.abspath(directory) + "/"):
                 base, pattern = directory, pattern.removeprefix(prefix)
@@ -144,7 +144,7 @@ class Scope:
             raise error.located(at) from None
         return list(map(shorten, files)) if os.path.isabs(pattern) or ".." in pattern else files
 
-    def _empty(self, pattern: str, item: Item) -> Error:
+    def _no_match_error(self, pattern: str, item: Item) -> Error:
         path = shorten(os.path.join(self.package.dir, pattern))
         help = "correct it or remove it; a glob starts from the manifest's directory"
         if "\\" in pattern:
@@ -171,7 +171,7 @@ class Scope:
             used.append(python := os.path.join(active, "bin", "python") if active else sys.executable)
             return python
         if kind == "tool" and "/" in rest:
-            used.append(program := self._program(*rest.split("/", 1)))
+            used.append(program := self._conda_program(*rest.split("/", 1)))
             return program
         if kind == "tool" and rest:
             tool = self.context.tool(rest)
@@ -180,7 +180,7 @@ class Scope:
         if kind == "target" and rest and self.context.members.by_name:
             used.append(output := self.context.members.built_file(package, rest))
             return File(output)
-        if rest and kind in self.context.packs.names and (path := self._of_pack(kind, rest)):
+        if rest and kind in self.context.packs.names and (path := self._pack_placeholder(kind, rest)):
             return File(path)
         raise Error(
             "manifest-invalid",
@@ -188,7 +188,7 @@ class Scope:
             help=suggest(name, {*plain, *_FORMS}) + " For a literal `${`, write `$${`",
         )
 
-    def _of_pack(self, rule: str, name: str) -> str | None:
+    def _pack_placeholder(self, rule: str, name: str) -> str | None:
         pack = self.context.packs.get(rule)
         if not self.context.config.is_active(pack):
             raise Error(
@@ -202,8 +202,8 @@ class Scope:
         with user_code.pack_blamed(rule):
             return pack.placeholder(name)
 
-    def _program(self, dependency: str, name: str) -> str:
-        """One that a `conda` dependency brings."""
+    def _conda_program(self, dependency: str, name: str) -> str:
+        """Return the path of a program that a `conda` dependency brings."""
         asked = {**self.package.dev_dependencies, **self.package.dependencies}
         known = [alias for alias, package in asked.items() if package in self.context.prefixes]
         if dependency not in known:

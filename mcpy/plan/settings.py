@@ -1,4 +1,4 @@
-"""From the layers that apply to a target to its own settings, and the targets and offers that it needs."""
+"""Turn the layers that apply to a target into its own settings, and the targets and offers that it needs."""
 
 from __future__ import annotations
 
@@ -24,22 +24,22 @@ from mcpy.resolve.package import Module, Package
 
 @dataclass(frozen=True, eq=False)
 class SettingsFragment:
-    """Some settings. A piece that reaches a target by several ways counts once."""
+    """Settings from one origin. A fragment that reaches a target in several ways counts once."""
 
     settings: Settings
     public: bool
-    # The name, such as `cc:threads`, of the offer that it is.
+    # If the fragment is an offer, this is its name, such as `cc:threads`.
     offer: str = ""
-    # It describes something that is installed on the machine.
+    # Whether the fragment describes something that is installed on the machine.
     external: bool = False
-    # The pkg-config module that it is.
+    # The pkg-config module that the fragment comes from, if any.
     module: Module | None = None
 
 
 class Need(NamedTuple):
     target: Target
     public: bool
-    # For a test of a package that is only a program: take that program's objects, bar its `main`.
+    # Whether to take a program's objects, bar its `main`, as a test does if its package is only a program.
     objects: bool = False
 
     @property
@@ -48,35 +48,35 @@ class Need(NamedTuple):
 
 
 class DirectSettings(NamedTuple):
-    """What a target has before it inherits anything from what it needs."""
+    """The settings and needs that a target has before it inherits any from its dependencies."""
 
     fragments: tuple[SettingsFragment, ...]
     needs: tuple[Need, ...]
-    # Each `flags` entry that is on, with the scope that its globs are read in.
+    # Each `flags` entry whose condition holds, with the scope that its globs are read in, and its settings.
     flags: tuple[tuple[Layer, Scope, Settings], ...]
 
 
 def join(fragments: Iterable[SettingsFragment]) -> Settings:
-    """Each piece once. An offer is one piece, whether it came as public or as private."""
-    once = {fragment.offer or fragment: fragment for fragment in fragments}.values()
-    modules = [fragment.module for fragment in once if fragment.module]
+    """Join the fragments' settings, each once. An offer counts once, even if both public and private."""
+    distinct = {fragment.offer or fragment: fragment for fragment in fragments}.values()
+    modules = [fragment.module for fragment in distinct if fragment.module]
     if len(modules) < 2:
-        return Settings.join(fragment.settings for fragment in once)
-    # They go where the last one was, which is after whatever may need any of them.
-    kept = (fragment for fragment in once if fragment.module in (None, modules[-1]))
+        return Settings.join(fragment.settings for fragment in distinct)
+    # The pkg-config modules all go where the last one was, which is after whatever may need any of them.
+    kept = (fragment for fragment in distinct if fragment.module in (None, modules[-1]))
     return Settings.join(
         prefixes.together(modules) if fragment.module else fragment.settings for fragment in kept
     )
 
 
 class Evaluator:
-    """Makes each piece once, so that targets which share a layer or an offer share its piece."""
+    """The evaluator of targets' settings. Targets that share a layer or an offer share its fragment."""
 
     def __init__(self, context: PlanContext, builder: GraphBuilder) -> None:
         self._context, self._builder = context, builder
         self._scopes = {package: Scope(context, package) for package in context.packages}
         self._own: dict[Target, DirectSettings] = {}
-        # By what each is made from: a layer, an offer, a package, or a package's `gen` directory.
+        # Each is keyed by its origin: a layer, an offer, a package, or a package's `gen` directory.
         self._fragments: dict[object, SettingsFragment] = {}
         self._copies: dict[Target, Target] = {}
 
@@ -101,7 +101,7 @@ class Evaluator:
 
     def _work_out(self, target: Target) -> DirectSettings:
         fragments: list[SettingsFragment] = []
-        needs = [Need(hold, public=False) for hold in target.holds]
+        needs = [Need(held, public=False) for held in target.holds]
         flags: list[tuple[Layer, Scope, Settings]] = []
         default_needs = True
         for layer, scope, public in self._layers(target):
@@ -113,7 +113,8 @@ class Evaluator:
             fragments.append(self._fragments[key])
             deps = layer.lists.get("deps")
             if deps is not None and (not deps or any(":" not in item.text for item in deps)):
-                default_needs = False  # `deps = []`, or any target's name. Offers alone do not count.
+                # `deps = []` or any target's name ends the defaults. Offers alone do not.
+                default_needs = False
             named = [(name, item) for item in deps or () for name in scope.words([item])]
             for name, item in named:
                 try:
@@ -132,15 +133,20 @@ class Evaluator:
             needs += self._default_needs(target) if default_needs else ()
             needs += self._libraries_of(target.package.providers.values())
         fragments.append(
-            self._module(target) if target.package.modules else self._conventional(target.package)
+            self._pkg_config_fragment(target)
+            if target.package.modules
+            else self._package_fragment(target.package)
         )
         if target.for_build and self._context.config.target:
-            needs = [n._replace(target=self._copy_for_build(n.target)) if n.linked else n for n in needs]
+            needs = [
+                need._replace(target=self._copy_for_build(need.target)) if need.linked else need
+                for need in needs
+            ]
             needs = [need for need in needs if need.target is not target]
         return DirectSettings(tuple(fragments), tuple(needs), tuple(flags))
 
     def _layers(self, target: Target) -> Iterator[tuple[Layer, Scope, bool]]:
-        """The layers that are on, in the order in which they apply, each with whether it is public."""
+        """Yield the layers whose conditions hold, in order, each with its scope and whether it is public."""
         context, scope = self._context, self._scopes[target.package]
         tables = [
             (context.profile_layers, self._scopes[context.root]),
@@ -155,7 +161,7 @@ class Evaluator:
                         yield layer.public, scope, True
 
     def _named(self, name: str, item: Item, asker: Package, target: Target) -> list[Target]:
-        """The targets that a name in `deps` stands for."""
+        """Return the targets that a name in `deps` stands for."""
         members = self._context.members
         found, owner = members.find(asker, name), name.partition("/")[0]
         is_for_tests = owner in asker.dev_dependencies.keys() - asker.dependencies.keys()
@@ -164,7 +170,7 @@ class Evaluator:
             raise Error(
                 "manifest-invalid", problem, help="name it in a test's `deps`, or move it to [dependencies]"
             )
-        # A target may share its name with a dependency, which is then what it means.
+        # A target may share its name with a dependency. The name then means the dependency.
         if target in found and (namesake := members.dependency(asker, name)):
             return namesake.for_dependents(named=True)
         # In [build], a target's own name is meant for the others. In its own table, it is a cycle.
@@ -172,7 +178,7 @@ class Evaluator:
         return found if in_own_table else [library for library in found if library is not target]
 
     def named_offer(self, name: str, at: str, *, public: bool) -> list[SettingsFragment]:
-        """Nothing, if its pack is not active in this build."""
+        """Return the fragment of the offer `PACK:NAME`, or nothing if that pack is not active."""
         rule, _, what = name.partition(":")
         pack = self._context.packs.get(rule, at)
         if what not in pack.offers:
@@ -181,23 +187,32 @@ class Evaluator:
         return [self.offer(name, public=public)] if self._context.config.is_active(pack) else []
 
     def _default_needs(self, target: Target) -> list[Need]:
-        """With no `deps`: a program takes its package's libraries, and any target its dependencies'."""
+        """Return the needs of a target with no `deps`.
+
+        A program takes its package's libraries, and any target takes those of its package's dependencies.
+        """
         member = self._context.members[target.package.name]
-        if target.spec.command:  # It may load them, or import them.
-            return [Need(t, public=False) for t in member.targets.values() if t.kind in ("shared", "module")]
+        if target.spec.command:  # A command may load the package's shared libraries, or import its modules.
+            return [
+                Need(needed, public=False)
+                for needed in member.targets.values()
+                if needed.kind in ("shared", "module")
+            ]
         needs = self._libraries_of([target.package.name]) if target.kind in ("bin", "test") else []
         if target.kind == "test" and not needs and not target.takes_package_sources:
             programs = [
-                target for target in member.targets.values() if target.kind == "bin" and not target.spec.host
+                other for other in member.targets.values() if other.kind == "bin" and not other.spec.host
             ]
             needs = [Need(programs[0], public=True, objects=True)] if len(programs) == 1 else []
         dependencies = (self._context.members[name] for name in target.package.dependencies.values())
         return needs + [
-            Need(t, public=True) for member in dependencies for t in member.for_dependents(named=False)
+            Need(needed, public=True)
+            for member in dependencies
+            for needed in member.for_dependents(named=False)
         ]
 
     def _for_tests(self, package: Package, named: Iterable[Need]) -> list[Need]:
-        """All its dev-dependencies, unless the test has `named` some."""
+        """Return a test's needs on all the dev-dependencies, or none if it has `named` any of them."""
         members = [self._context.members[name] for name in package.dev_dependencies.values()]
         if any(need.target.package is member.package for need in named for member in members):
             return []
@@ -212,8 +227,8 @@ class Evaluator:
             for target in self._context.members[name].libraries()
         ]
 
-    def _conventional(self, package: Package) -> SettingsFragment:
-        """A package's `include` directory or, if it has no manifest, all that it takes to use it."""
+    def _package_fragment(self, package: Package) -> SettingsFragment:
+        """Return the package's `include` directory or, if it has no manifest, all settings for using it."""
         if package not in self._fragments:
             include = shorten(os.path.join(package.dir, "include"))
             directories = (include,) if self._context.reads.type(include) == "directory" else ()
@@ -222,8 +237,8 @@ class Evaluator:
             self._fragments[package] = SettingsFragment(settings, public=True, external=bool(installed))
         return self._fragments[package]
 
-    def _module(self, target: Target) -> SettingsFragment:
-        """All that it takes to use a pkg-config package, on the machine that `target` is for."""
+    def _pkg_config_fragment(self, target: Target) -> SettingsFragment:
+        """Return the settings for using a pkg-config package, on the machine that `target` is for."""
         package, for_build = target.package, target.for_build and bool(self._context.config.target)
         module = package.modules[for_build]
         if isinstance(module, Error):
@@ -232,7 +247,7 @@ class Evaluator:
         return self._fragments.setdefault(module, fragment)
 
     def _copy_for_build(self, library: Target) -> Target:
-        """The library as a tool for the build machine links it, in a build for another."""
+        """Return the copy of a library that tools for the build machine link, in a cross build."""
         if library not in self._copies:
             output = f"{self._context.config.dir.path}/host/{library.key}/{os.path.basename(library.output)}"
             self._copies[library] = replace(

@@ -1,4 +1,4 @@
-"""The entries of `sources` that apply to a target, the files that they match, and which decides each."""
+"""The entries of `sources` that apply to a target, the files that they match, and each file's fate."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from mcpy.plan.sources import target_sources
 from mcpy.plan.targets import Target
 from mcpy.resolve.package import Package
 
-# Sources that compilers or generators take, and that no bundled pack does.
+# These are the extensions of sources that compilers or generators take, and that no bundled pack does.
 _OTHER_LANGUAGES = {
     *(".f", ".for", ".ftn", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08", ".f18", ".cuf"),
     *(".c++m", ".mpp", ".ii", ".m", ".mm", ".asm", ".nasm"),
@@ -34,7 +34,7 @@ class Matched(NamedTuple):
 def target_entries(
     context: PlanContext, builder: GraphBuilder, target: Target, generated: Collection[str] | None
 ) -> list[Matched]:
-    """The package's entries, if the target takes those, and then its own."""
+    """Return the package's entries, if the target takes those, and then the target's own."""
     entries: list[Matched] = []
     if target.takes_package_sources:
         scope = Scope(context, target.package)
@@ -45,12 +45,12 @@ def target_entries(
 
 
 def check_package_globs(context: PlanContext, builder: GraphBuilder, package: Package) -> None:
-    """A glob that matches nothing is refused even if no target takes the package's sources."""
+    """Refuse a package's glob that matches nothing, even if no target takes the package's sources."""
     list(_matched(builder.package_layers(package), Scope(context, package), None))
 
 
 def unknown_sources(context: PlanContext, builder: GraphBuilder, package: Package) -> list[str]:
-    """The files under `src/` that look like code, and that the default `sources` passes over unasked."""
+    """Return the files under `src/` that look like code, and that the default `sources` silently skips."""
     targets = context.members[package.name].targets.values()
     if builder.installed(package) or not _has_default_sources(package):
         return []
@@ -60,7 +60,7 @@ def unknown_sources(context: PlanContext, builder: GraphBuilder, package: Packag
     def looks_like_code(extension: str) -> bool:
         knowing, lower = context.packs.knowing, extension.lower()
         return not knowing(extension) and (
-            lower in _OTHER_LANGUAGES or any(lower in p.extensions for p in knowing(lower))
+            lower in _OTHER_LANGUAGES or any(lower in pack.extensions for pack in knowing(lower))
         )
 
     scope = Scope(context, package)
@@ -77,7 +77,7 @@ def unknown_sources(context: PlanContext, builder: GraphBuilder, package: Packag
 
 
 def decide_files(entries: Sequence[Matched], accels: Sequence[Accel | None]) -> list[list[str]]:
-    """For each entry, the files that it decides. `accels` has what each asks for, or None for a plain one.
+    """Return the files that each entry decides. `accels` has each entry's accel, or None for a plain entry.
 
     Among plain entries, and among those for one backend, the last to match a file decides it. An entry with
     an accel takes a file from the plain ones. An exclusion takes it from all that stand before it.
@@ -119,13 +119,13 @@ def _has_default_sources(package: Package) -> bool:
 def _conditional_files(scope: Scope) -> set[str]:
     files: set[str] = set()
     for entry in (entry for layer in scope.package.manifest.layers[1:] for entry in layer.sources or ()):
-        with contextlib.suppress(Error):  # If the entry is on, it is checked when its turn comes.
+        with contextlib.suppress(Error):  # An entry whose condition holds is checked later.
             files.update(scope.matches(entry.globs, needed=False))
     return files
 
 
 def _default_entry(scope: Scope) -> Matched:
-    """All under `src/` that some pack knows, bar what a conditional table names."""
+    """Return the default entry: all files under `src/` that a pack knows, bar those of conditional tables."""
     manifest = scope.package.manifest
     entry = SourceEntry((Item("src/**", manifest.file),), f"{manifest.file}, the default build.sources")
     conditional = _conditional_files(scope)
@@ -138,14 +138,18 @@ def _matched(layers: Iterable[Layer], scope: Scope, generated: Collection[str] |
     for layer in layers:
         for entry in layer.sources or ():
             if scope.holds(layer.when) and scope.holds(entry.when):
-                globs = [replace(g, text=g.text[1:]) for g in entry.globs] if entry.exclusion else entry.globs
+                globs = (
+                    [replace(glob, text=glob.text[1:]) for glob in entry.globs]
+                    if entry.exclusion
+                    else entry.globs
+                )
                 yield Matched(entry, scope.matches(globs, needed=not entry.exclusion, generated=generated))
 
 
 def fates(
     context: PlanContext, builder: GraphBuilder, target: Target, path: str
 ) -> Iterator[tuple[str, str]]:
-    """Where each entry that matches the file was written, and what it does with it."""
+    """Yield where each entry that matches `path` was written, and what that entry does with the file."""
     sources = target_sources(context, builder, target, None)
     taken = {group.entry.at: group for group in sources.groups if path in group.paths}
     dropped = {entry.at: needs for entry, needs in sources.dropped}

@@ -1,4 +1,4 @@
-"""From a target's `sources` to the files that each pack gets."""
+"""Turn a target's `sources` into the files that each pack gets, narrowed to the build's architectures."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class SourceGroup(NamedTuple):
     archs: tuple[str, ...]
     # The backend that the entry names or, if the files' pack is inactive, that pack's.
     backend: str | None
-    # None if no active pack takes them.
+    # The pack is None if no active pack takes the files.
     pack: Pack | None = None
 
 
@@ -46,18 +46,19 @@ def target_sources(
     generated: Collection[str] | None,
     brought: Sequence[str] = (),
 ) -> Sources:
-    """`generated` is what its `source` actions write, or None while those are still being declared.
+    """Return the target's sources in groups, and the entries that this configuration drops.
 
-    `brought` are its dependencies' `module_sources`.
+    `generated` is what the target's `source` actions write, or None while those are still being declared.
+    `brought` has its dependencies' `module_sources`.
     """
-    # A glob also sees what a build program wrote, in a target that does not take all of that.
+    # A glob also sees what a build program wrote, even in a target that does not take all such files.
     visible = None if generated is None else [*generated, *builder.written]
     written = target_entries(context, builder, target, visible)
-    made = SourceEntry(
+    generated_entry = SourceEntry(
         (Item("a generated source", ""),), f"{target.package.manifest.file}, a `source` action"
     )
     known = [path for path in generated or () if context.packs.knowing(os.path.splitext(path)[1])]
-    entries = [Matched(made, [*known, *brought]), *_exclusions_last(written)]
+    entries = [Matched(generated_entry, [*known, *brought]), *_exclusions_last(written)]
     accels = [_accel_of(context, matched.entry) for matched in entries]
 
     sources = Sources([], [])
@@ -79,13 +80,16 @@ def target_sources(
 
 
 def _exclusions_last(entries: list[Matched]) -> list[Matched]:
-    """An exclusion acts on what stands before it. With nothing before it, it must mean what follows."""
+    """Move leading exclusions to the end.
+
+    An exclusion acts on what stands before it. With nothing before it, it must mean what follows.
+    """
     first = next((index for index, matched in enumerate(entries) if not matched.entry.exclusion), 0)
     return entries[first:] + entries[:first]
 
 
 def _accel_of(context: PlanContext, entry: SourceEntry) -> Accel | None:
-    """What an entry asks for, by its `accel` or by the pack that its `rule` names."""
+    """Return the accel that an entry asks for, by its `accel` or by the pack that its `rule` names."""
     backend = context.packs.get(entry.rule, entry.at).backend if entry.rule else None
     if backend is None:
         return entry.accel
@@ -101,7 +105,7 @@ def _assign(context: PlanContext, group: SourceGroup, sources: Sources) -> None:
     knowing = packs.knowing(group.extension)
     claimants = [pack for pack in knowing if group.extension in pack.extensions]
     if knowing and not claimants:
-        return  # They are headers.
+        return  # The files are headers.
     active = [packs.get(entry.rule)] if entry.rule else list(filter(config.is_active, claimants))
     active = [pack for pack in active if pack.backend == group.backend] or active
     if len(active) > 1:
@@ -163,12 +167,15 @@ def _unconsumed(paths: list[str], at: str, inactive_backend: str | None, build: 
 
 
 def is_main(path: str) -> bool:
-    """Whether its name says that it holds a program's entry. Old code often has its names in capitals."""
+    """Whether the file is named `main`, in any case, since old code often has its names in capitals."""
     return os.path.splitext(os.path.basename(path))[0].lower() == "main"
 
 
 def narrow(entry: SourceEntry, wanted: Backend | None, config: Configuration) -> tuple[str, ...] | None:
-    """The architectures for an entry that asks for `wanted`, or for no accelerator. None drops it."""
+    """Return the architectures to build an entry for, or None to drop the entry.
+
+    `wanted` is the backend that the entry asks for, or None if it asks for no accelerator.
+    """
     if wanted is None:
         return None if config.accel else ()
     built = config.accel.get(wanted.name)
@@ -178,7 +185,7 @@ def narrow(entry: SourceEntry, wanted: Backend | None, config: Configuration) ->
     have = config.archs(pack)
     try:
         with user_code.pack_blamed(pack.name):
-            # The pack knows its other spellings. The floor is a bound here, and stands for no code.
+            # The pack knows architectures' other spellings. Here the floor is a bound, and asks for no code.
             named = pack.architectures(replace(wanted, floor="")) if wanted.archs else ()
             for arch in named:
                 pack.rank(arch)
@@ -212,5 +219,5 @@ def describe(entry: SourceEntry) -> str:
 
 
 def _numbers(version: str) -> list[int]:
-    """Padded, so that 13 and 13.0 are equal."""
+    """Return a version's numbers, padded so that 13 and 13.0 are equal."""
     return ([part for part in natural_order(version)[0] if isinstance(part, int)] + [0] * 4)[:4]

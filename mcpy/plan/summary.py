@@ -34,7 +34,7 @@ def summarize(context: PlanContext, builder: GraphBuilder, assembly: Assembly, u
         diagnostics=builder.findings.diagnostics,
         on_running=list(software_devices(context)),
         device_slots=usable.slots,
-        planner_files=[],  # Known only once the graph is written.
+        planner_files=[],  # These are known only once the graph is written.
     )
 
 
@@ -57,7 +57,7 @@ def _goal(
         ],
         runner=_runner(builder, target, scope),
         needs=list(dict.fromkeys(needed.key for needed in assembly.needs.get(target, ()))),
-        launcher=_launcher(context, builder, target),
+        launcher=_rank_launcher(context, builder, target),
         command=scope.words(spec.command, absolute=True),
         args=scope.words(spec.args, absolute=True),
         env=scope.variables(spec.env, None, absolute=True),
@@ -79,7 +79,7 @@ def _without_command(spec: TargetSpec, scope: Scope) -> str | None:
     return "no word of its command is on" if spec.command and not scope.words(spec.command) else None
 
 
-def _launcher(context: PlanContext, builder: GraphBuilder, target: Target) -> list[str]:
+def _rank_launcher(context: PlanContext, builder: GraphBuilder, target: Target) -> list[str]:
     if not target.spec.ranks:
         return []
     pack = context.packs.get(HOST)
@@ -90,7 +90,7 @@ def _launcher(context: PlanContext, builder: GraphBuilder, target: Target) -> li
 
 
 def _runner(builder: GraphBuilder, target: Target, scope: Scope) -> list[str] | None:
-    """The last `runner` that applies. A program for another machine cannot run without one."""
+    """Return the last `runner` that applies, or None if a program for another machine has none."""
     if target.for_build or target.spec.command:
         return []
     for layer in reversed([*builder.package_layers(target.package), *builder.target_layers(target)]):

@@ -21,23 +21,23 @@ from mcpy.plan.sources import SourceGroup, Sources, check_consumed, target_sourc
 from mcpy.plan.targets import Target
 
 _NO_SETTINGS = Settings()
-_FOR_WANT_OF_AN_ACCEL = ("accel-mismatch", "source-unconsumed")
+_ACCEL_ERROR_CODES = ("accel-mismatch", "source-unconsumed")
 
 
 class Assembly(NamedTuple):
-    """What became of the targets that are planned. Each comes after those that it links, circles aside."""
+    """The planned targets. Each comes after those that it links, except within a cycle."""
 
     built: Mapping[Target, PlannedTarget]
-    # The targets to build along with each: those that it links, and the tools that its actions run.
+    # The targets to build along with each target: those that it links, and the tools that its actions run.
     needs: Mapping[Target, list[Target]]
-    # The settings that each passes on to what links it.
+    # The settings that each target passes on to those that link it.
     exports: Mapping[Target, list[SettingsFragment]]
-    # In a workspace, those that this accel cannot build. Only a command that needs one is refused.
+    # In a workspace, the targets that this accel cannot build. Only a command that needs one is refused.
     refused: Mapping[Target, Error]
 
 
 def assemble(context: PlanContext, builder: GraphBuilder, wanted: Sequence[Target]) -> Assembly:
-    """A dependency's targets are planned only if the `wanted` ones, or some action, need them."""
+    """Plan the `wanted` targets, and those of dependencies that they, or some action, need."""
     return _Assembler(context, builder).assemble(wanted)
 
 
@@ -49,7 +49,7 @@ class _Assembler:
         self._built: dict[Target, PlannedTarget] = {}
         self._exports: dict[Target, list[SettingsFragment]] = {}
         self._refused: dict[Target, Error] = {}
-        # For each target, the packs of which its dependents can import modules.
+        # For each target, the names of the packs whose modules its dependents can import.
         self._importable: dict[Target, frozenset[str]] = {}
 
     def assemble(self, wanted: Sequence[Target]) -> Assembly:
@@ -63,10 +63,10 @@ class _Assembler:
             try:
                 self._add_group(group, pic=group[0] in pic)
             except Error as error:
-                if not self._context.membership.is_workspace or error.code not in _FOR_WANT_OF_AN_ACCEL:
+                if not self._context.membership.is_workspace or error.code not in _ACCEL_ERROR_CODES:
                     raise
                 self._refuse(group, error)
-            # Its packs may have added actions that run tools.
+            # The group's packs may have added actions that run tools.
             needs.update({target: self._needs(target) for target in group})
         return Assembly(self._built, needs, self._exports, self._refused)
 
@@ -74,19 +74,20 @@ class _Assembler:
         for target in group:
             self._refused[target] = error
             self._built.pop(target, None)
-            # Some of its compiles may be in the graph already. No goal leads to them.
+            # Some of the target's compiles may be in the graph already. No goal leads to them.
             self._builder.add_alias(self._context.config.dir.alias("ready", target.key), ())
 
     def _add_group(self, group: Sequence[Target], *, pic: bool) -> None:
-        """One target, or static libraries that need each other."""
+        """Plan the compiles and links of one target, or of a cycle of static libraries."""
         for library in (
             library for target in group for library in self._libraries(target) if library in self._refused
         ):
             raise self._refused[library]
         if len(group) > 1 or group[0] in self._libraries(group[0]):
             if len(group) == 1 or any(target.kind != "lib" for target in group):
-                needs_first(group, self._libraries, "targets", lambda target: target.key)  # It raises.
-            self._settle_exports(group, {t: self._early_pieces(t) for t in group})
+                # This raises the error for a cycle.
+                needs_first(group, self._libraries, "targets", lambda target: target.key)
+            self._settle_exports(group, {member: self._early_fragments(member) for member in group})
             self._builder.add_circle(group)
             self._settle_modules(group, [self._early_modules(target) for target in group])
         settings = {target: self._compile(target, pic=pic) for target in group}
@@ -104,7 +105,9 @@ class _Assembler:
     def _compile(self, target: Target, *, pic: bool) -> Settings:
         context, builder, own = self._context, self._builder, self._evaluator.own(target)
         inherited = list(
-            dict.fromkeys(p for library in self._libraries(target) for p in self._exports[library])
+            dict.fromkeys(
+                fragment for library in self._libraries(target) for fragment in self._exports[library]
+            )
         )
         implied, brought = list[SettingsFragment](), list[str]()
         if target.spec.python:
@@ -128,8 +131,10 @@ class _Assembler:
             for layer, scope, settings in own.flags
         ]
 
-        # A source that one of its `object` actions reads is compiled by that action, and by no pack.
-        taken = {path for a in builder.actions_of(target) if a.role == "object" for path in a.inputs}
+        # A source that an `object` action of the target reads is compiled by that action, and by no pack.
+        taken = {
+            path for action in builder.actions_of(target) if action.role == "object" for path in action.inputs
+        }
 
         def compile_some(
             groups: list[SourceGroup],
@@ -151,7 +156,7 @@ class _Assembler:
         compiled = device_code + host_code
         packs = {
             *(unit.rule for unit in compiled.units),
-            *(p.offer.partition(":")[0] for p in fragments if p.offer),
+            *(fragment.offer.partition(":")[0] for fragment in fragments if fragment.offer),
         }
         extra = tuple(builder.outputs_of(target, "object"))
         built = self._built[target] = PlannedTarget(
@@ -164,13 +169,13 @@ class _Assembler:
             raise Error("glob-empty", f"{target.key} has no sources", at=target.spec.layer.at, help=help)
         return settings
 
-    def _early_pieces(self, target: Target) -> list[SettingsFragment]:
-        """Those that are known before it is compiled."""
+    def _early_fragments(self, target: Target) -> list[SettingsFragment]:
+        """Return the target's fragments that are known before it is compiled."""
         return [*self._evaluator.own(target).fragments, *self._generated_headers(target)]
 
     def _early_modules(self, target: Target) -> frozenset[str]:
         sources = target_sources(self._context, self._builder, target, self._generated(target))
-        return module_rules(sources.groups, [join(self._early_pieces(target))])
+        return module_rules(sources.groups, [join(self._early_fragments(target))])
 
     def _settle_modules(self, group: Sequence[Target], own: Iterable[frozenset[str]]) -> None:
         needs = [need for target in group for need in self._evaluator.own(target).needs]
@@ -180,7 +185,7 @@ class _Assembler:
     def _settle_exports(
         self, group: Sequence[Target], fragments: Mapping[Target, Sequence[SettingsFragment]]
     ) -> None:
-        """Each passes on its public pieces, and all that its public needs pass on."""
+        """Record what each target exports: its public fragments, and all that its public needs export."""
 
         def public_needs(target: Target) -> list[Target]:
             own = self._evaluator.own(target).needs if target in fragments else ()
@@ -189,11 +194,17 @@ class _Assembler:
         def passed_on(target: Target) -> list[SettingsFragment]:
             if target not in fragments:
                 return self._exports[target]
-            return [p for p in fragments[target] if p.public and (p.offer or p.settings != _NO_SETTINGS)]
+            return [
+                fragment
+                for fragment in fragments[target]
+                if fragment.public and (fragment.offer or fragment.settings != _NO_SETTINGS)
+            ]
 
         for target in group:
             reached = reachable([target], public_needs)
-            self._exports[target] = list(dict.fromkeys(p for target in reached for p in passed_on(target)))
+            self._exports[target] = list(
+                dict.fromkeys(fragment for exporter in reached for fragment in passed_on(exporter))
+            )
 
     def _link(self, target: Target, settings: Settings) -> None:
         context, builder, built = self._context, self._builder, self._built
@@ -211,7 +222,7 @@ class _Assembler:
         return [need.target for need in self._evaluator.own(target).needs if need.linked]
 
     def _needs(self, target: Target) -> list[Target]:
-        """What it links, and the targets whose files its actions, settings or arguments name."""
+        """Return the targets that it links, and those whose files its actions, settings or arguments name."""
         own, spec = self._evaluator.own(target), target.spec
         files = [path for action in self._builder.actions_of(target) for path in action.inputs]
         for settings in (
@@ -227,36 +238,49 @@ class _Assembler:
         return [self._by_output[path] for path in files if path in self._by_output]
 
     def _generated(self, target: Target) -> list[str]:
-        """The files that its `source` actions write, and that a build program wrote for its package."""
+        """Return the files that the target's `source` actions write, and that its build program wrote."""
         gen = self._context.config.dir.gen(target.package.name) + "/"
         written = self._builder.written if target.takes_package_sources else ()
-        return [*self._builder.outputs_of(target, "source"), *(p for p in written if p.startswith(gen))]
+        return [
+            *self._builder.outputs_of(target, "source"),
+            *(path for path in written if path.startswith(gen)),
+        ]
 
     def _generated_headers(self, target: Target) -> list[SettingsFragment]:
-        """The package's `gen` directory, if there may be headers in it."""
+        """Return a fragment for the package's `gen` directory, if there may be headers in it."""
         builder, package = self._builder, target.package
         if builder.has_program(package) or (self._generated(target) and not builder.installed(package)):
             return [self._evaluator.generated_headers(package)]
         return []
 
     def _add_aliases(self, target: Target, group: Sequence[Target]) -> None:
-        """Its dependents' compiles wait for `generated`, and its own for `ready`. `goal` is all of it."""
+        """Add the target's three aliases.
+
+        Its dependents' compiles wait for `generated`, and its own for `ready`. `goal` is the whole target.
+        """
         builder, alias = self._builder, self._context.config.dir.alias
         own = [path for target in group for path in builder.outputs_of(target, "source")]
         below = [
-            alias("generated", b.key) for target in group for b in self._libraries(target) if b not in group
+            alias("generated", library.key)
+            for target in group
+            for library in self._libraries(target)
+            if library not in group
         ]
         file = [] if self._built[target].contents is None else [target.output]
         if links.is_linked_for_wheel(self._context, target):
             file.append(self._context.config.dir.for_wheel(target.output))
         generated = alias("generated", target.key)
         builder.add_alias(generated, [*own, *below])
-        builder.add_alias(alias("ready", target.key), [generated, *(a.key for a in builder.blocking(target))])
-        builder.add_alias(alias("goal", target.key), [*file, *(a.key for a in builder.actions_of(target))])
+        builder.add_alias(
+            alias("ready", target.key), [generated, *(action.key for action in builder.blocking(target))]
+        )
+        builder.add_alias(
+            alias("goal", target.key), [*file, *(action.key for action in builder.actions_of(target))]
+        )
 
 
 def _groups(sources: Sources, taken: set[str], *, host_pack: bool) -> list[SourceGroup]:
-    """The host pack's groups, or all the other packs', without the files that are `taken`."""
+    """Return the host pack's groups, or all the other packs', without the files that are `taken`."""
     return [
         group._replace(paths=[path for path in group.paths if path not in taken])
         for group in sources.groups
@@ -265,7 +289,10 @@ def _groups(sources: Sources, taken: set[str], *, host_pack: bool) -> list[Sourc
 
 
 def _merge(own: Sequence[SettingsFragment], inherited: Sequence[SettingsFragment]) -> Settings:
-    """A target's own flags come last and its own directories first, so that in both it has the last word."""
+    """Join a target's own settings with those that it inherits.
+
+    Its own flags come last and its own directories first, so that in both it has the last word.
+    """
     mine = set(own)
     settings = join([*(fragment for fragment in inherited if fragment not in mine), *own])
     directories = dict.fromkeys(

@@ -23,17 +23,17 @@ class Target:
     package: Package
     spec: TargetSpec
     output: str
-    # Its own table. A test that was found under `tests/` has its source in a layer before that.
+    # The target's own table. A test that was found under `tests/` has its source in a layer before that.
     layers: tuple[Layer, ...]
-    # Those of its round, if it is one of an `each`.
+    # The placeholders of the target's round, if it comes from an `each`.
     placeholders: Placeholders = field(default_factory=dict)
     # Why a test that was found under `tests/` cannot be built in this configuration.
     skip: str | None = None
-    # It runs on the build machine, or is linked into something that does.
+    # Whether the target runs on the build machine, or is linked into something that does.
     for_build: bool = False
-    # If it is a library's copy for the build machine, that library.
+    # The original library, if this target is its copy for the build machine.
     copy_of: Target | None = None
-    # It is an archive for a linker that does no device link.
+    # Whether the target is an archive for a linker that does no device link.
     sealed: bool = False
     # The libraries that such an archive is made of.
     holds: tuple[Target, ...] = ()
@@ -68,7 +68,10 @@ class PackageTargets:
         return [target for target in self.targets.values() if target.kind in LIBRARY_KINDS]
 
     def for_dependents(self, *, named: bool) -> list[Target]:
-        """Its libraries. With none, its modules; and if `deps` has `named` it, its programs too."""
+        """Return the targets that a dependent needs: the package's libraries, if it has any.
+
+        Otherwise they are its modules, and also its programs if `deps` has `named` the package.
+        """
         kinds = ("module", "bin") if named else ("module",)
         return self.libraries() or [target for target in self.targets.values() if target.kind in kinds]
 
@@ -99,7 +102,7 @@ class AllTargets:
         return None
 
     def find(self, asker: Package, name: str) -> list[Target]:
-        """What `target`, `dependency` or `dependency/target` stands for. What is turned off is nothing."""
+        """Return the targets that `target`, `dependency` or `dependency/target` names, if they are on."""
         named = self[asker.name].named
         if name in named:
             return named[name]
@@ -115,7 +118,7 @@ class AllTargets:
         return []
 
     def built_file(self, asker: Package, name: str) -> str:
-        """The file of `${target.NAME}`. A bare name may also be a target of a package that `asker` needs."""
+        """Return the file of `${target.NAME}`. A bare name may be of a package that `asker` needs."""
         brought = [self[need].targets[name] for need in asker.needs if name in self[need].targets]
         found = brought if brought and name not in self[asker.name].named else self.find(asker, name)
         if len(found) != 1:

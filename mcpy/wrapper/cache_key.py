@@ -1,7 +1,8 @@
-"""What a launcher's own key misses: the programs behind a compiler, its variables, and shadowed headers.
+"""A key for what a launcher's own key misses: the compiler's programs and variables, and shadowed headers.
 
-Keys rest on contents, so that machines share a cache. Finding one takes the preprocessor, so each source's
-last few are kept in the user's store. They serve any checkout that has the same files.
+Keys depend on files' contents, so that machines can share a cache. Computing a key takes the preprocessor, so
+each source's last few keys are kept as memos in the user's store. They serve any checkout with the same
+files.
 """
 
 import contextlib
@@ -24,9 +25,9 @@ _MOST_MEMOS = 8
 
 class KeyMemo(Value):
     key: str
-    # The reading, if that depends on the files alone.
+    # The fingerprint, or None if there is none that depends on the files alone.
     fingerprint: Fingerprint | None
-    # The files that were read, each with its `_mark`, and the lookups that led to them.
+    # The files that were read, each with its `_stamp_or_digest`, and the header lookups that led to them.
     marks: dict[str, object]
     sought: header_lookups.LookupRecord
     created: int
@@ -35,7 +36,7 @@ class KeyMemo(Value):
 def key_and_fingerprint(
     job: Job, launcher: LauncherConfig, build: BuildDir
 ) -> tuple[str | None, Fingerprint | None]:
-    """Either is None if there can be none."""
+    """Return the compile's launcher key and its fingerprint. Either is None if it cannot be worked out."""
     compile = job.compile
     # No launcher looks at what an assembler reads.
     if _may_embed(records.read(job.source) or b""):
@@ -45,10 +46,10 @@ def key_and_fingerprint(
         return records.digest([tools, content_of(job.source)]), None
 
     # Debug information names the directory, and so does the text from which it is made.
-    is_placed = not compile.options.reuse or compile.options.reuse.precision != "tokens"
-    question = [compile.words, job.source, tools, compile.search, is_placed and os.getcwd()]
-    place = f"{launcher.cache}/{records.digest(question)[:24]}"
-    memos = [memo for memo in _load(place) if memo.created > launcher.cleaned]
+    names_directory = not compile.options.reuse or compile.options.reuse.precision != "tokens"
+    identity = [compile.words, job.source, tools, compile.search, names_directory and os.getcwd()]
+    memo_file = f"{launcher.cache}/{records.digest(identity)[:24]}"
+    memos = [memo for memo in _load(memo_file) if memo.created > launcher.cleaned]
     memo = next((memo for memo in memos if _holds(memo, job)), None)
     fingerprint = memo.fingerprint if memo else None
     if compile.options.reuse and not fingerprint:
@@ -56,50 +57,50 @@ def key_and_fingerprint(
     if memo is None:
         memo = _new_memo(job, tools, fingerprint)
         if memo and fingerprints.are_settled(memo.marks, job):
-            with contextlib.suppress(OSError):  # It is only a saving.
-                records.save(place, [pattern.to_plain() for pattern in (memo, *memos)][:_MOST_MEMOS])
-    if memo and is_placed and not launcher.shares_debug:
+            with contextlib.suppress(OSError):  # The memo only saves time.
+                records.save(memo_file, [kept.to_plain() for kept in (memo, *memos)][:_MOST_MEMOS])
+    if memo and names_directory and not launcher.shares_debug:
         is_dated = compile.options.reuse and compile.options.reuse.precision == "dates"
         dates = [*map(os.path.getmtime, memo.marks)] if is_dated else []
         return records.digest([memo.key, os.getcwd(), dates]), fingerprint
     return (memo.key if memo else None), fingerprint
 
 
-def _load(place: str) -> list[KeyMemo]:
+def _load(memo_file: str) -> list[KeyMemo]:
     with contextlib.suppress(OSError):
-        return [*map(KeyMemo.from_plain, records.load(place) or ())]
+        return [*map(KeyMemo.from_plain, records.load(memo_file) or ())]
     return []
 
 
 def _holds(memo: KeyMemo, job: Job) -> bool:
-    is_unchanged = all(_mark(path) == mark for path, mark in memo.marks.items())
+    is_unchanged = all(_stamp_or_digest(path) == mark for path, mark in memo.marks.items())
     return is_unchanged and memo.sought.holds(job.compile.words)
 
 
 def _new_memo(job: Job, tools: object, fingerprint: Fingerprint | None) -> KeyMemo | None:
-    listed, words, search = _listed(job, fingerprint), job.compile.words, job.compile.search
+    listed, words, search = _files_read(job, fingerprint), job.compile.words, job.compile.search
     if not listed:
         return None
     own = [path for path in listed if not os.path.isabs(path)]
     files = sorted({*listed, *header_lookups.UnlistedCopies().among(listed, own, search)})
-    sought = header_lookups.LookupRecord.of(files, search, words, job.began)
-    if not fingerprint and any(EMBEDS in names for names in sought.asked.values()):
+    lookups = header_lookups.LookupRecord.of(files, search, words, job.began)
+    if not fingerprint and any(EMBEDS in names for names in lookups.asked.values()):
         return None
     # A launcher goes by the files that it has seen read, and would miss a header that is only tested for. It
     # also leaves the defines out of its key, and would miss those that only a pragma uses.
-    unlisted = fingerprint.tokens if fingerprint else [sought.answers(words), words[1:]]
+    unlisted = fingerprint.tokens if fingerprint else [lookups.answers(words), words[1:]]
     return KeyMemo(
         key=records.digest([tools, files, [*map(content_of, files)], unlisted]),
         fingerprint=fingerprint if fingerprint and not fingerprint.volatile else None,
-        # The project's files come first: a memo that does not hold is then told at once.
-        marks={path: _mark(path) for path in sorted(files, key=os.path.isabs)},
-        sought=sought,
+        # The project's files come first, so that a stale memo is rejected quickly.
+        marks={path: _stamp_or_digest(path) for path in sorted(files, key=os.path.isabs)},
+        sought=lookups,
         created=time.time_ns(),
     )
 
 
-def _listed(job: Job, fingerprint: Fingerprint | None) -> set[str]:
-    """The files that it reads: as the passes have shown, or else by the pack's command for that."""
+def _files_read(job: Job, fingerprint: Fingerprint | None) -> set[str]:
+    """Return the files that the compile reads, from the fingerprint or the pack's `headers` command."""
     if fingerprint:
         return {*fingerprint.files, *object_records.unseen(job, fingerprint)}
     if os.path.exists(job.object + EMBEDDED):
@@ -114,7 +115,7 @@ def _may_embed(source: bytes) -> bool:
     return header_lookups.has_assembler_read(source) or b"INCBIN" in source
 
 
-def _mark(path: str) -> object:
+def _stamp_or_digest(path: str) -> object:
     return stamp(path) if os.path.isabs(path) else content_of(path)
 
 

@@ -1,24 +1,25 @@
-"""What a build tells the wrapper, through a record."""
+"""The configuration that a build hands to the compile wrapper, through a record file."""
 
 from mcpy.base.values import Plain, Value
 from mcpy.model.compile_options import CompileOptions, fill
 
-# After an object's name, this gives a file of its compile's lines that have the assembler read files.
+# An object's name plus this suffix names a file with the compile's lines that make the assembler read files.
 EMBEDDED = ".embedded"
 
 
 class CompileCommand(Value):
-    """One command, for any of its sources. Its words hold the graph's placeholders."""
+    """A compile command that serves any of its sources. Its words hold the graph's placeholders."""
 
     words: tuple[str, ...]
-    # The files that it reads whatever the source, such as the compiler's.
+    # The files that the command reads whatever the source, such as the compiler's.
     inputs: tuple[str, ...]
     env: tuple[tuple[str, str], ...]
     search: tuple[str, ...]
     depfile: str
     costly: bool
     options: CompileOptions
-    # Whether some launcher may run it, and whether this build's may. For the rest, see `mcpy.api.Launch`.
+    # Whether some launcher may run the command, and whether this build's launcher may. `mcpy.api.Launch`
+    # describes the last two fields.
     launchable: bool
     launched: bool = False
     headers: tuple[str, ...] = ()
@@ -34,11 +35,11 @@ class LauncherConfig(Value):
     key_variable: str
     # Whether an object that names its directory, as debug information does, may serve in another.
     shares_debug: bool
-    # Whether its key leaves out the flag that asks for threads.
+    # Whether the launcher's key leaves out the flag that asks for threads.
     takes_threads: bool
     # A file that grows by a byte for each compile that goes without the launcher.
     bypassed: str
-    # With a cluster, a compile that runs here must lock one of these files. Costly ones have fewer.
+    # With a cluster, a local compile must lock one of these files. Costly compiles have fewer to choose from.
     slots: list[str]
     costly_slots: list[str]
     # Where keys are cached, and when the project was last cleaned. Older keys are worked out again.
@@ -53,7 +54,7 @@ class WrapperConfig(Value):
     # Each `CompileCommand` in its plain form, by launch name. A wrapper needs only one of them.
     compiles: dict[str, Plain]
     launcher: LauncherConfig | None
-    # How many compiles this run has at most, and how many threads cores and memory allow them together.
+    # The most compiles that this run has, and how many threads the cores and memory allow them in all.
     count: int
     width: int
 
@@ -64,7 +65,7 @@ class Job(Value):
     compile: CompileCommand
     source: str
     object: str
-    # When it began, by the file system's clock.
+    # When the compile began, by the file system's clock.
     began: int
 
     def fill(self, word: str) -> str:
@@ -76,5 +77,5 @@ class Job(Value):
 
     @property
     def scratch(self) -> str:
-        """Where preprocessed text goes: `Unit.scratch`."""
+        """The directory for preprocessed text, which packs know as `Unit.scratch`."""
         return self.object + ".tmp"

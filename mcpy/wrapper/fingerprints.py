@@ -1,4 +1,4 @@
-"""What a compiler reads for one source, as the real preprocessor shows it, reduced to a digest."""
+"""Fingerprints: digests of what a compiler reads for one source, as the real preprocessor shows it."""
 
 import hashlib
 import os
@@ -18,69 +18,77 @@ _DEFINE = re.compile(rb"-[DU](\w+)(.*)", re.DOTALL)
 
 
 class Fingerprint(Value):
-    # Two compiles by one recipe that agree in this give one object.
+    # Two compiles with the same command and the same digest give the same object.
     digest: str
     files: list[str]
-    # Which of `mcpy.api.Reuse`'s precisions it has, and the part of `digest` that needs no preprocessor.
+    # One of `mcpy.api.Reuse`'s precisions, and the part of `digest` that needs no preprocessor.
     precision: str
     layout: str
     # Whether all of the project's macros are in `layout`, and not just those that its code names.
     has_every_macro: bool
-    # Whether it can change although none of `files` does.
+    # Whether the fingerprint can change although none of `files` does.
     volatile: bool
-    # A digest of its tokens, and of the macros that its pragmas use. It is the same in any checkout.
+    # A digest of the tokens, and of the macros that pragmas use. It is the same in any checkout.
     tokens: str
 
 
-def preprocess(job: Job, terms: ReuseOptions, build: BuildDir) -> Fingerprint | None:
-    """Run the passes. None if one fails: the compile will then say why."""
+def preprocess(job: Job, reuse: ReuseOptions, build: BuildDir) -> Fingerprint | None:
+    """Run the preprocessor's passes, and return the fingerprint.
+
+    Return None if a pass fails. The compile will then say why.
+    """
     output = b""
-    for words in terms.passes:
+    for words in reuse.passes:
         done = spawn.run([*map(job.fill, words)], os.environ, f"{job.scratch}/output")
         if done.status:
             return None
         output += done.output
-    return collect(job, terms, build, output)
+    return collect(job, reuse, build, output)
 
 
-def collect(job: Job, terms: ReuseOptions, build: BuildDir, output: bytes = b"") -> Fingerprint | None:
-    """From the text in the job's scratch directory. None if that does not tell the whole story."""
+def collect(job: Job, reuse: ReuseOptions, build: BuildDir, output: bytes = b"") -> Fingerprint | None:
+    """Return the fingerprint of the preprocessed text in the job's scratch directory.
+
+    Return None if that text does not show all that can reach the object.
+    """
     names = sorted(name for name in os.listdir(job.scratch) if name.endswith(".ii"))
     texts = [b"\n" + (records.read(f"{job.scratch}/{name}") or b"") for name in names]
     if any(map(syntax.ASSEMBLER_READS.search, texts)):
         records.write_if_changed(job.object + EMBEDDED, preprocessed.assembler_lines(texts))
         return None
     digest, tokens = hashlib.sha256(output), hashlib.sha256()
-    for place, text in enumerate(texts):
+    for index, text in enumerate(texts):
         # The lines of a raw string may look like directives.
         tokens.update(ascii(preprocessed.raw_strings(text)).encode())
-        texts[place] = macros.without_idle(text)
+        texts[index] = macros.without_idle(text)
     marked = {
         (normalized(name), is_system) for text in texts for name, is_system in preprocessed.marked_files(text)
     }
     files = sorted(filter(os.path.isfile, {path for path, _ in marked}))
     # A pragma may define macros that only the compiler proper knows of, and so reach code that is not here.
-    unknown = {
-        name for text in texts for name in preprocessed.files_with_other_pragmas(text, terms.plain_pragmas)
+    with_unknown_pragmas = {
+        name for text in texts for name in preprocessed.files_with_other_pragmas(text, reuse.plain_pragmas)
     }
-    if job.source not in files or not all(map(os.path.isabs, unknown)):
+    if job.source not in files or not all(map(os.path.isabs, with_unknown_pragmas)):
         return None
 
-    precision = terms.precision
-    if precision == "tokens" and any(name.encode() in text for name in terms.positional for text in texts):
+    precision = reuse.precision
+    if precision == "tokens" and any(name.encode() in text for name in reuse.positional for text in texts):
         precision = "positions"
     for text in texts:
         tokens.update(preprocessed.without_positions(text))
         digest.update(b"" if precision == "tokens" else text)
     system = sorted({path for path, is_system in marked if is_system and os.path.isabs(path)})
-    hushed = sorted({_portable(path, build) for path, is_system in marked if is_system}.difference(system))
-    layout, volatile = layout_of(files, precision, job, build, every_macro=bool(unknown))
+    local_system = sorted(
+        {_portable(path, build) for path, is_system in marked if is_system}.difference(system)
+    )
+    layout, volatile = layout_of(files, precision, job, build, every_macro=bool(with_unknown_pragmas))
     return Fingerprint(
-        digest=records.digest([digest.hexdigest(), tokens.hexdigest(), layout, system, hushed]),
+        digest=records.digest([digest.hexdigest(), tokens.hexdigest(), layout, system, local_system]),
         files=files,
         precision=precision,
         layout=layout,
-        has_every_macro=bool(unknown),
+        has_every_macro=bool(with_unknown_pragmas),
         volatile=volatile or strip_comments.is_volatile(os.fsencode(" ".join(job.compile.words))),
         tokens=tokens.hexdigest(),
     )
@@ -89,10 +97,13 @@ def collect(job: Job, terms: ReuseOptions, build: BuildDir, output: bytes = b"")
 def layout_of(
     files: Sequence[str], precision: str, job: Job, build: BuildDir, *, every_macro: bool
 ) -> tuple[str, bool]:
-    """A digest of their layouts, and whether any is volatile. Those outside the project count by stamp."""
+    """Return a digest of the files' layouts, and whether any file is volatile.
+
+    `cfamily.strip_comments` defines a layout. Files outside the project count by their stamps instead.
+    """
     found = {path: _layout(path, job, build) for path in files if not os.path.isabs(path)}
     own = {} if precision == "dates" else {path: layout[0][precision] for path, (layout, _) in found.items()}
-    marks = {_portable(path, build): own.get(path) or stamp(path) for path in files}
+    identities = {_portable(path, build): own.get(path) or stamp(path) for path in files}
 
     used: set[bytes] = set()
     bodies: dict[bytes, list[bytes]] = {}
@@ -104,12 +115,12 @@ def layout_of(
         for name, definitions in defined.items():
             bodies.setdefault(name, []).extend(definitions)
     counted = bodies if every_macro else macros.reached(used, bodies)
-    digest = records.digest([sorted(marks.items()), [(name, bodies[name]) for name in sorted(counted)]])
+    digest = records.digest([sorted(identities.items()), [(name, bodies[name]) for name in sorted(counted)]])
     return digest, any(volatile for _, volatile in found.values())
 
 
 def are_settled(files: Iterable[str], job: Job) -> bool:
-    """Whether none has changed since the job began, so that every step of it saw the same."""
+    """Whether no file has changed since the job began, so that all its steps saw the same contents."""
     return all(stamp_if_older(path, job.began) not in (ABSENT, UNKNOWN) for path in files)
 
 
@@ -127,5 +138,5 @@ def _layout(path: str, job: Job, build: BuildDir) -> tuple[strip_comments.Layout
 
 
 def _portable(path: str, build: BuildDir) -> str:
-    """A generated file's name in any configuration."""
+    """Return a name for a generated file that is the same in every configuration. Other paths stay."""
     return path.removeprefix(build.path) if path.startswith(build.path + "/") else path

@@ -1,21 +1,21 @@
-"""What came of each compile in one run of ninja. Wrappers append to it, a line each."""
+"""The journal of each compile's outcome in one run of ninja. Each wrapper appends a line."""
 
 import os
 
 from mcpy.base import records
 from mcpy.base.values import Value
 
-# No code was generated: the object that was there is right, or another configuration's is.
+# No code was generated: the existing object was right, or another configuration's was copied.
 KEPT, COPIED = "kept", "copied"
-# The compiler or its launcher ran, and gave the object that was there, or another.
+# The compiler or its launcher ran, and gave the same object as before, or a new one.
 SAME, NEW = "same", "new"
 
 
 class JournalEntry(Value):
     outcome: str
-    # The bytes of memory that its largest process took.
+    # The bytes of memory that the compile's largest process took.
     peak: int = 0
-    # Whether it was killed, and ran again alone.
+    # Whether the compile was killed, and ran again alone.
     retried: bool = False
 
 
@@ -29,7 +29,7 @@ def count(path: str) -> int:
 
 
 def read(path: str) -> dict[str, JournalEntry]:
-    """By object. A full disk may have cut any line short."""
+    """Return the entries by object. Skip any line that a full disk has cut short."""
     rows = (line.split("\t") for line in os.fsdecode(records.read(path) or b"").split("\n"))
     return {
         row[3]: JournalEntry(outcome=row[0], peak=int(row[1]), retried=row[2] == "1")

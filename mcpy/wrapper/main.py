@@ -1,4 +1,4 @@
-"""One compile: `main ORDERS NAME SOURCE OBJECT COMMAND…`. ninja calls this in the command's place."""
+"""Run one compile: `main CONFIG NAME SOURCE OBJECT COMMAND…`. ninja calls this in the command's place."""
 
 import os
 import sys
@@ -20,21 +20,21 @@ def main() -> None:
         )
         if not job or job.command != command:  # Two commands can have one name.
             os.execvp(command[0], command)
-        _empty(job.scratch)
-        for left in (job.fill(job.compile.depfile), object + EMBEDDED):  # By a compile that failed.
+        _remove_directory(job.scratch)
+        for left in (job.fill(job.compile.depfile), object + EMBEDDED):  # A failed compile leaves these.
             records.remove(left)
         os.mkdir(job.scratch)
         try:
             status = _make(job.replace(began=os.stat(job.scratch).st_ctime_ns), config)
         finally:
-            _empty(job.scratch)
+            _remove_directory(job.scratch)
     except OSError as error:
         sys.exit(f"{error.filename or object}: {error.strerror}")
     os._exit(status)
 
 
-def _empty(directory: str) -> None:
-    """Remove it. It is nearly always flat, and `shutil` takes long to load."""
+def _remove_directory(directory: str) -> None:
+    """Remove a directory by hand, since it is nearly always flat and `shutil` is slow to load."""
     if os.path.isdir(directory):
         for name in os.listdir(directory):
             records.remove(f"{directory}/{name}")
@@ -42,7 +42,11 @@ def _empty(directory: str) -> None:
 
 
 def _make(job: Job, config: WrapperConfig) -> int:
-    """Each kind loads only its own code, since small compiles take little longer than that does."""
+    """Make the object, and return the exit status.
+
+    Each kind of compile imports only its own code, since a small compile takes little longer than the
+    imports.
+    """
     if job.compile.options.interface:
         from mcpy.wrapper import module_compile
 

@@ -1,4 +1,4 @@
-"""A compile with modules. An interface file that comes out the same causes no compile of an importer."""
+"""Run a compile with modules. An interface file that comes out the same recompiles no importer."""
 
 import os
 import sys
@@ -10,14 +10,14 @@ from mcpy.wrapper import journal, spawn
 from mcpy.wrapper.config import Job
 
 
-def make(job: Job, terms: InterfaceOptions, build: BuildDir) -> int:
-    # Its outputs, each with what matches the dates in it. They are one file if it generates no code.
-    outputs = {job.object: "", job.fill(terms.file): terms.dates}
+def make(job: Job, interface: InterfaceOptions, build: BuildDir) -> int:
+    # Each output has a pattern for the dates in it. The two are one file if the compile generates no code.
+    outputs = {job.object: "", job.fill(interface.file): interface.dates}
     old = {path: f"{job.scratch}/old{number}" for number, path in enumerate(outputs) if os.path.exists(path)}
     for path, aside in old.items():
         os.replace(path, aside)
 
-    if terms.is_shared:
+    if interface.is_shared:
         from mcpy.wrapper import std_module_cache
 
         done = std_module_cache.through_store(job, build, lambda: _compile(job, build))
@@ -38,15 +38,16 @@ def make(job: Job, terms: InterfaceOptions, build: BuildDir) -> int:
 
 def _compile(job: Job, build: BuildDir) -> spawn.ProcessResult:
     done = spawn.run_within_memory(job.command, [], os.environ, f"{job.scratch}/output", build)
-    # ninja trusts the last run's depfile. If that named modules, it would find a cycle when two swap roles.
+    # Modules' files are dropped from the depfile. ninja trusts the last run's, and would find a cycle when
+    # two modules swap roles.
     if text := os.fsdecode(records.read(depfile := job.fill(job.compile.depfile)) or b""):
 
-        def is_of_modules(word: str) -> bool:
+        def is_module_file(word: str) -> bool:
             return word.startswith(build.path + "/") and word.endswith((INTERFACE, MODULE_MAP))
 
         target, colon, files = text.partition(":")
         lines = (
-            " ".join(word for word in line.split(" ") if not is_of_modules(word))
+            " ".join(word for word in line.split(" ") if not is_module_file(word))
             for line in files.split("\n")
         )
         records.write_if_changed(depfile, os.fsencode(target + colon + "\n".join(lines)))

@@ -1,4 +1,4 @@
-"""The record of how each object was made, by which a later compile can tell that it would make the same."""
+"""Records of how each object was made, by which a later compile can tell that it would make the same."""
 
 import hashlib
 import os
@@ -13,13 +13,13 @@ from mcpy.wrapper.fingerprints import Fingerprint
 
 class ObjectRecord(Value):
     object: str
-    # Of the object: its stamp, its time and a digest of its bytes.
+    # The object's stamp, its modification time, and a digest of its bytes.
     stamp: int
     modified: int
     content: str
     # See `command_digest`.
     command_digest: str
-    # None if it has none, and then the object cannot be reused.
+    # Without a fingerprint, the object cannot be reused.
     fingerprint: Fingerprint | None
     # The project's files that the compiler's warnings named, with their digests.
     warned_of: dict[str, str]
@@ -28,7 +28,7 @@ class ObjectRecord(Value):
 
 
 def command_digest(job: Job) -> str:
-    """All that decides the object, bar what the preprocessor reads."""
+    """Return a digest of all that decides the object, except what the preprocessor reads."""
     compile = job.compile
     uncounted = set(compile.options.reuse.uncounted if compile.options.reuse else ())
     words = [job.fill(word) for word in compile.words if word not in uncounted]
@@ -36,10 +36,13 @@ def command_digest(job: Job) -> str:
     return records.digest([words, compile.env, inputs, stamps(inputs), os.getcwd()])
 
 
-def load(job: Job, build: BuildDir, there: BuildDir) -> ObjectRecord | None:
-    """The job's object, or its like in another configuration, if that is still as it was made."""
-    object = there.path + job.object.removeprefix(build.path)
-    plain = records.load(_path(object, there))
+def load(job: Job, build: BuildDir, other: BuildDir) -> ObjectRecord | None:
+    """Return the record of the job's object in `other`, or None if the object has changed since.
+
+    `other` is `build` itself, or another configuration's directory.
+    """
+    object = other.path + job.object.removeprefix(build.path)
+    plain = records.load(_path(object, other))
     record = ObjectRecord.from_plain(plain) if plain else None
     return record if record and record.object == object and record.stamp == stamp(object) else None
 
@@ -52,7 +55,10 @@ def save(
     unseen: dict[str, int],
     old: ObjectRecord | None,
 ) -> bool:
-    """Record a new object. If it equals the `old` one, it takes that one's time, and so nothing is linked."""
+    """Record a new object, and return whether it equals the `old` object.
+
+    If so, it takes the old object's time, so that nothing is linked again.
+    """
     content = content_of(job.object)
     if is_same := bool(old and old.content == content):
         os.utime(job.object, ns=(old.modified, old.modified))  # type: ignore[union-attr]
@@ -71,13 +77,16 @@ def save(
 
 
 def warned_of(output: bytes, fingerprint: Fingerprint | None) -> dict[str, str]:
-    """Warnings quote lines and their numbers, so any change to a file that they name may change them."""
+    """Return the project's files that the compiler's output names, with their digests.
+
+    Warnings quote lines and their numbers, so any change to such a file may change the warnings.
+    """
     own = [path for path in fingerprint.files if not os.path.isabs(path)] if output and fingerprint else []
     return {path: content_of(path) for path in own if os.fsencode(os.path.basename(path)) in output}
 
 
 def unseen(job: Job, fingerprint: Fingerprint | None) -> dict[str, int]:
-    """For `ObjectRecord.unseen`, once the compiler has run. The recipe has the compile's inputs already."""
+    """Return `ObjectRecord.unseen` once the compiler has run, less the inputs that `command_digest` has."""
     text = os.fsdecode(records.read(job.fill(job.compile.depfile)) or b"") if fingerprint else ""
     listed = set(map(normalized, depfiles.parse(text))).difference(fingerprint.files if fingerprint else ())
     return {path: stamp_if_older(path, job.began) for path in listed.difference(job.compile.inputs)}

@@ -1,4 +1,4 @@
-"""Running one compile through a launcher, and bounding what runs here when there is a cluster."""
+"""Run one compile through a launcher, and limit the local compiles when there is a cluster."""
 
 import contextlib
 import itertools
@@ -16,7 +16,7 @@ from mcpy.wrapper.spawn import ProcessResult
 def run(
     job: Job, key: str | None, keep: list[str], threads: list[str], launcher: LauncherConfig, build: BuildDir
 ) -> ProcessResult:
-    """With no `key`, the compile goes without the launcher, and has the words in `keep` added."""
+    """Run the compile through the launcher. With no `key`, run it directly, with the `keep` words added."""
     compile, log = job.compile, f"{job.scratch}/output"
     slots = (launcher.costly_slots if compile.costly else launcher.slots) if compile.launched else []
     if key:
@@ -47,7 +47,7 @@ def run(
 def _run_unless_local(launch: list[str], env: dict[str, str], log: str) -> ProcessResult | None:
     """Run a cluster's client. If it starts a compiler itself, stop both and return None.
 
-    It does so for a command that it does not understand, and when its server dies.
+    The client does so for a command that it does not understand, and when its server dies.
     """
     import signal
     import subprocess
@@ -55,7 +55,7 @@ def _run_unless_local(launch: list[str], env: dict[str, str], log: str) -> Proce
     from mcpy.platform import processes
 
     def is_compiler(process: int) -> bool:
-        """It has the compile's arguments, and is no script that stands before the launcher."""
+        """Whether the process has the compile's arguments, and is not a script that wraps the launcher."""
         words = processes.arguments(process)
         before, arguments = words[: 2 - len(launch)], words[2 - len(launch) :]
         return arguments == launch[2:] and os.path.basename(launch[0]) not in map(os.path.basename, before)
@@ -68,14 +68,14 @@ def _run_unless_local(launch: list[str], env: dict[str, str], log: str) -> Proce
                 return ProcessResult(
                     status=spawn.as_shell(client.wait(next(pauses))), output=records.read(log) or b""
                 )
-        # All are held still first, so that none can start another or report one's death.
-        for number in (signal.SIGSTOP, signal.SIGKILL):
-            processes.send(number, processes.family(client.pid))
+        # All are stopped before they are killed, so that none can start another or report a death.
+        for signal_number in (signal.SIGSTOP, signal.SIGKILL):
+            processes.send(signal_number, processes.family(client.pid))
     return None
 
 
 def _wait_for_slot(slots: list[str]) -> None:
-    """The lock ends with this process."""
+    """Wait until one of the slot files can be locked. The lock lasts until this process ends."""
     for descriptor in itertools.cycle([os.open(path, os.O_CREAT | os.O_RDWR, 0o666) for path in slots]):
         if locks.lock_file(descriptor, wait=False):
             return

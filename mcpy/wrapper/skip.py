@@ -1,4 +1,4 @@
-"""A compile with no modules: skip it if that gives the same object, and else run it or a launcher."""
+"""Skip a compile without modules if it would give an existing object. Else run it, or its launcher."""
 
 import os
 import sys
@@ -13,20 +13,20 @@ from mcpy.wrapper.object_records import ObjectRecord
 
 
 def make(job: Job, config: WrapperConfig) -> int:
-    build, terms = BuildDir(config.build), job.compile.options.reuse
+    build, reuse = BuildDir(config.build), job.compile.options.reuse
     old = object_records.load(job, build, build)
-    earlier = _candidates(job, config, old) if terms else []
+    candidates = _candidates(job, config, old) if reuse else []
     key, fingerprint, keep = None, None, []
     if config.launcher and job.compile.launched:
         from mcpy.wrapper import cache_key
 
         key, fingerprint = cache_key.key_and_fingerprint(job, config.launcher, build)
-    elif terms and (earlier or not terms.keep):
-        fingerprint = fingerprints.preprocess(job, terms, build)
-    elif terms:
-        keep = [*map(job.fill, terms.keep)]
+    elif reuse and (candidates or not reuse.keep):
+        fingerprint = fingerprints.preprocess(job, reuse, build)
+    elif reuse:
+        keep = [*map(job.fill, reuse.keep)]
 
-    for record in earlier:
+    for record in candidates:
         is_same_text = fingerprint and record.fingerprint and record.fingerprint.digest == fingerprint.digest
         if fingerprint and is_same_text and _reuse(job, build, record, fingerprint, old):
             outcome = journal.KEPT if record is old else journal.COPIED
@@ -46,7 +46,7 @@ def make(job: Job, config: WrapperConfig) -> int:
     sys.stdout.flush()
     is_same = False
     if not done.status and os.path.isfile(job.object):
-        fingerprint = fingerprints.collect(job, terms, build) if terms and keep else fingerprint
+        fingerprint = fingerprints.collect(job, reuse, build) if reuse and keep else fingerprint
         fingerprint = (
             fingerprint if fingerprint and fingerprints.are_settled(fingerprint.files, job) else None
         )
@@ -66,13 +66,13 @@ def make(job: Job, config: WrapperConfig) -> int:
 
 
 def _candidates(job: Job, config: WrapperConfig, old: ObjectRecord | None) -> list[ObjectRecord]:
-    """The objects that only the preprocessor could rule out: this configuration's, then the others'."""
+    """Return the records of the objects that only the preprocessor could rule out, this build's first."""
     build, command_digest = BuildDir(config.build), object_records.command_digest(job)
 
     def may_serve(record: ObjectRecord, fingerprint: Fingerprint) -> bool:
-        there = record.object.removesuffix(job.object.removeprefix(build.path)) + "/"
+        its_build_dir = record.object.removesuffix(job.object.removeprefix(build.path)) + "/"
         files = [
-            build.path + path[len(there) - 1 :] if path.startswith(there) else path
+            build.path + path[len(its_build_dir) - 1 :] if path.startswith(its_build_dir) else path
             for path in fingerprint.files
         ]
         return (
@@ -97,21 +97,19 @@ def _candidates(job: Job, config: WrapperConfig, old: ObjectRecord | None) -> li
 def _reuse(
     job: Job, build: BuildDir, record: ObjectRecord, fingerprint: Fingerprint, old: ObjectRecord | None
 ) -> bool:
-    """Leave what the compile would have left. False if that cannot be done after all."""
+    """Put in place the object and depfile that the compile would write. Return False if that fails."""
     depfile = job.fill(job.compile.depfile)
-    passes_listed = depfiles.parse(os.fsdecode(records.read(depfile) or b""))
-    if fingerprint.volatile and not passes_listed:  # No line marker names a file that `#embed` reads.
+    listed_by_passes = depfiles.parse(os.fsdecode(records.read(depfile) or b""))
+    if fingerprint.volatile and not listed_by_passes:  # No line marker names a file that `#embed` reads.
         return False
     if record is not old:
         records.write_if_changed(job.object, records.read(record.object) or b"")
-        if (
-            object_records.content_of(job.object) != record.content
-        ):  # That configuration is being built just now.
-            return False
+        if object_records.content_of(job.object) != record.content:
+            return False  # The other configuration is being built just now.
         os.utime(job.object)
         object_records.save(job, build, fingerprint, {}, record.unseen, old)
     rule = " ".join(
-        map(depfiles.escaped, dict.fromkeys([*(passes_listed or fingerprint.files), *record.unseen]))
+        map(depfiles.escaped, dict.fromkeys([*(listed_by_passes or fingerprint.files), *record.unseen]))
     )
     records.write_if_changed(depfile, os.fsencode(f"object: {rule}\n"))
     return True
@@ -126,7 +124,10 @@ def _gather_kept(job: Job) -> None:
 
 
 def _threads(job: Job, config: WrapperConfig) -> list[str]:
-    """When fewer compiles remain than could run at once, each takes its share of the rest."""
+    """Return the flag that asks for threads, if any.
+
+    When fewer compiles remain than could run at once, each takes its share of the spare cores.
+    """
     if not job.compile.options.threads:
         return []
     flag, most = job.compile.options.threads

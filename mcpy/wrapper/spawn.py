@@ -1,4 +1,4 @@
-"""Running a compiler, and running it again alone if it is killed for want of memory."""
+"""Run a compiler, and run it again alone if it is killed for want of memory."""
 
 import os
 from collections.abc import Mapping
@@ -9,45 +9,45 @@ from mcpy.base.values import Value
 from mcpy.platform import locks
 
 _SIGKILL = 9
-# How compilers' drivers, and a shell, report that of a program behind them.
+# Compilers' drivers and shells print these when a program that they started is killed or lacks memory.
 _KILLED = rb"(?m)Killed signal terminated|command: Killed|^Killed$|due to signal 9|: out of memory allocating"
 
 
 class ProcessResult(Value):
-    # As a shell gives it.
+    # The exit status, as a shell gives it.
     status: int
     output: bytes
-    # The bytes of memory that its largest process took.
+    # The bytes of memory that the command's largest process took.
     peak: int = 0
     retried: bool = False
 
 
 def run(command: list[str], env: Mapping[str, str], log: str, errors: str = "") -> ProcessResult:
-    """What it prints is gathered in the file `log`, unless there is another for `errors`."""
-    anew = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-    output = [
-        (os.POSIX_SPAWN_OPEN, 1, log, anew, 0o666),
-        (os.POSIX_SPAWN_OPEN, 2, errors or log, anew, 0o666),
+    """Run a command, with its output in the file `log`. Its stderr goes to the file `errors`, if given."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+    redirections = [
+        (os.POSIX_SPAWN_OPEN, 1, log, flags, 0o666),
+        (os.POSIX_SPAWN_OPEN, 2, errors or log, flags, 0o666),
     ]
-    child = os.posix_spawnp(command[0], command, env, file_actions=output)
-    _, ended, usage = os.wait4(child, 0)
+    child = os.posix_spawnp(command[0], command, env, file_actions=redirections)
+    _, wait_status, usage = os.wait4(child, 0)
     return ProcessResult(
-        status=as_shell(os.waitstatus_to_exitcode(ended)),
+        status=as_shell(os.waitstatus_to_exitcode(wait_status)),
         output=records.read(log) or b"",
         peak=usage.ru_maxrss << 10,
     )
 
 
 def run_within_memory(
-    command: list[str], extra: list[str], env: Mapping[str, str], log: str, build: BuildDir
+    command: list[str], threads: list[str], env: Mapping[str, str], log: str, build: BuildDir
 ) -> ProcessResult:
-    """The `extra` words ask for threads, which a second try does without."""
+    """Run a command with the `threads` words. If it is killed, run it again alone, without them."""
     with open(build.turnstile, "a") as turnstile, open(build.running, "a") as running:
-        # All pass the turnstile one by one. A compile that must be alone holds it until the others end.
+        # Compiles pass the turnstile one by one. One that must run alone holds it, and waits for the rest.
         locks.lock_file(turnstile.fileno(), wait=True)
         locks.share_file(running.fileno())
         locks.unlock_file(turnstile.fileno())
-        done = run([*command, *extra], env, log)
+        done = run([*command, *threads], env, log)
         if not done.status or not _was_killed(done):
             return done
         locks.unlock_file(running.fileno())

@@ -13,27 +13,33 @@ from mcpy.wrapper.spawn import ProcessResult
 
 
 def through_store(job: Job, build: BuildDir, compile: Callable[[], ProcessResult]) -> ProcessResult:
-    """The store is only a saving, so one that cannot be read or written fails nothing."""
-    place, depfile = _place(job, build), job.fill(job.compile.depfile)
+    """Copy the interface file from the store, or else call `compile` and store the result.
+
+    The store only saves time, so failing to read or write it is no error.
+    """
+    stored, depfile = _store_path(job, build), job.fill(job.compile.depfile)
     with contextlib.suppress(OSError):
-        headers, data = records.load(place) or ({}, b"")
+        headers, data = records.load(stored) or ({}, b"")
         if data and not differing(headers):
             rule = " ".join(map(depfiles.escaped, headers))
             records.write_if_changed(depfile, os.fsencode(f"interface: {rule}\n"))
             records.write_if_changed(job.object, data)
-            os.utime(place)  # For `mcpy toolkit gc`.
+            os.utime(stored)  # This tells `mcpy toolkit gc` that the file is in use.
             return ProcessResult(status=0, output=b"")
     done = compile()
     files = [] if done.status else depfiles.parse(os.fsdecode(records.read(depfile) or b""))
     headers = dict(zip(files, stamps(files), strict=True))
     with contextlib.suppress(OSError):
         if files and all(os.stat(path).st_ctime_ns < job.began for path in files):
-            records.save(place, (headers, records.read(job.object)))
+            records.save(stored, (headers, records.read(job.object)))
     return done
 
 
-def _place(job: Job, build: BuildDir) -> str:
-    """It is named for all that decides the file, bar the headers, and for nothing of this project's."""
+def _store_path(job: Job, build: BuildDir) -> str:
+    """Return the file's path in the store, named for all that decides it but its headers.
+
+    Nothing specific to this project goes into the name.
+    """
     compile = job.compile
     imported = [path for path in compile.inputs if path.startswith(build.path + "/")]
     tools = [path for path in compile.inputs if path not in imported]

@@ -1,4 +1,7 @@
-"""Asking CMake. A small project links programs to the wanted targets, and CMake's file API says how."""
+"""Use a CMake package or project as a dependency.
+
+A small project links programs to the wanted targets, and CMake's file API reports how.
+"""
 
 from __future__ import annotations
 
@@ -26,12 +29,12 @@ from mcpy.resolve.package import Package
 NAMES = ("cmake", Path(sys.executable).with_name("cmake"))
 _NINJA = ninja.program()
 _COMPILER = re.compile(r"CMAKE_(\w+?)(?<!_HOST)_COMPILER")
-# Variables that CMake or its pkg-config obeys with no script naming them: those with paths, and the rest.
-_SEARCHED = (
+# CMake or its pkg-config obeys these variables although no script names them. The first group hold paths.
+_PATH_VARIABLES = (
     *("CMAKE_PREFIX_PATH", "CMAKE_INCLUDE_PATH", "CMAKE_LIBRARY_PATH", "CMAKE_PROGRAM_PATH"),
     *("PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR"),
 )
-_OBEYED = ("CMAKE_TOOLCHAIN_FILE", "PKG_CONFIG_SYSROOT_DIR")
+_OTHER_VARIABLES = ("CMAKE_TOOLCHAIN_FILE", "PKG_CONFIG_SYSROOT_DIR")
 
 
 def find(
@@ -48,7 +51,7 @@ def ask(
     ctx = PackContext(context, builder, package, dependency.at)
     home = Path(context.config.dir.foreign, package.name).absolute()
     source = str(ctx.dir) if dependency.build else ""
-    defines = _from_packs(context, builder, package)
+    defines = _pack_defines(context, builder, package)
     languages = sorted({found[1] for key in defines if (found := _COMPILER.fullmatch(key))} - {"C", "CXX"})
     defines = {
         "CMAKE_MAKE_PROGRAM": _NINJA,
@@ -60,13 +63,13 @@ def ask(
         "MCPY_COMPONENTS": ";".join(dependency.components),
         **({"MCPY_SOURCE": source} if source else {"MCPY_PACKAGE": dependency.location}),
         **defines,
-        **_from_offers(context, builder, package, dependency, languages),
+        **_offer_defines(context, builder, package, dependency, languages),
     }
     for name, _, value in (define.partition("=") for define in dependency.defines):
         defines[name] = value.replace("${package.dir}", os.path.abspath(dependency.base))
-    searched = (*_SEARCHED, f"{dependency.location}_ROOT", f"{dependency.location}_DIR")
+    searched = (*_PATH_VARIABLES, f"{dependency.location}_ROOT", f"{dependency.location}_DIR")
     env = {name: os.pathsep.join(map(str, ctx.env_paths(name))) for name in searched if ctx.env(name)}
-    env.update({name: ctx.env(name) for name in _OBEYED if ctx.env(name)})
+    env.update({name: ctx.env(name) for name in _OTHER_VARIABLES if ctx.env(name)})
     for key in [*defines]:
         if variable := cmake_configure.VARIABLE.fullmatch(key):
             env[variable[1]] = defines.pop(key)
@@ -88,8 +91,8 @@ def ask(
     return settings, (build / "version").read_text()
 
 
-def _from_packs(context: PlanContext, builder: GraphBuilder, package: Package) -> dict[str, str]:
-    """What tells CMake of this build's compilers and architectures."""
+def _pack_defines(context: PlanContext, builder: GraphBuilder, package: Package) -> dict[str, str]:
+    """Return the defines that tell CMake of this build's compilers and architectures."""
     defines: dict[str, str] = {}
     for pack in (context.packs.get(HOST), *context.config.backends.values()):
         with user_code.pack_blamed(pack.name):
@@ -98,20 +101,20 @@ def _from_packs(context: PlanContext, builder: GraphBuilder, package: Package) -
     return defines
 
 
-def _from_offers(
+def _offer_defines(
     context: PlanContext,
     builder: GraphBuilder,
     package: Package,
     dependency: Dependency,
     languages: list[str],
 ) -> dict[str, str]:
-    """What lets CMake find the libraries in the dependency's `deps`, which may each be in its own prefix."""
+    """Return the defines that let CMake find the offers in `deps`, which may each have their own prefix."""
     if not dependency.offers:
         return {}
     evaluator, ctx = Evaluator(context, builder), PackContext(context, builder, package, dependency.at)
     fragments = (evaluator.named_offer(name, dependency.at, public=True) for name in dependency.offers)
     offered = Settings.join(fragment.settings for group in fragments for fragment in group)
-    # CMake looks for no name with a version, and wheels have no other.
+    # CMake does not look for a library's name with a version in it, and wheels ship only such names.
     links = Path(context.config.dir.gen(".offered"), package.name).absolute()
     for directory in offered.run_paths:
         for path in ctx.glob("lib*", directory):
@@ -130,7 +133,10 @@ def _from_offers(
 
 
 def _declare_build(ctx: Context, build: Path, source: str, targets: list[str], made: list[str]) -> Settings:
-    """`source` is the project's tree, or empty for an installed package."""
+    """Declare the action that runs CMake's build, and return settings that depend on its outputs.
+
+    `source` is the project's tree, or empty for an installed package.
+    """
     script = File(Path(__file__).with_name("rebuild.py"))
     mark, depfile = str(build / "mcpy-generated"), str(build / "mcpy.d")
     outputs = [*dict.fromkeys(made), mark]

@@ -1,4 +1,4 @@
-"""Configuring with CMake. It takes seconds, so it is done again only when something that it read has changed.
+"""Configure with CMake. That takes seconds, so it is repeated only when something that it read changes.
 
 CMake lists its scripts and templates itself. What those scripts looked at comes from its trace.
 """
@@ -22,9 +22,11 @@ from mcpy.plan.foreign import cmake_consumer, cmake_file_api
 from mcpy.platform import libraries
 
 VARIABLE = re.compile(r"ENV\{(\w+)\}")
-_LOOKS = re.compile(r'"cmd":"(?i:file|configure_file|execute_process|try_\w+|find_\w+|include)"|"EXISTS"')
+_LOOKS_AT_MACHINE = re.compile(
+    r'"cmd":"(?i:file|configure_file|execute_process|try_\w+|find_\w+|include)"|"EXISTS"'
+)
 _WILDCARD = re.compile(r"[*?[]")
-# Where in a prefix a package or its headers appear once it is installed.
+# An installed package, or its headers, appear in these directories of a prefix.
 _IN_PREFIX = ("", "include", "share", "lib/cmake", "lib64/cmake", "share/cmake")
 
 
@@ -36,18 +38,18 @@ def configure(
     env: Mapping[str, str],
     tools: Iterable[Tool],
 ) -> Seen:
-    """Bring `home/build` up to date, and return all that it rests on."""
+    """Bring `home/build` up to date, and return the reads that it depends on."""
     record, source, tools = str(home / "configured"), defines.get("MCPY_SOURCE"), [cmake, *tools]
-    question = [
+    key = [
         *(cmake_consumer.files(), str(home), dict(defines), dict(env)),
         *([tool.env, stamps(tool.files)] for tool in tools),
     ]
-    entry = cache.load(record, question)
+    entry = cache.load(record, key)
     if entry and entry.holds():
         return entry.seen
 
-    # CMake keeps what it once found, the default of each option and the result of each check.
-    # Only a project's objects are worth keeping, and only for the same question.
+    # CMake caches what it once found, the default of each option and the result of each check. Only a
+    # project's objects are worth keeping, and only while the key is the same.
     stale = [home / "configured", home / "build/CMakeCache.txt"] if entry and source else [home]
     trace = _run(ctx, cmake, home, defines, env, stale)
     if entry and source and not trace.written.issuperset(entry.value):
@@ -61,7 +63,7 @@ def configure(
         for prefix in filter(None, re.split("[:;]", given)):
             for place in _IN_PREFIX:
                 reads.listing(os.path.join(prefix, place))
-    cache.save(record, question, sorted(trace.written), reads.seen)
+    cache.save(record, key, sorted(trace.written), reads.seen)
     return reads.seen
 
 
@@ -77,7 +79,14 @@ def _run(
         records.remove(str(path))
     cmake_consumer.write(home)
     build, log = home / "build", home / "trace.json"
-    words = ["-S", str(home), "-B", str(build), "-GNinja", *(f"-D{k}={v}" for k, v in defines.items())]
+    words = [
+        "-S",
+        str(home),
+        "-B",
+        str(build),
+        "-GNinja",
+        *(f"-D{name}={value}" for name, value in defines.items()),
+    ]
     words += ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={log}"]
     done = ctx.run([cmake, *words], env=env, check=False, timeout=3600)
     if done.returncode:
@@ -89,8 +98,8 @@ def _run(
             "If it needs a library of a pinned toolkit, name that in its `deps`",
         )
     trace = _Trace(home)
-    for installed in cmake_file_api.reply(build, "cmakeFiles")["inputs"]:
-        trace.script(str(home / installed["path"]), own=bool(installed.get("isCMake")))
+    for script in cmake_file_api.reply(build, "cmakeFiles")["inputs"]:
+        trace.script(str(home / script["path"]), own=bool(script.get("isCMake")))
     for directory, command, arguments in _commands(log):
         trace.command(directory, command, arguments)
     log.unlink()
@@ -98,15 +107,15 @@ def _run(
 
 
 def _commands(log: Path) -> Iterator[tuple[str, str, list[str]]]:
-    """The commands that may look at the machine, each with the directory that its paths start from."""
-    listed = ""
+    """Yield the traced commands that may look at the machine, each with the base directory of its paths."""
+    last_lists_line = ""
     with log.open(errors="replace") as lines:
         for line in lines:
             if '/CMakeLists.txt","frame"' in line:
-                listed = line
-            if _LOOKS.search(line):
+                last_lists_line = line
+            if _LOOKS_AT_MACHINE.search(line):
                 call = json.loads(line)
-                directory = os.path.dirname(json.loads(listed or line)["file"])
+                directory = os.path.dirname(json.loads(last_lists_line or line)["file"])
                 arguments = [word for argument in call["args"] for word in argument.split(";") if word]
                 yield directory, call["cmd"].lower(), arguments
 
@@ -120,13 +129,13 @@ class _Trace:
         self.written: set[str] = set()
 
     def script(self, path: str, *, own: bool) -> None:
-        """`own` is whether it comes with CMake."""
+        """Note a script that CMake read, and the variables it names. `own` is whether it comes with CMake."""
         if not self._is_outside(path) or not os.path.isfile(path):
             return
         if not own:
             self.reads.watch(path)
         for name in VARIABLE.findall(Path(path).read_text(errors="replace")):
-            # PATH differs from shell to shell, and the tools that mcpy found on it are part of the question.
+            # PATH differs from shell to shell, and the tools that mcpy found on it are in the cache key.
             if not own or name != "PATH":
                 self.reads.env(name)
 

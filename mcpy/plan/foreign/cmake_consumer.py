@@ -1,4 +1,4 @@
-"""The small CMake project that stands for the user: for each language, a program that links the targets."""
+"""The small CMake project that consumes a dependency: for each language, a program that links its targets."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ _QUERIES = ("codemodel-v2", "cmakeFiles-v1")
 
 
 def files() -> dict[str, str]:
-    """Their texts, by their paths from the project's directory."""
+    """Return the texts of the project's files, by their paths from its directory."""
     return {"CMakeLists.txt": _LISTS, **{f"build/.cmake/api/v1/query/{name}": "" for name in _QUERIES}}
 
 

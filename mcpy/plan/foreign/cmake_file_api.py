@@ -1,4 +1,4 @@
-"""Reading the replies of CMake's file API: what the user project's programs were given by their libraries."""
+"""Read from CMake's file API the settings that libraries gave the programs of `cmake_consumer`."""
 
 from __future__ import annotations
 
@@ -14,51 +14,56 @@ from mcpy.base.layout import STUBS
 from mcpy.manifest.settings import Settings
 from mcpy.platform import libraries
 
-# By CMake's name for a language and a year. Compilers before C23 know it only as `c2x`.
+# These are the irregular standards, by CMake's language and year. Compilers before C23 know it only as `c2x`.
 _STANDARDS = {("C", "90"): "", ("CXX", "98"): "", ("C", "23"): "c2x"}
 _PREFIXES = {"C": "c", "CXX": "c++"}
 
 
 def reply(build: Path, name: str) -> Any:
-    """None if there is no such reply."""
+    """Return the parsed reply of this name, or None if there is none."""
     path = next(build.glob(f".cmake/api/v1/reply/{name}-*.json"), None)
     return path and json.loads(path.read_bytes())
 
 
-def _user(build: Path, language: str) -> Any:
+def _consumer(build: Path, language: str) -> Any:
     return reply(build, f"target-mcpy_{language}_user")
 
 
 def needed_targets(build: Path) -> list[str]:
-    """What CMake builds before it compiles and links a user."""
-    user = _user(build, "CXX")
-    names = [dependency["id"].partition("::")[0] for dependency in user.get("dependencies", ())]
-    return names + (["mcpy_sources"] if _has_sources(user) else [])
+    """Return the targets that CMake builds before it compiles and links the consumer."""
+    consumer = _consumer(build, "CXX")
+    names = [dependency["id"].partition("::")[0] for dependency in consumer.get("dependencies", ())]
+    return names + (["mcpy_sources"] if _has_sources(consumer) else [])
 
 
 def compile_settings(build: Path, device_languages: Sequence[str], *, device: bool) -> Settings:
-    """A device compiler also compiles C++ for the host, so with `device` code, flags for C++ go to all."""
-    c, cxx = (_of_language(_user(build, language), language) for language in ("C", "CXX"))
+    """Return the settings for compiling against the dependency.
+
+    A device compiler also compiles C++ for the host, so with `device` code, the flags for C++ go to all.
+    """
+    c, cxx = (_language_settings(_consumer(build, language), language) for language in ("C", "CXX"))
     common = Settings(
         system_include_dirs=tuple(dict.fromkeys(cxx.system_include_dirs + c.system_include_dirs)),
         defines=tuple(define for define in cxx.defines if device or define in c.defines),
         host_flags=cxx.host_flags if device or c.host_flags == cxx.host_flags else (),
     )
-    users = {language: user for language in device_languages if (user := _user(build, language))}
+    consumers = {
+        language: consumer for language in device_languages if (consumer := _consumer(build, language))
+    }
     return common + Settings(
-        cflags=(*_beyond(c, common), *c.cflags),
-        cxxflags=(*_beyond(cxx, common), *cxx.cxxflags),
+        cflags=(*_extra_flags(c, common), *c.cflags),
+        cxxflags=(*_extra_flags(cxx, common), *cxx.cxxflags),
         standards=cxx.standards + c.standards,
         language_flags=tuple(
             (language, word)
-            for language, user in users.items()
-            for word in _beyond(_of_language(user, language), common)
+            for language, consumer in consumers.items()
+            for word in _extra_flags(_language_settings(consumer, language), common)
         ),
     )
 
 
-def _beyond(own: Settings, common: Settings) -> list[str]:
-    """As flags, what one language has on top of what all have."""
+def _extra_flags(own: Settings, common: Settings) -> list[str]:
+    """Return, as flags, the settings that one language has on top of the `common` settings."""
     shared = _options(common.host_flags)
     return [
         *(f"-D{define}" for define in own.defines if define not in common.defines),
@@ -72,7 +77,7 @@ def _beyond(own: Settings, common: Settings) -> list[str]:
 
 
 def _options(words: Iterable[str]) -> list[list[str]]:
-    """Each flag together with its values."""
+    """Group the words so that each flag is together with its values."""
     options: list[list[str]] = []
     for word in words:
         if options and (word[0] != "-" or re.fullmatch(r"-X\w+", options[-1][-1])):
@@ -82,15 +87,15 @@ def _options(words: Iterable[str]) -> list[list[str]]:
     return options
 
 
-def _of_language(user: Any, language: str) -> Settings:
-    main = next(source for source in user["sources"] if _is_main(source["path"]))
-    group = user["compileGroups"][main["compileGroupIndex"]]
+def _language_settings(consumer: Any, language: str) -> Settings:
+    main = next(source for source in consumer["sources"] if _is_main(source["path"]))
+    group = consumer["compileGroups"][main["compileGroupIndex"]]
     year = group.get("languageStandard", {}).get("standard") if language in _PREFIXES else None
     standard = year and _STANDARDS.get((language, year), _PREFIXES[language] + year)
     # A precompiled header is also one that every source includes.
     headers = (header["header"].strip('<>"') for header in group.get("precompileHeaders", ()))
     forced = tuple(word for header in headers for word in ("-include", header))
-    includes = (scanned["path"] for scanned in group.get("includes", ()))
+    includes = (include["path"] for include in group.get("includes", ()))
     return Settings(
         system_include_dirs=tuple(path for path in includes if path != libraries.SYSTEM_HEADERS),
         defines=tuple(define["define"] for define in group.get("defines", ())),
@@ -102,14 +107,14 @@ def _of_language(user: Any, language: str) -> Settings:
 
 
 def link_settings(build: Path) -> Settings:
-    user = _user(build, "CXX")
+    consumer = _consumer(build, "CXX")
     objects = [
-        build.parent / package["path"] for package in user["sources"] if package["path"].endswith(".o")
+        build.parent / source["path"] for source in consumer["sources"] if source["path"].endswith(".o")
     ]
-    if _has_sources(user):
+    if _has_sources(consumer):
         made = (artifact["path"] for artifact in reply(build, "target-mcpy_sources")["artifacts"])
-        objects += [build / path for path in made if path.endswith(".o") and _is_theirs(path)]
-    fragments = user["link"].get("commandFragments", ())
+        objects += [build / path for path in made if path.endswith(".o") and _is_from_dependency(path)]
+    fragments = consumer["link"].get("commandFragments", ())
     flags = _words(
         fragment for fragment in fragments if fragment["role"] == "flags" and _is_from_a_target(fragment)
     )
@@ -126,12 +131,15 @@ def link_settings(build: Path) -> Settings:
         ldflags=tuple(flags),
         libs=(*map(os.path.normpath, objects), *libs),
         run_paths=tuple(dict.fromkeys(places)),
-        linked_languages=() if _user(build, "C")["link"]["language"] == "C" else ("c++",),
+        linked_languages=() if _consumer(build, "C")["link"]["language"] == "C" else ("c++",),
     )
 
 
 def _as_libs(words: Iterable[str], build: Path) -> list[str]:
-    """Paths become absolute. A value is joined to its flag, since by itself it would name a library."""
+    """Return link words in the form of `Settings.libs`, with absolute paths.
+
+    A value is joined to its flag, since by itself it would name a library.
+    """
     libs: list[str] = []
     for word in words:
         before = libs[-1] if libs else ""
@@ -144,16 +152,19 @@ def _as_libs(words: Iterable[str], build: Path) -> list[str]:
     return libs
 
 
-def _has_sources(user: Any) -> bool:
-    """Whether its libraries have sources that they leave to their user to compile."""
-    return any("compileGroupIndex" in source and _is_theirs(source["path"]) for source in user["sources"])
+def _has_sources(consumer: Any) -> bool:
+    """Whether the libraries have sources that they leave to their consumer to compile."""
+    return any(
+        "compileGroupIndex" in source and _is_from_dependency(source["path"])
+        for source in consumer["sources"]
+    )
 
 
 def _is_main(path: str) -> bool:
     return os.path.basename(path).startswith("mcpy_main.")
 
 
-def _is_theirs(path: str) -> bool:
+def _is_from_dependency(path: str) -> bool:
     return not _is_main(path) and not os.path.basename(path).startswith("cmake_pch.")
 
 
@@ -162,4 +173,4 @@ def _is_from_a_target(fragment: Any) -> bool:
 
 
 def _words(fragments: Iterable[Any]) -> list[str]:
-    return [word for dependency in fragments for word in shlex.split(dependency["fragment"]) if word]
+    return [word for fragment in fragments for word in shlex.split(fragment["fragment"]) if word]

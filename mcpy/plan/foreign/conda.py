@@ -1,4 +1,4 @@
-"""How to use a library from conda-forge: as its CMake package says, or its pkg-config file, or its files."""
+"""Work out how to use a conda-forge library: from its CMake package, its pkg-config file, or its files."""
 
 from __future__ import annotations
 
@@ -62,25 +62,25 @@ class _Finder:
     def settings(self) -> Settings:
         dependency, contents = self._dependency, self._contents
         if dependency.libs is not None:
-            return self._of_files(self._named_libraries(dependency.libs))
+            return self._from_files(self._named_libraries(dependency.libs))
         config = contents.main_config()
         if dependency.targets:
-            return self._of_cmake(config, dependency.targets)
-        if config and (targets := contents.main_targets(config)) and not self._has_failed():
+            return self._from_cmake(config, dependency.targets)
+        if config and (targets := contents.main_targets(config)) and not self._cmake_has_failed():
             try:
-                return self._of_cmake(config, targets)
+                return self._from_cmake(config, targets)
             except Error as error:
                 # Some scripts look for a whole SDK, or for packages that the recipe left out.
                 if error.code != "dependency-missing":
                     raise
-                cache.save(self._record("failed"), str(self.dir), True, {})
+                cache.save(self._cache_file("failed"), str(self.dir), True, {})
         if module := contents.main_module():
             try:
-                return self._of_pkg_config(module)
+                return self._from_pkg_config(module)
             except Error as error:
                 if error.code not in ("dependency-missing", "tool-failed"):
                     raise
-        return self._of_files(self._all_libraries())
+        return self._from_files(self._all_libraries())
 
     def judge_device_code(self, pack: Pack) -> None:
         def read(_: Reads) -> dict[str, list[str]]:
@@ -93,7 +93,7 @@ class _Finder:
             return found
 
         backend = self._context.config.accel.get(pack.backend or "")
-        for path, archs in cache.cached(self._record(pack.name), str(self.dir), read, Reads()).items():
+        for path, archs in cache.cached(self._cache_file(pack.name), str(self.dir), read, Reads()).items():
             with user_code.pack_blamed(pack.name):
                 has = Backend(pack.backend or "", archs=tuple(archs))
                 lacking = [
@@ -110,7 +110,7 @@ class _Finder:
                     help="build for what it has, or take another version of it",
                 )
 
-    def _of_cmake(self, config: str | None, targets: Sequence[str]) -> Settings:
+    def _from_cmake(self, config: str | None, targets: Sequence[str]) -> Settings:
         configs = self._contents.configs
         config = next((name for name in configs if targets[0].startswith(f"{name}::")), config)
         if config is None:
@@ -118,44 +118,44 @@ class _Finder:
             raise Error("dependency-missing", problem, help="name its libraries in `libs`")
         # A library that has a CMake package of its own is a component, and must be asked for.
         parts = [name.rpartition("::")[2] for name in targets]
-        asking = self._dependency._replace(
+        cmake_dependency = self._dependency._replace(
             location=config,
             targets=tuple(targets),
             components=tuple(part for part in parts if f"{config.lower()}_{part}" in configs),
             defines=(f"CMAKE_PREFIX_PATH={self.dir}", f"{config}_DIR={configs[config]}"),
         )
         tool = self._tool("CMAKE", cmake.NAMES, "cmake", "4")
-        settings = cmake.ask(self._context, self._builder, self._package, asking, tool)[0]
+        settings = cmake.ask(self._context, self._builder, self._package, cmake_dependency, tool)[0]
         # A recipe may have moved the headers from where the package's own scripts expect them.
         includes = tuple(self._contents.include_dirs[:1])
         return settings + Settings(
             system_include_dirs=includes, run_paths=(str(self.dir / "lib"),) if settings.libs else ()
         )
 
-    def _of_pkg_config(self, name: str) -> Settings:
+    def _from_pkg_config(self, name: str) -> Settings:
         directories = [str(self.dir / folder / "pkgconfig") for folder in ("lib", "share")]
         tool = self._tool("PKG_CONFIG", pkg_config.NAMES, "pkg-config", "0")
         module = pkg_config.in_directories(name, directories, tool, self._ctx)
-        # With `-L`, the prefix would also answer for libraries that the user means the system's by.
+        # With `-L`, the prefix would also supply libraries that the user means to take from the system.
         files = {**self._linkable(), **module.reach}
         words = [files.get(word, word) for word in module.settings.ldflags if not word.startswith("-L")]
         includes = (*module.settings.system_include_dirs, *self._contents.include_dirs[:1])
         return replace(module.settings, system_include_dirs=includes, ldflags=(), libs=tuple(words))
 
-    def _of_files(self, libs: Sequence[str]) -> Settings:
+    def _from_files(self, libs: Sequence[str]) -> Settings:
         run_paths = (str(self.dir / "lib"),) if libs else ()
         return Settings(
             system_include_dirs=tuple(self._contents.include_dirs), libs=tuple(libs), run_paths=run_paths
         )
 
     def _linkable(self) -> dict[str, str]:
-        """The set's file for each `-l` flag. Some packages have only the versioned one."""
+        """Return the prefix's library file for each `-l` flag. Some packages have only a versioned file."""
         paths = sorted(map(str, self.dir.glob("lib/lib*")), key=len, reverse=True)
         versioned = {f"-l{name}": path for path in paths if (name := libraries.name_of(path))}
         return {**versioned, **libraries.by_flag(paths)}
 
     def _named_libraries(self, names: Sequence[str]) -> list[str]:
-        """They may be those of a package that it needs."""
+        """Return the files of the named libraries, which may belong to a package that this one needs."""
         found = self._linkable()
         for name in (name for name in names if f"-l{name}" not in found):
             help = suggest(name, self._contents.libraries)
@@ -163,28 +163,33 @@ class _Finder:
         return [found[f"-l{name}"] for name in names]
 
     def _all_libraries(self) -> list[str]:
-        """The linker drops those that a program does not use. Among alternatives, the user must choose."""
+        """Return link words for all the package's libraries. The linker drops those that are unused.
+
+        If the libraries are only alternatives to each other, the user must choose.
+        """
         found = self._contents.libraries
         shared = [path for path in found.values() if libraries.is_shared(path)]
-        apart = cache.cached(self._record("rivals"), str(self.dir), lambda _: rivals(shared), Reads())
+        alternatives = cache.cached(
+            self._cache_file("rivals"), str(self.dir), lambda _: rivals(shared), Reads()
+        )
         main = [path for name, path in found.items() if self._contents.is_main(name) and path in shared][:1]
-        kept = [path for path in found.values() if path not in (*apart, *main)]
-        if apart and not main and not kept:
-            names = ", ".join(name for name, path in found.items() if path in apart)
+        kept = [path for path in found.values() if path not in (*alternatives, *main)]
+        if alternatives and not main and not kept:
+            names = ", ".join(name for name, path in found.items() if path in alternatives)
             problem = f"the libraries of `{self._dependency.name}` are alternatives"
             raise Error("dependency-missing", problem, has=names, help='choose with libs = ["NAME"]')
-        # The main one may do nothing but load the others, which then register themselves.
+        # The main library may do nothing but load the others, which then register themselves.
         return [*libraries.if_needed(main, always=True), *libraries.if_needed(kept)]
 
     def _tool(self, variable: str, names: Sequence[AnyPath], package: str, version: str) -> Tool:
-        """The machine's, or else conda-forge's."""
+        """Return the machine's tool, or else install conda-forge's and return that."""
         if found := self._ctx.find_tool(variable, *names):
             return found
         program: Path = self._context.prober.toolkits.program(package, version) / "bin" / package
         return self._ctx.need_tool(variable, program, help=f"install {package}")
 
-    def _has_failed(self) -> bool:
-        return cache.load(self._record("failed"), str(self.dir)) is not None
+    def _cmake_has_failed(self) -> bool:
+        return cache.load(self._cache_file("failed"), str(self.dir)) is not None
 
-    def _record(self, name: str) -> str:
+    def _cache_file(self, name: str) -> str:
         return f"{self._context.config.dir.foreign}/~{self._package.name}-{name}"

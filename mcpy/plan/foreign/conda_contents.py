@@ -17,12 +17,12 @@ from mcpy.platform import libraries
 _CONFIG = re.compile(r"(?:lib|share)/.*?([^/]+?)(?:Config|-config)\.cmake")
 _MODULE = re.compile(r"(?:lib|share)/pkgconfig/([^/]+)\.pc")
 _IMPORTED = re.compile(rb"(?i)add_library\s*\(\s*([\w:.+-]+)\s+(\w+)\s+IMPORTED")
-# A library whose name ends so holds only a `main`, which a program's own takes the place of.
+# A library whose name ends like this holds only a `main`, which a program's own `main` replaces.
 _WITH_MAIN = re.compile(r"(?i)_?(with_?)?main$")
 
 
 def stem(name: str) -> str:
-    """What is left of a name when all that packagers add to it is taken away."""
+    """Return a name without the prefixes, suffixes, versions and punctuation that packagers add."""
     return re.sub(
         r"^lib|([-_](devel|dev|cpp|shared))+$|[-_.\d]+$|[-_.]", "", name.lower().rpartition("::")[2]
     )
@@ -32,15 +32,15 @@ class Contents:
     def __init__(self, prefix: CondaPrefix, name: str, alias: str) -> None:
         self._dir, self._stems = prefix.dir, {stem(name), stem(alias)}
         own = prefix.solution.package(name)
-        # A package may leave its headers or its libraries to others of its version.
+        # A package may leave its headers or its libraries to packages that it needs, of the same version.
         parts = [
             pinned for pinned in map(prefix.solution.package, own.needs) if pinned.version == own.version
         ]
-        self._files = self._listed(own.name, own.version, own.build)
+        self._files = self._files_of(own.name, own.version, own.build)
         if not any(path.startswith("include/") for path in self._files) or not any(
             map(libraries.name_of, self._files)
         ):
-            self._files += [path for pinned in parts for path in self._listed(*pinned[:3])]
+            self._files += [path for pinned in parts for path in self._files_of(*pinned[:3])]
 
     @cached_property
     def configs(self) -> dict[str, Path]:
@@ -55,21 +55,26 @@ class Contents:
         return self._main([match[1] for match in map(_MODULE.fullmatch, self._files) if match])
 
     def main_targets(self, config: str) -> list[str]:
-        """The target that is named as the package is, after any that has a `main` for it."""
+        """Return the CMake target named like the package, after any target that supplies a `main` for it."""
         texts = (path.read_bytes() for path in sorted(self.configs[config].glob("*.cmake")))
         kinds = {name.decode(): kind.upper() for text in texts for name, kind in _IMPORTED.findall(text)}
         stems = {*self._stems, stem(config)}
-        # In a package that has libraries, a target with none may stand for only the headers.
+        # In a package that has libraries, an INTERFACE target may stand for only the headers.
         usable = [name for name, kind in kinds.items() if kind != b"INTERFACE" or not self.libraries]
         named = sorted(
-            (n for n in usable if stem(n) in stems), key=lambda n: (kinds[n] == b"STATIC", len(n), n)
+            (target for target in usable if stem(target) in stems),
+            key=lambda target: (kinds[target] == b"STATIC", len(target), target),
         )
-        mains = [n for n in kinds if _WITH_MAIN.search(n) and stem(_WITH_MAIN.sub("", n)) in stems]
+        mains = [
+            target
+            for target in kinds
+            if _WITH_MAIN.search(target) and stem(_WITH_MAIN.sub("", target)) in stems
+        ]
         return [*mains[:1], named[0]] if named else []
 
     @property
     def include_dirs(self) -> list[str]:
-        """`include`, and those in it that the package's own headers start from."""
+        """The prefix's `include`, and the directories in it that the package's own includes start from."""
         inner = {
             path[: path.rindex("/include/") + 8]
             for path in self._files
@@ -78,7 +83,7 @@ class Contents:
         versioned = {found[0] for path in self._files if (found := re.match(r"include/[^/]*\d(?=/)", path))}
         names = [
             *sorted(inner),
-            *sorted(library for library in versioned if stem(library[8:]) in self._stems),
+            *sorted(directory for directory in versioned if stem(directory[8:]) in self._stems),
         ]
         return [str(self._dir / name) for name in ("include", *names) if (self._dir / name).is_dir()]
 
@@ -91,7 +96,7 @@ class Contents:
 
     @property
     def shared_files(self) -> list[str]:
-        """Each once, whatever links lead to it."""
+        """The real paths of the package's shared libraries, each once, whatever links lead to it."""
         paths = (self._dir / path for path in self._files if libraries.is_shared(path))
         return sorted({str(path.resolve()) for path in paths if path.is_file() and elf.dynamic(path)})
 
@@ -99,11 +104,11 @@ class Contents:
         return stem(name) in self._stems
 
     def _main(self, names: Collection[str]) -> str | None:
-        """The one that is named as the package is, or the only one."""
+        """Return the name that matches the package's, or else the only name, or else None."""
         named = sorted(filter(self.is_main, names), key=len)
         return next(iter(named or (names if len(names) == 1 else ())), None)
 
-    def _listed(self, name: str, version: str, build: str) -> list[str]:
+    def _files_of(self, name: str, version: str, build: str) -> list[str]:
         files: list[str] = json.loads((self._dir / f"conda-meta/{name}-{version}-{build}.json").read_bytes())[
             "files"
         ]
@@ -111,7 +116,7 @@ class Contents:
 
 
 def rivals(paths: Iterable[str]) -> Sequence[str]:
-    """The shared libraries that are alternatives: most of one's functions are another's too."""
+    """Return the shared libraries that are alternatives, as most of their functions are another's too."""
     real = {os.path.realpath(path): path for path in reversed([*paths])}
     symbols = {path: elf.strong_symbols(file) for file, path in real.items() if elf.dynamic(file)}
     return sorted(

@@ -1,4 +1,4 @@
-"""An installed Python distribution as a dependency: as a pack describes it, or else as its files suggest."""
+"""Use an installed Python distribution as a dependency, as a pack describes it or as its files suggest."""
 
 from __future__ import annotations
 
@@ -37,9 +37,13 @@ def find(
 ) -> tuple[Settings, str]:
     found = _ask(PackContext(context, builder, package, dependency.at), context, dependency.location)
     builder.add_distribution(found)
-    guessed = sorted({p.partition("/include/")[0] + "/include" for p in found.files if "/include/" in p})
+    guessed = sorted(
+        {file.partition("/include/")[0] + "/include" for file in found.files if "/include/" in file}
+    )
     includes = [os.path.join(found.site, directory) for directory in dependency.include_dirs or guessed]
-    files = (os.path.join(found.site, p) for p in found.files if re.search(r"(^|/)lib(64)?/[^/]*$", p))
+    files = (
+        os.path.join(found.site, file) for file in found.files if re.search(r"(^|/)lib(64)?/[^/]*$", file)
+    )
     pack = context.packs.for_distribution(found.name)
     if pack is None:
         return tree_settings(dependency, includes, files), found.version

@@ -1,4 +1,4 @@
-"""From a foreign dependency to the settings that use it. This waits for the build's compilers."""
+"""Find the settings for using a foreign dependency. This runs once the build's compilers are known."""
 
 from __future__ import annotations
 
@@ -23,7 +23,8 @@ def find_foreign(context: PlanContext, builder: GraphBuilder, package: Package) 
         return
     from mcpy.plan.foreign import cmake, conda, distributions, prebuilt
 
-    # By the key that names its source, or the tool that builds it. Each returns settings and a version.
+    # The key names the dependency's source, or the tool that builds it. Each finder returns settings and a
+    # version.
     finders: dict[str, _Finder] = {
         "cmake": cmake.find,
         "conda": conda.find,
@@ -34,7 +35,7 @@ def find_foreign(context: PlanContext, builder: GraphBuilder, package: Package) 
         settings, version = finders[dependency.build or dependency.source](
             context, builder, package, dependency
         )
-        if dependency.source != "conda":  # The solver has judged that by conda's order of versions.
+        if dependency.source != "conda":  # The solver has checked a conda version, in conda's own order.
             check_version(dependency, replace(package, version=version or "unknown"))
     except Error as error:
         raise error.located(dependency.at) from None

@@ -1,4 +1,4 @@
-"""Headers and libraries that are built already, in a directory of their own."""
+"""Use headers and libraries that are built already, in a directory of their own, as a dependency."""
 
 from __future__ import annotations
 
@@ -47,11 +47,11 @@ def tree_settings(dependency: Dependency, includes: Sequence[str], files: Iterab
     libs = [found[name] for name in (sorted(found) if dependency.libs is None else dependency.libs)]
     archives = [path for path in libs if libraries.is_static(path)]
     # Archives in no stated order may need each other, so they are repeated until any chain is covered.
-    again = [path for _ in archives[1:] for path in archives] if dependency.libs is None else []
+    repeats = [path for _ in archives[1:] for path in archives] if dependency.libs is None else []
     return Settings(
         system_include_dirs=tuple(map(os.path.abspath, includes)),
         defines=dependency.defines,
-        libs=(*libs, *again),
+        libs=(*libs, *repeats),
         run_paths=tuple({os.path.dirname(path): None for path in libs if path not in archives}),
     )
 
@@ -81,7 +81,7 @@ def _check_covered(context: PlanContext, builder: GraphBuilder, dependency: Depe
 
 
 def covers(pack: Pack, has: Backend, wanted: str) -> bool:
-    """Whether a library with this code runs where the build's code for `wanted` is meant to."""
+    """Whether a library built for `has` runs wherever the build's code for `wanted` is meant to."""
     own = pack.architectures(has)
     if has.bare or wanted in own:
         return True

@@ -1,8 +1,8 @@
-"""Runs a foreign build: `rebuild.py BUILD SOURCE MARK DEPFILE NINJA TARGET…`.
+"""Run a foreign build: `rebuild.py BUILD SOURCE MARK DEPFILE NINJA TARGET…`.
 
-That build sees only files that are newer than their objects. It starts clean if one has changed and is older,
-or if a new file may hide one that it read. DEPFILE gets all that it read, in its tree or not.
-MARK gets a digest of the texts that it generated, for the compiles that may include one.
+That build notices only files that are newer than their objects. So it starts clean if a file has changed and
+is older, or if a new file may hide one that it read. DEPFILE gets all the files that it read, in its tree or
+not. MARK gets a digest of the text files that it generated, for the compiles that may include them.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ import os
 import subprocess
 import sys
 
-# What ninja, CMake and this script keep for themselves.
+# These start the names of the files that ninja, CMake and this script keep for themselves.
 _RECORDS = (".ninja", "build.ninja", "CMakeCache.txt", "mcpy")
 
 
@@ -20,12 +20,13 @@ def main(build: str, source: str, mark: str, depfile: str, program: str, *target
     ninja, record = [program, "-C", build], os.path.join(build, "mcpy-read.json")
     last, tree = os.path.join(build, "mcpy-last-build"), _files_under(source, build)
     open(last + ".next", "w").close()
-    if os.path.exists(last) and _misleads(record, tree, os.stat(last).st_mtime_ns):
-        _said([*ninja, "-t", "clean"])
-    _said([*ninja, "-t", "cleandead"])
+    if os.path.exists(last) and _needs_clean_build(record, tree, os.stat(last).st_mtime_ns):
+        _output_lines([*ninja, "-t", "clean"])
+    _output_lines([*ninja, "-t", "cleandead"])
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")
     command = [*ninja, *(["-j", jobs] if jobs else []), *targets]
-    done = subprocess.run(command, stdout=subprocess.PIPE, close_fds=False)  # They may be make's job server.
+    # The open descriptors may be make's job server.
+    done = subprocess.run(command, stdout=subprocess.PIPE, close_fds=False)
     read = _files_read(ninja, targets, build)
     with open(record + ".next", "w") as file:
         json.dump([read, {path: _identity(path) for path in (*read, *tree)}], file)
@@ -41,7 +42,7 @@ def main(build: str, source: str, mark: str, depfile: str, program: str, *target
     return done.returncode
 
 
-def _misleads(record: str, tree: list[str], since: int) -> bool:
+def _needs_clean_build(record: str, tree: list[str], since: int) -> bool:
     """Whether ninja would trust something that a clean build would make otherwise."""
     try:
         with open(record) as file:
@@ -49,7 +50,7 @@ def _misleads(record: str, tree: list[str], since: int) -> bool:
     except (OSError, ValueError):
         return True
     for path, before in known.items():
-        # Turning a link or renaming a directory changes which file a path names, and none of its times.
+        # Redirecting a link or renaming a directory changes which file a path names, but none of its times.
         if (now := _identity(path)) and now[1] <= since and (since < now[2] or now != before):
             return True
     new = set(tree).difference(known)
@@ -57,7 +58,7 @@ def _misleads(record: str, tree: list[str], since: int) -> bool:
 
 
 def _identity(path: str) -> list[int]:
-    """The file's inode, and the times of its modification and of its last change of any kind."""
+    """Return the file's inode, modification time and change time, or [] if it is missing."""
     try:
         found = os.stat(path)
     except OSError:
@@ -86,9 +87,9 @@ def _digest_of_texts(build: str) -> str:
 
 
 def _files_read(ninja: list[str], targets: tuple[str, ...], build: str) -> list[str]:
-    """The headers that compilers reported, and the inputs that the project declares, bar what it made."""
-    names = {line[4:] for line in _said([*ninja, "-t", "deps"]) if line.startswith("    ")}
-    for line in _said([*ninja, "-t", "inputs", *targets]):
+    """Return the headers that compilers reported and the project's declared inputs, less what it made."""
+    names = {line[4:] for line in _output_lines([*ninja, "-t", "deps"]) if line.startswith("    ")}
+    for line in _output_lines([*ninja, "-t", "inputs", *targets]):
         names.add(line[1:-1].replace("'\\''", "'") if line.startswith("'") else line)
     paths = {os.path.normpath(os.path.join(build, name)) for name in names}
     return sorted(
@@ -96,7 +97,7 @@ def _files_read(ninja: list[str], targets: tuple[str, ...], build: str) -> list[
     )
 
 
-def _said(command: list[str]) -> list[str]:
+def _output_lines(command: list[str]) -> list[str]:
     return os.fsdecode(subprocess.run(command, stdout=subprocess.PIPE).stdout).split("\n")
 
 

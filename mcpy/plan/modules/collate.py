@@ -1,7 +1,7 @@
-"""Runs for ninja, once some sources are scanned: `collate.py ORDERS`. This file imports nothing from mcpy.
+"""Order the compiles of scanned sources. ninja runs this as `collate.py CONFIG`.
 
-It writes the dyndep file that orders their compiles, each source's map of modules, and a summary for the
-targets that depend on these. A file that would come out the same is left alone.
+It writes the dyndep file that orders the compiles, each source's map of modules, and a summary for dependent
+targets. A file that would come out the same is left alone. This file imports nothing from mcpy.
 """
 
 import graphlib
@@ -17,7 +17,7 @@ class ScannedSource(NamedTuple):
     path: str
     target: str
     scan: str
-    # Of its compile: the first output, the interface file and the map.
+    # The first output, the interface file and the module map of the source's compile.
     key: str
     interface: str
     map: str
@@ -27,7 +27,7 @@ class CollateConfig(NamedTuple):
     dyndep: str
     summary: str
     sources: Sequence[ScannedSource]
-    # The summaries of the targets that these are linked with, each with whether its modules may be imported.
+    # The summaries of the targets that these sources link, each with whether its modules may be imported.
     below: Mapping[str, bool]
     # The interface files of the compiler's own modules, by name. For the next four, see `mcpy.api.Modules`.
     standard: Mapping[str, str]
@@ -35,8 +35,9 @@ class CollateConfig(NamedTuple):
     imports: str
     help: Mapping[str, str]
     unseen: str
-    # For messages: a file with the build's sources and their targets; the targets that these may import from,
-    # their own among them; and the one whose dialect this is, unless it is their own.
+    # The last three fields are for messages: a file with the build's sources and their targets; the targets
+    # that these sources may import from, their own included; and the target whose dialect this is, or "" for
+    # their own.
     all_sources: str
     seen_targets: Sequence[str]
     importer: str
@@ -51,7 +52,7 @@ class ProvidedModule(NamedTuple):
 
 class Scan(NamedTuple):
     provided: list[str]
-    # Each module that it imports, with whether the compiler has found a compiled one outside the build.
+    # Each module that the source imports, with whether the compiler has found it compiled outside the build.
     imported: dict[str, bool]
 
     def needed(self, visible: set[str]) -> list[str]:
@@ -59,7 +60,7 @@ class Scan(NamedTuple):
 
 
 class Refusal(Exception):
-    """Its text is that of one of mcpy's errors."""
+    """An error whose text has the format of mcpy's own errors."""
 
     def __init__(self, summary: str, *, code: str, **details: str) -> None:
         lines = [f"  {label + ':':<8}{text}" for label, text in details.items()]
@@ -70,7 +71,7 @@ def collate(config: CollateConfig) -> None:
     below = {summary: read_summary(summary) for summary in config.below}
     read = {source: _read_scan(source) for source in config.sources}
     visible = {*config.standard, *(name for scan in read.values() for name in scan.provided)}
-    visible.update(name for summary, theirs in below.items() if config.below[summary] for name in theirs)
+    visible.update(name for summary, modules in below.items() if config.below[summary] for name in modules)
     scans = {source: (scan.provided, scan.needed(visible)) for source, scan in read.items()}
     own: dict[str, ProvidedModule] = {}
     for source, (provided, imported) in scans.items():
@@ -82,8 +83,8 @@ def collate(config: CollateConfig) -> None:
             },
         )
     known = dict(own)
-    for theirs in below.values():
-        _add(known, theirs)
+    for modules in below.values():
+        _add(known, modules)
     for number, (name, file) in enumerate(config.standard.items()):
         known.setdefault(name, ProvidedModule("", "", file, [*config.standard][:number]))
     for source, (_, imported) in scans.items():
@@ -115,7 +116,7 @@ def read_summary(path: str) -> dict[str, ProvidedModule]:
 
 
 def declaring(name: str, sources: Iterable[str]) -> str | None:
-    """A source whose text declares this module. It is a guess, for messages about what was never scanned."""
+    """Return a source whose text declares this module. It is a guess, for messages about unscanned files."""
     # Where no semicolon ends the declaration, the language ignores case.
     pattern = rb"(?m)^[ \t]*(?:(export\s+)?module\s+%b(?![\w.:])|(?i:module\s+%b)[ \t\r]*(?:!|$))"
     declaration = re.compile(pattern % (2 * (re.escape(os.fsencode(name)),)))
@@ -137,7 +138,7 @@ def _read_scan(source: ScannedSource) -> Scan:
                 problem = f"{source.path} imports the header {requirement['logical-name']}"
                 help = "include it: mcpy builds no header units"
                 raise Refusal(problem, code="module-unsupported", help=help)
-            # These are tried now, since no scan runs again for a file that it did not find.
+            # These places are tried now, since no scan runs again for a file that it did not find.
             places = (
                 os.path.join(place, requirement["_file"])
                 for place in rule.get("_search", ())
@@ -152,7 +153,10 @@ def _read_scan(source: ScannedSource) -> Scan:
 
 
 def _add(known: dict[str, ProvidedModule], more: Mapping[str, ProvidedModule]) -> None:
-    """Two targets may compile one file. The first is the nearer, and its copy is imported."""
+    """Add `more` to the `known` modules, and refuse a module that two sources provide.
+
+    Two targets may compile one file. The first is the nearer, and its copy is imported.
+    """
     for name, module in more.items():
         if (first := known.setdefault(name, module)).source != module.source:
             raise Refusal(
@@ -165,11 +169,11 @@ def _add(known: dict[str, ProvidedModule], more: Mapping[str, ProvidedModule]) -
 
 
 def _closures(known: Mapping[str, ProvidedModule]) -> dict[str, set[str]]:
-    """Each module with all that it imports, at any remove."""
+    """Map each module to itself and all that it imports, directly or not."""
     closures: dict[str, set[str]] = {}
     try:
         for name in graphlib.TopologicalSorter(
-            {n: module.imports for n, module in known.items()}
+            {importer: module.imports for importer, module in known.items()}
         ).static_order():
             closures[name] = {name}.union(*(closures[imported] for imported in known[name].imports))
     except graphlib.CycleError as error:

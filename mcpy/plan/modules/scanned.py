@@ -21,7 +21,8 @@ class Scanned(NamedTuple):
     target: Target
     unit: Unit
     terms: Modules
-    # What its compiles read whatever the source, such as the compiler and the files that flags name.
+    # The files that the unit's compiles read whatever the source, such as the compiler and those that flags
+    # name.
     inputs: Sequence[str]
 
     @property
@@ -37,7 +38,7 @@ class View(NamedTuple):
     dialect: tuple[str, ...]
 
     def directory(self, build: BuildDir, target: Target) -> str:
-        """For what is made of one target's sources. No object's name starts with this `~`."""
+        """Return the directory for one target's files in this view. No object's name starts with its `~`."""
         return f"{build.obj(target.key, self.rule)}/~modules-{records.digest(self.dialect)[:8]}"
 
     def dyndep(self, build: BuildDir) -> str:
@@ -48,12 +49,15 @@ class View(NamedTuple):
 
 
 def with_interface(compile: Action, scanned: Scanned, group: tuple[Target, ...], build: BuildDir) -> Action:
-    """Only the scan knows whether a source provides a module. One that does not gets an empty file."""
+    """Return the compile with an interface file and a dyndep file added.
+
+    Only the scan knows whether a source provides a module. A source that does not gets an empty file.
+    """
     file = OBJECT + INTERFACE
     interface = InterfaceOptions(file=file, dates=scanned.terms.dates)
     command = compile.command._replace(
         then=tuple(commands.create(file)),
-        # Neither the preprocessor nor a cache can see into what it imports.
+        # Neither the preprocessor nor a cache can see into the modules that the source imports.
         options=compile.command.options.replace(interface=interface, reuse=None),
         launchers=(),
     )

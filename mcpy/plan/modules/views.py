@@ -46,14 +46,14 @@ class _Planner:
         for scanned in (compile for compile in builder.scanned if compile.target in built):
             self._scanned[builder.group_of(scanned.target), scanned.unit.rule].append(scanned)
         self._standard: dict[str, dict[str, str]] = {}
-        # For messages only: an import that fails may be of a module of any of these.
+        # This list is only for messages: a failed import may be of a module in any of these sources.
         rules = {rule for _, rule in self._scanned}
         units = (unit for planned in built.values() for unit in planned.compiled.units if unit.rule in rules)
         sources = {path: unit.target for unit in units for path in unit.sources}
         self._all_sources = self._write("sources.json", json.dumps(sources))
 
     def plan(self) -> None:
-        # Each view, with a compile in its dialect, which knows the compiler's own modules for that.
+        # Each view maps to a compile in its dialect, which knows the compiler's own modules for that dialect.
         views: dict[View, Scanned] = {}
         for (group, rule), compiles in self._scanned.items():
             for importer in {scanned.dialect: scanned for scanned in compiles}.values():
@@ -65,18 +65,21 @@ class _Planner:
             self._add_view(view, importer)
 
     def _below(self, view: View) -> dict[View, bool]:
-        """The views of all that it links and that has modules, each with whether it may import those."""
+        """Return the views of linked libraries that have modules, each with whether it may be imported."""
         visible = set(self._visible(view))
         return {
             view._replace(group=group): not visible.isdisjoint(group)
-            for target in reachable(view.group, lambda each: libraries_of(self._built[each]))
+            for target in reachable(view.group, lambda dependent: libraries_of(self._built[dependent]))
             if view.rule in self._built[target].compiled.module_rules
             if (group := self._builder.group_of(target)) != view.group and (group, view.rule) in self._scanned
         }
 
     def _visible(self, view: View) -> list[Target]:
         direct = [library for target in view.group for library in libraries_of(self._built[target])]
-        return [*view.group, *reachable(direct, lambda each: libraries_of(self._built[each], public=True))]
+        return [
+            *view.group,
+            *reachable(direct, lambda dependent: libraries_of(self._built[dependent], public=True)),
+        ]
 
     def _add_view(self, view: View, importer: Scanned) -> None:
         sources = [
@@ -113,15 +116,18 @@ class _Planner:
         interfaces, scans = [key + INTERFACE for key in keys], [f"{key}.scan" for key in keys]
         is_own = scanned.dialect == view.dialect
         if not is_own:
-            inside = len(self._build.obj(scanned.target.key, view.rule))
+            prefix_length = len(self._build.obj(scanned.target.key, view.rule))
             directory, dyndep = view.directory(self._build, scanned.target), view.dyndep(self._build)
-            keys = interfaces = [directory + path[inside:] for path in interfaces]
-            like = self._per_source(scanned, [*terms.interface_only, *view.dialect], "artifact")
+            keys = interfaces = [directory + path[prefix_length:] for path in interfaces]
+            template = self._per_source(scanned, [*terms.interface_only, *view.dialect], "artifact")
             options = CompileOptions(interface=InterfaceOptions(file=OBJECT, dates=terms.dates))
-            command = like.command._replace(rule=view.rule, options=options)
+            command = template.command._replace(rule=view.rule, options=options)
             title = f"{view.rule} interface {SOURCE}"
-            self._add(like._replace(command=command, title=title, dyndep=dyndep, restat=True), scanned, keys)
-        # Other sources rarely provide a module, and may refuse another dialect. Their own scans must do.
+            self._add(
+                template._replace(command=command, title=title, dyndep=dyndep, restat=True), scanned, keys
+            )
+        # A source without a module's extension rarely provides a module, and may not compile in another
+        # dialect. So the scan in its own dialect is used.
         pack = self._context.packs.get(view.rule)
         if is_own or pack.has_modules(unit.extension, pack.Options()):
             scans = [f"{key}.scan" for key in keys]
@@ -132,17 +138,19 @@ class _Planner:
         ]
 
     def _per_source(self, scanned: Scanned, words: Sequence[Word], role: str) -> Action:
-        """Its `inputs` are those besides the source."""
+        """Return a template action for each of the unit's sources. Its `inputs` leave out the source."""
         key = scanned.target.key
         action = expand_command(words, scanned.inputs).action(role, f"{role} {SOURCE}", f"the target {key}")
         return action._replace(after=self._build.alias("ready", key), depfile=scanned.unit.depfile)
 
-    def _add(self, like: Action, scanned: Scanned, outputs: Sequence[str]) -> None:
+    def _add(self, template: Action, scanned: Scanned, outputs: Sequence[str]) -> None:
         pairs = zip(scanned.unit.sources, outputs, strict=True)
-        self._builder.add(like.for_each(((source, *like.inputs), (output,)) for source, output in pairs))
+        self._builder.add(
+            template.for_each(((source, *template.inputs), (output,)) for source, output in pairs)
+        )
 
     def _standard_modules(self, importer: Scanned) -> dict[str, str]:
-        """The interface files of the compiler's own modules in that compile's dialect, by name."""
+        """Return the interface files of the compiler's own modules in `importer`'s dialect, by name."""
         terms, rule = importer.terms, importer.unit.rule
         if not terms.standard:
             return {}

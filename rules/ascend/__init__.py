@@ -39,13 +39,17 @@ class Ascend(Pack):
         ctx.advise(
             "ascend-untested", "the ascend pack is untested on the real compiler", help="check its results"
         )
-        # CANN installs in the first of these for root, and in the second for anyone else.
+        # CANN installs under /usr/local for root, and under the home directory for anyone else.
         prefixes = [Path("/usr/local"), *ctx.env_paths("HOME")]
         usual = [
             prefix / "Ascend" / folder for prefix in prefixes for folder in ("cann", "ascend-toolkit/latest")
         ]
         homes = ctx.env_paths("ASCEND_HOME_PATH")[:1] or usual
-        found = [(h, p) for h in homes for p in ctx.glob("{bin,{compiler,tools}/*_compiler/bin}/bisheng", h)]
+        found = [
+            (home, path)
+            for home in homes
+            for path in ctx.glob("{bin,{compiler,tools}/*_compiler/bin}/bisheng", home)
+        ]
         bisheng = ctx.which(found[0][1]) if found else None
         if bisheng is None:
             tried = ", ".join(map(str, homes))
@@ -53,9 +57,9 @@ class Ascend(Pack):
                 "tool-missing", "there is no bisheng", tried=tried, help="install CANN; set ASCEND_HOME_PATH"
             )
         self.home = found[0][0]
-        loaded = os.pathsep.join(map(str, [self.home / "lib64", *ctx.env_paths("LD_LIBRARY_PATH")]))
+        library_path = os.pathsep.join(map(str, [self.home / "lib64", *ctx.env_paths("LD_LIBRARY_PATH")]))
         self.bisheng = replace(
-            bisheng, env=(("ASCEND_HOME_PATH", str(self.home)), ("LD_LIBRARY_PATH", loaded))
+            bisheng, env=(("ASCEND_HOME_PATH", str(self.home)), ("LD_LIBRARY_PATH", library_path))
         )
         ctx.provide("bisheng", self.bisheng)
         ctx.installation(self.home, "$ASCEND_HOME_PATH or the usual place", chosen=True)
@@ -70,7 +74,7 @@ class Ascend(Pack):
         return backend
 
     def offer(self, ctx: Context, name: str) -> Settings:
-        # Which of these there are depends on the release.
+        # Each release has only some of these libraries.
         files = [
             path
             for library in _LIBRARIES

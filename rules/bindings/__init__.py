@@ -1,4 +1,4 @@
-"""The libraries that bind C and C++ to Python. Each is read from its files, and never imported."""
+"""The pack for libraries that bind C and C++ to Python. It reads their files, and never imports them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from mcpy_rules.kit import saxpy_template
 
 from . import torch
 
-# For each, a header as its users include it.
+# This maps each distribution to one of its headers, spelled as its users include it.
 _HEADERS = {
     "pybind11": "pybind11/pybind11.h",
     "nanobind": "nanobind/nanobind.h",
@@ -26,7 +26,7 @@ class Bindings(Pack):
     python_templates = saxpy_template(__file__)
 
     def describe(self, ctx: Context, distribution: Distribution) -> Settings:
-        include = _holding(distribution, _HEADERS[distribution.name])
+        include = _directory_with(distribution, _HEADERS[distribution.name])
         headers = Settings(system_include_dirs=(str(include),))
         if distribution.name == "torch":
             return headers + torch.describe(ctx, distribution, include.parent)
@@ -36,27 +36,27 @@ class Bindings(Pack):
             archives = (
                 path for path in distribution.files if path.endswith(("/libnpymath.a", "/libnpyrandom.a"))
             )
-            # The second needs the first. A linker takes nothing from either unless it is called.
+            # libnpyrandom needs libnpymath, so it goes first. The linker takes nothing that is not called.
             return headers + Settings(
-                libs=(*(str(distribution.site / p) for p in sorted(archives)[::-1]), "m")
+                libs=(*(str(distribution.site / path) for path in sorted(archives)[::-1]), "m")
             )
         return headers + Settings(standards=("c++17",) if distribution.name == "jaxlib" else ())
 
 
 def _nanobind(ctx: Context, distribution: Distribution) -> Settings:
-    """Its own library comes as source, and must be compiled for each module's ABI."""
+    """Return nanobind's settings. Its library comes as source, to be compiled for each module's ABI."""
     return Settings(
-        system_include_dirs=(str(_holding(distribution, "tsl/robin_map.h")),),
+        system_include_dirs=(str(_directory_with(distribution, "tsl/robin_map.h")),),
         defines=() if ctx.profile.debug else ("NB_COMPACT_ASSERTIONS",),
         cxxflags=("-fno-strict-aliasing",),
-        module_sources=(str(_holding(distribution, "nb_combined.cpp") / "nb_combined.cpp"),),
+        module_sources=(str(_directory_with(distribution, "nb_combined.cpp") / "nb_combined.cpp"),),
         standards=("c++17",),
         stable_abis=("3.12",),
     )
 
 
-def _holding(distribution: Distribution, name: str) -> Path:
-    """The directory from which that name leads to one of its files."""
+def _directory_with(distribution: Distribution, name: str) -> Path:
+    """Return the directory of the distribution that holds the relative path `name`."""
     for path in distribution.files:
         if path.endswith(f"/{name}"):
             return distribution.site / path.removesuffix(f"/{name}")

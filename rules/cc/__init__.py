@@ -80,15 +80,15 @@ class Cc(Pack):
         return Recipe("conda", [f"gxx_impl_{system}={version}", f"sysroot_{system}{glibc}"])
 
     def probe(self, ctx: Probe) -> None:
-        known: dict[tuple[str, ...], compilers.Binutils] = {}
-        cxx, cc = _tool(ctx, "CXX", "c++", "g++", "clang++"), _tool(ctx, "CC", "cc", "gcc", "clang")
-        self.cxx = compilers.find(ctx, cxx, "c++", _variable(ctx, "CXXFLAGS"), known)
-        self.cc = compilers.find(ctx, cc, "c", _variable(ctx, "CFLAGS"), known)
-        self.ar = _tool(ctx, "AR", "ar", "llvm-ar")
-        # Told no plugin, ar loads every one that is installed, which takes longer than the archive does.
+        binutils_cache: dict[tuple[str, ...], compilers.Binutils] = {}
+        cxx, cc = _find_tool(ctx, "CXX", "c++", "g++", "clang++"), _find_tool(ctx, "CC", "cc", "gcc", "clang")
+        self.cxx = compilers.find(ctx, cxx, "c++", _variable(ctx, "CXXFLAGS"), binutils_cache)
+        self.cc = compilers.find(ctx, cc, "c", _variable(ctx, "CFLAGS"), binutils_cache)
+        self.ar = _find_tool(ctx, "AR", "ar", "llvm-ar")
+        # Without `--plugin`, ar loads every installed plugin, which takes longer than making the archive.
         plugins = {compiler.plugin for compiler in (self.cxx, self.cc) if compiler}
-        chosen = len(plugins) == 1 and "" not in plugins and not ctx.env(_variable(ctx, "AR"))
-        self.ar_flags = ["--plugin", *plugins] if chosen else []
+        has_one_plugin = len(plugins) == 1 and "" not in plugins and not ctx.env(_variable(ctx, "AR"))
+        self.ar_flags = ["--plugin", *plugins] if has_one_plugin else []
         self.target = ctx.target
         self.chosen_linkers: dict[tuple[str, ...], linkers.Linker] = {}
         self.searches: dict[tuple[str, tuple[str, ...]], tuple[str, ...]] = {}
@@ -136,7 +136,7 @@ class Cc(Pack):
         if unit.extension not in _ASSEMBLY:
             words += [
                 f"-std={unit.standard if is_cxx else unit.c_standard}",
-                *_profile(unit.profile, compiler.tool),
+                *_profile_flags(unit.profile, compiler.tool),
                 *gnu.warnings(unit),
             ]
             words += [f"-frandom-seed={unit.target}/{unit.source}"] if unit.profile.lto else []
@@ -146,34 +146,40 @@ class Cc(Pack):
         compiler = self._with_search(ctx, compiler, "c++" if is_cxx else "c", words)
         is_assembly, is_gcc = unit.extension in _ASSEMBLY, compiler.tool.family == "gcc"
         is_interface = unit.extension in modules.EXTENSIONS  # Nothing may come before a module's declaration.
-        alone = [] if is_assembly or is_interface else gnu.forced(replace(unit, joined=()))
+        pch_flags = [] if is_assembly or is_interface else gnu.forced(replace(unit, joined=()))
         # Editors' parsers are clang's, and would refuse the flags that only serve to track files.
-        editor = [*compiler.tool.words, *words, *alone, *(["-x", "c++-module"] if is_interface else [])]
+        editor = [*compiler.tool.words, *words, *pch_flags, *(["-x", "c++-module"] if is_interface else [])]
         editor += ["-c", unit.source, "-o", unit.object]
-        terms = self._modules(ctx, unit, [*words, *alone]) if is_cxx and unit.with_modules else None
-        # Otherwise the depfile has a system header by where a link led, and the link goes unwatched.
+        module_terms = (
+            self._modules(ctx, unit, [*words, *pch_flags]) if is_cxx and unit.with_modules else None
+        )
+        # Otherwise the depfile names a system header by its real path, and a symbolic link to it goes
+        # unwatched.
         words += ["-fno-canonical-system-headers"] if is_gcc else []
-        # With LTO the assembler runs in the link, which wants the same flags for it from every object.
+        # With LTO the assembler runs during the link, which needs the same assembler flags from every object.
         assembles = is_gcc and not any(word.startswith("-flto") for word in flags.expanded(ctx, words))
         also_read = f"{unit.object}.as.d" if assembles else ""
         tracking = [f"-Wa,--MD,{also_read}"] if assembles else []
-        if is_assembly:  # It can read files that no launcher looks at.
+        if is_assembly:  # Assembly can read files that no launcher looks at.
             gnu.compile(ctx, unit, [compiler.tool, *words, *tracking], editor=editor, also_read=also_read)
             return
-        if terms:
-            words += [*alone, *tracking, *modules.using(unit, compiler.tool)]
-            gnu.compile(ctx, unit, [compiler.tool, *words], editor=editor, also_read=also_read, modules=terms)
+        if module_terms:
+            words += [*pch_flags, *tracking, *modules.using(unit, compiler.tool)]
+            gnu.compile(
+                ctx, unit, [compiler.tool, *words], editor=editor, also_read=also_read, modules=module_terms
+            )
             return
         command: list[Word] = [compiler.tool, *words, *gnu.forced(unit), *tracking]
         reuse, launchers, inputs = gnu.reuse(ctx, unit, command), gnu.launchers(command), []
         if settings.pch:
             from .precompiled_header import precompile
 
-            using, made = precompile(ctx, unit, compiler.tool, words, is_cxx=is_cxx)
+            use_pch, pch = precompile(ctx, unit, compiler.tool, words, is_cxx=is_cxx)
             joined = gnu.forced(replace(unit, settings=replace(settings, pch=())))
-            command, inputs = [compiler.tool, *words, *using, *joined, *tracking], [made]
-            # The passes read the header itself. A launcher could not see into the precompiled one.
-            reuse, launchers = reuse and reuse._replace(uncounted=[*reuse.uncounted, using[-1], made]), {}
+            command, inputs = [compiler.tool, *words, *use_pch, *joined, *tracking], [pch]
+            # The preprocessing passes read the header itself. A launcher cannot see into a precompiled
+            # header.
+            reuse, launchers = reuse and reuse._replace(uncounted=[*reuse.uncounted, use_pch[-1], pch]), {}
         gnu.compile(
             ctx,
             unit,
@@ -186,15 +192,20 @@ class Cc(Pack):
         )
 
     def _with_search(self, ctx: Context, compiler: Compiler, language: str, words: Sequence[str]) -> Compiler:
-        """The compiler, with the directories that it searches under these flags."""
-        if not (moving := compilers.moving_search(flags.expanded(ctx, words))):
+        """Return `compiler` with the header directories that it searches under the flags in `words`."""
+        if not (search_flags := compilers.moving_search(flags.expanded(ctx, words))):
             return compiler
-        if (language, moving) not in self.searches:
-            self.searches[language, moving] = compilers.searched_with(ctx, compiler.tool, language, moving)
-        return compiler._replace(tool=replace(compiler.tool, search=self.searches[language, moving]))
+        if (language, search_flags) not in self.searches:
+            self.searches[language, search_flags] = compilers.searched_with(
+                ctx, compiler.tool, language, search_flags
+            )
+        return compiler._replace(tool=replace(compiler.tool, search=self.searches[language, search_flags]))
 
     def _modules(self, ctx: Context, unit: Unit, words: Sequence[str]) -> Modules | None:
-        """None for a source in an older standard, which can use only the headers of its dependencies."""
+        """Return the unit's `Modules`, or None if its C++ standard is too old to import modules.
+
+        Such a source can use only the headers of its dependencies.
+        """
         tool, words = self._compiler(cxx=True).tool, flags.expanded(ctx, words)
         if not modules.can_import(words) and not self.has_modules(unit.extension, unit.options):
             return None
@@ -210,13 +221,15 @@ class Cc(Pack):
             ctx.make(link, [self.ar, "qcsD", *self.ar_flags, link.output, ArgFile(objects)])
             return link
 
-        from_c = {o for unit in link.units if unit.extension in (".c", *_ASSEMBLY) for o in unit.objects}
-        everything = [*link.objects, *(path for library in link.libraries for path in library.objects)]
-        is_cxx = not from_c.issuperset(everything) or "c++" in link.settings.linked_languages
+        c_objects = {
+            path for unit in link.units if unit.extension in (".c", *_ASSEMBLY) for path in unit.objects
+        }
+        all_objects = [*link.objects, *(path for library in link.libraries for path in library.objects)]
+        is_cxx = not c_objects.issuperset(all_objects) or "c++" in link.settings.linked_languages
         compiler = self._compiler(cxx=is_cxx)
         if link.kind == "interface":
             return runtimes.for_users(ctx, link, compiler, self.run_paths, is_cxx=is_cxx)
-        words = [*_profile(link.profile, compiler.tool), *compiler.flags]
+        words = [*_profile_flags(link.profile, compiler.tool), *compiler.flags]
         words += runtimes.chosen_library(link) if is_cxx else []
         if link.kind in ("shared", "module"):
             words += ["-shared", *_to_linker("-soname", link.soname)]
@@ -252,7 +265,10 @@ class Cc(Pack):
     def _link_inputs(
         self, ctx: Context, link: Link, compiler: Compiler, words: Sequence[str]
     ) -> tuple[list[str], str]:
-        """What a link with these flags is known to read, and where the linker is to list the rest."""
+        """Return the files that a link is known to read, and the depfile in which the linker lists the rest.
+
+        The depfile's path is empty if the linker cannot write one.
+        """
         choice = linkers.choosing(words)
         if choice and choice not in self.chosen_linkers:
             self.chosen_linkers[choice] = linkers.find(ctx, compiler.tool, choice)
@@ -342,11 +358,14 @@ class Cc(Pack):
 
 
 def _variable(ctx: Probe, name: str) -> str:
-    """In a build for another machine, the usual variables describe that one."""
+    """Return the name of the environment variable that describes this build's tool or flags.
+
+    In a cross build, the usual variables describe the target, and `NAME_FOR_BUILD` describes this machine.
+    """
     return f"{name}_FOR_BUILD" if ctx.for_build else name
 
 
-def _tool(ctx: Probe, variable: str, *names: str) -> Tool | None:
+def _find_tool(ctx: Probe, variable: str, *names: str) -> Tool | None:
     variables = () if variable == "AR" else compilers.VARIABLES
     if ctx.target:
         return ctx.find_tool(variable, *(f"{ctx.target}-{name}" for name in names), env=variables)
@@ -360,7 +379,7 @@ def _tool(ctx: Probe, variable: str, *names: str) -> Tool | None:
     raise Error("tool-missing", f"{ctx.toolkit} has no bin/{names[1]}", help="name the root of a gcc")
 
 
-def _profile(profile: Profile, tool: Tool) -> list[str]:
+def _profile_flags(profile: Profile, tool: Tool) -> list[str]:
     words = [f"-O{profile.opt}", *(["-g"] if profile.debug else [])]
     words += ["-flto" if tool.family == "clang" else "-flto=auto"] if profile.lto else []
     words += [f"-fsanitize={name}" for name in profile.sanitize]
@@ -369,7 +388,7 @@ def _profile(profile: Profile, tool: Tool) -> list[str]:
 
 
 def _library_words(libraries: Sequence[Library]) -> list[str]:
-    """For one library, or for archives that need each other."""
+    """Return the linker arguments for one library, or for a group of archives that need each other."""
     words: list[str] = []
     for library in libraries:
         file = File(library.path)
@@ -377,7 +396,8 @@ def _library_words(libraries: Sequence[Library]) -> list[str]:
     if libraries[0].circular:
         words = ["-Wl,--start-group", *words, "-Wl,--end-group"]
     if len(words) > 1 and os.path.isabs(libraries[0].path):
-        # They are installed. Their users' tools sort flags apart from files, but cannot split one word.
+        # These libraries are installed. Their users' tools sort flags apart from files, but cannot split a
+        # word.
         return [",".join(["-Wl", *(word.removeprefix("-Wl,") for word in words)])]
     return words
 

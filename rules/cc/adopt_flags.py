@@ -1,4 +1,4 @@
-"""Another build's host commands, as the settings of a manifest."""
+"""Turns another build's host compiles and links into the settings of a manifest."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ _HEADERS: dict[str, Setting] = {
     "dlfcn.h": ("libs", ("dl",)),
     "zlib.h": ("libs", ("z",)),
 }
-_OF_MPI = re.compile(r".*/(openmpi|mpich)[^/]*(/.*)?")
-# CMake repeats a language's compile flags in its links. These are the ones that matter there.
+_MPI_PATH = re.compile(r".*/(openmpi|mpich)[^/]*(/.*)?")
+# CMake repeats a language's compile flags in its links. Only these flags matter to a link.
 _FOR_LINKS = re.compile(
     r"-(Wl,|Xlinker|L|T|u$|z$|e$|static|rdynamic|no-?(pie|std|start|default)|m32|fsanitize|flto|fuse-ld"
     r"|stdlib|pg$|s$|specs|-(coverage|static|sysroot|specs|rtlib|unwindlib))"
 )
-# What mcpy works out itself.
+# mcpy works out these linker flags itself.
 _NOT_SETTINGS = re.compile(
     r"-Wl,(-rpath|-soname|--dependency-file|--(no-)?whole-archive|--(start|end)-group"
     r"|--(push|pop)-state).*"
@@ -39,16 +39,21 @@ _NOT_SETTINGS = re.compile(
 def adopt(kind: str, words: Sequence[str]) -> Adopted:
     if kind == "header":
         return Adopted([_HEADERS[word] for word in words if word in _HEADERS], [])
-    if kind == "include" and _OF_MPI.fullmatch(words[0]):
+    if kind == "include" and _MPI_PATH.fullmatch(words[0]):
         return Adopted([("deps", ("cc:mpi",))], [])
     if kind == "link":
-        return Adopted([each for option in adopting.options(words) if (each := _of_a_link(option))], [])
+        return Adopted(
+            [setting for option in adopting.options(words) if (setting := _link_setting(option))], []
+        )
     if kind not in _LANGUAGES:
         return Adopted([], list(words))
-    key, usual = _LANGUAGES[kind]
+    key, default_standard = _LANGUAGES[kind]
     offers = {word: offer for word in words if word[:1] == "-" and (offer := _offer(word))}
-    # With no flag, a compiler takes its own standard, which is not mcpy's.
-    flags = [*([f"-std={usual}"] if usual else []), *(word for word in words if word not in offers)]
+    # Without `-std`, a compiler uses its own default standard, which is not mcpy's.
+    flags = [
+        *([f"-std={default_standard}"] if default_standard else []),
+        *(word for word in words if word not in offers),
+    ]
     settings = adopting.compile("cc", key, flags).settings
     return Adopted([*settings, *(("deps", (offer,)) for offer in offers.values())], [])
 
@@ -57,12 +62,12 @@ def _offer(name: str) -> str | None:
     return next((offer for pattern, offer in _OFFERS.items() if re.fullmatch(pattern, name)), None)
 
 
-def _of_a_link(option: tuple[str, ...]) -> Setting | None:
+def _link_setting(option: tuple[str, ...]) -> Setting | None:
     flag = option[0]
     file = re.fullmatch(r"lib(.+?)\.(a|so[.\d]*)", os.path.basename(flag)) if flag[:1] != "-" else None
     if offer := _offer(file[1] if file else flag.removeprefix("-l")):
         return ("deps", (offer,))
     if flag.startswith("-l") or flag[:1] != "-":
         return ("libs", (flag.removeprefix("-l"),))
-    is_decided = _NOT_SETTINGS.fullmatch(flag) or _OF_MPI.fullmatch(flag)
+    is_decided = _NOT_SETTINGS.fullmatch(flag) or _MPI_PATH.fullmatch(flag)
     return ("ldflags", option) if _FOR_LINKS.match(flag) and not is_decided else None

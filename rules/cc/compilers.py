@@ -1,4 +1,4 @@
-"""Finding gcc or clang, and asking it what it is."""
+"""Finds gcc or clang, and asks it for its version, its programs and its search paths."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from . import linkers
 _PATH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
 VARIABLES = (*_PATH_VARIABLES, "GCC_EXEC_PREFIX", "SOURCE_DATE_EPOCH", "CCC_OVERRIDE_OPTIONS", "LD_RUN_PATH")
 _INSTALLATION = re.compile(r"^(?:COMPILER_PATH|LIBRARY_PATH|COLLECT_LTO_WRAPPER)=.*$", re.MULTILINE)
-_MOVES_SEARCH = re.compile(
+_CHANGES_SEARCH = re.compile(
     r"-(i(?!nclude|macros|system(?!-)|quote|dirafter)|cxx-isystem|stdlib|B|Wp,-(?![DUM])|Xpreprocessor|Xclang|target"
     r"|-?specs|-(sysroot|gcc-|target|config|include-(prefix|with|directory)))"
 )
@@ -51,12 +51,12 @@ _VERSION_MACROS = {
 
 class Compiler(NamedTuple):
     tool: Tool
-    # From CFLAGS or CXXFLAGS.
+    # These come from CPPFLAGS, and from CFLAGS or CXXFLAGS.
     flags: tuple[str, ...]
     library_dirs: tuple[str, ...]
     linker: linkers.Linker
     glibc: str
-    # The plugin that an archiver needs to read gcc's LTO objects. It is empty for clang.
+    # An archiver needs this plugin to read gcc's LTO objects. The path is empty for clang.
     plugin: str
 
 
@@ -87,15 +87,17 @@ def find(
         tool = replace(tool, path=str(program.parent.resolve() / program.name))
 
     # A change to a program that the driver runs, such as cc1plus, must rebuild too.
-    behind = re.findall(r'^(?:COLLECT_GCC=| "?)([^"\n]+?)"?(?:$| -E | -cc1 )', answer.stderr, re.MULTILINE)
+    subprograms = re.findall(
+        r'^(?:COLLECT_GCC=| "?)([^"\n]+?)"?(?:$| -E | -cc1 )', answer.stderr, re.MULTILINE
+    )
     # gcc and g++ of one installation share an assembler, a linker and libraries, so only one is asked.
     installation = (*_INSTALLATION.findall(answer.stderr), *tool.args)
     if family != "gcc" or installation not in known:
         known[installation] = _binutils(ctx, tool)
     binutils = known[installation]
-    files = (*tool.files, *_files(ctx, behind), *binutils.assembler)
-    search = _search_in(answer.stderr)
-    plugins = (os.path.normpath(f"{path}/../liblto_plugin.so") for path in behind if "/cc1" in path)
+    files = (*tool.files, *_files(ctx, subprograms), *binutils.assembler)
+    search = _parse_search_dirs(answer.stderr)
+    plugins = (os.path.normpath(f"{path}/../liblto_plugin.so") for path in subprograms if "/cc1" in path)
     return Compiler(
         tool=replace(tool, files=tuple(dict.fromkeys(files)), family=family, version=version, search=search),
         flags=(*ctx.env_words("CPPFLAGS"), *ctx.env_words(flags)),
@@ -107,19 +109,19 @@ def find(
 
 
 def moving_search(words: Sequence[str]) -> tuple[str, ...]:
-    """Those of these flags, with their values, that change the search for headers in a way of their own."""
-    moving = [bool(_MOVES_SEARCH.match(word)) for word in words]
+    """Return the flags, with their values, that change the header search in ways only the compiler knows."""
+    moving = [bool(_CHANGES_SEARCH.match(word)) for word in words]
     takes_value = [is_moving and word in _WITH_VALUE for word, is_moving in zip(words, moving, strict=True)]
     return tuple(word for n, word in enumerate(words) if moving[n] or (n and takes_value[n - 1]))
 
 
 def searched_with(ctx: Probe, tool: Tool, language: str, words: Sequence[str]) -> tuple[str, ...]:
-    """Where the compiler says that it looks for headers, given these flags."""
+    """Ask the compiler for the directories that it searches for headers under the flags in `words`."""
     answer = ctx.run([tool, *words, "-x", language, "-E", "-v", os.devnull], env=dict(tool.env), check=False)
-    return tuple(dict.fromkeys([*tool.search, *_search_in(answer.stderr)]))
+    return tuple(dict.fromkeys([*tool.search, *_parse_search_dirs(answer.stderr)]))
 
 
-def _search_in(output: str) -> tuple[str, ...]:
+def _parse_search_dirs(output: str) -> tuple[str, ...]:
     searched = output.partition("search starts here:")[2].partition("End of search list")[0]
     places = re.findall(r"^ (.+)$", searched, re.MULTILINE)
     places += re.findall(r'^ignoring nonexistent directory "(.+)"$', output, re.MULTILINE)

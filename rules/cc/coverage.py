@@ -1,4 +1,7 @@
-"""Line coverage. gcc and clang both write gcov's files, but only their own tool reads them. gcovr adds up."""
+"""Line coverage reports.
+
+gcc and clang both write gcov's files, but only each compiler's own tool reads them. gcovr sums the counts.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +15,12 @@ from pathlib import Path
 
 from mcpy.api import Context, Error, Recipe, Tool
 
-# Threads would otherwise lose counts.
+# Without atomic updates, threads would lose counts.
 FLAGS = ["--coverage", "-fprofile-update=atomic"]
 _VERSION = "8"
 _SOURCE = re.compile(r"^ *-: *0:Source:(.*)\n", re.MULTILINE)
-# All that a reader may say of files that it has understood. nvcc's own sources are gone by now.
+# gcov and llvm-cov may print these messages for files that they have understood. The sources that nvcc
+# generates, for example, are gone by the time of the report.
 _HARMLESS = re.compile(
     r"Cannot open source file|assuming not executed|no functions found|source file is newer than notes file"
     r"|the message is displayed only once"
@@ -26,17 +30,17 @@ _HARMLESS = re.compile(
 def report(
     ctx: Context, compilers: Sequence[Tool], objects: Sequence[str], directory: Path, others: Sequence[str]
 ) -> dict[str, int]:
-    # Those of sources that are gone may still be there, so only these objects' files are read.
+    # The notes files of removed sources may still be there, so only the notes of `objects` are read.
     notes = [
         path for path in (Path(object_file).with_suffix(".gcno") for object_file in objects) if path.exists()
     ]
     if not notes:
         return {"lines": 0, "covered": 0}
-    # llvm-cov would take gcc's files for its own, but gcov knows clang's by their version.
+    # gcov is tried first: it recognises clang's files by their version, but llvm-cov would accept gcc's.
     found = [
         _reader(ctx, compiler) for compiler in sorted(compilers, key=lambda tool: tool.family == "clang")
     ]
-    readers, apart = list(dict.fromkeys(filter(None, found))), tuple(f"{path}/" for path in others)
+    readers, excluded = list(dict.fromkeys(filter(None, found))), tuple(f"{path}/" for path in others)
     if not readers:
         help = "install gcov or llvm-cov of the same version, or set GCOV"
         raise Error("tool-missing", f"nothing here reads the coverage of {compilers[0].path}", help=help)
@@ -44,14 +48,17 @@ def report(
         listings = (pair for note in notes for pair in _listings(ctx, readers, note))
         for number, (source, listing) in enumerate(listings):
             places = (f"{os.path.relpath(path)}/" for path in (source, os.path.realpath(source)))
-            if os.path.isfile(source) and not any(place.startswith(apart) for place in places):
+            if os.path.isfile(source) and not any(place.startswith(excluded) for place in places):
                 text = f"        -:    0:Source:{os.path.abspath(source)}\n{listing}"
                 Path(scratch, f"{number}.gcov").write_bytes(os.fsencode(text))
         return _add_up(ctx, scratch, directory)
 
 
 def _listings(ctx: Context, readers: Sequence[Sequence[str]], note: Path) -> Iterator[tuple[str, str]]:
-    """Each source of one object, with its annotated text. It is printed, so no file lands in the project."""
+    """Return each source of one object, with its annotated text.
+
+    The reader prints the text, so that no file lands in the project.
+    """
     complaints = []
     for reader in readers:
         done = ctx.run(
@@ -59,7 +66,8 @@ def _listings(ctx: Context, readers: Sequence[Sequence[str]], note: Path) -> Ite
         )
         errors = [line for line in done.stderr.splitlines() if line and not _HARMLESS.search(line)]
         if not done.returncode and not errors:
-            # gcovr would end a line at any of these. A count below zero, as after `fork`, was still reached.
+            # gcovr would end a line at any of these characters. A negative count, as after `fork`, still
+            # means that the line was reached.
             text = re.sub("[\v\f\x1c-\x1e\x85\u2028\u2029]", " ", done.stdout)
             pieces = _SOURCE.split(re.sub(r"(?m)^( *|\w+ +\d+ (?:taken|returned) )-(?=\d)", r"\1", text))
             return zip(pieces[1::2], pieces[2::2], strict=True)
@@ -71,7 +79,7 @@ def _listings(ctx: Context, readers: Sequence[Sequence[str]], note: Path) -> Ite
 
 
 def _add_up(ctx: Context, listings: str, directory: Path) -> dict[str, int]:
-    # Some of its wheels are for one version of Python, and a store may serve several.
+    # Some wheels that gcovr needs are for one version of Python, and a store may serve several.
     name = f"gcovr-{sys.implementation.cache_tag}{sys.abiflags}"
     site = ctx.install(name, _VERSION, Recipe("wheels", [f"gcovr=={_VERSION}.*"]))
     summary = directory / "summary.json"
@@ -79,7 +87,7 @@ def _add_up(ctx: Context, listings: str, directory: Path) -> dict[str, int]:
     # A template's functions may start on several lines, and no count is too large to be true.
     words += ["--merge-mode-functions=separate", "--gcov-suspicious-hits-threshold=0"]
     words += ["--html-details", str(directory / "index.html"), "--lcov", str(directory / "lcov.info")]
-    # A project's gcovr.cfg can lead it to other listings, which it would count and then delete.
+    # A project's gcovr.cfg can lead gcovr to other listings, which it would count and then delete.
     words += ["--gcov-keep", f"--gcov-filter=/.*/{os.path.basename(listings)}/"]
     start = (
         f"import sys; sys.path.insert(0, {str(site)!r}); from gcovr.__main__ import main; sys.exit(main())"

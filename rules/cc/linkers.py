@@ -11,7 +11,7 @@ from mcpy.api import Context, Probe, Tool
 from mcpy_rules.kit import flags
 
 _CHOOSES_LINKER = ("-fuse-ld=", "--ld-path=", "-B")
-# Each is followed by a file that some linkers leave out of their list, or that they search for.
+# Each of these flags names a file that some linkers search for, or leave out of their depfile.
 _READS = (
     *("--version-script", "-version-script", "--dynamic-list", "-dynamic-list"),
     *("--retain-symbols-file", "--export-dynamic-symbol-list", "--just-symbols", "-R"),
@@ -22,17 +22,18 @@ _INCLUDE = re.compile(r'\bINCLUDE\s+"?([^\s";]+)')
 
 class Linker(NamedTuple):
     files: tuple[str, ...]
-    # Whether it takes `--dependency-file`, as GNU's do from 2.35 and LLVM's from 12.
+    # Whether the linker takes `--dependency-file`, as GNU's linkers do from 2.35 and LLVM's from 12.
     lists_files: bool
 
 
 def choosing(words: Sequence[str]) -> tuple[str, ...]:
-    """The flags among these that can make a compiler run another linker."""
+    """Return the flags in `words` that can make a compiler run another linker."""
     return tuple(flag + value for flag in _CHOOSES_LINKER for value in flags.values(words, flag))
 
 
 def find(ctx: Probe, compiler: Tool, choice: Sequence[str] = ()) -> Linker:
-    # clang prints the default linker's path whatever `-fuse-ld` says, so it is asked for the other by name.
+    # clang prints the default linker's path whatever `-fuse-ld` says, so the chosen linker is asked for by
+    # name.
     names = [*flags.values(choice, "--ld-path="), *reversed(flags.values(choice, "-fuse-ld=")), ""]
     path = names[0]
     if "/" not in path:
@@ -44,25 +45,30 @@ def find(ctx: Probe, compiler: Tool, choice: Sequence[str] = ()) -> Linker:
     return Linker(linker.files, "--dependency-file" in ctx.run([linker, "--help"], check=False).stdout)
 
 
-def named_files(ctx: Context, words: Sequence[str], system: Sequence[str]) -> list[str]:
-    """The libraries and scripts that these flags name.
+def named_files(ctx: Context, words: Sequence[str], system_dirs: Sequence[str]) -> list[str]:
+    """Return the libraries and linker scripts that the flags in `words` name.
 
-    Each place where one is looked for is watched, since no linker lists the places where it found nothing.
+    Every candidate path is watched, since no linker lists the places where it found nothing.
     """
     split = [part for word in words for part in (word.split(",")[1:] if word.startswith("-Wl,") else [word])]
     split = flags.expanded(ctx, [word for word in split if word != "-Xlinker"])
-    given = flags.values(split, "-L", "--library-path=")
+    user_dirs = flags.values(split, "-L", "--library-path=")
     names = [
         [name[1:]] if name[:1] == ":" else [f"lib{name}.so", f"lib{name}.a"]
         for name in flags.values(split, "-l", "--library=")
     ]
     places = [
-        os.path.join(place, name) for choices in names for place in (*given, *system) for name in choices
+        os.path.join(place, name)
+        for choices in names
+        for place in (*user_dirs, *system_dirs)
+        for name in choices
     ]
-    places += [os.path.join(place, name) for name in flags.values(split, *_READS) for place in ("", *given)]
+    places += [
+        os.path.join(place, name) for name in flags.values(split, *_READS) for place in ("", *user_dirs)
+    ]
     scripts = flags.values(split, "-T", "--script")
     for script in scripts:
-        candidates = [os.path.join(place, script) for place in ("", *given)]
+        candidates = [os.path.join(place, script) for place in ("", *user_dirs)]
         places += candidates
         # GNU's linker lists an included script by its bare name, and not by where it found it.
         for path in _existing(ctx, candidates):
@@ -72,6 +78,9 @@ def named_files(ctx: Context, words: Sequence[str], system: Sequence[str]) -> li
 
 
 def _existing(ctx: Context, places: Sequence[str]) -> list[str]:
-    """Files that this build makes are left out: their placeholders make them inputs before they exist."""
+    """Return the `places` that are existing files outside the build directory.
+
+    The build's own files are left out, because their placeholders make them inputs before they exist.
+    """
     outside = (path for path in map(os.path.abspath, places) if not path.startswith(f"{ctx.build_dir}/"))
     return [path for path in outside if ctx.exists(path) and os.path.isfile(path)]

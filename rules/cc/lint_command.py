@@ -1,4 +1,4 @@
-"""The command that lints one source. It runs `tidying`, with the compiles that editors are told of."""
+"""The command that lints one source. It runs `tidy_main` on the compiles in compile_commands.json."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from mcpy_rules.kit import flags, viewing
 
 from .tidy_main import Compile, LintConfig
 
-# Older ones, as distributions have them, cannot read CUDA 13's headers.
+# Older versions of clang-tidy, as distributions ship them, cannot read CUDA 13's headers.
 _VERSION = "22"
 _USUAL_CONFIGURATION = {
     "Checks": "-*,clang-analyzer-*,bugprone-*,performance-*,-bugprone-easily-swappable-parameters",
@@ -25,12 +25,12 @@ _USUAL_CONFIGURATION = {
     # Nearly every kernel keeps its unsigned index in an `int`.
     "CheckOptions": [{"key": "bugprone-narrowing-conversions.WarnOnEquivalentBitWidth", "value": "false"}],
 }
-# A line of a map of modules, as `modules.terms` has gcc or clang told.
+# This matches a line of a module map, in the form that `modules.terms` gives it for gcc or clang.
 _IMPORT = re.compile(r"^(?:-fmodule-file=)?([^-\s][^\s=]*)[ =](\S+)$", re.MULTILINE)
 
 
 class _Database(NamedTuple):
-    """The entries of compile_commands.json. An output is given with no suffix."""
+    """The entries of compile_commands.json, by source and by the name that `_output` gives."""
 
     by_source: dict[str, list[dict[str, Any]]]
     by_output: dict[str, dict[str, Any]]
@@ -39,7 +39,7 @@ class _Database(NamedTuple):
 def command(
     ctx: Context, hosts: Sequence[Tool], source: str, scratch: Path, others: Sequence[str], *, fix: bool
 ) -> list[str]:
-    """`hosts` are this build's C++ and C compilers."""
+    """Return the command for `Pack.lint`. `hosts` are this build's C++ and C compilers."""
     imports = f"import sys; sys.path[:] = {sys.path!r}; from {__package__} import tidy_fixes, tidy_main"
     if not source:
         return [sys.executable, "-c", f"{imports}; tidy_fixes.main()", str(scratch)]
@@ -64,7 +64,7 @@ def command(
         beside = ctx.which(Path(words[0]).resolve().with_name("clang-apply-replacements"))
         applier = beside.path if beside else str(_installed(ctx) / "clang-apply-replacements")
     config = LintConfig(words, source, str(scratch), others, applier)
-    # Each has an argument of its own, since the system limits the length of one.
+    # Each compile is a separate argument, since the system limits the length of an argument.
     return [
         sys.executable,
         "-c",
@@ -79,8 +79,8 @@ def _installed(ctx: Context) -> Path:
 
 
 @functools.lru_cache(1)
-def _database(path: Path, date: int) -> _Database:
-    """It is read once for all sources, and again if its `date` changes."""
+def _database(path: Path, mtime: int) -> _Database:
+    """Read compile_commands.json once for all sources, and again if its `mtime` changes."""
     database = _Database(defaultdict(list), {})
     for entry in json.loads(os.fsdecode(path.read_bytes())):
         database.by_source[entry["file"]].append(entry)
@@ -96,12 +96,12 @@ def _compile(ctx: Context, hosts: Sequence[Tool], entry: dict[str, Any], databas
     rest = [word for word in viewing.without_outputs(rest) if word not in (source, f"./{source}")]
     module_map = Unit.module_map.replace(Unit.object, entry["output"])
     listed = _IMPORT.findall(ctx.read(module_map)) if ctx.exists(module_map) else []
-    # A map of an earlier build may name a module that is gone. It is made again before the linter runs.
+    # An earlier build's map may name a module that is gone. The map is remade before the linter runs.
     imports = [(name, _output(file)) for name, file in listed if _output(file) in database.by_output]
     imports = [(name, provider) for name, provider in imports if provider != output]
     return Compile(source, output, program, rest, bool(host), imports)
 
 
 def _output(path: str) -> str:
-    """One name for a compile's object, its interface file, and those that it has in other dialects."""
+    """Return the one name that stands for a compile's object and its interface files in every dialect."""
     return re.sub(r"/~modules-\w+|\.bmi$", "", path)

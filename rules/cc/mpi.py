@@ -10,7 +10,7 @@ from mcpy_rules.kit import mpi, queries
 
 from . import start_ranks
 
-# Its old C++ bindings left the standard, and would need a library of their own.
+# MPI's old C++ bindings left the standard, and would need a library of their own.
 _WITHOUT_CXX = ("OMPI_SKIP_MPICXX", "MPICH_SKIP_MPICXX")
 
 
@@ -19,7 +19,10 @@ def settings(ctx: Context) -> Settings:
 
 
 def launcher(ctx: Context, ranks: int) -> list[str]:
-    """Only the built program shows which MPI it has, so a script chooses the launcher when that starts."""
+    """Return the command that starts `ranks` ranks of a program.
+
+    Only the built program shows which MPI it has, so `start_ranks.py` chooses the launcher at run time.
+    """
     named = ctx.find_tool("MPIEXEC")
     if named and named.args:
         return [*named.words, "-n", str(ranks)]

@@ -1,4 +1,4 @@
-"""The libraries that a compiler links without being asked, for users who link with another one."""
+"""The runtime libraries that a compiler links implicitly, such as libstdc++."""
 
 from __future__ import annotations
 
@@ -16,7 +16,11 @@ _STDCXX, _GCC = "libstdc++.so.6", "libgcc_s.so.1"
 
 
 def for_users(ctx: Context, link: Link, compiler: Compiler, pinned: Sequence[str], *, is_cxx: bool) -> Link:
-    """`pinned` is where a pinned compiler keeps its libraries, which may be newer than the system's."""
+    """Return `link` with the flags and runtime libraries that an installed library's users must link.
+
+    Those users may link with another compiler. `pinned` has the directories of a pinned compiler's libraries,
+    which may be newer than the system's.
+    """
     flags = [f"-fsanitize={name}" for name in link.profile.sanitize]
     # gcc recognises its own intermediate code in an archive, but clang must be told.
     if (
@@ -30,10 +34,12 @@ def for_users(ctx: Context, link: Link, compiler: Compiler, pinned: Sequence[str
         command = [*compiler.flags, *chosen_library(link), "-###", os.devnull]
         output = ctx.run([compiler.tool, *command], check=False).stderr
         for name in dict.fromkeys(re.findall(r'[ "]-l(stdc\+\+|c\+\+\w*|m)(?=[ "])', output)):
-            own = [path for runtime in pinned if ctx.exists(path := os.path.join(runtime, f"lib{name}.so"))][
-                :1
-            ]
-            added += Settings(libs=tuple(own) or (name,), run_paths=tuple(map(os.path.dirname, own)))
+            pinned_copy = [
+                path for directory in pinned if ctx.exists(path := os.path.join(directory, f"lib{name}.so"))
+            ][:1]
+            added += Settings(
+                libs=tuple(pinned_copy) or (name,), run_paths=tuple(map(os.path.dirname, pinned_copy))
+            )
     return replace(link, settings=link.settings + added)
 
 
@@ -41,7 +47,8 @@ def for_wheel(ctx: Context, link: Link, compiler: Compiler, *, is_pinned: bool) 
     words = [] if link.profile.debug else ["-Wl,--strip-debug"]
     if not is_pinned:
         return words
-    # Its C++ library is newer than other machines'. It is hidden, because the process may load one of those.
+    # A pinned compiler's C++ library is newer than other machines', so it is linked statically. Its symbols
+    # are hidden, because the process may also load the machine's own copy.
     words += ["-static-libstdc++", "-Wl,--exclude-libs,libstdc++.a", "-Wl,--gc-sections"]
     # conda's gcc adds a run path to its own directory, unless it is given other specs.
     specs = ctx.run([compiler.tool, "-print-file-name=specs"]).stdout.strip()
@@ -52,18 +59,22 @@ def for_wheel(ctx: Context, link: Link, compiler: Compiler, *, is_pinned: bool) 
 
 
 def newest(ctx: Context, compiler: Compiler, directory: Path, settings: Settings) -> Settings:
-    """`directory` may have a copy of gcc's libraries. A program must link and load the newer of the two."""
-    theirs = directory / _STDCXX
-    if not theirs.exists():
+    """Return `settings` changed to link and load the newer of two copies of gcc's runtime libraries.
+
+    One copy is the compiler's, and `directory` may hold another.
+    """
+    in_directory = directory / _STDCXX
+    if not in_directory.exists():
         return settings
-    own = Path(ctx.run([compiler.tool, f"-print-file-name={_STDCXX}"]).stdout.strip())
-    if own.is_file() and _release(own) > _release(theirs):
-        # The compiler's whole directory would hide others of their libraries.
-        for path in filter(Path.exists, (own, own.with_name(_GCC))):
+    of_compiler = Path(ctx.run([compiler.tool, f"-print-file-name={_STDCXX}"]).stdout.strip())
+    if of_compiler.is_file() and _release(of_compiler) > _release(in_directory):
+        # A run path to the compiler's whole directory would hide other libraries in `directory`.
+        for path in filter(Path.exists, (of_compiler, of_compiler.with_name(_GCC))):
             ctx.symlink(ctx.scratch / "runtime" / path.name, path)
         return Settings(run_paths=(str(ctx.scratch / "runtime"),)) + settings
-    # Named before the compiler's own, these take their place: the linker reads one library of each name.
-    files = [str(path) for path in (theirs, directory / _GCC) if path.exists()]
+    # These files are named before the compiler's, and so replace them: the linker reads one library of each
+    # name.
+    files = [str(path) for path in (in_directory, directory / _GCC) if path.exists()]
     return settings + Settings(libs=("-Wl,--push-state,--as-needed", *files, "-Wl,--pop-state"))
 
 
@@ -72,12 +83,12 @@ def _release(library: Path) -> list[int]:
 
 
 def chosen_library(link: Link) -> list[str]:
-    """The flag, if any, with which its sources chose a C++ library."""
+    """Return the `-stdlib=` flag, if any, with which the link's sources were compiled."""
     return [flag for unit in link.units for flag in unit.settings.cxxflags if flag.startswith("-stdlib=")][:1]
 
 
 def names_shared(settings: Settings) -> bool:
-    """Whether these settings may link a shared library from a place of their own."""
+    """Whether `settings` may link a shared library by its path, or from a `-L` directory."""
     words = (*settings.ldflags, *settings.libs)
     static = "-static" in words or "-static-pie" in words
     return not static and any(re.search(r"^-L|/.*\.so\b", word) for word in words)

@@ -1,4 +1,4 @@
-"""Becomes the launcher of the MPI that a program has: `start_ranks.py KNOWN -n RANKS COMMAND…`.
+"""Runs a program under the launcher of its own MPI: `start_ranks.py KNOWN -n RANKS COMMAND…`.
 
 Another MPI's launcher would start each rank as a world of its own, and nothing would say so.
 This file imports nothing from mcpy.
@@ -19,16 +19,16 @@ from typing import NamedTuple
 
 _LIBRARY = re.compile(r"libmpi(ch)?(_\w+)?\.so[.\d]*")
 _MAIN_LIBRARY = re.compile(r"libmpi(ch)?\.so[.\d]*")
-# Where several MPIs share a prefix, as on Debian, the plain name may be any one's.
+# Where several MPIs share a prefix, as on Debian, the plain `mpiexec` may belong to any of them.
 _NAMES = ("mpiexec", "mpiexec.openmpi", "mpiexec.mpich", "mpiexec.hydra", "mpirun")
-# As a shell says that it found no such command.
+# A shell exits with this status when it finds no such command.
 _NOT_STARTED = 127
 
 
 class Known(NamedTuple):
-    # The launcher that the user named, if any.
+    # This is the launcher that the user named, if any.
     named: str
-    # The launcher beside each compiler wrapper, with the directories of that wrapper's libraries.
+    # This maps the launcher beside each compiler wrapper to the directories of that wrapper's libraries.
     wrappers: Mapping[str, Sequence[str]]
     build_dir: str
 
@@ -41,18 +41,18 @@ def choose(known: Known, command: Sequence[str]) -> str:
     built = [word for word in command if word.startswith(f"{known.build_dir}/") and _is_program(word)]
     # Wrappers and runners come before the program, so any word may name it.
     named = (path for path in map(shutil.which, command) if path and _is_program(path))
-    libraries = _loaded(built) or _loaded(named)
-    if not libraries and (static := [path for path in built if _holds(path, b"MPI_Init")]):
-        # A static MPI has its own directories among its strings.
+    libraries = _mpi_libraries(built) or _mpi_libraries(named)
+    if not libraries and (static := [path for path in built if _contains(path, b"MPI_Init")]):
+        # A statically linked MPI leaves its own directories among the program's strings.
         for launcher, directories in known.wrappers.items():
             if shutil.which(launcher) and any(
-                _holds(static[0], os.fsencode(directory)) for directory in directories
+                _contains(static[0], os.fsencode(directory)) for directory in directories
             ):
                 return launcher
         raise Refusal(f"nothing shows which MPI {os.path.basename(static[0])} was linked with")
     # A script may start any of the build's programs, and a program may open any of its libraries.
     everything = (str(path) for folder in ("bin", "lib") for path in Path(known.build_dir, folder).glob("*"))
-    libraries = libraries or _loaded(filter(_is_program, everything))
+    libraries = libraries or _mpi_libraries(filter(_is_program, everything))
     if not libraries:
         for launcher in filter(None, map(shutil.which, (*known.wrappers, "mpiexec"))):
             return launcher
@@ -60,25 +60,27 @@ def choose(known: Known, command: Sequence[str]) -> str:
     if len({os.path.dirname(path) for path in libraries}) > 1 or len(set(map(_is_open_mpi, libraries))) > 1:
         raise Refusal(f"several MPIs are linked: {', '.join(libraries)}")
     for launcher in filter(shutil.which, _candidates(known, libraries[0])):
-        # A site's own script may not say whose it is.
+        # A site's own launcher script may not say which MPI it belongs to.
         if _starts_open_mpi(launcher) in (None, _is_open_mpi(libraries[0])):
             return launcher
     raise Refusal(f"no mpiexec was found that belongs to {libraries[0]}")
 
 
-def _loaded(files: Iterable[str]) -> list[str]:
-    """The real paths of the MPI libraries that these files load in this environment, at any remove."""
-    listings = (_said("ldd", path) for path in files)
+def _mpi_libraries(files: Iterable[str]) -> list[str]:
+    """Return the real paths of the MPI libraries that `files` load here, directly or indirectly."""
+    listings = (_output_of("ldd", path) for path in files)
     pairs = {
         pair for text in listings for pair in re.findall(r"(?m)^\s*(?:(\S+) => )?(/.*) \(0x\w+\)$", text)
     }
     names = {os.path.realpath(path): name or os.path.basename(path) for name, path in pairs}
-    found = [path for path in sorted(names) if _LIBRARY.fullmatch(names[path]) and _holds(path, b"PMPI_Init")]
+    found = [
+        path for path in sorted(names) if _LIBRARY.fullmatch(names[path]) and _contains(path, b"PMPI_Init")
+    ]
     return [path for path in found if _MAIN_LIBRARY.fullmatch(names[path])] or found
 
 
 def _candidates(known: Known, library: str) -> Iterator[str]:
-    """The launchers of the wrappers that link this library, and then those of its own prefix."""
+    """Yield the launchers of the wrappers that link `library`, and then the launchers in its own prefix."""
     for launcher, directories in known.wrappers.items():
         linked = (
             path for directory in directories for path in glob.glob(f"{glob.escape(directory)}/libmpi*.so")
@@ -90,11 +92,11 @@ def _candidates(known: Known, library: str) -> Iterator[str]:
 
 
 def _is_open_mpi(library: str) -> bool:
-    return _holds(library, b"ompi_mpi_comm_world")
+    return _contains(library, b"ompi_mpi_comm_world")
 
 
 def _starts_open_mpi(launcher: str) -> bool | None:
-    output = _said(launcher, "--version")
+    output = _output_of(launcher, "--version")
     if re.search(r"Open MPI|OpenRTE", output):
         return True
     return False if re.search(r"HYDRA|Intel\(R\) MPI", output) else None
@@ -107,12 +109,12 @@ def _is_program(path: str) -> bool:
         return file.read(4) == b"\x7fELF"
 
 
-def _holds(path: str, text: bytes) -> bool:
+def _contains(path: str, text: bytes) -> bool:
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         return data.find(text) >= 0
 
 
-def _said(program: str, argument: str) -> str:
+def _output_of(program: str, argument: str) -> str:
     # The test's own PATH may lack the system's programs.
     words = [shutil.which(program) or shutil.which(program, path=os.defpath) or program, argument]
     return subprocess.run(
@@ -125,10 +127,11 @@ def main() -> None:
     try:
         words = [known.named or choose(known, arguments[2:])]
         if _starts_open_mpi(words[0]):
-            # It refuses more ranks than cores, and root. And it would bind parallel tests to the same cores.
+            # By default Open MPI refuses more ranks than cores, refuses root, and binds parallel tests to the
+            # same cores.
             words += ["--oversubscribe", "--bind-to", "none"]
             words += ["--allow-run-as-root"] if os.geteuid() == 0 else []
-        # Python ignores these, and the ranks would inherit that.
+        # Python ignores these signals, and the ranks would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         os.execv(words[0], [*words, *arguments])

@@ -1,4 +1,4 @@
-"""Applying clang-tidy's fixes. They are made on copies, and only to files that may be changed."""
+"""Applies clang-tidy's fixes. They are made on copies first, and only to files that may be changed."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from .tidy_flags import run
 
-# A key and its value in the YAML that LLVM writes. A quoted value may have several lines.
+# This matches a key and its value in the YAML that LLVM writes. A quoted value may span several lines.
 _PAIR = re.compile(r"""^( *(?:- )?)(\w+): *('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|.*)$""", re.MULTILINE)
 
 
@@ -25,16 +25,16 @@ class Edit(NamedTuple):
     path: str
     offset: int
     length: int
-    # As YAML spells it.
+    # The text keeps its YAML quoting.
     text: str
 
 
-# All the edits that mend one finding. Part of them would break the code.
+# A fix is all the edits for one finding. Applying only some of them would break the code.
 Fix = list[Edit]
 
 
 def parse(text: str) -> list[Fix]:
-    """The fixes in a file of `--export-fixes`, less those that are only suggested in notes."""
+    """Return the fixes in a file from `--export-fixes`, except those that are only suggested in notes."""
     fixes: list[Fix] = []
     values: dict[str, str] = {}
     section = ""
@@ -52,8 +52,8 @@ def parse(text: str) -> list[Fix]:
 def stage(
     find: Callable[[], list[Fix]], may_change: Callable[[str], bool], applier: Sequence[str], scratch: Path
 ) -> None:
-    """Keep one source's fixes for `main`. `find` runs the linter; `applier` is clang-apply-replacements."""
-    # The first run only tells which files to remember, so that the second is known to have read this text.
+    """Save one source's fixes for `main`. `find` runs the linter; `applier` is clang-apply-replacements."""
+    # The first run only tells which files to snapshot, so that the second is known to have read that text.
     paths = {edit.path for fix in find() for edit in fix}
     before = {path: Path(path).read_bytes() for path in paths if may_change(path) and _is_writable(path)}
     fixes = [fix for fix in find() if all(edit.path in before for edit in fix)] if before else []
@@ -61,7 +61,7 @@ def stage(
 
 
 def main() -> None:
-    """Make the fixes of all the sources together, since a name that a header declares has uses in each."""
+    """Apply the fixes of all sources together, since a name that a header declares may be used in each."""
     scratch = Path(sys.argv[1])
     fixes: list[Fix] = []
     before: dict[str, bytes] = {}
@@ -76,8 +76,8 @@ def main() -> None:
     try:
         for path, data in after.items():
             replacements[path] = _written_beside(path, data)
-        if saved := [path for path in after if Path(path).read_bytes() != before[path]]:
-            sys.exit(f"{os.path.relpath(saved[0])} was changed meanwhile, so these fixes are left out")
+        if changed := [path for path in after if Path(path).read_bytes() != before[path]]:
+            sys.exit(f"{os.path.relpath(changed[0])} was changed meanwhile, so these fixes are left out")
         for path, replacement in replacements.items():
             os.replace(replacement, path)
     finally:
@@ -88,7 +88,7 @@ def main() -> None:
 def _fixed(
     fixes: Sequence[Fix], before: Mapping[str, bytes], applier: Sequence[str], scratch: Path
 ) -> dict[str, bytes]:
-    """The text of each file once it is fixed. The applier also removes the commas that are left over."""
+    """Return the text of each file after its fixes. The applier also removes left-over commas."""
     copies = {edit.path: scratch / f"copies{edit.path}" for fix in fixes for edit in fix}
     for path, copy in copies.items():
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -116,7 +116,10 @@ def _is_writable(path: str) -> bool:
 
 
 def _written_beside(path: str, data: bytes) -> str:
-    """A new file to take this one's place. Whatever shares the old one through a hard link keeps its text."""
+    """Write `data` to a new file that is to replace `path`, and return the new file's name.
+
+    Replacing the file lets any hard link to it keep the old text.
+    """
     descriptor, name = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".mcpy-")
     with open(descriptor, "wb") as file:
         file.write(data)
@@ -130,6 +133,7 @@ def _written_beside(path: str, data: bytes) -> str:
 def _unquoted(value: str) -> str:
     if value.startswith("'"):
         return value[1:-1].replace("''", "'")
-    with contextlib.suppress(ValueError):  # With one of YAML's own escapes, it names no file and is left.
+    # A path with an escape that JSON lacks names no file here, so its fix is left out.
+    with contextlib.suppress(ValueError):
         return str(json.loads(value)) if value.startswith('"') else value
     return os.devnull

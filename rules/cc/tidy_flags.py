@@ -1,4 +1,4 @@
-"""From a compiler's flags to those with which clang-tidy reads the same source and the same headers."""
+"""Translates a compiler's flags, so that clang-tidy reads the same source and the same headers."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-# An option with its values.
+# A flag is an option with its value, if any.
 Flag = tuple[str, ...]
 
-# These bring in the source's own headers and macros. Every compiler takes them.
+# These flags bring in the source's own headers and macros. Every compiler takes them.
 _PREPROCESSING = re.compile(r"-([DUI]|isystem|iquote|idirafter|include|imacros)")
 _TAKES_VALUE = re.compile(r"-(X[^=]*|mllvm)")
-# clang has these too, and would go on from its own to gcc's, which only gcc can read.
+# clang has these headers too, and would go on from its own copies to gcc's, which only gcc can read.
 _STANDARD_HEADERS = re.compile(r"(std.*|limits|float|inttypes|tgmath|unwind)\.h")
 
 
@@ -26,14 +26,14 @@ def run(words: Iterable[str]) -> subprocess.CompletedProcess[str]:
 
 
 def split(words: Iterable[str]) -> tuple[list[str], list[Flag]]:
-    """The words of the flags for the preprocessor, and the other flags."""
+    """Split `words` into the preprocessor's flags, as plain words, and all other flags."""
     found: list[Flag] = []
     for word in words:
         if found and len(found[-1]) == 1 and (word[:1] != "-" or _TAKES_VALUE.fullmatch(found[-1][0])):
             found[-1] += (word,)
         else:
             found.append((word,))
-    # Some would write dependencies into the project.
+    # Some `-M` flags would write depfiles into the project.
     found = [flag for flag in found if not flag[0].startswith("-M")]
     others = [flag for flag in found if not _PREPROCESSING.match(flag[0])]
     return joined(flag for flag in found if _PREPROCESSING.match(flag[0])), others
@@ -44,14 +44,14 @@ def joined(flags: Iterable[Flag]) -> list[str]:
 
 
 def accepted(flags: Sequence[Flag], complaints: Callable[[list[str]], set[str]]) -> list[Flag]:
-    """The flags, less those that a compiler has `complaints` about."""
+    """Return the `flags` that a compiler accepts. `complaints` gives its errors for a list of words."""
     kept = list(flags)
     while errors := complaints(joined(kept)):
         candidates = [flag for flag in kept if flag[0] != "-x"]
         refused = [flag for flag in candidates if any(f"'{' '.join(flag)}'" in error for error in errors)]
-        # Where no message names a flag, it is one without which a message goes away.
+        # If no error names a flag, look for a flag whose removal makes an error go away.
         for flag in () if refused else reversed(candidates):
-            if errors - complaints(joined(each for each in kept if each != flag)):
+            if errors - complaints(joined(other for other in kept if other != flag)):
                 refused = [flag]
                 break
         if not refused:
@@ -63,20 +63,21 @@ def accepted(flags: Sequence[Flag], complaints: Callable[[list[str]], set[str]])
 def headers(
     program: Sequence[str], flags: Sequence[Flag], empty: Path, links: Path, *, is_host: bool
 ) -> list[str]:
-    """Flags that lead clang to the headers that this compiler finds by itself, given an `empty` source.
+    """Return the flags that lead clang to the headers that the compiler `program` finds by itself.
 
-    Those that come with the compiler, such as omp.h, are reached through links in the directory `links`.
+    `empty` is an empty source to try the compiler on. The headers that come with the compiler, such as omp.h,
+    are reached through symbolic links in the directory `links`.
     """
-    if not os.path.isabs(program[0]):  # It is only a name for editors.
+    if not os.path.isabs(program[0]):  # Such a program is only a name for editors, and is never run.
         return []
     output = run([*program, *joined(flags), "-E", "-v", str(empty), "-o", f"{empty}.i"]).stderr
-    # A device compiler's host pass is its last.
+    # A device compiler runs its host pass last.
     lists = re.findall(r"(?s)<\.\.\.> search starts here:\n(.*?)End of search list", output)
     if not lists:
         return []
     places = [os.path.realpath(line.strip()) for line in lists[-1].splitlines()]
     own = os.path.realpath(run([*program, "-print-file-name=include"]).stdout.strip())
-    # Some builds of gcc keep their C++ library in there too.
+    # Some builds of gcc keep their C++ library under the compiler's own directory too.
     is_own = [place.startswith(own) and not place.startswith(f"{own}/c++") for place in places]
     # The C++ library comes before the compiler's headers. With device code, clang has wrappers before both.
     first = is_own.index(True) if is_host and any(is_own) else 0
@@ -88,7 +89,10 @@ def headers(
 
 
 def _linked(directory: str, links: Path) -> Path:
-    """Its path under `links` is the real one, so that a depfile is mended by removing that prefix."""
+    """Mirror the headers of `directory` under `links`, and return the mirror's path.
+
+    That path is `links` followed by the real path, so removing the prefix corrects a depfile.
+    """
     (place := Path(f"{links}{directory}")).mkdir(parents=True, exist_ok=True)
     for name in set(os.listdir(directory)) - set(os.listdir(place)):
         if not _STANDARD_HEADERS.fullmatch(name):

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on one source, in a process of its own. `linting.command` gives the arguments."""
+"""Runs clang-tidy on one source, in a process of its own. `lint_command.command` gives the arguments."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from . import tidy_fixes, tidy_flags
 from .tidy_flags import joined, run
 from .tidy_modules import Unreadable, interface
 
-_START = re.compile(r"^(?=(?:\S.*:\d+:\d+: )?(?:error|warning): )", re.MULTILINE)
+_FINDING_START = re.compile(r"^(?=(?:\S.*:\d+:\d+: )?(?:error|warning): )", re.MULTILINE)
 _PLACE = re.compile(r"^(\S.*?):\d+:\d+: (?:error|warning|note): ", re.MULTILINE)
-# An error of clang itself, with the name of the warning that it can be made into, or else `error`.
+# This matches an error of clang itself. It captures the warning that the error can be lowered to, or `error`.
 _COMPILE_ERROR = re.compile(r"^(?:\S.*: )?error: .* \[clang-diagnostic-([^\],]+)\]$", re.MULTILINE)
 # Nothing is linked, so a device library that is too old for this clang does not matter.
 _QUIET = ["-nogpulib", "-Wno-unknown-warning-option", "-Qunused-arguments", "-Wno-error", "-ferror-limit=0"]
@@ -25,22 +25,22 @@ _QUIET = ["-nogpulib", "-Wno-unknown-warning-option", "-Qunused-arguments", "-Wn
 class LintConfig(NamedTuple):
     linter: Sequence[str]
     source: str
-    # These two are as for `Pack.lint`.
+    # `scratch` and `others` are as for `Pack.lint`.
     scratch: str
     others: Sequence[str]
-    # clang-apply-replacements, if the findings are to be fixed.
+    # This is the path of clang-apply-replacements, or empty if the findings are not to be fixed.
     applier: str
 
 
 class Compile(NamedTuple):
     source: str
-    # What the compiles that import its module know it by.
+    # The compiles that import this one's module know it by this name.
     output: str
     program: Sequence[str]
     flags: Sequence[str]
     # Whether `program` is the build's C or C++ compiler.
     is_host: bool
-    # The name of each module that it needs, at any remove, with the `output` of that module's compile.
+    # Each pair is a module that is needed, directly or indirectly, and the `output` of its compile.
     imports: Sequence[tuple[str, str]]
 
 
@@ -48,7 +48,7 @@ class _Linter:
     def __init__(self, config: LintConfig, compiles: Sequence[Compile]) -> None:
         self._config, self._scratch = config, Path(config.scratch)
         self._by_output = {compile.output: compile for compile in compiles}
-        # Targets that compile it alike need one reading.
+        # If several targets compile the source alike, it is linted only once.
         alike = {
             repr(compile._replace(output="")): compile
             for compile in compiles
@@ -60,19 +60,21 @@ class _Linter:
         self._links = Path(os.path.relpath(self._scratch.parent / "headers"))
 
     def findings(self) -> list[str]:
-        """The text of each that concerns the project's own files."""
-        output = self._read([])
+        """Run clang-tidy, and return the text of each finding that concerns the project's own files."""
+        output = self._lint([])
         names = set(_COMPILE_ERROR.findall(output))
-        if names and "error" not in names and all(map(self._builds, self._compiles)):
+        if names and "error" not in names and all(map(self._compiler_accepts, self._compiles)):
             # clang refuses some code of which the compiler only warns.
-            output = self._read([f"-Wno-error={name}" for name in sorted(names)])
+            output = self._lint([f"-Wno-error={name}" for name in sorted(names)])
         if error := _COMPILE_ERROR.search(output):
             raise Unreadable(error[0])
         for depfile in self._scratch.glob("*.d"):
             depfile.write_bytes(depfile.read_bytes().replace(os.fsencode(self._links), b""))
         self._list_configurations()
         return [
-            finding for finding in _START.split(output) if finding.strip() and self._concerns_project(finding)
+            finding
+            for finding in _FINDING_START.split(output)
+            if finding.strip() and self._concerns_project(finding)
         ]
 
     def stage_fixes(self) -> None:
@@ -104,14 +106,14 @@ class _Linter:
             rules = "".join(f"lint: {directory}/.clang-tidy\n" for directory in sorted(directories))
             (self._scratch / "configurations.d").write_bytes(os.fsencode(rules))
 
-    def _read(self, extra: Sequence[str]) -> str:
-        """Write the compilation database that clang-tidy gets, and run it."""
+    def _lint(self, extra: Sequence[str]) -> str:
+        """Write the compilation database for clang-tidy, run clang-tidy, and return its output."""
         entries = [
             {
                 "directory": os.getcwd(),
                 "file": compile.source,
                 "arguments": [
-                    *self._words(compile),
+                    *self._clang_command(compile),
                     *(*extra, f"-Wp,-MD,{self._scratch}/lint-{number}.d", os.path.abspath(compile.source)),
                 ],
             }
@@ -129,38 +131,45 @@ class _Linter:
         # That is how a directory opts out.
         if "no checks enabled" in (done.stderr + done.stdout).lower() and "Error parsing" not in done.stderr:
             return ""
-        # It would go on with its default checks after an error in its configuration.
+        # After an error in its configuration, clang-tidy would go on with its default checks.
         if check and (
-            ("Error parsing" in done.stderr) or (done.returncode and not _START.search(done.stdout))
+            ("Error parsing" in done.stderr) or (done.returncode and not _FINDING_START.search(done.stdout))
         ):
             sys.exit((done.stderr or done.stdout).rstrip() or f"{self._config.linter[0]} failed")
         return done.stdout
 
-    def _words(self, compile: Compile) -> list[str]:
-        """The command of clang's that stands for this compile, without the source."""
+    def _clang_command(self, compile: Compile) -> list[str]:
+        """Return the clang command that stands for `compile`, without the source."""
         driver = "clang" if compile.is_host and compile.source.endswith(".c") else "clang++"
-        own, flags = tidy_flags.split([*(w for w in compile.program[1:] if w[:1] == "-"), *compile.flags])
+        preprocessing, flags = tidy_flags.split(
+            [*(word for word in compile.program[1:] if word[:1] == "-"), *compile.flags]
+        )
         if driver == "clang++" and all(flag[0] != "-x" for flag in flags) and compile.is_host:
             flags.insert(0, ("-x", "c++"))
-        if ("-x", "hip") in flags:  # Older HIP's headers need this, which clang defined until version 22.
-            own.insert(0, "-D__AMDGCN_WAVEFRONT_SIZE=64")
+        if ("-x", "hip") in flags:  # Older HIP headers need this macro, which clang defined until version 22.
+            preprocessing.insert(0, "-D__AMDGCN_WAVEFRONT_SIZE=64")
         plain = [("-x", "c++") if flag == ("-x", "c++-module") else flag for flag in flags]
-        found = tidy_flags.headers(compile.program, plain, self._empty, self._links, is_host=compile.is_host)
+        header_flags = tidy_flags.headers(
+            compile.program, plain, self._empty, self._links, is_host=compile.is_host
+        )
         if ("-fsycl",) in flags:  # Only the vendor's compiler has the built-ins of the device pass.
             flags.append(("-fsycl-host-only",))
-        kept = tidy_flags.accepted(flags, lambda words: self._complaints([*found, *words]))
-        dialect = [*joined(kept), *found, *_QUIET]
-        return [driver, *own, *dialect, *self._imports(compile, dialect, {})]
+        kept = tidy_flags.accepted(flags, lambda words: self._complaints([*header_flags, *words]))
+        dialect = [*joined(kept), *header_flags, *_QUIET]
+        return [driver, *preprocessing, *dialect, *self._imports(compile, dialect, {})]
 
     def _complaints(self, words: Sequence[str]) -> set[str]:
-        """The errors that these flags give for an empty source."""
+        """Return the errors that clang-tidy gives for an empty source with the flags in `words`."""
         options = ["--quiet", "--use-color=false", "--config={Checks: '-*,misc-static-assert'}"]
         linter = [word for word in self._config.linter if not word.startswith("--config")]
         done = run([*linter, *options, str(self._empty), "--", *words, *_QUIET, "-nogpuinc"])
         return set(re.findall(r"^error: .*", done.stdout + done.stderr, re.MULTILINE))
 
     def _imports(self, importer: Compile, dialect: Sequence[str], made: dict[str, Path]) -> list[str]:
-        """The flags that give it its modules. Each has its own headers and macros, in this dialect."""
+        """Precompile the modules that `importer` needs, and return the flags that name them.
+
+        Each module is compiled with its own headers and macros, but in the importer's `dialect`.
+        """
         for name, output in importer.imports:
             if name not in made:
                 module = self._by_output[output]
@@ -169,13 +178,18 @@ class _Linter:
                 made[name] = interface(self._config.linter[0], words, self._scratch)
         return [f"-fmodule-file={name}={made[name]}" for name, _ in importer.imports]
 
-    def _builds(self, compile: Compile) -> bool:
-        """Whether the build's own compiler is known to accept it. A source with modules has been compiled."""
+    def _compiler_accepts(self, compile: Compile) -> bool:
+        """Whether the build's own compiler is known to accept the source.
+
+        A source with modules has been compiled already.
+        """
         if compile.imports or "c++-module" in compile.flags:
             return True
-        own, flags = tidy_flags.split(compile.flags)
+        preprocessing, flags = tidy_flags.split(compile.flags)
         files = ["-fsyntax-only", os.path.abspath(compile.source), "-o", f"{self._empty}.o"]
-        return compile.is_host and not run([*compile.program, *own, *joined(flags), *files]).returncode
+        return (
+            compile.is_host and not run([*compile.program, *preprocessing, *joined(flags), *files]).returncode
+        )
 
     def _concerns_project(self, finding: str) -> bool:
         places = [

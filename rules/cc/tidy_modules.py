@@ -1,4 +1,4 @@
-"""Interface files for clang-tidy, which can read only those that its own version of clang has made."""
+"""Makes module interface files for clang-tidy, which can read only those from its own version of clang."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from .tidy_flags import run
 
 
 class Unreadable(Exception):
-    """Its text is what kept clang-tidy from reading the source."""
+    """Raised when clang-tidy cannot read a source. The message is the reason."""
 
 
 def interface(linter: str, words: Sequence[str], scratch: Path) -> Path:
-    """The interface file of the module that these words compile. Its depfile is put in `scratch`."""
-    # The sources of one run share it.
+    """Precompile a module with `words`, and return its interface file. Its depfile goes to `scratch`."""
+    # All the sources of one lint run share the interface file.
     made = scratch.parent / f"{hashlib.sha256(ascii(words).encode()).hexdigest()[:16]}.pcm"
     depfile, errors = made.with_suffix(".d"), made.with_suffix(".errors")
     with open(made.with_suffix(".lock"), "w") as lock:

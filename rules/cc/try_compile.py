@@ -1,4 +1,4 @@
-"""`ctx.compiles`: whether some code compiles. The engine caches the answer until a watched file changes."""
+"""Implements `ctx.compiles`. The engine caches the answer until a watched file changes."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def compiles(
             return done.returncode, done.stdout
 
         failed, _ = run(*([] if link else ["-c"]), "-MD", "-MF", str(depfile), "-o", str(output))
-        if failed:  # This way a compiler lists headers in spite of errors, and the missing ones too.
+        if failed:  # With `-M -MG`, a compiler lists the headers in spite of errors, missing ones too.
             depfile.write_bytes(os.fsencode(run("-M", "-MG", "-MF", "-")[1]))
         headers = [path for path in ctx.read_depfile(depfile) if not path.startswith(scratch)]
     _watch_headers(
@@ -50,7 +50,7 @@ def compiles(
 
 
 def _watch_headers(ctx: Context, headers: Sequence[str], search: Sequence[str]) -> None:
-    """The headers, and the places where a missing one may appear or another may hide one."""
+    """Watch `headers`, and each place where a missing header may appear or a new one may hide another."""
     for directory in search:
         ctx.watch(directory)
     for header in headers:

@@ -1,4 +1,4 @@
-"""CUDA, through nvcc."""
+"""The pack for CUDA, which compiles through nvcc or clang."""
 
 from __future__ import annotations
 
@@ -83,13 +83,13 @@ class Cuda(Pack):
         return recipes.recipe(version, part)
 
     def probe(self, ctx: Probe) -> None:
-        # This machine's driver and cards say nothing of another's.
+        # In a cross build, this machine's driver and cards say nothing about the target's.
         self.local_archs = [] if cross.is_foreign(ctx) else driver.probe(ctx)
         self.kit = find(ctx, host.find(ctx))
         self.version = self.kit.version
         self.passed_over = passed_over(ctx, self.kit)
         nvcc, cxx = self.kit.nvcc, self.kit.host.tool
-        # nvcc runs the host compiler, so a change to that one's files or variables must rebuild too.
+        # nvcc runs the host compiler, so a change to that compiler's files or variables must rebuild too.
         self.nvcc = replace(
             nvcc,
             args=(*nvcc.args, *self.kit.host.nvcc_words),
@@ -136,24 +136,30 @@ class Cuda(Pack):
                 help="to use the one on PATH, name it in CUDACXX; or pin `cuda` under [toolkits]",
             )
         names = self.architectures(backend)
-        native = [name for name in names if not archs.parse(name).is_ptx]
-        found = ctx.facts.get("cuda.driver", "")
-        older = f"use --toolkit cuda={found}" if _numbers(found) >= [12] else ""
-        if not native:
-            ctx.floor("cuda.driver", self.version, f"for PTX from CUDA {self.version}", older)
+        machine_code = [name for name in names if not archs.parse(name).is_ptx]
+        driver_version = ctx.facts.get("cuda.driver", "")
+        older_toolkit_help = (
+            f"use --toolkit cuda={driver_version}" if _major_minor(driver_version) >= [12] else ""
+        )
+        if not machine_code:
+            ctx.floor("cuda.driver", self.version, f"for PTX from CUDA {self.version}", older_toolkit_help)
             return
         major = self.version.partition(".")[0]
         ctx.floor(
             "cuda.driver",
             f"{major}.0",
             f"for code from CUDA {self.version}",
-            older and "use --toolkit cuda=12.9",
+            older_toolkit_help and "use --toolkit cuda=12.9",
         )
-        if len(native) < len(names) and found.partition(".")[0] == major and not self._driver_reads_ptx(ctx):
+        if (
+            len(machine_code) < len(names)
+            and driver_version.partition(".")[0] == major
+            and not self._driver_reads_ptx(ctx)
+        ):
             ctx.warn(
-                f"the driver ({found}) is too old for PTX from CUDA {self.version}",
+                f"the driver ({driver_version}) is too old for PTX from CUDA {self.version}",
                 code="cuda-ptx-too-new",
-                runs=f"only the machine code for {', '.join(native)}",
+                runs=f"only the machine code for {', '.join(machine_code)}",
                 help=f"for other cards, add their architectures or upgrade the driver to {self.version}",
             )
 
@@ -169,7 +175,7 @@ class Cuda(Pack):
         return "it hands its kernels to the driver when it runs" if fatbin.LOADED in codes else None
 
     def share_runtime(self, ctx: Context, prefix: Path, settings: Settings) -> Settings:
-        """Beside libraries that load the shared runtime, a static one would be a second."""
+        """Choose the shared CUDA runtime if `prefix` has it, since a static one would be a second copy."""
         is_loaded = any(prefix.glob("lib/libcudart.so.*"))
         return settings + Settings(options=((self.name, "runtime", "shared"),) if is_loaded else ())
 
@@ -189,7 +195,7 @@ class Cuda(Pack):
             "CMAKE_CUDA_HOST_COMPILER": kit.host.program,
             "ENV{CUDAHOSTCXX}": "",  # CMake would prefer it to the line above.
             "CMAKE_CUDA_ARCHITECTURES": ";".join(
-                f"{a.level}-{'virtual' if a.is_ptx else 'real'}" for a in parsed
+                f"{arch.level}-{'virtual' if arch.is_ptx else 'real'}" for arch in parsed
             ),
             "CUDAToolkit_ROOT": str(kit.bin_dir.parent),
             # NVIDIA's wheels have neither the lib64 nor the libcudart.so that CMake looks for.
@@ -201,12 +207,12 @@ class Cuda(Pack):
     def offer(self, ctx: Context, name: str) -> Settings:
         # CPATH is searched before system directories, so another CUDA there would hide this one's headers.
         # Naming such a directory as a system one, after this toolkit's, moves it to the back.
-        rivals = [str(path) for path in ctx.env_paths("CPATH") if _holds_cuda(ctx, path)]
-        rivals = [path for path in rivals if os.path.realpath(path) != "/usr/include"]
+        other_cudas = [str(path) for path in ctx.env_paths("CPATH") if _holds_cuda(ctx, path)]
+        other_cudas = [path for path in other_cudas if os.path.realpath(path) != "/usr/include"]
         library = libraries.settings(ctx, self.kit, name) if name in libraries.LIBRARIES else Settings()
         own, last = (
             Settings(system_include_dirs=self.kit.include_dirs),
-            Settings(system_include_dirs=(*rivals,)),
+            Settings(system_include_dirs=(*other_cudas,)),
         )
         return own + library + last
 
@@ -217,7 +223,7 @@ class Cuda(Pack):
         compile_command.compile(ctx, unit, self.kit, self.nvcc)
 
     def link(self, ctx: Context, link: Link) -> Link:
-        # Where CUDA is not in the accel, another backend has borrowed this pack for NVIDIA's cards.
+        # If CUDA is not in the accel, another backend has borrowed this pack for NVIDIA's cards.
         backends = [backend for backend in ctx.accel if backend.name == self.backend]
         backends += [backend for backend in ctx.accel if any(map(archs.NAME.fullmatch, backend.archs))]
         return links.link(ctx, link, self.kit, self.nvcc, self.architectures(backends[0]) if backends else ())
@@ -233,12 +239,12 @@ class Cuda(Pack):
 
     def _driver_reads_ptx(self, ctx: Probe) -> bool:
         found = ctx.facts.get("cuda.driver", self.version)
-        return _numbers(found) >= _numbers(self.version)
+        return _major_minor(found) >= _major_minor(self.version)
 
 
 def _holds_cuda(ctx: Probe, directory: Path) -> bool:
     return any(ctx.exists(directory / name) for name in ("cuda_runtime.h", "cuda.h", "thrust", "cub", "cuda"))
 
 
-def _numbers(version: str) -> list[int]:
+def _major_minor(version: str) -> list[int]:
     return [int(part) if part.isdigit() else 0 for part in f"{version}.0".split(".")[:2]]

@@ -1,4 +1,4 @@
-"""Another build's nvcc commands and NVIDIA's libraries, as the settings of a manifest."""
+"""Turns another build's nvcc commands and NVIDIA libraries into the settings of a manifest."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _NOT_SETTINGS = re.compile(
     r"--?(forward-unknown-to-host-\w+|ccbin|compiler-bindir|threads|t|objdir-as-tempdir)"
     r"|-X(cudafe|cicc)=--orig_src_path_name.*"
 )
-# CMake lets nvcc pass on what it does not know.
+# CMake has nvcc pass the flags that it does not know to the host compiler.
 _FOR_THE_HOST = re.compile(r"-([fmW].*|pedantic.*|pipe|pthread)")
 _NVCCS_OWN = re.compile(
     r"-(ftz|fmad|fdevice|frandom-seed|m64|maxrregcount|Wreorder|Wdefault-stream|Wext-lambda|Wmissing-launch"
@@ -58,9 +58,11 @@ def adopt(kind: str, words: Sequence[str]) -> Adopted:
     if kind != "link":
         return Adopted([], list(words))
     names = {word: _library(word) for word in words}
-    settings: list[Setting] = [("deps", (f"cuda:{_BY_FILE[n]}",)) for n in names.values() if n in _BY_FILE]
+    settings: list[Setting] = [
+        ("deps", (f"cuda:{_BY_FILE[name]}",)) for name in names.values() if name in _BY_FILE
+    ]
     settings += [("cuda.runtime", "shared")] if "cudart" in names.values() else []
-    # The static runtime brings these itself.
+    # The static runtime brings these libraries itself.
     implied = ("rt", "dl", "pthread") if "cudart_static" in names.values() else ()
     rest = [word for word in words if names[word] not in (*_BY_FILE, *implied)]
     return Adopted(settings, [word for word in rest if not (word[:2] == "-L" and _is_in_a_toolkit(word[2:]))])
@@ -79,7 +81,7 @@ def _is_in_a_toolkit(directory: str) -> bool:
 
 def _compile(words: Sequence[str]) -> Adopted:
     settings: list[Setting] = []
-    own, host, codes = list[str](), list[str](), list[str]()
+    nvcc_flags, host_flags, codes = list[str](), list[str](), list[str]()
     for option in adopting.options(words, _WITH_VALUE):
         flag, _, value = "=".join(option).partition("=")
         if _NOT_SETTINGS.fullmatch(flag) or _NOT_SETTINGS.fullmatch(option[0]):
@@ -87,27 +89,27 @@ def _compile(words: Sequence[str]) -> Adopted:
         if flag in _ARCH_FLAGS:
             codes += _architectures(flag, value)
         elif flag in _HOST_FLAGS:
-            host += re.findall(r"(?:[^,\s\\]|\\.)+", value)
+            host_flags += re.findall(r"(?:[^,\s\\]|\\.)+", value)
         elif switch := _SWITCHES.get("=".join(option)) or _SWITCHES.get("=".join(option)[1:]):
             settings.append(switch)
         elif flag in ("-std", "--std"):
-            own.append(f"-std={value}")
+            nvcc_flags.append(f"-std={value}")
         elif _FOR_THE_HOST.fullmatch(flag) and not _NVCCS_OWN.match("=".join(option)):
-            host += option
+            host_flags += option
         else:
-            own += option
+            nvcc_flags += option
     settings += [("cuda.lto", True)] if any(code.startswith("lto_") for code in codes) else []
     settings += [("accel", f"cuda+{code.replace('lto_', 'sm_')}".removesuffix("+native")) for code in codes]
-    settings += [("deps", ("cc:openmp",))] if "-fopenmp" in host else []
-    host = [word.replace("\\,", ",") for word in host if word not in ("-fopenmp", "-pthread")]
-    for key, setting in adopting.compile("cuda", "cuda.flags", own, _WITH_VALUE).settings:
+    settings += [("deps", ("cc:openmp",))] if "-fopenmp" in host_flags else []
+    host_flags = [word.replace("\\,", ",") for word in host_flags if word not in ("-fopenmp", "-pthread")]
+    for key, setting in adopting.compile("cuda", "cuda.flags", nvcc_flags, _WITH_VALUE).settings:
         if key == "standard":
             settings.append(("cuda.standard", setting))
         elif key == "defines" and isinstance(setting, tuple):  # nvcc splits a value at a bare comma.
             settings.append((key, tuple(word.replace("\\,", ",") for word in setting)))
         elif not (isinstance(setting, tuple) and setting[0].startswith("-std=")):
             settings.append((key, setting))
-    return Adopted([*settings, *adopting.compile("cuda", "cuda.host_flags", host).settings[1:]], [])
+    return Adopted([*settings, *adopting.compile("cuda", "cuda.host_flags", host_flags).settings[1:]], [])
 
 
 def _architectures(flag: str, value: str) -> Iterator[str]:

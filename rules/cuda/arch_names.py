@@ -1,4 +1,4 @@
-"""Architectures as CMake, PyTorch and nvcc spell them, and by the name of a card."""
+"""Translates the architecture names of CMake, PyTorch and nvcc, and the names of cards, into mcpy's."""
 
 from __future__ import annotations
 
@@ -14,17 +14,20 @@ _NUMBERED = re.compile(r"(sm_?|compute_?|)([1-9][0-9]*)\.?([0-9][af]?)(-real|-vi
 
 
 def canonical(backend: Backend, known: Sequence[str], cards: Sequence[str]) -> Backend:
-    """`known` is what the toolkit compiles for, and `cards` the architectures in this machine."""
-    names = {name for word in backend.archs for name in _meaning(word, known, cards)}
+    """Return `backend` with its architectures spelled as `sm_80` or `compute_80`.
+
+    `known` has the architectures that the toolkit compiles for, and `cards` those of this machine's cards.
+    """
+    names = {name for word in backend.archs for name in _expand(word, known, cards)}
     floor = backend.floor
     if floor and not archs.NAME.fullmatch(floor):
         floor = archs.parse(single(floor)).level
-    # Malformed names stay, for the toolkit to refuse along with a list of those that it has.
+    # Malformed names are kept, so that `archs.check` can refuse them and list the toolkit's architectures.
     return replace(backend, archs=tuple(sorted(names)), floor=floor)
 
 
 def single(word: str) -> str:
-    """The one architecture that a word names. If it names none, the word itself."""
+    """Return the one architecture that `word` names, or `word` itself if it names none."""
     found = _NUMBERED.fullmatch(word.lower().removesuffix("+ptx"))
     if found is None:
         return archs.CARDS.get(re.sub("[-_]", "", word.lower().removesuffix("+ptx")), word)
@@ -32,9 +35,9 @@ def single(word: str) -> str:
     return f"{'compute' if is_ptx else 'sm'}_{found[2]}{found[3]}"
 
 
-def _meaning(word: str, known: Sequence[str], cards: Sequence[str]) -> Sequence[str]:
+def _expand(word: str, known: Sequence[str], cards: Sequence[str]) -> Sequence[str]:
     if word.lower().endswith("+ptx"):
-        names = _meaning(word[:-4], known, cards)
+        names = _expand(word[:-4], known, cards)
         return [*names, f"compute_{max(map(archs.parse, names)).level}"]
     if word.lower() == "native":
         if not cards:
@@ -45,7 +48,7 @@ def _meaning(word: str, known: Sequence[str], cards: Sequence[str]) -> Sequence[
             )
         return cards
     if word.lower() in ("all", "all-major") and known:
-        # As nvcc has it: the oldest counts as a major one, and the newest major one also gets PTX.
+        # As in nvcc, the oldest architecture counts as major, and the newest major one also gets PTX.
         numbers = sorted({archs.parse(name).number for name in known})
         major = [number for number in numbers if number % 10 == 0 or number == numbers[0]]
         chosen = numbers if word.lower() == "all" else major

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mcpy.api import Backend, Error
 
 NAME = re.compile(r"(sm_|compute_|)([1-9][0-9]{1,3})([af]?)")
-# Tegra chips, which take only their own machine code.
+# These are Tegra chips, which run only their own machine code.
 _EMBEDDED = (53, 62, 72, 87, 101, 110)
 # CUDA 13 renamed this chip, and with that took it out of the family of sm_100.
 _RENAMED = {101: 110}
@@ -38,7 +38,7 @@ CARDS = {
 
 class Arch(NamedTuple):
     number: int
-    # `a`: this very chip. `f`: its family.
+    # The suffix is `a` for code that needs exactly this chip, `f` for its family, or empty.
     suffix: str
     is_ptx: bool
 
@@ -47,16 +47,18 @@ class Arch(NamedTuple):
         return f"{self.number}{self.suffix}"
 
     def runs_on(self, card: Arch) -> bool:
-        own, its = (_RENAMED.get(number, number) for number in (self.number, card.number))
-        if own == its:
+        code_chip, card_chip = (_RENAMED.get(number, number) for number in (self.number, card.number))
+        if code_chip == card_chip:
             return True
-        if self.suffix == "a" or (not self.is_ptx and {own, its} & {*_EMBEDDED}):
+        if self.suffix == "a" or (not self.is_ptx and {code_chip, card_chip} & {*_EMBEDDED}):
             return False
-        return card.number >= self.number and (own // 10 == its // 10 or (self.is_ptx and not self.suffix))
+        return card.number >= self.number and (
+            code_chip // 10 == card_chip // 10 or (self.is_ptx and not self.suffix)
+        )
 
 
 def parse(name: str) -> Arch:
-    """An architecture, or the bare number of a floor."""
+    """Parse the name of an architecture, or the bare number of a floor."""
     found = NAME.fullmatch(name)
     if found is None:
         help = "write it like sm_80 for machine code, compute_80 for PTX, or a card's name such as a100"

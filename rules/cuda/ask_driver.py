@@ -1,10 +1,11 @@
-"""Prints what NVIDIA's driver says of itself and its cards. It runs apart from mcpy: a driver can crash."""
+"""Prints the version and the cards of NVIDIA's driver. It runs apart from mcpy, as a driver can crash."""
 
 import ctypes
 import json
 
 _MAJOR, _MINOR = 75, 76
-# Success, a stub library and no device. Any other status may pass, as when the driver is still starting.
+# These statuses mean success, a stub library and no device. Any other may be temporary, as when the driver is
+# still starting.
 _LASTING = (0, 34, 100)
 
 

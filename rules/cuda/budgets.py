@@ -22,18 +22,21 @@ def is_measured(ctx: Context, unit: Unit) -> bool:
 
 
 def compiles(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool, flags: list[str], memory: int) -> None:
-    """Only ptxas knows of register spills, so the device code is compiled again with its verbose output."""
+    """Declare an action for each source that measures its kernels and checks their budget.
+
+    Only ptxas knows of register spills, so the device code is compiled again with its verbose output.
+    """
     machine_code = {f"sm_{archs.parse(name).level}": None for name in unit.archs}
     for source, object in zip(unit.sources, unit.objects, strict=True):
         depfile = Path(f"{object}.kernels.d").absolute()
-        asked = ["compile", Output(_report(object)), source, json.dumps(unit.options.budget)]
-        # Its symbols must be the object's, to be found again in the device link.
+        args = ["compile", Output(_report(object)), source, json.dumps(unit.options.budget)]
+        # This compile must give the same symbols as the object, so that they can be found in the device link.
         words = [*flags, *toolkit.naming(object), *archs.gencode(machine_code), "--fatbin", "-Xptxas=-v"]
         files: list[Word] = ["-MD", "-MF", depfile, File(source), "-o", os.devnull]
         ctx.action(
             role="check",
             name=f"kernels {source}",
-            command=[*queries.script(_SCRIPT), *asked, nvcc, *words, *files],
+            command=[*queries.script(_SCRIPT), *args, nvcc, *words, *files],
             depfile=depfile,
             memory=memory,
             waits=True,
@@ -43,15 +46,15 @@ def compiles(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool, flags: list
 def device_link(
     ctx: Context, link: Link, units: Sequence[Unit], command: list[Word], inputs: Sequence[str], memory: int
 ) -> None:
-    """Link again, verbosely, for what each relocatable kernel uses together with its callees."""
+    """Declare a second, verbose device link, which measures each relocatable kernel with its callees."""
     measured = [unit for unit in units if is_measured(ctx, unit)]
     budgets = {str(_report(object)): unit.options.budget for unit in measured for object in unit.objects}
     if budgets:
-        asked = ["link", Output(_report(link.dir / "device-link")), link.target, json.dumps(budgets)]
+        args = ["link", Output(_report(link.dir / "device-link")), link.target, json.dumps(budgets)]
         ctx.action(
             role="check",
             name=f"kernels {os.path.basename(link.output)}",
-            command=[*queries.script(_SCRIPT), *asked, *command, "-Xnvlink=-v", "--fatbin", "-o", os.devnull],
+            command=[*queries.script(_SCRIPT), *args, *command, "-Xnvlink=-v", "--fatbin", "-o", os.devnull],
             inputs=[*budgets, *inputs],
             memory=memory,
         )

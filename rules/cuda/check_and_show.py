@@ -1,4 +1,4 @@
-"""nvcc's compile again: for its errors alone, or for its PTX, its machine code or its preprocessed text."""
+"""Reruns a CUDA compile for its errors alone, or for its PTX, its machine code or its preprocessed text."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ _GENCODE = "-gencode=arch=compute_"
 def check(command: Sequence[str], scratch: Path, toolkit: Toolkit) -> Sequence[Sequence[str]]:
     if command[0] != toolkit.nvcc.path:
         return viewing.check_passes(command, scratch, "--cuda-device-only")
-    # This ends once nvcc's front ends have read the device's code and the host's. `--fdevice-syntax-only`
-    # would end too early to see a kernel call a host function.
-    words, levels = _apart(command)
+    # `--cuda` stops once nvcc's front ends have read the device code and the host code.
+    # `--fdevice-syntax-only` would stop too early to see a kernel call a host function.
+    words, levels = _split_archs(command)
     words += [*archs.gencode(f"compute_{level}" for level in levels), "--cuda"]
     if "Ofast-compile" in toolkit.options:
         words = [*(word for word in words if not word.startswith(("-G", "-Ofc", "-lineinfo"))), "-Ofc=max"]
@@ -30,24 +30,27 @@ def check(command: Sequence[str], scratch: Path, toolkit: Toolkit) -> Sequence[S
 
 def show(ctx: Context, command: Sequence[str], form: str, kernel: str, toolkit: Toolkit) -> str:
     viewing.need_form(form, _FORMS, kernel)
-    lister = [_cuobjdump(ctx, toolkit), "--dump-sass"] if form == "sass" else []
+    disassembler = [_cuobjdump(ctx, toolkit), "--dump-sass"] if form == "sass" else []
     if command[0] != toolkit.nvcc.path:
         if form != "sass":
             return viewing.show(ctx, command, form.replace("ptx", "asm"), kernel, ["--cuda-device-only"])
         return viewing.narrowed(
-            [viewing.made_by(ctx, [*viewing.without_outputs(command), "-c"], lister)], kernel
+            [viewing.made_by(ctx, [*viewing.without_outputs(command), "-c"], disassembler)], kernel
         )
-    words, levels = _apart(command)
+    words, levels = _split_archs(command)
     if form == "preprocessed":
         return viewing.made_by(ctx, [*words, f"-arch=compute_{levels[0]}", "-E"])
-    asked = [["--cubin", f"-arch=sm_{n}"] if lister else ["--ptx", f"-arch=compute_{n}"] for n in levels]
+    per_arch = [
+        ["--cubin", f"-arch=sm_{level}"] if disassembler else ["--ptx", f"-arch=compute_{level}"]
+        for level in levels
+    ]
     return viewing.narrowed(
-        (viewing.made_by(ctx, [*words, *arch_flags], lister) for arch_flags in asked), kernel
+        (viewing.made_by(ctx, [*words, *arch_flags], disassembler) for arch_flags in per_arch), kernel
     )
 
 
-def _apart(command: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Its words with no architecture, and the levels of those, such as `90a`."""
+def _split_archs(command: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the command without its outputs and architectures, and the levels, such as `90a`."""
     words = viewing.without_outputs(command)
     levels = {
         word.removeprefix(_GENCODE).partition(",")[0]: None for word in words if word.startswith(_GENCODE)

@@ -1,4 +1,4 @@
-"""clang's way of compiling CUDA: for `cuda.compiler = "clang"`, and for editors, which cannot read nvcc's."""
+"""Compiles CUDA with clang: for `cuda.compiler = "clang"`, and for editors, which cannot read nvcc flags."""
 
 from __future__ import annotations
 
@@ -15,15 +15,15 @@ from . import archs, reuse_terms, toolkit_layouts
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
 
-# The oldest clang that reads the headers of each major version, and knows the flags of its tools.
+# This maps each major version of CUDA to the oldest clang that reads its headers and knows its tools' flags.
 _OLDEST = {12: 17, 13: 22}
 _HELP = "clang 19 works with --toolkit cuda=12.9, and clang 22 with 13.0; CUDA_CLANG chooses another clang"
-# The flags that choose the host's headers.
-_SETS_UP = re.compile(r"--(gcc-toolchain|gcc-install-dir|sysroot|target)=|-stdlib=")
+# These flags choose the host's headers.
+_CHOOSES_HEADERS = re.compile(r"--(gcc-toolchain|gcc-install-dir|sysroot|target)=|-stdlib=")
 
 
 def language(ctx: Context, unit: Unit, toolkit: Toolkit) -> list[str]:
-    # clang includes these whether or not the toolkit has them.
+    # clang includes these headers whether or not the toolkit has them.
     for name in ("curand_mtgp32_kernel.h", "texture_fetch_functions.h"):
         empty = ctx.write(ctx.scratch / "clang" / name, "")
     root = toolkit_layouts.clang_root(ctx, toolkit.root, toolkit.bin_dir.parent)
@@ -48,15 +48,19 @@ def compile(
     # With its new driver, clang leaves the registration of relocatable kernels to a link of its own.
     words += ["--no-offload-new-driver", f"-B{toolkit.bin_dir}", f"-cuid={unit.object}", *flags]
     levels = {f"sm_{archs.parse(name).level}": None for name in unit.archs}
-    code = [*(f"--offload-arch={level}" for level in levels), "--no-cuda-include-ptx=all"]
-    code += [f"--cuda-include-ptx=sm_{arch.level}" for arch in map(archs.parse, unit.archs) if arch.is_ptx]
-    _try(ctx, toolkit, clang, [*language(ctx, unit, toolkit), *code], unit)
-    command: list[Word] = [clang, *words, *code]
+    arch_flags = [*(f"--offload-arch={level}" for level in levels), "--no-cuda-include-ptx=all"]
+    arch_flags += [
+        f"--cuda-include-ptx=sm_{arch.level}" for arch in map(archs.parse, unit.archs) if arch.is_ptx
+    ]
+    _compile_trial_kernel(ctx, toolkit, clang, [*language(ctx, unit, toolkit), *arch_flags], unit)
+    command: list[Word] = [clang, *words, *arch_flags]
     devices: list[list[Word]] = [
         [clang, *words, f"--offload-arch={level}", "--cuda-device-only"] for level in levels
     ]
     reuse = gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices])
-    has_device_lines = unit.profile.device_debug or any(f.startswith("-g") and f != "-g0" for f in flags)
+    has_device_lines = unit.profile.device_debug or any(
+        flag.startswith("-g") and flag != "-g0" for flag in flags
+    )
     gnu.compile(
         ctx,
         unit,
@@ -68,10 +72,15 @@ def compile(
     )
 
 
-def _try(ctx: Context, toolkit: Toolkit, clang: Tool, words: Sequence[str], unit: Unit) -> None:
-    """No table knows which clang suits which headers, tools and architectures, so a kernel is tried once."""
+def _compile_trial_kernel(
+    ctx: Context, toolkit: Toolkit, clang: Tool, words: Sequence[str], unit: Unit
+) -> None:
+    """Compile an empty kernel, once for each set of tools and flags, and raise an error if that fails.
+
+    No table says which clang suits which headers, tools and architectures.
+    """
     directories = [f"-isystem{path}" for path in toolkit.include_dirs]
-    # It runs in the package's directory, and the words have a path from the project's.
+    # The trial runs in the package's directory, but `words` have a path relative to the project's root.
     options = [
         *words,
         *directories,
@@ -80,7 +89,9 @@ def _try(ctx: Context, toolkit: Toolkit, clang: Tool, words: Sequence[str], unit
         "--no-offload-new-driver",
         f"-B{toolkit.bin_dir}",
     ]
-    options += [flag for flag in (*unit.options.flags, *ctx.env_words("CUDAFLAGS")) if _SETS_UP.match(flag)]
+    options += [
+        flag for flag in (*unit.options.flags, *ctx.env_words("CUDAFLAGS")) if _CHOOSES_HEADERS.match(flag)
+    ]
     stamps = [os.stat(path).st_mtime_ns for path in (*clang.files, *toolkit.nvcc.files)]
     key = hashlib.sha256(repr((clang.words, options, stamps)).encode()).hexdigest()[:16]
     mark = ctx.scratch / "clang" / f"{key}.works"

@@ -1,4 +1,4 @@
-"""The command that compiles a `.cu` file, and the one that an editor is told instead."""
+"""Builds the command that compiles a `.cu` file, and the clang command that editors are given instead."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from . import archs, budgets, clang, emit_images, escapes, reuse_terms, user_fla
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
 
-# The bytes of memory that one compile of a template-heavy file can need.
+# One compile of a template-heavy file can need this many bytes of memory.
 MEMORY = 4 << 30
-# What most need. An object's compile is measured, and is tried again if this was too little.
+# Most compiles need no more than this. An object's compile is measured, and retried if this was too little.
 _USUAL_MEMORY = 1 << 30
 
 DEVICE_DEBUG = {"lines": ["-lineinfo"], "full": ["-G"]}
 _WARNINGS = {"all": ["-Wreorder"], "error": ["-Wreorder", "--Werror=all-warnings"], "none": ["-w"]}
 _THREADS = re.compile(r"--threads\b|-t(\d|=|$)")
-_OWN_BUSINESS = re.compile(
+_DECIDED_BY_MCPY = re.compile(
     r"--?(arch|code|gencode|gpu-\w+|generate-code|rdc|dc|dlto|relocatable-device-code)\b"
 )
 
@@ -45,24 +45,30 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     if "allow-unsupported-compiler" not in " ".join([*flags, *dict(toolkit.nvcc.env).values()]):
         toolkit.check_host()
     escapes.check_paths([*unit.sources, *unit.joined, *unit.settings.pch, str(toolkit.root)])
-    for flag in filter(_OWN_BUSINESS.match, flags):
+    for flag in filter(_DECIDED_BY_MCPY.match, flags):
         help = "choose architectures in the accel, and relocatable code with cuda.rdc or cuda.lto"
         ctx.warn(
             f"mcpy does not take account of the nvcc flag {flag}", at=f"the target {unit.target}", help=help
         )
 
-    levels = [flag for level in unit.settings.warnings[-1:] for flag in _WARNINGS[level]]
-    flags = [*DEVICE_DEBUG.get(unit.profile.device_debug, ()), *levels, *_asked_by_libraries(unit), *flags]
+    warning_flags = [flag for level in unit.settings.warnings[-1:] for flag in _WARNINGS[level]]
+    flags = [
+        *DEVICE_DEBUG.get(unit.profile.device_debug, ()),
+        *warning_flags,
+        *_flags_from_cmake_targets(unit),
+        *flags,
+    ]
     host_flags += ["--coverage"] if unit.profile.coverage else []
     standard = f"-std={_standard(unit, toolkit)}"
     defines, includes, host = gnu.defines(unit), gnu.includes(unit), [*gnu.host_pass(unit), *host_flags]
     from_variables = user_flags.split(" ".join(dict(toolkit.nvcc.env).values()))
-    written = [*cppflags, *host, *flags, *from_variables]
-    nvcc = replace(nvcc, files=nvcc.files + user_flags.options_files(ctx, written))
+    given_flags = [*cppflags, *host, *flags, *from_variables]
+    nvcc = replace(nvcc, files=nvcc.files + user_flags.options_files(ctx, given_flags))
 
     preprocessing = [*escapes.preprocessing(defines), *escapes.preprocessing(includes)]
     if cppflags:
-        # They are the host compiler's. The package's own go the same way, or nvcc would change their order.
+        # CPPFLAGS are in the host compiler's spelling. The package's own defines and includes go to the host
+        # compiler too, or nvcc would change their order.
         preprocessing = user_flags.for_nvcc([*defines, *includes, *cppflags])
     forced = gnu.forced(unit)
     quick = ["-Ofc=max"] if unit.profile.quick and "Ofast-compile" in toolkit.options else []
@@ -100,7 +106,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     editor += [*cppflags, *gnu.forced(replace(unit, joined=()))]
     editor += [flag for flag in (*flags, *host) if flag.startswith(("-D", "-U", "-I"))]
     editor += ["-c", unit.source]
-    search = user_flags.searched(written)
+    search = user_flags.searched(given_flags)
     ctx.compile(
         unit,
         [nvcc, *command],
@@ -115,7 +121,10 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
 
 
 def _launchers(unit: Unit, toolkit: Toolkit, command: list[Word]) -> dict[str, Launch]:
-    """sccache runs nvcc's steps itself, and so must understand each."""
+    """Return the terms on which ccache and sccache may run this compile.
+
+    sccache runs nvcc's steps itself, and so must understand each step.
+    """
     launchers = gnu.launchers(command)
     newer = [*map(int, toolkit.version.split(".")[:2])] >= [13, 3]
     only_ptx = any(name.replace("compute_", "sm_") not in unit.archs for name in unit.archs)
@@ -130,13 +139,15 @@ def _launchers(unit: Unit, toolkit: Toolkit, command: list[Word]) -> dict[str, L
     return {**launchers, "sccache": terms}
 
 
-def _asked_by_libraries(unit: Unit) -> list[str]:
-    """The flags that CMake targets give their users' CUDA, bar those that the manifest decides."""
+def _flags_from_cmake_targets(unit: Unit) -> list[str]:
+    """Return the CUDA flags that CMake targets give their users, except those that the manifest decides."""
     flags: list[str] = []
     dropping = False
     for word in (word for language, word in unit.settings.language_flags if language == "CUDA"):
         if word.startswith("-"):
-            dropping = bool(_OWN_BUSINESS.match(word) or re.match(r"--?(std|ccbin|compiler-bindir)\b", word))
+            dropping = bool(
+                _DECIDED_BY_MCPY.match(word) or re.match(r"--?(std|ccbin|compiler-bindir)\b", word)
+            )
         flags += [] if dropping else [word]
     return flags
 

@@ -1,4 +1,7 @@
-"""The two ways in which nvcc compresses an image. Python has neither, and nearly every Linux has both."""
+"""Decompresses nvcc's images with the system's libzstd or liblz4.
+
+Python has neither format, and nearly every Linux has both libraries.
+"""
 
 import ctypes
 
@@ -6,7 +9,7 @@ _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 
 
 def expanded(data: bytes, size: int) -> bytes:
-    """The `size` bytes that were compressed. Nothing if they are damaged, or if the library is missing."""
+    """Decompress `data` to `size` bytes. Return no bytes if it is damaged, or the library is missing."""
     result = ctypes.create_string_buffer(size)
     try:
         if data.startswith(_ZSTANDARD):

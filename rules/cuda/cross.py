@@ -8,9 +8,9 @@ from pathlib import Path
 from mcpy.api import Error, Probe
 
 MACHINE = "aarch64"
-# Added to a part's name, for its libraries for that machine.
+# A toolkit part's name ends with this suffix when the part holds libraries for that machine.
 SUFFIX = f"_{MACHINE}"
-# Where NVIDIA's cross packages put them, for servers and for Jetson.
+# NVIDIA's cross packages put the libraries here, for servers and for Jetson.
 _IN_A_TOOLKIT = ("targets/sbsa-linux", "targets/aarch64-linux")
 
 
@@ -23,7 +23,7 @@ def is_foreign(ctx: Probe) -> bool:
 
 
 def roots(home: Path) -> list[Path]:
-    """For the toolkit whose `bin` is in `home`."""
+    """Return the roots of the aarch64 libraries, for the toolkit whose `bin` is in `home`."""
     return [home / folder for folder in _IN_A_TOOLKIT]
 
 

@@ -38,45 +38,46 @@ def declare(
     ctx: Context,
     link: Link,
     units: Sequence[Unit],
-    theirs: foreign.Foreign,
+    foreign_code: foreign.Foreign,
     toolkit: Toolkit,
     nvcc: Tool,
-    of_the_build: Sequence[str],
+    build_archs: Sequence[str],
 ) -> str:
-    """Returns the path of its object."""
+    """Declare the actions of the device link, and return the path of the object that they make."""
     lto = any(map(uses_lto, units))
     memory, name = MEMORY if lto else 0, os.path.basename(link.output)
     runtime = toolkit.library(ctx, "libcudadevrt.a")
     hiding = ctx.write(ctx.scratch / "hiding.h", _HIDING)
-    command = ["-dlink", *(["-dlto"] if lto else []), *archs.gencode(_archs(link, units) or of_the_build)]
+    command = ["-dlink", *(["-dlto"] if lto else []), *archs.gencode(_archs(link, units) or build_archs)]
     command += [*escapes.to_host(["-fPIC", f"-include{os.path.relpath(hiding)}"])]
     command += [f"-L{os.path.dirname(runtime)}"]
-    # Each list counts once, although a package's reaches all its units and the link.
+    # Each list of flags counts once, although a package's list reaches all its units and the link.
     lists = dict.fromkeys([*(unit.options.link_flags for unit in units), link.options.link_flags])
     flags = [
         flag for listed in lists if not any(_extends(other, listed) for other in lists) for flag in listed
     ]
     command += [*DEVICE_DEBUG.get(link.profile.device_debug, ()), *escapes.own(flags)]
     objects = ArgFile([File(path) for unit in units for path in unit.objects], ("--options-file", "{}"))
-    words: list[Word] = [_able_to_optimise(ctx, toolkit, nvcc) if lto else nvcc, *command, objects]
+    words: list[Word] = [_nvcc_for_lto(ctx, toolkit, nvcc) if lto else nvcc, *command, objects]
     # nvlink only warns when it leaves code out. Its warning about a recursive kernel's stack is no fault.
     strict = "-Xnvlink=-Werror,--suppress-stack-size-warning"
-    output, files = link.dir / _NAME, [*map(os.path.abspath, theirs.files)]
+    output, files = link.dir / _NAME, [*map(os.path.abspath, foreign_code.files)]
     linking = [*words, strict, "--objdir-as-tempdir", "-o", Output(output)]
     ctx.action(
         role="artifact",
         name=f"device link {name}",
-        command=theirs.adding_to(linking, link.dir / "foreign", if_none=None if units else output),
+        command=foreign_code.adding_to(linking, link.dir / "foreign", if_none=None if units else output),
         inputs=[runtime, hiding, *files, *map(os.path.abspath, user_flags.options_files(ctx, flags))],
         memory=memory,
     )
-    budgets.device_link(ctx, link, units, theirs.adding_to(words, link.dir / "measured"), files, memory)
+    budgets.device_link(ctx, link, units, foreign_code.adding_to(words, link.dir / "measured"), files, memory)
     if not (link.sealed and files):
         return str(output)
-    # An installed library's users name the foreign archives last, when no device link is left to take.
+    # An installed library's users name the foreign archives last, too late for the linker to take the device
+    # link. So the foreign objects are merged into it.
     merged = link.dir / "with-foreign.o"
     merging: list[Word] = [ctx.tool("cxx"), "-r", "-nostdlib", "-o", Output(merged), File(output)]
-    merging = theirs.adding_to(merging, link.dir / "merged", if_none=None if units else merged)
+    merging = foreign_code.adding_to(merging, link.dir / "merged", if_none=None if units else merged)
     ctx.action(role="artifact", name=f"merge {name}", command=merging, inputs=files)
     return str(merged)
 
@@ -102,10 +103,11 @@ def _extends(longer: Sequence[str], words: Sequence[str]) -> bool:
     return len(longer) > len(words) and longer[: len(words)] == words
 
 
-def _able_to_optimise(ctx: Context, toolkit: Toolkit, nvcc: Tool) -> Tool:
-    """An nvcc that can do device LTO, for which nvlink loads nvvm/lib64/libnvvm.so.
+def _nvcc_for_lto(ctx: Context, toolkit: Toolkit, nvcc: Tool) -> Tool:
+    """Return an nvcc that can do device LTO, for which nvlink loads nvvm/lib64/libnvvm.so.
 
-    NVIDIA's wheels and Debian keep that library elsewhere, so it runs from links in the usual layout.
+    NVIDIA's wheels and Debian keep that library elsewhere, so their nvcc runs from a tree of symbolic links
+    in the usual layout.
     """
     if ctx.exists(toolkit.nvvm_dir / "lib64/libnvvm.so"):
         return nvcc
@@ -116,7 +118,7 @@ def _able_to_optimise(ctx: Context, toolkit: Toolkit, nvcc: Tool) -> Tool:
     }
     links |= {shadow / path.name: path for path in toolkit.root.iterdir() if path.name not in ("bin", "nvvm")}
     links[shadow / "nvvm/lib64/libnvvm.so"] = Path(toolkit.own_library(ctx, "libnvvm.so", "libnvvm.so.4"))
-    # nvlink is sent to the parent of this directory, which Debian's profile gives as an absolute path.
+    # nvlink is given the parent of NVVMIR_LIBRARY_DIR, which Debian's nvcc.profile sets to an absolute path.
     if profile := links.pop(shadow / "bin/nvcc.profile", None):
         moved = "NVVMIR_LIBRARY_DIR = $(_HERE_)/../nvvm/libdevice"
         ctx.write(shadow / "bin/nvcc.profile", f"{ctx.read(profile)}\n{moved}\n")

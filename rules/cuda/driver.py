@@ -1,4 +1,4 @@
-"""NVIDIA's driver: measuring the one that is here, and linking where there is none."""
+"""Probes NVIDIA's driver, and makes stubs of its libraries, so that programs link on machines without it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from . import libraries
 from .toolkit import Toolkit
 
 _LIBRARY = "libcuda.so.1"
-# By their offers.
+# This maps the name of each offer to the driver's library.
 LIBRARIES = {"driver": _LIBRARY, "nvml": "libnvidia-ml.so.1"}
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _FLAGS = ("-x", "c", "-shared", "-fPIC", "-nostdlib")
@@ -21,10 +21,10 @@ _HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h", "cudaProfiler.h")
 
 
 def probe(ctx: Probe) -> list[str]:
-    """Returns the architectures of the cards here."""
+    """Record the driver's version and cards, and return the cards' architectures."""
     ctx.watch("/dev/nvidiactl")
     ctx.watch("/dev/nvidia0")
-    # The driver numbers the cards that the user has chosen from 0, in that order.
+    # The driver numbers the cards in CUDA_VISIBLE_DEVICES from 0, in the order given there.
     chosen = [*filter(None, map(str.strip, ctx.env(_VISIBLE).split(",")))]
     ctx.env("CUDA_DEVICE_ORDER")
     answer = queries.ask(ctx, Path(__file__).with_name("ask_driver.py"), _LIBRARY)
@@ -45,7 +45,7 @@ def probe(ctx: Probe) -> list[str]:
 
 
 def linked(ctx: Context, toolkit: Toolkit, name: str, link: Link) -> Settings:
-    """For one of `LIBRARIES`. A program links to a stub of it, and loads the real one."""
+    """Return the settings that link one of `LIBRARIES`. A program links a stub, and loads the real one."""
     is_direct, file = f"cuda:{name}" in link.offers, LIBRARIES[name]
     if link.kind == "interface":
         return Settings(libs=(f":{file}",) if is_direct else ())
@@ -55,13 +55,16 @@ def linked(ctx: Context, toolkit: Toolkit, name: str, link: Link) -> Settings:
     ctx.action(role="artifact", name=f"stub {file}", command=[ctx.tool("cxx"), *words])
     stub = os.path.relpath(made)
     flags = [stub] if is_direct else [f"-Wl,-rpath-link,{os.path.dirname(stub)}"]
-    if is_direct and name == "nvml":  # A program that opens it with dlopen must start without a driver.
+    if is_direct and name == "nvml":  # A program that opens NVML with dlopen must start without a driver.
         flags = ["-Wl,--push-state,--as-needed", stub, "-Wl,--pop-state"]
     return Settings(ldflags=tuple(flags), link_inputs=(str(made),))
 
 
 def stub_now(ctx: Context, toolkit: Toolkit) -> Path:
-    """The driver's stub for a foreign project, which looks for it before any action runs."""
+    """Build the driver's stub at once, and return its path.
+
+    A foreign project looks for the stub before any action runs.
+    """
     library = ctx.build_dir / f"foreign/.cuda-{toolkit.version}/stubs" / _LIBRARY
     source = _stub_source(ctx, toolkit)
     if not library.exists():

@@ -1,4 +1,4 @@
-"""Getting text through nvcc unchanged. It splits values at commas, and runs its steps through a shell."""
+"""Escapes text for nvcc, which splits values at commas and runs its steps through a shell."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ _SHELL_WOULD_RUN = re.compile(r'[`"\\]|\$[({]')
 
 
 def to_host(flags: Iterable[str]) -> list[str]:
-    """Each flag as one argument of the host compiler, which also preprocesses the device code."""
+    """Pass each flag as one argument to the host compiler, which also preprocesses the device code."""
     return ["-Xcompiler=" + re.sub(r'([\\,"])', r"\\\1", shlex.quote(flag)) for flag in flags]
 
 
 def preprocessing(flags: Sequence[str]) -> list[str]:
-    """Defines or include flags: given to nvcc if all are plain, and otherwise all through -Xcompiler.
+    """Return defines or include flags as they are if all are plain, and otherwise all through -Xcompiler.
 
     nvcc would not keep the order of a mix of the two.
     """
@@ -27,7 +27,7 @@ def preprocessing(flags: Sequence[str]) -> list[str]:
 
 
 def own(flags: Iterable[str]) -> list[str]:
-    """Flags that were written for nvcc, except that no shell gets to read a definition."""
+    """Return flags that were written for nvcc, with each define escaped if a shell would interpret it."""
     return [
         to_host([flag])[0] if flag.startswith("-D") and not _PLAIN.fullmatch(flag.replace(",", "")) else flag
         for flag in flags

@@ -1,4 +1,4 @@
-"""NVIDIA's fat binaries: containers of entries, each an image for one architecture."""
+"""Reads NVIDIA's fat binaries: containers whose entries are each an image for one architecture."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from . import compression, images
 
 _MAGIC = b"\x50\xed\x55\xba"
 _KINDS = {1: "compute", 2: "sm", 8: "lto"}
-# The bits of an entry's flags that mark architectures such as sm_90a and sm_100f.
+# These bits of an entry's flags mark architectures such as sm_90a and sm_100f.
 _SUFFIXES = {1 << 20: "a", 1 << 21: "f"}
-# It stands for the kernels of a file that has none in its sections, and asks the driver to load some.
+# This stands for the kernels of a file that has none in its sections, but asks the driver to load some.
 LOADED = Code("loaded", "ir", 0, 0)
-# Among the attributes that follow an entry's header, one that only CUDA 13 and later write.
+# Only CUDA 13 and later write this attribute, among those that follow an entry's header.
 _SINCE_13 = re.compile(rb"\x02\x09[\0\1]\0")
 # An image of more bytes than this is never empty.
 _MOST_WHEN_EMPTY = 8192
@@ -38,11 +38,16 @@ def _fat_binaries(sections: Mapping[str, Span]) -> list[Code]:
     linked = [unit for span in (*raw, sections.get(".nv_fatbin")) if span for unit in _containers(span)]
     relocatable = list(_containers(sections["__nv_relfatbin"])) if "__nv_relfatbin" in sections else []
     units = [
-        [replace(c, unit=None if c.unit is None else n) for c in u]
-        for n, u in enumerate(linked + relocatable)
+        [replace(code, unit=None if code.unit is None else number) for code in unit]
+        for number, unit in enumerate(linked + relocatable)
     ]
     result = next(
-        (n for n, unit in enumerate(linked) if relocatable and _may_be_linked_from(unit, relocatable)), None
+        (
+            number
+            for number, unit in enumerate(linked)
+            if relocatable and _may_be_linked_from(unit, relocatable)
+        ),
+        None,
     )
     if result is not None:
         # A card runs the device link's result if it can. Otherwise the driver links the objects' PTX, which
@@ -58,7 +63,7 @@ def _fat_binaries(sections: Mapping[str, Span]) -> list[Code]:
 def _may_be_linked_from(unit: list[Code], objects: list[list[Code]]) -> bool:
     levels = {code.arch.removeprefix("sm_") for code in unit}
     return any(
-        levels == {c.arch.partition("_")[2] for c in object_file if "compute" not in c.arch}
+        levels == {code.arch.partition("_")[2] for code in object_file if "compute" not in code.arch}
         for object_file in objects
     )
 
@@ -98,6 +103,6 @@ def _entries(container: Span) -> Iterator[Code]:
             stored, plain = container.unpack("<16xI36xQ", offset - header - size)
             text = compression.expanded(text[:stored], plain) if 0 < plain < _MOST_WHEN_EMPTY else text
         empty = text.startswith(b"\x7fELF") and not any(
-            n in text for n in (b".text.", b".nv.global", b".nv.const")
+            section_name in text for section_name in (b".text.", b".nv.global", b".nv.const")
         )
         yield Code(arch, "machine" if kind == 2 else "ir", size, None if empty else 0, driver)

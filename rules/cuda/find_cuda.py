@@ -9,7 +9,7 @@ from pathlib import Path
 from mcpy.api import CMakeScripts
 
 _SET = re.compile(r"(?m)^set\((\w+) (.*)\)(?: #.*)?$")
-# The second kind is the result of the device link, which mcpy makes by itself.
+# An `_intermediate_link` object is the result of the device link, which mcpy makes by itself.
 _OBJECT = re.compile(r"/CMakeFiles/[^/]+\.dir/.*(_generated_[^/]*|_intermediate_link)\.o$")
 
 

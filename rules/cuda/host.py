@@ -20,7 +20,8 @@ class Host:
 
     @property
     def nvcc_words(self) -> list[str]:
-        # Otherwise the depfile has a system header by where a link led, and the link goes unwatched.
+        # Otherwise the depfile names a system header by its real path, and a symbolic link to it goes
+        # unwatched.
         as_given = ["-fno-canonical-system-headers"] if self.tool.family == "gcc" else []
         return ["-ccbin", self.program, *escapes.to_host([*self.flags, *as_given])]
 
@@ -33,7 +34,7 @@ def find(ctx: Probe) -> Host:
 
 
 def warn_of_another(ctx: Context, host: Host) -> None:
-    """CMake obeys the first of these variables, and nvcc the second."""
+    """Warn if CUDAHOSTCXX, which CMake obeys, or NVCC_CCBIN, which nvcc obeys, names another compiler."""
     for variable in ("CUDAHOSTCXX", "NVCC_CCBIN"):
         value = ctx.env(variable).strip()
         named = ctx.which(value) if value else None

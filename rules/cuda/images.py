@@ -1,4 +1,4 @@
-"""Images that are files of their own, as `cuda.emit` writes them: cubins and PTX."""
+"""Reads the images that are files of their own, as `cuda.emit` writes them: cubins and PTX."""
 
 from __future__ import annotations
 
@@ -31,13 +31,13 @@ def cubin(sections: Mapping[str, Span]) -> list[Code]:
     if machine != _CUDA_MACHINE:
         return []
 
-    def start(name: str) -> bytes:
+    def content(name: str) -> bytes:
         return sections[name].read() if name in sections else b""
 
-    # Where the architecture is, and the mark of one such as sm_90a, changed with the ABI's version.
-    number, specific = (flags >> 8 & 0xFF, flags & 0x8) if abi >= 8 else (flags & 0xFF, flags & 0x800)
+    # The ABI's version decides which bits hold the architecture, and which bit marks the `a` of sm_90a.
+    number, is_chip_specific = (flags >> 8 & 0xFF, flags & 0x8) if abi >= 8 else (flags & 0xFF, flags & 0x800)
     # From CUDA 13, that mark is an attribute.
-    suffix = "a" if specific or start(".nv.compat").startswith(b"\2\x09\1") else ""
-    release = re.search(rb"release (\d+)\.", start(".note.nv.tkinfo"))
+    suffix = "a" if is_chip_specific or content(".nv.compat").startswith(b"\2\x09\1") else ""
+    release = re.search(rb"release (\d+)\.", content(".note.nv.tkinfo"))
     size = sum(span.size for span in sections.values())
     return [Code(f"sm_{number}{suffix}", "machine", size, 0, f"{int(release[1])}.0" if release else "")]

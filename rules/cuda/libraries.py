@@ -12,7 +12,7 @@ from mcpy.api import Context, Error, Settings
 from . import cross
 from .toolkit import Toolkit
 
-# For each name: the part of a pinned toolkit that provides it, its header, and its shared libraries.
+# Each name maps to the part of a pinned toolkit that provides it, its header, and its shared libraries.
 LIBRARIES = {
     "cublas": ("cublas", "cublas_v2.h", "cublas"),
     "cublaslt": ("cublas", "cublasLt.h", "cublasLt"),
@@ -37,20 +37,21 @@ LIBRARIES = {
     "nvshmem": ("nvshmem", "nvshmem.h", "nvshmem_host"),
     "cublas_static": ("cublas_static", "cublas_v2.h", ""),
 }
-# The archives that some have too, each before those that it needs.
+# Some libraries have archives too. Each archive comes before those that it needs.
 _ARCHIVES = {"nvshmem": ("nvshmem_device",), "cublas_static": ("cublas_static", "cublasLt_static", "culibos")}
-# Where NVIDIA's own installers put some, apart from the rest: from the toolkit, or as a variable says.
-_APART = {"cupti": "extras/CUPTI"}
+# NVIDIA's installers put some libraries apart from the rest: in a subdirectory of the toolkit, or where a
+# variable says.
+_SUBDIRECTORIES = {"cupti": "extras/CUPTI"}
 _VARIABLES = {"cutensor": "CUTENSOR_ROOT", "cudss": "CUDSS_DIR", "nvshmem": "NVSHMEM_HOME"}
 _MULTIARCH = f"{platform.machine()}-linux-gnu"
 _SYSTEM_HEADERS = (Path("/usr/include", _MULTIARCH), Path("/usr/include"))
 OF_THE_DRIVER = ("libcuda.so*", "libcudadebugger.so*", "libnvidia-*", "libnvcuvid.so*", "libnvoptix.so*")
-# Besides NVRTC itself, those that open it to compile kernels while they run.
-_COMPILING = ("cublas", "cublaslt", "cudnn", "cufft", "cusolver", "cudss")
+# These libraries open NVRTC to compile kernels at run time.
+_USE_NVRTC = ("cublas", "cublaslt", "cudnn", "cufft", "cusolver", "cudss")
 
 
 class _Places(NamedTuple):
-    # The part of a pinned toolkit, if it is one.
+    # This is the directory of the installed part, if the toolkit is pinned.
     installed: Path | None
     includes: list[Path]
     libraries: list[Path]
@@ -70,7 +71,11 @@ def _places(ctx: Context, toolkit: Toolkit, name: str) -> _Places:
         home = toolkit.bin_dir.parent
         roots = ctx.env_paths(_VARIABLES[name]) if name in _VARIABLES else []
         roots += [toolkit.root, home, toolkit.root.parent / part if part else home / name]
-        roots += [home / _APART.get(name, name), toolkit.root.parent.parent / part, *toolkit.library_roots]
+        roots += [
+            home / _SUBDIRECTORIES.get(name, name),
+            toolkit.root.parent.parent / part,
+            *toolkit.library_roots,
+        ]
     includes = [root / "include" for root in roots]
     places = [root / folder for root in roots for folder in ("lib", "lib64")]
     if not installed:
@@ -102,7 +107,7 @@ def _archives(ctx: Context, toolkit: Toolkit, name: str, places: Sequence[Path])
         candidates = (place / f"lib{archive}.a" for place in (*places, *core))
         if found := next(filter(ctx.exists, candidates), None):
             files.append(str(found))
-        elif archive != "culibos":  # Not every release has it apart.
+        elif archive != "culibos":  # Not every release has culibos as a separate archive.
             raise _missing(toolkit, name, f"lib{archive}.a")
     # Kernels call NVSHMEM's functions, which takes a device link.
     options = (("cuda", "rdc", True), ("cuda", "rdc_libs", _ARCHIVES[name])) if name == "nvshmem" else ()
@@ -124,11 +129,11 @@ def settings(ctx: Context, toolkit: Toolkit, name: str) -> Settings:
     directories = [path for path in directories if path.name != "stubs"]
     own_runtime = installed is not None and any(ctx.exists(path / "libstdc++.so.6") for path in directories)
     if name == "nvrtc":
-        builtins = _builtins(ctx, directories)
+        builtins = _nvrtc_builtins(ctx, directories)
     else:
         # cuDNN's wheel has a directory of its own, beside that of the wheels that it needs.
         wheels = [installed.parent / f"cu{toolkit.version.partition('.')[0]}/lib"] if installed else []
-        builtins = _builtins(ctx, [*directories, *wheels] if installed and name in _COMPILING else [])
+        builtins = _nvrtc_builtins(ctx, [*directories, *wheels] if installed and name in _USE_NVRTC else [])
     return (
         builtins
         + _archives(ctx, toolkit, name, places)
@@ -141,17 +146,20 @@ def settings(ctx: Context, toolkit: Toolkit, name: str) -> Settings:
     )
 
 
-def _builtins(ctx: Context, directories: Sequence[Path]) -> Settings:
-    """libnvrtc opens this library by name, and in a wheel it has no run path to find it by.
+def _nvrtc_builtins(ctx: Context, directories: Sequence[Path]) -> Settings:
+    """Return the settings that make a program load libnvrtc-builtins when it starts.
 
-    A program's own run path does not apply to that, so the program loads the library when it starts.
+    libnvrtc opens that library by name. In a wheel libnvrtc has no run path to find it by, and the program's
+    own run path does not apply.
     """
     found = [path for directory in directories for path in ctx.glob("libnvrtc-builtins.so.*", directory)]
     if not found:
         return Settings()
     words = ["--push-state", "--no-as-needed", str(found[0]), "--pop-state"]
-    # As one word, these stay together in the build of someone who uses an installed library.
+    # As one word, these flags stay together in the build of someone who uses an installed library.
     flags = (
-        [",".join(["-Wl", *words])] if "," not in words[2] else [w for e in words for w in ("-Xlinker", e)]
+        [",".join(["-Wl", *words])]
+        if "," not in words[2]
+        else [part for word in words for part in ("-Xlinker", word)]
     )
     return Settings(libs=tuple(flags), run_paths=(str(found[0].parent),))

@@ -1,6 +1,6 @@
 """What CUDA adds to a link: one device link over all its relocatable code, and the runtime.
 
-A device link registers its kernels once every one of its objects has started. So each file that has a device
+A device link registers its kernels once all of its objects are initialised. So each file that has a device
 link must hold all of those objects itself, and may take none from a shared library.
 """
 
@@ -23,28 +23,35 @@ _RUNTIME = r"^cuda:|cudart|cudadevrt"
 
 
 def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool, archs: Sequence[str]) -> Link:
-    """`archs` are the build's, for a link whose only relocatable code is foreign."""
+    """Return `link` with CUDA's device link and runtime.
+
+    `archs` are the build's architectures, which serve if all the relocatable code is foreign.
+    """
     if link.kind == "lib" and not (link.options.sealed or link.sealed):
         return link
     units = [unit for unit in link.units if unit.rule == "cuda"]
     variables = [*ctx.env_words("CUDAFLAGS"), *user_flags.split(" ".join(dict(toolkit.nvcc.env).values()))]
-    own = [u for u in units if is_relocatable(u) or user_flags.ask_for_rdc([*u.options.flags, *variables])]
-    theirs = _foreign(ctx, link, own)
-    is_needed = bool(own) or theirs.needs_device_link
+    rdc_units = [
+        unit
+        for unit in units
+        if is_relocatable(unit) or user_flags.ask_for_rdc([*unit.options.flags, *variables])
+    ]
+    foreign_code = _foreign(ctx, link, rdc_units)
+    is_needed = bool(rdc_units) or foreign_code.needs_device_link
     if link.kind == "lib" and not (link.options.sealed or is_needed):
         return link
-    _check_sealed(link, own)
+    _check_sealed(link, rdc_units)
     if is_needed and link.kind != "interface":
-        result = device_link.declare(ctx, link, own, theirs, toolkit, nvcc, archs)
-        if _waits_to_be_needed(link, own, theirs):
-            link = _if_needed(ctx, link, result, theirs)
+        result = device_link.declare(ctx, link, rdc_units, foreign_code, toolkit, nvcc, archs)
+        if _shared_libraries_may_suffice(link, rdc_units, foreign_code):
+            link = _link_on_demand(ctx, link, result, foreign_code)
         else:
-            # It goes first. It refers to every relocatable object, so the linker then takes all of those
-            # from their archives, even one that has only kernels.
+            # The device link goes first. It refers to every relocatable object, so the linker then takes them
+            # all from their archives, even an object that has only kernels.
             link = replace(link, objects=(result, *link.objects))
     if link.kind == "lib":
         return replace(
-            link, objects=(*link.objects, *(o for library in link.libraries for o in library.objects))
+            link, objects=(*link.objects, *(path for library in link.libraries for path in library.objects))
         )
 
     has_runtime = is_needed or any(name.startswith("cuda:") for name in link.offers - {"cuda:driver"})
@@ -53,22 +60,22 @@ def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool, archs: Sequence
     for name in (name for name in driver.LIBRARIES if f"cuda:{name}" in link.offers | link.indirect_offers):
         added += driver.linked(ctx, toolkit, name, link)
     if link.kind != "interface":
-        added += Settings(ldflags=_own_copies(link, own, theirs))
-        # A program fails to link if it lacks a device link. A shared library does not.
-        if theirs.files or (has_runtime and link.kind in ("shared", "module")):
+        added += Settings(ldflags=_private_copy_flags(link, rdc_units, foreign_code))
+        # A program that lacks a device link fails to link, but a shared library does not, so it is checked.
+        if foreign_code.files or (has_runtime and link.kind in ("shared", "module")):
             _check_registration(ctx, link)
     # The runtime goes in `libs` so that it comes after the user's own libraries, which may need it.
     return replace(link, settings=link.settings + added)
 
 
-def _foreign(ctx: Context, link: Link, own: Sequence[Unit]) -> foreign.Foreign:
+def _foreign(ctx: Context, link: Link, rdc_units: Sequence[Unit]) -> foreign.Foreign:
     asking = [link.options, *(unit.options for unit in link.units if unit.rule == "cuda")]
     names = {f"lib{name}.a": name for options in asking for name in options.rdc_libs}
     found = foreign.find(
         ctx, link, _SIGNS, launch="__cudaPopCallConfiguration", runtime=_RUNTIME, named=list(names)
     )
-    # A package's setting also reaches those of its targets that have no use for it.
-    for file in sorted(names.keys() - map(os.path.basename, found.named)) if own else ():
+    # A package's `rdc_libs` also reaches its targets that have no relocatable code, which may ignore it.
+    for file in sorted(names.keys() - map(os.path.basename, found.named)) if rdc_units else ():
         raise Error(
             "manifest-invalid",
             f"cuda.rdc_libs names `{names[file]}`, and no {file} is linked",
@@ -105,41 +112,48 @@ def _indirect_objects(link: Link) -> set[str]:
     }
 
 
-def _waits_to_be_needed(link: Link, own: Sequence[Unit], theirs: foreign.Foreign) -> bool:
-    """Whether its shared libraries may have all of the code. If they do, one copy of it is enough."""
+def _shared_libraries_may_suffice(
+    link: Link, rdc_units: Sequence[Unit], foreign_code: foreign.Foreign
+) -> bool:
+    """Whether the link's shared libraries may hold all the relocatable code, so that it needs no copy."""
     return (
         link.kind != "lib"
-        and not theirs.named
+        and not foreign_code.named
         and not any(map(device_link.is_in, link.libraries))
-        and _indirect_objects(link).issuperset(path for unit in own for path in unit.objects)
-        and (theirs.indirect | theirs.unbuilt).issuperset(theirs.files)
+        and _indirect_objects(link).issuperset(path for unit in rdc_units for path in unit.objects)
+        and (foreign_code.indirect | foreign_code.unbuilt).issuperset(foreign_code.files)
     )
 
 
-def _if_needed(ctx: Context, link: Link, result: str, theirs: foreign.Foreign) -> Link:
-    """From an archive, the linker takes the device link only if it has taken one of its objects."""
+def _link_on_demand(ctx: Context, link: Link, result: str, foreign_code: foreign.Foreign) -> Link:
+    """Return `link` with the device link, `result`, in an archive.
+
+    The linker then takes the device link only if it has taken one of the relocatable objects.
+    """
     archive = Path(result).with_suffix(".a")
     command: list[Word] = [ctx.tool("ar"), "rcsD", Output(archive), File(result)]
     ctx.action(role="artifact", name=f"archive device code of {Path(link.output).name}", command=command)
     others = [library.path for library in link.libraries if not library.shared]
-    others += [path for path in theirs.files if path.endswith(".a")]
+    others += [path for path in foreign_code.files if path.endswith(".a")]
     files = (os.path.join(".", path) for path in (os.path.relpath(archive), *others))
     again = Settings(libs=("-Wl,--start-group", *files, "-Wl,--end-group"), link_inputs=(str(archive),))
     return replace(link, settings=link.settings + again)
 
 
-def _own_copies(link: Link, own: Sequence[Unit], theirs: foreign.Foreign) -> tuple[str, ...]:
-    """Flags that keep apart the copies of an archive in several files of one process.
+def _private_copy_flags(
+    link: Link, rdc_units: Sequence[Unit], foreign_code: foreign.Foreign
+) -> tuple[str, ...]:
+    """Return the flags that keep apart the copies of an archive in several files of one process.
 
     Each copy has device variables of its own. If the loader bound one file's calls to another's functions,
     those would set variables that the first file's kernels do not read.
     """
-    relocatable = {path for unit in own for path in unit.objects}
+    relocatable = {path for unit in rdc_units for path in unit.objects}
     twice = relocatable & _indirect_objects(link)
     archives = [library.path for library in link.libraries if not twice.isdisjoint(library.objects)]
-    archives += sorted(path for path in theirs.indirect if path.endswith(".a"))
+    archives += sorted(path for path in foreign_code.indirect if path.endswith(".a"))
     flags = [f"-Wl,--exclude-libs,{os.path.basename(path)}" for path in archives]
-    if link.kind in ("shared", "module") and (theirs.files or not relocatable.issubset(link.objects)):
+    if link.kind in ("shared", "module") and (foreign_code.files or not relocatable.issubset(link.objects)):
         flags.append("-Wl,-Bsymbolic-functions")
     return tuple(flags)
 

@@ -6,7 +6,7 @@ from mcpy.api import Published
 
 from .recipes import APART
 
-# By a library's name: its extra of `cuda-toolkit`, and the name that CUDA 12's wheel for it has.
+# This maps a library's name to its extra of `cuda-toolkit`, and to the name of its wheel for CUDA 12.
 _WHEELS = {
     "cudart": ("cudart", "cuda_runtime"),
     "cublas(Lt)?": ("cublas", "cublas"),
@@ -25,7 +25,7 @@ _WHEELS = {
 
 
 def published(library: str, version: str) -> Published | None:
-    """`version` is the toolkit's, such as `13.0`."""
+    """Return the wheel that holds the shared `library`, or None. `version` is the toolkit's, as `13.0`."""
     named, major = re.fullmatch(r"lib([\w-]+)\.so\.(\d+).*", library), int(version.partition(".")[0])
     if not named or major < 12:
         return None
@@ -34,7 +34,7 @@ def published(library: str, version: str) -> Published | None:
         return Published(f"{wheel}=={named[2]}.*", f"{root}/lib")
     for extra, name in (names for pattern, names in _WHEELS.items() if re.fullmatch(pattern, named[1])):
         if major > 12:
-            # Only this one has the minor version in the name that it is loaded by.
+            # Only nvrtc-builtins has the minor version in the name that it is loaded by.
             versions = f"=={version}.*" if named[1] == "nvrtc-builtins" else f">={version},<{major + 1}"
             return Published(f"cuda-toolkit[{extra}]{versions}", f"nvidia/cu{major}/lib")
         versions = f"=={version}.*" if named[1] == "nvrtc-builtins" else ""

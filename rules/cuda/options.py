@@ -12,13 +12,13 @@ class Options:
     compiler: Literal["nvcc", "clang"] = "nvcc"
     flags: tuple[str, ...] = ()
     host_flags: tuple[str, ...] = ()
-    # For the device link.
+    # These flags go to the device link.
     link_flags: tuple[str, ...] = ()
     standard: str | None = None
     rdc: bool = False
     # If this is unset, the profile's `lto` decides, but only for code that has `rdc`.
     lto: bool | None = None
-    # The names of foreign archives whose relocatable code joins the device link.
+    # The relocatable code in the foreign archives of these names joins the device link.
     rdc_libs: tuple[str, ...] = ()
     runtime: Literal["static", "shared"] | None = None
     sealed: bool = False

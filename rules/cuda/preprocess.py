@@ -1,6 +1,6 @@
 """`preprocess.py NVCC ARGUMENT…`: run only the preprocessing steps of a compile.
 
-`nvcc -E` shows one device pass. The host's and each architecture's can differ, and a dry run lists them all.
+`nvcc -E` shows only one pass. The host's and each architecture's can differ, and a dry run lists them all.
 """
 
 import os

@@ -50,7 +50,7 @@ _CONDA = {
     "gdb": "cuda-gdb",
     "ncu": "nsight-compute",
 }
-# The libraries that have versions of their own: each one's wheel and its directory, by CUDA's major version.
+# These libraries have their own versions. Each maps to its wheel and directory; `{}` is CUDA's major version.
 APART = {
     "cudnn": ("nvidia-cudnn-cu{}", "nvidia/cudnn"),
     "nccl": ("nvidia-nccl-cu{}", "nvidia/nccl"),
@@ -59,7 +59,8 @@ APART = {
     "nvshmem": ("nvidia-nvshmem-cu{}", "nvidia/nvshmem"),
 }
 _NEEDS = {"cudnn": "cublas", "cudss": "cublas,nvrtc", "cutensor": "cublas"}
-# Pinned as one set: left to pip, nvvm and crt can be so new that ptxas cannot read their output.
+# These extras are pinned as a set. Left to pip, nvvm and crt can be so new that ptxas cannot read their
+# output.
 _CORE_EXTRAS = "nvcc,nvvm,crt,cccl,cudart,profiler"
 
 
@@ -67,13 +68,13 @@ def recipe(version: str, part: str) -> Recipe:
     if not part.endswith(cross.SUFFIX):
         return _native(version, part)
     part = part.removesuffix(cross.SUFFIX)
-    like = _native(version, "" if part == "runtime" else part)
-    if like.source != "wheels":
+    native = _native(version, "" if part == "runtime" else part)
+    if native.source != "wheels":
         problem = f"the {part} of CUDA {version} cannot be installed for {cross.MACHINE}"
         help = "pin 13.0 or later, whose wheels serve; or use a toolkit with NVIDIA's cross packages"
         raise Error("tool-missing", problem, help=help)
-    requirements = [f"cuda-toolkit[cudart]=={version}.*"] if part == "runtime" else like.requirements
-    return replace(like, requirements=requirements, machine=cross.MACHINE)
+    requirements = [f"cuda-toolkit[cudart]=={version}.*"] if part == "runtime" else native.requirements
+    return replace(native, requirements=requirements, machine=cross.MACHINE)
 
 
 def _native(version: str, part: str) -> Recipe:
@@ -84,7 +85,7 @@ def _native(version: str, part: str) -> Recipe:
     if major < 12 or (major == 12 and len(rest) > 1):
         help = "pin a release from 12.0 on, such as 12.9 or 13.0; the lock then holds the exact versions"
         raise Error("tool-missing", f"CUDA {version} cannot be installed", help=help)
-    if part in ("gdb", "ncu"):  # They have no wheels, and serve every release of their major version.
+    if part in ("gdb", "ncu"):  # These tools have no wheels, and serve every release of their major version.
         return Recipe("conda", [f"cuda-version={major}", _CONDA[part]])
     if major == 12 or part == "cublas_static":  # No wheel has the archives.
         return Recipe("conda", [f"cuda-version={version}", *_CONDA[part].split()])

@@ -1,9 +1,9 @@
-"""Writes what each kernel uses, and holds it to a budget.
+"""Writes a report of the registers and memory that each kernel uses, and checks them against a budget.
 
     resources.py compile REPORT SOURCE BUDGET COMMAND…
     resources.py link REPORT TARGET BUDGETS COMMAND…
 
-BUDGETS has a budget for the report of each compile.
+BUDGETS maps the report of each compile to its budget.
 """
 
 import json
@@ -54,7 +54,7 @@ def main(step: str, report: str, subject: str, limits: str, *command: str) -> in
 
 
 def compiled(output: str, source: str, budget: Row) -> Iterator[tuple[Row, Row]]:
-    # A kernel's own lines end at "Used"; those of the functions that it calls come after.
+    # A kernel's own lines end at "Used". The lines of the functions that it calls come after.
     found = re.findall(r"Compiling entry function '(.*?)' for '(.*?)'((?s:.*?)Used .*)", output)
     mangled = "".join(f"{without_module(symbol)}\n" for symbol, _, _ in found)
     names = subprocess.run(["c++filt"], input=mangled, capture_output=True, text=True, check=True).stdout
@@ -64,20 +64,23 @@ def compiled(output: str, source: str, budget: Row) -> Iterator[tuple[Row, Row]]
 
 
 def linked(output: str, target: str, budgets: dict[str, Row]) -> Iterator[tuple[Row, Row]]:
-    """A relocatable kernel also needs what its callees do, which only the device link knows."""
+    """Yield the row and the budget of each relocatable kernel, with the figures from nvlink's `output`.
+
+    Such a kernel also uses what its callees use, which only the device link knows.
+    """
     # nvlink names the architecture only when there are several.
     found = re.findall(r"Function properties for '(.*?)':(?: \(target: (\w+)\))?\n(.*)", output)
     texts = {(symbol, arch): text for symbol, arch, text in found}
     for report, budget in budgets.items():
         with open(report) as file:
             rows = json.load(file)
-        for own in rows:
-            if text := texts.get((own["symbol"], own["arch"])) or texts.get((own["symbol"], "")):
-                row = own | numbers(BY_NVLINK, text) | {"target": target}
+        for base in rows:
+            if text := texts.get((base["symbol"], base["arch"])) or texts.get((base["symbol"], "")):
+                row = base | numbers(BY_NVLINK, text) | {"target": target}
                 # Spills go to the stack, so they are never more than it holds.
                 if row["stack_bytes"] == 0:
                     row["spill_bytes"] = 0
-                elif "spill_bytes" in budget and row["stack_bytes"] > own["stack_bytes"]:
+                elif "spill_bytes" in budget and row["stack_bytes"] > base["stack_bytes"]:
                     cannot_judge(row, "spill_bytes", "nvlink does not report the spills of what it calls")
                 yield row, budget
 
@@ -87,7 +90,10 @@ def numbers(patterns: dict[str, str], text: str) -> dict[str, int]:
 
 
 def without_module(symbol: str) -> str:
-    """Relocatable code prefixes a static kernel's symbol with a name for its file, and that name's length."""
+    """Return `symbol` without the prefix that relocatable code gives a static kernel.
+
+    The prefix holds a name for the kernel's file, and that name's length.
+    """
     found = re.match(r"__nv_static_(\d+)_", symbol)
     return symbol[found.end() + int(found[1]) + 1 :] if found else symbol
 

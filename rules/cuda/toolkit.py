@@ -1,4 +1,4 @@
-"""Finding a CUDA toolkit, and reading its layout and limits from it."""
+"""Finds a CUDA toolkit, and reads its layout and its limits."""
 
 from __future__ import annotations
 
@@ -19,23 +19,23 @@ _PARTS = ("cicc", "ptxas", "cudafe++", "fatbinary", "nvlink")
 @dataclass(frozen=True)
 class Toolkit:
     nvcc: Tool
-    # What led to it, such as "$CUDA_PATH".
+    # This says how the toolkit was found, such as "$CUDA_PATH".
     chosen_by: str
     host: Host
-    # The major and minor numbers only, as in "13.0".
+    # The version has only the major and minor numbers, as in "13.0".
     version: str
     root: Path
     bin_dir: Path
     nvvm_dir: Path
     include_dirs: tuple[str, ...]
     library_dirs: tuple[str, ...]
-    # Other directories with an `include` and a `lib` or `lib64`, for NVIDIA's libraries.
+    # These further directories have an `include` and a `lib` or `lib64`, for NVIDIA's libraries.
     library_roots: tuple[Path, ...]
-    # The options that this nvcc has or passes on, with no dashes in front.
+    # This nvcc has or passes on these options, which are written with no leading dashes.
     options: frozenset[str]
     archs: tuple[str, ...]
     standards: tuple[str, ...]
-    # The newest major version of each host compiler that it takes.
+    # This maps each host compiler to the newest major version that nvcc accepts.
     newest_hosts: dict[str, int]
     # From 2.41 on, glibc declares `cospi` and others in a way that older headers contradict.
     takes_new_glibc: bool = True
@@ -45,7 +45,7 @@ class Toolkit:
         return next(filter(ctx.exists, places), None)
 
     def library(self, ctx: Context, *names: str) -> str:
-        """One that programs link, and so for the machine that they are built for."""
+        """Return the path of the first library of `names` that exists for the target machine."""
         if not cross.is_foreign(ctx):
             return self.own_library(ctx, *names)
         part, home = ctx.toolkit_part(f"runtime{cross.SUFFIX}"), self.bin_dir.parent
@@ -72,7 +72,10 @@ class Toolkit:
         return self.library(ctx, *(f"libcudart.so.{end}" for end in (major, f"{major}.0", self.version)))
 
     def naming(self, object: str) -> list[str]:
-        """Flags that keep nvcc from deriving symbols from a random number and the source's full path."""
+        """Return the flags that make nvcc derive its symbols from the path of `object`.
+
+        It would otherwise use a random number and the source's full path.
+        """
         words = [f"-frandom-seed={object}"] if "frandom-seed" in self.options else []
         if "orig_src_path_name" in self.options:
             words += [f"-Xcudafe=--orig_src_path_name={object}", f"-Xcicc=--orig_src_path_name,{object}"]
@@ -98,21 +101,26 @@ class Toolkit:
 
 def find(ctx: Probe, host: Host) -> Toolkit:
     nvcc, why = _find_nvcc(ctx)
-    # nvcc on PATH may be a link or a wrapper. Only it knows where the rest is.
+    # The nvcc on PATH may be a link or a wrapper. Only nvcc itself knows where the rest of the toolkit is.
     steps = ctx.run([nvcc, "--dryrun", *host.nvcc_words, "-x", "cu", "-c", os.devnull]).stderr
-    told = dict(re.findall(r"^#\$ (\w+)=(.*)$", steps, re.MULTILINE))
+    profile_variables = dict(re.findall(r"^#\$ (\w+)=(.*)$", steps, re.MULTILINE))
     numbers = [re.search(rf"__CUDACC_VER_{part}__=(\d+)", steps) for part in ("MAJOR", "MINOR", "BUILD")]
-    if "_HERE_" not in told or not all(numbers):
+    if "_HERE_" not in profile_variables or not all(numbers):
         help = "point CUDACXX at NVIDIA's nvcc, inside its toolkit"
         raise Error(
             "tool-failed", f"{nvcc.path} does not answer as nvcc does", output=steps[-500:], help=help
         )
     major, minor, build = (number[1] for number in numbers if number)
-    bin_dir = Path(os.path.realpath(told["_HERE_"]))
-    root = Path(os.path.realpath(told.get("TOP") or bin_dir.parent))
-    nvvm_dir = Path(os.path.realpath(told.get("CICC_PATH") or root / "nvvm/bin")).parent
+    bin_dir = Path(os.path.realpath(profile_variables["_HERE_"]))
+    root = Path(os.path.realpath(profile_variables.get("TOP") or bin_dir.parent))
+    nvvm_dir = Path(os.path.realpath(profile_variables.get("CICC_PATH") or root / "nvvm/bin")).parent
     directories = (bin_dir, nvvm_dir / "bin")
-    parts = [str(path) for d in directories for name in ("nvcc", *_PARTS) if ctx.exists(path := d / name)]
+    parts = [
+        str(path)
+        for directory in directories
+        for name in ("nvcc", *_PARTS)
+        if ctx.exists(path := directory / name)
+    ]
 
     help = ctx.run([nvcc, "--help"]).stdout
     toolkit = Toolkit(
@@ -123,8 +131,8 @@ def find(ctx: Probe, host: Host) -> Toolkit:
         root=root,
         bin_dir=bin_dir,
         nvvm_dir=nvvm_dir,
-        include_dirs=toolkit_layouts.include_dirs(told),
-        library_dirs=toolkit_layouts.library_dirs(told, root),
+        include_dirs=toolkit_layouts.include_dirs(profile_variables),
+        library_dirs=toolkit_layouts.library_dirs(profile_variables, root),
         library_roots=toolkit_layouts.library_roots(ctx, bin_dir.parent, f"{major}.{minor}"),
         options=frozenset(re.findall(r"--(\w[\w-]*)", help + steps)),
         archs=tuple(sorted(set(re.findall(r"'((?:sm|compute)_\d+[af]?)'", help)), key=archs.parse)),
@@ -144,9 +152,10 @@ def find(ctx: Probe, host: Host) -> Toolkit:
 
 
 def passed_over(ctx: Probe, toolkit: Toolkit) -> str:
-    """The nvcc on PATH and its release, if that is not the toolkit's and nobody has chosen for this build.
+    """Describe the nvcc on PATH if it is of another release than `toolkit`, or return an empty string.
 
-    Variables such as CUDA_HOME are no such choice: they often stay behind when a module changes PATH.
+    The result is also empty if `--toolkit` or CUDACXX chose the toolkit. Variables such as CUDA_HOME are no
+    such choice: they often stay behind when an environment module changes PATH.
     """
     other = None if toolkit.chosen_by in ("--toolkit", "$CUDACXX") else ctx.which("nvcc")
     if other is None or os.path.samefile(other.path, toolkit.nvcc.path):
@@ -160,7 +169,7 @@ def passed_over(ctx: Probe, toolkit: Toolkit) -> str:
 
 
 def _find_nvcc(ctx: Probe) -> tuple[Tool, str]:
-    """nvcc, and how it was found."""
+    """Return nvcc, and how it was found."""
     if ctx.toolkit is None and (named := ctx.find_tool("CUDACXX", env=_VARIABLES)):
         return _through_link(named), "$CUDACXX"
     places = (
@@ -183,7 +192,7 @@ def _find_nvcc(ctx: Probe) -> tuple[Tool, str]:
 
 
 def _through_link(nvcc: Tool) -> Tool:
-    """nvcc looks for its toolkit beside the name that it is started by."""
+    """Resolve a symbolic link to nvcc, which looks for its toolkit beside the path that it is started by."""
     real = os.path.realpath(nvcc.path)
     return (
         replace(nvcc, path=real) if os.path.islink(nvcc.path) and os.path.basename(real) == "nvcc" else nvcc

@@ -25,7 +25,7 @@ _USUAL = (
 
 
 def nvcc_places(ctx: Probe) -> list[tuple[Path, str]]:
-    """Where an nvcc may be, best first, and what says so."""
+    """Return the paths where nvcc may be, best first, each with the reason to look there."""
     variables = ("CUDA_PATH", "CUDA_HOME", "CUDAToolkit_ROOT")
     places = [(nvcc_in(ctx, root), f"${name}") for name in variables for root in ctx.env_paths(name)[:1]]
     for site in (path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")):
@@ -38,23 +38,23 @@ def nvcc_places(ctx: Probe) -> list[tuple[Path, str]]:
 
 
 def nvcc_in(ctx: Probe, root: Path) -> Path:
-    """The second place is for the root of an HPC SDK, and the third for Debian's skeleton."""
+    """Return the path of nvcc under `root`, which may be a toolkit, an HPC SDK or Debian's skeleton."""
     places = [root / "bin/nvcc", root / "compilers/bin/nvcc"]
     places += [root.parent / _DEBIAN / "bin/nvcc"] if root.name == "cuda" else []
     return next(filter(ctx.exists, places), places[0])
 
 
-def include_dirs(told: Mapping[str, str]) -> tuple[str, ...]:
-    """`told` has the variables of nvcc.profile."""
-    words = split(f"{told.get('INCLUDES', '')} {told.get('SYSTEM_INCLUDES', '')}")
+def include_dirs(profile_variables: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the toolkit's header directories, given the variables of nvcc.profile."""
+    words = split(f"{profile_variables.get('INCLUDES', '')} {profile_variables.get('SYSTEM_INCLUDES', '')}")
     paths = (re.sub("^-(I|isystem=?)", "", word) for word in words)
     real = {os.path.realpath(path): None for path in paths if os.path.isabs(path)}
     # Naming /usr/include again would move it ahead of the C++ library's own headers.
     return tuple(path for path in real if path != "/usr/include")
 
 
-def library_dirs(told: Mapping[str, str], root: Path) -> tuple[str, ...]:
-    named = [Path(word.removeprefix("-L")) for word in split(told.get("LIBRARIES", ""))]
+def library_dirs(profile_variables: Mapping[str, str], root: Path) -> tuple[str, ...]:
+    named = [Path(word.removeprefix("-L")) for word in split(profile_variables.get("LIBRARIES", ""))]
     places = [*(path for path in named if path.is_absolute()), root / "lib", root / "lib64"]
     if root.name == _DEBIAN:
         places.append(root.parent / f"{platform.machine()}-linux-gnu")
@@ -62,7 +62,10 @@ def library_dirs(told: Mapping[str, str], root: Path) -> tuple[str, ...]:
 
 
 def library_roots(ctx: Probe, home: Path, version: str) -> tuple[Path, ...]:
-    """The HPC SDK has cuda/X.Y, and beside that, cuBLAS and its kin in math_libs and NCCL in comm_libs."""
+    """Return the further roots of NVIDIA's libraries, if the toolkit at `home` is part of an HPC SDK.
+
+    The SDK has cuda/X.Y, and beside that, cuBLAS and its kin in math_libs and NCCL in comm_libs.
+    """
     if home.parent.name != "cuda":
         return ()
     sdk = home.parent.parent
@@ -73,7 +76,7 @@ def library_roots(ctx: Probe, home: Path, version: str) -> tuple[Path, ...]:
 
 
 def clang_root(ctx: Probe, root: Path, home: Path) -> Path:
-    """clang takes only a directory with nvvm/libdevice in it."""
+    """Return the directory for clang's `--cuda-path`, which must hold nvvm/libdevice."""
     places = [root, home, *([root.with_name("cuda")] if root.name == _DEBIAN else [])]
     return next((place for place in places if ctx.exists(place / "nvvm/libdevice")), root)
 

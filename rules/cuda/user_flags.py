@@ -1,4 +1,4 @@
-"""What mcpy must know of the flags that users write for a CUDA compile."""
+"""Reads and adjusts the flags that users write for a CUDA compile."""
 
 from __future__ import annotations
 
@@ -31,7 +31,10 @@ def ask_for_rdc(flags: Iterable[str]) -> bool:
 
 
 def without_depfile(flags: Iterable[str]) -> list[str]:
-    """mcpy asks for a depfile itself. A second request would move it, or leave system headers out."""
+    """Return `flags` without those that ask for a depfile.
+
+    mcpy asks for a depfile itself. A second request would move it, or leave system headers out.
+    """
     kept, words = [], iter(flags)
     for word in words:
         if word in _DEPFILE_OPTION:
@@ -42,36 +45,37 @@ def without_depfile(flags: Iterable[str]) -> list[str]:
 
 
 def for_nvcc(flags: Iterable[str]) -> list[str]:
-    """A host compiler's preprocessor flags, as nvcc must be given them."""
+    """Return a host compiler's preprocessor flags in the form that nvcc needs."""
     result, words = [], iter(flags)
     for word in words:
-        # The host compiler also compiles the preprocessed text, and would include the file a second time.
+        # `-include` goes to nvcc itself. The host compiler also compiles the preprocessed text, and would
+        # include the file a second time.
         result += [word, next(words, "")] if word == "-include" else escapes.to_host([word])
     return result
 
 
 def searched(flags: Sequence[str]) -> list[str]:
-    """The directories that they add to the search for headers. nvcc's own flags take lists."""
+    """Return the directories that `flags` add to the header search. nvcc's flags take lists with commas."""
     lists = [*searched_by_host(flags), *values(flags, "--include-path", "--system-include")]
     return [directory for joined in lists for directory in joined.split(",")]
 
 
 def options_files(ctx: Probe, flags: Sequence[str]) -> tuple[str, ...]:
-    """The files that more flags are read from, to any depth. No depfile lists them."""
-    found = list(dict.fromkeys(_named(flags)))
+    """Return the options files that `flags` name, to any depth. No depfile lists these files."""
+    found = list(dict.fromkeys(_named_files(flags)))
     for path in found:
         if ctx.exists(os.path.abspath(path)):
             words = split(text_of(ctx, os.path.abspath(path)))
-            found += [name for name in dict.fromkeys(_named(words)) if name not in found]
+            found += [name for name in dict.fromkeys(_named_files(words)) if name not in found]
     return tuple(found)
 
 
 def split(text: str) -> list[str]:
-    """Words, less their quotes. Unlike a shell, it takes a quote that is never closed."""
+    """Split `text` into words, and remove their quotes. Unlike a shell, this accepts an unclosed quote."""
     return [re.sub(r"""(["'])(.*?)\1""", r"\2", word) for word in _WORD.findall(text)]
 
 
-def _named(flags: Sequence[str]) -> Iterator[str]:
+def _named_files(flags: Sequence[str]) -> Iterator[str]:
     text = "\0".join(flag for flag in flags if not flag.startswith("-D"))
     for names in _OPTIONS_FILES.findall(text):
         yield from (name for name in names.split(",") if name and not name.startswith("-"))

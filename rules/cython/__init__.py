@@ -25,7 +25,8 @@ class Cython(Pack):
     Options = Options
 
     def describe(self, ctx: Context, distribution: Distribution) -> Settings:
-        # Installing another release writes this script again, and so reaches all that it generated.
+        # Installing another release rewrites this script. As an input, it then has every source generated
+        # again.
         self.command = [distribution.python, File(distribution.site / "cython.py")]
         return Settings()
 

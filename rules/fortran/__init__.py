@@ -17,7 +17,7 @@ from .compilers import Compiler
 
 _EXTENSIONS = (".f90", ".f95", ".f03", ".f08", ".f", ".for", ".ftn", ".fpp")
 _DRIVER, _SCANNER = Path(__file__).with_name("driver.py"), Path(__file__).with_name("scan.py")
-# Code that is compiled with one of these calls a library, which the same flag brings into a link.
+# Code that is compiled with one of these flags calls a library, which the same flag brings into a link.
 _NEEDS_A_LIBRARY = re.compile(
     r"-f(openmp|openacc|tree-parallelize-loops=.*|sanitize=.*|profile-arcs|profile-generate.*)"
     r"|--?coverage|-pg|-pthread"
@@ -44,7 +44,7 @@ class Fortran(Pack):
         return Recipe("conda", [f"gfortran_impl_{system}={version}", f"sysroot_{system}<2.41"])
 
     def probe(self, ctx: Probe) -> None:
-        """It raises nothing for want of a compiler, since a build with no Fortran may probe it too."""
+        """Look for gfortran. Its absence is no error here, since a build with no Fortran may probe too."""
         self.found = compilers.find(ctx)
         self.reaches: dict[tuple[str, ...], compilers.Reach] = {}
         if self.found:
@@ -55,7 +55,7 @@ class Fortran(Pack):
 
     def offer(self, ctx: Context, name: str) -> Settings:
         settings = mpi.settings(ctx, "fortran:mpi", "MPIFC", "mpifort")
-        # Those lack the directory that C compilers search unasked, where gfortran seeks no module.
+        # The settings omit /usr/include, which C compilers search by default. gfortran seeks no module there.
         if ctx.target or any(ctx.exists(f"{path}/mpif.h") for path in settings.system_include_dirs):
             return settings
         return settings + Settings(language_flags=(("Fortran", "-I/usr/include"),))
@@ -74,7 +74,7 @@ class Fortran(Pack):
         words += [f"-I{path}" for path in (*settings.include_dirs, *settings.system_include_dirs)]
         words += [*gnu.defines(unit), *unit.options.flags, *compiler.flags]
         words += [flag for language, flag in settings.language_flags if language == "Fortran"]
-        words = _searching_only(flags.expanded(ctx, flags.without_depfile_flags(ctx, words)))
+        words = _without_module_dir(flags.expanded(ctx, flags.without_depfile_flags(ctx, words)))
         # Under `-E`, gfortran would not search its own directory.
         command: list[Word] = [compiler.tool, *words, "-fintrinsic-modules-path", compiler.modules]
         files = [unit.source, unit.object, unit.depfile]
@@ -88,13 +88,13 @@ class Fortran(Pack):
         )
         editor = [*compiler.tool.words, *words, "-c", unit.source, "-o", unit.object]
         reach = self._reach(ctx, words)
-        nearest = sorted({".", *(os.path.dirname(path) or "." for path in unit.sources)})
-        named = [*flags.searched(words), *flags.values(words, "-fintrinsic-modules-path")]
+        source_dirs = sorted({".", *(os.path.dirname(path) or "." for path in unit.sources)})
+        flag_dirs = [*flags.searched(words), *flags.values(words, "-fintrinsic-modules-path")]
         ctx.compile(
             unit,
             [*queries.script(_DRIVER), File(_SCANNER), *files, unit.module_map, *command],
-            inputs=[*reach.files, *flags.files_read(ctx, words), *_modules_in(ctx, nearest)],
-            search=[*nearest, *named, *reach.search, compiler.modules],
+            inputs=[*reach.files, *flags.files_read(ctx, words), *_modules_in(ctx, source_dirs)],
+            search=[*source_dirs, *flag_dirs, *reach.search, compiler.modules],
             editor=editor,
             modules=modules,
         )
@@ -112,11 +112,14 @@ class Fortran(Pack):
         return replace(link, settings=Settings.join([link.settings, shared, compiler.wrapped, runtime]))
 
     def _reach(self, ctx: Context, words: Sequence[str]) -> compilers.Reach:
-        """Targets that differ only in their defines and include directories share one answer."""
-        asked = tuple(word for word in words if not (word.startswith(("-I", "-D")) and word[2:]))
-        if asked not in self.reaches:
-            self.reaches[asked] = compilers.reach(ctx, self._compiler(ctx).tool, asked)
-        return self.reaches[asked]
+        """Return the files and directories that a compile with `words` depends on, whatever its source.
+
+        Targets that differ only in their defines and include directories share one answer.
+        """
+        key = tuple(word for word in words if not (word.startswith(("-I", "-D")) and word[2:]))
+        if key not in self.reaches:
+            self.reaches[key] = compilers.reach(ctx, self._compiler(ctx).tool, key)
+        return self.reaches[key]
 
     def _compiler(self, ctx: Context) -> Compiler:
         if self.found is None:
@@ -124,21 +127,31 @@ class Fortran(Pack):
         return self.found
 
 
-def _searching_only(words: Sequence[str]) -> list[str]:
-    """`-J` names a directory to search and to write modules in. gfortran takes only one, which is mcpy's."""
+def _without_module_dir(words: Sequence[str]) -> list[str]:
+    """Return `words` with each `-J` turned into `-I`.
+
+    `-J` names a directory to search and to write modules in. gfortran takes only one, which must be mcpy's.
+    """
     return [f"-I{word[2:]}" if word.startswith("-J") else word for word in words]
 
 
 def _modules_in(ctx: Context, directories: Sequence[str]) -> list[str]:
-    """gfortran would take such a file for a module of the build, so one that appears must be noticed."""
+    """Return the module files in those of `directories` that are outside the build directory.
+
+    gfortran would mistake such a file for a module of the build, so a new one must be noticed.
+    """
     outside = [path for path in map(Path, directories) if not path.absolute().is_relative_to(ctx.build_dir)]
     return [str(file) for path in outside for file in ctx.glob("*.{mod,smod}", path.absolute())]
 
 
-def _runtime(ctx: Context, link: Link, compiler: Compiler, asked: Sequence[str]) -> Settings:
-    """The host's compiler links, and may be of another installation, whose directories a `-L` would hide."""
+def _runtime(ctx: Context, link: Link, compiler: Compiler, given_flags: Sequence[str]) -> Settings:
+    """Return the settings that link gfortran's runtime libraries.
+
+    They avoid `-L`. The host compiler does the link, and may belong to another installation, whose
+    directories a `-L` would hide.
+    """
     libraries = compiler.libraries
-    if link.kind != "interface" and not _STATIC.isdisjoint(asked) and compiler.archives:
+    if link.kind != "interface" and not _STATIC.isdisjoint(given_flags) and compiler.archives:
         return Settings(libs=(*map(str, compiler.archives), "m"))
     places = {str(path.parent) for path in libraries if not str(path).startswith(("/usr/lib", "/lib"))}
     if link.kind == "interface" and not places:
@@ -156,7 +169,10 @@ def _has_sysroot(ctx: Context) -> bool:
 
 
 def _check_coverage(ctx: Context, fortran: Tool) -> None:
-    """The host's compiler brings the library that counts, and the gcov that reads the counts."""
+    """Refuse a coverage build unless the host compiler is a gcc of gfortran's major version.
+
+    The host compiler brings the library that counts, and the gcov that reads the counts.
+    """
     host, major = ctx.tool("cxx"), fortran.version.partition(".")[0]
     if (host.family, host.version.partition(".")[0]) != ("gcc", major):
         raise Error(

@@ -1,4 +1,4 @@
-"""Finding gfortran, and asking it what it is, where it looks and what it links."""
+"""Finds gfortran, and asks it for its version, its search paths and the libraries that it links."""
 
 from __future__ import annotations
 
@@ -24,19 +24,19 @@ _VARIABLES = (
 @dataclass(frozen=True)
 class Compiler:
     tool: Tool
-    # From CPPFLAGS and FFLAGS.
+    # These come from CPPFLAGS and FFLAGS.
     flags: tuple[str, ...]
-    # Where its own modules, such as `omp_lib`, are.
+    # This directory holds the compiler's own modules, such as `omp_lib`.
     modules: str
-    # Its run-time libraries; and their archives.
+    # These are the compiler's runtime libraries, shared and then static.
     libraries: tuple[Path, ...]
     archives: tuple[Path, ...]
-    # What it links besides those, if it is a wrapper.
+    # If the compiler is a wrapper, such as MPI's, this is what it adds to a link.
     wrapped: Settings
 
 
 class Reach(NamedTuple):
-    """What a compile with some flags depends on, whatever its source."""
+    """The files and search directories that a compile with some flags depends on, whatever its source."""
 
     files: list[str]
     search: list[str]
@@ -58,9 +58,12 @@ def find(ctx: Probe) -> Compiler | None:
 
 
 def reach(ctx: Probe, tool: Tool, words: Sequence[str]) -> Reach:
-    """Flags that it refuses give less of an answer, and then the compile says what is wrong with them."""
-    question: list[str | Tool] = [tool, "-v", "-E", "-x", "f95-cpp-input", os.devnull, *words, "-w"]
-    output = ctx.run(question, env=dict(tool.env), check=False).stderr
+    """Ask the compiler which files and directories it uses under the flags in `words`.
+
+    If it refuses the flags, the answer is incomplete, and the compile itself reports the error.
+    """
+    command: list[str | Tool] = [tool, "-v", "-E", "-x", "f95-cpp-input", os.devnull, *words, "-w"]
+    output = ctx.run(command, env=dict(tool.env), check=False).stderr
     listed = output.partition("search starts here:")[2].partition("End of search list")[0]
     search = re.findall(r"(?m)^ (.+)$", listed) + re.findall(r'(?m)^ignoring \w+ directory "(.+)"$', output)
     files = re.findall(r"(?m)^ (/.*?/f951) ", output) + re.findall(r"(?m)^Reading specs from (/.+)$", output)
@@ -75,8 +78,8 @@ def _describe(ctx: Probe, tool: Tool) -> Compiler:
         paths = (output(f"-print-file-name=lib{name}{ending}") for name in ("gfortran", "quadmath"))
         return tuple(Path(path).resolve() for path in paths if os.path.isabs(path))
 
-    behind = filter(None, (ctx.which(output(f"-print-prog-name={name}")) for name in ("f951", "as")))
-    files = (*tool.files, *(file for tool in behind for file in tool.files))
+    subprograms = filter(None, (ctx.which(output(f"-print-prog-name={name}")) for name in ("f951", "as")))
+    files = (*tool.files, *(file for tool in subprograms for file in tool.files))
     return Compiler(
         tool=replace(tool, files=files, family="gfortran", version=output("-dumpfullversion")),
         flags=(*ctx.env_words("CPPFLAGS"), *ctx.env_words("FFLAGS")),
@@ -88,7 +91,10 @@ def _describe(ctx: Probe, tool: Tool) -> Compiler:
 
 
 def _wrapped(ctx: Probe, tool: Tool) -> Settings:
-    """A wrapper puts its words after the objects, and gfortran then adds its own library."""
+    """Return the settings that a wrapper around gfortran adds to a link.
+
+    A wrapper puts its arguments after the objects, and gfortran then adds `-lgfortran`.
+    """
     output = ctx.run([tool, "-###", os.devnull], env=dict(tool.env), check=False).stderr
     added = re.search(rf"(?m)^ .* {os.devnull} (.*?) -lgfortran ", output)
     if added is None:
@@ -97,6 +103,6 @@ def _wrapped(ctx: Probe, tool: Tool) -> Settings:
     directories = flags.values(shlex.split(options[-1]), "-L")
     return Settings(
         ldflags=tuple(f"-L{path}" for path in directories),
-        # They are the linker's own words by now.
+        # These words come from the linker's own command, so the compiler needs `-Wl,` to pass them on.
         libs=tuple(word if word[:2] == "-l" else f"-Wl,{word}" for word in shlex.split(added[1])),
     )

@@ -1,8 +1,9 @@
-"""Runs for ninja: `driver.py SCANNER SOURCE OUTPUT DEPFILE MAP COMPILER…`. It imports nothing of mcpy.
+"""Compiles one Fortran source: `driver.py SCANNER SOURCE OUTPUT DEPFILE MAP COMPILER…`.
 
 A source may define any number of modules, and gfortran names their files itself. So a source's interface file
-is a zip archive of those, and each compile gets a directory with just the modules that it may use. A module
-that was renamed or removed thus leaves nothing behind to be found.
+is a zip archive of those files, and each compile gets a directory with just the modules that it may use. A
+module that was renamed or removed thus leaves nothing behind to be found. This script imports nothing from
+mcpy.
 """
 
 import gzip
@@ -17,13 +18,16 @@ import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-# By the number of a module file's format, the gfortran to pin for it. Format 16 came with gfortran 15, which
-# also reads format 15. No later compiler reads the formats before that.
+# This maps the number of a module file's format to the gfortran to pin for it. Format 16 came with gfortran
+# 15, which also reads format 15. No later compiler reads the formats before that.
 _WRITERS = {15: "14", 16: "15"}
 
 
 def refuse_strays(source: str, names: Iterable[str]) -> None:
-    """gfortran looks in the current directory, and in the source's, before any that it is told of."""
+    """Exit with an error if a stray module file would hide one of the build's modules, `names`.
+
+    gfortran looks in the current directory, and in the source's, before any directory that it is given.
+    """
     places = {"", os.path.dirname(source)}
     for name in names:
         files = (os.path.join(place, name + ending) for place in places for ending in (".mod", ".smod"))
@@ -32,7 +36,11 @@ def refuse_strays(source: str, names: Iterable[str]) -> None:
 
 
 def refuse_unreadable(source: str, file: str, search: Sequence[str]) -> None:
-    """gfortran says only that a module is of "a different version", and not which would read it."""
+    """Exit with advice if the module `file` has a format that this gfortran cannot read.
+
+    gfortran itself says only that the module is of "a different version", and not which version would read
+    it.
+    """
     path, own = _find(file, search), _find("ieee_features.mod", search[::-1])
     if path is None or own is None:
         return
@@ -57,7 +65,10 @@ def _find(name: str, search: Sequence[str]) -> str | None:
 
 
 def _format(path: str) -> int:
-    """0 if it is no module of gfortran's. One need not be compressed."""
+    """Return the number of a module file's format, or 0 if gfortran did not write the file.
+
+    The file may be compressed or plain.
+    """
     with open(path, "rb") as file:
         start = file.read(100)
     if start.startswith(b"\x1f\x8b"):
@@ -70,13 +81,18 @@ def _format(path: str) -> int:
     return int(found[1]) if found else 0
 
 
-def compile(source: str, output: str, given: Iterable[str], made: Iterable[str], words: Sequence[str]) -> int:
-    """`given` are the interface files that it may use, and `made` is its own, if it has modules."""
+def compile(
+    source: str, output: str, imported: Iterable[str], provided: Iterable[str], words: Sequence[str]
+) -> int:
+    """Compile `source` with only its own imports in reach, and return the exit status.
+
+    `imported` has the interface files that the source may use, and `provided` its own, if it defines modules.
+    """
     modules = Path(f"{output}.mods")
     shutil.rmtree(modules, ignore_errors=True)
     modules.mkdir()
     try:
-        for file in given:
+        for file in imported:
             with zipfile.ZipFile(file) as archive:
                 archive.extractall(modules)
         unpacked = set(modules.iterdir())
@@ -85,7 +101,7 @@ def compile(source: str, output: str, given: Iterable[str], made: Iterable[str],
         command = [*words[:first], f"-I{modules}", f"-J{modules}", *words[first:], "-c", source, "-o", output]
         if status := subprocess.run(command).returncode:
             return status
-        for file in made:
+        for file in provided:
             with zipfile.ZipFile(file, "w") as archive:
                 for path in sorted(set(modules.iterdir()) - unpacked):
                     archive.writestr(zipfile.ZipInfo(path.name), path.read_bytes())
@@ -104,8 +120,10 @@ def main() -> None:
     for require in rule["requires"]:
         if "_file" in require and require["logical-name"] not in built:
             refuse_unreadable(source, require["_file"], rule["_search"])
-    given, made = ({file for role, _, file in rows if role == wanted} for wanted in ("uses", "defines"))
-    sys.exit(compile(source, output, given, made, compiler))
+    imported, provided = (
+        {file for role, _, file in rows if role == wanted} for wanted in ("uses", "defines")
+    )
+    sys.exit(compile(source, output, imported, provided, compiler))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-"""Runs for ninja: `scan.py SOURCE OUTPUT DEPFILE COMPILER…`. It imports nothing of mcpy.
+"""Lists the modules that a Fortran source provides and uses: `scan.py SOURCE OUTPUT DEPFILE COMPILER…`.
 
-gfortran cannot list a source's modules before those are built, so this reads the source. The compiler says
-what the user's flags come to, and does the preprocessing.
+gfortran cannot list a source's modules before they are built, so this script reads the source. The compiler
+interprets the user's flags, and does the preprocessing. This script imports nothing from mcpy.
 """
 
 import json
@@ -14,13 +14,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-# gfortran has no files for these.
+# gfortran has no files for these modules.
 _BUILT_IN = ("iso_c_binding", "iso_fortran_env")
 _BLANKS = " \t\f"
 _BYTE_ORDER_MARK = re.compile("\xef\xbb\xbf|\xff\xfe|\xfe\xff")
 _CONDITIONAL = re.compile(r"(?m)^(?:[ \t\f]*!\$|[cC*]\$|[dD][ \t\d])")
 _INCLUDE = re.compile(r"[ \t]*".join(["(?i)", *"include", """('[^']*'|"[^"]*")""", "(?:!.*)?"]))
-# These are for statements in lower case, with no blanks.
+# The patterns below match statements in lower case, with their blanks removed.
 _NAME = r"([a-z_][\w$]*)"
 _MODULE = re.compile(rf"module{_NAME}")
 _SUBMODULE = re.compile(rf"submodule\({_NAME}(?::{_NAME})?\){_NAME}")
@@ -33,7 +33,7 @@ class Form(NamedTuple):
     """How the compiler reads lines."""
 
     is_fixed: bool
-    # Columns beyond this one are ignored; and in fixed form, shorter lines may be padded to it.
+    # Columns beyond `width` are ignored. If `pads` is set, shorter lines in fixed form are padded to it.
     width: int | None
     pads: bool
     # Whether lines that start with `!$` are code, and those that start with `D`.
@@ -42,7 +42,7 @@ class Form(NamedTuple):
 
 
 class Frontend:
-    """The command that gfortran would give its compiler proper. There, each option has one spelling."""
+    """The command that gfortran would give its compiler proper, f951, where each option has one spelling."""
 
     def __init__(self, path: str, compiler: Sequence[str]) -> None:
         output = os.fsdecode(_run([*_expanded(compiler), "-c", path, "-o", os.devnull], "-###").stderr)
@@ -56,16 +56,16 @@ class Frontend:
         self.preprocesses = bool(self.values("-cpp="))
         self.search = [os.path.dirname(path), *self.values("-I", "-fintrinsic-modules-path")]
         by_name = path.lower().endswith((".f", ".for", ".ftn"))
-        is_fixed = self._chosen("-ffixed-form", "-ffree-form", default=by_name)
+        is_fixed = self._is_on("-ffixed-form", "-ffree-form", default=by_name)
         # In free form, a line that is too long is an error unless a flag says otherwise.
         widths = self.values("-ffixed-line-length-" if is_fixed else "-ffree-line-length-")
         width = ["72" if is_fixed else "none", *widths][-1]
         self.form = Form(
             is_fixed=is_fixed,
             width=int(width) or None if width.isdigit() else None,
-            pads=self._chosen("-fpad-source", "-fno-pad-source", default=True),
-            has_openmp_lines=any(self._chosen(f"-f{n}", f"-fno-{n}") for n in ("openmp", "openmp-simd")),
-            has_debug_lines=self._chosen("-fd-lines-as-code", "-fd-lines-as-comments"),
+            pads=self._is_on("-fpad-source", "-fno-pad-source", default=True),
+            has_openmp_lines=any(self._is_on(f"-f{n}", f"-fno-{n}") for n in ("openmp", "openmp-simd")),
+            has_debug_lines=self._is_on("-fd-lines-as-code", "-fd-lines-as-comments"),
         )
 
     def values(self, *flags: str) -> list[str]:
@@ -77,7 +77,7 @@ class Frontend:
             if word.startswith(flag)
         ]
 
-    def _chosen(self, on: str, off: str, *, default: bool = False) -> bool:
+    def _is_on(self, on: str, off: str, *, default: bool = False) -> bool:
         return [default, *(word == on for word in self.words if word in (on, off))][-1]
 
 
@@ -87,31 +87,33 @@ class Reading:
     def __init__(self, text: str, form: Form, search: Sequence[str]) -> None:
         self._form, self._search = form, search
         self.provided: list[str] = []
-        # The modules and submodules that it needs, each with its file's name; and the compiler's own.
+        # `used` maps each module and submodule that the source needs to its file's name. `module_files` also
+        # has the files of intrinsic modules.
         self.used: dict[str, str] = {}
         self.module_files: set[str] = set()
         self.included: dict[str, None] = {}
         self.missing: list[str] = []
         self.has_conditional_lines = False
         self._nesting = _Nesting()
-        # The files that are being read, the innermost last, each with its remaining lines.
+        # This maps each file that is being read to its remaining lines. The innermost file is last.
         self._open: dict[str, Iterator[str]] = {}
         self._push("", text)
-        self._take(0)
+        self._read_statements(0)
 
-    def _take(self, depth: int) -> None:
-        """Read on until only so many files are open."""
+    def _read_statements(self, depth: int) -> None:
+        """Read statements until only `depth` files are open."""
         join = _fixed_form if self._form.is_fixed else _free_form
         for statement in join(self._lines(depth), self._form):
-            if found := _INCLUDE.fullmatch(statement):  # Some flags let it be continued, as a statement.
+            # Some flags let an INCLUDE line be continued, like a statement.
+            if found := _INCLUDE.fullmatch(statement):
                 outer = len(self._open)
                 self._include(found[1][1:-1])
-                self._take(outer)
+                self._read_statements(outer)
             elif text := "".join(statement.lower().split()).lstrip("0123456789"):
-                self._note(text)
+                self._record(text)
                 self._nesting.follow(text)
 
-    def _note(self, text: str) -> None:
+    def _record(self, text: str) -> None:
         if (found := _MODULE.fullmatch(text)) and self._nesting.may_start_module(found[1]):
             self.provided.append(found[1])
         elif found := _SUBMODULE.fullmatch(text):
@@ -125,7 +127,7 @@ class Reading:
                 self.used.setdefault(found[2], f"{found[2]}.mod")
 
     def _lines(self, depth: int) -> Iterator[str]:
-        """With those of the included files in their places."""
+        """Yield the source's lines, with the lines of each included file in place of its INCLUDE line."""
         form = self._form
         marks = ("!$ ", "c$ ", "C$ ", "*$ ") if form.is_fixed else ("!$ ", "!$\t")
         while len(self._open) > depth:
@@ -143,7 +145,7 @@ class Reading:
         name = os.fsdecode(name.encode("latin-1"))
         if (path := _find(name, self._search)) is None:
             self.missing.append(name)
-        elif path not in self._open:  # Otherwise the compiler refuses it.
+        elif path not in self._open:  # The compiler itself refuses a recursive include.
             self.included[path] = None
             self._push(path, _read(path))
 
@@ -153,10 +155,13 @@ class Reading:
 
 
 class _Nesting:
-    """Blanks need mean nothing, so only its place tells `module procedure s` from `module procedures`."""
+    """Tracks the scopes that are open at each statement.
+
+    Blanks may be insignificant, so only the scope tells `module procedure s` from `module procedures`.
+    """
 
     def __init__(self) -> None:
-        # Each scope that is open: a `body`, or a list of procedures after `contains` or `interface`.
+        # Each open scope is a `body`, or a list of procedures after `contains` or `interface`.
         self._scopes: list[str] = []
 
     def may_start_module(self, name: str) -> bool:
@@ -170,7 +175,7 @@ class _Nesting:
         elif scope == "interface":
             scopes += [] if statement.startswith(("moduleprocedure", "procedure")) else ["body"]
         elif scope == "contains":
-            # A type's list has bindings, which open no scope.
+            # The list after a type's `contains` has bindings, which open no scope.
             if statement.startswith("endtype"):
                 scopes[-1] = "body"
             elif not statement.startswith(("procedure", "generic", "final", "private")):
@@ -187,12 +192,12 @@ class _Statements:
     """Gathers the code of lines into statements, leaving out comments."""
 
     def __init__(self) -> None:
-        # The mark that will close the string that is open.
+        # This is the quotation mark that will close the open string, if any.
         self.quote = ""
         self._pieces: list[str] = []
 
     def add(self, code: str) -> Iterator[str]:
-        """Gives the statements that a semicolon ends."""
+        """Add the code of one line, and yield each statement that a semicolon in it ends."""
         start, end = 0, len(code)
         for mark in re.finditer("['\"!;]", code):
             if self.quote:
@@ -209,7 +214,7 @@ class _Statements:
         self._pieces.append(code[start:end])
 
     def take_ampersand(self) -> bool:
-        """Whether the last line's code ended in one."""
+        """Remove the `&` that ends the last line's code, and return whether there was one."""
         code = self._pieces[-1].rstrip(_BLANKS)
         self._pieces[-1] = code.removesuffix("&")
         return code.endswith("&")
@@ -221,7 +226,7 @@ class _Statements:
 
 def _in_columns(line: str, form: Form) -> str:
     if form.is_fixed and (tab := line.find("\t", 0, 6)) >= 0:
-        # It leads to column 7, or to 6 if a digit other than 0 follows it.
+        # A tab leads to column 7, or to column 6 if a digit other than 0 follows it.
         is_continuation = "1" <= line[tab + 1 : tab + 2] <= "9"
         line = line[:tab].ljust(5 if is_continuation else 6) + line[tab + 1 :]
     line = line[: form.width]
@@ -264,7 +269,10 @@ def _find(name: str, search: Sequence[str]) -> str | None:
 
 
 def _expanded(words: Iterable[str], within: Sequence[str] = ()) -> Iterator[str]:
-    """Given a response file, gfortran would hand on the directories in a temporary one."""
+    """Yield `words`, with each `@FILE` replaced by the words in that response file.
+
+    Given a response file, gfortran would pass the search directories to f951 in a temporary file.
+    """
     for word in words:
         if word.startswith("@") and word not in within and os.path.isfile(word[1:]):
             text = os.fsdecode(Path(word[1:]).read_bytes())
@@ -277,17 +285,17 @@ def _expanded(words: Iterable[str], within: Sequence[str] = ()) -> Iterator[str]
             yield word
 
 
-def _run(command: Sequence[str], *asking: str) -> subprocess.CompletedProcess[bytes]:
-    done = subprocess.run([*command, *asking], capture_output=True)
+def _run(command: Sequence[str], *query_flags: str) -> subprocess.CompletedProcess[bytes]:
+    done = subprocess.run([*command, *query_flags], capture_output=True)
     if done.returncode:
-        # Its messages are easier to read without the answer.
-        output = subprocess.run(command, capture_output=True).stderr if asking else done.stderr
+        # The compiler's errors are easier to read without the output of `query_flags`.
+        output = subprocess.run(command, capture_output=True).stderr if query_flags else done.stderr
         sys.exit(os.fsdecode(output).rstrip() or 1)
     return done
 
 
 def _preprocessed(path: str, depfile: str, compiler: Sequence[str]) -> tuple[str, list[str]]:
-    """The text that the compiler parses, and the files that went into it."""
+    """Return the text that the compiler parses, and the files that went into it."""
     done = _run([*compiler, "-E", "-w", "-MD", "-MF", depfile, path])
     listed = os.fsdecode(Path(depfile).read_bytes()).replace("\\\n", " ").partition(": ")[2]
     words = re.findall(r"(?:\\ |[^ \n])+", listed)
@@ -295,7 +303,7 @@ def _preprocessed(path: str, depfile: str, compiler: Sequence[str]) -> tuple[str
 
 
 def _read(path: str) -> str:
-    """With a character for each byte, as gfortran counts columns."""
+    """Return a file's text with one character for each byte, since gfortran counts columns in bytes."""
     return Path(path).read_bytes().decode("latin-1")
 
 
@@ -303,23 +311,23 @@ def scan(path: str, depfile: str, compiler: Sequence[str]) -> dict[str, Any]:
     """Write the depfile, and return the source's rule in P1689's format."""
     frontend = Frontend(path, compiler)
     text, headers = _preprocessed(path, depfile, compiler) if frontend.preprocesses else (_read(path), [])
-    first = [
+    pre_included = [
         found for name in frontend.values("-fpre-include=")[-1:] if (found := _find(name, frontend.search))
     ]
-    text = "\n".join([*map(_read, first), text])
+    text = "\n".join([*map(_read, pre_included), text])
     readings = [reading := Reading(text, frontend.form, frontend.search)]
     for name in reading.missing:
-        cure = 'add "fortran:mpi" to `deps`' if name == "mpif.h" else "add its directory to `include_dirs`"
-        sys.exit(f"{path}: error: it includes '{name}', which is nowhere that gfortran looks: {cure}")
-    # A flag that is not known here may turn such lines on, so the files that they name are inputs anyway.
-    fullest = frontend.form._replace(has_openmp_lines=True, has_debug_lines=True)
-    if reading.has_conditional_lines and fullest != frontend.form:
-        readings.append(Reading(text, fullest, frontend.search))
+        advice = 'add "fortran:mpi" to `deps`' if name == "mpif.h" else "add its directory to `include_dirs`"
+        sys.exit(f"{path}: error: it includes '{name}', which is nowhere that gfortran looks: {advice}")
+    # An unknown flag may turn conditional lines on, so the files that they name are inputs anyway.
+    with_all_lines = frontend.form._replace(has_openmp_lines=True, has_debug_lines=True)
+    if reading.has_conditional_lines and with_all_lines != frontend.form:
+        readings.append(Reading(text, with_all_lines, frontend.search))
 
     places = ["", *frontend.search]
-    files = [path, *first, *headers]
+    files = [path, *pre_included, *headers]
     for variant in readings:
-        # Not only the first of a name, since an intrinsic module is sought in fewer places.
+        # Every file of a module's name is listed, since an intrinsic module is sought in fewer places.
         modules = (os.path.join(place, name) for name in sorted(variant.module_files) for place in places)
         files += [*variant.included, *filter(os.path.isfile, modules)]
     escaped = (re.sub("[ #]", r"\\\g<0>", file).replace("$", "$$") for file in dict.fromkeys(files))

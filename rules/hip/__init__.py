@@ -28,9 +28,9 @@ from mcpy_rules.kit import adopting, flags, gnu, offloading, saxpy_template, vie
 
 from . import cards, chipstar, libraries, links, nvidia, rocm
 
-# HIP's number in an offload binary. LLVM changed it from 3 to 4.
+# These are HIP's numbers in an offload binary. LLVM changed the number from 3 to 4.
 _OFFLOAD_KINDS = (3, 4)
-# What stands for the architecture of code that is not opened, and why it is not.
+# Each key stands in for the architecture of code that mcpy cannot open, and its value says why not.
 _UNOPENED = {
     "compressed": "its offload bundle is compressed",
     "unreadable": "its offload bundle has a form that mcpy does not know",
@@ -39,7 +39,14 @@ _UNOPENED = {
 _OF_THE_RUNTIME = re.compile(
     r"^hip/|amdhip64|^--hip-link|^--offload-arch|clang_rt\.builtins|^--(rt|unwind)lib"
 )
-_DECIDED = ("--offload-arch=", "-fgpu-rdc", "--rocm-", "--hip-", "-D__HIP_PLATFORM_", "-D__HIP_ROCclr")
+_DECIDED_BY_MCPY = (
+    "--offload-arch=",
+    "-fgpu-rdc",
+    "--rocm-",
+    "--hip-",
+    "-D__HIP_PLATFORM_",
+    "-D__HIP_ROCclr",
+)
 
 
 @dataclass(frozen=True)
@@ -104,7 +111,9 @@ class Hip(Pack):
         if self.is_chipstar or chipstar.ARCH in backend.archs:
             return self._complete_spirv(backend)
         backend = (
-            replace(backend, archs=tuple(sorted({d.arch for d in devices}))) if backend.bare else backend
+            replace(backend, archs=tuple(sorted({device.arch for device in devices})))
+            if backend.bare
+            else backend
         )
         if backend.bare:
             problem = "hip needs an architecture, and there is no AMD card here to take one from"
@@ -163,8 +172,12 @@ class Hip(Pack):
             for place, target, size, kind in images
         ]
         codes += [code for kind in _OFFLOAD_KINDS for code in offloading.binaries(sections, kind)]
-        codes = [replace(c, arch=chipstar.ARCH) if chipstar.TRIPLE in c.arch else c for c in codes]
-        return [replace(c, kind="ir") if c.arch in (rocm.SPIRV, chipstar.ARCH) else c for c in codes]
+        codes = [
+            replace(code, arch=chipstar.ARCH) if chipstar.TRIPLE in code.arch else code for code in codes
+        ]
+        return [
+            replace(code, kind="ir") if code.arch in (rocm.SPIRV, chipstar.ARCH) else code for code in codes
+        ]
 
     def suits(self, code: Code, arch: str) -> bool:
         return code.arch == arch or _runs(code.arch, arch)
@@ -207,13 +220,13 @@ class Hip(Pack):
         if is_relocatable:
             words += ["-fgpu-rdc", *rocm.old_driver(clang)]
         words.append(f"-cuid={unit.object}")
-        asked = (flag for language, flag in unit.settings.language_flags if language == "HIP")
-        words += [flag for flag in asked if not flag.startswith(("--offload-arch", "-fgpu-rdc"))]
+        from_cmake = (flag for language, flag in unit.settings.language_flags if language == "HIP")
+        words += [flag for flag in from_cmake if not flag.startswith(("--offload-arch", "-fgpu-rdc"))]
         words += [*gnu.clang_passes(unit, options.host_flags), *options.flags]
         words += [*ctx.env_words("CPPFLAGS"), *ctx.env_words("HIPFLAGS")]
         command: list[Word] = [clang, *words, *rocm.offload(unit.archs)]
         devices: list[list[Word]] = [
-            [clang, *words, *rocm.offload([a]), "--cuda-device-only"] for a in unit.archs
+            [clang, *words, *rocm.offload([arch]), "--cuda-device-only"] for arch in unit.archs
         ]
         gnu.compile(
             ctx,
@@ -229,14 +242,14 @@ class Hip(Pack):
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
         if _for_nvidia(ctx):
-            cuda, its = ctx.borrow("cuda")
-            return cuda.check(its, command, scratch)
+            cuda, cuda_ctx = ctx.borrow("cuda")
+            return cuda.check(cuda_ctx, command, scratch)
         return viewing.check_passes(command, scratch, "--cuda-device-only")
 
     def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
         if _for_nvidia(ctx):
-            cuda, its = ctx.borrow("cuda")
-            return cuda.show(its, command, form, kernel)
+            cuda, cuda_ctx = ctx.borrow("cuda")
+            return cuda.show(cuda_ctx, command, form, kernel)
         return viewing.show(ctx, command, form, kernel, ["--cuda-device-only", "-fno-gpu-rdc"])
 
     def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
@@ -246,7 +259,7 @@ class Hip(Pack):
         archs = [word.partition("=")[2] for word in words if word.startswith("--offload-arch=")]
         if kind != "HIP" and not (kind == "CXX" and "hip" in flags.values(words, "-x")):
             return Adopted([], list(words))
-        rest = [word for word in words if not word.startswith(_DECIDED)]
+        rest = [word for word in words if not word.startswith(_DECIDED_BY_MCPY)]
         settings = adopting.compile(self.name, "hip.flags", rest).settings
         settings += [("hip.rdc", True)] if "-fgpu-rdc" in words else []
         return Adopted([*settings, *(("accel", f"hip+{{{arch}}}") for arch in archs)], [])

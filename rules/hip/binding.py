@@ -1,7 +1,7 @@
 """A script that copies a device link's object, and makes its kernels and device variables protected symbols.
 
 All files of a process share HIP's runtime, which knows each kernel and variable by an address on the host. If
-the loader bound two copies of an archive to one symbol, one's variables would be set, and the other's read.
+the loader bound two copies of an archive to one symbol, the program would set one copy and read the other.
 """
 
 import struct
@@ -22,7 +22,7 @@ def protected(data: bytes) -> bytearray:
         start = section(strings)[2] + offset
         return data[start : data.index(b"\0", start)]
 
-    # Numbers too large for the file's header are in the first section's.
+    # Numbers that are too large for the file's header are in the first section's header.
     sections = [*map(section, range(count or section(0)[3]))]
     names = sections[0][4] if index_of_names == 0xFFFF else index_of_names
     images = (

@@ -20,21 +20,24 @@ class _Card(NamedTuple):
 
 
 def selectors(ctx: Probe, count: int) -> list[tuple[str, str]]:
-    """For each of the visible cards, how to show HIP that one alone."""
+    """Return, for each visible card, the variable and value that make HIP see only that card."""
     chosen = ctx.env(_VISIBLE) or ctx.env("CUDA_VISIBLE_DEVICES")
     entries = dict.fromkeys(map(str.strip, chosen.split(","))) if chosen else map(str, range(count))
     return [(_VISIBLE, entry) for entry in entries]
 
 
 def visible(ctx: Probe) -> list[str]:
-    """Each card's architecture. ROCr filters the list first, and HIP then numbers what is left."""
+    """Return the architecture of each visible card.
+
+    ROCr filters the list first, and HIP then numbers what is left.
+    """
     queries.watch_cards(ctx)
     cards = [
-        _Card(_override(ctx, number) or _name(version), f"GPU-{node.get('unique_id', 0):016X}")
+        _Card(_override(ctx, number) or _arch_name(version), f"GPU-{node.get('unique_id', 0):016X}")
         for number, node in enumerate(_nodes(ctx))
         if (version := node.get("gfx_target_version"))
     ]
-    # For ROCr an empty value hides every card. For HIP it is the same as none.
+    # For ROCr an empty value hides every card. For HIP it is the same as an unset variable.
     if (chosen := ctx.env("ROCR_VISIBLE_DEVICES", default="all")) != "all":
         cards = _choose(cards, chosen)
     if chosen := ctx.env(_VISIBLE) or ctx.env("CUDA_VISIBLE_DEVICES"):
@@ -43,12 +46,12 @@ def visible(ctx: Probe) -> list[str]:
 
 
 def _nodes(ctx: Probe) -> Iterator[dict[str, int]]:
-    """The properties of each processor and card that this process may use."""
+    """Yield the properties of each processor and card that this process may use."""
     for path in sorted(ctx.glob("*/properties", _NODES), key=lambda path: int(path.parent.name)):
         try:
             text = path.read_text()
         except PermissionError:
-            # A container or a batch job is kept from this card.
+            # This process's container or batch job is denied this card.
             continue
         except OSError:
             ctx.rerun_always()
@@ -56,8 +59,8 @@ def _nodes(ctx: Probe) -> Iterator[dict[str, int]]:
         yield {key: int(value) for key, value in re.findall(r"^(\w+) (\d+)$", text, re.MULTILINE)}
 
 
-def _name(version: int) -> str:
-    """The kernel driver writes a version in decimal: 90010 stands for gfx90a."""
+def _arch_name(version: int) -> str:
+    """Return the architecture for the kernel driver's decimal `version`: 90010 stands for gfx90a."""
     return f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
 
 
@@ -72,7 +75,10 @@ def _override(ctx: Probe, node: int) -> str | None:
 
 
 def _choose(cards: list[_Card], listed: str) -> list[_Card]:
-    """Those named by number or by the start of a UUID, up to the first entry that names no one card."""
+    """Return the cards that `listed` names, by number or by the start of a UUID.
+
+    The list ends at the first entry that does not name exactly one card.
+    """
     chosen: dict[int, _Card] = {}
     for entry in map(str.strip, listed.upper().split(",")):
         named = [

@@ -14,7 +14,7 @@ from .rocm import Rocm
 ARCH = "spirv"
 TRIPLE = "spirv64"
 _INFO = "share/.hipInfo"
-_CHOICE = ("CHIP_BE", "CHIP_PLATFORM", "CHIP_DEVICE", "CHIP_DEVICE_TYPE", "OCL_ICD_VENDORS")
+_DEVICE_VARIABLES = ("CHIP_BE", "CHIP_PLATFORM", "CHIP_DEVICE", "CHIP_DEVICE_TYPE", "OCL_ICD_VENDORS")
 
 
 def is_at(ctx: Probe, hip: Rocm) -> bool:
@@ -22,7 +22,7 @@ def is_at(ctx: Probe, hip: Rocm) -> bool:
 
 
 def compiler(ctx: Probe, hip: Rocm) -> Tool:
-    """The clang that its passes and device library were built for, with the flags that its hipcc adds."""
+    """Return the clang that chipStar was built for, with the flags that chipStar's hipcc adds."""
     info = _info(ctx, hip)
     found = ctx.find_tool("HIPCXX", Path(info.get("HIP_CLANG_PATH", ""), "clang++"))
     if found is None:
@@ -30,7 +30,7 @@ def compiler(ctx: Probe, hip: Rocm) -> Tool:
         raise Error("tool-missing", problem, help="install the one that it was built with, or set HIPCXX")
     clang = gnu.describe(ctx, found)
     loaded = ctx.glob("lib/{libLLVMHipSpvPasses.so,llvm/*.so,hip-device-lib/*.bc}", hip.root)
-    # The flags are joined by spaces, and its root may have some.
+    # The flags are joined by spaces, and chipStar's root may contain spaces too.
     text = info.get("HIP_OFFLOAD_COMPILE_OPTIONS", "").replace(str(hip.root), "\0")
     words = [word.replace("\0", str(hip.root)) for word in text.split()]
     return replace(clang, args=(*clang.args, *words), files=(*clang.files, *map(str, loaded)))
@@ -39,7 +39,7 @@ def compiler(ctx: Probe, hip: Rocm) -> Tool:
 def list_devices(ctx: Probe, hip: Rocm) -> None:
     queries.watch_cards(ctx)
     ctx.watch(ctx.env("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
-    env = {name: ctx.env(name) for name in _CHOICE if ctx.env(name)}
+    env = {name: ctx.env(name) for name in _DEVICE_VARIABLES if ctx.env(name)}
     script = [
         *queries.script(Path(__file__).with_name("ask_chipstar.py")),
         str(hip.library(ctx, "libCHIP.so")),

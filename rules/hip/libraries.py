@@ -9,9 +9,9 @@ from mcpy.api import Context, Error, Recipe, Settings
 
 from .rocm import Rocm
 
-# Each has the header NAME/NAME.h, the library libNAME, and a package of that name on conda-forge.
+# Each part has the header NAME/NAME.h, the library libNAME, and a package of that name on conda-forge.
 PARTS = ("hipblas", "hipfft", "hiprand", "hipsolver", "hipsparse", "rocblas", "rccl")
-# This one comes with the runtime.
+# hiprtc comes with the runtime.
 NAMES = (*PARTS, "hiprtc")
 
 
@@ -26,7 +26,7 @@ def recipe(version: str, part: str) -> Recipe:
     runtime = f"hip-runtime-amd={version}"
     if part:
         return Recipe("conda", [runtime, part])
-    # A clang reads the device libraries only if it is as new as the one that built them.
+    # A clang reads the device libraries only if it is as new as the clang that built them.
     llvm = [
         name + ("=19" if major == 6 else ">=20") for name in ("clangxx", "lld", "clang-tools", "llvm-tools")
     ]
@@ -67,8 +67,11 @@ def _linking(ctx: Context, home: Rocm, path: Path) -> Settings:
 
 
 def newer_cxx_library(ctx: Context, home: Rocm) -> Settings:
-    """conda's libraries need the one beside them. So does a program that loads them through another."""
+    """Return the settings that load a C++ library new enough for a ROCm from conda.
+
+    conda's libraries need the libstdc++ beside them. So does a program that loads them only indirectly.
+    """
     if not home.is_condas(ctx):
         return Settings()
-    host, its = ctx.borrow("cc")
-    return host.share_runtime(its, home.root, Settings(run_paths=(str(home.root / "lib"),)))
+    host, host_ctx = ctx.borrow("cc")
+    return host.share_runtime(host_ctx, home.root, Settings(run_paths=(str(home.root / "lib"),)))

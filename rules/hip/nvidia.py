@@ -10,7 +10,7 @@ from mcpy.api import Backend, Context, Error, Link, Pack, Settings, Unit
 
 from .rocm import Rocm
 
-# The first HIP whose headers do without what each major version of CUDA removed.
+# This maps each major version of CUDA to the first HIP whose headers do without what that version removed.
 _OLDEST_HIP = {"12": (6, 0), "13": (7, 1)}
 
 
@@ -19,7 +19,7 @@ def is_meant(archs: Sequence[str]) -> bool:
 
 
 def review(ctx: Context, backend: Backend, rocm: Rocm) -> None:
-    cuda, its = ctx.borrow("cuda")
+    cuda, cuda_ctx = ctx.borrow("cuda")
     oldest = _OLDEST_HIP.get(cuda.version.partition(".")[0], (0, 0))
     if tuple(map(int, rocm.version.split(".")[:2])) < oldest:
         raise Error(
@@ -29,34 +29,34 @@ def review(ctx: Context, backend: Backend, rocm: Rocm) -> None:
             found=str(rocm.root),
             help="set HIP_PATH to newer headers, with their nvidia_detail directory",
         )
-    cuda.review(its, cuda.complete(its, replace(backend, name="cuda", version=""), []))
+    cuda.review(cuda_ctx, cuda.complete(cuda_ctx, replace(backend, name="cuda", version=""), []))
 
 
 def settings(ctx: Context) -> Settings:
-    cuda, its = ctx.borrow("cuda")
-    return cuda.offer(its, "runtime") + Settings(defines=("__HIP_PLATFORM_NVIDIA__",))
+    cuda, cuda_ctx = ctx.borrow("cuda")
+    return cuda.offer(cuda_ctx, "runtime") + Settings(defines=("__HIP_PLATFORM_NVIDIA__",))
 
 
 def compile(ctx: Context, unit: Unit) -> None:
-    cuda, its = ctx.borrow("cuda")
-    cuda.compile(its, replace(unit, options=_options(cuda, unit.options)))
+    cuda, cuda_ctx = ctx.borrow("cuda")
+    cuda.compile(cuda_ctx, replace(unit, options=_options(cuda, unit.options)))
 
 
 def link(ctx: Context, link: Link) -> Link:
     if link.kind == "lib" and not (link.options.sealed or link.sealed):
         return link
-    cuda, its = ctx.borrow("cuda")
-    own = [unit for unit in link.units if unit.rule == "hip"]
-    units = tuple(replace(unit, rule="cuda", options=_options(cuda, unit.options)) for unit in own)
+    cuda, cuda_ctx = ctx.borrow("cuda")
+    hip_units = [unit for unit in link.units if unit.rule == "hip"]
+    units = tuple(replace(unit, rule="cuda", options=_options(cuda, unit.options)) for unit in hip_units)
     options = _options(cuda, link.options)
     # HIP's headers call the driver as well as the runtime: hipInit is cuInit.
     needed = frozenset(["cuda:runtime", "cuda:driver"])
-    direct = bool(own) or "hip:runtime" in link.offers
+    direct = bool(hip_units) or "hip:runtime" in link.offers
     if not direct and "hip:runtime" not in link.indirect_offers:
         return link
     offers, indirect = (needed, frozenset[str]()) if direct else (frozenset[str](), needed)
     as_cuda = replace(link, units=units, options=options, offers=offers, indirect_offers=indirect)
-    linked = cuda.link(its, as_cuda)
+    linked = cuda.link(cuda_ctx, as_cuda)
     return replace(link, objects=linked.objects, libraries=linked.libraries, settings=linked.settings)
 
 

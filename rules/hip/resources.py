@@ -1,4 +1,4 @@
-"""Writes what each kernel in a built file uses, and holds it to a budget.
+"""Writes a report of the registers and memory that each kernel in a file uses, and checks their budgets.
 
     resources.py FILE REPORT TARGET ORIGINS
 
@@ -14,10 +14,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-# The end of an ELF note's header, with the type NT_AMDGPU_METADATA, and then its owner.
+# This matches the end of an ELF note's header, with the type NT_AMDGPU_METADATA, and then the note's owner.
 NOTE = re.compile(rb"\x20\0\0\0AMDGPU\0\0")
 CONSTANTS = {0xC0: None, 0xC2: False, 0xC3: True}
-# For the types that give their number or their length in further bytes: the kind, and how many.
+# These MessagePack types give their value or length in further bytes. Each maps to its kind and the number of
+# those bytes.
 SIZED = {
     **{0xCC + n: ("number", 1 << n) for n in range(4)},
     **{0xD0 + n: ("number", 1 << n) for n in range(4)},
@@ -36,7 +37,7 @@ def main(file: str, report: str, target: str, origins: str) -> int:
         return 1
     for note in (unpack(io.BytesIO(data[found.end() :])) for found in NOTE.finditer(data)):
         for kernel in note.get("amdhsa.kernels", ()):
-            # The host half of a kernel's object has its name, to register it by.
+            # The host half of a kernel's object holds the kernel's name, to register it by.
             name = kernel[".name"].encode() + b"\0"
             for _, source, budget in [compile for compile in compiles if not target or name in compile[0]][
                 :1
@@ -64,7 +65,7 @@ def measured(kernel: dict[str, Any], note: dict[str, Any]) -> dict[str, Any]:
 
 
 def judge(row: dict[str, Any], budget: dict[str, int], *, is_bounded: bool) -> bool:
-    """Whether it is over."""
+    """Print each limit of `budget` that the kernel in `row` exceeds, and return whether there is any."""
     over = [key for key in budget if row[key] > budget[key]]
     for key in over:
         print(f"error[kernel-budget]: {row['kernel']} uses {row[key]} {key} on {row['arch']}, ", end="")
@@ -78,7 +79,7 @@ def judge(row: dict[str, Any], budget: dict[str, int], *, is_bounded: bool) -> b
 
 
 def unpack(stream: io.BytesIO) -> Any:
-    """As much of MessagePack as these notes use."""
+    """Read one MessagePack value. Only the types that these notes use are supported."""
     first = stream.read(1)[0]
     if first in CONSTANTS:
         return CONSTANTS[first]

@@ -1,4 +1,4 @@
-"""Finding HIP: its headers and runtime, its clang, and the device libraries."""
+"""Finds HIP: its headers and runtime, its clang, and the device libraries."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from pathlib import Path
 from mcpy.api import Error, Probe, Tool
 from mcpy_rules.kit import gnu, queries
 
-# The architecture that stands for SPIR-V, which AMD's runtime compiles for any of its cards.
+# This architecture stands for SPIR-V, which AMD's runtime compiles for any of its cards.
 SPIRV = "amdgcnspirv"
 _FIRST_CLANG_WITH_SPIRV = 19
-_FIRST_CLANG_WITH_CHOICE = 19
+_FIRST_CLANG_WITH_DRIVER_FLAG = 19
 _VERSION_HEADER = "include/hip/hip_version.h"
 _LIB_DIRS = ("lib", "lib64", f"lib/{platform.machine()}-linux-gnu")
 _USUAL = ("/opt/rocm", "/opt/rocm/core", "/usr", "/usr/local")
@@ -60,7 +60,7 @@ def find(ctx: Probe) -> Rocm:
 
 
 def passed_over(ctx: Probe, rocm: Rocm) -> str:
-    """The hipcc on PATH and its release, if a variable has led to another release."""
+    """Describe the hipcc on PATH if a variable has led to another release, or return an empty string."""
     hipcc = None if ctx.toolkit else ctx.which("hipcc")
     version = _version(ctx, Path(hipcc.path).resolve().parent.parent) if hipcc else None
     return f"{hipcc.path} (HIP {version})" if hipcc and version not in (None, rocm.version) else ""
@@ -73,7 +73,7 @@ def _version(ctx: Probe, root: Path) -> str | None:
 
 
 def _roots(ctx: Probe) -> Iterator[Path]:
-    """Where HIP may be when no variable says, the likeliest first."""
+    """Yield the places where HIP may be when no variable names one, the likeliest first."""
     if hipcc := ctx.which("hipcc"):
         yield Path(hipcc.path).resolve().parent.parent
     yield from map(Path, _USUAL)
@@ -85,18 +85,21 @@ def _roots(ctx: Probe) -> Iterator[Path]:
 
 
 def compiler(ctx: Probe, rocm: Rocm) -> tuple[Tool, list[str]]:
-    """HIP's clang and the architectures that it knows. hipcc is avoided: it hands arguments to a shell."""
+    """Return HIP's clang and the architectures that it knows.
+
+    hipcc is avoided, because it hands its arguments to a shell.
+    """
     # Spack, among others, keeps HIP apart from the rest of ROCm.
     homes = list(dict.fromkeys([rocm.root, *ctx.env_paths("ROCM_PATH")[:1]]))
     # No variable changes a pinned toolkit.
-    own = ctx.which(rocm.root / "bin/clang++") if rocm.is_pinned else None
-    found = own or ctx.find_tool("HIPCXX") or next(filter(None, map(ctx.which, _clangs(ctx, homes))), None)
+    pinned = ctx.which(rocm.root / "bin/clang++") if rocm.is_pinned else None
+    found = pinned or ctx.find_tool("HIPCXX") or next(filter(None, map(ctx.which, _clangs(ctx, homes))), None)
     if found is None:
         raise Error("tool-missing", f"HIP at {rocm.root} has no clang++", help=f"{_HELP} or HIPCXX")
     if Path(found.path).is_relative_to(rocm.root) and rocm.is_condas(ctx):
         found = replace(found, args=(*found.args, *_host_libraries(ctx)))
     clang = gnu.describe(ctx, found)
-    libraries = rocm.root / "lib/amdgcn/bitcode" if own else _device_libraries(ctx, homes, clang)
+    libraries = rocm.root / "lib/amdgcn/bitcode" if pinned else _device_libraries(ctx, homes, clang)
     words = (
         f"--rocm-path={rocm.root}",
         f"--hip-version={rocm.version}",
@@ -106,11 +109,16 @@ def compiler(ctx: Probe, rocm: Rocm) -> tuple[Tool, list[str]]:
     if int(clang.version.partition(".")[0] or 0) >= _FIRST_CLANG_WITH_SPIRV:
         archs.append(SPIRV)
     files = (*clang.files, str(libraries / "ocml.bc"))
-    return replace(clang, args=(*clang.args, *words), files=files), sorted(archs, key=lambda a: (len(a), a))
+    return replace(clang, args=(*clang.args, *words), files=files), sorted(
+        archs, key=lambda arch: (len(arch), arch)
+    )
 
 
 def _host_libraries(ctx: Probe) -> list[str]:
-    """conda's clang would take the C and C++ headers beside it, which the host's compiler cannot link."""
+    """Return the flags that make conda's clang use the host compiler's C and C++ libraries.
+
+    It would otherwise take the headers beside it, and the host compiler could not link the result.
+    """
     cxx = ctx.tool("cxx")
     triple, libgcc, sysroot = (
         ctx.run([cxx, question], check=False).stdout.strip()
@@ -121,7 +129,7 @@ def _host_libraries(ctx: Probe) -> list[str]:
 
 
 def _clangs(ctx: Probe, homes: list[Path]) -> Iterator[Path]:
-    """Where HIP's clang may be, the likeliest first."""
+    """Yield the paths where HIP's clang may be, the likeliest first."""
     yield from (directory / "clang++" for directory in ctx.env_paths("HIP_CLANG_PATH"))
     for home in homes:
         yield from (home / folder / "bin/clang++" for folder in ("llvm", "lib/llvm", "lib64/rocm/llvm"))
@@ -136,7 +144,10 @@ def _clangs(ctx: Probe, homes: list[Path]) -> Iterator[Path]:
 
 
 def _device_libraries(ctx: Probe, homes: list[Path], clang: Tool) -> Path:
-    """As clang does, this prefers those in its resource directory: they were built for it."""
+    """Return the directory of ROCm's device libraries.
+
+    Like clang, this prefers the libraries in clang's resource directory, which were built for that clang.
+    """
     if named := ctx.env_paths("HIP_DEVICE_LIB_PATH"):
         return named[0]
     resources = Path(ctx.run([clang, "-print-resource-dir"]).stdout.strip())
@@ -175,9 +186,12 @@ def offload(archs: Sequence[str]) -> list[str]:
 
 
 def old_driver(clang: Tool) -> list[str]:
-    """With its new driver, clang leaves the registration of relocatable kernels to a link of its own."""
+    """Return the flag that selects clang's old offload driver, if this clang needs one.
+
+    With its new driver, clang leaves the registration of relocatable kernels to a link of its own.
+    """
     return (
         ["--no-offload-new-driver"]
-        if int(clang.version.partition(".")[0] or 0) >= _FIRST_CLANG_WITH_CHOICE
+        if int(clang.version.partition(".")[0] or 0) >= _FIRST_CLANG_WITH_DRIVER_FLAG
         else []
     )

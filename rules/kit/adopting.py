@@ -1,4 +1,4 @@
-"""Reading another build's compile command, in gcc's spelling, as the settings of a manifest."""
+"""Turns another build's compile command, in gcc's spelling, into the settings of a manifest."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _WITH_VALUE = (
     *("-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-isysroot", "-target"),
     *("-x", "-o", "-MF", "-MT", "-MQ", "-mllvm", "--param", "-L", "-T", "-u", "-z", "-e"),
 )
-# What the build tool decides, or adds to keep track of files.
+# The build tool decides these flags itself, or adds them to keep track of files.
 _NOT_SETTINGS = (
     "-c",
     "-o",
@@ -36,18 +36,21 @@ _BOOKKEEPING = (
 
 
 def options(words: Sequence[str], with_value: Collection[str] = ()) -> list[tuple[str, ...]]:
-    """Each flag together with the word that is its value. `with_value` has more flags that take one."""
+    """Group each flag with the word that is its value. `with_value` names more flags that take a value."""
     found, rest = list[tuple[str, ...]](), iter(words)
     for word in rest:
-        takes = (
+        takes_value = (
             word in _WITH_VALUE or word in with_value or (word.startswith("-X") and not {"=", ","} & {*word})
         )
-        found.append((word, next(rest, "")) if takes else (word,))
+        found.append((word, next(rest, "")) if takes_value else (word,))
     return found
 
 
 def compile(rule: str, key: str, words: Sequence[str], with_value: Collection[str] = ()) -> Adopted:
-    """All of it, for that pack. `key` is where flags go that are no define and no include directory."""
+    """Return the manifest settings for a whole compile command, for the pack named `rule`.
+
+    Flags other than defines and include directories go under the manifest key `key`.
+    """
     settings: list[Setting] = [("rule", rule)]
     last: dict[str, tuple[str, ...]] = {}
     for option in options(words, with_value):

@@ -15,7 +15,7 @@ _SCRIPT = Path(__file__).with_name("embed.py")
 
 
 def embed_file(ctx: Context, path: Path) -> None:
-    """Make `PATH.h`, which declares the bytes of a built file as an array."""
+    """Declare an action that writes `PATH.h`, which holds the bytes of a built file as a C array."""
     command = [*queries.script(_SCRIPT), Output(f"{path}.h"), "bytes", "cat", File(path)]
     ctx.action(role="source", name=f"embed {path.name}", command=command)
 
@@ -23,7 +23,7 @@ def embed_file(ctx: Context, path: Path) -> None:
 @dataclass(frozen=True)
 class Options:
     flags: tuple[str, ...] = ()
-    # Each variant's name, and its defines.
+    # This maps each variant's name to its defines.
     variants: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
@@ -32,16 +32,16 @@ class EmbeddingPack(Pack):
 
     Options = Options
     offers = implied_offers = ("runtime",)
-    # The versions of the API that an accel may name, the default first.
+    # An accel may name these versions of the API. The first is the default.
     versions: ClassVar[Sequence[str]]
-    # The library that programs link to reach a driver, and the header that declares it.
+    # Programs link the `loader` library to reach a driver, and `header` declares its functions.
     loader: ClassVar[str]
     header: ClassVar[str]
-    # The Debian packages to suggest: one with the loader and header, and one with a software device.
+    # Messages suggest these Debian packages: first for the loader and header, then for a software device.
     packages: ClassVar[tuple[str, str]]
 
     def sdks(self, ctx: Probe) -> Sequence[Path]:
-        """Prefixes that may have the header and a loader, for a machine that lacks them."""
+        """Return the SDK prefixes that may hold the header and a loader, for a machine that lacks them."""
         return ()
 
     def probe_devices(self, ctx: Probe, script: Path, tool: Tool) -> None:
@@ -72,29 +72,34 @@ class EmbeddingPack(Pack):
         return (backend.version if backend else "") or self.versions[0]
 
     def offer(self, ctx: Context, name: str) -> Settings:
-        """The loader is the machine's own if there is one, because it belongs with the drivers."""
+        """Return the settings for the API's header and loader.
+
+        The machine's own loader is preferred to an SDK's, because it belongs with the drivers.
+        """
         host, sdks = ctx.tool("cxx"), self.sdks(ctx)
-        usual = [Path(directory) for directory in host.search]
-        own = [self.root / "include"] if self.root else []
-        places = [*own, *usual, *(sdk / "include" for sdk in sdks)]
+        compiler_dirs = [Path(directory) for directory in host.search]
+        toolkit_dirs = [self.root / "include"] if self.root else []
+        places = [*toolkit_dirs, *compiler_dirs, *(sdk / "include" for sdk in sdks)]
         include = next((place for place in places if ctx.exists(place / self.header)), None)
         loader = ctx.run([host, f"-print-file-name={self.loader}"]).stdout.strip()
         ctx.watch("/etc/ld.so.cache")
         pattern = f"{{lib,lib64,lib/*/lib}}/{self.loader}"
-        spare = [] if "/" in loader else [path for sdk in sdks for path in ctx.glob(pattern, sdk)][:1]
-        if include is None or not ("/" in loader or spare):
+        sdk_loader = [] if "/" in loader else [path for sdk in sdks for path in ctx.glob(pattern, sdk)][:1]
+        if include is None or not ("/" in loader or sdk_loader):
             missing = self.loader if include else self.header
             raise Error("tool-missing", f"{self.name} needs {missing}", help=f"install {self.packages[0]}")
         # Naming one of the compiler's own directories would reorder them, and break `#include_next`.
-        named = [place for place in dict.fromkeys([*own, include]) if place not in usual]
+        extra_dirs = [
+            place for place in dict.fromkeys([*toolkit_dirs, include]) if place not in compiler_dirs
+        ]
         return Settings(
-            system_include_dirs=tuple(map(str, named)),
-            libs=tuple(map(str, spare)) or (loader,),
-            run_paths=tuple(str(path.parent) for path in spare),
+            system_include_dirs=tuple(map(str, extra_dirs)),
+            libs=tuple(map(str, sdk_loader)) or (loader,),
+            run_paths=tuple(str(path.parent) for path in sdk_loader),
         )
 
     def kernels(self, ctx: Context, unit: Unit) -> Iterator[tuple[str, Path, list[str]]]:
-        """Each source in each variant: its header, and its defines as flags."""
+        """Yield the source, the header to generate and the `-D` flags, for each variant of each source."""
         for source in unit.sources:
             for variant, defines in unit.options.variants.items() or [("", ())]:
                 header = ctx.gen / ".".join(filter(None, [Path(source).name, variant, "h"]))
@@ -109,7 +114,10 @@ class EmbeddingPack(Pack):
         words: Sequence[str],
         through: Sequence[str] = (),
     ) -> None:
-        """`through` is a command that runs the compiler's, and prints the kernel in its place."""
+        """Declare an action that compiles `source` with `words`, and embeds the result in `header`.
+
+        `through` is an optional wrapper that runs the compiler's command, and prints the kernel itself.
+        """
         depfile = header.with_suffix(".d")
         script = [*queries.script(_SCRIPT), Output(header), form, *through]
         command: list[Word] = [*script, self.tool, *words, "-MD", "-MF", depfile, File(source)]

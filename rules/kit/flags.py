@@ -1,4 +1,4 @@
-"""Reading a user's flags as gcc and clang do, for what they imply and no tool reports."""
+"""Reads a user's flags as gcc and clang do, to find the dependencies that no tool reports."""
 
 import os
 import re
@@ -9,9 +9,10 @@ from pathlib import Path
 from mcpy.api import Context, Probe, Unit, Word
 
 _SEARCH = ("-I", "-iquote", "-isystem", "-idirafter", "--include-directory=", "--embed-dir=")
-# Each is followed by a file that the driver or the compiler reads, and leaves out of the depfile.
+# Each of these flags names a file that the driver or the compiler reads, but leaves out of the depfile.
 _READS = ("-specs", "--specs", "--config", "-include-pch", "-fmodule-file=")
-# Any other flag whose value is a file is taken to read it, unless it is known to write it or only to name it.
+# Any other flag whose value is a file is assumed to read that file, except these, which write it or only name
+# it.
 _READS_NOTHING = (
     *(
         "-D",
@@ -30,7 +31,7 @@ _READS_NOTHING = (
     *("-fprofile-generate", "-fprofile-instr-generate", "-fprofile-note", "-fmodule-output", "-fdeps"),
     *("-frandom-seed", "-ffile-prefix-map", "-fmacro-prefix-map", "-fdebug-prefix-map", "-std=", "-cuid="),
 )
-# These would move the depfile, or leave system headers out of it.
+# These flags would move the depfile, or leave system headers out of it.
 _DEPFILE = ("-MD", "-MMD", "-MP", "--write-dependencies", "--write-user-dependencies")
 _DEPFILE_WITH_VALUE = ("-MF", "-Wp,-MD,", "-Wp,-MMD,")
 _MAY_BE_DEPFILE = (*_DEPFILE, *_DEPFILE_WITH_VALUE, "@")
@@ -38,7 +39,7 @@ _PASSES_ON = ("-Xarch_host", "-Xarch_device", "-Xcompiler", "-Xpreprocessor")
 
 
 def values(words: Sequence[str], *flags: str) -> list[str]:
-    """What follows any of `flags`: joined to it, after `=`, or as the next word."""
+    """Return the value of each use of `flags`: joined to the flag, after `=`, or as the next word."""
     pairs = zip(words, [*words[1:], ""], strict=False)
     return [
         word[len(flag) :].removeprefix("=") or after
@@ -50,7 +51,10 @@ def values(words: Sequence[str], *flags: str) -> list[str]:
 
 
 def expanded(ctx: Context, words: Sequence[Word], within: tuple[str, ...] = ()) -> list[str]:
-    """The plain words, with each `@FILE` replaced by its own. A file that the build makes is not read."""
+    """Return the strings among `words`, with each `@FILE` replaced by the words in that response file.
+
+    A file that the build makes is not read.
+    """
     found = []
     for word in (word for word in words if isinstance(word, str)):
         path = os.path.abspath(word[1:]) if word.startswith("@") and Unit.object not in word else ""
@@ -62,21 +66,21 @@ def expanded(ctx: Context, words: Sequence[Word], within: tuple[str, ...] = ()) 
 
 
 def text_of(ctx: Probe, path: str) -> str:
-    """A file of flags or file names. As on a command line, they need not be UTF-8."""
+    """Watch a file of flags or file names, and return its text. Like arguments, it need not be UTF-8."""
     ctx.watch(path)
     return os.fsdecode(Path(path).read_bytes())
 
 
 def searched(words: Sequence[str]) -> list[str]:
-    """The directories that they add to the search for headers."""
+    """Return the directories that the flags in `words` add to the header search path."""
     # A forced header is first looked for in the working directory.
     forced = (name for name in values(words, "-include", "-imacros") if not os.path.isabs(name))
     return [*values(words, *_SEARCH), *(["."] if not all(map(os.path.exists, forced)) else [])]
 
 
 def files_read(ctx: Context, words: Sequence[str]) -> list[str]:
-    """The files that they name, and that no depfile lists, such as specs, plugins and profiles."""
-    # A module's file may follow its name and `=`.
+    """Return the files that `words` name and no depfile lists, such as specs, plugins and profiles."""
+    # A module's file may be given as `NAME=FILE`.
     names = [name for value in values(words, *_READS) for name in (value, value.partition("=")[2]) if name]
     others = (
         word for word in words if word[:1] == "-" and "=" in word and not word.startswith(_READS_NOTHING)
@@ -85,7 +89,7 @@ def files_read(ctx: Context, words: Sequence[str]) -> list[str]:
         name for word in others for name in (word.partition("=")[2], *re.split("[=,]", word)[1:]) if name
     ]
     names = [name for name in dict.fromkeys(names) if "\0" not in name]
-    # For a directory of profiles, gcc looks for one named after each object, and clang for a default one.
+    # In a directory of profiles, gcc reads a file named after each object, and clang reads a default file.
     directories = [os.path.abspath(name) for name in values(words, "-fprofile-use=")]
     profiles = [
         str(path) for directory in directories for path in ctx.glob("**/*.{gcda,profdata}", directory)
@@ -94,7 +98,10 @@ def files_read(ctx: Context, words: Sequence[str]) -> list[str]:
 
 
 def without_depfile_flags(ctx: Context, words: Sequence[Word]) -> list[Word]:
-    """mcpy asks for a depfile itself. Flags that were pasted from a Makefile would spoil it."""
+    """Return `words` without the flags that ask for a depfile.
+
+    mcpy asks for a depfile itself, and flags that were pasted from a Makefile would spoil it.
+    """
     if not any(isinstance(word, str) and word.startswith(_MAY_BE_DEPFILE) for word in words):
         return list(words)
     kept: list[Word] = []
@@ -115,7 +122,10 @@ def without_depfile_flags(ctx: Context, words: Sequence[Word]) -> list[Word]:
 
 
 def _is_outside_file(ctx: Context, path: str) -> bool:
-    """Files that this build makes are left out: their placeholders make them inputs, before they exist."""
+    """Whether `path` is an existing file outside the build directory.
+
+    The build's own files are left out, because their placeholders make them inputs before they exist.
+    """
     return not path.startswith(f"{ctx.build_dir}/") and ctx.exists(path) and os.path.isfile(path)
 
 

@@ -24,25 +24,25 @@ _search_dirs: dict[Tool, list[str]] = {}
 
 @dataclass(frozen=True)
 class Foreign:
-    """The foreign files of one link that have relocatable code of one backend, or may have."""
+    """The foreign files of one link that hold, or may hold, relocatable code of one backend."""
 
     signs: Signs
-    # The host's compiler.
+    # This is the host compiler.
     compiler: Tool
     files: tuple[str, ...] = ()
-    # Those that the build makes, so that nothing is known of them yet.
+    # The build makes these files, so their contents are not known yet.
     unbuilt: frozenset[str] = frozenset()
-    # Those that the user has named for the device link, even if they bring one of their own.
+    # The user has named these files for the device link, even if they hold a device link already.
     named: frozenset[str] = frozenset()
-    # Those that a shared library of this link holds too.
+    # These files are also linked into one of this link's shared libraries.
     indirect: frozenset[str] = frozenset()
 
     @property
     def needs_device_link(self) -> bool:
         if self.unbuilt or self.named:
             return True
-        linked = {name for path in self.files for name in _found(path, self.signs.linked)}
-        return any(_found(path, self.signs.relocatable) - linked for path in self.files)
+        linked = {name for path in self.files for name in _matches(path, self.signs.linked)}
+        return any(_matches(path, self.signs.relocatable) - linked for path in self.files)
 
     def adding_to(
         self,
@@ -52,46 +52,50 @@ class Foreign:
         if_none: Path | None = None,
         needed: Mapping[str, str] | None = None,
     ) -> list[Word]:
-        """The command, made to end in those objects. Its action must have `files` among its inputs.
+        """Wrap `command` so that the relocatable objects in `files` are appended to it when it runs.
 
-        Each object must match all that is `needed`, by architecture. With no such object, `if_none` becomes
-        an empty object, and the command does not run.
+        The action must have `files` among its inputs. `needed` maps each architecture to a pattern that every
+        object must match. If no object is found and `if_none` is given, that path becomes an empty object,
+        and the command does not run.
         """
         if not self.files:
             return list(command)
-        empty = [*self.compiler.words, "-x", "c", "-c", os.devnull, "-o"]
-        asked = {
+        compile_empty = [*self.compiler.words, "-x", "c", "-c", os.devnull, "-o"]
+        arguments = {
             "files": self.files,
             "named": sorted(self.named),
             "signs": self.signs,
             "needed": needed or {},
             "directory": os.path.relpath(directory),
-            "if_none": [*empty, os.path.relpath(if_none)] if if_none else [],
+            "if_none": [*compile_empty, os.path.relpath(if_none)] if if_none else [],
         }
-        start = f"import sys; sys.path[:] = {sys.path[1:]!r}; from {members.__name__} import main; main()"
-        return [sys.executable, "-c", start, json.dumps(asked), *command]
+        bootstrap = f"import sys; sys.path[:] = {sys.path[1:]!r}; from {members.__name__} import main; main()"
+        return [sys.executable, "-c", bootstrap, json.dumps(arguments), *command]
 
 
 def find(
     ctx: Context, link: Link, signs: Signs, *, launch: str, runtime: str, named: Sequence[str] = ()
 ) -> Foreign:
-    """`launch` is a symbol that launches of this backend's kernels need, and `named` are files' base names.
+    """Return the foreign files of `link` that hold, or may hold, a backend's relocatable code.
 
-    A file that is yet to be built counts if the link has the backend's runtime: if an offer or a word of the
-    link matches `runtime`. Without that, its kernels could not be linked.
+    `launch` is a symbol that the backend's kernel launches need. `named` has the base names of files that
+    always count. A file that is yet to be built counts if the link has the backend's runtime, that is, if an
+    offer or a word of the link matches `runtime`. Without the runtime, its kernels could not be linked.
     """
     words = [*link.settings.ldflags, *ctx.env_words("LDFLAGS"), *link.settings.libs]
     compiled = {path for unit in link.units for path in unit.objects}
-    held = {path: library.path for library in link.libraries for path in library.objects}
+    archive_of = {path: library.path for library in link.libraries for path in library.objects}
     made = [
-        path for path in (*link.objects, *held) if path not in compiled and not _is_from_a_pack(ctx, path)
+        path
+        for path in (*link.objects, *archive_of)
+        if path not in compiled and not _is_from_a_pack(ctx, path)
     ]
-    given = {path: held.get(path, path) for path in made} | dict(_named_files(ctx, link, words))
+    candidates = {path: archive_of.get(path, path) for path in made} | dict(_named_files(ctx, link, words))
     has_runtime = any(re.search(runtime, word) for word in (*link.offers, *words))
 
     files: dict[str, str] = {}
     unbuilt = set()
-    for path in given:
+    for path in candidates:
         is_named = os.path.basename(path) in named
         if os.path.abspath(path).startswith(f"{ctx.build_dir}/"):
             if has_runtime or is_named:
@@ -106,30 +110,33 @@ def find(
         tuple(files.values()),
         frozenset(unbuilt),
         frozenset(path for path in files.values() if os.path.basename(path) in named),
-        frozenset(path for path in files.values() if given[path] in link.indirect_libs),
+        frozenset(path for path in files.values() if candidates[path] in link.indirect_libs),
     )
 
 
 def _is_from_a_pack(ctx: Context, path: str) -> bool:
-    """As the object of a sealed archive's device link is. Actions of a manifest write elsewhere."""
+    """Whether a pack made `path`, as it does the device link of a sealed archive.
+
+    A manifest's actions write outside `obj/`.
+    """
     return os.path.abspath(path).startswith(f"{ctx.build_dir}/obj/")
 
 
 def _is_relocatable(ctx: Context, link: Link, path: str, signs: Signs, launch: str) -> bool:
     for file in members.files_of(path):
         ctx.watch(os.path.abspath(file))
-    if _found(path, r"\.llvm\.offloading\0") and _found(path, launch):
+    if _matches(path, r"\.llvm\.offloading\0") and _matches(path, launch):
         raise Error(
             "accel-mismatch",
             f"the kernels in {path} would not be registered: only clang's own link can do that",
             at=f"the target {link.target}",
             help="compile it with --no-offload-new-driver, or without -fgpu-rdc, or as a shared library",
         )
-    return bool(_found(path, signs.relocatable) or _found(path, signs.linked))
+    return bool(_matches(path, signs.relocatable) or _matches(path, signs.linked))
 
 
 def _named_files(ctx: Context, link: Link, words: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """The archives and objects that these words lead the linker to, each with the word that does so."""
+    """Yield each archive and object that `words` lead the linker to, with the word that names it."""
     parts = [
         (part, word)
         for word in words
@@ -147,12 +154,14 @@ def _named_files(ctx: Context, link: Link, words: Sequence[str]) -> Iterator[tup
         if part.startswith(("-l", "--library=")):
             name = flags.values(texts[index : index + 2], "-l", "--library=")[0]
             names = [name[1:]] if name[:1] == ":" else [f"lib{name}.so", f"lib{name}.a"][is_static:]
-            part = next(_searched(ctx, link, directories, names), "")
+            part = next(_find_library(ctx, link, directories, names), "")
         if part.endswith((".a", ".o")) and not part.startswith("-"):
             yield part, word
 
 
-def _searched(ctx: Context, link: Link, directories: Sequence[str], names: Sequence[str]) -> Iterator[str]:
+def _find_library(
+    ctx: Context, link: Link, directories: Sequence[str], names: Sequence[str]
+) -> Iterator[str]:
     def places() -> Iterator[str]:
         yield from directories
         yield from map(str, ctx.env_paths("LIBRARY_PATH"))
@@ -167,11 +176,11 @@ def _searched(ctx: Context, link: Link, directories: Sequence[str], names: Seque
             yield path
 
 
-def _found(path: str, pattern: str) -> set[bytes]:
+def _matches(path: str, pattern: str) -> set[bytes]:
     parts = filter(os.path.isfile, members.files_of(path))
-    return _found_once(path, pattern, tuple(os.stat(part).st_ctime_ns for part in parts))
+    return _cached_matches(path, pattern, tuple(os.stat(part).st_ctime_ns for part in parts))
 
 
 @functools.cache  # Many links take the same archives, which can be large.
-def _found_once(path: str, pattern: str, version: tuple[int, ...]) -> set[bytes]:
+def _cached_matches(path: str, pattern: str, version: tuple[int, ...]) -> set[bytes]:
     return members.found(path, pattern)

@@ -27,12 +27,12 @@ def includes(unit: Unit) -> list[str]:
 
 
 def forced(unit: Unit) -> list[str]:
-    """The flags that include the `pch` header, and then the sources that `unity` has joined."""
+    """Return the flags that include the `pch` header, and then the sources that `unity` has joined."""
     return [word for path in (*unit.settings.pch[-1:], *unit.joined) for word in ("-include", path)]
 
 
 def host_pass(unit: Unit) -> list[str]:
-    """The flags for a device compiler's host pass.
+    """Return the flags for a device compiler's host pass.
 
     LTO is left out: it merges objects, and the device images that they embed would clash.
     """
@@ -61,7 +61,7 @@ def warnings(unit: Unit) -> list[str]:
 
 
 def renaming(unit: Unit) -> list[str]:
-    # The flag is split at its last `=` by gcc, and at its first by clang.
+    # A directory with `=` is skipped: gcc splits the flag at its last `=`, and clang at its first.
     return [
         f"-ffile-prefix-map={directory}={name}" for directory, name in unit.renamed if "=" not in directory
     ]
@@ -77,12 +77,12 @@ def compile(
     launchers: Mapping[str, Launch] | None = None,
     **options: Any,
 ) -> None:
-    """`ctx.compile`, for a compiler and its flags. It adds the files, and all that the flags imply."""
+    """Call `ctx.compile` for a compiler and its flags, adding the files and all that the flags imply."""
     words = flags.expanded(ctx, command)
     # Plain assembly is not preprocessed, so it has no depfile.
     files = ["-c", unit.source, "-o", unit.object] if unit.extension == ".s" else depfile_and_object(unit)
     if unit.joined and "editor" not in options:
-        options["editor"] = [*_for_one_source(unit, command), "-c", unit.source]
+        options["editor"] = [*_without_joined_sources(unit, command), "-c", unit.source]
     ctx.compile(
         unit,
         [*flags.without_depfile_flags(ctx, command), *files],
@@ -97,7 +97,7 @@ def compile(
     )
 
 
-def _for_one_source(unit: Unit, command: Sequence[Word]) -> list[str]:
+def _without_joined_sources(unit: Unit, command: Sequence[Word]) -> list[str]:
     words = [part for word in command for part in (word.words if isinstance(word, Tool) else [str(word)])]
     joining = {place for n, word in enumerate(words) if word in unit.joined for place in (n - 1, n)}
     return [word for place, word in enumerate(words) if place not in joining]
@@ -106,50 +106,56 @@ def _for_one_source(unit: Unit, command: Sequence[Word]) -> list[str]:
 def reuse(
     ctx: Context, unit: Unit, command: Sequence[Word], passes: Sequence[Sequence[Word]] = ()
 ) -> Reuse | None:
-    """When this compile may be skipped. None if its flags rule that out.
+    """Return the terms on which this compile may be skipped, or None if its flags rule that out.
 
-    A compiler that reads a source several times needs `passes`: the command for each, as for `command`.
+    A compiler that reads a source several times needs `passes`: a command like `command` for each pass.
     """
     tool = command[0] if isinstance(command[0], Tool) else None
     is_clang = not tool or tool.family != "gcc"
     words = flags.expanded(ctx, [*(tool.args if tool else ()), *command[1:]])
     words = [word for word in flags.without_depfile_flags(ctx, words) if isinstance(word, str)]
-    counts = precision.of(words, is_clang=is_clang)
-    if counts is None:
+    needed_precision = precision.of(words, is_clang=is_clang)
+    if needed_precision is None:
         return None
-    # clang's text has its pragmas unexpanded, so it must have the macros too.
+    # clang leaves the macros in pragmas unexpanded, so `-dD` must keep their definitions in the text.
     extra = [*(["-Qunused-arguments", "-dD"] if is_clang else []), "-E", unit.source]
-    # One pass can write the depfile too.
+    # A single pass can write the depfile too.
     extra += [] if passes else ["-MD", "-MF", unit.depfile, "-MT", unit.object]
-    written = [word for word in words if word.startswith(("-D", "-U", "-I", "-Wa,--MD,")) and len(word) > 2]
+    uncounted_flags = [
+        word for word in words if word.startswith(("-D", "-U", "-I", "-Wa,--MD,")) and len(word) > 2
+    ]
     return Reuse(
         passes=[
             [*flags.without_depfile_flags(ctx, step), *extra, "-o", f"{unit.scratch}/{number}.ii"]
             for number, step in enumerate(passes or [command])
         ],
-        uncounted=[*written, *includes(unit), unit.object, unit.depfile],
-        precision=counts,
+        uncounted=[*uncounted_flags, *includes(unit), unit.object, unit.depfile],
+        precision=needed_precision,
         positional=precision.POSITIONAL_IN_CLANG if is_clang else precision.POSITIONAL,
         plain_pragmas=precision.PLAIN_PRAGMAS,
     )
 
 
 def launchers(command: Sequence[Word]) -> dict[str, Launch]:
-    """How ccache and sccache may run this compile. The compiler must list its headers when given `-M`."""
+    """Return the terms on which ccache and sccache may run this compile.
+
+    The compiler must list its headers when given `-M`.
+    """
     is_clang = isinstance(command[0], Tool) and command[0].family == "clang"
-    refusals = [_against_launchers(word, is_clang) for word in command if isinstance(word, str)]
+    refusals = [_launcher_refusal(word, is_clang) for word in command if isinstance(word, str)]
     refusal = next(filter(None, refusals), "")
     words = [word for word in command if not (isinstance(word, str) and Unit.object in word)]
     # A cached result would lack the assembler's depfile.
     terms = Launch(
-        without=[w for w in command if isinstance(w, str) and w.startswith("-Wa,--MD,")], refusal=refusal
+        without=[word for word in command if isinstance(word, str) and word.startswith("-Wa,--MD,")],
+        refusal=refusal,
     )
     listing = replace(terms, headers=[*words, "-M"])
-    # sccache goes by the preprocessed text, and clang's lacks the macros that pragmas use.
+    # sccache hashes the preprocessed text, and clang's text lacks the macros that pragmas use.
     return {"ccache": listing, "sccache": listing if is_clang else terms}
 
 
-def _against_launchers(flag: str, is_clang: bool) -> str:
+def _launcher_refusal(flag: str, is_clang: bool) -> str:
     if is_clang and flag.startswith(("-frecord-", "-grecord-")):
         return f"{flag} would record the launcher's own flags"
     return f"{flag} means another thing on another machine" if flag.endswith("=native") else ""
@@ -160,7 +166,10 @@ def depfile_and_object(unit: Unit) -> list[str]:
 
 
 def clang_passes(unit: Unit, host_flags: Sequence[str]) -> list[str]:
-    """For a clang that compiles host and device code at once. Only `debug` leaves device code unoptimised."""
+    """Return the flags for a clang that compiles host and device code in one command.
+
+    Only the `debug` profile leaves device code unoptimised.
+    """
     for_host = [flag for flag in host_pass(unit) if flag not in warnings(unit)]
     host = (word for flag in (*for_host, *host_flags) for word in ("-Xarch_host", flag))
     device = _DEVICE_DEBUG.get(unit.profile.device_debug, ["-O1" if unit.profile.quick else "-O3"])
@@ -168,7 +177,10 @@ def clang_passes(unit: Unit, host_flags: Sequence[str]) -> list[str]:
 
 
 def scan(unit: Unit) -> list[str]:
-    """Flags that print a depfile rule, for a device pass: the compile's depfile covers only the host pass."""
+    """Return the flags that print a depfile rule for a device pass.
+
+    The compile's own depfile covers only the host pass.
+    """
     return ["-w", "-M", "-MT", unit.object, unit.source]
 
 
@@ -177,7 +189,7 @@ def newest_clang(name: str, oldest: int) -> list[str]:
 
 
 def describe(ctx: Probe, tool: Tool, *words: str) -> Tool:
-    """A compiler of clang's kind, with its version and header directories. It is called by its real path."""
+    """Return the clang-like compiler `tool` with its version, its header directories and its real path."""
     real = Path(tool.path).resolve()
     # Run it from its real directory, where it finds the linker and other tools of its own version.
     # Keep the name that it was found by, since `clang++` links the C++ library and `clang` does not.

@@ -1,7 +1,7 @@
 """Finds the relocatable device code in foreign archives and objects.
 
-Its `main` runs a device link with that code added. Device linkers are given objects and never archives,
-because they pass over a member that lacks an architecture, and say nothing.
+`main` runs a device link with that code added. Device linkers are given objects and never archives,
+because they silently skip a member that lacks an architecture.
 """
 
 from __future__ import annotations
@@ -23,9 +23,10 @@ from mcpy.api import Error, objects_in
 class Signs(NamedTuple):
     """Regular expressions for the bytes that one backend's compilers leave in an object."""
 
-    # In relocatable code. Its group, if it has one, is the name by which a device link knows the object.
+    # This matches in relocatable code. Its group, if any, is the name by which a device link knows the
+    # object.
     relocatable: str
-    # In the result of a device link, once for each of those names.
+    # This matches in the result of a device link, once for the name of each linked object.
     linked: str = ""
 
 
@@ -36,11 +37,14 @@ def found(path: str, pattern: str) -> set[bytes]:
 
 def files_of(path: str) -> list[str]:
     """Return an archive or an object, with the files that it refers to if it is a thin archive."""
-    return list(dict.fromkeys([path, *(file for file, _, _ in _places(path))]))
+    return list(dict.fromkeys([path, *(file for file, _, _ in _object_locations(path))]))
 
 
 def unlinked(files: Sequence[str], named: Collection[str], signs: Signs) -> Iterator[tuple[str, memoryview]]:
-    """Each relocatable object, with its file. One that has its device link counts only if it is `named`."""
+    """Yield the file and the bytes of each relocatable object that needs a device link.
+
+    An object that has its device link already counts only if its file is `named`.
+    """
     linked = {name for path in files for name in found(path, signs.linked)}
     taken: set[bytes] = set()
     pattern = re.compile(signs.relocatable.encode())
@@ -59,8 +63,11 @@ def _mapped(path: str) -> memoryview:
         return memoryview(b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
-def _places(path: str) -> list[tuple[str, int, int]]:
-    """A damaged archive counts as empty here. The linker will report it."""
+def _object_locations(path: str) -> list[tuple[str, int, int]]:
+    """Return the file, offset and size of each object in `path`.
+
+    A damaged archive counts as empty here, since the linker will report it.
+    """
     try:
         return objects_in(path) if os.path.isfile(path) else []
     except Error:
@@ -69,7 +76,7 @@ def _places(path: str) -> list[tuple[str, int, int]]:
 
 def _objects(path: str) -> list[memoryview]:
     mapped = functools.cache(_mapped)
-    return [mapped(file)[offset : offset + size] for file, offset, size in _places(path) if size]
+    return [mapped(file)[offset : offset + size] for file, offset, size in _object_locations(path) if size]
 
 
 def _link(
@@ -88,7 +95,7 @@ def _link(
         for arch in (arch for arch, sign in needed.items() if not re.search(sign.encode(), content)):
             print(f"error[accel-mismatch]: the relocatable code in {path} has nothing for {arch}")
             return 1
-        # Messages name the object, and so its name says where it came from.
+        # The device linker's messages name the object, so its name says which file it came from.
         objects.append(
             f"{directory}/{re.sub(r'[^A-Za-z0-9.]', '_', os.path.basename(path))}-{len(objects)}.o"
         )

@@ -1,4 +1,4 @@
-"""MPI's wrapper is asked for its flags, so that the build's own compilers, nvcc too, can be used."""
+"""Asks MPI's compiler wrapper for its flags, so that the build can use its own compilers, nvcc too."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from mcpy.api import Context, Error, Settings, Tool
 
 from . import flags
 
-# These change what a wrapper prints.
+# These variables change what a wrapper prints.
 _VARIABLES = (
     *(f"OMPI_{name}" for name in ("CC", "FC", "CPPFLAGS", "CFLAGS", "FCFLAGS", "LDFLAGS", "LIBS")),
     *("OPAL_PREFIX", "MPICH_CC", "MPICH_FC", "MPICC_PROFILE", "MPIFORT_PROFILE", "I_MPI_ROOT"),
 )
 _TAKES_VALUE = ("-I", "-D", "-L", "-l", "-isystem", "-Xlinker", "-u", "-z")
 _LIBRARY_FILE = re.compile(r"[^-].*\.(a|o|so(\.\d+)*)")
-# With these, gfortran accepts the calls of `mpif.h`, whose buffers are of any type.
+# With these flags, gfortran accepts the calls of `mpif.h`, whose buffers are of any type.
 _FOR_FORTRAN = ("-fallow-argument-mismatch", "-fallow-invalid-boz")
 
 
@@ -31,15 +31,18 @@ def settings(ctx: Context, offer: str, variable: str, name: str) -> Settings:
     if tool is None:
         help = f"install Open MPI or MPICH with its headers, load its module, or set {variable}"
         raise Error("tool-missing", f"`{offer}` needs {name}, which is not on PATH", help=help)
-    return _described(ctx.run([tool, "-show"]).stdout)
+    return _parse_settings(ctx.run([tool, "-show"]).stdout)
 
 
-def _described(shown: str) -> Settings:
-    """What a wrapper's command says of MPI. The rest is its compiler, and how that was told to build MPI."""
+def _parse_settings(shown: str) -> Settings:
+    """Return MPI's settings from the command that a wrapper prints for `-show`.
+
+    The rest of the command is dropped: the wrapper's compiler, and the flags with which MPI was built.
+    """
     lines = [
         line for line in shown.replace("\\\n", " ").splitlines() if re.search(r"(^|\s)['\"]?-[ILl]", line)
     ]
-    words = list(_flags(lines[-1] if lines else shown))
+    words = list(_split_flags(lines[-1] if lines else shown))
     # A linker's flags act on the libraries that follow them, so all stay in their order.
     linking, run_paths = [], flags.values(words, "-L")
     for word in words:
@@ -63,8 +66,8 @@ def _described(shown: str) -> Settings:
     )
 
 
-def _flags(line: str) -> Iterator[str]:
-    """Its words, with each flag joined to its value."""
+def _split_flags(line: str) -> Iterator[str]:
+    """Yield the words of `line`, with each flag joined to its value."""
     try:
         words = shlex.split(line)
     except ValueError:

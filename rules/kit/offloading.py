@@ -1,4 +1,4 @@
-"""The containers in which clang keeps device code, and the AMD target IDs that label what is in them."""
+"""Reads the containers in which clang keeps device code, and judges which cards can run that code."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from mcpy.api import Code, Span
 
 _BUNDLE, _BINARY = b"__CLANG_OFFLOAD_BUNDLE__", b"\x10\xff\x10\xad"
 _IR_IMAGES = (2, 5, 6)
-# The layout of the total size in a compressed bundle's header, by version. The first version has none.
+# This locates the total size in a compressed bundle's header, by version. The first version has no size.
 _COMPRESSED_SIZE = {b"CCOB\2\0": "<8xI", b"CCOB\3\0": "<8xQ"}
-# The generic processors of LLVM's AMDGPUUsage, and the cards that each runs on.
+# This maps each generic processor of LLVM's AMDGPUUsage to the cards that it runs on.
 _FAMILIES = {
     "gfx9-generic": "gfx90[02469c]",
     "gfx9-4-generic": "gfx942|gfx950",
@@ -24,14 +24,17 @@ _IN_NO_FAMILY = "gfx908|gfx90a"
 
 
 def bundled_sections(sections: Mapping[str, Span], kind: str) -> Iterator[tuple[str, Span]]:
-    """Each section that is one bundle entry, with what follows `kind` in its name."""
+    """Yield each section that is one bundle entry, after the target that follows `kind` in its name."""
     for name, span in sections.items():
         if found := re.fullmatch(rf"{_BUNDLE.decode()}{kind}(?:v\d)?-([^#]*)(#\d+)?", name):
             yield found[1], span
 
 
 def bundles(section: Span) -> Iterator[tuple[int, str, int]]:
-    """The place, target and size of each device entry. A compressed bundle is one entry, `compressed`."""
+    """Yield the bundle's offset, the target and the size of each device entry in `section`.
+
+    A compressed bundle counts as one entry, with the target `compressed`.
+    """
     offset = section.past_padding(0)
     while offset < section.size:
         magic, count = section.unpack("<24sQ", offset)
@@ -69,21 +72,27 @@ def binaries(sections: Mapping[str, Span], offload_kind: int) -> Iterator[Code]:
 
 
 def runs(target: str, card: str) -> bool:
-    """NVIDIA's machine code runs on later cards of its major version, unless it has the suffix `a`."""
+    """Whether machine code for `target` runs on `card`, which may be NVIDIA's or AMD's.
+
+    NVIDIA's code also runs on later cards of the same major version, unless it has the suffix `a`.
+    """
     if numbers := re.fullmatch(r"sm_(\d+)(\d)f? sm_\1(\d)[af]?", f"{target} {card}"):
         return numbers[2] <= numbers[3]
     return target in (card, f"{card}a") if target.startswith("sm_") else amd_runs(target, card)
 
 
 def amd_runs(target: str, card: str) -> bool:
-    """Whether code for a target ID runs on a card. A feature counts only where both of them set it."""
+    """Whether code for an AMD target ID runs on `card`. A feature counts only if both of them set it."""
     (processor, *needs), (model, *settings) = target.split(":"), card.split(":")
     clash = any(need[:-1] == setting[:-1] and need != setting for need in needs for setting in settings)
     return not clash and bool(re.fullmatch(_FAMILIES.get(processor, re.escape(processor)), model))
 
 
 def amd_doubt(targets: Iterable[str], card: str) -> str | None:
-    """Why one of these may run on the card all the same: families gain cards, and new ones appear."""
+    """Return why one of `targets` may run on a card that no known family covers, or None.
+
+    Generic families gain cards, and new families appear.
+    """
     model = card.partition(":")[0]
     if re.fullmatch("|".join([*_FAMILIES.values(), _IN_NO_FAMILY]), model):
         return None

@@ -1,4 +1,4 @@
-"""How much of its sources can reach an object, or its warnings, given flags in gcc's spelling."""
+"""Decides how much of a source can affect its object or its warnings, given flags in gcc's spelling."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from typing import Literal
 
 Precision = Literal["tokens", "positions", "text"]
 
-# Flags are trusted only if they are listed here. With another, the object may hold its own path or the
-# command, or the compiler may read or write more than it says.
+# Flags are trusted only if they are listed here. With any other flag, the object may hold its own path or the
+# command, or the compiler may read or write more files than it reports.
 _FEATURES = """
     PIC pic PIE pie visibility.* exceptions rtti openmp(-simd)? openmp=.* openacc lto(=.*)? fat-lto-objects
     permissive sanitize=.* sanitize-(recover|trap|address|undefined|memory).*
@@ -38,10 +38,10 @@ _HARMLESS = re.compile(
 _DEBUG = re.compile(r"-g(gdb)?[12]?|-g(no-)?(dwarf.*|z.*|column-info|line-tables-only|strict-dwarf|pubnames)")
 _POSITIONS = ("-fsanitize", "-flto", "-fopenmp", "-fopenacc")
 _COMMENTS = ("-Wdocumentation", "-Weverything")
-# clang's bitcode has the offset of each `asm` among all that it has read, the defines included.
+# clang's bitcode records the offset of each `asm` within all the text that it has read, defines included.
 _BITCODE = ("-flto", "-fgpu-rdc")
 
-# Each gives the place where it is used, and is still there after preprocessing.
+# Each of these built-ins gives the position where it is used, and survives preprocessing.
 POSITIONAL = ("__builtin_FILE", "__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location")
 # clang spells a lambda's type with its line and column, and leaves a pragma's macros unexpanded.
 POSITIONAL_IN_CLANG = (
@@ -52,7 +52,7 @@ POSITIONAL_IN_CLANG = (
     "__builtin_dump_struct",
 )
 
-# gcc's `target` and `optimize` are not among these: they define macros, but not when it only preprocesses.
+# gcc's `target` and `optimize` pragmas are not listed: they define macros in a compile, but not under `-E`.
 PLAIN_PRAGMAS = (
     r"(once|pack|weak|message|omp|acc|STDC|(no)?unroll|ivdep|(end)?region|mark|warning|(push|pop)_macro"
     r"|redefine_extname|nv_\w+|diag_\w+|hd_warning_disable|OPENCL"
@@ -63,7 +63,7 @@ PLAIN_PRAGMAS = (
 
 
 def of(words: Sequence[str], *, is_clang: bool) -> Precision | None:
-    """None if it cannot be told, as with a flag that is unknown here."""
+    """Return the precision that these flags need, or None if it is unknown, as for unlisted flags."""
     debug = [word for word in words if _DEBUG.fullmatch(word)]
     if not all(_HARMLESS.fullmatch(word) or word in debug for word in words):
         return None

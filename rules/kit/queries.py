@@ -1,4 +1,4 @@
-"""Asking a driver about its devices. That happens in another process, because a driver can crash."""
+"""Asks a driver about its devices. The query runs in another process, because a driver can crash."""
 
 from __future__ import annotations
 
@@ -20,14 +20,15 @@ _CARD_VARIABLES = (
 
 
 def script(path: Path) -> list[str]:
-    """The words that run a pack's Python script, which can import only the standard library."""
+    """Return the command that runs a pack's Python script, which can import only the standard library."""
     return [sys.executable, "-IS", File(path)]
 
 
 def ask(ctx: Probe, path: Path, library: str) -> dict[str, Any]:
-    """What the script prints as JSON, having loaded `library`. If it fails, only a `problem`.
+    """Run the script at `path`, which loads the driver's `library`, and return the JSON that it prints.
 
-    The script sets `passing` if the driver may answer otherwise next time. The next build then asks again.
+    If the script fails, the answer has a `problem` and no devices. The script sets `passing` if its answer
+    may be temporary, and the next build then asks again.
     """
     directories = ctx.env_paths("LD_LIBRARY_PATH")
     for watched in (*(str(directory / library) for directory in directories), "/etc/ld.so.cache"):
@@ -49,7 +50,10 @@ def ask(ctx: Probe, path: Path, library: str) -> dict[str, Any]:
 def listing(
     ctx: Probe, command: Sequence[str | Tool], *, lasting: str = "", env: Mapping[str, str] | None = None
 ) -> str:
-    """What a program lists. If it fails, the next build asks again, unless its words match `lasting`."""
+    """Run a program that lists devices or architectures, and return its output.
+
+    If the program fails, the next build asks again, unless its error output matches the pattern `lasting`.
+    """
     try:
         done = ctx.run(command, env=env, check=False, timeout=20)
     except Error:

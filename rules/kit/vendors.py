@@ -1,4 +1,4 @@
-"""What a clang needs of CUDA and of ROCm to compile another language for their cards."""
+"""Tells a clang where CUDA and ROCm are, so that it can compile another language for their cards."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from mcpy.api import Context, Error, Tool
 
 
 def for_cards(ctx: Context, clang: Tool, archs: Sequence[str], flags: Sequence[str]) -> Tool:
-    """That clang, told of the toolkits that the cuda and hip packs find, unless `flags` name others.
+    """Return `clang` with the paths of the toolkits that the cuda and hip packs find.
 
-    Where a pack finds none, clang is left to look for itself.
+    A toolkit that `flags` name comes first. If a pack finds no toolkit, clang is left to search by itself.
     """
     named = [
         flag for flag in flags if flag.startswith(("--cuda-path=", "--rocm-path=", "--rocm-device-lib-path="))
@@ -35,7 +35,7 @@ def for_cards(ctx: Context, clang: Tool, archs: Sequence[str], flags: Sequence[s
 
 
 def _tool(ctx: Context, pack: str, name: str) -> Tool:
-    """An empty one, if the pack finds none."""
+    """Return the tool `name` of another pack, or an empty `Tool` if that pack finds none."""
     try:
         ctx.borrow(pack)
         return ctx.tool(name)

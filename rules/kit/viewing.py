@@ -1,4 +1,4 @@
-"""Running a compile again for something other than its object: for its errors alone, or to read its code."""
+"""Reruns a compile for `mcpy check`, which wants only its errors, or `mcpy show`, which prints its code."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mcpy.api import Context, Error
 
-# Where a function starts: in the assembly of gcc and clang, in PTX, and in cuobjdump's listing.
+# This matches the start of a function in gcc's or clang's assembly, in PTX, or in cuobjdump's listing.
 _FUNCTION = re.compile(
     r"^[ \t]*(?:\.type\s+([^\s,]+), ?[@%]function"
     r"|(?:\.\w+ )*\.(?:entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)|Function : (\S+))",
@@ -20,7 +20,7 @@ _END = re.compile(r"^(?:\s*\.size\s.*|\}|\s*\.{10})$", re.MULTILINE)
 
 
 def without_outputs(command: Sequence[str]) -> list[str]:
-    """A compile's words, less those that say what to write."""
+    """Return a compile command without the flags that say what to write."""
     kept, words = [], iter(command)
     for word in words:
         if word in ("-o", "-MF", "-MT"):
@@ -31,12 +31,15 @@ def without_outputs(command: Sequence[str]) -> list[str]:
 
 
 def check(command: Sequence[str], scratch: Path) -> list[list[str]]:
-    """`Pack.check`, for gcc or clang."""
+    """Implement `Pack.check` for gcc or clang."""
     return [[*without_outputs(command), "-fsyntax-only", "-MD", "-MF", str(scratch / "check.d")]]
 
 
 def check_passes(command: Sequence[str], scratch: Path, device: str) -> list[list[str]]:
-    """The same for a clang whose depfile lacks what only its `device` pass includes."""
+    """Implement `Pack.check` for a clang with device passes, which the flag `device` selects.
+
+    The host pass's depfile lacks the headers that only a device pass includes, so those are scanned too.
+    """
     words = without_outputs(command)
     archs = [word for word in words if word.startswith("--offload-arch=")]
     plain = [word for word in words if word not in archs]
@@ -55,7 +58,7 @@ def need_form(form: str, forms: Collection[str], kernel: str) -> None:
 
 
 def made_by(ctx: Context, command: Sequence[str], then: Sequence[str] = ()) -> str:
-    """The text that it writes when given `-o`; or what the command `then` prints of that file."""
+    """Run `command` with `-o`, and return the file's text, or what the command `then` prints for it."""
     with tempfile.TemporaryDirectory() as scratch:
         done = ctx.run([*command, "-o", file := f"{scratch}/out"], check=False, timeout=3600, watch=False)
         if done.returncode:
@@ -64,7 +67,7 @@ def made_by(ctx: Context, command: Sequence[str], then: Sequence[str] = ()) -> s
 
 
 def show(ctx: Context, command: Sequence[str], form: str, kernel: str, device: Sequence[str] = ()) -> str:
-    """`Pack.show`, for gcc or clang. `device` are the flags that choose clang's device pass."""
+    """Implement `Pack.show` for gcc or clang. `device` has the flags that select clang's device pass."""
     need_form(form, ("asm", "preprocessed"), kernel)
     words = without_outputs(command)
     archs = [word for word in words if word.startswith("--offload-arch=")] if device else []
@@ -79,7 +82,7 @@ def show(ctx: Context, command: Sequence[str], form: str, kernel: str, device: S
 
 
 def narrowed(texts: Iterable[str], kernel: str) -> str:
-    """The listings, or only their functions that have this name."""
+    """Join the listings in `texts`. If `kernel` is given, keep only the functions of that name."""
     whole = "\n".join(texts)
     if not kernel:
         return whole

@@ -64,7 +64,7 @@ class Mojo(Pack):
             raise Error(
                 "accel-invalid", "mojo has no floors", help="name an architecture, or none for host code"
             )
-        # With no list, the compiler judges the name.
+        # If the compiler lists no architectures, it judges the name when it compiles.
         for arch in set(backend.archs) - set(self.known or backend.archs):
             problem = f"Mojo {self.version} has no architecture `{arch}`"
             raise Error("accel-unknown-arch", problem, has=", ".join(self.known), help="choose from those")
@@ -84,7 +84,11 @@ class Mojo(Pack):
             )
         # A package's modules are compiled by the files that import them.
         pairs = zip(unit.sources, unit.objects, strict=True)
-        roots = {s: o for s, o in pairs if not ctx.exists(Path(s).absolute().with_name("__init__.mojo"))}
+        roots = {
+            source: object_file
+            for source, object_file in pairs
+            if not ctx.exists(Path(source).absolute().with_name("__init__.mojo"))
+        }
         if not roots:
             return
         unit = replace(unit, sources=tuple(roots), objects=tuple(roots.values()))

@@ -8,7 +8,7 @@ _IMPORT = re.compile(rb"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import|import[ \t]+([^
 
 
 def imported(source: Path, directories: list[Path]) -> list[Path]:
-    """`source` and all that it may import. A package counts whole."""
+    """Return `source` and every file that it may import. An imported package counts with all its files."""
     found = [source]
     for path in found:
         text = path.read_bytes() if path.suffix == ".mojo" else b""

@@ -10,7 +10,7 @@ from mcpy_rules.kit import gnu, queries, saxpy_template
 from mcpy_rules.kit.embedding import EmbeddingPack
 
 _SDK_VARIABLES = ("OCL_ROOT", "INTELOCLSDKROOT", "AMDAPPSDKROOT", "ROCM_PATH", "CUDA_PATH")
-_DRIVER_CHOICE = ("OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "POCL_DEVICES", "RUSTICL_ENABLE")
+_DRIVER_VARIABLES = ("OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "POCL_DEVICES", "RUSTICL_ENABLE")
 
 
 class OpenCl(EmbeddingPack):
@@ -36,7 +36,7 @@ class OpenCl(EmbeddingPack):
         clang = ctx.need_tool("OPENCL_CLANG", *gnu.newest_clang("clang", 13), help=help)
         ctx.provide("opencl-clang", clang)
         ctx.watch(ctx.env("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
-        for variable in _DRIVER_CHOICE:
+        for variable in _DRIVER_VARIABLES:
             ctx.env(variable)
         self.probe_devices(ctx, Path(__file__).with_name("ask_driver.py"), clang)
 

@@ -1,6 +1,6 @@
-"""Prints a kernel with its headers in it: `inlining.py CLANG WORDS… -MF DEPFILE SOURCE`.
+"""Prints an OpenCL source with its headers inlined: `inlining.py CLANG WORDS… -MF DEPFILE SOURCE`.
 
-Conditions are left to the driver, whose macros are not clang's. So the headers of every branch are put in.
+Conditions are left to the driver, whose macros are not clang's. So the headers of every branch are inlined.
 """
 
 from __future__ import annotations
@@ -14,13 +14,13 @@ from collections.abc import Iterator, Sequence
 
 _COMMENT = r"/\*[\s\S]*?\*/|//(?:\\\r?\n|[^\n])*"
 _STRING = r"""(?:"(?:\\[\s\S]|[^"\\\n])*"|'(?:\\[\s\S]|[^'\\\n])*')"""
-# A line as the preprocessor sees it: comments and continuations may take it over several.
+# This matches a logical line, which comments and continuations may spread over several physical lines.
 _LINE = re.compile(rf"(?:{_COMMENT}|{_STRING}|\\\r?\n|[^\n])*\n")
 _NAME = r'("[^"]+"|<[^>]+>)'
-# An unguarded header that includes itself is put in this many times, one inside the other.
+# An unguarded header that includes itself is inlined at most this many times, one inside the other.
 _MOST_NESTED = 8
 
-# Each `#if` around a place, as a number for the branch that the place is in.
+# A place in the text is described by one number for each `#if` around it, which identifies the branch.
 Branches = tuple[int, ...]
 
 
@@ -30,7 +30,7 @@ class Inliner:
         self._quoted = _values(words, "-iquote") + self._system
         self._by_clang = _inclusions(preprocessed)
         self._numbers = itertools.count()
-        # For each file that has been read, the places where it has been put in under a guard.
+        # This maps each file that has been read to the places where it has been inlined under a guard.
         self.places: dict[str, list[Branches]] = {}
         self._undefined: set[str] = set()
 
@@ -57,13 +57,14 @@ class Inliner:
         mark, directory = f"MCPY_ONCE_{list(self.places).index(real)}", os.path.dirname(path)
         yield f"#ifndef {mark}\n#define {mark}\n" * once + _marker(1, path)
         number = 1
-        for line, output in zip(lines, plain, strict=True):
+        for line, plain_line in zip(lines, plain, strict=True):
             number += line.count("\n")
-            directive, _, rest = output.partition(" ")
+            directive, _, rest = plain_line.partition(" ")
             if directive.startswith(("#endif", "#el")):
                 branches = branches[:-1]
-            # A guard is no branch: whichever way it goes, what it holds has been seen. Its end is the file's.
-            if directive.startswith(("#if", "#el")) and output != f"#ifndef {guard}":
+            # An include guard is no branch: whichever way it goes, its contents have been seen. It ends with
+            # the file.
+            if directive.startswith(("#if", "#el")) and plain_line != f"#ifndef {guard}":
                 branches += (next(self._numbers),)
             self._undefined.update([rest] if directive == "#undef" else [])
 
@@ -72,23 +73,30 @@ class Inliner:
             if header and directive.startswith("#include"):
                 yield from self.text(header, branches, (*stack, real))
             elif directive in ("#if", "#elif") and "__has_include" in rest:
-                asking = rf"__has_include\s*\(\s*{_NAME}\s*\)"
-                yield re.sub(asking, lambda m: "1" if self.find(m[1], directory) else m[0], output) + "\n"
-            elif output != "#pragma once":
+                has_include = rf"__has_include\s*\(\s*{_NAME}\s*\)"
+                yield (
+                    re.sub(
+                        has_include,
+                        lambda match: "1" if self.find(match[1], directory) else match[0],
+                        plain_line,
+                    )
+                    + "\n"
+                )
+            elif plain_line != "#pragma once":
                 yield line
-            if output.startswith(("#include", "#if", "#el", "#endif", "#pragma once")):
+            if plain_line.startswith(("#include", "#if", "#el", "#endif", "#pragma once")):
                 yield _marker(number, path)
         yield "#endif\n" * once
 
 
 def _plain(line: str) -> str:
-    """With no comments or continuations, and a directive as `#NAME REST`."""
+    """Return `line` without comments or continuations, and with a directive spelled as `#NAME REST`."""
     line = re.sub(rf"({_STRING})|{_COMMENT}", lambda found: found[1] or " ", line).replace("\\\n", "")
     return re.sub(r"^#\s*(\w+)\s*", r"#\1 ", line.strip()).strip()
 
 
 def _guard(plain: Sequence[str]) -> str:
-    """The macro of an include guard that holds all of the file."""
+    """Return the macro of an include guard that encloses the whole file, or an empty string."""
     lines = [line for line in plain if line and line != "#pragma once"]
     opening = re.fullmatch(r"#ifndef (\w+)\n#define \1\b.*", "\n".join(lines[:2]))
     depth = 0
@@ -110,7 +118,10 @@ def _values(words: Sequence[str], flag: str) -> list[str]:
 
 
 def _inclusions(preprocessed: str) -> dict[tuple[str, int], str]:
-    """The header that clang took, by its includer and the line after. This serves where a macro names it."""
+    """Return the header that clang took for each `#include`, by the includer and the next line's number.
+
+    This resolves an `#include` whose header is named by a macro.
+    """
     found, entered = {}, []
     for number, path, step in re.findall(r'(?m)^# (\d+) "(.*)" ([12])\b', preprocessed):
         if step == "1":

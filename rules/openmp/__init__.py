@@ -27,9 +27,9 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_template, vendors, viewing
 
-# Offloading to the machine's own processor: a real device, with memory of its own.
+# This architecture offloads to the machine's own processor, which acts as a real device with its own memory.
 _CPU = platform.machine()
-# The first clang whose device link can produce an object that another linker accepts.
+# This is the first clang whose device link can produce an object that another linker accepts.
 _OLDEST = 19
 
 
@@ -63,7 +63,7 @@ class OpenMp(Pack):
         ctx.provide("ompcxx", self.clang)
         ctx.device("host processor", _CPU, software=True)
         queries.watch_cards(ctx)
-        # Each lister also fails where there is simply no driver or no card.
+        # Each listing program also fails if there is simply no driver or no card. Those failures are lasting.
         no_nvidia = "dlopen|no CUDA-capable device|stub library"
         no_amd = "dlopen|Failed to load" + ("" if ctx.exists("/sys/class/kfd") else "|device count")
         for name, lasting in (("nvptx-arch", no_nvidia), ("amdgpu-arch", no_amd)):
@@ -76,7 +76,7 @@ class OpenMp(Pack):
             raise Error("accel-invalid", "openmp has no floors", help="name the architectures")
         cards = sorted({device.arch for device in devices if not device.software})
         backend = replace(backend, archs=tuple(cards or [_CPU])) if backend.bare else backend
-        # Newer versions have one device library for all of a vendor's cards.
+        # Newer versions of clang have one device library for all of a vendor's cards.
         for arch in backend.archs:
             processor = arch.partition(":")[0] if arch.startswith("gfx") else arch
             if processor not in self.known and (self.known[1:] or not arch.startswith(("sm_", "gfx"))):
@@ -129,21 +129,21 @@ class OpenMp(Pack):
         return viewing.show(ctx, command, form, kernel, ["--offload-device-only"])
 
     def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
-        own = [word for word in words if word.startswith(("-fopenmp-targets=", "--offload-arch="))]
-        if not own or not any(word.startswith("-fopenmp") for word in words):
+        offload_flags = [word for word in words if word.startswith(("-fopenmp-targets=", "--offload-arch="))]
+        if not offload_flags or not any(word.startswith("-fopenmp") for word in words):
             return Adopted([], list(words))
-        rest = [word for word in words if word not in own and not word.startswith("-fopenmp")]
+        rest = [word for word in words if word not in offload_flags and not word.startswith("-fopenmp")]
         if kind not in ("C", "CXX"):
             return Adopted([], rest)
-        archs = flags.values(own, "--offload-arch")
+        archs = flags.values(offload_flags, "--offload-arch")
         accels = [("accel", f"openmp+{{{arch}}}") for arch in archs] or [("accel", "openmp")]
         return Adopted([*adopting.compile(self.name, "openmp.flags", rest).settings, *accels], [])
 
     def link(self, ctx: Context, link: Link) -> Link:
-        """A target's objects and their device images become one object, so any linker keeps the images."""
+        """Merge a target's objects and device images into one object, so that any linker keeps the images."""
         units = [unit for unit in link.own_units if unit.rule == self.name]
-        own = [path for unit in units for path in unit.objects]
-        if not own:
+        objects = [path for unit in units for path in unit.objects]
+        if not objects:
             return link
         archs = list(dict.fromkeys(arch for unit in units for arch in unit.archs))
         words = [*_targets(archs), "-r", "-o", Output(link.dir / "openmp.o")]
@@ -153,9 +153,11 @@ class OpenMp(Pack):
         runtime = self.libraries / "libomptarget.devicertl.a"
         words += [File(runtime)] if _CPU not in archs and ctx.exists(runtime) else []
         clang = vendors.for_cards(ctx, self.clang, archs, units[0].options.flags)
-        command: list[Word] = [clang, *words, ArgFile([*map(File, own)])]
+        command: list[Word] = [clang, *words, ArgFile([*map(File, objects)])]
         ctx.action(role="artifact", name=f"device link {Path(link.output).name}", command=command)
-        return link.replace(objects=(str(link.dir / "openmp.o"), *(o for o in link.objects if o not in own)))
+        return link.replace(
+            objects=(str(link.dir / "openmp.o"), *(path for path in link.objects if path not in objects))
+        )
 
 
 def _targets(archs: Sequence[str]) -> list[str]:

@@ -32,11 +32,11 @@ from mcpy_rules.kit import adopting, flags, gnu, queries, saxpy_template, vendor
 
 from . import adaptive, images, mkl
 
-# The device link prints these as mere warnings, although the program would then fail when it runs.
+# The device link prints these messages as mere warnings, although the program would then fail when it runs.
 _LOST_CODE = ("Undefined function", "linked binaries do not contain expected")
 # sycl-ls writes `[opencl:cpu][opencl:0]`, or `[opencl:cpu]` with a selector. Older ones: `[opencl:cpu:0]`.
 _DEVICE = r"^\[\w+:(\w+)(?::\d+)?\](?:\[.*?\])? (?:[^,\n]*, )?(.*?)(?: OpenCL.*| \[.*)?$"
-_DRIVER_CHOICE = ("ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_ALLOWLIST", "OCL_ICD_FILENAMES")
+_DRIVER_VARIABLES = ("ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_ALLOWLIST", "OCL_ICD_FILENAMES")
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ class Sycl(Pack):
         return Recipe("conda", [f"dpcpp_linux-64={version}", f"intel-opencl-rt={version}"])
 
     def probe(self, ctx: Probe) -> None:
-        own = [home / "intel/oneapi" for home in ctx.env_paths("HOME")]
-        roots = [*ctx.env_paths("ONEAPI_ROOT"), Path("/opt/intel/oneapi"), *own]
+        user_roots = [home / "intel/oneapi" for home in ctx.env_paths("HOME")]
+        roots = [*ctx.env_paths("ONEAPI_ROOT"), Path("/opt/intel/oneapi"), *user_roots]
         usual = [root / "compiler/latest/bin/icpx" for root in roots]
         help = 'pin one with sycl = "2025.3" under [toolkits]'
         acpp = None if ctx.toolkit else ctx.which(adaptive.PROGRAM)
@@ -77,7 +77,7 @@ class Sycl(Pack):
         ctx.provide("syclcxx", self.cxx)
         ctx.installation(self.root, "$SYCLCXX, PATH or the usual place", chosen=True)
         ctx.fact("sycl.toolkit", self.version or "0")
-        for variable in _DRIVER_CHOICE:
+        for variable in _DRIVER_VARIABLES:
             ctx.env(variable)
         ctx.watch(ctx.env("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
         queries.watch_cards(ctx)
@@ -158,7 +158,7 @@ class Sycl(Pack):
             unit,
             command,
             scans=[[*command, "-fsycl-device-only", *gnu.scan(unit)]],
-            # The one pass gives the host's text and the devices' together.
+            # A single preprocessing pass gives the host's text and the devices' text together.
             reuse=gnu.reuse(ctx, unit, command, [command]),
             memory=1 << 30,
         )
@@ -172,41 +172,45 @@ class Sycl(Pack):
         return viewing.show(ctx, command, form, kernel, [] if self.is_adaptive else ["-fsycl-device-only"])
 
     def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
-        own = [word for word in words if word == "-fsycl" or word.startswith("-fsycl-targets=")]
-        rest = [word for word in words if word not in own]
-        if kind != "CXX" or not own:
+        sycl_flags = [word for word in words if word == "-fsycl" or word.startswith("-fsycl-targets=")]
+        rest = [word for word in words if word not in sycl_flags]
+        if kind != "CXX" or not sycl_flags:
             return Adopted([], rest)
-        archs = [arch for text in flags.values(own, "-fsycl-targets") for arch in text.split(",")]
+        archs = [arch for text in flags.values(sycl_flags, "-fsycl-targets") for arch in text.split(",")]
         accels = [("accel", f"sycl+{arch}") for arch in archs] or [("accel", "sycl")]
         return Adopted([*adopting.compile(self.name, "sycl.flags", rest).settings, *accels], [])
 
     def link(self, ctx: Context, link: Link) -> Link:
-        """A target's objects and their device images become one object, so any linker keeps the images."""
+        """Merge a target's objects and device images into one object, so that any linker keeps the images."""
         units = [unit for unit in link.units if unit.rule == self.name]
-        own = [path for unit in units for path in unit.objects if path in link.objects]
-        if not own or self.is_adaptive:
+        own_objects = [path for unit in units for path in unit.objects if path in link.objects]
+        if not own_objects or self.is_adaptive:
             return link
         linked, merged = link.dir / "images.o", link.dir / "sycl.o"
         # The libraries' objects take part, for the device functions that they define.
-        everything = ArgFile([File(path) for unit in units for path in unit.objects])
+        all_objects = ArgFile([File(path) for unit in units for path in unit.objects])
         archs = list(dict.fromkeys(arch for unit in units for arch in unit.archs))
         targets = _targets(archs)
         debug = ["-O0", "-g"] if link.profile.device_debug == "full" else []
         words = [*targets, "-fsycl-link", "-fPIC", *debug, *link.options.link_flags, "-o", Output(linked)]
         name = Path(link.output).name
         compiler = self._compiler(ctx, archs, [*units[0].options.flags, *link.options.link_flags])
-        command = [compiler, *words, everything]
+        command = [compiler, *words, all_objects]
         ctx.action(role="artifact", name=f"device link {name}", command=command, fails_on=_LOST_CODE)
-        parts = ArgFile([File(linked), *map(File, own)])
+        parts = ArgFile([File(linked), *map(File, own_objects)])
         command = [ctx.tool("cxx"), "-r", "-nostdlib", "-o", Output(merged), parts]
         ctx.action(role="artifact", name=f"merge {name}", command=command)
-        return replace(link, objects=(str(merged), *(path for path in link.objects if path not in own)))
+        return replace(
+            link, objects=(str(merged), *(path for path in link.objects if path not in own_objects))
+        )
 
-    def _compiler(self, ctx: Context, archs: Sequence[str], asked: Sequence[str]) -> Tool:
-        tool = vendors.for_cards(ctx, self.cxx, archs, asked)
-        is_ours = any(word.startswith("--cuda-path=") and word not in asked for word in tool.args)
-        cuda = ctx.facts["cuda.toolkit"] if is_ours else "0"
-        # It passes fatbinary a flag that CUDA 13 has dropped.
+    def _compiler(self, ctx: Context, archs: Sequence[str], given_flags: Sequence[str]) -> Tool:
+        tool = vendors.for_cards(ctx, self.cxx, archs, given_flags)
+        uses_cuda_pack = any(
+            word.startswith("--cuda-path=") and word not in given_flags for word in tool.args
+        )
+        cuda = ctx.facts["cuda.toolkit"] if uses_cuda_pack else "0"
+        # icpx before 2026 passes fatbinary a flag that CUDA 13 has dropped.
         if "icpx" in tool.path and self.version < "2026" and int(cuda.partition(".")[0]) >= 13:
             problem = f"oneAPI {self.version} cannot build for NVIDIA's cards with CUDA {cuda}"
             raise Error("tool-missing", problem, help='pin cuda = "12.9" under [toolkits]')

@@ -15,9 +15,9 @@ _SAMPLE = ["-O3", "-c", "sample.cpp"]
 
 
 def compiler(ctx: Probe, acpp: Tool, root: Path) -> Tool:
-    """The clang that `acpp` would run, with its flags. It is of AdaptiveCpp's version."""
+    """Return the clang that `acpp` would run, with acpp's flags and with AdaptiveCpp's version number."""
     done = ctx.run([acpp, "--acpp-dryrun", f"--acpp-targets={ARCH}", *_SAMPLE])
-    # The words are joined by spaces, and its root may have some.
+    # The words are joined by spaces, and AdaptiveCpp's root may contain spaces too.
     program, *words = (word.replace("\0", str(root)) for word in done.stdout.replace(str(root), "\0").split())
     clang = ctx.which(program)
     if clang is None:
@@ -50,7 +50,7 @@ def runtime(ctx: Context, root: Path) -> Settings:
 
 
 def compile(ctx: Context, unit: Unit, clang: Tool) -> None:
-    """One pass reads the source for the host and the devices, and the object needs no device link."""
+    """Declare the unit's compiles. One pass serves the host and the devices, and no device link is needed."""
     words = [f"-std={unit.standard}", "-x", "c++", "-fPIC", *gnu.defines(unit), *gnu.includes(unit)]
     words += [*gnu.forced(unit), *gnu.host_pass(unit), *unit.options.host_flags, *unit.options.flags]
     command: list[Word] = [clang, *words, *ctx.env_words("CPPFLAGS")]

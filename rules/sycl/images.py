@@ -1,4 +1,4 @@
-"""The device images that the SYCL compilers leave in a file, and what runs them."""
+"""Reads the device images that SYCL compilers leave in a file, and judges which devices run them."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from mcpy_rules.kit import offloading
 
 from . import adaptive
 
-# An image is labelled with its triple, which stands for any of the targets that start like this.
+# An image is labelled with its triple. This maps each triple to the prefix of the targets that it stands for.
 _CARDS = {"spir64_gen": "intel_gpu_", "nvptx64": "nvidia_gpu_", "amdgcn": "amd_gpu_"}
-# An object's label ends with its card. A linked image names it inside: in its PTX, or in its bundle.
+# An object's label ends with its card. A linked image names the card inside: in its PTX, or in its bundle.
 _CARD = re.compile(rb"(?:\.target |-cuda-+|-amdhsa-+)(sm_\d+a?|gfx[0-9a-f]{3,4})[^0-9a-f]")
 _ADAPTIVE_CALL = re.compile(rb"(register_hcf_object)")
 _ADAPTIVE_IMAGE = re.compile(rb"format=llvm-ir\n\{\.__binary\nstart=\d+\nsize=(\d+)")
@@ -24,18 +24,18 @@ def read(sections: Mapping[str, Span]) -> Iterator[Code]:
         arch = triple = label.partition("-")[0]
         if triple in ("nvptx64", "amdgcn"):
             named = _CARD.findall(f"{label} ".encode())
-            cards = {*named} or {*_found(_CARD, span)}
+            cards = {*named} or {*_matches(_CARD, span)}
             arch = _CARDS[triple] + cards.pop().decode() if len(cards) == 1 else triple
         yield Code(arch, "ir" if arch == "spir64" else "machine", span.size, 0)
-    # AdaptiveCpp's are among the constants, which are searched only in a file that calls its runtime.
+    # AdaptiveCpp's images are among the constants, which are searched only in a file that calls its runtime.
     names = (sections[name] for name in (".dynstr", ".strtab") if name in sections)
-    if any(any(_found(_ADAPTIVE_CALL, span)) for span in names):
+    if any(any(_matches(_ADAPTIVE_CALL, span)) for span in names):
         for span in (span for name, span in sections.items() if name.startswith(".rodata")):
-            yield from (Code(adaptive.ARCH, "ir", int(size), 0) for size in _found(_ADAPTIVE_IMAGE, span))
+            yield from (Code(adaptive.ARCH, "ir", int(size), 0) for size in _matches(_ADAPTIVE_IMAGE, span))
 
 
-def _found(pattern: re.Pattern[bytes], span: Span) -> Iterator[bytes]:
-    """The first group of each match."""
+def _matches(pattern: re.Pattern[bytes], span: Span) -> Iterator[bytes]:
+    """Yield the first group of each match of `pattern` in `span`."""
     for start in range(0, span.size, _BLOCK):
         yield from (
             match[1] for match in pattern.finditer(span.read(start, _BLOCK + 1024)) if match.start() < _BLOCK
@@ -47,7 +47,7 @@ def suits(code: Code, arch: str) -> bool:
         return True
     if code.arch == "spir64":
         return not arch.startswith(("nvptx64", "nvidia_gpu_", "amdgcn", "amd_gpu_"))
-    # Such an image has PTX too, which the driver compiles for later cards.
+    # An image for an NVIDIA card has PTX too, which the driver compiles for later cards.
     if numbers := re.fullmatch(r"nvidia_gpu_sm_(\d+) nvidia_gpu_sm_(\d+)a?", f"{code.arch} {arch}"):
         return int(numbers[1]) <= int(numbers[2])
     triple = arch.partition("-")[0]

@@ -8,8 +8,8 @@ from mcpy.api import Context, Error, Recipe, Settings
 
 PART = "mkl"
 _DOMAINS = ("blas", "lapack", "dft", "rng", "sparse")
-# Its SYCL libraries call these for work on the processor, and take 64-bit integers.
-_BELOW = ("intel_ilp64", "sequential", "core")
+# oneMKL's SYCL libraries call these libraries for work on the processor, and take 64-bit integers.
+_CPU_LIBRARIES = ("intel_ilp64", "sequential", "core")
 
 
 def recipe(version: str) -> Recipe:
@@ -29,16 +29,16 @@ def settings(ctx: Context, compiler_root: Path) -> Settings:
     if not domains:
         problem = f"the oneMKL at {root} has no SYCL libraries"
         raise Error("tool-missing", problem, help="install them, or set MKLROOT to another")
-    below = [path for name in _BELOW for path in ctx.glob(f"lib/libmkl_{name}.so.?", root)]
+    dependencies = [path for name in _CPU_LIBRARIES for path in ctx.glob(f"lib/libmkl_{name}.so.?", root)]
     # The wheels bring an OpenCL loader that knows no device. The compiler's is loaded first, in its place.
-    below += ctx.glob("lib/libOpenCL.so.1", compiler_root)
+    dependencies += ctx.glob("lib/libOpenCL.so.1", compiler_root)
     return Settings(
         system_include_dirs=(str(root / "include"),),
         defines=("MKL_ILP64",),
         libs=(
             *("-Wl,--push-state,--as-needed", *map(str, domains.values())),
-            # None of its libraries says that it needs the others.
-            *("-Wl,--no-as-needed", *map(str, below), "-Wl,--pop-state"),
+            # None of oneMKL's libraries declares that it needs the others.
+            *("-Wl,--no-as-needed", *map(str, dependencies), "-Wl,--pop-state"),
         ),
         run_paths=(str(root / "lib"),),
     )

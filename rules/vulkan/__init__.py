@@ -9,7 +9,7 @@ from mcpy.api import Context, Probe, Recipe, Unit
 from mcpy_rules.kit import saxpy_template
 from mcpy_rules.kit.embedding import EmbeddingPack
 
-# What tells the loader which drivers to use.
+# These variables tell the loader which drivers to use.
 _DRIVER_PATHS = ("VK_ICD_FILENAMES", "VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES")
 _DRIVER_CHOICE = ("VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE")
 _DATA_PATHS = ("XDG_DATA_DIRS", "XDG_DATA_HOME", "XDG_CONFIG_DIRS", "XDG_CONFIG_HOME")

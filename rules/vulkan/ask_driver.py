@@ -1,4 +1,4 @@
-"""Prints the Vulkan devices, each with whether it is software."""
+"""Prints the name of each Vulkan device, and whether it is a software device."""
 
 import ctypes
 import json

@@ -1,6 +1,6 @@
-"""The one cache: a value is kept with its key, and with all that was read to work it out.
+"""The cache for computed values: each is saved with its key, and with the reads that produced it.
 
-It is used again for as long as the key is the same and those reads give the same answers.
+A value is reused while the key is the same and those reads give the same answers.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ class Entry(Value):
 
 
 def load(path: str, key: Plain) -> Entry | None:
-    """What was saved for this key, whether or not it still holds."""
+    """Return the entry saved for `key`, whether or not it still holds, or None."""
     saved_key, value, seen = records.load(path) or (None, None, {})
     return Entry(value=value, seen=seen) if saved_key == key else None
 
@@ -29,11 +29,11 @@ def save(path: str, key: Plain, value: Plain, seen: Seen) -> None:
 
 
 def cached(path: str, key: Plain, compute: Callable[[Reads], Plain], reads: Reads) -> Plain:
-    """The saved value if it holds, or else a new one. Either way, what it rests on is added to `reads`."""
+    """Return the saved value if it still holds, or else compute and save it. Add its reads to `reads`."""
     entry = load(path, key)
     if entry is None or not entry.holds():
-        own = Reads()
-        entry = Entry(value=compute(own), seen=own.seen)
+        fresh_reads = Reads()
+        entry = Entry(value=compute(fresh_reads), seen=fresh_reads.seen)
         save(path, key, entry.value, entry.seen)
     reads.seen.update(entry.seen)
     return entry.value

@@ -1,8 +1,8 @@
-"""The one error type, and the diagnostics that errors and warnings become."""
+"""mcpy's only error type, and the diagnostics that errors and warnings become."""
 
 from collections.abc import Iterable
 
-# Its `severity`, `code` and `message`, as the JSON answer has them.
+# A diagnostic has the keys `severity`, `code` and `message`, as in the JSON output.
 Diagnostic = dict[str, str]
 
 _EXIT_STATUS = {"usage": 2, "internal": 70, "pack-bug": 70}
@@ -27,7 +27,7 @@ _IO_HELP = {
 
 
 class Error(Exception):
-    """A refusal. Each keyword becomes a labelled line: `at`, the two sides, then `help`."""
+    """An error for the user. Each keyword becomes a labelled line: `at`, any two sides, then `help`."""
 
     def __init__(self, code: str, summary: str, /, **details: str) -> None:
         super().__init__(code, summary)
@@ -35,14 +35,14 @@ class Error(Exception):
         self.summary = summary
         self.details = details
         self.status = _EXIT_STATUS.get(code, 1)
-        # What the verb had found out before it failed.
+        # These fields of the JSON output hold what the verb had found out before it failed.
         self.fields: dict[str, object] = {}
 
     def __str__(self) -> str:
         return self.diagnostic()["message"]
 
     def located(self, at: str) -> "Error":
-        """This error, placed at `at` unless it already knows where it is."""
+        """Set this error's location to `at`, unless it already has one, and return the error."""
         self.details = {"at": at, **self.details}
         return self
 
@@ -66,7 +66,7 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The `help` line for a name that is not among `known`."""
+    """Return the `help` line for a name that is not among `known`."""
     names = sorted(known)
     if close := nearest(word, names):
         return f"did you mean `{close}`?"

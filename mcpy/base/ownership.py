@@ -1,8 +1,8 @@
-"""Which files are mcpy's to delete or overwrite. Other tools, and people, keep files in `target/` too.
+"""The rules for which files mcpy may delete or overwrite. Other tools, and people, use `target/` too.
 
 In a build directory, a few names are always mcpy's. Any other output is mcpy's only while the *inventory*
-lists it. Nothing is deleted or written through a link to a directory, as that may lead to sources.
-Whatever reads or changes an inventory needs the build directory's lock.
+lists it. Nothing is deleted or written through a link to a directory, as that may lead to sources. A caller
+that reads or changes an inventory must hold the build directory's lock.
 """
 
 import os
@@ -22,19 +22,19 @@ _FILES = (
     "timings.html",
     "timings.json",
 )
-_NAMES = tuple(name for name in (*_DIRECTORIES, *_FILES) if name != layout.STATE)
+_RESERVED_NAMES = tuple(name for name in (*_DIRECTORIES, *_FILES) if name != layout.STATE)
 _IGNORE = ".gitignore"
-# Starts each .gitignore of mcpy's, which so marks a build directory even when its records are gone.
+# This starts each .gitignore that mcpy writes, and so marks a build directory even if its records are gone.
 _MARKER = b"# Written by mcpy"
 _IGNORE_ALL = _MARKER + b"\n*\n"
 
 
 def create_target() -> None:
     if os.path.islink(layout.SHARED_STATE):
-        raise _linked(layout.SHARED_STATE)
+        raise _link_error(layout.SHARED_STATE)
     if not os.path.lexists(ignore := f"{layout.TARGET}/{_IGNORE}"):
         os.makedirs(layout.TARGET, exist_ok=True)
-        records.write_if_changed(ignore, _ignoring([layout.STATE]))
+        records.write_if_changed(ignore, _gitignore_for([layout.STATE]))
 
 
 def is_build_dir(path: str) -> bool:
@@ -43,11 +43,11 @@ def is_build_dir(path: str) -> bool:
 
 def open_lock(build: BuildDir, tries: int = 5) -> int:
     """Make a build directory, unless that would take over someone's files, and open its lock."""
-    # Asked twice, because another mcpy may be making the directory just now.
+    # `is_build_dir` is asked twice, because another mcpy may be making the directory just now.
     if not is_build_dir(build.path) and (taken := _names_in_use(build)) and not is_build_dir(build.path):
-        raise _not_ours(taken)
+        raise _not_ours_error(taken)
     if os.path.islink(build.state):
-        raise _linked(build.state)
+        raise _link_error(build.state)
     try:
         create_target()
         os.makedirs(build.state, exist_ok=True)
@@ -59,24 +59,27 @@ def open_lock(build: BuildDir, tries: int = 5) -> int:
 
 
 def claim(build: BuildDir) -> None:
-    """Call with the lock just taken. A new directory gets an empty inventory, so a missing one is lost."""
+    """Give a build directory its inventory and its .gitignore. Call this right after taking the lock.
+
+    A new directory gets an empty inventory, so a missing inventory always means that it was lost.
+    """
     if not os.path.exists(build.inventory) and not _is_marked(build.path) and not _names_in_use(build):
         records.save(build.inventory, [])
     if not os.path.lexists(ignore := f"{build.path}/{_IGNORE}"):
         alone = os.listdir(build.path) == [layout.STATE]
-        names = [*_DIRECTORIES, *_FILES, *sorted(_load(build) or ())]
-        records.write_if_changed(ignore, _IGNORE_ALL if alone else _ignoring(names))
+        names = [*_DIRECTORIES, *_FILES, *sorted(_load_inventory(build) or ())]
+        records.write_if_changed(ignore, _IGNORE_ALL if alone else _gitignore_for(names))
 
 
 def refuse_links(build: BuildDir, paths: Iterable[str] = ()) -> None:
-    """Refuse if one of mcpy's directories is a link, or a directory on the way to one of `paths`."""
+    """Raise an error if one of mcpy's directories, or a directory on the way to one of `paths`, is a link."""
     own = (f"{build.path}/{name}/" for name in _DIRECTORIES)
     if links := _links(build, [*own, *paths]):
-        raise _linked(links[0])
+        raise _link_error(links[0])
 
 
 def make_way(build: BuildDir, path: str, written: Collection[str]) -> None:
-    """Before the planner writes under gen/. A link on the way goes, unless this plan has `written` it."""
+    """Remove a link on the way to a file under gen/, or refuse if this plan has `written` that link."""
     for link in _links(build, [path])[:1]:
         if link in written:
             problem = f"{path} would be written through the link {link}"
@@ -85,29 +88,29 @@ def make_way(build: BuildDir, path: str, written: Collection[str]) -> None:
 
 
 def reserve(build: BuildDir, outputs: Collection[str]) -> None:
-    """Before commands run, refuse to let them write over others' files, and list what they may write."""
+    """Add `outputs` to the inventory before commands run, or refuse if one would overwrite another's file."""
     refuse_links(build, outputs)
-    own, listed = _own_directories(build), _load(build)
+    own, listed = _own_directories(build), _load_inventory(build)
     wanted = {path for path in outputs if not path.startswith(own)}
     names = {path.removeprefix(build.path + "/") for path in wanted}
-    # With the inventory lost, what is in an output's place is taken for that output.
+    # If the inventory is lost, any file in an output's place is taken to be that output.
     unlisted = [] if listed is None else [f"{build.path}/{name}" for name in sorted(names - listed)]
     if taken := [path for path in unlisted if os.path.lexists(path)]:
-        raise _not_ours(taken)
-    _save(build, names.union(listed or ()))
+        raise _not_ours_error(taken)
+    _save_inventory(build, names.union(listed or ()))
 
 
 def release(build: BuildDir) -> None:
-    """Give up the places that hold no file, so that one put there later is not taken for an output."""
-    if listed := _load(build):
-        _save(build, {name for name in listed if os.path.lexists(f"{build.path}/{name}")})
+    """Drop missing files from the inventory, so that a file put there later is not taken for an output."""
+    if listed := _load_inventory(build):
+        _save_inventory(build, {name for name in listed if os.path.lexists(f"{build.path}/{name}")})
 
 
 def remove(build: BuildDir, paths: Collection[str], keep: Iterable[str] = ()) -> None:
-    """Delete those of a plan's outputs that are mcpy's, and hold no file to `keep`."""
+    """Delete each of a plan's outputs in `paths` that is mcpy's, unless it holds a file to `keep`."""
     if not paths:
         return
-    own, listed, inside = _own_directories(build), _load(build), build.path + "/"
+    own, listed, inside = _own_directories(build), _load_inventory(build), build.path + "/"
     linked, needed = tuple(link + "/" for link in _links(build, paths)), _parents(build, keep)
     gone = [
         path
@@ -118,19 +121,19 @@ def remove(build: BuildDir, paths: Collection[str], keep: Iterable[str] = ()) ->
     for path in gone:
         records.remove(path)
     for directory in sorted(_parents(build, gone), reverse=True):
-        # A foreign build expects its directories to stay, and a package its own under gen/.
+        # A foreign build expects its directories to stay, and a package expects its directory under gen/.
         if (
             not f"{directory}/".startswith(build.foreign + "/")
             and os.path.dirname(directory) != inside + "gen"
         ):
             _remove_if_empty(directory)
     if listed is not None:
-        _save(build, listed - {path.removeprefix(inside) for path in gone})
+        _save_inventory(build, listed - {path.removeprefix(inside) for path in gone})
 
 
 def wipe(build: BuildDir, keep: Collection[str]) -> None:
-    """Delete every output and record, bar the files to `keep`. Foreign builds look after their own."""
-    remove(build, [f"{build.path}/{name}" for name in _load(build) or ()])
+    """Delete every output and record except the files to `keep`. Foreign builds are left alone."""
+    remove(build, [f"{build.path}/{name}" for name in _load_inventory(build) or ()])
     for path in (f"{build.path}/obj", build.ninja_log, build.ninja_deps):
         records.remove(path)
     kept = {*keep, build.lock, build.inventory, build.tests}
@@ -142,32 +145,32 @@ def wipe(build: BuildDir, keep: Collection[str]) -> None:
 
 
 def clean(build: BuildDir) -> bool:
-    """Delete all that is mcpy's in a build directory. False if files stay because the inventory is lost."""
-    listed = _load(build)
+    """Delete mcpy's files in a build directory. Return False if some stay because the inventory is lost."""
+    listed = _load_inventory(build)
     remove(build, [f"{build.path}/{name}" for name in listed or ()])
     if os.path.lexists(build.foreign):
-        # Moved first, because a foreign build would trust a tree that a kill left half deleted.
+        # The tree is moved first, because a foreign build would trust a tree that a kill left half deleted.
         records.remove(aside := f"{build.state}/removing")
         os.replace(build.foreign, aside)
     for name in os.listdir(build.path):
         partial = name.startswith(_FILES) and name.endswith((".part", ".recompact"))
-        if name in _NAMES or partial:
+        if name in _RESERVED_NAMES or partial:
             records.remove(f"{build.path}/{name}")
-    sure = listed is not None or set(os.listdir(build.path)) <= {layout.STATE, _IGNORE}
-    # Otherwise the marker stays, and the next build takes its outputs back.
-    if sure and _is_marked(build.path):
+    is_complete = listed is not None or set(os.listdir(build.path)) <= {layout.STATE, _IGNORE}
+    # If files were left behind, the marker stays, and the next build takes its outputs back.
+    if is_complete and _is_marked(build.path):
         os.unlink(f"{build.path}/{_IGNORE}")
     for path in {f"{build.state}/{name}" for name in os.listdir(build.state)} - {build.lock}:
         records.remove(path)
-    # Last, so that a build that is waiting finds either all of the directory or none.
+    # The lock goes last, so that a build that is waiting finds either all of the directory or none.
     os.unlink(build.lock)
     _remove_if_empty(build.state)
     _remove_if_empty(build.path)
-    return sure
+    return is_complete
 
 
 def clean_target() -> None:
-    """Delete what the build directories shared, and `target/` if nothing else is in it. Needs no lock."""
+    """Delete the build directories' shared state, and `target/` if it is then empty. No lock is needed."""
     try:
         records.remove(layout.SHARED_STATE)
         if os.listdir(layout.TARGET) == [_IGNORE] and _is_marked(layout.TARGET):
@@ -178,7 +181,10 @@ def clean_target() -> None:
 
 
 def link_compile_commands(build: BuildDir | None) -> bool:
-    """Point the root's compile_commands.json at `build`'s, or with None remove it. False if not mcpy's."""
+    """Link the root's compile_commands.json to `build`'s, or remove the link if `build` is None.
+
+    Return False, and change nothing, if the root's file is not mcpy's.
+    """
     link = layout.COMPILE_COMMANDS
     try:
         leads_to = os.readlink(link)
@@ -187,8 +193,10 @@ def link_compile_commands(build: BuildDir | None) -> bool:
     if build and leads_to == build.compile_commands:
         return True
     directory, name = os.path.split(leads_to)
-    shaped = (os.path.dirname(directory), name) == (layout.TARGET, link)
-    if os.path.lexists(link) and not (shaped and (is_build_dir(directory) or not os.path.exists(link))):
+    looks_like_ours = (os.path.dirname(directory), name) == (layout.TARGET, link)
+    if os.path.lexists(link) and not (
+        looks_like_ours and (is_build_dir(directory) or not os.path.exists(link))
+    ):
         return False
     if build:
         os.symlink(build.compile_commands, fresh := f".{link}.{os.getpid()}")
@@ -198,22 +206,22 @@ def link_compile_commands(build: BuildDir | None) -> bool:
     return True
 
 
-def _load(build: BuildDir) -> set[str] | None:
-    """The inventory, as names relative to the build directory. None if it is lost."""
+def _load_inventory(build: BuildDir) -> set[str] | None:
+    """Return the inventory, as names relative to the build directory, or None if it is lost."""
     names = records.load(build.inventory)
     return None if names is None else set(names)
 
 
-def _save(build: BuildDir, names: set[str]) -> None:
-    if names != _load(build):
+def _save_inventory(build: BuildDir, names: set[str]) -> None:
+    if names != _load_inventory(build):
         records.save(build.inventory, sorted(names))
     ignore = f"{build.path}/{_IGNORE}"
     if _is_marked(build.path) and records.read(ignore) != _IGNORE_ALL:
-        records.write_if_changed(ignore, _ignoring([*_DIRECTORIES, *_FILES, *sorted(names)]))
+        records.write_if_changed(ignore, _gitignore_for([*_DIRECTORIES, *_FILES, *sorted(names)]))
 
 
-def _ignoring(names: Iterable[str]) -> bytes:
-    """A .gitignore for itself and exactly these names."""
+def _gitignore_for(names: Iterable[str]) -> bytes:
+    """Return the text of a .gitignore that ignores itself and exactly these names."""
     escapes = {ord(special): "\\" + special for special in "\\*?[ "}
     return _MARKER + os.fsencode(
         "".join(f"\n/{name.translate(escapes)}" for name in (_IGNORE, *names)) + "\n"
@@ -228,7 +236,7 @@ def _is_marked(directory: str) -> bool:
 
 
 def _names_in_use(build: BuildDir) -> list[str]:
-    return [path for name in _NAMES if os.path.lexists(path := f"{build.path}/{name}")]
+    return [path for name in _RESERVED_NAMES if os.path.lexists(path := f"{build.path}/{name}")]
 
 
 def _own_directories(build: BuildDir) -> tuple[str, ...]:
@@ -236,7 +244,7 @@ def _own_directories(build: BuildDir) -> tuple[str, ...]:
 
 
 def _parents(build: BuildDir, paths: Iterable[str]) -> set[str]:
-    """The directories between the build directory and these files. They are few, even for many files."""
+    """Return the directories between the build directory and `paths`. They are few, even for many files."""
     found: set[str] = set()
     for directory in {path.rpartition("/")[0] for path in paths}:
         while directory.startswith(build.path + "/") and directory not in found:
@@ -246,7 +254,7 @@ def _parents(build: BuildDir, paths: Iterable[str]) -> set[str]:
 
 
 def _links(build: BuildDir, paths: Iterable[str]) -> list[str]:
-    """The links on the way to these files, each before those behind it."""
+    """Return the links among the parent directories of `paths`, each before the links under it."""
     return sorted(filter(os.path.islink, _parents(build, paths)))
 
 
@@ -254,10 +262,10 @@ def _remove_if_empty(directory: str) -> None:
     try:
         os.rmdir(directory)
     except OSError:
-        return  # It holds something, is a link, or is gone.
+        return  # The directory holds something, is a link, or is gone.
 
 
-def _not_ours(paths: list[str]) -> Error:
+def _not_ours_error(paths: list[str]) -> Error:
     return Error(
         "already-exists",
         f"the build would write over {paths[0]}, which mcpy did not make",
@@ -266,7 +274,7 @@ def _not_ours(paths: list[str]) -> Error:
     )
 
 
-def _linked(link: str) -> Error:
+def _link_error(link: str) -> Error:
     return Error(
         "already-exists",
         f"{link} is a link, and the build would write through it",

@@ -1,4 +1,4 @@
-"""Files that mcpy keeps for itself. Each appears whole or not at all, and a damaged one reads as absent."""
+"""Records are the files that mcpy keeps for itself. Writes are atomic, and a damaged one reads as absent."""
 
 import marshal
 import os
@@ -7,8 +7,8 @@ import zlib
 
 from mcpy.base.values import Plain
 
-# Seeds the checksum, so that a record in another format, or from another Python, reads as damaged.
-# The first number goes up whenever a record changes its shape, other than by a new field with a default.
+# This seeds the checksum, so that a record in another format, or from another Python, reads as damaged. The
+# first number goes up whenever a record changes its shape, other than by a new field with a default.
 _FORMAT = zlib.crc32(b"11 %d.%d" % sys.version_info[:2])
 
 
@@ -19,7 +19,10 @@ def load(path: str) -> Plain:
 
 
 def load_any_format(path: str) -> Plain:
-    """For a record in the store whose shape never changes. The caller must check that it has that shape."""
+    """Load a record without its checksum, for records in the store whose shape never changes.
+
+    The caller must check that the value has that shape.
+    """
     try:
         return marshal.loads((read(path) or b"")[4:])
     except (OSError, ValueError, EOFError, TypeError):
@@ -32,12 +35,12 @@ def save(path: str, value: Plain) -> None:
 
 
 def name_for(key: object) -> str:
-    """A file name for a record. Two keys may share one, so the record should hold its key."""
+    """Return a short file name for a record. Two keys may share a name, so the record should hold its key."""
     return f"{zlib.crc32(ascii(key).encode()):08x}"
 
 
 def digest(key: object) -> str:
-    """A name that no other key has."""
+    """Return the SHA-256 of `key`, as a name that no other key has."""
     import hashlib
 
     return hashlib.sha256(ascii(key).encode()).hexdigest()
@@ -70,7 +73,7 @@ def write_users_file(path: str, data: bytes) -> None:
 
 
 def write_in_place(path: str, data: bytes) -> None:
-    """Write an output that the user named. It may be a link, a pipe or a device, and stays what it is."""
+    """Write an output that the user named. If the path is a link, a pipe or a device, it stays one."""
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     with open(path, "wb") as file:
         file.write(data)
@@ -89,7 +92,7 @@ def remove(path: str) -> None:
 
 
 def protect(directory: str) -> None:
-    """Make its files read-only, so that an editor warns before it changes what all projects share."""
+    """Make a directory's files read-only, so that an editor warns before changing what all projects share."""
     for parent, _, names in os.walk(directory):
         for path in (f"{parent}/{name}" for name in names):
             found = os.lstat(path)

@@ -1,4 +1,4 @@
-"""How a verb speaks: to a `Reporter` while it works, and with a `Result` when it is done."""
+"""The output of a verb: it tells a `Reporter` of its progress, and returns a `Result` when it is done."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from mcpy.base.values import Value
 
 
 class Result(Value):
-    """What a verb returns. The terminal shows either its `fields`, as JSON, or its `lines`."""
+    """The return value of a verb. The terminal shows either its `fields`, as JSON, or its `lines`."""
 
     def fields(self) -> dict[str, object]:
         return {}
@@ -16,7 +16,7 @@ class Result(Value):
         return ()
 
     def diagnostics(self) -> Iterable[Diagnostic]:
-        """Those that belong after the lines."""
+        """Return the diagnostics to show after the lines."""
         return ()
 
     def exit_status(self) -> int:
@@ -24,7 +24,7 @@ class Result(Value):
 
 
 class KeptOnFailure:
-    """In `with KeptOnFailure(result)`, an error takes that result's fields along, for the JSON answer."""
+    """A context manager that adds a result's fields to any error raised in it, for the JSON output."""
 
     def __init__(self, result: Result) -> None:
         self._result = result
@@ -40,9 +40,9 @@ class KeptOnFailure:
 
 
 class Reporter:
-    """Hears of work in progress. This one only keeps the diagnostics; the terminal shows everything."""
+    """A receiver of progress reports. This base class only keeps diagnostics; the terminal shows all."""
 
-    # Whether a program reads the answer. Stdout is then kept for it, and an error must be complete in itself.
+    # This is true if a program reads the output. Stdout is then reserved, and errors must stand alone.
     structured = False
 
     def __init__(self) -> None:
@@ -57,19 +57,19 @@ class Reporter:
                 self.show_diagnostic(diagnostic)
 
     def show_diagnostic(self, diagnostic: Diagnostic) -> None:
-        """Called once for each."""
+        """Show a diagnostic. `report` calls this once for each distinct diagnostic."""
 
     def say(self, text: str) -> None:
-        """A line that even a quiet run shows."""
+        """Show a line, even in a quiet run."""
 
     def status(self, verb: str, text: str) -> None:
-        """A step that has begun or ended."""
+        """Show that a step has begun or ended."""
 
     def progress(self, text: str, *, piped: bool = True) -> None:
-        """A line that the next one replaces. With `piped`, it is printed off a terminal too."""
+        """Show a line that the next one replaces. With `piped`, print it even if there is no terminal."""
 
     def tool_output(self, line: str) -> None:
-        """A line from a compiler."""
+        """Show a line of a compiler's output."""
 
     def test_ended(self, line: str, *, passed: bool) -> None:
-        """A test's verdict, which should not wait for the other tests."""
+        """Show a test's verdict at once, without waiting for the other tests."""

@@ -1,10 +1,10 @@
 """Frozen values for the modules that the compile wrapper, or a build with nothing to do, loads.
 
-Importing `dataclasses` or `typing` would make those a fifth to a half slower. `values.pyi` tells the type
+Importing `dataclasses` or `typing` would make both a fifth to a half slower. `values.pyi` tells the type
 checker that a `Value` behaves as a frozen dataclass with keyword arguments.
 """
 
-# What a record can hold: numbers, text, and built-in containers of them.
+# A record can hold only plain values: numbers, text, and built-in containers of them.
 Plain = object
 
 _CLASSES = {}

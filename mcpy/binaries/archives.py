@@ -1,4 +1,4 @@
-"""The one reader of static libraries, which are archives in the format of `ar`."""
+"""The reader of static libraries, which are archives in the format of `ar`."""
 
 from __future__ import annotations
 

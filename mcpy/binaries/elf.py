@@ -1,4 +1,4 @@
-"""The one reader of ELF files: their sections, their symbols, and what they tell the loader.
+"""The reader of ELF files: their sections, their symbols, and what they tell the loader.
 
 It runs after each link of a shared library, and over archives with millions of sections. For those uses
 pyelftools takes too long to import and to parse.
@@ -31,7 +31,8 @@ _NEEDED, _STRINGS, _STRINGS_SIZE, _SONAME, _RPATH, _RUNPATH, _VERSIONS_NEEDED = 
 
 _MAGIC = b"\x7fELF"
 _EXTENDED_INDEX, _GLOBAL_FUNCTION = 0xFFFF, 0x12
-# By the file's class, these are the header's fields that find the segments, a segment, and a dynamic entry.
+# Each ELF class has three struct formats: the header's fields that locate the segments, a segment, and a
+# dynamic entry.
 _LAYOUTS = {1: ("28xI10xHH", "III4xI", "iI"), 2: ("32xQ14xHH", "I4xQQ8xQ", "qQ")}
 
 
@@ -40,7 +41,7 @@ class Section(NamedTuple):
     kind: int
     # This is empty for a section that takes no room in the file.
     data: Span
-    # The index of a related section, such as a symbol table's strings.
+    # This is the index of a related section, such as a symbol table's strings.
     link: int
     alignment: int
 
@@ -50,23 +51,23 @@ class Symbol(NamedTuple):
     # The binding is in the upper four bits, and the type in the lower four.
     info: int
     visibility: int
-    # The index of the section that defines the symbol, or 0 if it is undefined.
+    # This is the index of the section that defines the symbol, or 0 if it is undefined.
     section: int
     address: int
     size: int
 
 
 class Dynamic(NamedTuple):
-    """What a program or a shared library tells the loader."""
+    """The dynamic entries of a program or a shared library, which the loader reads."""
 
     soname: str
     needed: list[str]
     run_path: list[str]
-    # True for the old kind of run path, which also serves the libraries that this file loads.
+    # This is true for DT_RPATH, the old run path, which also serves the libraries that this file loads.
     is_inherited: bool
     # Each pair is a library, and a version of its symbols that this file needs.
     versions: list[tuple[str, str]]
-    # The offset and the size of the table that holds those strings.
+    # These are the offset and the size of the string table that holds the names above.
     strings: tuple[int, int]
 
     def directories(self, origin: str) -> list[str]:
@@ -110,7 +111,7 @@ def sections(file: Span) -> list[Section]:
 
 
 def dynamic_symbols(listed: Sequence[Section]) -> Iterator[Symbol]:
-    """Yield what a file with these sections exports and imports."""
+    """Yield the symbols that a file with these sections exports and imports."""
     for table in (section for section in listed if section.kind == _DYNAMIC_SYMBOLS):
         names = span.whole(listed[table.link].data)
         for name, *rest in struct.iter_unpack("<IBBHQQ", span.whole(table.data)):
@@ -118,7 +119,7 @@ def dynamic_symbols(listed: Sequence[Section]) -> Iterator[Symbol]:
 
 
 def strong_symbols(path: str) -> set[bytes]:
-    """Return the functions that a 64-bit shared library defines, bar weak ones such as templates."""
+    """Return the functions that a 64-bit shared library defines, except weak ones such as templates."""
     with span.opened(path) as file:
         symbols = dynamic_symbols(sections(file) if is_64_bit(file) else ())
         names = {symbol.name for symbol in symbols if symbol.section and symbol.info == _GLOBAL_FUNCTION}
@@ -126,7 +127,7 @@ def strong_symbols(path: str) -> set[bytes]:
 
 
 def dynamic(path: str | os.PathLike[str]) -> Dynamic | None:
-    """Read a file's dynamic entries. A script, an archive, and a static or damaged program have none."""
+    """Return a file's dynamic entries, or None for a script, an archive, or a static or damaged program."""
     with span.opened(path) as file:
         head = file.read(0, 6)
         if len(head) < 6 or head[:4] != _MAGIC or head[4] not in _LAYOUTS:

@@ -1,7 +1,7 @@
-"""A step of a build, with the arguments `LIBRARY FILE`: it records all that a linker takes from a library.
+"""A build step, with the arguments `LIBRARY FILE`, that writes a digest of a shared library's interface.
 
-Programs depend on that file in the shared library's place, and it is left alone while it would be the same.
-So they are not linked again when only code has changed.
+Programs depend on FILE in place of the library, and FILE is rewritten only if the digest changes. So they are
+not linked again when only the library's code has changed.
 """
 
 import sys
@@ -12,8 +12,8 @@ from mcpy.base.errors import Error
 from mcpy.binaries import elf, span
 
 _FUNCTION_TYPES = (2, 10)
-# These sections count byte for byte.
-_WHOLE = (".dynstr", ".gnu.version", ".gnu.warning", ".note.gnu.property", ".ARM.attributes")
+# Every byte of these sections is part of the interface.
+_INTERFACE_SECTIONS = (".dynstr", ".gnu.version", ".gnu.warning", ".note.gnu.property", ".ARM.attributes")
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
 
 
 def _description(library: str) -> object:
-    """Of a file whose sections cannot be read, every byte counts."""
+    """Return all that a linker takes from `library`, or the whole file's hash if it cannot be parsed."""
     try:
         with span.opened(library) as file:
             if elf.is_64_bit(file) and (dynamic := elf.dynamic(library)):
@@ -39,9 +39,11 @@ def _interface(file: span.Span) -> Iterator[object]:
     yield file.read(0, 20), file.read(48, 4)  # These hold the machine, and its flags.
     sections = elf.sections(file)
     yield [
-        (section.name, span.whole(section.data)) for section in sections if section.name.startswith(_WHOLE)
+        (section.name, span.whole(section.data))
+        for section in sections
+        if section.name.startswith(_INTERFACE_SECTIONS)
     ]
-    first_at: dict[int, bytes] = {}
+    first_name_at: dict[int, bytes] = {}
     for symbol in elf.dynamic_symbols(sections):
         yield symbol.name, symbol.info, symbol.visibility, bool(symbol.section)
         if symbol.section >= len(sections):
@@ -50,4 +52,4 @@ def _interface(file: span.Span) -> Iterator[object]:
             # A program copies a variable, with its size, its alignment and its other names.
             section = sections[symbol.section]
             alignment = min(section.alignment, symbol.address & -symbol.address)
-            yield section.name, symbol.size, alignment, first_at.setdefault(symbol.address, symbol.name)
+            yield section.name, symbol.size, alignment, first_name_at.setdefault(symbol.address, symbol.name)

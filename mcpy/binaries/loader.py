@@ -1,4 +1,4 @@
-"""The one walk over the shared libraries that a file loads. Installs and wheels each choose which to take."""
+"""The walk over the shared libraries that a file loads. Installs and wheels each choose which to take."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ class Binary(NamedTuple):
     """A program or a shared library that the walk has reached."""
 
     path: str
-    # The name by which its user asks for it. It is empty for the file where the walk began.
+    # The file that loads it asks for it by this name. The name is empty for the file where the walk began.
     asked_as: str
-    # The file that is handed out for it, and what that tells the loader.
+    # `shipped` is the file to hand out in place of `path`, and `dynamic` has that file's dynamic entries.
     shipped: str
     dynamic: elf.Dynamic
-    # The path of each library that it loads, by name. It is empty for a library that was not found.
+    # This maps the name of each library that it loads to a path, which is empty if the library was not found.
     loads: dict[str, str]
-    # True if it is no target of the build.
+    # This is true if the file is no target of the build.
     is_foreign: bool
 
 
@@ -33,9 +33,9 @@ def walk(
 ) -> Iterator[Binary]:
     """Yield the file `start`, and then each library that is loaded and that the caller `takes`.
 
-    `takes` is given a library's name and path, and must not accept a library twice. `targets` gives, by
-    the real path of each of the build's own files, the file to ship. `known` has paths for libraries that
-    no run path leads to.
+    `takes` is given a library's name and path, and must not accept a library twice. `targets` maps the real
+    path of each of the build's own files to the file to ship. `known` has paths for libraries that no run
+    path leads to.
     """
 
     def visit(path: str, asked_as: str, inherited: Sequence[str]) -> Iterator[Binary]:

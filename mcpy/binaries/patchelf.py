@@ -25,8 +25,9 @@ def patched(
 ) -> Path:
     """Return `source` if it needs no change, and otherwise a changed copy in `scratch`.
 
-    An `inherited` run path also serves the libraries that the file loads. A library with no soname is needed
-    by the path that the linker was given; unless it is `left_alone`, only its name stays.
+    An `inherited` run path also serves the libraries that the file loads. A library with no soname is
+    recorded by the path that the linker was given. That path is cut to its file name, unless it is in
+    `left_alone`.
     """
     if not (old := elf.dynamic(source)):
         return source

@@ -14,7 +14,7 @@ from mcpy.base.errors import Error
 
 @dataclass(frozen=True)
 class Span:
-    """Part of an open file. Nothing is read until it is asked for, and never from outside the part."""
+    """A range of an open file. Nothing is read until it is asked for, and never from outside the range."""
 
     descriptor: int
     start: int
@@ -26,7 +26,7 @@ class Span:
         return Span(self.descriptor, self.start + offset, size)
 
     def read(self, offset: int = 0, size: int = 4096) -> bytes:
-        """Up to `size` bytes."""
+        """Return up to `size` bytes from `offset`, but at most 1 MiB."""
         part = self.part(offset, max(0, min(size, self.size - offset, 1 << 20)))
         return os.pread(self.descriptor, part.size, part.start)
 
@@ -34,7 +34,7 @@ class Span:
         return struct.unpack(layout, self.part(offset, struct.calcsize(layout)).read())
 
     def past_padding(self, offset: int) -> int:
-        """The first offset from here on that is not a zero byte."""
+        """Return the offset of the first byte from `offset` on that is not zero, or of the span's end."""
         while padding := len(block := self.read(offset)) - len(block.lstrip(b"\0")):
             offset += padding
         return offset
@@ -56,5 +56,5 @@ def opened(path: str | os.PathLike[str]) -> Iterator[Span]:
 
 
 def whole(span: Span) -> bytes:
-    """Read all of a span, where `Span.read` has a limit."""
+    """Return all the bytes of a span, without the limit that `Span.read` has."""
     return os.pread(span.descriptor, span.size, span.start)

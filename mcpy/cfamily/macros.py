@@ -1,20 +1,20 @@
-"""The `#define` lines that a preprocessor may be asked to leave in its text.
+"""Filters the `#define` lines that a preprocessor may be asked to leave in its output.
 
-Some leave the macros in a `#pragma` unexpanded there, although their compilers expand them. So the
+Some preprocessors leave the macros in a `#pragma` unexpanded, although their compilers expand them. So the
 definitions that a pragma can reach count, and no others do.
 """
 
 import re
 
 _DEFINITION = re.compile(rb"\n#(?:define|undef) (\w+)(.*)")
-# Those of the compiler and its command line follow a marker such as `# 1 "<built-in>"`.
+# The definitions of the compiler and its command line follow a marker such as `# 1 "<built-in>"`.
 _PREDEFINED = re.compile(rb'\n# \d+ "<.*(?:\n#(?:define|undef) .*)+')
 _PRAGMA = re.compile(rb"#pragma (.*)")
 _NAME = re.compile(rb"\w+")
 
 
 def without_idle(text: bytes) -> bytes:
-    """The text without the definitions that no pragma reaches. No line of a file moves."""
+    """Return `text` without the definitions that no pragma reaches. Each file's lines keep their numbers."""
     bodies: dict[bytes, list[bytes]] = {}
     for name, body in _DEFINITION.findall(text):
         bodies.setdefault(name, []).append(body)
@@ -24,15 +24,15 @@ def without_idle(text: bytes) -> bytes:
     if any(b"##" in body for name in counted for body in bodies[name]):  # Pasting can make any name.
         counted = set(bodies)
 
-    def without_idle_lines(run: re.Match[bytes]) -> bytes:
-        return _DEFINITION.sub(lambda line: line[0] if line[1] in counted else b"", run[0])
+    def without_idle_lines(block: re.Match[bytes]) -> bytes:
+        return _DEFINITION.sub(lambda line: line[0] if line[1] in counted else b"", block[0])
 
     text = _PREDEFINED.sub(without_idle_lines, text)
     return _DEFINITION.sub(lambda line: line[0] if line[1] in counted else b"\n", text)
 
 
 def reached(words: set[bytes], bodies: dict[bytes, list[bytes]]) -> set[bytes]:
-    """The macros that these words name, and that those name in turn.
+    """Return the macros that `words` name, and the macros that their bodies name in turn.
 
     `lang.dependency_order` has such a walk, but importing it would slow the start of every compile.
     """

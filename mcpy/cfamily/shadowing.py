@@ -1,8 +1,8 @@
 """Header shadowing: a new file may be found before the header that a compiler read last time.
 
 No depfile lists the places where a compiler looked in vain. It tries an include in the includer's directory
-and then in each search directory, so those are watched for names that come and go. So are the directories
-below them that some include leads into, such as `sys` for <sys/file.h>.
+and then in each search directory, so those directories are watched for names that come and go. So are the
+subdirectories that some include leads into, such as `sys` for <sys/file.h>.
 """
 
 from __future__ import annotations
@@ -10,31 +10,37 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
-# Directories, each with its stamp and the names in it, joined by NULs. A directory's name ends in `/`.
+# This maps a directory to its stamp and its names, joined by NULs. A subdirectory's name ends in `/`.
 DirListings = dict[str, tuple[int, str]]
 
-# Among the names that a file asks for. It tests for a header whose name only the preprocessor can work out.
+# Two markers may be among the names that a file asks for. COMPUTED says that the file tests for a header
+# whose name only the preprocessor can work out.
 COMPUTED = "\0computed"
-# Among them too. It may have the assembler read a file, which `build.unlisted_inputs` then looks for.
+# EMBEDS says that it may make the assembler read a file, which `build.unlisted_inputs` then looks for.
 EMBEDS = "\0embeds"
 
-# Given some files, returns those whose names the sources' macros could spell.
+# Such a filter takes paths, and returns those whose names the sources' macros could spell.
 SpellableFilter = Callable[[Collection[str]], Collection[str]]
 
 
 class Lookups:
-    """Where compilers look, given their search directories, the files read, and the names those ask for."""
+    """The places where compilers look for headers.
+
+    They follow from the `search` directories, the `files` that were read, and the names that each `asked`
+    for.
+    """
 
     def __init__(self, search: Iterable[str], files: Collection[str], asked: Mapping[str, list[str]]) -> None:
         self._search = set(search)
         self._files = files
         self._asked = asked
         includers = {_directory_of(path) for path in files}
-        # Where a search for an include can begin.
+        # A search for an include can begin in any of these directories.
         self._starts = self._search | includers
-        # The directory parts of includes, each with its parents: `a/` and `a/b/` for <a/b/c.h>.
+        # These are the directory parts of includes. Their parents count too: `a/` and `a/b/` for <a/b/c.h>.
         parts = {name for directory in includers for name in _include_names(directory, self._search)}
-        # A name that leads out of where its search begins is followed. These are the places, with who asks.
+        # An absolute name, or one with `..`, leads out of the directory where its search begins. This maps
+        # each such path to the files that ask for it.
         self._elsewhere: dict[str, set[str]] = {}
         for path, names in asked.items():
             for name in names:
@@ -47,7 +53,7 @@ class Lookups:
         self._prefixes = {f"{parent}/" for part in parts for parent in (*_parents(part), part)}
 
     def survey(self, look: Callable[[str], tuple[int, str]]) -> DirListings:
-        """Every directory to watch, with what `look` gives for it."""
+        """Return every directory to watch, each with the stamp and the names that `look` gives for it."""
         found: DirListings = {}
         pending = [(start, "") for start in self._starts]
         while pending:
@@ -66,7 +72,7 @@ class Lookups:
     def affected(
         self, appeared: Collection[str], went: Collection[str], spelled: SpellableFilter
     ) -> set[str]:
-        """The files whose readers may now find another header, or get another answer from `__has_include`."""
+        """Return the files whose compiles may now find another header, or another `__has_include` answer."""
         changed = {*appeared, *went}
         names = {name for path in changed for name in _include_names(path, self._starts)}
         asking = {path for path, asked in self._asked.items() if names.intersection(asked)}
@@ -77,7 +83,7 @@ class Lookups:
         return asking.union(*map(self._shadowed_by, appeared))
 
     def answers(self, survey: DirListings, spelled: SpellableFilter) -> list[str]:
-        """The files that are asked for and are there. For a computed name, only the project's count."""
+        """Return the files that are asked for and exist. For a computed name, only the project's count."""
         names = {name for asked in self._asked.values() for name in asked}
         places = {join(start, name) for start in self._starts for name in names}
         present = difference(survey, {})
@@ -85,14 +91,14 @@ class Lookups:
         return sorted({*present.intersection([*places, *self._elsewhere]), *(spelled(own) if own else ())})
 
     def _shadowed_by(self, new: str) -> set[str]:
-        """A new early/sys/a.h may shadow late/sys/a.h, since both answer to <sys/a.h>."""
+        """Return the read files that `new` may shadow, as early/sys/a.h does late/sys/a.h for <sys/a.h>."""
         names = _include_names(new, self._starts)
         namesakes = {join(directory, name) for name in names for directory in self._search}
         return {path for path in namesakes if path != new and path in self._files}
 
 
 def difference(new: DirListings, old: DirListings) -> set[str]:
-    """The files that `new` has and `old` lacks."""
+    """Return the files that `new` has and `old` lacks."""
     return {
         join(directory, name)
         for directory, (_, names) in new.items()
@@ -111,7 +117,7 @@ def _directory_of(path: str) -> str:
 
 
 def _include_names(path: str, directories: Collection[str]) -> Iterator[str]:
-    """The names by which `path` is found from any of `directories`."""
+    """Yield the names by which an include finds `path` from any of `directories`."""
     if "." in directories and not os.path.isabs(path):
         yield path
     for parent in _parents(path):

@@ -4,14 +4,14 @@ import re
 
 # The first group is the opening `<` or `"`, and the second the name. It may match anywhere in a line.
 INCLUDE = re.compile(rb'#[ \t]*(?:include\w*|import|embed)[ \t]*([<"])([^>"\n]+)')
-# A line that declares or imports a module, as it stands in a source or as compilers quote it in a message.
+# This matches a line that declares or imports a module, in a source or as a compiler's message quotes it.
 MODULE_LINE = re.compile(
     r"""[ \d|]*(?P<text>(export\s+)?import\s*((?P<header>[<"].*[>"])|\s(?P<name>[\w.:]+))\s*;"""
     r"|export\s+module\s+[\w.:]+\s*;|module\s*;)"
 )
-# A directive with which the assembler reads a file, also inside a string.
+# This matches a directive with which the assembler reads a file, even inside a string.
 ASSEMBLER_READS = re.compile(rb'\.inc(?:bin|lude\s*[\\"])')
-# The macro that gives the date of the file that it stands in.
+# This macro gives the date of the file that it stands in.
 FILE_DATE = b"__TIMESTAMP__"
 
 _INCLUDE_LINE = re.compile(rb"(?m)^[ \t]*" + INCLUDE.pattern)

@@ -1,4 +1,4 @@
-"""Which accel is asked for: by the flags, else by the machine's variable, else by the root manifest."""
+"""The choice of accel: by the flags, or else by MCPY_ACCEL, or else by the root manifest."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ _VARIABLE = "MCPY_ACCEL"
 
 class AccelRequest(NamedTuple):
     accel: Accel
-    # Who asked for it. It is empty if nobody did, which differs from asking for none.
+    # This says who asked for the accel. It is empty if nobody did, which differs from asking for none.
     source: str
 
 
 def requested_accel(request: Request, root: Manifest, findings: Findings) -> AccelRequest:
-    # The strongest first.
+    # The requests are listed with the strongest first.
     asks = []
     if request.accel is not None:
         asks.append(_parsed(request.accel, "--accel" if request.accel else "--no-accel"))
@@ -33,16 +33,16 @@ def requested_accel(request: Request, root: Manifest, findings: Findings) -> Acc
     backends = []
     for backend in asks[0].accel:
         # A bare backend takes its architectures from a weaker source.
-        for weaker in filter(None, (request.accel.get(backend.name) for request in asks[1:])):
+        for weaker in filter(None, (ask.accel.get(backend.name) for ask in asks[1:])):
             if backend.bare:
                 backend = replace(weaker, version=backend.version or weaker.version)
         backends.append(backend)
     chosen = AccelRequest(Accel(tuple(backends)), asks[0].source)
     if text and request.accel is None and root.accel and root.accel != chosen.accel:
-        output = (
+        note = (
             f"building for {chosen.accel or 'no accelerator'}, as ${_VARIABLE} asks, and not for {root.accel}"
         )
-        findings.diagnostics.append(diagnostic("note", "accel-chosen", output))
+        findings.diagnostics.append(diagnostic("note", "accel-chosen", note))
     return chosen
 
 

@@ -1,4 +1,4 @@
-"""A build's `conda` dependencies: which variant it takes, what the lock has for that, and where that is."""
+"""A build's `conda` dependencies: their variant, their solution in the lock, and their installed prefixes."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from mcpy.model.toolkits import PLATFORM, Component, Part
 from mcpy.resolve.lock import Lock
 from mcpy.resolve.package import Package
 
-# Each requirement, with the places that ask for it.
+# This maps each requirement to the places that ask for it.
 Asked = Mapping[Requirement, Sequence[str]]
 
 
 class CondaPrefix(NamedTuple):
-    """Some packages, installed together."""
+    """A directory in which the packages of one solution are installed together."""
 
     dir: Path
     solution: Solution
@@ -51,7 +51,7 @@ class CondaDependencies:
     def prefixes(
         self, packages: Sequence[Package], own: Iterable[str], config: Configuration
     ) -> dict[str, CondaPrefix]:
-        """For each `conda` package, by its name in the build. What only tests need is in a prefix apart."""
+        """Return the prefix of each `conda` package, by name. Test-only packages get a separate prefix."""
         asked = asked_by(dependency for package in packages for dependency in package.asks)
         if not asked:
             return {}
@@ -73,7 +73,7 @@ class CondaDependencies:
         return {name: self._installed(main if name in always else whole) for name in names}
 
     def solution(self, variant: str, asked: Asked) -> Solution:
-        """The lock's, or else a new one, which the lock then has."""
+        """Return the lock's solution for `asked`, or else solve anew and add the result to the lock."""
         alike = [solution for solution in sorted(self._lock.solutions) if solution[:2] == (variant, PLATFORM)]
         if found := next((solution for solution in alike if solution.answers(asked)), None):
             return found
@@ -90,7 +90,7 @@ class CondaDependencies:
                 variant=variant,
                 help=f"build this accel once without --locked, and commit {layout.LOCK_FILE}",
             )
-        # What other features asked for stays in it, if all can be had together.
+        # The requirements of other features stay in the solution, if all can be met together.
         earlier = {requirement: [layout.LOCK_FILE] for other in alike for requirement in other.requirements}
         try:
             return self._solve(variant, {**earlier, **asked}, self._preferred(variant))
@@ -100,7 +100,7 @@ class CondaDependencies:
             return self._solve(variant, asked, self._preferred(variant))
 
     def update(self, names: Collection[str] | None) -> None:
-        """Solve each of this platform's variants again, for the newest of these packages, or of all."""
+        """Solve this platform's variants again, for the newest versions of `names`, or of all if None."""
         for old in sorted(solution for solution in self._lock.solutions if solution.platform == PLATFORM):
             if names is None or any(pinned.name in names for pinned in old.packages):
                 kept = [pinned for pinned in old.packages if names is not None and pinned.name not in names]
@@ -109,12 +109,15 @@ class CondaDependencies:
                 )
 
     def _preferred(self, variant: str) -> list[Pinned]:
-        """One of each name: this variant's pin, or else another's."""
+        """Return one pinned package for each name: this variant's, or else another variant's."""
         known = {*self._lock.saved_solutions, *self._lock.solutions}
-        ordered = sorted(known, key=lambda each: (each.variant == variant, each))
+        ordered = sorted(known, key=lambda solution: (solution.variant == variant, solution))
         return list(
             {
-                p.name: p for solution in ordered if solution.platform == PLATFORM for p in solution.packages
+                pinned.name: pinned
+                for solution in ordered
+                if solution.platform == PLATFORM
+                for pinned in solution.packages
             }.values()
         )
 

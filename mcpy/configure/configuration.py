@@ -29,16 +29,16 @@ from mcpy.toolkits.choices import Choice
 
 class Configuration(NamedTuple):
     accel: Accel
-    # Who asked for that accel, if anybody did.
+    # This says who asked for the accel. It is empty if nobody did.
     source: str
     backends: Mapping[str, Pack]
-    # The triple of the machine to build for, if it is another.
+    # This is the triple of the machine to build for, or empty for this machine.
     target: str
     dir: BuildDir
 
     @property
     def accel_was_chosen(self) -> bool:
-        """By a flag or by the manifest. Choosing none is a choice too."""
+        """Whether a flag, MCPY_ACCEL or the manifest chose the accel. Choosing none is a choice too."""
         return bool(self.source)
 
     def describe(self) -> str:
@@ -81,7 +81,7 @@ def configure(
         except Error as error:
             raise error.located(asked.source) from None
     for pack in packs.loaded:
-        # An installed language is probed once a target has its files.
+        # An installed pack for a language is probed later, once a target has its files.
         if pack.backend is None and (packs.is_local(pack) or not pack.extensions):
             prober.probe(pack)
     accel = Accel(tuple(completed))
@@ -92,12 +92,15 @@ def configure(
         for name, choice in choices.items()
         if choice.value != SYSTEM and name not in unused
     }
-    directory = BuildDir(f"{layout.TARGET}/{_name(accel, request, chosen)}")
+    directory = BuildDir(f"{layout.TARGET}/{_build_dir_name(accel, request, chosen)}")
     return Configuration(accel, asked.source, backends, request.target, directory)
 
 
 def _choose_version(backend: Backend, pack: Pack, prober: Prober, findings: Findings) -> None:
-    """A version in the accel moves a manifest's pin. With no pin, it installs nothing."""
+    """Choose the toolkit for a version in the accel. That version overrides a manifest's pin.
+
+    With no pin, nothing is installed: the toolkit comes from the machine, or is already in the store.
+    """
     toolkits = prober.toolkits
     choice, version = toolkits.choice(pack.toolkit), backend.version
     if choice.pinned and choice.at != "--toolkit" and not is_within(choice.value, version):
@@ -135,7 +138,7 @@ def _complete(backend: Backend, pack: Pack, prober: Prober, findings: Findings, 
 def _for_one_architecture(
     backend: Backend, pack: Pack, prober: Prober, findings: Findings, caller: str
 ) -> Backend:
-    """The last that suits a device here, or else the first."""
+    """Narrow a backend to its last architecture that suits a device here, or else to its first."""
     ctx, archs = Probe(findings, f"the {pack.name} pack", caller), sorted(backend.archs, key=natural_order)
     devices = prober.probe(pack).devices
     with user_code.pack_blamed(pack.name):
@@ -149,12 +152,12 @@ def _for_one_architecture(
     return narrowed
 
 
-def _name(accel: Accel, request: Request, toolkits: Mapping[str, str]) -> str:
-    plain = [request.profile, *(backend.name for backend in accel), *filter(None, [request.target])]
+def _build_dir_name(accel: Accel, request: Request, toolkits: Mapping[str, str]) -> str:
+    parts = [request.profile, *(backend.name for backend in accel), *filter(None, [request.target])]
     # Environments with different Pythons may have editable installs of one project.
-    plain += ["coverage"] if request.coverage else []
-    plain += [request.purpose] if request.purpose else []
-    plain += [str(sys.implementation.cache_tag)] if request.purpose == EDITABLE else []
+    parts += ["coverage"] if request.coverage else []
+    parts += [request.purpose] if request.purpose else []
+    parts += [str(sys.implementation.cache_tag)] if request.purpose == EDITABLE else []
     details = [
         [str(backend) for backend in accel if str(backend) != backend.name],
         sorted(set(request.features)),
@@ -163,5 +166,5 @@ def _name(accel: Accel, request: Request, toolkits: Mapping[str, str]) -> str:
         sorted(toolkits.items()),
     ]
     if any(details) or "-" in request.profile:
-        plain.append(records.digest([plain, details])[:8])
-    return "-".join(plain)
+        parts.append(records.digest([parts, details])[:8])
+    return "-".join(parts)

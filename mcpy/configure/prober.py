@@ -1,4 +1,4 @@
-"""Letting packs look at the machine. Each is probed once, when it is first needed, and the result cached."""
+"""Runs the packs' probes. Each pack is probed once, when it is first needed, and the result is cached."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ from mcpy.toolkits.choices import Toolkits
 
 
 class Prober:
-    """What a probe finds is added to `findings`."""
+    """Probes packs on demand, and adds what they find to `findings`."""
 
     def __init__(self, packs: Packs, toolkits: Toolkits, request: Request, findings: Findings) -> None:
         self.packs, self.toolkits = packs, toolkits
-        # By pack: what its probe found, even if it then failed, and why it did.
+        # By pack, `probed` has what its probe found, even if it then failed, and `failed` has the error.
         self.probed: dict[str, Findings] = {}
         self.failed: dict[str, Error] = {}
-        # The names that `tool` was asked for.
+        # These are the names that `tool` was asked for.
         self.tools_used: set[str] = set()
         self._caller, self._target = request.cwd, request.target
         self._for_wheel = request.purpose == WHEEL
@@ -49,7 +49,7 @@ class Prober:
         return self.probed[pack.name]
 
     def probe_apart(self, pack: Pack, findings: Findings, *, for_build: bool = False) -> None:
-        """Probe into `findings`, and not into the build's."""
+        """Probe a pack into `findings`, and not into the build's findings."""
         host = Findings() if pack.name == HOST else self.probe(self.packs.get(HOST))
         ctx = Probe(findings, f"the {pack.name} pack", self._caller)
         portable = self.toolkit(pack, pack.wheel_part) if self._for_wheel and pack.wheel_part else None
@@ -61,7 +61,7 @@ class Prober:
             _probe_cached(pack, ctx, findings, host, self._caller)
 
     def for_build(self, pack: Pack) -> Pack:
-        """The pack as it builds tools for this machine, in a build for another."""
+        """Return the pack that builds tools for this machine. A cross build has a second host pack."""
         if not self._target or pack.name != HOST:
             return pack
         if self._native_host is None:
@@ -71,7 +71,7 @@ class Prober:
         return self._native_host
 
     def tool(self, name: str, active: Iterable[Pack]) -> Tool:
-        """A tool that one of the `active` packs provides. They are probed only if none has it yet."""
+        """Return a tool that one of the `active` packs provides. They are probed only if it is unknown."""
         if name not in self._findings.tools:
             for pack in active:
                 self.probe(pack)
@@ -79,10 +79,12 @@ class Prober:
         return Probe(self._findings, "", self._caller).tool(name)
 
     def toolkit(self, pack: Pack, part: str = "", *, locked: bool = True) -> Path | None:
-        """A part of the pack's toolkit, installed now if need be. None if it is to use the machine's."""
+        """Return a part of a pack's toolkit, installed if need be, or None if it is to use the machine's."""
         if not pack.toolkit:
             return None
-        return self.toolkits.directory(pack.toolkit, part, lambda v: recipe(pack, v, part), locked=locked)
+        return self.toolkits.directory(
+            pack.toolkit, part, lambda version: recipe(pack, version, part), locked=locked
+        )
 
 
 def recipe(pack: Pack, version: str, part: str) -> Recipe:
@@ -91,7 +93,7 @@ def recipe(pack: Pack, version: str, part: str) -> Recipe:
 
 
 def _probe(pack: Pack, ctx: Probe, findings: Findings, host: Findings) -> None:
-    """A probe sees the host pack's tools and facts. Afterwards, `findings` lists only its own tools."""
+    """Run a pack's probe, which sees the host pack's tools and facts. `findings` keeps only its own tools."""
     findings.tools.update(host.tools)
     findings.stated += host.stated
     findings.reads.seen.update(host.reads.seen)

@@ -1,4 +1,4 @@
-"""The packs that can be had. Each is imported only when something needs it."""
+"""The registry of the installed and the local packs. An installed pack is imported only when it is needed."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from mcpy.manifest.raw_settings import Item
 from mcpy.packs import hook_checks, user_code
 from mcpy.packs.pack import API_VERSION, Pack
 
-# The pack that compiles host code and makes the final links.
+# This pack compiles host code and makes the final links.
 HOST = "cc"
 
 
 class Packs:
     def __init__(self, reads: Reads, *, afresh: bool = False) -> None:
-        """With `afresh`, no cache is read or written, of the installed packs or of their probes."""
-        # Those that could not be imported.
+        """List the installed packs. With `afresh`, neither that list nor any probe uses a cache."""
+        # This maps each pack that could not be imported to its error.
         self.broken: dict[str, Error] = {}
         self.afresh = afresh
         self._reads = reads
@@ -45,7 +45,7 @@ class Packs:
 
     @property
     def warnings(self) -> list[Diagnostic]:
-        """The mistakes in the hooks of the packs that have been loaded."""
+        """Return warnings about the mistakes in the hooks of the packs that have been loaded."""
         return [warning for pack in self.loaded for warning in hook_checks.warnings(pack)]
 
     def add_local(self, listed: Item, base: str) -> None:
@@ -83,7 +83,7 @@ class Packs:
         return pack.name in self._local
 
     def add_distribution(self, name: str) -> None:
-        """The build depends on this Python distribution."""
+        """Note that the build depends on this Python distribution."""
         self._distributions.add(name.lower())
 
     def for_distribution(self, name: str) -> Pack | None:
@@ -96,14 +96,14 @@ class Packs:
                 "manifest-invalid", f"there is no pack `{name}`", at=at, help=suggest(name, self.names)
             )
         if name not in self._loaded:
-            place, *others = places = self._installed[name]
+            entry_point, *others = origins = self._installed[name]
             if others:
-                raise _conflict(f"are named `{name}`", *places.values())
-            self._loaded[name] = _load(name, place)
+                raise _conflict(f"are named `{name}`", *origins.values())
+            self._loaded[name] = _load(name, entry_point)
         return self._loaded[name]
 
     def each(self) -> Iterator[Pack]:
-        """Every pack that loads. One that does not is no concern of a build that never names it."""
+        """Yield every pack that loads. A broken pack is no concern of a build that never names it."""
         for name in self.names:
             try:
                 if name in self._loaded or name not in self.broken:
@@ -116,7 +116,7 @@ class Packs:
         named = [self.get(backend)] if backend in self.names else []
         pack = next((pack for pack in (*local, *named) if pack.backend == backend), None)
         if pack is None:
-            self._refuse_contested(lambda pack: pack.backend == backend)
+            self._refuse_name_clash(lambda pack: pack.backend == backend)
             pack = _only(
                 [pack for pack in self.each() if pack.backend == backend], f"the backend `{backend}`"
             )
@@ -126,7 +126,7 @@ class Packs:
         return [pack.backend for pack in self.each() if pack.backend]
 
     def knowing(self, extension: str) -> list[Pack]:
-        """The packs that take this extension as a source or a header. More load only if none does."""
+        """Return the packs that take `extension` as a source or a header. Load more only if none does."""
         if extension not in self._claims:
             for packs in (self.loaded, self.each()):
                 self._claims[extension] = [
@@ -138,14 +138,14 @@ class Packs:
                 if self._claims[extension]:
                     break
             else:
-                self._refuse_contested(lambda pack: extension in pack.extensions)
+                self._refuse_name_clash(lambda pack: extension in pack.extensions)
         return self._claims[extension]
 
     def owner(self, toolkit: str, at: str = "") -> Pack:
         for packs in (self.loaded, [self.get(toolkit)] if toolkit in self.names else [], self.each()):
             if pack := next((pack for pack in packs if pack.toolkit == toolkit), None):
                 return pack
-        self._refuse_contested(lambda pack: pack.toolkit == toolkit)
+        self._refuse_name_clash(lambda pack: pack.toolkit == toolkit)
         help = suggest(toolkit, [pack.toolkit for pack in self.each() if pack.toolkit])
         raise Error("toolkit-unknown", f"no pack has a toolkit `{toolkit}`", at=at, help=help)
 
@@ -161,20 +161,20 @@ class Packs:
             )
         return pack
 
-    def _refuse_contested(self, wanted: Callable[[Pack], bool]) -> None:
-        """`each` passes over packs that share a name. That must not drop what one of them would take."""
-        for name, places in self._installed.items():
-            for place in places if len(places) > 1 and name not in self._loaded else ():
+    def _refuse_name_clash(self, wanted: Callable[[Pack], bool]) -> None:
+        """Raise an error if a pack that `each` skipped, because its name is not unique, is `wanted`."""
+        for name, origins in self._installed.items():
+            for entry_point in origins if len(origins) > 1 and name not in self._loaded else ():
                 pack = None
                 with contextlib.suppress(Error):
-                    pack = _load(name, place)
+                    pack = _load(name, entry_point)
                 if pack and wanted(pack):
-                    raise _conflict(f"are named `{name}`", *places.values())
+                    raise _conflict(f"are named `{name}`", *origins.values())
 
 
-def _load(name: str, place: str) -> Pack:
+def _load(name: str, entry_point: str) -> Pack:
     with user_code.pack_blamed(name), user_code.time_limit():
-        pack = _instantiate(pkgutil.resolve_name(place))
+        pack = _instantiate(pkgutil.resolve_name(entry_point))
         if pack.name != name:
             raise TypeError(f"its entry point is `{name}`, but its `name` is `{pack.name}`")
     return pack
@@ -192,7 +192,7 @@ def _conflict(claim: str, first: str, second: str, *_: str) -> Error:
 
 
 def _installed(reads: Reads, *, afresh: bool) -> dict[str, dict[str, str]]:
-    """For each name, its entry points and who installed each. A lookup costs as much as a small plan."""
+    """Map each pack's name to its entry points and their origins. A lookup is slow, so it is cached."""
     if not afresh:
         # The answer belongs to the Python environment, so every project shares it.
         path = f"{layout.home()}/packs/{records.name_for(sys.prefix)}"
@@ -215,18 +215,18 @@ def _entry_points(reads: Reads) -> dict[str, dict[str, str]]:
     return found
 
 
-def _instantiate(found: object) -> Pack:
-    if not (isinstance(found, type) and issubclass(found, Pack)):
-        raise TypeError(f"{found!r} is not a subclass of mcpy.api.Pack")
-    if not 1 <= found.api <= API_VERSION:
+def _instantiate(pack_class: object) -> Pack:
+    if not (isinstance(pack_class, type) and issubclass(pack_class, Pack)):
+        raise TypeError(f"{pack_class!r} is not a subclass of mcpy.api.Pack")
+    if not 1 <= pack_class.api <= API_VERSION:
         raise TypeError(
-            f"it is written for API {found.api}, and this mcpy has API {API_VERSION}: upgrade mcpy"
+            f"it is written for API {pack_class.api}, and this mcpy has API {API_VERSION}: upgrade mcpy"
         )
-    if found.backend is not None and not (found.backend.isascii() and found.backend.isalpha()):
-        raise TypeError(f"its backend, {found.backend!r}, must be letters only")
-    if any(not extension.startswith(".") for extension in (*found.extensions, *found.headers)):
+    if pack_class.backend is not None and not (pack_class.backend.isascii() and pack_class.backend.isalpha()):
+        raise TypeError(f"its backend, {pack_class.backend!r}, must be letters only")
+    if any(not extension.startswith(".") for extension in (*pack_class.extensions, *pack_class.headers)):
         raise TypeError("`extensions` and `headers` must be lists of names that start with a dot")
-    if not dataclasses.is_dataclass(found.Options):
+    if not dataclasses.is_dataclass(pack_class.Options):
         raise TypeError("`Options` must be a dataclass")
-    found.Options()
-    return found()
+    pack_class.Options()
+    return pack_class()

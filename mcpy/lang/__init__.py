@@ -1,1 +1,1 @@
-"""The small languages of a manifest: accels, conditions, globs and placeholders."""
+"""The small languages of a manifest (accels, conditions, globs, placeholders, templates), and graph walks."""

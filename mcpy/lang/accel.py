@@ -1,4 +1,4 @@
-"""The accel grammar. Names mean nothing here: each backend's pack gives them their meaning."""
+"""The parser of accels, such as `BACKEND+{A,B} floor>=N`. Only a backend's pack knows what the names mean."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from mcpy.lang.scanner import Scanner
 # A part after a colon may end in `+`, unless that `+` starts the next architecture.
 _SIGN = r"(?<=\w)\+(?!\s*(?!floor>=|ptx>=)\w)"
 _TOKEN = rf"[A-Za-z0-9_][A-Za-z0-9_.-]{{0,63}}(?::[A-Za-z0-9_.-]{{0,63}}(?:{_SIGN})?)*"
-# Lists are taken as other tools write them too: `8.0;9.0`, or `8.0 9.0`. No backend starts with a digit.
-# A word in capitals after such a number and `+` is part of that architecture.
+# Lists are accepted as other tools write them too: `8.0;9.0`, or `8.0 9.0`. No backend starts with a digit. A
+# word in capitals after such a number and `+` is part of that architecture.
 _ARCH = rf"[0-9]{{1,9}}\.[0-9][a-z]?\+[A-Z]{{1,9}}(?![\w.:>-])|{_TOKEN}"
 _BEFORE_NUMBER = r"(,\s*|(?<=\s))(?=[0-9])"
 
 
 @dataclass(frozen=True)
 class Backend:
-    """One entry of an accel."""
+    """One entry of an accel: a backend, with any version, architectures and floor."""
 
     name: str
     version: str = ""
@@ -65,12 +65,12 @@ class Accel:
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
-    """A sort key that compares runs of digits as numbers."""
+    """Return a sort key that compares runs of digits as numbers."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))], name
 
 
 def parse(*texts: str) -> Accel:
-    """The accel that these specs ask for together."""
+    """Parse `texts`, and return the accel that they ask for together."""
     parsed = [list(_entries(text)) for text in texts]
     if any(parsed) and not all(parsed):
         raise Error("accel-invalid", "`none` cannot be combined with a backend", help="drop one of the two")

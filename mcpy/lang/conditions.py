@@ -1,4 +1,4 @@
-"""The language of `cfg(…)` and `when`."""
+"""The parser of the conditions in `cfg(…)` and `when`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _WORDS = ("linux", "unix")
 _KEYS = ("accelerator", "feature", "os", "arch", "compiler", "profile")
 _OPERATORS = ("all", "any", "not")
 
-# For each key, the values that hold. The bare words are under the empty key.
+# This maps each key to the values that hold. Bare words, such as `unix`, are under the empty key.
 CfgValues = Mapping[str, Collection[str]]
 
 

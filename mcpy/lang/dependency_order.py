@@ -9,7 +9,7 @@ T = TypeVar("T", bound=Hashable)
 
 
 def reachable(roots: Iterable[T], needs: Callable[[T], Iterable[T]]) -> list[T]:
-    """`roots` and all that they lead to, nearest first. Cycles are fine."""
+    """Return `roots` and every node that they lead to, nearest first. Cycles are allowed."""
     found = list(dict.fromkeys(roots))
     known = set(found)
     for node in found:
@@ -23,17 +23,20 @@ def reachable(roots: Iterable[T], needs: Callable[[T], Iterable[T]]) -> list[T]:
 def needs_first(
     roots: Iterable[T], needs: Callable[[T], Reversible[T]], what: str, label: Callable[[T], str] = str
 ) -> list[T]:
-    """Each node after all that it needs. Read backwards, a node's needs keep their written order."""
-    order, circles = _walk(roots, needs)
-    if circles:
-        raise _cycle(*circles[0], needs, what, label)
+    """Return the nodes that `roots` lead to, each after all that it needs. Raise an error for a cycle.
+
+    Read backwards, the list has each node's needs in their written order.
+    """
+    order, cycles = _walk(roots, needs)
+    if cycles:
+        raise _cycle_error(*cycles[0], needs, what, label)
     return order
 
 
 def groups_needs_first(roots: Iterable[T], needs: Callable[[T], Reversible[T]]) -> list[list[T]]:
-    """As `needs_first`, but nodes that need each other form a group. Every other node is a group of one."""
-    order, circles = _walk(roots, needs)
-    if not circles:
+    """Return groups of nodes, ordered as by `needs_first`. Only nodes that need each other share a group."""
+    order, cycles = _walk(roots, needs)
+    if not cycles:
         return [[node] for node in order]
 
     import networkx
@@ -46,9 +49,9 @@ def groups_needs_first(roots: Iterable[T], needs: Callable[[T], Reversible[T]]) 
 
 
 def _walk(roots: Iterable[T], needs: Callable[[T], Reversible[T]]) -> tuple[list[T], list[tuple[T, T]]]:
-    """Depth first: the nodes in the order in which they are left, and the first and last of each circle."""
+    """Walk depth first. Return the nodes in post-order, and the first and the last node of each cycle."""
     finished: dict[T, bool] = {}
-    order, circles = [], []
+    order, cycles = [], []
     for root in roots:
         stack = [] if root in finished else [(root, reversed(needs(root)))]
         finished.setdefault(root, False)
@@ -60,15 +63,15 @@ def _walk(roots: Iterable[T], needs: Callable[[T], Reversible[T]]) -> tuple[list
                     stack.append((needed, reversed(needs(needed))))
                     break
                 if not finished[needed]:
-                    circles.append((needed, node))
+                    cycles.append((needed, node))
             else:
                 stack.pop()
                 finished[node] = True
                 order.append(node)
-    return order, circles
+    return order, cycles
 
 
-def _cycle(
+def _cycle_error(
     first: T, last: T, needs: Callable[[T], Iterable[T]], what: str, label: Callable[[T], str]
 ) -> Error:
     import networkx

@@ -1,4 +1,4 @@
-"""Globs: `*`, `**`, `?` and `{a,b}`. Every other character, brackets included, is itself."""
+"""Globs with `*`, `**`, `?` and `{a,b}`. Every other character, brackets included, matches itself."""
 
 import fnmatch
 import functools
@@ -18,7 +18,7 @@ MAX_LENGTH = 4096
 
 class Tree(Protocol):
     def listing(self, directory: str) -> list[str]:
-        """Sorted names; those of directories end in a slash."""
+        """Return the sorted names in a directory. The name of a subdirectory ends in a slash."""
 
     def is_file(self, path: str) -> bool: ...
 
@@ -50,7 +50,7 @@ def is_literal(pattern: str) -> bool:
 
 
 def find(pattern: str, base: str, tree: Tree) -> list[str]:
-    """The files that match, sorted, each spelled as `base` joined to its match."""
+    """Return the files that match `pattern`, sorted, each spelled as `base` joined to its match."""
     whole = os.path.normpath(os.path.join(base, pattern))
     if len(pattern) <= MAX_LENGTH and tree.is_file(whole):
         return [whole]
@@ -58,11 +58,11 @@ def find(pattern: str, base: str, tree: Tree) -> list[str]:
     for alternative in alternatives(pattern):
         start = "/" if alternative.startswith("/") else base
         found += _walk(start, _segments(alternative), tree)
-    return sorted(dict.fromkeys(found))  # They are nearly in order already, which a set would undo.
+    return sorted(dict.fromkeys(found))  # The paths are nearly in order already, which a set would undo.
 
 
 def alternatives(pattern: str) -> list[str]:
-    """The pattern with its braces multiplied out."""
+    """Return the patterns that result from expanding the braces in `pattern`."""
     if len(pattern) > MAX_LENGTH:
         raise _invalid(pattern, f"is longer than {MAX_LENGTH} characters", "list it as several entries")
     # Each open brace holds the text before it, and its finished choices.
@@ -115,9 +115,7 @@ def _walk(start: str, segments: list[str], tree: Tree) -> Iterable[str]:
                 yield path
             continue
         if segment == "**":
-            places = _tree_below(directory, tree).holding(
-                segments[index + 1], files=index + 2 == len(segments)
-            )
+            places = _subtree(directory, tree).holding(segments[index + 1], files=index + 2 == len(segments))
             pending += [(place, index + 1) for place in reversed(places)]
             continue
         names = filter(_matcher(segment, files=last), tree.listing(directory))
@@ -128,17 +126,17 @@ def _walk(start: str, segments: list[str], tree: Tree) -> Iterable[str]:
 
 
 def _enqueue(pending: deque[tuple[str, int]], children: Iterable[tuple[str, int]]) -> None:
-    """Links wait their turn, so that a directory is found under its own name if it can be."""
+    """Queue directories to visit, links last, so that each is found under its own name if it can be."""
     for child in children:
         (pending.appendleft if os.path.islink(child[0]) else pending.append)(child)
 
 
-class _Below:
-    """The directories that `**` stands for in one place. Many globs share them, so they are walked once."""
+class _Subtree:
+    """The directories that `**` stands for under `top`. Many globs share them, so they are walked once."""
 
     def __init__(self, top: str, tree: Tree) -> None:
         self._directories: list[str] = []
-        # The directories that have each name, by their places in that list.
+        # This maps each name to the indexes, in `_directories`, of the directories that hold it.
         self._holders: dict[str, list[int]] = defaultdict(list)
         pending, entered = deque([(top, 0)]), set()
         while pending:
@@ -158,7 +156,7 @@ class _Below:
         self._names = "\0".join(["", *self._holders, ""])
 
     def holding(self, segment: str, *, files: bool) -> list[str]:
-        """Those of them in which this segment may match."""
+        """Return the directories in which `segment` may match."""
         longest = max(re.split(r"[*?]", segment), key=len)
         if segment == ".." or not longest:
             return self._directories
@@ -170,19 +168,19 @@ class _Below:
         return [self._directories[place] for place in sorted(found)]
 
 
-def _tree_below(directory: str, tree: Tree) -> _Below:
-    known = _BELOW.setdefault(tree, {})
+def _subtree(directory: str, tree: Tree) -> _Subtree:
+    known = _SUBTREES.setdefault(tree, {})
     if directory not in known:
-        known[directory] = _Below(directory, tree)
+        known[directory] = _Subtree(directory, tree)
     return known[directory]
 
 
-# A tree lists each directory only once, so what is found below one stays true for as long as the tree lives.
-_BELOW: WeakKeyDictionary[Tree, dict[str, _Below]] = WeakKeyDictionary()
+# A tree lists each directory only once, so a subtree stays valid for as long as its tree lives.
+_SUBTREES: WeakKeyDictionary[Tree, dict[str, _Subtree]] = WeakKeyDictionary()
 
 
 def _identity(directory: str) -> object:
-    """The same for every way that links lead to a directory."""
+    """Return a key that is the same for every path that leads to a directory, even through links."""
     try:
         found = os.stat(directory)
     except OSError:

@@ -1,4 +1,4 @@
-"""`${name}` in the text of a manifest."""
+"""The expansion of `${name}` in the text of a manifest."""
 
 import re
 from collections.abc import Callable
@@ -9,7 +9,7 @@ _PLACEHOLDER = re.compile(r"\$\$\{|\$\{([^}]*)(\}?)")
 
 
 def expand(text: str, lookup: Callable[[str], str | list[str]]) -> list[str]:
-    """The words that `text` becomes: one, unless it is just a placeholder for a list."""
+    """Expand `text` into one word or, if it is only a placeholder for a list, into that list's words."""
     if "${" not in text:
         return [text]
 

@@ -1,4 +1,4 @@
-"""CMake's kind of template: `@NAME@`, `#cmakedefine` and `#cmakedefine01`, and at will `${NAME}`."""
+"""Templates in CMake's syntax: `@NAME@`, `#cmakedefine`, `#cmakedefine01` and, optionally, `${NAME}`."""
 
 import re
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ def fill(text: str, values: Mapping[str, object], *, braces: bool) -> str:
 
 
 def values_in(template: str, filled: str, *, braces: bool) -> dict[str, object] | None:
-    """Values that make one from the other, if none of them spans lines."""
+    """Infer the values that turn `template` into `filled`, or return None. No value may span lines."""
     values: dict[str, object] = {}
     variable = _variable(braces=braces)
     for line, result in zip(template.splitlines(), filled.splitlines(), strict=False):

@@ -1,1 +1,1 @@
-"""Looking for tools, running them, and keeping what they say."""
+"""Finding tools on this machine, running them, and keeping what was learned."""

@@ -1,4 +1,4 @@
-"""What planning learns along the way: facts, floors, tools, devices and warnings."""
+"""The findings of planning: facts, floors, tools, devices and warnings."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Statement:
     name: str
     version: str
     who: str
-    # For a floor: a way out that whoever stated it knows of.
+    # For a floor, this may suggest a way to meet or avoid it.
     help: str = ""
 
     def __post_init__(self) -> None:
@@ -43,15 +43,15 @@ class Statement:
 class Device:
     name: str
     arch: str
-    # It is the machine's processor, standing in for an accelerator.
+    # This is true if the device is the machine's processor, standing in for an accelerator.
     software: bool = False
-    # A variable, and the value with which a program sees this device alone. Commas join several values.
+    # With this variable and value, a program sees this device alone. Commas join several devices' values.
     selector: tuple[str, str] | None = None
 
 
 class Installation(NamedTuple):
     path: str
-    # How it was found, or why it was chosen.
+    # This says how the installation was found, or why it was chosen.
     why: str
     chosen: bool
 
@@ -59,7 +59,7 @@ class Installation(NamedTuple):
 @dataclass
 class Findings:
     reads: Reads = field(default_factory=Reads)
-    # From --fact. They replace whatever else is stated.
+    # These facts come from --fact, and replace any others of the same names.
     overrides: dict[str, Statement] = field(default_factory=dict)
     stated: list[Statement] = field(default_factory=list)
     floors: list[Statement] = field(default_factory=list)
@@ -67,12 +67,12 @@ class Findings:
     devices: list[Device] = field(default_factory=list)
     installations: list[Installation] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    # What `doctor` should point out, and a build need not.
+    # `doctor` points these out, and a build does not.
     advice: list[Diagnostic] = field(default_factory=list)
 
     @staticmethod
     def given(facts: Mapping[str, str]) -> Findings:
-        """Nothing yet but the facts from --fact."""
+        """Return findings that hold only the facts from --fact."""
         return Findings(overrides={name: Statement(name, text, "--fact") for name, text in facts.items()})
 
     def warn(self, code: str, summary: str, /, **details: str) -> None:

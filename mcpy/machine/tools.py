@@ -1,4 +1,4 @@
-"""The machine, as packs and build programs see it. Everything that they learn here is tracked."""
+"""The machine, as packs and build programs see it. Every read is tracked, so that a change is noticed."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ class Tool:
     path: str
     args: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
-    # Variables that change what it produces. They are set in each action that runs it.
+    # These variables change the tool's output. They are set in each action that runs it.
     env: tuple[tuple[str, str], ...] = ()
     family: str = ""
     version: str = ""
-    # Where it looks for headers without being told.
+    # The tool looks for headers in these directories by default.
     search: tuple[str, ...] = ()
 
     @property
@@ -44,7 +44,8 @@ class Tool:
 class Machine:
     def __init__(self, reads: Reads, caller: str, base: str = ".") -> None:
         self._reads = reads
-        # Relative paths in variables start from where the user typed the command; others from `base`.
+        # Relative paths in variables start from `caller`, where the command was typed. All other relative
+        # paths start from `base`.
         self._caller = caller
         self._base = base
 
@@ -53,14 +54,14 @@ class Machine:
         return default if value is None else value
 
     def env_words(self, name: str) -> tuple[str, ...]:
-        """A variable such as CFLAGS, split as a shell would split it."""
+        """Return a variable such as CFLAGS, split as a shell would split it."""
         try:
             return tuple(shlex.split(self.env(name)))
         except ValueError as error:
             raise Error("environment-invalid", f"{error} in ${name}", help="mend its quoting") from None
 
     def env_paths(self, name: str) -> list[Path]:
-        """A variable such as PATH, as absolute paths."""
+        """Return a variable such as PATH, as a list of absolute paths."""
         parts = filter(None, self.env(name).split(os.pathsep))
         return [Path(os.path.abspath(os.path.join(self._caller, part))) for part in parts]
 
@@ -71,12 +72,12 @@ class Machine:
         return self._reads.text(self._path(path))
 
     def read_depfile(self, path: AnyPath) -> list[str]:
-        """The files that a depfile lists, as a tool that `run` started named them. None is watched."""
+        """Return the files in a depfile, spelled as the tool wrote them. They are not watched."""
         text = os.fsdecode(Path(self._path(path)).read_bytes())
         return depfiles.parse(text, lambda name: os.path.isfile(self._path(name)))
 
     def watch(self, path: AnyPath) -> None:
-        """Run again when this file or directory changes, appears or goes."""
+        """Run the probe or the plan again when this file or directory changes, appears or goes."""
         self._reads.watch(self._path(path))
 
     def glob(self, pattern: str, under: AnyPath = ".") -> list[Path]:
@@ -86,7 +87,7 @@ class Machine:
         self._reads.distrust()
 
     def which(self, name: AnyPath, *, env: Iterable[str] = ()) -> Tool | None:
-        """The program at this path or, for a bare name, on PATH. `env` names variables that it obeys."""
+        """Find the program at a path or, for a bare name, on PATH. `env` names variables that it obeys."""
         bare = isinstance(name, str) and "/" not in name
         places = [str(path / name) for path in self.env_paths("PATH")] if bare else [self._path(name)]
         path = next((place for place in places if self._reads.type(place) == "program"), None)
@@ -97,12 +98,12 @@ class Machine:
         return Tool(path, files=files, env=tuple((key, self.env(key)) for key in env if self.env(key)))
 
     def find_tool(self, variable: str, *names: AnyPath, env: Iterable[str] = ()) -> Tool | None:
-        """The command in `variable`, which may have arguments, or else the first of `names` to be found."""
+        """Return the command in `variable`, which may have arguments, or else the first of `names` found."""
         value = self.env(variable).strip()
         if not value:
             return next(filter(None, (self.which(name, env=env) for name in names)), None)
-        whole = self._reads.type(os.path.join(self._caller, value)) == "program"
-        program, *args = [value] if whole else self.env_words(variable)
+        is_one_path = self._reads.type(os.path.join(self._caller, value)) == "program"
+        program, *args = [value] if is_one_path else self.env_words(variable)
         tool = self.which(Path(self._caller, program) if "/" in program else program, env=env)
         if tool is None:
             raise Error(
@@ -122,7 +123,7 @@ class Machine:
         timeout: float = 60,
         watch: bool = True,
     ) -> subprocess.CompletedProcess[str]:
-        """Run a program in the package's directory, and capture its text. Named files are watched."""
+        """Run a program in the package's directory, and capture its output. Named files are watched."""
         first = command[0] if isinstance(command[0], Tool) else self.which(command[0])
         if first is None:
             raise Error(
@@ -150,7 +151,7 @@ class Machine:
         return shorten(os.path.join(self._base, path))
 
     def _started_by(self, program: str) -> list[str]:
-        """The programs that a wrapper script names by path. Replacing one of them replaces the tool."""
+        """Return the programs that a wrapper script names by path. Replacing one replaces the tool."""
         self._reads.watch(program)
         if not os.access(program, os.R_OK):
             return []

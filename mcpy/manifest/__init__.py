@@ -1,1 +1,1 @@
-"""Stage 1: from the text of `mcpy.toml` to checked values."""
+"""Stage 1: turn the text of `mcpy.toml` into checked values."""

@@ -1,4 +1,4 @@
-"""The `[dependencies]`, `[features]` and `[options]` of a manifest."""
+"""The `[dependencies]`, `[patch]`, `[features]` and `[options]` of a manifest."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _PACKAGE_KEYS = ("features", "default_features", "default-features", "options")
 _GIT_KEYS = (*_REFERENCES, "subdir")
 _TREE_KEYS = ("include_dirs", "libs", "defines")
 _BUILD_KEYS = ("build", "targets", "defines", "deps")
-# With any of these, a directory, a checkout or an archive is described here, and needs no manifest.
+# With a key of _DESCRIBING, a directory, a checkout or an archive is described inline, and needs no manifest.
 _STANDARDS = ("standard", "c_standard")
 _DESCRIBING = (*(key for key in SETTINGS if key != "runner"), *_STANDARDS)
 _PLACE_KEYS = {"path": (), "git": _GIT_KEYS, "url": ("sha256", "subdir")}
@@ -31,15 +31,15 @@ _SHARED_KEYS = ("version", "optional", "when")
 class Kind(NamedTuple):
     """A kind of dependency."""
 
-    # The keys that it takes, besides those that every kind does.
+    # This kind takes these keys, besides the keys that every kind takes.
     keys: tuple[str, ...]
-    # What the value of its own key is: a `directory`, a `repository`, an `archive`, or a `name` to look up.
+    # The kind's own key gives a `directory`, a `repository`, an `archive`, or a `name` to look up.
     location: str
-    # It has no manifest, and `plan/foreign` finds it once the compilers are known.
+    # A foreign dependency has no manifest, and `plan/foreign` finds it once the compilers are known.
     foreign: bool = False
 
 
-# By the key that gives its location.
+# Each kind is named by the key that gives its location.
 KINDS = {
     "path": Kind(_PACKAGE_KEYS, "directory"),
     "git": Kind((*_PACKAGE_KEYS, *_GIT_KEYS), "repository"),
@@ -56,10 +56,10 @@ class Dependency(NamedTuple):
     name: str
     at: str
     when: Condition
-    # The key of its kind, and that key's value.
+    # `source` is the key of its kind, such as `git`, and `location` is that key's value.
     source: str
     location: str
-    # Such as `tag=v1.2`; empty for a repository's default branch. For an archive, its SHA-256.
+    # For git this is such as `tag=v1.2`, or empty for the default branch. For an archive it is the SHA-256.
     reference: str
     subdir: str
     version: str
@@ -67,7 +67,7 @@ class Dependency(NamedTuple):
     features: tuple[str, ...]
     default_features: bool
     options: Mapping[str, str]
-    # The rest is for those with no manifest. `build` is the tool that builds a path or a checkout.
+    # The rest is for dependencies with no manifest. `build` is the tool that builds a path or a checkout.
     build: str
     targets: tuple[str, ...]
     components: tuple[str, ...]
@@ -76,16 +76,16 @@ class Dependency(NamedTuple):
     libs: tuple[str, ...] | None
     accel: Accel | None
     build_string: str
-    # The directory of the manifest that gives its source.
+    # This is the directory of the manifest that gives the location.
     base: str
-    # Its settings, if they are written here in place of a manifest.
+    # These are the dependency's settings, if they are written inline in place of a manifest.
     description: Node | None = None
-    # What CMake is to find of the packs' offers, such as a toolkit's libraries.
+    # CMake is to find these offers of the packs, such as a toolkit's libraries.
     offers: tuple[str, ...] = ()
 
     @property
     def requirement(self) -> Requirement:
-        """If its source is `conda`."""
+        """Return the requirement for the solver, for a dependency whose source is `conda`."""
         return Requirement(self.location, self.version.strip().removeprefix("*"), self.build_string)
 
     @property
@@ -99,7 +99,7 @@ class Option(NamedTuple):
     choices: tuple[str, ...]
 
     def check(self, name: str, text: str) -> str:
-        """The value that `text` stands for, in its usual spelling."""
+        """Return the value that `text` stands for, in its usual spelling. Raise an error if it is invalid."""
         if self.kind is int and text.removeprefix("-").isdecimal() and len(text) < 20:
             text = str(int(text))
         elif self.kind is int:
@@ -113,10 +113,10 @@ class Option(NamedTuple):
 
 
 def read_dependencies(table: Node, when: Condition, offered: Node | None) -> Iterator[Dependency]:
-    """`offered` is the `[workspace.dependencies]` that it may take from."""
+    """Yield the dependencies in a table. They may inherit from `offered`, the `[workspace.dependencies]`."""
     for name, node in table.entries():
-        is_taken = isinstance(node.value, dict) and "workspace" in node
-        dependency = _from_workspace(name, node, offered) if is_taken else _read_dependency(name, node)
+        is_inherited = isinstance(node.value, dict) and "workspace" in node
+        dependency = _from_workspace(name, node, offered) if is_inherited else _read_dependency(name, node)
         dependency = dependency._replace(when=both(when, dependency.when))
         if any(test.key == "compiler" for test in dependency.when.tests()):
             raise node.error(
@@ -128,7 +128,7 @@ def read_dependencies(table: Node, when: Condition, offered: Node | None) -> Ite
 
 
 def read_offered(name: str, node: Node) -> Dependency:
-    """An entry of `[workspace.dependencies]`."""
+    """Read an entry of `[workspace.dependencies]`."""
     dependency = _read_dependency(name, node)
     for key in (key for key in ("optional", "when") if isinstance(node.value, dict) and key in node):
         raise node.child(key).error(f"`{key}` is each member's own choice", "move it beside workspace = true")
@@ -248,7 +248,7 @@ def read_patches(table: Node) -> dict[str, Dependency]:
 
 
 def patched(dependency: Dependency, patch: Dependency) -> Dependency:
-    """From the patch's place, with what was asked of the package."""
+    """Return `dependency` with the patch's location. What it asks of the package stays the same."""
     is_only_a_place = patch.source in _PLACE_KEYS and not patch.build and not patch.description
     if is_only_a_place and (dependency.build or dependency.description):
         place = ("source", "location", "reference", "subdir", "base")
@@ -259,7 +259,7 @@ def patched(dependency: Dependency, patch: Dependency) -> Dependency:
 
 
 def _conda_word(node: Node, key: str, pattern: str) -> str:
-    """These become parts of what the solver reads."""
+    """Return a key's text, checked against `pattern` because it becomes part of the solver's input."""
     if (text := node.get(key, str, "")) and not re.fullmatch(pattern, text, re.ASCII):
         help = "conda-forge's names are in lower case, and `mcpy search` finds them"
         raise node.child(key).error(f"`{text[:80]}` is nothing that conda-forge has", help)
@@ -273,7 +273,7 @@ def _options(node: Node) -> dict[str, str]:
 
 
 def _defines(node: Node) -> tuple[str, ...]:
-    """A list of `NAME=VALUE`, or a table."""
+    """Return `defines` as `NAME=VALUE` words, whether it is written as a list or as a table."""
     if not isinstance(node.child("defines").value, dict):
         return node.strings("defines")
     values = ((name, child.of(str, int, bool)) for name, child in node.child("defines").entries())

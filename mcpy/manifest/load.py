@@ -1,4 +1,4 @@
-"""A whole manifest."""
+"""Reads a whole manifest, or makes one up for a dependency that has none."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _TABLES = (
     *("package", "build", "target", "targets", "actions", "profile", "floors", "toolkits"),
     *("dependencies", "dev-dependencies", "features", "options", "capabilities", "workspace", "patch"),
 )
-# A workspace's root that is no package has only these, and a name that no package can have.
+# A workspace's root that is no package has only these tables, and a name that no package can have.
 _ROOT_TABLES = ("workspace", "profile", "toolkits", "capabilities", "floors", "patch")
 _NO_PACKAGE = "~workspace"
 _PACKAGE_KEYS = (
@@ -54,11 +54,11 @@ class Manifest(NamedTuple):
     exclusive: tuple[str, ...]
     requires: tuple[str, ...]
     rule_packs: tuple[Item, ...]
-    # Whether each source in `tests/` is a test.
+    # If this is true, each source in `tests/` is a test.
     autotests: bool
     accel: Accel | None
     accel_at: str
-    # `[build]`, then each `[target.'cfg(…)'.build]`.
+    # These are the settings of `[build]`, and then of each `[target.'cfg(…)'.build]`.
     layers: tuple[Layer, ...]
     targets: tuple[TargetSpec, ...]
     actions: tuple[ActionSpec, ...]
@@ -78,11 +78,14 @@ class Manifest(NamedTuple):
         return self.name != _NO_PACKAGE
 
     def patched(self, patches: Mapping[str, Dependency]) -> Manifest:
-        def each(dependencies: tuple[Dependency, ...]) -> tuple[Dependency, ...]:
-            return tuple(patched(d, patches[d.name]) if d.name in patches else d for d in dependencies)
+        def patch_all(dependencies: tuple[Dependency, ...]) -> tuple[Dependency, ...]:
+            return tuple(
+                patched(dependency, patches[dependency.name]) if dependency.name in patches else dependency
+                for dependency in dependencies
+            )
 
         return self._replace(
-            dependencies=each(self.dependencies), dev_dependencies=each(self.dev_dependencies)
+            dependencies=patch_all(self.dependencies), dev_dependencies=patch_all(self.dev_dependencies)
         )
 
     def all_layers(self) -> Iterator[Layer]:
@@ -92,7 +95,7 @@ class Manifest(NamedTuple):
 
 
 def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
-    """`workspace` is the one whose member or root it is."""
+    """Read and check a manifest. `workspace` is the workspace that it is the root or a member of."""
     if "workspace" in root.only(_TABLES) and "package" not in root:
         return _read_bare_root(root, workspace)
     package = root.require("package", '[package] with name = "…"').only(_PACKAGE_KEYS)
@@ -122,7 +125,7 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
         layers.append(read_layer(node.child("build", {}), when=when))
         dependencies += read_dependencies(node.child("dependencies", {}), when, offered)
         for_tests += read_dependencies(node.child("dev-dependencies", {}), when, offered)
-    for dependency in (test for test in for_tests if test.optional):
+    for dependency in (dependency for dependency in for_tests if dependency.optional):
         help = "remove `optional`, and use `when` if need be"
         raise Error("manifest-invalid", "a dev-dependency cannot be optional", at=dependency.at, help=help)
     manifest = Manifest(
@@ -142,8 +145,14 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
         targets=tuple(read_target(*entry) for entry in root.child("targets", {}).entries()),
         actions=tuple(read_action(*entry) for entry in root.child("actions", {}).entries()),
         profiles=read_profiles(root.child("profile", {})),
-        floors={name: Item(n.parsed(valid_version), n.at) for name, n in _dotted(root.child("floors", {}))},
-        toolkits={name: Item(n.parsed(_toolkit), n.at) for name, n in root.child("toolkits", {}).entries()},
+        floors={
+            name: Item(node.parsed(valid_version), node.at)
+            for name, node in _dotted(root.child("floors", {}))
+        },
+        toolkits={
+            name: Item(node.parsed(_valid_toolkit_version), node.at)
+            for name, node in root.child("toolkits", {}).entries()
+        },
         dependencies=tuple(dependencies),
         dev_dependencies=tuple(for_tests),
         patches=read_patches(root.child("patch", {})),
@@ -167,20 +176,25 @@ def _read_bare_root(root: Node, workspace: Workspace | None) -> Manifest:
 
 
 def bare_manifest(name: str, origin: str) -> Manifest:
-    """For a dependency that has none: one library, which only passes settings on."""
+    """Return a manifest for a dependency that has none. Its one library only passes settings on."""
     table = {"package": {"name": name}, "targets": {name: {"kind": "lib", "sources": []}}}
     return read_manifest(Node(table, origin, "", []))
 
 
 def described_manifest(name: str, node: Node) -> Manifest:
-    """For a dependency that has none, from the settings that were written where it is named."""
+    """Return a manifest for a dependency that has none, from the settings on the line that names it."""
     bare, node = bare_manifest(name, node.file), node._replace(conditions=[])
     layer = read_layer(node, others=("standard", "c_standard"))
     public = {key: items for key, items in layer.lists.items() if key in ("include_dirs", "defines", "deps")}
     private = {key: items for key, items in layer.lists.items() if key not in public}
-    output = layer.public or Layer(node.at)
-    lists = {key: (*public.get(key, ()), *output.lists.get(key, ())) for key in {**public, **output.lists}}
-    layer = replace(layer, lists=private, public=replace(output, lists=lists), sources=layer.sources or ())
+    written_public = layer.public or Layer(node.at)
+    lists = {
+        key: (*public.get(key, ()), *written_public.lists.get(key, ()))
+        for key in {**public, **written_public.lists}
+    }
+    layer = replace(
+        layer, lists=private, public=replace(written_public, lists=lists), sources=layer.sources or ()
+    )
     for condition, at in node.conditions:
         check_condition(condition, at, bare)
     return bare._replace(
@@ -202,7 +216,7 @@ def valid_version(text: str) -> str:
     return text
 
 
-def _toolkit(text: str) -> str:
+def _valid_toolkit_version(text: str) -> str:
     if text != SYSTEM and not VERSION.fullmatch(text):
         help = f'write it like "13.0", or "{SYSTEM}"; a directory goes in --toolkit'
         raise Error("manifest-invalid", f"`{text[:80]}` is not a toolkit's version", help=help)
@@ -210,7 +224,7 @@ def _toolkit(text: str) -> str:
 
 
 def check_condition(condition: Condition, at: str, manifest: Manifest) -> None:
-    """Refuse a test that could never hold because it is misspelt."""
+    """Refuse a condition with a test that could never hold because it is misspelt."""
     for test in condition.tests():
         known = {"feature": tuple(manifest.features), "os": _SYSTEMS, "arch": _PROCESSORS}.get(test.key)
         if test.key.startswith("option."):
@@ -225,7 +239,7 @@ def check_condition(condition: Condition, at: str, manifest: Manifest) -> None:
 
 
 def _dotted(table: Node) -> Iterator[tuple[str, Node]]:
-    """The entries of a table whose keys have dots, whether or not the writer quoted them."""
+    """Yield the entries of a table whose keys have dots, whether or not the writer quoted them."""
     for key, node in table.entries():
         if isinstance(node.value, dict):
             yield from ((f"{key}.{rest}", leaf) for rest, leaf in _dotted(node))

@@ -1,4 +1,4 @@
-"""Changing a manifest, with its comments and layout kept, and with all that its user saves meanwhile."""
+"""Edits a manifest, keeping its comments, its layout, and whatever the user has saved in it meanwhile."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ Change = Callable[[tomlkit.TOMLDocument], object]
 
 
 def changed(path: str, change: Change) -> bytes:
-    """What the file, as it is now, becomes."""
+    """Read a manifest afresh, and return its text with `change` applied."""
     read_toml(path, Reads())
     text = Path(path).read_bytes().decode("utf-8")
-    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    byte_order_mark = "\ufeff" if text.startswith("\ufeff") else ""
     # tomlkit ends the lines that it adds with a line feed alone.
     ending = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
-    old = text.removeprefix(mark).replace(ending, "\n")
+    old = text.removeprefix(byte_order_mark).replace(ending, "\n")
     change(document := tomlkit.parse(old))
     new = tomlkit.dumps(document)
     mended = _with_comments_in_place(old, new)
-    return (mark + (mended if _mean_the_same(mended, new) else new).replace("\n", ending)).encode()
+    return (byte_order_mark + (mended if _mean_the_same(mended, new) else new).replace("\n", ending)).encode()
 
 
 def save(path: str, change: Change) -> None:
@@ -63,7 +63,7 @@ def _leads_to_table(lines: list[str]) -> bool:
 
 
 def _mean_the_same(one: str, other: str) -> bool:
-    """A line of a long string can look like a comment."""
+    """Whether two texts parse to the same TOML. A line of a long string can look like a comment."""
     try:
         return tomli.loads(one) == tomli.loads(other)
     except tomli.TOMLDecodeError:

@@ -1,4 +1,4 @@
-"""A TOML value that knows where it was written, so that every complaint about it can say so."""
+"""A TOML value that knows where it was written, so that every error about it can say where."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Node(NamedTuple):
     value: Any
     file: str
     path: str
-    # Every condition read from this file so far, to be checked once the names it may use are known.
+    # This collects the file's conditions, to be checked once the names that they may use are known.
     conditions: list[tuple[Condition, str]]
 
     @property
@@ -45,6 +45,7 @@ class Node(NamedTuple):
         return Error(code, problem, at=self.at, help=help)
 
     def of(self, *types: type[T]) -> T:
+        """Return the value, or raise an error if it has none of these types."""
         if type(self.value) not in types:
             wanted = " or ".join(_TYPE_NAMES[kind] for kind in types)
             found = _TYPE_NAMES.get(type(self.value), f"a {type(self.value).__name__}")
@@ -80,12 +81,16 @@ class Node(NamedTuple):
         return ((key, self.child(key)) for key in self.of(dict))
 
     def elements(self) -> list[Node]:
-        return [Node(v, self.file, f"{self.path}[{i}]", self.conditions) for i, v in enumerate(self.of(list))]
+        return [
+            Node(value, self.file, f"{self.path}[{index}]", self.conditions)
+            for index, value in enumerate(self.of(list))
+        ]
 
     def strings(self, key: str) -> tuple[str, ...]:
         return tuple(element.of(str) for element in self.child(key, []).elements())
 
     def only(self, keys: Collection[str]) -> Node:
+        """Return this table, or raise an error if it has a key that is not in `keys`."""
         for key in self.of(dict):
             if key not in keys:
                 raise self.child(key).error(f"unknown key `{key[:80]}`", suggest(key, keys))
@@ -119,7 +124,7 @@ def _in_brackets(text: str) -> str:
 
 
 def valid_name(text: str) -> str:
-    """Names become parts of paths, and `/` and `:` separate them in `deps`."""
+    """Return `text` if it is a valid name. Names go in paths, and `/` and `:` separate them in `deps`."""
     if not _NAME.fullmatch(text):
         raise Error(
             "manifest-invalid",
@@ -157,7 +162,12 @@ def read_toml(path: str, reads: Reads, code: str = "manifest-invalid") -> Node:
         raise Error(code, f"this is not valid TOML: {error}", at=path, line=shown, help=help) from None
     level: list[Any] = [table]
     for _ in range(MAX_DEPTH):
-        level = [v for c in level for v in (c.values() if type(c) is dict else c) if type(v) in (dict, list)]
+        level = [
+            value
+            for parent in level
+            for value in (parent.values() if type(parent) is dict else parent)
+            if type(value) in (dict, list)
+        ]
     if level:
         raise too_deep
     return Node(table, path, "", [])

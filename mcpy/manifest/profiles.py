@@ -1,4 +1,4 @@
-"""Profiles: those that are built in, and those that the root manifest adds or changes."""
+"""The built-in profiles, and the profiles that the root manifest adds or changes."""
 
 from __future__ import annotations
 
@@ -17,18 +17,18 @@ _OPT_LEVELS = ("0", "1", "2", "3", "s", "z", "g")
 
 @dataclass(frozen=True)
 class Profile:
-    """How host code is to be compiled."""
+    """The choices that say how code is compiled, such as optimisation and debug information."""
 
     name: str
     opt: str
     debug: bool
     lto: bool = False
     sanitize: tuple[str, ...] = ()
-    # Each pack compiles as fast as it can, for one architecture.
+    # If this is true, each pack compiles as fast as it can, for one architecture.
     quick: bool = False
-    # What device code has for tools: `lines` for a profiler, or `full` for a debugger, unoptimised.
+    # Device code gets this debug information: `lines` for a profiler, or `full`, unoptimised, for a debugger.
     device_debug: str = ""
-    # Host code counts the lines that it runs.
+    # If this is true, host code counts the lines that it runs.
     coverage: bool = False
 
 
@@ -39,21 +39,21 @@ _BUILT_IN = {
         (Layer("the release profile", lists={"defines": (Item("NDEBUG", "the release profile"),)}),),
     ),
 }
-# Built in too, but a manifest's own profile of such a name replaces it, and inherits as any other does.
+# These are built in too, but a manifest's profile of the same name replaces one, and inherits as any other.
 _REPLACEABLE: dict[str, tuple[Profile, tuple[Layer, ...]]] = {
     "quick": (Profile("quick", "0", debug=False, quick=True), ()),
     "debug": (Profile("debug", "0", debug=True, device_debug="full"), ()),
     "profiling": (Profile("profiling", "3", debug=True, device_debug="lines"), _BUILT_IN["release"][1]),
 }
 
-# Each profile, with the settings that it gives every target.
+# This maps a name to its profile, and to the settings that the profile gives every target.
 Profiles = Mapping[str, tuple[Profile, tuple[Layer, ...]]]
 
 
 def read_profiles(table: Node) -> Profiles:
     nodes = {node.parsed(valid_name, name): node for name, node in table.entries()}
     done: dict[str, tuple[Profile, tuple[Layer, ...]]] = {
-        k: v for k, v in {**_BUILT_IN, **_REPLACEABLE}.items() if k not in nodes
+        name: profile for name, profile in {**_BUILT_IN, **_REPLACEABLE}.items() if name not in nodes
     }
     for name in nodes:
         chain = [name]
@@ -65,9 +65,9 @@ def read_profiles(table: Node) -> Profiles:
                     f"profiles inherit in a circle: {' -> '.join(chain)}", "end at dev or release"
                 )
         current = done.get(chain[-1]) or _BUILT_IN[chain[-1]]
-        for link in reversed(chain):
-            if link not in done:
-                current = done[link] = _derive(link, nodes[link], *current)
+        for ancestor in reversed(chain):
+            if ancestor not in done:
+                current = done[ancestor] = _derive(ancestor, nodes[ancestor], *current)
     return done
 
 

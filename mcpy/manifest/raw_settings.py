@@ -16,15 +16,21 @@ from mcpy.manifest.settings import LIST_KEYS
 COMPILE_LISTS = tuple(name for name, key in LIST_KEYS.items() if not key.for_link)
 LISTS = (*LIST_KEYS, "deps")
 SETTINGS = (*LISTS, "sources", "public", "flags", "visibility", "runner", "pch", "unity", "warnings")
-CXX_STANDARDS = [p + y for p in ("c++", "gnu++") for y in ("98", "03", "11", "14", "17", "20", "23", "26")]
-C_STANDARDS = [p + y for p in ("c", "gnu") for y in ("89", "90", "99", "11", "17", "18", "2x", "23")]
-# How many sources `unity = true` joins.
+CXX_STANDARDS = [
+    dialect + year
+    for dialect in ("c++", "gnu++")
+    for year in ("98", "03", "11", "14", "17", "20", "23", "26")
+]
+C_STANDARDS = [
+    dialect + year for dialect in ("c", "gnu") for year in ("89", "90", "99", "11", "17", "18", "2x", "23")
+]
+# `unity = true` joins this many sources.
 _USUAL_UNITY = 8
 
 
 @dataclass(frozen=True)
 class Item:
-    """An element of a list."""
+    """A string from a manifest, with where it was written and the condition under which it counts."""
 
     text: str
     at: str
@@ -46,12 +52,14 @@ class SourceEntry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layer:
+    """One table of settings, such as `[build]` or a target's, as it was written."""
+
     at: str
     when: Condition = ALWAYS
     lists: Mapping[str, tuple[Item, ...]] = field(default_factory=dict)
     sources: tuple[SourceEntry, ...] | None = None
     public: Layer | None = None
-    # The layers of `flags`. Each has the `globs` that it is for.
+    # Each entry of `flags` is a layer, which has the `globs` of the sources that it is for.
     flags: tuple[Layer, ...] = ()
     globs: tuple[Item, ...] = ()
     visibility: str = ""
@@ -59,9 +67,9 @@ class Layer:
     runner: tuple[Item, ...] | None = None
     pch: Item | None = None
     unity: int | None = None
-    # In a `public` table: the oldest that its headers can be compiled with.
+    # In a `public` table, this is the oldest standard that the headers can be compiled with.
     standard: str = ""
-    # Tables of pack options, which only the pack can check.
+    # These tables hold pack options, by pack. Only the pack can check them.
     rules: Mapping[str, Node] = field(default_factory=dict)
 
     def nested(self) -> Iterator[Layer]:
@@ -74,7 +82,7 @@ class Layer:
 def read_layer(
     node: Node, settings: Collection[str] = SETTINGS, others: Collection[str] = (), when: Condition = ALWAYS
 ) -> Layer:
-    """The `settings` in this table, which may also hold the keys in `others`."""
+    """Read the `settings` in a table, which may also hold the keys in `others`."""
     known = (*settings, *others)
     rules = {}
     for key, child in node.entries():

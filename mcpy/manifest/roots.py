@@ -1,4 +1,4 @@
-"""From where a command was typed to the project's root: the nearest manifest's, or its workspace's."""
+"""Finds the project's root: the directory of the nearest manifest, or of that manifest's workspace."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ def find_root(start: str) -> str | None:
     ]
     if len(found) < 2:
         return found[0] if found else None
-    # Loading the parser would make a build with nothing to do much slower, so a member's answer is kept.
+    # Loading the parser would make a build with nothing to do much slower, so a member's root is cached.
     key = [os.getcwd(), *found]
     name = f"{layout.SHARED_STATE}/member-{records.name_for(key)}"
     for directory in found[1:]:

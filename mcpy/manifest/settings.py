@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 
 class ListKey(NamedTuple):
-    """How a manifest's list becomes the field of `Settings` that has its name."""
+    """The rules by which a manifest's list becomes the field of `Settings` with the same name."""
 
-    # It is for the link, and so cannot be set for single files.
+    # The list is for the link, and so cannot be set for single files.
     for_link: bool = False
-    # Its items are paths, from the package's directory.
+    # The items are paths, relative to the package's directory.
     paths: bool = False
-    # Its items are names, to which the pack adds the flag.
+    # The items are names, to which the pack adds the flag.
     bare: bool = False
-    # Its text can end up in the program, which may run from anywhere, so placeholders give absolute paths.
+    # The text can end up in the program, which may run from anywhere, so placeholders give absolute paths.
     absolute: bool = False
 
 
@@ -34,37 +34,38 @@ LIST_KEYS = {
 @dataclass(frozen=True)
 class Settings:
     include_dirs: tuple[str, ...] = ()
-    # Searched after `include_dirs`; warnings from their headers are not the user's concern.
+    # These are searched after `include_dirs`. Warnings from their headers are not the user's concern.
     system_include_dirs: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()
     cflags: tuple[str, ...] = ()
     cxxflags: tuple[str, ...] = ()
-    # For all host code, a device compiler's host pass included.
+    # These flags are for all host code, a device compiler's host pass included.
     host_flags: tuple[str, ...] = ()
-    # `default` or `hidden`; the last one counts.
+    # Each is `default` or `hidden`, and the last one counts.
     visibility: tuple[str, ...] = ()
     ldflags: tuple[str, ...] = ()
     libs: tuple[str, ...] = ()
     run_paths: tuple[str, ...] = ()
-    # Files that these settings name, and so inputs of the compiles and of the link.
+    # These settings name these files, which are therefore inputs of the compiles and of the link.
     compile_inputs: tuple[str, ...] = ()
     link_inputs: tuple[str, ...] = ()
-    # (pack, option, value), in the order in which they apply.
+    # Each is (pack, option, value), in the order in which they apply.
     options: tuple[tuple[str, str, Any], ...] = ()
-    # The oldest standards that some headers can be compiled with, such as `c++20` and `c11`.
+    # Some headers need at least these standards, such as `c++20` and `c11`.
     standards: tuple[str, ...] = ()
-    # (language, flag), which a CMake target asks of one device language, by CMake's name for that.
+    # Each is (language, flag): a flag that a CMake target asks for in one language, by CMake's name for it.
     language_flags: tuple[tuple[str, str], ...] = ()
-    # `c++` if `libs` hold code that needs the C++ library, even in a program that is all C.
+    # This has `c++` if `libs` hold code that needs the C++ library, even in a program that is all C.
     linked_languages: tuple[str, ...] = ()
-    # A header to include first in each source; and how many sources are compiled as one. The last counts.
+    # `pch` is a header to include first in each source, and `unity` is how many sources are compiled as one.
+    # The last value of each counts.
     pch: tuple[str, ...] = ()
     unity: tuple[int, ...] = ()
-    # Files that are compiled into each Python module that has these settings.
+    # These files are compiled into each Python module that has these settings.
     module_sources: tuple[str, ...] = ()
-    # The oldest Pythons whose stable ABI some headers can be used with, such as `3.12`.
+    # Some headers need the stable ABI of at least these Pythons, such as `3.12`.
     stable_abis: tuple[str, ...] = ()
-    # `all`, `error` or `none`; the last one counts.
+    # Each is `all`, `error` or `none`, and the last one counts.
     warnings: tuple[str, ...] = ()
 
     @staticmethod
@@ -79,7 +80,7 @@ class Settings:
         return Settings.join((self, other))
 
     def raised(self, standard: str) -> str:
-        """A C or C++ `standard`, or the newest of `standards` for that language, in the same dialect."""
+        """Return the newest of `standard` and the `standards` of its language, in `standard`'s dialect."""
         if not self.standards:
             return standard
         years = [name[-2:] for name in (standard, *self.standards) if ("++" in name) == ("++" in standard)]

@@ -12,9 +12,9 @@ from mcpy.manifest.raw_settings import Item, Layer, read_item, read_items, read_
 
 KINDS = ("bin", "lib", "shared", "module", "test")
 ROLES = ("source", "object", "artifact", "check")
-_MOST = 100_000
+_MAX_COUNT = 100_000
 
-# The keys that only some kinds of target take.
+# Only these kinds of target take each of these keys.
 _KINDS_OF_KEY = {
     "args": ("bin", "test"),
     "env": ("bin", "test"),
@@ -70,18 +70,18 @@ class TargetSpec:
     host: bool = False
     whole_archive: bool = False
     timeout: float = 300
-    # How many it needs to itself.
+    # A test needs this many devices to itself.
     devices: int = 0
-    # For a test that is not compiled.
+    # A test that is not compiled runs this command.
     command: tuple[Item, ...] = ()
     labels: tuple[str, ...] = ()
     locks: tuple[str, ...] = ()
-    # How many copies its launcher starts. With 0, it has no launcher.
+    # The MPI launcher starts this many copies. With 0, the target has no launcher.
     ranks: int = 0
     data: tuple[Item, ...] = ()
     soversion: str = ""
     python: bool = False
-    # It is a Python module for the stable ABI.
+    # This is true for a Python module for the stable ABI.
     abi3: bool = False
 
 
@@ -104,7 +104,9 @@ def read_target(name: str, node: Node) -> TargetSpec:
     layer = read_layer(
         node, others=("kind", "when", "each", "output", "data", *_KINDS_OF_KEY), when=node.when()
     )
-    if "kind" not in node and (inner := next((k for k, n in layer.rules.items() if "kind" in n), None)):
+    if "kind" not in node and (
+        inner := next((key for key, table in layer.rules.items() if "kind" in table), None)
+    ):
         raise node.error("a name with a dot needs quotes", f'write [targets."{name}.{inner}"]')
     kind = node.require("kind", 'kind = "bin", or one of ' + ", ".join(KINDS[1:])).choice(KINDS)
     for key, kinds in _KINDS_OF_KEY.items():
@@ -140,9 +142,9 @@ def read_target(name: str, node: Node) -> TargetSpec:
 
 def _count(target: Node, key: str) -> int:
     node = target.child(key, 0)
-    if key in target and not 0 < node.of(int) <= _MOST:
+    if key in target and not 0 < node.of(int) <= _MAX_COUNT:
         raise node.error(
-            f"{node.value} is not a number of {key}", f"give one from 1 to {_MOST:,}, or leave it out"
+            f"{node.value} is not a number of {key}", f"give one from 1 to {_MAX_COUNT:,}, or leave it out"
         )
     return node.of(int)
 

@@ -20,9 +20,9 @@ _HEADING = re.compile(rb"""(?:^|[\r\n]|\xef\xbb\xbf)[ \t]*\[?[ \t]*["']?workspac
 
 
 class Workspace(NamedTuple):
-    # The root's whole manifest.
+    # This is the root's whole manifest.
     root: Node
-    # The members' directories, from the root's. The root is not among them.
+    # These are the members' directories, relative to the root's. The root is not among them.
     members: Sequence[str]
     default_members: Sequence[str]
     excluded: Sequence[str]
@@ -46,23 +46,25 @@ class Workspaces:
     """Finds workspaces by their directories, and reads each once."""
 
     def __init__(self, reads: Reads, *, lenient: bool = False) -> None:
-        """If `lenient`, a member that is listed need not exist."""
+        """With `lenient`, a member that is listed need not exist."""
         self._reads, self._lenient = reads, lenient
         self._by_dir: dict[str, Workspace | None] = {}
 
     def at(self, directory: str) -> Workspace | None:
-        """The one whose root is there."""
+        """Return the workspace whose root is `directory`, or None."""
         if (directory := layout.shorten(directory)) not in self._by_dir:
             self._by_dir[directory] = self._read(layout.shorten(os.path.join(directory, layout.MANIFEST)))
         return self._by_dir[directory]
 
     def around(self, directory: str) -> list[Workspace]:
-        """Those in the directories above this one, the nearest first."""
+        """Return the workspaces whose roots are above `directory`, the nearest first."""
         return list(filter(None, map(self.at, layout.above(os.path.abspath(directory)))))
 
     def of(self, directory: str) -> Workspace | None:
-        """The one whose root is there, or else the nearest that lists the package there."""
-        return self.at(directory) or next((w for w in self.around(directory) if w.lists(directory)), None)
+        """Return the workspace whose root is `directory`, or else the nearest that lists it as a member."""
+        return self.at(directory) or next(
+            (workspace for workspace in self.around(directory) if workspace.lists(directory)), None
+        )
 
     def _read(self, path: str) -> Workspace | None:
         if not self._reads.is_file(path) or not os.access(path, os.R_OK):
@@ -95,7 +97,7 @@ def _read_workspace(root: Node, reads: Reads, *, needed: bool) -> Workspace:
 
 
 def _matched(entry: Node, base: str, reads: Reads, needed: bool) -> list[str]:
-    """The directories of one glob. With wildcards, it passes over those that have no manifest."""
+    """Return the directories that one glob matches. Wildcards skip directories that have no manifest."""
     pattern = os.path.normpath(entry.of(str))
     if os.path.isabs(pattern) or pattern.split("/")[0] == "..":
         help = "name a directory under it, or make that package a `path` dependency"

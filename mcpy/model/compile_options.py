@@ -7,15 +7,15 @@ keyword in `packs/pack.py`, a field with a default here, a line in `plan/pack_co
 from mcpy.base.values import ComparableValue
 
 # In an action's command, title and depfiles, these stand for its first input and its first output. Many
-# actions can therefore share one command. No text of a user's can hold a NUL.
+# actions can therefore share one command. A user's text cannot hold a NUL, so it never clashes with them.
 SOURCE = "\0source\0"
 OBJECT = "\0object\0"
-# After an object's name, these give its compile's interface file and its map of modules.
+# Appended to an object's name, these name its compile's interface file and its map of modules.
 INTERFACE, MODULE_MAP = ".bmi", ".modules"
 
 
 class ReuseOptions(ComparableValue):
-    """How to tell that a compile would give the object that is there. See `mcpy.api.Reuse`."""
+    """The options for telling that a compile would reproduce its existing object. See `mcpy.api.Reuse`."""
 
     passes: tuple[tuple[str, ...], ...]
     uncounted: tuple[str, ...]
@@ -31,13 +31,14 @@ class InterfaceOptions(ComparableValue):
     file: str
     # `mcpy.api.Modules` describes this field.
     dates: str
-    # True if the file depends on no project, so that one copy in the user's store serves all.
+    # This is true if the file depends on no project, so that one copy in the user's store serves all.
     is_shared: bool = False
 
 
 class CompileOptions(ComparableValue):
     reuse: ReuseOptions | None = None
-    # A flag with `{}` for a number of threads, and the most that the compiler can use. It changes no output.
+    # This is a flag with `{}` for a number of threads, and the most that the compiler can use. The flag
+    # changes no output.
     threads: tuple[str, int] | None = None
     # Only a compile that may provide a module has an interface file.
     interface: InterfaceOptions | None = None

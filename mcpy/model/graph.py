@@ -31,30 +31,30 @@ class LaunchTerms(NamedTuple):
 class Command(NamedTuple):
     words: Words
     env: Variables = ()
-    # If the command is too long, `words[start:end]` move into a response file, which the opener's words
-    # name with `{}`: (start, end, opener).
+    # If the command is too long, `words[start:end]` move into a response file. This is (start, end, opener),
+    # where the opener's words name that file with `{}`.
     response_file: tuple[int, int, Words] | None = None
-    # Warnings that mean that it has failed.
+    # The command has failed if it prints any of these warnings.
     fails_on: Words = ()
-    # Whether it would add to an old output, as an archiver does. That is then removed first.
+    # This is true if it would add to an old output, as an archiver does. That output is then removed first.
     appends: bool = False
-    # More commands, each with its variables, that print rules for the depfile.
+    # These further commands, each with its variables, print rules for the depfile.
     scans: tuple[tuple[Words, Variables], ...] = ()
-    # Whether the tool leaves some characters unescaped in its depfile.
+    # This is true if the tool leaves some characters unescaped in its depfile.
     raw_depfile: bool = False
-    # Whether a declared action is known to give the same output whatever the dates of its inputs.
+    # This is true if a declared action is known to give the same output whatever the dates of its inputs.
     ignores_dates: bool = False
-    # The pack that compiles SOURCE with it, if it is a compile. Editors are told of those.
+    # For a compile, this names the pack that compiles SOURCE. Only such commands are listed for editors.
     rule: str = ""
-    # What editors are told in place of `words`, and of SOURCE.
+    # Editors are told these in place of `words` and of SOURCE.
     editor: Words = ()
     editor_file: str = SOURCE
-    # The other sources that it compiles along with SOURCE, in a unity build.
+    # In a unity build, these other sources are compiled along with SOURCE.
     joined: Words = ()
-    # The directories where it looks for headers.
+    # The compiler looks for headers in these directories.
     search: Words = ()
     launchers: tuple[LaunchTerms, ...] = ()
-    # A command that runs once this one has succeeded.
+    # This further command runs once `words` has succeeded.
     then: Words = ()
     options: CompileOptions = CompileOptions()
 
@@ -66,29 +66,30 @@ class Action(NamedTuple):
     command: Command
     role: str
     title: str
-    # Who declared it, for errors.
+    # This says where the action was declared, for error messages.
     at: str
-    # An alias for what must exist before it starts, although a change there is no reason to run it.
+    # This alias names the files that must exist before the action starts. A change to them does not rerun it.
     after: str = ""
-    # Where the command lists the further files that it has read.
+    # The command lists the further files that it has read in this depfile.
     depfile: str = ""
-    # Another such list, which mcpy reads in ninja's place, because it may name files that are gone.
+    # mcpy reads this second depfile itself, in ninja's place, because it may name files that are gone.
     also_read: str = ""
-    # A file, written by another action, that tells ninja of further inputs. Those are outputs of actions
-    # whose dyndep files that action writes, or is downstream of; or they are in its `may_add`.
+    # Another action writes this file, which tells ninja of further inputs. Each such input is either in the
+    # writer's `may_add`, or an output of an action whose dyndep file the writer makes or depends on.
     dyndep: str = ""
-    # Whether an output that comes out unchanged spares the actions that read it.
+    # If this is true, an output that comes out unchanged does not rerun the actions that read it.
     restat: bool = False
-    # Bytes of memory that it may take. Actions with a cost start first, and only as many as fit.
+    # The action may take this many bytes of memory. Actions with a cost start first, and only as many as fit.
     cost: int = 0
-    # A file to write once the command has succeeded. With one, the action runs through `graph/step.py`.
+    # This file is written once the command has succeeded. An action that has one runs through
+    # `graph/step.py`.
     stamp: str = ""
-    # If it writes dyndep files: the outputs of actions with no such file that those may add as inputs.
+    # A writer of dyndep files lists here the inputs that it may add from actions with no dyndep file.
     may_add: Words = ()
 
     @property
     def is_per_source(self) -> bool:
-        """Whether its command has placeholders, and so serves other sources too."""
+        """Whether the command has placeholders, and so serves other sources too."""
         return bool(self.command.rule) or OBJECT in self.depfile
 
     @property
@@ -101,12 +102,12 @@ class Action(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The file that it is known by. Removing that makes it run again."""
+        """Return the file that identifies this action. Removing that file makes the action run again."""
         return self.stamp or self.outputs[0]
 
     @property
     def files(self) -> Words:
-        """All that it writes, the key first."""
+        """Return every file that this action writes, its key first."""
         return (self.stamp, *self.outputs) if self.stamp else self.outputs
 
     @property
@@ -119,11 +120,11 @@ class Action(NamedTuple):
 
     @property
     def launch_name(self) -> str:
-        """What the wrapper knows its command by. Unlike a place in the graph, it is stable."""
+        """Return the compile wrapper's name for this command. Unlike an index, it is stable."""
         return records.name_for((self.command.words, self.inputs[1:]))
 
     def for_each(self, files: Iterable[tuple[Words, Words]]) -> list[Action]:
-        """One like it for each pair of inputs and outputs."""
+        """Return a copy of this action for each pair of inputs and outputs."""
         rest = self[2:]
         return [tuple.__new__(Action, pair + rest) for pair in files]
 
@@ -133,9 +134,9 @@ class Action(NamedTuple):
 
 class _GraphFields(NamedTuple):
     actions: Sequence[Action] = ()
-    # Names for sets of files, and of other aliases.
+    # Each alias names a set of files and other aliases.
     aliases: Mapping[str, Sequence[str]] = {}
-    # Files that the planner wrote itself.
+    # The planner wrote these files itself.
     written: Sequence[str] = ()
 
 
@@ -146,12 +147,12 @@ class Graph(_GraphFields):
 
     @cached_property
     def alike(self) -> list[list[Action]]:
-        """Runs of actions that differ only in their first input and their outputs, like a unit's compiles."""
+        """Group adjacent actions that differ only in first input and outputs, like a unit's compiles."""
         return [list(run) for _, run in groupby(self.actions, lambda action: (action[2:], action.inputs[1:]))]
 
 
 def files_of(run: Sequence[Action]) -> list[str]:
-    """All that a run of `Graph.alike` writes."""
+    """Return every file that one group of `Graph.alike` writes."""
     if run[0].stamp:
         return [path for action in run for path in action.files]
     return [path for action in run for path in action.outputs]

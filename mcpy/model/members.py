@@ -1,4 +1,4 @@
-"""The packages that a project builds for their own sake, and those of them that a command is about."""
+"""The members of a project, which it builds for their own sake, and the choice of members for a command."""
 
 import os
 from collections.abc import Iterable
@@ -9,18 +9,21 @@ from mcpy.model.request import Request
 
 
 class Membership(Value):
-    # Each one's directory, by name. Without a workspace, there is only the root.
+    # This maps each member's name to its directory. Without a workspace, the root is the only member.
     dirs: dict[str, str]
-    # The names of the workspace's `default_members`.
+    # These are the names of the workspace's `default_members`.
     defaults: list[str]
     is_workspace: bool
 
     def chosen(self, request: Request) -> list[str]:
-        """By the flags, or else by where the command was typed. The working directory must be the root."""
+        """Return the members that the flags choose, or else those for the directory where the command began.
+
+        The working directory must be the root.
+        """
         self.check(request.members)
         if request.workspace or request.members:
             return [name for name in self.dirs if request.workspace or name in request.members]
-        holder = self._holding(os.path.relpath(os.path.realpath(request.start)))
+        holder = self._member_at(os.path.relpath(os.path.realpath(request.start)))
         if holder and not (self.dirs[holder] == "." and self.defaults):
             return [holder]
         return self.defaults or list(self.dirs)
@@ -31,8 +34,8 @@ class Membership(Value):
                 "target-unknown", f"there is no member `{name}`", at="-p", help=suggest(name, self.dirs)
             )
 
-    def _holding(self, path: str) -> str | None:
-        """The innermost one whose directory has this path."""
+    def _member_at(self, path: str) -> str | None:
+        """Return the innermost member whose directory holds `path`, or None."""
         found = {
             name: 0 if directory == "." else len(directory)
             for name, directory in self.dirs.items()

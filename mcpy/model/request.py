@@ -1,4 +1,4 @@
-"""What a command line asks for."""
+"""The flags of a command line, as values."""
 
 from collections.abc import Sequence
 
@@ -10,9 +10,9 @@ WHEEL, EDITABLE = "wheel", "editable"
 class Request(Value):
     """The flags that choose a configuration."""
 
-    # Where the command was typed. Relative paths in flags and variables start there.
+    # The command was typed in this directory. Relative paths in flags and variables start there.
     cwd: str
-    # None if neither --accel nor --no-accel was given.
+    # This is None if neither --accel nor --no-accel was given.
     accel: list[str] | None
     profile: str
     features: list[str]
@@ -21,20 +21,20 @@ class Request(Value):
     pins: dict[str, str]
     facts: dict[str, str]
     toolkits: dict[str, str]
-    # The triple of the machine to build for, if it is another.
+    # This is the triple of the machine to build for, or empty for this machine.
     target: str
     offline: bool
     locked: bool
-    # Whether to plan what `mcpy install`, and `mcpy inspect --kernels`, need as well.
+    # These two ask the plan to include what `mcpy install` needs, and what `mcpy inspect --kernels` needs.
     installing: bool = False
     kernels: bool = False
     coverage: bool = False
-    # `wheel` or `editable` for a Python package's builds, which have directories of their own.
+    # This is `wheel` or `editable` for a Python package's builds, which have directories of their own.
     purpose: str = ""
-    # Where to look for Python distributions before `${python}`'s own directories.
+    # These directories are searched for Python distributions before `${python}`'s own.
     sites: Sequence[str] = ()
-    # These choose among a workspace's members: where -C leads, the names after -p, and --workspace.
-    # All members are planned whichever are chosen, unless it is `installing`.
+    # These choose among a workspace's members: the directory after -C, the names after -p, and --workspace.
+    # Unless the request is `installing`, all members are planned, whichever are chosen.
     start: str
     members: list[str]
     workspace: bool
@@ -49,7 +49,7 @@ class Options(Value):
     timings: bool = False
     launcher: str | None = None
     runner: list[str] | None = None
-    # The words of --with.
+    # These are the words of --with.
     tool: Sequence[str] = ()
     no_skip: bool = False
     listing: bool = False
@@ -59,5 +59,5 @@ class Options(Value):
     repeat: int = 1
     show_output: bool = False
     junit: str | None = None
-    # The git revision of --affected.
+    # This is the git revision of --affected.
     affected: str | None = None

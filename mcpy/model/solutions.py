@@ -1,4 +1,4 @@
-"""Libraries from conda-forge: what manifests ask for, and the one set of packages that answers them all."""
+"""Libraries from conda-forge: the manifests' requirements, and the set of packages that satisfies them."""
 
 from __future__ import annotations
 
@@ -7,26 +7,26 @@ from typing import NamedTuple
 
 from mcpy.lang.dependency_order import reachable
 
-# The variant of a build whose backends have no builds of their own.
+# A build has this variant if conda-forge has no special builds for any of its backends.
 PLAIN = "none"
-# What the store calls an installed solution, among its toolkits.
+# The store lists an installed solution among its toolkits, under this name.
 LIBRARIES = "libraries"
 
 
 class Variant(NamedTuple):
-    """How conda-forge marks the packages that are built for one backend."""
+    """The marks by which conda-forge tells the packages that are built for one backend."""
 
-    # A glob for their build strings.
+    # This glob matches the build strings of those packages.
     builds: str
-    # What all packages must agree with. `{version}` is the toolkit's, to two numbers.
+    # All packages must meet these constraints. `{version}` is the toolkit's version, to two numbers.
     constraints: Sequence[str] = ()
-    # The virtual packages that stand for a driver. They get that version too.
+    # These virtual packages stand for a driver. They get the toolkit's version too.
     provides: Sequence[str] = ()
 
 
 class Requirement(NamedTuple):
     name: str
-    # As a manifest has them. Empty means any.
+    # The version and the build are as a manifest has them. Empty means any.
     version: str
     build: str
 
@@ -43,7 +43,7 @@ class Pinned(NamedTuple):
 
 
 class Solution(NamedTuple):
-    # The accel's backends that have builds of their own, with their versions; or PLAIN.
+    # This lists the accel's backends that have builds of their own, with their versions, or else it is PLAIN.
     variant: str
     platform: str
     requirements: tuple[Requirement, ...]
@@ -56,7 +56,7 @@ class Solution(NamedTuple):
         return set(self.requirements).issuperset(requirements)
 
     def only(self, requirements: Iterable[Requirement]) -> Solution:
-        """The part of it that answers those of its requirements."""
+        """Return this solution cut down to the packages that `requirements` need."""
         kept = tuple(sorted(set(self.requirements).intersection(requirements)))
         names = set(
             reachable([requirement.name for requirement in kept], lambda name: self.package(name).needs)

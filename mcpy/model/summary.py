@@ -1,4 +1,4 @@
-"""What is kept of a plan, so that building and running need no planner."""
+"""The summary of a plan, which is saved so that building and running need no planner."""
 
 import os
 from collections.abc import Sequence
@@ -10,23 +10,23 @@ from mcpy.model.members import Membership
 
 
 class Goal(Value):
-    """One target, as much of it as building and running it needs."""
+    """One target, with as much detail as building and running it need."""
 
     package: str
     name: str
-    # Its name in the manifest, which the rounds of an `each` share.
+    # This is the target's name in the manifest. All the targets that one `each` makes share it.
     group: str
     kind: str
-    # Whether it is for the build machine, in a build for another.
+    # This is true if the target is for the build machine, in a build for another machine.
     host: bool
     planned: bool
     path: str | None
-    # The other files that its actions make for it to use when it runs.
+    # The target's actions make these other files for it to use when it runs.
     run_time_files: list[str]
     needs: list[str]
-    # The words before its path. None if it is for another machine, and there are none.
+    # These words go before the path. It is None if the target is for another machine, and has no runner.
     runner: list[str] | None
-    # The words before those, which start its `ranks`; and those in place of its path, if it is a command.
+    # `launcher` goes before `runner`, and starts the `ranks`. A test's `command`, if any, replaces the path.
     launcher: list[str]
     command: list[str]
     args: list[str]
@@ -38,19 +38,19 @@ class Goal(Value):
     labels: list[str]
     locks: list[str]
     skip: str | None
-    # Whether it may be a test framework's program, with cases of its own.
+    # This is true if the program may use a test framework, and so have cases of its own.
     may_have_cases: bool
-    # Whether Python imports it; and the oldest Python 3 that can, if it is for the stable ABI.
+    # These say whether Python imports the file and, for the stable ABI, the oldest Python 3 that can.
     is_python_module: bool
     stable_abi: int
-    # The directories of this build that hold shared libraries.
+    # These directories of the build hold shared libraries.
     library_dirs: Sequence[str] = ()
-    # Why this configuration cannot build it: an error's code, summary and details.
+    # If this configuration cannot build the target, this has the error's code, summary and details.
     refusal: tuple[str, str, dict[str, str]] | None
 
 
 class Configured(Result):
-    """The part of the answer that every verb gives once it knows its configuration."""
+    """The part of its result that every verb gives once it knows its configuration."""
 
     accel: str
     dir: str
@@ -60,21 +60,21 @@ class Configured(Result):
 
 
 class Summary(Value):
-    # The root's name, or its directory's if it is no package.
+    # This is the root's name, or its directory's name if the root is no package.
     package: str
     membership: Membership
     accel: str
     dir: str
-    # By `PACKAGE/TARGET`.
+    # The keys are `PACKAGE/TARGET`.
     goals: dict[str, Goal]
-    # The members' targets that `when` turns off.
+    # `when` turns off these targets of the members.
     off: list[str]
     diagnostics: list[Diagnostic]
-    # What to say before a program or a test runs.
+    # These diagnostics are shown before a program or a test runs.
     on_running: list[Diagnostic]
-    # For each device that tests take turns on, the variables that show a program only that one.
+    # Tests take turns on devices. Each device has the variables that make a program see only that device.
     device_slots: list[dict[str, str]]
-    # The files that the planner wrote in `dir`.
+    # The planner wrote these files in `dir`.
     planner_files: list[str]
 
     def configured(self) -> Configured:

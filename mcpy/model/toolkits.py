@@ -1,4 +1,4 @@
-"""A toolkit comes in parts: its core, and each library or program that is installed on demand."""
+"""The parts of a toolkit: its core, and each library or program that is installed on demand."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9}){0,4}")
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to get one part: requirements in the syntax of pip, or of conda for conda-forge."""
+    """The way to get one part: requirements in the syntax of pip, or of conda for conda-forge."""
 
     source: Literal["wheels", "conda"]
     requirements: Sequence[str]
-    # The directory, inside what is installed, that has `bin`, `include` or `lib`.
+    # This directory, inside what is installed, has `bin`, `include` or `lib`.
     root: str = "."
-    # For a cross build: the processor, as `uname -m` names it, for which to take wheels.
+    # A cross build takes wheels for this processor, as `uname -m` names it.
     machine: str = ""
 
     def __post_init__(self) -> None:
@@ -41,9 +41,9 @@ class Component(NamedTuple):
 
 class Part(NamedTuple):
     toolkit: str
-    # As it was asked for, such as `13.0`.
+    # This is the version as it was asked for, such as `13.0`.
     version: str
-    # Empty for the core.
+    # The core's name is empty.
     name: str
     platform: str
     source: str

@@ -13,7 +13,7 @@ class CMakeScripts:
     """Lets `mcpy init` read a CMake module that compiles sources itself, through a script for each object."""
 
     def makes(self, path: str) -> bool:
-        """Whether the module makes this file of CMake's build directory. Its command is then dropped."""
+        """Whether the module makes this file of CMake's build directory. If so, its command is dropped."""
         return False
 
     def compile_of(self, path: str, build_type: str) -> tuple[str, str, Sequence[str]] | None:

@@ -35,58 +35,62 @@ class Launch:
 
     # With a source added, this command prints a depfile. ccache needs it, to see a header that hides another.
     headers: Sequence[Word] = ()
-    # Words to leave out of the compile.
+    # These words are left out of the compile.
     without: Sequence[str] = ()
-    # Why the launcher cannot do this compile right, and a range of its versions if only those cannot.
+    # `refusal` says why the launcher cannot do this compile right. `versions` limits that to a range of them.
     refusal: str = ""
     versions: str = ""
 
 
 class Reuse(NamedTuple):
-    """How to tell, with the preprocessor alone, that a compile would give the object that is there."""
+    """The way to tell, with the preprocessor alone, that a compile would reproduce its existing object."""
 
-    # Commands that write all that the compiler reads, with line markers, as `*.ii` in `unit.scratch`.
+    # These commands write all that the compiler reads, with line markers, as `*.ii` in `unit.scratch`.
     passes: Sequence[Sequence[Word]]
-    # The compile's words that reach the object only through that text, or not at all.
+    # These words of the compile reach the object only through that text, or not at all.
     uncounted: Sequence[str] = ()
-    # What of the sources can reach the object: `tokens`, `positions` too, all the `text`, or `dates` as well.
+    # This says how much of the sources can reach the object: the `tokens`, their `positions` too, all the
+    # `text`, or the files' `dates` as well.
     precision: Literal["tokens", "positions", "text", "dates"] = "text"
     # If the text has one of these names, positions count as well as tokens.
     positional: Sequence[str] = ()
-    # Words with which the compile leaves the same text as `OBJECT.*.ii`, and so needs no passes. All else
-    # that it leaves as `OBJECT.*` is deleted, unless that ends in `.o`, `.d` or `.json`.
+    # With these words, the compile itself leaves the same text as `OBJECT.*.ii`, and so needs no passes. Any
+    # other `OBJECT.*` that it leaves is deleted, unless that ends in `.o`, `.d` or `.json`.
     keep: Sequence[str] = ()
-    # Matches the start of each pragma that is known to define no macro, and to make no comment count.
+    # This matches the start of each pragma that is known to define no macro, and to make no comment count.
     plain_pragmas: str = ""
 
 
 class Modules(NamedTuple):
-    """How a compile provides and imports modules.
+    """The way in which a compile provides and imports modules.
 
-    An importer reads each module's *interface file*, which the module's compile writes. mcpy gives those
-    files their places, and lists them for each source in `unit.module_map`.
+    An importer reads each module's *interface file*, which the module's compile writes. mcpy chooses the
+    paths of those files, and lists them for each source in `unit.module_map`.
     """
 
-    # Writes what `unit.source` provides and imports to `unit.object`, in P1689's format, and `unit.depfile`.
+    # This command writes what `unit.source` provides and imports to `unit.object`, in P1689's format. It also
+    # writes `unit.depfile`.
     scan: Sequence[Word]
-    # Writes the interface file, which is `unit.object`, and `unit.depfile`. It generates no code.
-    # Only an importer of another `dialect` needs it.
+    # This command writes the interface file, as `unit.object`, and `unit.depfile`. It generates no code. Only
+    # an importer of another `dialect` needs it.
     interface_only: Sequence[Word] = ()
-    # The flags on which a module and its importer must agree. mcpy appends them to the commands here.
+    # A module and its importer must agree on these flags. mcpy appends them to the commands here.
     dialect: Sequence[str] = ()
-    # The map's lines, with `{name}` and `{file}`: for the source's own module, and for each that it needs.
+    # These are the module map's lines, with `{name}` and `{file}`: for the source's own module, and for each
+    # module that it needs.
     provides: str = "{name} {file}"
     imports: str = "{name} {file}"
-    # Matches the parts of an interface file that say when it was made.
+    # This pattern matches the parts of an interface file that say when it was made.
     dates: str = ""
-    # The sources of the compiler's own modules, by name. Each may import those before it.
+    # These are the sources of the compiler's own modules, by name. Each may import those before it.
     standard: Mapping[str, str] = {}
-    # As `interface_only`, for those; and what editors are told in its place.
+    # `standard_command` is the `interface_only` for those modules. Editors are told `standard_editor`.
     standard_command: Sequence[Word] = ()
     standard_editor: Sequence[str] = ()
-    # What to do about a module that nothing provides, by its name.
+    # This maps a module's name to the help to give if nothing provides it.
     help: Mapping[str, str] = {}
-    # What to do about one that a source seems to declare, although its scan says otherwise. It has `{name}`.
+    # This is the help, with `{name}`, for a module that a source seems to declare but its scan does not list.
     unseen: str = ""
-    # The interface file is a zip archive. `mcpy install` unpacks it into `include`, and installs no source.
+    # If this is true, the interface file is a zip archive. `mcpy install` unpacks it into `include`, and
+    # installs no source.
     zipped: bool = False

@@ -28,14 +28,14 @@ def warnings(pack: Pack) -> list[Diagnostic]:
 
 def _problems(instance: object, base: type) -> Iterator[str]:
     known = {name for name in dir(base) if not name.startswith("_")}
-    own = {name for owner in type(instance).__mro__ if owner not in base.__mro__ for name in vars(owner)}
-    for name in sorted(own & known):
+    defined = {name for owner in type(instance).__mro__ if owner not in base.__mro__ for name in vars(owner)}
+    for name in sorted(defined & known):
         hook = getattr(base, name)
         if inspect.isfunction(hook) and not _accepts_calls_of(getattr(instance, name), hook):
             yield f"`{name}` must be a method that takes {_parameters(hook)}"
-    for name in sorted(name for name in own - known if not name.startswith("_")):
-        # A pack that has the right name too means something else by this one.
-        if meant := difflib.get_close_matches(name.lower(), known - own, 1, _NEARLY_THE_SAME):
+    for name in sorted(name for name in defined - known if not name.startswith("_")):
+        # A pack that has the correctly named hook too means something else by the similar name.
+        if meant := difflib.get_close_matches(name.lower(), known - defined, 1, _NEARLY_THE_SAME):
             yield f"mcpy never uses `{name}`: did you mean `{meant[0]}`?"
 
 

@@ -1,19 +1,22 @@
-"""What a pack makes of another build tool's words, for `mcpy init`."""
+"""The values that a pack's hooks take and return, for `mcpy init`, Python packages and `mcpy inspect`."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-# A manifest's dotted key, and its value. A tuple has words that belong together in that key's list.
+# A setting is a manifest's dotted key and its value. A tuple has words that belong together in a list.
 Setting = tuple[str, str | bool | tuple[str, ...]]
 
 
 class Adopted(NamedTuple):
-    """The words are of one `kind`: a compile's, by CMake's name for its language; a `link`'s; an `include`
+    """The result of `Pack.adopt`: the settings that a pack made of another build's words, and the rest.
+
+    The words are of one `kind`: a compile's, by CMake's name for its language; a `link`'s; an `include`
     directory; or the name of a `header` that a source includes.
 
-    Each pack in turn takes what it knows, and the host pack is last. One that takes a whole compile gives its
-    name as the `rule`. It may give an `accel`, and a `standard` or `c_standard` besides the flag for that.
+    Each pack in turn takes what it knows, and the host pack is last. A pack that takes a whole compile gives
+    its name as the `rule`. It may give an `accel`, and a `standard` or `c_standard` besides the flag for
+    that.
     """
 
     settings: list[Setting]
@@ -21,15 +24,15 @@ class Adopted(NamedTuple):
 
 
 class Distribution(NamedTuple):
-    """One that is installed, and that a `python` dependency names."""
+    """An installed Python distribution that a `python` dependency names."""
 
-    # In lower case.
+    # The name is in lower case.
     name: str
     version: str
-    # The directory that it is installed in, and its files from there.
+    # It is installed in `site`, and `files` are relative to that directory.
     site: Path
     files: tuple[str, ...]
-    # The program that `${python}` is.
+    # This is the program that `${python}` stands for.
     python: str
 
 
@@ -37,7 +40,7 @@ class Published(NamedTuple):
     """The wheel in which a vendor publishes one of its shared libraries."""
 
     requirement: str
-    # Where that puts the library, from the directory that it is installed in.
+    # The wheel puts the library in this directory, relative to where the wheel is installed.
     directory: str
 
 
@@ -46,10 +49,10 @@ class Code:
     """One image of device code."""
 
     arch: str
-    # `machine` or `ir`.
+    # This is `machine` or `ir`.
     kind: str
     bytes: int
-    # Images that are alternatives share a number, and a device needs one of them. None if none is needed.
+    # Images that are alternatives share a number, and a device needs one of them. An optional image has None.
     unit: int | None
-    # The oldest driver that takes it, if that is known.
+    # This is the oldest driver that takes the image, if that is known.
     driver: str = ""

@@ -23,7 +23,7 @@ def read_options(pack: Pack, table: Node) -> dict[str, Written]:
 
 
 def make_options(pack: Pack, values: Iterable[tuple[str, str, Any]]) -> Any:
-    """Lists append and scalars replace, as with every other setting."""
+    """Return a pack's `Options` from its values. Lists append and scalars replace, as in other settings."""
     chosen: dict[str, Any] = {}
     for rule, key, value in values:
         if rule == pack.name:
@@ -36,7 +36,7 @@ def make_options(pack: Pack, values: Iterable[tuple[str, str, Any]]) -> Any:
 def _read(node: Node, hint: Any) -> Written:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin in (typing.Union, types.UnionType) and len(arguments) == 2 and type(None) in arguments:
-        return _read(node, next(action for action in arguments if action is not type(None)))
+        return _read(node, next(argument for argument in arguments if argument is not type(None)))
     if origin is typing.Literal:
         return Item(node.choice(arguments), node.at)
     if origin in (tuple, list) and arguments[0] is str:

@@ -36,19 +36,19 @@ class NoOptions:
 
 
 class _Core:
-    """What any pack may need: finding its tools, compiling its sources, and adding to links."""
+    """The core of any pack: finding its tools, compiling its sources, and adding to links."""
 
-    # The version of `mcpy.api` that the pack was written for.
+    # The pack was written for this version of `mcpy.api`.
     api: ClassVar[int] = 1
     name: ClassVar[str]
     extensions: ClassVar[Sequence[str]] = ()
     headers: ClassVar[Sequence[str]] = ()
-    # A dataclass with a default for each field. The fields are the keys of this pack's table in a manifest.
+    # This is a dataclass with a default for each field. The fields are the keys of the pack's manifest table.
     Options: ClassVar[type[Any]] = NoOptions
-    # What `deps` may name after `NAME:`, and which of those a target gets by having this pack's sources.
+    # `deps` may name any of `offers` after `NAME:`. A target with this pack's sources gets `implied_offers`.
     offers: ClassVar[Sequence[str]] = ()
     implied_offers: ClassVar[Sequence[str]] = ()
-    # What `mcpy explain` says of this pack's own error codes.
+    # This maps the pack's own error codes to what `mcpy explain` says of them.
     codes: ClassVar[Mapping[str, str]] = {}
 
     def probe(self, ctx: Probe) -> None:
@@ -84,9 +84,9 @@ class _Accelerator:
 
     # A pack with no backend is active in every build.
     backend: ClassVar[str | None] = None
-    # The version of the backend that `probe` found, for accels that name one.
+    # `probe` sets this to the version of the backend that it found, for accels that name a version.
     version: str = ""
-    # True if the pack can build for another machine, under --target.
+    # This is true if the pack can build for another machine, under --target.
     crosses: ClassVar[bool] = False
 
     def complete(self, ctx: Probe, backend: Backend, devices: Sequence[Device]) -> Backend:
@@ -94,7 +94,7 @@ class _Accelerator:
         return backend
 
     def architectures(self, backend: Backend) -> tuple[str, ...]:
-        """Return what to compile for. A floor that stands for code of its own is added here."""
+        """Return the architectures to compile for. A floor that stands for code of its own is added here."""
         return backend.archs
 
     def rank(self, arch: str) -> Any:
@@ -119,14 +119,14 @@ class _Accelerator:
 class _Toolkit:
     """The role of a pack whose tools and libraries mcpy can install."""
 
-    # The name under [toolkits], and the programs that `mcpy toolkit run` can install, each with its part.
+    # `toolkit` is the name under [toolkits]. `programs` maps what `mcpy toolkit run` can install to its part.
     toolkit: ClassVar[str] = ""
     programs: ClassVar[Mapping[str, str]] = {}
-    # For each tool of `--with`, the arguments that make the tool fail on a finding.
+    # This maps each tool of `--with` to the arguments that make the tool fail on a finding.
     tool_arguments: ClassVar[Mapping[str, Sequence[str]]] = {}
-    # How to choose among the builds of a `conda` dependency, if this backend has builds of its own.
+    # This chooses among the builds of a `conda` dependency, if the backend has builds of its own.
     variant: ClassVar[Variant | None] = None
-    # Globs for the names of the driver's libraries, which `mcpy install` never copies.
+    # These globs match the names of the driver's libraries, which `mcpy install` never copies.
     driver_libraries: ClassVar[Sequence[str]] = ()
 
     def recipe(self, version: str, part: str) -> Recipe:
@@ -142,7 +142,7 @@ class _Inspection:
     """The role of a pack that serves `mcpy inspect`, `check` and `show`."""
 
     name: ClassVar[str]
-    # Names for `mcpy inspect --on`, in lower case with no spaces, and their architectures.
+    # This maps names for `mcpy inspect --on`, in lower case with no spaces, to their architectures.
     cards: ClassVar[Mapping[str, str]] = {}
 
     def read(self, sections: Mapping[str, Span]) -> Iterable[Code]:
@@ -173,12 +173,12 @@ class _Inspection:
 class _Scaffolding:
     """The role of a pack that helps `mcpy new` and `mcpy init` to start a project."""
 
-    # Directories that `mcpy new` copies, one over the other. The host pack has the second kind, for
-    # `--modules`, and `--python` lays the third kind over the backend's.
+    # `mcpy new` copies these directories, one over the other. The host pack has `module_templates`, for
+    # `--modules`. `--python` lays `python_templates` over the backend's `templates`.
     templates: ClassVar[Sequence[Path]] = ()
     module_templates: ClassVar[Sequence[Path]] = ()
     python_templates: ClassVar[Sequence[Path]] = ()
-    # What the template's program prints, which `mcpy doctor --verify` checks.
+    # The template's program prints this, which `mcpy doctor --verify` checks.
     template_prints: ClassVar[str] = "12 24 36 48"
 
     def adopt(self, kind: str, words: Sequence[str]) -> Adopted:
@@ -189,10 +189,10 @@ class _Scaffolding:
 class _Python:
     """The role of a pack that knows Python distributions, or takes part in wheels."""
 
-    # The distributions that the pack can `describe`, in lower case. A pack that has some takes sources only
-    # in a build that depends on one.
+    # The pack can `describe` these distributions, named in lower case. A pack that has some takes sources
+    # only in a build that depends on one.
     distributions: ClassVar[Sequence[str]] = ()
-    # The part that stands in for a pinned toolkit's core when a wheel is built.
+    # This part stands in for a pinned toolkit's core when a wheel is built.
     wheel_part: ClassVar[str] = ""
 
     def describe(self, ctx: Context, distribution: Distribution) -> Settings:
@@ -207,7 +207,7 @@ class _Python:
 class _Host:
     """The role of the one pack that compiles host code and makes the final links."""
 
-    # What the condition `compiler = "…"` is in this build, and all that it can be.
+    # `compiler` is the value of the condition `compiler = "…"` in this build, and `compilers` all it can be.
     compiler: str = ""
     compilers: ClassVar[Sequence[str]] = ()
 
@@ -226,11 +226,12 @@ class _Host:
     def lint(
         self, ctx: Context, source: str, scratch: Path, others: Sequence[str], *, fix: bool
     ) -> Sequence[str]:
-        """Return a command that fails if it finds fault with a source, or with `fix` one that finds fixes.
+        """Return a command that fails if it finds fault with a source or, with `fix`, one that finds fixes.
 
-        A last command, for an empty `source`, makes those fixes. `scratch` is as for `check`, and its parent
-        lasts while no source is fixed. `others` are the paths in the project that the command must not judge
-        or change. If it cannot parse the source, it fails, and its last line starts with `cannot read`.
+        A last command, for an empty `source`, applies those fixes. `scratch` is as for `check`, and its
+        parent lasts until a source is fixed. `others` are the paths in the project that the command must not
+        judge or change. If the command cannot parse the source, it fails, and its last line starts with
+        `cannot read`.
         """
         raise NotImplementedError("has no `lint` method")
 
@@ -247,7 +248,8 @@ class _Host:
 class Pack(_Core, _Accelerator, _Toolkit, _Inspection, _Scaffolding, _Python, _Host):
     """A rule pack knows one family of tools. Start with `probe` and `compile`, and override what applies."""
 
-    # Objects that offer further services, each of a class that `mcpy.api` has for this, as `CMakeScripts`.
+    # These objects offer further services. Each is of a class that `mcpy.api` has for this, like
+    # `CMakeScripts`.
     capabilities: ClassVar[Sequence[object]] = ()
 
 
@@ -265,7 +267,7 @@ class Context(Probe, ABC):
 
     accel: Accel
     profile: Profile
-    # The package's.
+    # The fields from `name` to `gen` describe the package.
     name: str
     version: str
     standard: str
@@ -275,9 +277,9 @@ class Context(Probe, ABC):
     dir: Path
     gen: Path
     build_dir: Path
-    # For what a pack makes once for the whole build.
+    # This directory is for the files that a pack makes once for the whole build.
     scratch: Path
-    # Whether `mcpy inspect --kernels` is asking.
+    # This is true if the plan is for `mcpy inspect --kernels`.
     wants_kernels: bool
 
     @abstractmethod
@@ -300,14 +302,16 @@ class Context(Probe, ABC):
     ) -> None:
         """Compile each of a unit's sources. `command` uses `unit.source`, `unit.object` and `unit.depfile`.
 
-        An `Output` such as `Output(unit.object + ".map")` is a further output of each compile.
-        `search` is where the compiler looks for headers, besides its own and the settings'. `editor` replaces
+        An `Output` such as `Output(unit.object + ".map")` is a further output of each compile. `search` is
+        where the compiler looks for headers, besides its own directories and the settings'. `editor` replaces
         the command in compile_commands.json. `raw_depfile` says that the compiler does not escape `#`, `$` or
-        spaces there. `scans` are commands that print more rules for the depfile. `memory` is the bytes that
-        one compile is booked at, until it has been measured. Only the `launchers` that are named may run it.
-        `also_read` is a second depfile, from a tool such as the assembler. It may list temporary files.
-        `reuse` lets it be skipped. `threads` is a flag such as `-j{}`, and the most that it can use.
-        With `modules`, each source is scanned first, and compiled after the modules that it imports.
+        spaces in its depfile. `scans` are commands that print more rules for the depfile. `also_read` is a
+        second depfile, from a tool such as the assembler, which may list temporary files.
+
+        `memory` is the bytes that are reserved for one compile, until it has been measured. Only the
+        `launchers` that are named may run the compile. `reuse` lets the compile be skipped. `threads` is a
+        flag such as `-j{}`, and the most threads that the compiler can use. With `modules`, each source is
+        scanned first, and compiled after the modules that it imports.
         """
 
     @abstractmethod
@@ -339,7 +343,10 @@ class Context(Probe, ABC):
     def make(
         self, link: Link, command: Sequence[Word], inputs: Iterable[str] = (), *, also_read: str = ""
     ) -> None:
-        """For the host pack: the command that writes a target's file. `also_read` is as for `compile`."""
+        """Declare the command that writes a target's file. `also_read` is as for `compile`.
+
+        Only the host pack calls this.
+        """
 
     @abstractmethod
     def write(self, path: AnyPath, text: str) -> Path:
@@ -351,12 +358,12 @@ class Context(Probe, ABC):
 
     @abstractmethod
     def toolkit_part(self, name: str) -> Path | None:
-        """A part of this pack's pinned toolkit, installed now if need be. None if there is no pin."""
+        """Return a part of this pack's pinned toolkit, installed if need be, or None if there is no pin."""
 
     @abstractmethod
     def install(self, name: str, version: str, recipe: Recipe) -> Path:
-        """The directory of a program that no build needs, and that is never pinned, installed if need be."""
+        """Return the directory of a program that no build needs, installed if need be. It is never pinned."""
 
     @abstractmethod
     def borrow(self, name: str) -> tuple[Pack, Context]:
-        """Another pack, probed, and a `ctx` to call its methods with."""
+        """Return another pack, probed, and a `ctx` to call its methods with."""

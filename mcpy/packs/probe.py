@@ -1,4 +1,4 @@
-"""What a pack may do while it looks at the machine."""
+"""The `ctx` through which a pack looks at the machine, and reports what it finds."""
 
 from __future__ import annotations
 
@@ -17,9 +17,11 @@ class Probe(Machine):
         super().__init__(findings.reads, caller, base)
         self._findings = findings
         self._who = who
-        # While probing: the pack's toolkit, if one was pinned or named. Otherwise the pack looks for one.
+        # During a probe, this is the pack's toolkit, if one was pinned or named. Otherwise it is None, and
+        # the pack looks for a toolkit itself.
         self.toolkit: Path | None = None
-        # The triple of the machine to build for, if another; or whether this is for such a build's tools.
+        # `target` is the triple of another machine to build for. `for_build` is true instead when the probe
+        # is for the tools that such a build runs on this machine.
         self.target, self.for_build = "", False
 
     @property
@@ -37,7 +39,7 @@ class Probe(Machine):
         self._findings.warn(code, str(text), **(details or {"from": self._who}))
 
     def advise(self, code: str, text: str, **details: str) -> None:
-        """Something for `doctor` to point out, which is no concern of a build."""
+        """Add a note for `doctor` to point out. A build does not show it."""
         self._findings.advice.append(diagnostic("note", code, text, **details))
 
     def device(
@@ -46,11 +48,14 @@ class Probe(Machine):
         self._findings.devices.append(Device(name, arch, software, selector))
 
     def installation(self, path: AnyPath, why: str, *, chosen: bool = False) -> None:
-        """A toolkit that was seen on this machine, for `doctor` to list."""
+        """Record a toolkit that was seen on this machine, for `doctor` to list."""
         self._findings.installations.append(Installation(str(path), why, chosen))
 
     def need_tool(self, variable: str, *names: AnyPath, help: str) -> Tool:
-        """As `find_tool`, or `tool-missing`. With a pinned toolkit, only bare names in its `bin` count."""
+        """Find a tool as `find_tool` does, or raise `tool-missing`.
+
+        With a pinned toolkit, only the bare names count, and they are looked for in the toolkit's `bin`.
+        """
         bare = [name for name in names if isinstance(name, str) and "/" not in name]
         if root := self.toolkit:
             tool = next(filter(None, (self.which(root / "bin" / name) for name in bare)), None)

@@ -11,7 +11,7 @@ from mcpy.packs import user_code
 from mcpy.packs.hook_results import Code
 from mcpy.packs.pack import Pack
 
-# For each backend, each image with the number of the object that holds it.
+# This maps each backend to its images, each with the number of the object that holds it.
 Found = dict[str, list[tuple[int, Code]]]
 
 

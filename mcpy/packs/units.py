@@ -21,9 +21,9 @@ class Unit:
     extension: str
     sources: tuple[str, ...]
     objects: tuple[str, ...]
-    # Where the objects are, and where anything else made for this target belongs.
+    # The objects are in this directory, and anything else that is made for this target belongs there too.
     dir: Path
-    # Where the target's own file goes.
+    # The target's own file goes in this directory.
     output_dir: Path
     archs: tuple[str, ...]
     settings: Settings
@@ -32,20 +32,21 @@ class Unit:
     standard: str
     c_standard: str
     pic: bool
-    # In a unity build: the other sources, which are to be included before its one.
+    # In a unity build, these other sources are to be included before the unit's one source.
     joined: tuple[str, ...] = ()
-    # Whether its target has modules of this pack, or depends on a target that has.
+    # This is true if the target has modules of this pack, or depends on a target that has.
     with_modules: bool = False
-    # For a wheel: directories that the object must not name, each with what to call it. The last counts.
+    # For a wheel, the object must not name these directories. Each comes with the name to use in its place,
+    # and the last match counts.
     renamed: tuple[tuple[str, str], ...] = ()
 
     # In a command given to `ctx.compile`, these stand for each file in turn. They may be part of a word.
     source: ClassVar[str] = SOURCE
     object: ClassVar[str] = OBJECT
     depfile: ClassVar[str] = OBJECT + ".d"
-    # An empty directory, which is there for as long as the compile runs.
+    # This is an empty directory, which exists for as long as the compile runs.
     scratch: ClassVar[str] = OBJECT + ".tmp"
-    # With `Modules`: the file that says where the interface files are.
+    # With `Modules`, this file says where the interface files are.
     module_map: ClassVar[str] = OBJECT + MODULE_MAP
 
 
@@ -54,9 +55,10 @@ class Library:
     path: str
     shared: bool
     whole: bool
-    # What a static one holds.
+    # A static library holds these objects.
     objects: tuple[str, ...]
-    # It and its neighbours need each other, so the linker must search them until it finds nothing new.
+    # If this is true, the library and its neighbours need each other, so the linker must search them until it
+    # finds nothing new.
     circular: bool = False
 
 
@@ -65,19 +67,19 @@ class Link:
     """One archive, library or program that is about to be made."""
 
     target: str
-    # A target's kind; or `interface`, which asks only for the settings that a library's users need.
+    # This is a target's kind, or `interface`, which asks only for the settings that a library's users need.
     kind: str
     output: str
     soname: str
-    # The archive is for a linker that does no device link.
+    # This is true if the archive is for a linker that does no device link.
     sealed: bool
     dir: Path
     objects: tuple[str, ...]
-    # Each before those that it needs. An archive has these too, although it does not hold them.
+    # Each library comes before those that it needs. An archive has these too, although it does not hold them.
     libraries: tuple[Library, ...]
-    # Every unit, of every pack, in the target and in the static libraries that it takes in.
+    # This has every unit, of every pack, in the target and in the static libraries that it takes in.
     units: tuple[Unit, ...]
-    # The offers, such as `cc:threads`, that those use; and those used only by shared libraries.
+    # Those units use `offers`, such as `cc:threads`. Only shared libraries use `indirect_offers`.
     offers: frozenset[str]
     indirect_offers: frozenset[str]
     settings: Settings
@@ -85,13 +87,13 @@ class Link:
     profile: Profile
     # If this is set, the file is for a wheel, and must have this run path and no other.
     run_path: str = ""
-    # What its shared libraries have linked already: the paths of archives, and words of `libs` and `ldflags`.
+    # The shared libraries have linked these already: paths of archives, and words of `libs` and `ldflags`.
     indirect_libs: frozenset[str] = field(default_factory=frozenset)
-    # The units of `objects`. For an archive, these cost nothing, and `units` must be gathered.
+    # These are the units of `objects`. For an archive they are cheap, whereas `units` must be gathered.
     own_units: tuple[Unit, ...] = ()
 
     def replace(self, **fields: object) -> Link:
-        """As `dataclasses.replace`, but it does not read the other fields, and so gathers nothing."""
+        """Return a copy with `fields` changed. Unlike `dataclasses.replace`, it reads no lazy field."""
         changed = copy.copy(self)
         vars(changed).update(fields)
         return changed

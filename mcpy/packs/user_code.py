@@ -17,12 +17,12 @@ _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class _Hung(SystemExit):
-    """Not an `Exception`, so that a pack's own retry loop does not swallow it."""
+    """The timeout of a pack. It is no `Exception`, so that a pack's own retry loop does not swallow it."""
 
 
 @contextlib.contextmanager
 def blamed(code: str, who: str, help: str) -> Iterator[None]:
-    """Turn a crash into an error that names `who`, and shows their frames only."""
+    """Turn a crash into an error that names `who`, and shows only the stack frames outside mcpy."""
     try:
         yield
     except Error:
@@ -78,7 +78,7 @@ def prints_to_stderr() -> Iterator[None]:
 
 @contextlib.contextmanager
 def no_bytecode() -> Iterator[None]:
-    """Leave no cache among the user's files. One would also miss an edit that keeps a file's time."""
+    """Write no bytecode among the user's files. It would also hide an edit that keeps a file's time."""
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         yield
@@ -98,9 +98,9 @@ def import_file(path: str) -> ModuleType:
 
 
 def loaded_files() -> list[str]:
-    """The source of the modules in use that are not part of Python: mcpy, packs, and what they import.
+    """Return the files of the loaded modules that are not part of Python: mcpy, packs, and their imports.
 
-    An installed mcpy or click is only ever replaced whole, so its first file stands for the others.
+    An installed mcpy or click is only ever replaced whole, so its `__init__.py` stands for its other files.
     """
     files = {
         name: file

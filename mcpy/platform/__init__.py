@@ -1,1 +1,1 @@
-"""All that the engine assumes of Linux. A port starts here, in `graph/quoting.py` and in the `cc` pack."""
+"""The engine's assumptions about Linux. A port starts here, in `graph/quoting.py` and in the `cc` pack."""

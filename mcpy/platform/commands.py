@@ -1,15 +1,15 @@
-"""The system's programs that mcpy's own actions run."""
+"""Command lines for the system's programs that mcpy's own actions run."""
 
 import os
 import sys
 
 # ninja hands a command to the shell as one argument, which Linux limits to 128 KiB.
 LONGEST_COMMAND = 60_000
-# In place of an exit status: a rank skipped, and the others did not end.
+# This is written in place of an exit status if a rank skipped the test, and the other ranks did not end.
 ALONE = "alone"
 
-# A launcher ends all ranks when one exits with an error. So a rank that skips waits ten seconds for the rest.
-_NOTING_RANK = f"""folder=$0 count=$1 skip=$2 flag=${{3#-}}; shift 3
+# An MPI launcher ends all ranks when one fails. So a rank that skips waits up to ten seconds for the rest.
+_RANK_SCRIPT = f"""folder=$0 count=$1 skip=$2 flag=${{3#-}}; shift 3
 own=$(mktemp "$folder/XXXXXX") || exit
 "$@" ${{flag:+"$flag$own.report"}}
 status=$? tries=100
@@ -22,12 +22,12 @@ exit $status"""
 
 
 def noting_rank(folder: str, count: int, skip: int, flag: str) -> list[str]:
-    """Words that go before a rank's command, and leave its exit status in a file `*.status` in `folder`.
+    """Return a prefix for an MPI rank's command, which writes its exit status to a `*.status` in `folder`.
 
-    A `flag` is added to the command, joined to the name of a file `*.report` that is the rank's own.
+    A `flag` is added to the command, joined to the name of a `*.report` file that is the rank's own.
     """
     # Some launchers drop an empty argument, so the flag travels behind one more dash.
-    return ["sh", "-c", _NOTING_RANK, folder, str(count), str(skip), f"-{flag}"]
+    return ["sh", "-c", _RANK_SCRIPT, folder, str(count), str(skip), f"-{flag}"]
 
 
 def run_main(module: str) -> list[str]:
@@ -52,7 +52,7 @@ def links_in(directory: str, files: str) -> list[str]:
 
 
 def create(path: str) -> list[str]:
-    """An empty file, unless there is one, which then keeps its time."""
+    """Return a command that creates an empty file. An existing file keeps its modification time."""
     return ["touch", "-a", path]
 
 
@@ -69,15 +69,16 @@ def into_file(command: list[str], path: str) -> list[str]:
 
 
 def must_fail(command: list[str]) -> list[str]:
-    """A crash, or a program that cannot start, is not the failure that is meant."""
+    """Return a command that passes if `command` fails, but not if it crashes or cannot start."""
     return ["sh", "-c", '"$@"; s=$?; [ $s -gt 0 -a $s -lt 126 -o $s -gt 192 ]', "must-fail", *command]
 
 
 def with_status(command: list[str], old: int, new: int) -> list[str]:
+    """Return a command that runs `command`, and turns the exit status `old` into `new`."""
     return ["sh", "-c", f'"$@"; s=$?; exit $((s == {old} ? {new} : s))', "with-status", *command]
 
 
 def must_print(command: list[str], pattern: str) -> list[str]:
-    """It passes, whatever its exit status, if its output matches this regular expression."""
+    """Return a command that passes if the output of `command` matches `pattern`, whatever its exit status."""
     pattern = pattern.replace("\n", "\\n")
     return ["sh", "-c", '"$@" 2>&1 | tee /dev/stderr | grep -Pz -- "(?s)$0" > /dev/null', pattern, *command]

@@ -1,4 +1,4 @@
-"""What the tools of a build inherit from a make, a ninja or a terminal that mcpy runs under."""
+"""The environment that a build's tools inherit from the make, ninja or terminal that mcpy runs under."""
 
 from __future__ import annotations
 
@@ -15,18 +15,18 @@ _WITHHELD = (
     "NINJA_STATUS",
     "CLICOLOR_FORCE",
     "FORCE_COLOR",
-    # If the user came through a link, compilers would write that way to the project into objects.
+    # If the user entered the project through a link, compilers would write the link's path into objects.
     "PWD",
 )
 
 
 def tool_env() -> dict[str, str]:
-    """The environment without those settings."""
+    """Return the environment for tools: mcpy's own, without the withheld variables."""
     return {name: value for name, value in os.environ.items() if name not in _WITHHELD}
 
 
 def sharing_jobs() -> tuple[dict[str, str], list[int]]:
-    """That environment with make's limit on jobs put back, and the descriptors that the limit needs."""
+    """Return `tool_env()` with make's job limit put back, and the descriptors that its jobserver needs."""
     # Variables from make's command line follow ` -- `. A backslash keeps a space in a word.
     words = re.findall(r"(?:\\.|\S)+", os.environ.get("MAKEFLAGS", "").partition(" -- ")[0])
     kept = [word for word in words if re.fullmatch(r"-j\d*|--jobs(=\d+)?|--jobserver-(auth|fds)=.*", word)]

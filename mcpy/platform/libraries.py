@@ -1,11 +1,11 @@
-"""What built files are called, and how a program finds its shared libraries."""
+"""The names of built files, and the ways in which a program finds its shared libraries."""
 
 import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 
-# By kind of target, inside a build directory or an install prefix.
+# Each kind of target has this path inside a build directory or an install prefix.
 OUTPUT_NAMES = {
     "bin": "bin/{}",
     "test": "bin/{}",
@@ -13,36 +13,36 @@ OUTPUT_NAMES = {
     "shared": "lib/lib{}.so",
     "module": "lib/lib{}.so",
 }
-# In a run path, the directory of the file that is being loaded.
+# In a run path, this stands for the directory of the file that is being loaded.
 BESIDE_ITSELF = "$ORIGIN"
-# How the name of a Python module for the stable ABI ends; and any module's.
+# STABLE_ABI ends the name of a Python module for the stable ABI. PYTHON_MODULE matches any ABI's ending.
 STABLE_ABI = ".abi3.so"
 PYTHON_MODULE = re.compile(r"\.(abi3\w*|(cpython|pypy)[\w-]+)\.so$")
-# The run path with which a file is linked for a wheel, until its real one is known.
+# A file for a wheel is linked with this run path, until its real one is known.
 PLACEHOLDER_RUN_PATH = BESIDE_ITSELF + "/."
 SYSTEM_HEADERS = "/usr/include"
-# What is here is made up as it is read, and its times mean nothing.
+# The kernel makes up these files as they are read, so their times mean nothing.
 KERNEL_FILES = ("/proc/", "/sys/")
 
 _LIBRARY = re.compile(r"lib(.+?)\.(a|so(\.[0-9]+)*)")
 _SYSTEM = re.compile(r"(/usr)?/lib(32|64|x32)?(/[^/]+-linux-[^/]+)?(/[^/]+\.(a|o|so[.\d]*))?/?")
-# A library's name in a string. What follows `.so` may be a format, or be added when the code runs.
-_MENTION = re.compile(rb"lib[\w.+-]{1,100}?\.so(?:\.\d+)*(?=[.%\0])")
+# This matches a library's name in a string. A version after `.so` may be a format, or be added at run time.
+_LIBRARY_IN_STRING = re.compile(rb"lib[\w.+-]{1,100}?\.so(?:\.\d+)*(?=[.%\0])")
 
 
 def name_of(path: str) -> str | None:
-    """The name that links this file, such as `z` for libz.so.1. None if it is no library."""
+    """Return the name that links a library, such as `z` for libz.so.1, or None if the file is no library."""
     found = _LIBRARY.fullmatch(os.path.basename(path))
     return found[1] if found else None
 
 
 def file_names(name: str) -> list[str]:
-    """The files that `-lNAME` looks for, the preferred one first."""
+    """Return the file names that `-lNAME` looks for, the preferred one first."""
     return [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
 
 
 def by_flag(paths: Iterable[str]) -> dict[str, str]:
-    """The file that each `-l` flag takes from a directory that holds these."""
+    """Map each `-l` flag to the file that it selects from a directory that holds `paths`."""
     found = {}
     for path in sorted(paths, key=is_shared):
         name = os.path.basename(path)
@@ -53,14 +53,14 @@ def by_flag(paths: Iterable[str]) -> dict[str, str]:
 
 
 def joined_flag(flag: str, value: str) -> str:
-    """As one word, a link flag that takes the next word as its value. Empty for any other."""
+    """Join a link flag and its separate value into one word. Return "" if the flag takes no value."""
     if flag == "-Xlinker":
         return _to_linker(value)
     return flag + value if flag in ("-L", "-l", "-T", "-u", "-z") else ""
 
 
 def if_needed(paths: Sequence[str], *, always: bool = False) -> list[str]:
-    """Words that link each of these shared libraries only if it has something that is needed; or `always`."""
+    """Return the words that link each shared library only if it is needed or, with `always`, in any case."""
     opening = _to_linker("--push-state,--no-as-needed" if always else "--push-state,--as-needed")
     return [opening, *paths, _to_linker("--pop-state")] if paths else []
 
@@ -70,7 +70,7 @@ def _to_linker(text: str) -> str:
 
 
 def pkg_config_dirs(triple: str, sysroot: str) -> list[str]:
-    """Where the .pc files for another machine are, whether it has a root of its own or shares this one."""
+    """Return the directories of another machine's .pc files, whether or not it has a sysroot of its own."""
     places = [f"usr/local/lib/{triple}", f"usr/lib/{triple}", f"usr/{triple}/lib", "usr/share"]
     places += ["usr/lib64", "usr/lib"] if sysroot.strip("/") else []
     return [os.path.join(sysroot or "/", place, "pkgconfig") for place in places]
@@ -89,7 +89,7 @@ def is_library(path: str) -> bool:
 
 
 def is_system(path: str) -> bool:
-    """Whether this is a directory that the loader searches without being told, or a library in one."""
+    """Whether `path` is a directory that the loader searches by default, or a library in one."""
     return _SYSTEM.fullmatch(path) is not None
 
 
@@ -98,7 +98,7 @@ def is_system_header(path: str) -> bool:
 
 
 def versioned(path: str, version: str) -> str:
-    """The name by which programs ask for this version of a shared library."""
+    """Return the file name by which programs ask for this version of a shared library."""
     name = os.path.basename(path)
     return f"{name}.{version}" if version else name
 
@@ -113,9 +113,9 @@ def has_search_path() -> bool:
 
 
 def loaded_first(directories: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
-    """The variables to change, so that the libraries in these directories are not hidden by namesakes.
+    """Return the variables to set so that the libraries in `directories` are not hidden by namesakes.
 
-    The loader searches LD_LIBRARY_PATH before a run path. It is left alone unless it has such a namesake.
+    The loader searches LD_LIBRARY_PATH before a run path. That variable changes only if it has a namesake.
     """
     searched = env.get("LD_LIBRARY_PATH", "")
     others = re.split("[:;]", searched) if searched else []
@@ -131,7 +131,7 @@ def loaded_first(directories: Iterable[str], env: Mapping[str, str]) -> dict[str
 
 
 def loaded_by(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
-    """The shared libraries that a built file loads, each with where it is found, or the empty string."""
+    """Return the name and path of each shared library that a file loads. A missing one's path is empty."""
     import shutil
 
     if not shutil.which("ldd"):
@@ -145,16 +145,16 @@ def loaded_by(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
 
 
 def opened_by(path: str, directories: Sequence[str]) -> dict[str, str]:
-    """The libraries in `directories` that this one may open while it runs, by name.
+    """Return the libraries in `directories` that `path` may open with dlopen, by file name.
 
-    Nothing records those, so they are the ones that its strings name, with or without a version.
+    No table lists them, so they are found by their names in the file's strings, with or without a version.
     """
     import glob
     import mmap
 
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         opens = data.find(b"dlopen\0") >= 0 or data.find(b"dlmopen\0") >= 0
-        names = sorted({name.decode() for name in _MENTION.findall(data)}) if opens else []
+        names = sorted({name.decode() for name in _LIBRARY_IN_STRING.findall(data)}) if opens else []
     found = {}
     for name in names:
         patterns = (glob.escape(os.path.join(directory, name)) for directory in directories)

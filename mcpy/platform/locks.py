@@ -1,4 +1,4 @@
-"""Locks on open files. The kernel drops one when its holder dies."""
+"""Locks on open files. The kernel releases a lock when its holder dies."""
 
 import errno
 import fcntl
@@ -6,7 +6,7 @@ import os
 
 
 def lock_bytes(descriptor: int, start: int, count: int, *, wait: bool) -> bool:
-    """Whether this process now holds those bytes. Its children do not, but a program that it becomes does."""
+    """Lock a range of bytes, and return whether that worked. The lock survives exec, but children lack it."""
     try:
         fcntl.lockf(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB, count, start)
     except (BlockingIOError, PermissionError):
@@ -21,12 +21,12 @@ def unlock_bytes(descriptor: int, start: int, count: int) -> None:
 
 
 def lock_file(descriptor: int, *, wait: bool) -> bool:
-    """Whether the file is now locked. It stays so until every copy of the descriptor is closed."""
+    """Lock a file, and return whether that worked. The lock lasts until all copies of `descriptor` close."""
     return _flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def share_file(descriptor: int) -> None:
-    """Wait for a lock that others may share, and that keeps `lock_file` out."""
+    """Wait for a shared lock on a file. It keeps `lock_file` out, but not other shared locks."""
     _flock(descriptor, fcntl.LOCK_SH)
 
 
@@ -45,6 +45,6 @@ def _flock(descriptor: int, operation: int) -> bool:
 
 
 def _cannot_lock(descriptor: int, error: OSError) -> OSError:
-    """Some clusters' file systems have no locks, and each says so by another number."""
+    """Return the error for a file system with no locks. Clusters have some, each with its own errno."""
     problem = f"its file system cannot lock it ({error.strerror})"
     return OSError(errno.ENOLCK, problem, os.path.realpath(f"/proc/self/fd/{descriptor}"))

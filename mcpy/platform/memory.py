@@ -1,10 +1,10 @@
-"""How much memory a build may use."""
+"""The amount of memory that a build may use."""
 
 import os
 
 
 def available(system: str = "/") -> int:
-    """Bytes that this process may use: the machine's, or the tightest limit of its control groups."""
+    """Return the bytes that this process may use: the machine's memory, or its tightest cgroup limit."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for line in _lines(f"{system}proc/self/cgroup"):
         _, controllers, group = line.split(":", 2)

@@ -1,4 +1,4 @@
-"""Where the ninja that mcpy requires is."""
+"""The location of the ninja program that mcpy depends on."""
 
 import os
 
@@ -8,7 +8,8 @@ import ninja
 def program() -> str:
     if ninja.BIN_DIR:
         return os.path.join(ninja.BIN_DIR, "ninja")
-    # It looks only in this environment, and may be installed in another one that this one sees.
+    # The ninja package looks only in this Python environment, but may be installed in another one that this
+    # environment sees.
     from importlib import metadata
 
     return next(

@@ -1,6 +1,7 @@
-"""Processes: finding them, stopping them, and choosing their processors.
+"""Finding processes, stopping them, and choosing their processors.
 
-As a program, `processes.py MARK SESSION` stops those that have either. So it imports nothing from mcpy.
+As a script, `processes.py MARK SESSION` stops the processes that have that mark or are in that session. So it
+imports nothing from mcpy.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-# The variable that holds the mark of each mcpy that a process descends from.
+# This variable holds a random mark from each mcpy that a process descends from.
 MARKS = "MCPY_STARTED_BY"
 
 _SET_PARENT_DEATH_SIGNAL = 1
@@ -20,15 +21,17 @@ _SECONDS_TO_STOP = 1
 
 
 def ending_signals() -> list[int]:
-    """Those by which one asks mcpy to stop, less any that its caller has it ignore, as `nohup` does."""
+    """Return the signals that ask mcpy to stop, except any that it was started to ignore, as by `nohup`."""
     return [
-        n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN
+        number
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) != signal.SIG_IGN
     ]
 
 
 @contextlib.contextmanager
 def forwarded(forward: Callable[[int], None]) -> Iterator[list[int]]:
-    """Hand each signal that would end mcpy to `forward` instead, and add it to the list."""
+    """Pass each signal that would end mcpy to `forward` instead. Yield a list that collects those signals."""
     received: list[int] = []
 
     def handle(number: int, _: object) -> None:
@@ -44,7 +47,7 @@ def forwarded(forward: Callable[[int], None]) -> Iterator[list[int]]:
 
 
 def family(root: int) -> list[int]:
-    """A process, then its descendants."""
+    """Return the id `root`, followed by the ids of its descendants."""
     found = [root]
     for member in found:
         with contextlib.suppress(OSError):
@@ -81,7 +84,7 @@ def stop_marked(mark: str, session: int) -> None:
 
     def alive(known: Iterable[int]) -> set[int]:
         marked = [process for process, env in named("") if mark in env.get(MARKS, "") or in_session(process)]
-        # One that was given an environment of its own is known by its parent.
+        # A process that was given its own environment has no mark, and is found through its parent.
         return {member for root in {*known, *marked} for member in family(root) if arguments(member)}
 
     left = alive(())
@@ -89,7 +92,7 @@ def stop_marked(mark: str, session: int) -> None:
     deadline = time.monotonic() + _SECONDS_TO_STOP
     while (left := alive(left)) and time.monotonic() < deadline:
         time.sleep(0.02)
-    for _ in range(50):  # One may fork as it is killed, and one that is stuck in the kernel may never go.
+    for _ in range(50):  # A process may fork as it is killed, or be stuck in the kernel and never end.
         if not left:
             break
         send(signal.SIGKILL, left)
@@ -98,7 +101,7 @@ def stop_marked(mark: str, session: int) -> None:
 
 
 def end_with_parent() -> None:
-    """Have this process told to stop even if its parent is killed outright."""
+    """Have the kernel send this process SIGTERM when its parent dies, even if the parent is killed."""
     if sys.platform == "linux":
         import ctypes
 
@@ -115,16 +118,16 @@ def in_foreground() -> bool:
 
 
 def arguments(process: int) -> list[str]:
-    """Empty if it has ended."""
-    return _words(f"/proc/{process}/cmdline")
+    """Return the command line of a process, or an empty list if it has ended."""
+    return _read_nul_separated(f"/proc/{process}/cmdline")
 
 
 def named(prefix: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """This user's processes whose names start so, each with its variables."""
+    """Yield each process whose name starts with `prefix`, with its environment if that can be read."""
     for process in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError), open(f"/proc/{process}/comm", "rb") as name:
             if os.fsdecode(name.read()).startswith(prefix):
-                entries = (entry.partition("=") for entry in _words(f"/proc/{process}/environ"))
+                entries = (entry.partition("=") for entry in _read_nul_separated(f"/proc/{process}/environ"))
                 yield int(process), {name: value for name, _, value in entries}
 
 
@@ -134,7 +137,7 @@ def processor_count() -> int:
 
 @contextlib.contextmanager
 def confined_to(processors: int) -> Iterator[None]:
-    """What is started meanwhile sees only this many processors."""
+    """Let the processes that are started in this block see only so many processors."""
     everywhere = os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(everywhere)[:processors])
     try:
@@ -144,14 +147,14 @@ def confined_to(processors: int) -> Iterator[None]:
 
 
 def unconfine(process: int) -> None:
-    """Let it use every processor that this process may."""
+    """Let `process` use every processor that this process may use."""
     with contextlib.suppress(FileNotFoundError):
         for thread in os.listdir(f"/proc/{process}/task"):
             with contextlib.suppress(ProcessLookupError):
                 os.sched_setaffinity(int(thread), os.sched_getaffinity(0))
 
 
-def _words(path: str) -> list[str]:
+def _read_nul_separated(path: str) -> list[str]:
     try:
         with open(path, "rb") as file:
             return os.fsdecode(file.read()).split("\0")[:-1]

@@ -1,1 +1,1 @@
-"""Stage 2: which packages are in the build, with which features and options."""
+"""Stage 2: choose the packages of the build, with their features and options."""

@@ -22,14 +22,14 @@ from mcpy import __version__
 from mcpy.base import layout
 from mcpy.base.errors import Error
 
-_PATIENCE = 60
-_MOST_DEPTH = 100
+_TIMEOUT_SECONDS = 60
+_MAX_DEPTH = 100
 _MAC_METADATA = re.compile(r"__MACOSX|\._.*|\.DS_Store")
 
 
 class _Member(NamedTuple):
     name: str
-    # For a file, its contents; for a link, where it leads. A directory has neither.
+    # A file has `contents`, and a link has its destination in `link`. A directory has neither.
     contents: IO[bytes] | None = None
     link: str = ""
     mode: int = 0
@@ -40,7 +40,7 @@ def directory(sha256: str) -> str:
 
 
 def came_from(url: str, unpacked: str) -> bool:
-    """Otherwise a new URL beside an old hash would build the old archive."""
+    """Whether `unpacked` came from `url`. Without this check, a new URL would reuse the old archive."""
     return _receipt(url, unpacked).exists()
 
 
@@ -56,7 +56,7 @@ def fetch(url: str, sha256: str) -> None:
             help = "if you trust what is there now, write its hash in the manifest"
             raise Error("fetch-failed", f"{url} has another SHA-256", needs=sha256, found=found, help=help)
         try:
-            top = _unpack(_of_zip(archive) if _is_zip(archive) else _of_tar(archive), unpacked)
+            top = _unpack(_zip_members(archive) if _is_zip(archive) else _tar_members(archive), unpacked)
         except (
             tarfile.TarError,
             zipfile.BadZipFile,
@@ -82,7 +82,7 @@ def _download(url: str, path: Path) -> str:
     digest = hashlib.sha256()
     try:
         request = urllib.request.Request(url, headers={"User-Agent": f"mcpy/{__version__}"})
-        with urllib.request.urlopen(request, timeout=_PATIENCE) as answer, path.open("wb") as file:
+        with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as answer, path.open("wb") as file:
             while chunk := answer.read(1 << 20):
                 digest.update(chunk)
                 file.write(chunk)
@@ -94,11 +94,11 @@ def _download(url: str, path: Path) -> str:
 
 
 def _is_zip(path: Path) -> bool:
-    """A plain tar file that ends with a zip file would pass for one."""
+    """Whether `path` is a zip file. `is_zipfile` alone would accept a plain tar file that ends with one."""
     return zipfile.is_zipfile(path) and not tarfile.is_tarfile(path)
 
 
-def _of_tar(path: Path) -> Iterator[_Member]:
+def _tar_members(path: Path) -> Iterator[_Member]:
     with tarfile.open(path) as archive:
         for info in archive:
             if info.isfile() or info.islnk():
@@ -107,7 +107,7 @@ def _of_tar(path: Path) -> Iterator[_Member]:
                 yield _Member(info.name, link=info.linkname)
 
 
-def _of_zip(path: Path) -> Iterator[_Member]:
+def _zip_members(path: Path) -> Iterator[_Member]:
     with zipfile.ZipFile(path) as archive:
         for info in archive.infolist():
             if stat.S_ISLNK(mode := info.external_attr >> 16):
@@ -117,18 +117,19 @@ def _of_zip(path: Path) -> Iterator[_Member]:
 
 
 def _unpack(members: Iterator[_Member], root: Path) -> Path:
-    """Returns the folder that holds it all.
+    """Unpack `members` under `root`, and return the folder that holds them all.
 
-    Links are made last, so that nothing is written through one. Those that lead out of it are left out.
+    Links are made last, so that nothing is written through one. Links that lead out of the folder are
+    dropped.
     """
     root.mkdir()
     links = []
     for member in members:
         name = PurePosixPath(member.name)
         if name.is_absolute() or ".." in name.parts:
-            raise _outside(member.name)
-        if len(name.parts) > _MOST_DEPTH:
-            problem = f"the archive nests folders more than {_MOST_DEPTH} deep"
+            raise _outside_error(member.name)
+        if len(name.parts) > _MAX_DEPTH:
+            problem = f"the archive nests folders more than {_MAX_DEPTH} deep"
             raise Error("fetch-failed", problem, member=member.name[:200], help="do not use this archive")
         if any(map(_MAC_METADATA.fullmatch, name.parts)):
             continue
@@ -141,8 +142,8 @@ def _unpack(members: Iterator[_Member], root: Path) -> Path:
                 shutil.copyfileobj(member.contents, file)
             path.chmod(0o755 if member.mode & stat.S_IXUSR else 0o644)
     for member in links:
-        if os.path.lexists(root / member.name):  # Other members lie under it.
-            raise _outside(member.name)
+        if os.path.lexists(root / member.name):  # Other members lie under this link.
+            raise _outside_error(member.name)
         (root / member.name).symlink_to(member.link)
     first, *others = [*root.iterdir()] or [root]
     top = first if not others and first.is_dir() and not first.is_symlink() else root
@@ -152,11 +153,11 @@ def _unpack(members: Iterator[_Member], root: Path) -> Path:
 
 
 def _leads_out(link: Path, target: str, top: Path) -> bool:
-    """Whether it leaves the folder now, or would once that is renamed."""
-    way = os.path.normpath(os.path.join(os.path.relpath(link.parent, top), target))
-    return not Path(os.path.realpath(link)).is_relative_to(top) or way.split("/")[0] in ("", "..")
+    """Whether a link leads out of `top` now, or would once `top` is renamed."""
+    destination = os.path.normpath(os.path.join(os.path.relpath(link.parent, top), target))
+    return not Path(os.path.realpath(link)).is_relative_to(top) or destination.split("/")[0] in ("", "..")
 
 
-def _outside(name: str) -> Error:
+def _outside_error(name: str) -> Error:
     problem = "the archive has a member that would land outside its folder"
     return Error("fetch-failed", problem, member=name, help="do not use this archive")

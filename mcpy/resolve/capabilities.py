@@ -23,7 +23,7 @@ def providers_of(packages: Iterable[Package]) -> dict[str, list[Package]]:
 def bind(
     packages: Mapping[str, Package], roots: Sequence[str], pins: Mapping[str, Item], findings: Findings
 ) -> dict[str, Package]:
-    """`roots` are the root and then its members."""
+    """Return the packages that stay, with their providers bound. `roots` has the root, then its members."""
     root = roots[0]
     for package in packages.values():
         for capability in package.manifest.exclusive:
@@ -38,7 +38,11 @@ def bind(
     _check_pins(pins, providers, packages)
     required = {capability for package in packages.values() for capability in package.manifest.requires}
     winners, losers = {}, set()
-    asked = {root, *(pin.text for pin in pins.values()), *(n for p in packages.values() for n in p.all_needs)}
+    asked = {
+        root,
+        *(pin.text for pin in pins.values()),
+        *(needed for package in packages.values() for needed in package.all_needs),
+    }
     for capability, candidates in providers.items():
         # A member that nothing depends on is no rival to a provider that something does.
         candidates = [package for package in candidates if package.name in asked] or candidates
@@ -60,8 +64,8 @@ def bind(
                 if dependency not in losers
             },
             dev_dependencies={
-                a: dependency
-                for a, dependency in package.dev_dependencies.items()
+                alias: dependency
+                for alias, dependency in package.dev_dependencies.items()
                 if dependency not in losers
             },
             providers={
@@ -81,7 +85,7 @@ def bind(
 
 
 def _winner(capability: str, candidates: list[Package], required: bool, pin: Item | None) -> str | None:
-    """The provider that stays, or None if they all do."""
+    """Return the provider that stays, or None if they all do."""
     names = [candidate.name for candidate in candidates]
     exclusive = [candidate.name for candidate in candidates if capability in candidate.manifest.exclusive]
     if len(names) == 1:

@@ -13,17 +13,17 @@ from mcpy.manifest.dependencies import Dependency
 from mcpy.model.request import Request
 from mcpy.resolve.package import Package
 
-# From a dependency to the package that it names.
+# Such a function returns the package that a dependency names.
 Load = Callable[[Dependency], Package]
 
 
 @dataclass
-class _State:
+class _PackageState:
     package: Package
     asked_at: str
-    # Features, and the `dep:x` and `x/y` entries that they list, each with where it was asked for.
+    # This maps each feature, and each `dep:x` and `x/y` entry that one lists, to where it was asked for.
     enabled: dict[str, str] = field(default_factory=dict)
-    # Options that were set from outside the package, each with its value and where it was set.
+    # This maps each option that was set from outside the package to its value and where it was set.
     chosen: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 
@@ -33,11 +33,11 @@ class Resolver:
         self._request = request
         self._cfg_values = cfg_values
         self._load = load
-        self._states: dict[str, _State] = {}
-        self._aliases: dict[str, _State] = {}
+        self._states: dict[str, _PackageState] = {}
+        self._aliases: dict[str, _PackageState] = {}
         self._pending: deque[str] = deque()
         for root in roots:
-            state = self._admit(root, root.name, root.manifest.file)
+            state = self._add_package(root, root.name, root.manifest.file)
             if request.default_features and "default" in root.manifest.features:
                 self._enable(state, ["default"], root.manifest.file)
         for flag in request.features:
@@ -46,11 +46,15 @@ class Resolver:
 
     def resolve(self) -> dict[str, Package]:
         while self._pending:
-            self._follow(self._states[self._pending.popleft()])
+            self._follow_dependencies(self._states[self._pending.popleft()])
         for flag in self._request.options:
             owners, name = self._split_option(flag)
             if self._states.keys().isdisjoint(owners):
-                known = [f"{p}.{o}" for p, s in self._states.items() for o in s.package.manifest.options]
+                known = [
+                    f"{owner}.{option}"
+                    for owner, state in self._states.items()
+                    for option in state.package.manifest.options
+                ]
                 help = suggest(flag, [text.removeprefix(self._roots[0].name + ".") for text in known])
                 raise Error("option-invalid", f"there is no option `{name}`", at=f"-D {flag}", help=help)
         names = reachable(
@@ -58,8 +62,8 @@ class Resolver:
         )
         return {name: self._states[name].package for name in names}
 
-    def _admit(self, package: Package, alias: str, at: str) -> _State:
-        fresh = _State(package, at)
+    def _add_package(self, package: Package, alias: str, at: str) -> _PackageState:
+        fresh = _PackageState(package, at)
         state = self._states.setdefault(package.name, fresh)
         for other in (state, self._aliases.setdefault(alias, state)):
             if other.package.manifest is not package.manifest:
@@ -75,11 +79,11 @@ class Resolver:
             for flag, value in self._request.options.items():
                 owners, name = self._split_option(flag)
                 if package.name in owners:
-                    self._choose(state, {name: value}, "-D")
+                    self._set_options(state, {name: value}, "-D")
         return state
 
     def _split_feature(self, flag: str) -> list[tuple[str, str]]:
-        """The packages that it is for, each with the feature as that one spells it."""
+        """Return the packages that a --features flag is for, each with the feature as it spells it."""
         if len(self._roots) == 1:
             return [(self._roots[0].name, flag)]
         owner, slash, feature = flag.partition("/")
@@ -98,20 +102,20 @@ class Resolver:
         raise Error("feature-unknown", problem, at="--features", help=help)
 
     def _split_option(self, flag: str) -> tuple[list[str], str]:
-        """The packages that it is for, and the option's name."""
+        """Return the packages that a -D flag is for, and the option's name."""
         if owners := [root.name for root in self._roots if flag in root.manifest.options]:
             return owners, flag
         owner, _, name = flag.rpartition("/" if "/" in flag else ".")
         return [owner], name
 
-    def _enable(self, state: _State, features: Iterable[str], at: str) -> None:
+    def _enable(self, state: _PackageState, features: Iterable[str], at: str) -> None:
         manifest = state.package.manifest
         for feature in features:
             name, known = feature, set(manifest.features)
             if "/" in feature:
                 name, known = (
                     feature.partition("/")[0].removesuffix("?"),
-                    {d.name for d in manifest.dependencies},
+                    {dependency.name for dependency in manifest.dependencies},
                 )
             if name not in known:
                 what = "dependency" if "/" in feature else "feature"
@@ -124,7 +128,7 @@ class Resolver:
                         enabled, at if enabled == feature else f"{manifest.file}, features"
                     )
 
-    def _choose(self, state: _State, values: Mapping[str, str], at: str) -> None:
+    def _set_options(self, state: _PackageState, values: Mapping[str, str], at: str) -> None:
         options = state.package.manifest.options
         for name, text in values.items():
             if name not in options:
@@ -146,9 +150,11 @@ class Resolver:
                     help=f"make them agree, or settle it with -D {state.package.name}.{name}=VALUE",
                 )
 
-    def _follow(self, state: _State) -> None:
+    def _follow_dependencies(self, state: _PackageState) -> None:
         manifest = state.package.manifest
-        options = {name: state.chosen.get(name, (o.default,))[0] for name, o in manifest.options.items()}
+        options = {
+            name: state.chosen.get(name, (option.default,))[0] for name, option in manifest.options.items()
+        }
         features = frozenset(name for name in state.enabled if name in manifest.features)
         package = replace(state.package, features=features, options=options)
         cfg_values = {**self._cfg_values, **package.cfg_values()}
@@ -165,13 +171,15 @@ class Resolver:
         ]
         state.package = replace(
             package,
-            dependencies={dependency.name: self._bring(dependency, state) for dependency in asks},
-            dev_dependencies={dependency.name: self._bring(dependency, state) for dependency in for_tests},
+            dependencies={dependency.name: self._add_dependency(dependency, state) for dependency in asks},
+            dev_dependencies={
+                dependency.name: self._add_dependency(dependency, state) for dependency in for_tests
+            },
             asks=(*asks, *for_tests),
         )
 
-    def _bring(self, dependency: Dependency, asker: _State) -> str:
-        state = self._admit(self._load(dependency), dependency.name, dependency.at)
+    def _add_dependency(self, dependency: Dependency, asker: _PackageState) -> str:
+        state = self._add_package(self._load(dependency), dependency.name, dependency.at)
         if dependency.default_features and "default" in state.package.manifest.features:
             self._enable(state, ["default"], dependency.at)
         self._enable(state, dependency.features, dependency.at)
@@ -179,7 +187,7 @@ class Resolver:
             owner, slash, feature = entry.partition("/")
             if slash and owner.removesuffix("?") == dependency.name:
                 self._enable(state, [feature], at)
-        self._choose(state, dependency.options, dependency.at)
+        self._set_options(state, dependency.options, dependency.at)
         return state.package.name
 
 
@@ -190,5 +198,5 @@ def _implied(entry: str, features: Mapping[str, tuple[str, ...]]) -> Iterable[st
     return features.get(entry, ())
 
 
-def _wanted(dependency: Dependency, state: _State) -> bool:
+def _wanted(dependency: Dependency, state: _PackageState) -> bool:
     return not dependency.optional or f"dep:{dependency.name}" in state.enabled

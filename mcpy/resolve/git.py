@@ -1,4 +1,4 @@
-"""Checkouts of git dependencies. Each commit has one, in the user's store, for all projects to share."""
+"""Checkouts of git dependencies. Each commit is checked out once, in the user's store, for all projects."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from mcpy.base.errors import Error
 
 COMMIT = re.compile(r"[0-9a-f]{40}([0-9a-f]{24})?")
 
-# Set while a git hook runs. They would turn these commands on the user's own repository.
+# These are set while a git hook runs. They would point mcpy's git commands at the user's own repository.
 _REPOSITORY_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -43,8 +43,8 @@ def fetch(url: str, reference: str, commit: str | None) -> str:
         except Error:
             if not commit and kind != "rev" and not _git(scratch, "ls-remote", "--", url, wanted):
                 raise
-            # Not every server has shallow fetches or hands out a commit by its name, none takes a shortened
-            # name, and only a clone learns which hash function the repository uses.
+            # Not every server has shallow fetches or hands out a commit by its hash, none takes a shortened
+            # hash, and only a clone learns which hash function the repository uses.
             shutil.rmtree(work, ignore_errors=True)
             found = _clone(url, wanted, commit, work)
         if not os.path.isdir(checkout_dir(found)):

@@ -1,4 +1,4 @@
-"""From a line under `[dependencies]` to the package that it names."""
+"""Loads the package that a line under `[dependencies]` names, and fetches it if need be."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from mcpy.resolve.package import Package
 
 class Loader:
     def __init__(self, own: Sequence[Package], request: Request, reads: Reads, reporter: Reporter) -> None:
-        """`own` starts with the root."""
+        """`own` has the project's own packages, the root first."""
         self._patches = own[0].manifest.patches
         self.lock = Lock(reads)
         self.used: set[Pin] = set()
@@ -31,14 +31,14 @@ class Loader:
         self._reads = reads
         self._reporter = reporter
         self._workspaces = Workspaces(reads)
-        self._by_place = {os.path.relpath(os.path.realpath(package.dir)): package for package in own}
+        self._loaded = {os.path.relpath(os.path.realpath(package.dir)): package for package in own}
 
     def load(self, dependency: Dependency) -> Package:
         try:
             package = self._load(dependency)
             if (
                 package.name != dependency.name and package.name in self._patches
-            ):  # It goes by another name here.
+            ):  # The manifest knows this package by another name.
                 dependency = patched(dependency._replace(name=package.name), self._patches[package.name])
                 package = self._load(dependency)
             if not dependency.foreign:
@@ -50,10 +50,10 @@ class Loader:
     def _load(self, dependency: Dependency) -> Package:
         if dependency.source == "pkg_config":
             origin = f"pkg-config {dependency.location}"
-            if origin not in self._by_place:
+            if origin not in self._loaded:
                 machine = Machine(self._reads, self._request.cwd)
-                self._by_place[origin] = pkg_config.find(dependency, origin, machine, self._request.target)
-            return self._by_place[origin]
+                self._loaded[origin] = pkg_config.find(dependency, origin, machine, self._request.target)
+            return self._loaded[origin]
         if KINDS[dependency.source].location == "name":
             return self._foreign(dependency, ".", f"{dependency.source} {dependency.location}")
         if dependency.source == "git":
@@ -84,22 +84,24 @@ class Loader:
                 problem += ", which is no directory"
                 help += ", in [patch]" if dependency.name in self._patches else ""
             raise Error("dependency-missing", problem, help=help)
-        package = self._at(directory, origin)
+        package = self._package_at(directory, origin)
         return package if package.manifest.is_package else self._member(dependency.name, package)
 
-    def _at(self, directory: str, origin: str) -> Package:
-        if (place := os.path.relpath(directory)) not in self._by_place:
+    def _package_at(self, directory: str, origin: str) -> Package:
+        if (place := os.path.relpath(directory)) not in self._loaded:
             directory = layout.shorten(directory)
             node = read_toml(layout.shorten(os.path.join(directory, layout.MANIFEST)), self._reads)
             manifest = read_manifest(node, self._workspaces.of(directory)).patched(self._patches)
-            self._by_place[place] = Package(manifest, directory, origin, manifest.version)
-        return self._by_place[place]
+            self._loaded[place] = Package(manifest, directory, origin, manifest.version)
+        return self._loaded[place]
 
     def _member(self, name: str, root: Package) -> Package:
-        """A dependency on a workspace's root that is no package means the member of its name."""
+        """Return the member `name` of a workspace. A dependency on a root that is no package means that."""
         workspace = self._workspaces.at(root.dir)
         directories = [os.path.join(root.dir, member) for member in (workspace.members if workspace else ())]
-        members = {package.name: package for package in (self._at(path, root.origin) for path in directories)}
+        members = {
+            package.name: package for package in (self._package_at(path, root.origin) for path in directories)
+        }
         if name not in members:
             problem = f"the workspace at {root.origin} has no member `{name}`"
             raise Error("dependency-missing", problem, help=suggest(name, members))
@@ -110,14 +112,14 @@ class Loader:
             dependency._replace(at="", when=ALWAYS, base="", location="", version="", optional=False)
         )
         fresh = Package(bare_manifest(dependency.name, origin), directory, origin, "", foreign=dependency)
-        return self._by_place.setdefault(origin + asked, fresh)
+        return self._loaded.setdefault(origin + asked, fresh)
 
     def _described(self, name: str, description: Node, directory: str, origin: str) -> Package:
         key = f"{directory} {name} {sorted(description.value.items())}"
-        if key not in self._by_place:
+        if key not in self._loaded:
             manifest = described_manifest(name, description)
-            self._by_place[key] = Package(manifest, directory, origin, "", is_described=True)
-        return self._by_place[key]
+            self._loaded[key] = Package(manifest, directory, origin, "", is_described=True)
+        return self._loaded[key]
 
     def _archive(self, dependency: Dependency) -> str:
         from mcpy.resolve import archives
@@ -168,7 +170,7 @@ class Loader:
 
 
 def _protect(dependency: Dependency, directory: str) -> None:
-    """A foreign build may copy its sources, permissions and all, and then write to the copies."""
+    """Make fetched sources read-only, except for a foreign build, which may copy them and edit the copies."""
     if not dependency.foreign:
         records.protect(directory)
 
@@ -177,7 +179,7 @@ def check_version(dependency: Dependency, package: Package) -> None:
     wanted = dependency.version.strip()
     if not wanted:
         return
-    from mcpy.resolve import versions  # It takes long to load.
+    from mcpy.resolve import versions  # This module is slow to import.
 
     if not versions.satisfies(package.version, wanted):
         raise Error(

@@ -28,7 +28,7 @@ class Pin(NamedTuple):
 
 class Lock:
     def __init__(self, reads: Reads, *, read: bool = True) -> None:
-        """Without `read`, it starts empty whatever the file holds."""
+        """Read the lock file. Without `read`, start empty whatever the file holds."""
         self._reads = reads
         reads.watch(layout.LOCK_FILE)
         self._stamp = stamp(layout.LOCK_FILE)
@@ -38,7 +38,7 @@ class Lock:
         if read and reads.is_file(layout.LOCK_FILE):
             try:
                 root = read_toml(layout.LOCK_FILE, reads)
-                self.saved = _read(root)
+                self.saved = _read_git_pins(root)
                 self.saved_parts = frozenset(map(_read_part, root.child("toolkit", []).elements()))
                 self.saved_solutions = frozenset(map(_read_solution, root.child("conda", []).elements()))
             except Error as error:
@@ -50,10 +50,13 @@ class Lock:
         self.parts = {part.key: part for part in self.saved_parts}
 
     def commit(self, url: str, reference: str) -> str | None:
-        """Packages from one repository and reference share a commit."""
-        return next((p.commit for p in sorted(self.pins) if (p.url, p.reference) == (url, reference)), None)
+        """Return the pinned commit, or None. Packages from one repository and reference share a commit."""
+        return next(
+            (pin.commit for pin in sorted(self.pins) if (pin.url, pin.reference) == (url, reference)), None
+        )
 
     def release(self, names: Collection[str]) -> None:
+        """Drop the pins of `names`, and of the packages that share their repositories and references."""
         moving = {(pin.url, pin.reference) for pin in self.pins if pin.name in names}
         self.pins = {pin for pin in self.pins if (pin.url, pin.reference) not in moving}
 
@@ -66,7 +69,7 @@ class Lock:
         if now == (self.saved, self.saved_parts, self.saved_solutions):
             return
         if stamp(layout.LOCK_FILE) != self._stamp:
-            self._take_in(Lock(Reads()))
+            self._merge(Lock(Reads()))
         lines = ["# Written by mcpy. Commit it; `mcpy update` moves its pins.", f"version = {FORMAT}"]
         for pin in sorted(self.pins):
             lines += ["", "[[git]]", *_fields(pin._asdict())]
@@ -83,21 +86,23 @@ class Lock:
         self._reads.wrote(layout.LOCK_FILE)
         self._reads.seen.pop(("type", layout.LOCK_FILE), None)
 
-    def _take_in(self, saved: Lock) -> None:
-        """Another build, or the user, has saved the file since it was read. Its changes stay, and win."""
+    def _merge(self, newer: Lock) -> None:
+        """Merge in a lock file that another build or the user saved meanwhile. Its changes win."""
         self._reads.distrust()
-        added = saved.pins - self.saved
+        added = newer.pins - self.saved
         self.release([pin.name for pin in added])
-        self.pins = (self.pins - (self.saved - saved.pins)) | added
-        gone = self.saved_parts - saved.saved_parts
+        self.pins = (self.pins - (self.saved - newer.pins)) | added
+        gone = self.saved_parts - newer.saved_parts
         self.parts = {key: part for key, part in self.parts.items() if part not in gone}
-        self.parts.update({part.key: part for part in saved.saved_parts - self.saved_parts})
-        solved = saved.solutions - self.saved_solutions
-        questions = {solution[:3] for solution in solved | (self.saved_solutions - saved.solutions)}
-        self.solutions = {solution for solution in self.solutions if solution[:3] not in questions} | solved
+        self.parts.update({part.key: part for part in newer.saved_parts - self.saved_parts})
+        solved = newer.solutions - self.saved_solutions
+        changed_keys = {solution[:3] for solution in solved | (self.saved_solutions - newer.solutions)}
+        self.solutions = {
+            solution for solution in self.solutions if solution[:3] not in changed_keys
+        } | solved
 
 
-def _read(root: Node) -> frozenset[Pin]:
+def _read_git_pins(root: Node) -> frozenset[Pin]:
     version = root.require("version", "it")
     if version.of(int) != FORMAT:
         problem = f"this lock has format {version.value}, and this mcpy reads format {FORMAT}"
@@ -113,22 +118,41 @@ def _read(root: Node) -> frozenset[Pin]:
 
 def _read_part(node: Node) -> Part:
     components = (
-        Component(_word(element, "name"), _word(element, "version"), _word(element, "sha256", _SHA256))
+        Component(
+            _checked_word(element, "name"),
+            _checked_word(element, "version"),
+            _checked_word(element, "sha256", _SHA256),
+        )
         for element in node.require("components", "it").elements()
     )
-    key = (_word(node, "name"), _word(node, "version"), _word(node, "part") if "part" in node else "")
-    return Part(*key, _word(node, "platform"), _word(node, "source", "wheels|conda"), tuple(components))
+    key = (
+        _checked_word(node, "name"),
+        _checked_word(node, "version"),
+        _checked_word(node, "part") if "part" in node else "",
+    )
+    return Part(
+        *key,
+        _checked_word(node, "platform"),
+        _checked_word(node, "source", "wheels|conda"),
+        tuple(components),
+    )
 
 
 def _read_solution(node: Node) -> Solution:
     requirements = tuple(
-        Requirement(_word(element, "name"), element.get("version", str, ""), element.get("build", str, ""))
+        Requirement(
+            _checked_word(element, "name"), element.get("version", str, ""), element.get("build", str, "")
+        )
         for element in node.require("requirements", "it").elements()
     )
     packages = tuple(
         Pinned(
-            *(_word(element, "name"), _word(element, "version"), _word(element, "build")),
-            *(_word(element, "sha256", _SHA256), element.strings("needs")),
+            *(
+                _checked_word(element, "name"),
+                _checked_word(element, "version"),
+                _checked_word(element, "build"),
+            ),
+            *(_checked_word(element, "sha256", _SHA256), element.strings("needs")),
         )
         for element in node.require("packages", "it").elements()
     )
@@ -138,11 +162,13 @@ def _read_solution(node: Node) -> Solution:
     }
     for name in needed - {pinned.name for pinned in packages}:
         raise node.error(f"`{name[:80]}` is needed, and is not among the packages", "")
-    return Solution(_word(node, "variant", r"\w[\w.,]*"), _word(node, "platform"), requirements, packages)
+    return Solution(
+        _checked_word(node, "variant", r"\w[\w.,]*"), _checked_word(node, "platform"), requirements, packages
+    )
 
 
-def _word(table: Node, key: str, pattern: str = r"\w[\w.+!-]*") -> str:
-    """These end up in paths, and in what an installer reads."""
+def _checked_word(table: Node, key: str, pattern: str = r"\w[\w.+!-]*") -> str:
+    """Return a key's text, checked against `pattern` because it ends up in paths and installers' input."""
     if not re.fullmatch(pattern, text := table.require(key, "it").of(str), re.ASCII):
         raise table.child(key).error(f"`{text[:80]}` cannot be a {key}", "")
     return text
@@ -151,7 +177,7 @@ def _word(table: Node, key: str, pattern: str = r"\w[\w.+!-]*") -> str:
 def _rows(key: str, rows: Iterable[Component | Requirement | Pinned]) -> list[str]:
     return [
         f"{key} = [",
-        *(f"    {{ {', '.join(_fields(component._asdict()))} }}," for component in rows),
+        *(f"    {{ {', '.join(_fields(row._asdict()))} }}," for row in rows),
         "]",
     ]
 

@@ -20,7 +20,7 @@ _ROOT_ONLY = ("toolkits", "profile", "capabilities", "patch")
 
 class ProjectManifests(NamedTuple):
     root: Package
-    # The root if it is a package, and then the workspace's members.
+    # These are the root, if it is a package, and then the workspace's members.
     members: Sequence[Package]
     membership: Membership
     warnings: Sequence[Diagnostic]
@@ -46,7 +46,7 @@ def load_project(reads: Reads) -> ProjectManifests:
             raise node.child("workspace").error("a member cannot be a workspace too", help)
         own = read_manifest(node, workspace).patched(manifest.patches)
         members.append(Package(own, directory, f"path {directory}", own.version))
-        warnings += _ignored(node, has_other_accel=own.accel not in (None, manifest.accel))
+        warnings += _ignored_settings(node, has_other_accel=own.accel not in (None, manifest.accel))
 
     dirs: dict[str, str] = {}
     for member in members:
@@ -58,7 +58,7 @@ def load_project(reads: Reads) -> ProjectManifests:
     return ProjectManifests(root, members, membership, warnings)
 
 
-def _ignored(member: Node, *, has_other_accel: bool) -> Iterator[Diagnostic]:
+def _ignored_settings(member: Node, *, has_other_accel: bool) -> Iterator[Diagnostic]:
     nodes = {member.child(key).at: f"the root's [{key}]" for key in _ROOT_ONLY if key in member}
     if has_other_accel:
         nodes[member.child("build").child("accel").at] = "the root's workspace.accel"

@@ -13,13 +13,14 @@ from mcpy.manifest.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class Module:
-    """What pkg-config says of a package, for one machine."""
+    """A package as pkg-config describes it, for one machine."""
 
     version: str
     settings: Settings
-    # Where its file is on pkg-config's search path.
+    # This is the position of its .pc file's directory on pkg-config's search path.
     rank: int
-    # By `-l` flag: the file that its directories offer first, and each that it links and has one copy of.
+    # Both map `-l` flags to files. `reach` has the first match in the module's library directories. `meant`
+    # has the flags that the module links with, and that match only one file there.
     reach: Mapping[str, str]
     meant: Mapping[str, str]
 
@@ -28,26 +29,27 @@ class Module:
 class Package:
     manifest: Manifest
     dir: str
-    # Where it came from, in words. Two requests for a name must agree on this.
+    # This says in words where the package came from. Two requests for a name must agree on it.
     origin: str
     version: str
     features: frozenset[str] = frozenset()
     options: Mapping[str, str] = field(default_factory=dict)
-    # The dependencies that are turned on: the manifest's name for each, and the package's own.
+    # This maps each dependency that is turned on from its name in the manifest to the package's own name.
     dependencies: Mapping[str, str] = field(default_factory=dict)
-    # The same for those that only its tests have. They count only in the project's own packages.
+    # This does the same for the dependencies of tests. They count only in the project's own packages.
     dev_dependencies: Mapping[str, str] = field(default_factory=dict)
-    # The lines of its manifest that turned any of those on.
+    # These lines of the manifest turned those dependencies on.
     asks: tuple[Dependency, ...] = ()
-    # Each capability that it requires, and the package that provides it.
+    # This maps each capability that the package requires to the package that provides it.
     providers: Mapping[str, str] = field(default_factory=dict)
-    # How to use it, if it is already installed and mcpy builds none of it.
+    # These are the settings for using the package, if it is already installed and mcpy builds none of it.
     installed: Settings | None = None
-    # If pkg-config describes it: the answer, by whether it is for the tools of a build for another machine.
+    # These are pkg-config's answers, if it describes the package. The key is True for the answer about the
+    # build machine, in a build for another machine.
     modules: Mapping[bool, Module | Error] = field(default_factory=dict)
-    # What asked for it, if it has no manifest and finding it waits for the compilers.
+    # This dependency asked for the package, if it has no manifest and is found only once the compilers are.
     foreign: Dependency | None = None
-    # Its manifest was made from the line that names it, and no file in its directory is meant for mcpy.
+    # If this is true, the manifest was made from the dependency's line, and no file in `dir` is for mcpy.
     is_described: bool = False
 
     @property
@@ -60,7 +62,7 @@ class Package:
 
     @property
     def all_needs(self) -> list[str]:
-        """Its tests' too. Unlike `needs`, these may lead in a circle."""
+        """Return `needs` and the dependencies of tests. Unlike `needs`, these may form a cycle."""
         return list(dict.fromkeys([*self.needs, *self.dev_dependencies.values()]))
 
     def cfg_values(self) -> dict[str, frozenset[str]]:

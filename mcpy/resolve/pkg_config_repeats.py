@@ -1,8 +1,8 @@
-"""The link flags of pkg-config modules that require one same module, and so each have that one's flags.
+"""Drops the harmful repeats from the link flags of pkg-config modules that require a common module.
 
 Most flags may be repeated, and archives that need each other must be. But a linker takes in an object, a
-script or a whole archive each time that it is named. Asking pkg-config about all the modules at once is
-no cure: pkgconf then drops repeated flags, even those that open and close a group.
+script or a whole archive each time that it is named. Asking pkg-config about all the modules at once is no
+cure: pkgconf then drops repeated flags, even those that open and close a group.
 """
 
 from __future__ import annotations
@@ -13,16 +13,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from mcpy.platform import libraries
 
-# What starts a word that holds several for the linker, between commas.
+# This prefix starts a word that holds several arguments for the linker, between commas.
 _FOR_LINKER = libraries.joined_flag("-Xlinker", "")
-# A word that has both a flag and its value.
+# This matches a word that has both a flag and its value.
 _WITH_VALUE = re.compile(rf"(?:(?:{_FOR_LINKER})?-[\w-]+[=,]|-T)([^,]+)")
 
 
 def without_repeats(words: Sequence[str], reach: Mapping[str, str]) -> list[str]:
-    """Of what must be named once, the last mention stays, since what it needs follows it.
+    """Return `words` with only the last mention of each object, script and whole archive.
 
-    `reach` has the file that each `-l` flag takes.
+    The last mention stays because its needs follow it. `reach` maps each `-l` flag to the file that it
+    selects.
     """
     split = [word.split(",")[1:] if word.startswith(_FOR_LINKER) else [word] for word in words]
     whole = dict(_in_whole_archives(split))
@@ -43,7 +44,7 @@ def without_repeats(words: Sequence[str], reach: Mapping[str, str]) -> list[str]
 
 
 def _in_whole_archives(split: Sequence[Sequence[str]]) -> Iterator[tuple[tuple[int, int], str]]:
-    """The libraries that the linker takes whole, each after its word's number and its place in that word."""
+    """Yield each library that the linker takes whole, as ((word's index, index in that word), library)."""
     states = [False]
     for number, parts in enumerate(split):
         for index, part in enumerate(parts):

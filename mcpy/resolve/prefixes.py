@@ -1,4 +1,4 @@
-"""pkg-config modules from several prefixes, where one's directories may hide another's files.
+"""Combines pkg-config modules from several prefixes, where one's directories may hide another's files.
 
 Compilers, linkers and the loader all take the first directory that has a name. So the directories of the
 modules that one target uses are put in an order that does not depend on the order of its dependencies.
@@ -16,14 +16,17 @@ from mcpy.resolve.pkg_config_repeats import without_repeats
 
 
 def together(modules: Sequence[Module]) -> Settings:
-    """How one target uses all of these. Their libraries keep their order, which matters to archives."""
+    """Return the settings for using all `modules`. Libraries keep their order, which matters to archives."""
     hidden = {module: [other for other in modules if _hides(module, other)] for module in modules}
-    # Where libraries do not decide, the order of pkg-config's search path does.
-    order = sorted(modules, key=lambda each: (len(reachable([each], hidden.__getitem__)), each.rank))
+    # A module goes after those whose libraries it would hide. Ties follow pkg-config's search path.
+    order = sorted(modules, key=lambda module: (len(reachable([module], hidden.__getitem__)), module.rank))
     first = {flag: path for module in reversed(order) for flag, path in module.reach.items()}
 
     def pinned(module: Module, word: str) -> str:
-        """Two prefixes may each hide a library of the other's, and then only a path says which is meant."""
+        """Return `word`, or its library's path if another prefix would hide that library.
+
+        Two prefixes may each hide a library of the other's, and then no order of directories helps.
+        """
         return module.meant[word] if word in module.meant and module.meant[word] != first[word] else word
 
     ordered = Settings.join(module.settings for module in order)

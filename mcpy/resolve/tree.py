@@ -1,4 +1,4 @@
-"""The stage in one piece: from the root package to all the packages of a build."""
+"""The entry point of the stage, which finds all the packages of a build from the root package."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _PROCESSOR_NAMES = {
 
 
 def build_cfg_values(accel: Accel, profile: str, target: str) -> CfgValues:
-    """What conditions can know before the compiler is probed, a package's own features and options aside."""
+    """Return the values that conditions can test before the compiler is probed, bar features and options."""
     system, processor = os.uname().sysname.lower(), (target.partition("-")[0] or os.uname().machine).lower()
     return {
         "": {"unix", system} if os.name == "posix" else {system},
@@ -45,14 +45,14 @@ def build_cfg_values(accel: Accel, profile: str, target: str) -> CfgValues:
 def resolve(
     roots: Sequence[Package], request: Request, cfg_values: CfgValues, loader: Loader, findings: Findings
 ) -> list[Package]:
-    """`roots` are the root and then its members. Each package comes after those that it needs."""
+    """Return the build's packages, each after those that it needs. `roots` has the root, then its members."""
     root, names = roots[0], [package.name for package in roots]
     found = Resolver(roots, request, cfg_values, loader.load).resolve()
     pins = {**root.manifest.pins, **{name: Item(text, "--cap") for name, text in request.pins.items()}}
     packages = capabilities.bind(found, names, pins, findings)
     for_tests = [name for package in packages.values() for name in package.dev_dependencies.values()]
     order = needs_first([*names[1:], *for_tests, root.name], lambda name: packages[name].needs, "packages")
-    # A dependency that is off may lead to pinned ones, so unused pins go only when none is.
+    # A dependency that is off may lead to pinned ones, so unused pins are dropped only if none is off.
     declared = [
         (package, dependency) for package in found.values() for dependency in _declared(package, names)
     ]
@@ -63,18 +63,22 @@ def resolve(
             findings.warn(
                 "dependency-missing", f"nothing asks for `{name}`, which is patched", at=patch.at, help=help
             )
-    # The pin of what is patched stays for when the patch goes.
+    # The pin of a patched package stays, for when the patch is removed.
     if (
         not request.locked
         and not root.manifest.patches
-        and all(dependency in p.asks or dependency.source == "conda" for p, dependency in declared)
+        and all(
+            dependency in package.asks or dependency.source == "conda" for package, dependency in declared
+        )
     ):
         loader.lock.pins = loader.used
         loader.lock.keep_only(
             [dependency.requirement for _, dependency in declared if dependency.source == "conda"]
         )
     for name in order:
-        findings.floors += [Statement(k, v.text, v.at) for k, v in packages[name].manifest.floors.items()]
+        findings.floors += [
+            Statement(fact, floor.text, floor.at) for fact, floor in packages[name].manifest.floors.items()
+        ]
     return [packages[name] for name in order]
 
 
@@ -87,23 +91,25 @@ def pinned_under(roots: Sequence[Package], loader: Loader) -> set[Pin]:
     names = [root.name for root in roots]
     reachable(
         roots,
-        lambda p: [
-            loader.load(dependency) for dependency in _declared(p, names) if dependency.source != "pkg_config"
+        lambda package: [
+            loader.load(dependency)
+            for dependency in _declared(package, names)
+            if dependency.source != "pkg_config"
         ],
     )
     return loader.used
 
 
 def update_pins(roots: Sequence[Package], names: Collection[str], loader: Loader) -> None:
-    """Move the pins of `names`, or of all."""
+    """Update the pins of `names`, or all pins if there are no names."""
     loader.lock.release(names or [pin.name for pin in loader.lock.saved])
     pinned_under(roots, loader)
-    # A patch hides the pin that it replaces, and those of what that package needs.
+    # A patch hides the pin that it replaces, and the pins of what that package needs.
     used = {pin.name for pin in loader.used}
     hidden = {pin for pin in loader.lock.saved if roots[0].manifest.patches and pin.name not in used}
     loader.lock.pins = loader.used | hidden
     pinned = {pin.name for pin in loader.lock.pins}
-    from_conda = {pinned.name for solution in loader.lock.solutions for pinned in solution.packages}
+    from_conda = {package.name for solution in loader.lock.solutions for package in solution.packages}
     for name in set(names) - pinned:
         problem = f"`{name}` is no git or conda dependency, so {layout.LOCK_FILE} has no pin for it"
         raise Error("dependency-missing", problem, help=suggest(name, pinned | from_conda))

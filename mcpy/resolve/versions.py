@@ -24,7 +24,7 @@ def in_conda_syntax(wanted: str) -> str:
 
 
 def compatible_with(version: str) -> str:
-    """The range of the releases that are compatible with it: its numbers up to the first that is not 0."""
+    """Return the range that is compatible with `version`: its numbers up to the first that is not 0."""
     found = re.match(r"(0\.)*[0-9]+", version)
     return found[0] if found and "!" not in version else "*"
 
@@ -38,7 +38,7 @@ def _range(wanted: str) -> SpecifierSet:
 
 
 def _parsed(version: str) -> Version | None:
-    """A version that is not in Python's form, such as `1.1.1w`, counts as the numbers that it starts with."""
+    """Parse a version. One that is not in Python's form, such as `1.1.1w`, counts as its leading numbers."""
     try:
         return Version(version)
     except InvalidVersion:
@@ -47,7 +47,7 @@ def _parsed(version: str) -> Version | None:
 
 
 def _translated(clause: str) -> str:
-    """One of Cargo's clauses in Python's syntax. Any other is returned as it is."""
+    """Translate one of Cargo's clauses into Python's syntax. Return any other clause as it is."""
     if clause in ("*", "x", "X"):
         return ""
     found = re.fullmatch(r"([~^=]?)\s*(v?[0-9].*?)((?:\.[*xX])*)", clause)
@@ -57,7 +57,7 @@ def _translated(clause: str) -> str:
     release = Version(text).release
     if operator == "=" and len(release) > 2 and not wildcard:
         return f"=={text}"
-    # How many of the leading numbers may not change.
+    # `fixed` is how many of the leading numbers may not change.
     if operator == "~":
         fixed = 2
     elif operator == "=" or (wildcard and not operator):

@@ -20,7 +20,7 @@ from mcpy.toolkits import store
 
 
 class Choice(NamedTuple):
-    # A version, a directory, or SYSTEM.
+    # This is a version, a directory, or SYSTEM.
     value: str
     at: str
 
@@ -35,7 +35,7 @@ class Toolkits:
     ):
         self.choices = {name: Choice(item.text, item.at) for name, item in written.items()}
         self._request, self._lock, self._reads, self._reporter = request, lock, reads, reporter
-        # The directories of the parts that were asked for.
+        # These are the directories of the parts that the build asked for.
         self.used: set[Path] = set()
         for name, value in request.toolkits.items():
             if value != SYSTEM and not VERSION.fullmatch(value):
@@ -55,28 +55,30 @@ class Toolkits:
         self._reads.watch(str(store.home()))
         parts = (installed.part for installed in store.installed())
         return [
-            p for p in parts if (p.toolkit, p.platform) == (name, PLATFORM) and is_within(p.version, version)
+            part
+            for part in parts
+            if (part.toolkit, part.platform) == (name, PLATFORM) and is_within(part.version, version)
         ]
 
     def directory(
         self, name: str, part: str, recipe: Callable[[str], Recipe], *, locked: bool = True
     ) -> Path | None:
-        """A part's root, installed if need be. None if the machine's own toolkit is to be used."""
+        """Return a part's root, installed if need be, or None if the machine's own toolkit is to be used."""
         choice = self.choice(name)
         if not choice.pinned:
             return None if choice.value == SYSTEM or part else Path(choice.value)
         try:
-            how = recipe(choice.value)
-            chosen = self._part((name, choice.value, part, how.platform), how, locked=locked)
+            part_recipe = recipe(choice.value)
+            chosen = self._part((name, choice.value, part, part_recipe.platform), part_recipe, locked=locked)
             directory = self.installed(chosen)
         except Error as error:
             raise error.located(choice.at) from None
         if locked:
             self._lock.parts[chosen.key] = chosen
-        return Path(os.path.normpath(directory / how.root))
+        return Path(os.path.normpath(directory / part_recipe.root))
 
     def installed(self, part: Part, shown_as: str = "", builds: Mapping[str, str] | None = None) -> Path:
-        """Its directory in the store, where it is put if need be."""
+        """Return a part's directory in the store, and install the part if it is missing."""
         self._watch_store()
         if not (record := store.place(part) / store.RECORD).exists():
             from mcpy.toolkits import install_parts
@@ -90,7 +92,10 @@ class Toolkits:
         return record.parent
 
     def program(self, name: str, version: str, recipe: Recipe | None = None) -> Path:
-        """The directory of a program that mcpy itself uses, by default conda-forge's. It is never pinned."""
+        """Return the directory of a program that mcpy itself uses, by default from conda-forge.
+
+        Such a program is never pinned.
+        """
         recipe = recipe or Recipe("conda", [f"{name}={version}"])
         return self.installed(self._part((name, version, "", PLATFORM), recipe, locked=False))
 
@@ -115,15 +120,20 @@ class Toolkits:
             {component.name: component.version for component in self._siblings(key, recipe)} if locked else {}
         )
         for part in reversed([installed.part for installed in store.installed()]):
-            if part.key == key and all(fixed.get(c.name, c.version) == c.version for c in part.components):
+            if part.key == key and all(
+                fixed.get(component.name, component.version) == component.version
+                for component in part.components
+            ):
                 return part
         return self.resolve(key, recipe, locked=locked)
 
     def _siblings(self, key: tuple[str, str, str, str], recipe: Recipe) -> list[Component]:
-        """What the toolkit's other parts have fixed: one build holds one version of each component."""
+        """Return the components that the toolkit's other parts pin. A build has one version of each."""
         same = (key[0], key[1], key[3], recipe.source)
         others = [
-            p for p in self._lock.parts.values() if (p.toolkit, p.version, p.platform, p.source) == same
+            part
+            for part in self._lock.parts.values()
+            if (part.toolkit, part.version, part.platform, part.source) == same
         ]
         return sorted({component for part in others for component in part.components})
 

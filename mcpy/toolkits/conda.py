@@ -1,4 +1,4 @@
-"""conda-forge, through rattler."""
+"""Resolves and installs packages from conda-forge, through rattler."""
 
 from __future__ import annotations
 
@@ -34,7 +34,9 @@ def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str]
             constraints=[f"{component.name}=={component.version}" for component in fixed],
         )
 
-    return [Component(r.name.normalized, str(r.version), sha256_of(r)) for r in run(solve())]
+    return [
+        Component(record.name.normalized, str(record.version), sha256_of(record)) for record in run(solve())
+    ]
 
 
 def sha256_of(record: rattler.RepoDataRecord) -> str:
@@ -48,7 +50,7 @@ def sha256_of(record: rattler.RepoDataRecord) -> str:
 def install(
     part: Part, into: Path, final: Path, progress: Callable[[str], None], builds: Mapping[str, str]
 ) -> None:
-    """`builds` has the components' build strings by their names, where the lock has those."""
+    """Install a part in `into`, to run from `final`. `builds` has any locked build strings, by name."""
     records = run(_records_of(part.components, builds, into.parent))
     for record in records:
         package_cache.remove_if_edited(
@@ -72,20 +74,25 @@ def install(
 async def _records_of(
     components: Iterable[Component], builds: Mapping[str, str], scratch: Path
 ) -> list[rattler.RepoDataRecord]:
-    """A channel drops a faulty build from its index and keeps its file, so that locks go on working."""
-    specs = [f"{part.name}=={part.version}" for part in components]
+    """Return the record of each component, and download any package that the index no longer lists.
+
+    A channel drops a faulty build from its index but keeps its file, so that locks go on working.
+    """
+    specs = [f"{component.name}=={component.version}" for component in components]
     found = await gateway().query([channel()], platforms(), specs, recursive=False)
     by_hash = {record.sha256.hex(): record for records in found for record in records if record.sha256}
-    for component in (part for part in components if part.sha256 not in by_hash):
+    for component in (wanted for wanted in components if wanted.sha256 not in by_hash):
         stem = f"{component.name}-{component.version}-"
         urls = [gone.url for listed in found.removed for gone in listed if gone.file_name.startswith(stem)]
         if component.name in builds:
             base = rattler.Channel(channel()).base_url.rstrip("/")
             urls += [
-                f"{base}/{p}/{stem}{builds[component.name]}{end}" for p in platforms() for end in _EXTENSIONS
+                f"{base}/{subdir}/{stem}{builds[component.name]}{extension}"
+                for subdir in platforms()
+                for extension in _EXTENSIONS
             ]
         for url in dict.fromkeys(urls):
-            with contextlib.suppress(Exception):  # Only one of them is likely to be there.
+            with contextlib.suppress(Exception):  # Only one of the URLs is likely to exist.
                 await download_to_path(access().client, url, path := scratch / url.rpartition("/")[2])
                 record = await rattler.RepoDataRecord.from_package_archive(path)
                 by_hash[sha256_of(record)] = record
@@ -97,18 +104,18 @@ async def _records_of(
                 "",
                 conda=f"the channel has no {component.name} {component.version} with that hash",
             )
-    return [by_hash[part.sha256] for part in components]
+    return [by_hash[component.sha256] for component in components]
 
 
 class _Downloads(rattler.InstallerReporter):
-    """Shows each download, and notes how far they have got."""
+    """Shows each download, and notes how far it has got."""
 
     def __init__(self, sizes: Mapping[str, int], progress: Callable[[str], None]) -> None:
         self._sizes, self._progress = sizes, progress
         self._received: dict[int, int] = {}
 
     def state(self) -> object:
-        """A value that stays the same only while downloads are under way and none gets further."""
+        """Return a value that stays the same only while downloads are under way and none gets further."""
         return dict(self._received) or time.monotonic()
 
     def on_populate_cache_start(self, operation: int, package_name: str) -> int:
@@ -144,7 +151,10 @@ def platforms() -> list[rattler.Subdir]:
 
 
 def run(work: Coroutine[Any, Any, T], state: Callable[[], object] | None = None) -> T:
-    """Run it to its end, or until it stalls. `state` changes as it gets on; by default, the index does."""
+    """Run `work` to its end, or raise an error if it stalls.
+
+    The value of `state` must change as the work advances. By default it is the size of the cached index.
+    """
     try:
         return asyncio.run(_unless_stalled(work, state or _size_of_index))
     except Error:
@@ -157,7 +167,10 @@ def run(work: Coroutine[Any, Any, T], state: Callable[[], object] | None = None)
 
 
 async def _unless_stalled(work: Coroutine[Any, Any, T], state: Callable[[], object]) -> T:
-    """rattler can limit only the whole time of a transfer, which would end a large one on a slow line."""
+    """Await `work`, and cancel it if it makes no progress for the read timeout.
+
+    rattler can limit only the whole time of a transfer, which would end a large download on a slow line.
+    """
     patience, task, before = access().patience, asyncio.ensure_future(work), None
     while True:
         began = time.process_time()
@@ -171,7 +184,7 @@ async def _unless_stalled(work: Coroutine[Any, Any, T], state: Callable[[], obje
 
 
 def _size_of_index() -> int:
-    with contextlib.suppress(FileNotFoundError):  # One that has just been renamed is progress too.
+    with contextlib.suppress(FileNotFoundError):  # A file that has just been renamed is progress too.
         return sum(path.stat().st_size for path in _index().rglob("*"))
     return time.monotonic_ns()
 

@@ -10,33 +10,34 @@ from mcpy.base.errors import Error
 from mcpy.toolkits import conda
 from mcpy.toolkits.conda_solver import suggest_package
 
-_MOST_FOUND = 40
+_MAX_RESULTS = 40
 
 
 class Found(NamedTuple):
     name: str
     version: str
     license: str
-    # Whether it is for Python, and so is unlikely to be what a C or C++ project wants.
+    # A package for Python is unlikely to be what a C or C++ project wants.
     is_for_python: bool
     released: float
 
 
 def search(text: str) -> list[Found]:
-    """The newest release of each package that has the text in its name, the likeliest first."""
+    """Return the newest release of each package that has `text` in its name, the likeliest first."""
 
     async def ask() -> list[Found]:
         gateway = conda.gateway()
         names = sorted(
-            (name for name in await conda.names(gateway) if text.lower() in name), key=lambda n: (len(n), n)
+            (name for name in await conda.names(gateway) if text.lower() in name),
+            key=lambda name: (len(name), name),
         )
-        return await _newest(gateway, names[:_MOST_FOUND])
+        return await _newest(gateway, names[:_MAX_RESULTS])
 
-    return sorted(conda.run(ask()), key=lambda each: (each.is_for_python, len(each.name), each.name))
+    return sorted(conda.run(ask()), key=lambda found: (found.is_for_python, len(found.name), found.name))
 
 
 def package_for(name: str) -> Found:
-    """The package that has the headers of the library that people call this, by conda-forge's customs."""
+    """Return the package that, by conda-forge's naming customs, has the headers of the library `name`."""
 
     async def ask() -> Found:
         gateway, plain = conda.gateway(), name.lower()
@@ -46,9 +47,9 @@ def package_for(name: str) -> Found:
         )
         found = {found.name: found for found in await _newest(gateway, [*headers, plain, *others])}
         own = [plain] if plain in found and not found[plain].is_for_python else []
-        renamed = sorted(filter(found.__contains__, others), key=lambda each: -found[each].released)
-        for header in filter(found.__contains__, (*headers, *own, *renamed, plain)):
-            return found[header]
+        renamed = sorted(filter(found.__contains__, others), key=lambda candidate: -found[candidate].released)
+        for candidate in filter(found.__contains__, (*headers, *own, *renamed, plain)):
+            return found[candidate]
         help = suggest_package(name, await conda.names(gateway))
         raise Error("dependency-missing", f"conda-forge has no `{name}`", help=help)
 
@@ -62,9 +63,7 @@ async def _newest(gateway: rattler.Gateway, names: list[str]) -> list[Found]:
             name=name,
             version=str(record.version),
             license=record.license or "",
-            is_for_python=any(
-                conda.name_in(depend).startswith(("python", "py-")) for depend in record.depends
-            ),
+            is_for_python=any(conda.name_in(spec).startswith(("python", "py-")) for spec in record.depends),
             released=record.timestamp.timestamp() if record.timestamp else 0,
         )
         for name, record in {record.name.normalized: record for record in records}.items()

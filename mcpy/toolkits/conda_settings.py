@@ -1,4 +1,4 @@
-"""Where conda-forge is for this user, and how to reach it: as pixi is told, and as conda is."""
+"""The user's address and network settings for conda-forge, from the configuration of pixi and of conda."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ import yaml
 from mcpy.base.errors import Error
 
 _NAME = "conda-forge"
-_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 class Access(NamedTuple):
-    # Its name or URL. rattler writes that to its caches, so it holds no password or token.
+    # This is the channel's name or URL. rattler writes it to its caches, so it holds no password or token.
     channel: str
     client: rattler.Client
-    # How long a transfer may stand still.
+    # A transfer may stand still for this many seconds.
     patience: float
 
 
@@ -45,28 +45,28 @@ def access() -> Access:
         if scheme in ("http", "https"):
             config.set(f"proxy-config.{scheme}", proxy)
     client = rattler.Client.from_config(config, headers=headers)
-    return Access(channel.geturl(), client, float(settings.get("remote_read_timeout_secs", _SECONDS)))
+    return Access(channel.geturl(), client, float(settings.get("remote_read_timeout_secs", _TIMEOUT_SECONDS)))
 
 
 def _channel_in(settings: dict[str, Any]) -> str:
-    """conda's variable comes first, and then its files' settings from the most particular."""
+    """Return conda-forge's name or URL. conda's variable wins, and then the most specific setting."""
     listed = [channel for channel in settings.get("channels") or () if "://" in channel]
     found = [
-        _joined(os.environ.get("CONDA_CHANNEL_ALIAS")),
+        _channel_on(os.environ.get("CONDA_CHANNEL_ALIAS")),
         *(settings.get("mirrored_channels") or {}).get(_NAME, ()),
-        _joined((settings.get("custom_channels") or {}).get(_NAME)),
+        _channel_on((settings.get("custom_channels") or {}).get(_NAME)),
         *(channel for channel in listed if channel.rstrip("/").endswith(f"/{_NAME}")),
-        _joined(settings.get("channel_alias")),
+        _channel_on(settings.get("channel_alias")),
     ]
     return os.path.expandvars(next(filter(None, found), _NAME))
 
 
-def _joined(server: str | None) -> str:
+def _channel_on(server: str | None) -> str:
     return f"{server.rstrip('/')}/{_NAME}" if server else ""
 
 
 def _condarc() -> dict[str, Any]:
-    """The settings of conda's and mamba's files, of which the later win."""
+    """Return the merged settings of conda's and mamba's files. Later files win."""
     roots = [os.environ.get(name) for name in ("CONDA_ROOT", "MAMBA_ROOT_PREFIX")]
     roots += [str(Path(program).parent.parent) for program in [os.environ.get("CONDA_EXE")] if program]
     own = [os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "conda"), "~/.conda", "~"]

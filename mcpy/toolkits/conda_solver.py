@@ -1,4 +1,4 @@
-"""Asking conda-forge for one set of packages that answers all of a build's requirements."""
+"""Asks conda-forge for one set of packages that satisfies all of a build's requirements."""
 
 from __future__ import annotations
 
@@ -18,12 +18,13 @@ from mcpy.toolkits import conda, recent_versions
 
 
 class Question(NamedTuple):
-    # Each with the places that ask for it.
+    # This maps each requirement to the places that ask for it.
     requirements: Mapping[Requirement, Sequence[str]]
-    # The variants of the build's backends, each with its name and its toolkit's version; and all others.
+    # `wanted` has the variant, the name and the toolkit's version of each of the build's backends. `unwanted`
+    # has the variants of all other backends.
     wanted: Sequence[tuple[Variant, str, str]]
     unwanted: Sequence[Variant]
-    # These stay if they can.
+    # The solver keeps these packages if it can.
     preferred: Collection[Pinned]
 
 
@@ -77,7 +78,7 @@ async def _solve(question: Question) -> list[rattler.RepoDataRecord]:
 
     try:
         return await recent_versions.most_recent(
-            solve_with, [r for r in known if any(s.matches(r) for s in specs)], locked
+            solve_with, [record for record in known if any(spec.matches(record) for spec in specs)], locked
         )
     except SolverError as error:
         raise _conflict(str(error), question) from None
@@ -85,7 +86,8 @@ async def _solve(question: Question) -> list[rattler.RepoDataRecord]:
 
 def suggest_package(name: str, known: Collection[str]) -> str:
     containing = sorted(
-        (known_name for known_name in known if name.lower() in known_name), key=lambda each: (len(each), each)
+        (known_name for known_name in known if name.lower() in known_name),
+        key=lambda match: (len(match), match),
     )
     if containing:
         return f"did you mean one of {', '.join(containing[:5])}?"
@@ -94,16 +96,20 @@ def suggest_package(name: str, known: Collection[str]) -> str:
 
 
 def _spec(requirement: Requirement, builds: set[str], question: Question) -> rattler.MatchSpec:
-    """Of a package that is built both ways, only the builds of this variant may be taken."""
+    """Return the solver's spec for a requirement. It admits only this variant's builds, if there are any."""
 
     allowed = {build for build in builds if fnmatchcase(build, requirement.build or "*")}
 
-    def of(variants: Sequence[Variant]) -> set[str]:
+    def builds_of(variants: Sequence[Variant]) -> set[str]:
         return {build for build in allowed if any(fnmatchcase(build, variant.builds) for variant in variants)}
 
-    taken = of([variant for variant, _, _ in question.wanted]) or allowed - of(question.unwanted) or allowed
-    either = f"^({'|'.join(map(re.escape, sorted(taken)))})$"
-    build = (requirement.build or "*") if taken == allowed or requirement.build == "*" else either
+    taken = (
+        builds_of([variant for variant, _, _ in question.wanted])
+        or allowed - builds_of(question.unwanted)
+        or allowed
+    )
+    any_of_taken = f"^({'|'.join(map(re.escape, sorted(taken)))})$"
+    build = (requirement.build or "*") if taken == allowed or requirement.build == "*" else any_of_taken
     version = versions.in_conda_syntax(requirement.version)
     return rattler.MatchSpec(f'{requirement.name}[version="{version}", build="{build}"]')
 
@@ -115,7 +121,10 @@ def _constraints(question: Question) -> Iterator[tuple[str, str]]:
 
 
 def _virtual_packages(question: Question) -> Iterator[rattler.GenericVirtualPackage]:
-    """The system's, but with the plainest processor of its kind and no cards, as other machines may have."""
+    """Yield the system's virtual packages, but with a baseline processor and only the variants' drivers.
+
+    The solution must suit other machines too, so this machine's cards do not count.
+    """
     for found in (package.into_generic() for package in rattler.VirtualPackage.detect()):
         if found.name.normalized in ("__unix", "__linux", "__glibc"):
             yield found

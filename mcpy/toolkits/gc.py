@@ -1,6 +1,6 @@
-"""Freeing what no project has used lately.
+"""Frees the parts of the store that no project has used lately.
 
-MCPY_HOME may hold other people's files, so what goes must show by its contents that it is mcpy's.
+MCPY_HOME may hold other people's files, so a file is deleted only if its contents show that it is mcpy's.
 """
 
 from __future__ import annotations
@@ -15,29 +15,29 @@ from mcpy.base import layout, records
 from mcpy.toolkits import install_parts, package_cache, store, usage_notes
 
 _DAY = 24 * 60 * 60
-# The scratch directory of an install, or a part on its way out.
+# This matches the scratch directory of an install, or a part that is being removed.
 _LEFTOVER = re.compile(r"\..+-[0-9a-f]{12}\.part-\w+")
 
 
 def idle_parts(days: int) -> list[store.InstalledPart]:
-    """Those that nothing has installed, asked for or built with for so long."""
+    """Return the parts that nothing has installed, asked for or built with for so many days."""
     since = time.time() - days * _DAY
     in_use = {
         name
         for user in usage_notes.each()
-        if user.is_build and _time(user.path) > since
+        if user.is_build and _mtime(user.path) > since
         for name in user.parts
     }
     return [
         installed
         for installed in store.installed()
         if installed.dir.name not in in_use and installed.dir == store.place(installed.part)
-        if max(_time(installed.dir / store.RECORD), _time(store.lock_file(installed.dir))) <= since
+        if max(_mtime(installed.dir / store.RECORD), _mtime(store.lock_file(installed.dir))) <= since
     ]
 
 
 def prefixes_by_part() -> dict[str, str]:
-    """For each part that installed files need, by its directory's name, a prefix that they were put in."""
+    """Map the directory name of each part that installed files need to a prefix that holds such files."""
     return {
         name: os.path.dirname(user.path)
         for user in usage_notes.each()
@@ -48,7 +48,7 @@ def prefixes_by_part() -> dict[str, str]:
 
 def drop_unused_packages() -> None:
     with install_parts.packages_held(alone=True):
-        # No install is running, so these are what killed ones left.
+        # No install is running, so these are leftovers of killed installs.
         for leftover in store.home().glob(".*.part-*"):
             if _LEFTOVER.fullmatch(leftover.name):
                 records.remove(str(leftover))
@@ -60,14 +60,14 @@ def drop_unused_packages() -> None:
 
 def drop_old_modules(days: int) -> None:
     for path in Path(layout.home(), "modules").glob("[0-9a-f]" * 32):
-        if _time(path) <= time.time() - days * _DAY:
+        if _mtime(path) <= time.time() - days * _DAY:
             match records.load_any_format(str(path)):
                 case (dict(), bytes()):
                     records.remove(str(path))
 
 
 def size_on_disk() -> int:
-    """Of what can be freed. A file with several links counts once."""
+    """Return the size of all that could be freed. A file with several links counts once."""
     tops = (store.home(), store.packages(""), Path(layout.home(), "modules"))
     return sum({status.st_ino: status.st_size for top in tops for status in _files(top)}.values())
 
@@ -78,5 +78,5 @@ def _files(top: Path) -> Iterator[os.stat_result]:
         yield from map(os.stat, filter(os.path.isfile, paths))
 
 
-def _time(path: str | Path) -> float:
+def _mtime(path: str | Path) -> float:
     return os.path.getmtime(path) if os.path.exists(path) else 0

@@ -35,7 +35,7 @@ def resolve(
 
 
 def install(part: Part, name: str, reporter: Reporter, builds: Mapping[str, str]) -> None:
-    """Messages call it `name`. `builds` has the build strings of conda components, where those are known."""
+    """Install a part, which messages call `name`. `builds` has any known conda build strings."""
     final = place(part)
     with packages_held(alone=False), _locked(final, reporter), explained(f"{name} could not be installed"):
         if (final / RECORD).exists():
@@ -65,7 +65,7 @@ def remove(directory: Path, reporter: Reporter) -> None:
 
 @contextlib.contextmanager
 def packages_held(*, alone: bool) -> Iterator[None]:
-    """Installs share this lock. Whatever deletes packages holds it `alone`."""
+    """Hold the package cache's lock. Installs share it, and whatever deletes packages holds it `alone`."""
     packages("").mkdir(parents=True, exist_ok=True)
     with open(packages(".lock"), "a+") as lock:
         if alone:
@@ -77,7 +77,7 @@ def packages_held(*, alone: bool) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _locked(directory: Path, reporter: Reporter) -> Iterator[None]:
-    """Hold one part's lock, and clear away what a killed install of it left."""
+    """Hold one part's lock, and clear away what a killed install of that part left."""
     home().mkdir(parents=True, exist_ok=True)
     with open(lock_file(directory), "w") as lock:
         if not locks.lock_file(lock.fileno(), wait=False):
@@ -90,9 +90,10 @@ def _locked(directory: Path, reporter: Reporter) -> Iterator[None]:
 
 @contextlib.contextmanager
 def explained(problem: str) -> Iterator[None]:
+    """Give the summary `problem`, and a help line, to any error of the pip or conda client."""
     try:
         yield
     except Error as error:
-        if error.summary:  # Only the clients' own errors lack one.
+        if error.summary:  # Only the errors of the pip and conda clients lack a summary.
             raise
         raise Error(error.code, problem, **error.details, help=_HELP[error.code]) from None

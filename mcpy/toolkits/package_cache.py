@@ -1,4 +1,4 @@
-"""The one unpacked copy of each package, to which parts have hard links."""
+"""The cache of unpacked packages. Each is there once, and parts have hard links to its files."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def used_by(part: store.InstalledPart) -> list[Path]:
 
 
 def each() -> Iterator[Path]:
-    """Those that mcpy has unpacked, as their names and their clients' own files show."""
+    """Yield the packages that mcpy has unpacked, known by their names and by pip's or rattler's own files."""
     for path in store.packages("conda").glob("[!.]*/info/index.json"):
         if _lock_of(path.parents[1]).exists():
             yield path.parents[1]
@@ -36,7 +36,7 @@ def each() -> Iterator[Path]:
 
 
 def remove(package: Path) -> None:
-    """It is moved first, so that a kill leaves no half of a package for an install to trust."""
+    """Delete a package. It is moved first, so that a kill leaves no half of it for an install to trust."""
     store.home().mkdir(exist_ok=True)
     aside = store.home() / f".package-{records.digest(str(package))[:12]}.part-removed"
     records.remove(str(aside))
@@ -46,7 +46,7 @@ def remove(package: Path) -> None:
 
 
 def remove_if_edited(package: Path) -> None:
-    """An edit to a part's file reaches this copy through its link, and must not reach the next part."""
+    """Delete a package whose files have been edited through a part's links, so that no new part gets them."""
     files = ((package / name, digest) for name, digest in _listed_hashes(package))
     if any(
         path.is_file() and not path.is_symlink() and records.sha256_of(path) != digest
@@ -56,7 +56,7 @@ def remove_if_edited(package: Path) -> None:
 
 
 def _listed_hashes(package: Path) -> Iterator[tuple[str, str]]:
-    """The SHA-256 of each file, as the package's own list gives it."""
+    """Yield the name and the SHA-256 of each file, as the package's own list gives them."""
     for listed in package.glob("info/paths.json"):
         for entry in json.loads(listed.read_bytes())["paths"]:
             if "sha256" in entry:

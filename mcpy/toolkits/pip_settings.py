@@ -1,6 +1,7 @@
-"""The environment for pip. Of the user's settings it keeps those that say where and how to fetch.
+"""The environment for pip. It keeps only those of the user's settings that say where and how to fetch.
 
-Any other may change what is installed, or where, as `user`, `prefix`, `no-deps` and `require-hashes` do.
+Any other setting may change what is installed, or where, as `user`, `prefix`, `no-deps` and `require-hashes`
+do.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ _FETCHING = {
     *("proxy", "cert", "client-cert", "keyring-provider", "use-feature", "use-deprecated"),
     *("timeout", "default-timeout", "resume-retries", "cache-dir", "no-cache-dir"),
 }
-# The later win.
+# Later sections override earlier ones.
 _SECTIONS = ("global", "download", "install", ":env:")
 
 

@@ -1,7 +1,7 @@
-"""Preferring a recent version of every name that is asked for to the newest version of one.
+"""Makes the solver prefer a recent version of every requested package to the newest version of just one.
 
-A solver takes the newest of the first name, and will go back years on the second to keep it. So an answer
-with an outdated version is asked for again, with floors that rule out that version and all that are as old.
+A solver takes the newest version of the first package, and will go back years on the second to keep it. So a
+solution with an outdated version is solved again, with floors that rule out all versions that are as old.
 """
 
 from __future__ import annotations
@@ -23,18 +23,23 @@ async def most_recent(
     allowed: Sequence[RepoDataRecord],
     locked: Sequence[RepoDataRecord],
 ) -> list[RepoDataRecord]:
-    """`solve` takes further constraints. `allowed` are the builds that the requirements themselves admit."""
+    """Return the solution whose versions are the least outdated.
+
+    `solve` takes further constraints. `allowed` has the builds that the requirements themselves admit.
+    """
     ages, pins = _ages(allowed), {(record.name.normalized, str(record.version)) for record in locked}
-    # The names that no floor can move. A pin is no reason to move anything.
+    # No floor can move the names in `stuck`. A pinned version, however old, is no reason to move anything.
     stuck: set[str] = set()
     answer = await solve([])
     while True:
-        chosen = {r.name.normalized: r.version for r in answer if r.name.normalized in ages}
+        chosen = {
+            record.name.normalized: record.version for record in answer if record.name.normalized in ages
+        }
         free = [name for name in sorted(chosen.keys() - stuck) if (name, str(chosen[name])) not in pins]
         oldest = max(free, key=lambda name: ages[name][chosen[name]], default=None)
         if oldest is None or (limit := ages[oldest][chosen[oldest]])[0] < _RECENT:
             return answer
-        floors = {name: min(v for v, age in ages[name].items() if age < limit) for name in chosen}
+        floors = {name: min(version for version, age in ages[name].items() if age < limit) for name in chosen}
         floors.update({name: min(floors[name], chosen[name]) for name in chosen if name != oldest})
         try:
             answer = await solve([f"{name}>={floor}" for name, floor in floors.items()])
@@ -43,7 +48,7 @@ async def most_recent(
 
 
 def _ages(records: Sequence[RepoDataRecord]) -> dict[str, dict[Version, tuple[float, int]]]:
-    """For each version of each name: for how long there has been a later one, and how many there are."""
+    """Map each name and version to the seconds since a later one came out, and the count of later ones."""
     released: dict[str, dict[Version, float]] = defaultdict(dict)
     for record in records:
         dates, date = (

@@ -1,4 +1,4 @@
-"""The store: a directory for each part, named by its components."""
+"""The toolkit store, which has a directory for each part, named by a digest of its components."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ def home() -> Path:
 
 
 def packages(source: str) -> Path:
-    """Where the one copy of each package is. Parts are made of hard links to those."""
+    """Return the directory that has the one copy of each package. Parts are made of hard links to those."""
     return Path(layout.home(), "packages", source)
 
 
 def lock_file(directory: Path) -> Path:
-    """That of a part. Its time is when the part was last asked for."""
+    """Return the lock file of a part. Its modification time is when the part was last asked for."""
     return directory.with_name(f".{directory.name}.lock")
 
 
@@ -42,12 +42,12 @@ def place(part: Part) -> Path:
 def installed() -> list[InstalledPart]:
     found = []
     for path in home().glob(f"[!.]*/{RECORD}"):
-        with contextlib.suppress(ValueError, KeyError, TypeError):  # A damaged one is installed again.
+        with contextlib.suppress(ValueError, KeyError, TypeError):  # A damaged part is installed again.
             record = json.loads(path.read_bytes())
-            components = tuple(Component(**scanned) for scanned in record["part"]["components"])
+            components = tuple(Component(**fields) for fields in record["part"]["components"])
             found.append(
                 InstalledPart(
                     Part(**{**record["part"], "components": components}), path.parent, record["size"]
                 )
             )
-    return sorted(found, key=lambda each: each.part)
+    return sorted(found, key=lambda entry: entry.part)

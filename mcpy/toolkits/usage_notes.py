@@ -13,9 +13,9 @@ from mcpy.toolkits import store
 
 
 class User(NamedTuple):
-    # A build directory's lock, or a name in a prefix that stands for one install.
+    # This is a build directory's lock, or a name in a prefix that stands for one install.
     path: str
-    # The names of its parts' directories.
+    # These are the names of the directories of the parts that it uses.
     parts: list[str]
 
     @property
@@ -24,13 +24,17 @@ class User(NamedTuple):
 
 
 def note(path: str, directories: Iterable[Path]) -> None:
-    """A build with nothing to do never looks at the store, but dates its own lock. This note leads there."""
+    """Record that the build or the install at `path` uses these parts.
+
+    A build with nothing to do never looks at the store, but it does touch its own lock. The note leads `gc`
+    there.
+    """
     with contextlib.suppress(OSError):  # The store may be another user's.
         records.save(str(_file(path)), (path, sorted(map(str, directories))))
 
 
 def each() -> Iterator[User]:
-    """Whichever version of mcpy or of Python wrote them. A note is named for the path that it holds."""
+    """Yield the user in each note, whichever mcpy or Python wrote it. A note is named for the path in it."""
     for file in _directory().glob("[0-9a-f]" * 24):
         match records.load_any_format(str(file)):
             case (str(path), list(directories)) if _file(path) == file:
@@ -38,7 +42,10 @@ def each() -> Iterator[User]:
 
 
 def drop_those_gone() -> None:
-    """A prefix may have been moved or copied, so its note stays for as long as one of its parts does."""
+    """Delete the notes of builds that are gone, and of installs whose parts are all gone.
+
+    A prefix may have been moved or copied, so its note stays for as long as one of its parts does.
+    """
     for user in each():
         paths = [Path(user.path)] if user.is_build else [store.home() / name for name in user.parts]
         if not any(map(os.path.exists, paths)):

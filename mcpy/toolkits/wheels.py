@@ -1,4 +1,4 @@
-"""Python wheels, through pip, and so through the user's own indexes, proxies and certificates."""
+"""Resolves and installs Python wheels through pip, with the user's indexes, proxies and certificates."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from mcpy.toolkits import package_cache, pip_settings
 
 
 def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str], None]) -> list[Component]:
-    tags = _tags(recipe.platform)
+    tags = _platform_flags(recipe.platform)
     with tempfile.TemporaryDirectory(prefix="mcpy-") as scratch:
         constraints, report = Path(scratch, "constraints.txt"), Path(scratch, "report.json")
         constraints.write_text("".join(f"{component.name}=={component.version}\n" for component in fixed))
@@ -32,26 +32,26 @@ def resolve(recipe: Recipe, fixed: Iterable[Component], progress: Callable[[str]
     components = []
     for download in chosen:
         name, version = canonicalize_name(download["metadata"]["name"]), download["metadata"]["version"]
-        stated = _stated(download["download_info"].get("archive_info", {}))
-        components.append(Component(name, version, stated or _measured(name, version, tags, progress)))
+        stated = _stated_sha256(download["download_info"].get("archive_info", {}))
+        components.append(Component(name, version, stated or _measured_sha256(name, version, tags, progress)))
     return components
 
 
-def _tags(platform: str) -> list[str]:
-    """What has pip take wheels for another machine, with any glibc up to that of today's distributions."""
+def _platform_flags(platform: str) -> list[str]:
+    """Return pip's flags for taking another machine's wheels, for any glibc up to today's distributions'."""
     machine = platform.partition("-")[2]
     names = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 40))]
     return [] if platform == PLATFORM else [f"--platform={name}_{machine}" for name in names]
 
 
-def _stated(archive: Mapping[str, Any]) -> str:
-    """The SHA-256 in pip's report, if it has one. pip 23.0 may give only the older key, `hash`."""
+def _stated_sha256(archive: Mapping[str, Any]) -> str:
+    """Return the SHA-256 in pip's report, or "". pip 23.0 may give only the older key, `hash`."""
     kind, _, digest = archive.get("hash", "").partition("=")
     return str({kind: digest, **archive.get("hashes", {})}.get("sha256", "")).lower()
 
 
-def _measured(name: str, version: str, tags: list[str], progress: Callable[[str], None]) -> str:
-    """The SHA-256 of a wheel whose index gives another hash, which pip checks, or none."""
+def _measured_sha256(name: str, version: str, tags: list[str], progress: Callable[[str], None]) -> str:
+    """Download a wheel and return its SHA-256, for an index that gives none. pip checks any other hash."""
     with tempfile.TemporaryDirectory(prefix="mcpy-") as scratch:
         _pip(
             ["download", "--no-deps", *tags, "--dest", scratch, "--", f"{name}=={version}"], scratch, progress
@@ -65,7 +65,7 @@ def install(
     for component in part.components:
         package_cache.remove_if_edited(copy := package_cache.of_wheel(component))
         if not copy.is_dir():
-            _unpack(component, _tags(part.platform), copy, into.parent, progress)
+            _unpack(component, _platform_flags(part.platform), copy, into.parent, progress)
         shutil.copytree(copy, into, symlinks=True, copy_function=_link, dirs_exist_ok=True)
 
 
@@ -90,7 +90,7 @@ def _unpack(
 
 
 def _add_libraries(wheel: Path, root: Path) -> None:
-    """With `--target`, pip drops what a wheel has for its prefix's `lib`, as Intel's have their libraries."""
+    """Extract a wheel's files for its prefix's `lib`, such as Intel's libraries, which `--target` drops."""
     with zipfile.ZipFile(wheel) as archive:
         for member in archive.infolist():
             if found := re.fullmatch(r"[^/]+\.data/data/(lib/.+)", member.filename):
@@ -99,7 +99,7 @@ def _add_libraries(wheel: Path, root: Path) -> None:
 
 
 def _link(source: str, destination: str) -> None:
-    """Wheels of one family each bring their shared `__init__.py`."""
+    """Link or copy a file, unless it is there. Wheels of one family each bring the same `__init__.py`."""
     if not os.path.lexists(destination):
         try:
             os.link(source, destination)

@@ -1,4 +1,7 @@
-"""The release's files under data/: a pack, a project with its lock, a store, and lists of promises."""
+"""Each release has a folder here: a project with its lock, a store, and lists of what it promised.
+
+The first also has a pack. Nothing in those folders is ever edited.
+"""
 
 import os
 import shutil
@@ -7,14 +10,15 @@ from pathlib import Path
 from harness import Project, output
 
 HERE = Path(__file__).parent
-DATA = HERE / "data"
+RELEASES = ("0.1.0", "0.2.0")
+DATA = HERE / RELEASES[0]
 PINNED = ("--locked", "--offline")
 
 
-def thaw(scratch):
-    """A copy of the project, with the pack installed and the store filled."""
-    for name in ("app", "home", "site"):
-        shutil.copytree(DATA / name, scratch / name, ignore=shutil.ignore_patterns("__pycache__"))
+def thaw(scratch, release=RELEASES[0]):
+    """Copy a release's project, with the pack installed and the store filled."""
+    for source in (HERE / release / "app", HERE / release / "home", DATA / "site"):
+        shutil.copytree(source, scratch / source.name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(HERE / "signatures.py", scratch / "site")
     (scratch / "witness").mkdir()
     platform = f"{os.uname().sysname.lower()}-{os.uname().machine}"
@@ -39,6 +43,10 @@ def witnessed(project):
 
 
 def promised(name):
-    """The lines of data/NAME.txt, by the heading that they stand under."""
-    blocks = (block.splitlines() for block in (DATA / f"{name}.txt").read_text().split("\n\n"))
-    return {heading.strip("[]"): lines for heading, *lines in blocks}
+    """Return the lines of every release's NAME.txt, by the heading that they stand under."""
+    found = {}
+    for release in RELEASES:
+        for block in (HERE / release / f"{name}.txt").read_text().split("\n\n"):
+            heading, *lines = block.splitlines()
+            found[heading.strip("[]")] = [*dict.fromkeys([*found.get(heading.strip("[]"), ()), *lines])]
+    return found

@@ -1,15 +1,18 @@
 """What mcpy shows to others, as lines of text.
 
-To pin a new release, never to mend a test: `PYTHONPATH=e2e RELEASE/bin/python tests/released/surface.py`.
+To pin a new release, never to mend a test:
+`PYTHONPATH=e2e RELEASE/bin/python tests/released/surface.py VERSION`.
 """
 
 import inspect
 import json
+import pkgutil
 import re
+import sys
 import tempfile
 from pathlib import Path
 
-from frozen import DATA, PINNED, thaw, witnessed
+from frozen import HERE, PINNED, thaw, witnessed
 from harness import Project, output
 from signatures import members, signature
 
@@ -17,6 +20,7 @@ from mcpy import api, backend, testing
 
 # The engine makes the rest, and may change how.
 _CONSTRUCTED = "ArgFile Backend Code Device Error Launch Library Pack Recipe Settings Tool"
+_CONSTRUCTED += " Adopted Modules Published Reuse Variant"
 _BASES = {"File": str, "Output": str, "Error": Exception, "Context": api.Probe}
 # Their keys are names that a project or a pack chose.
 _MAPS = {"facts", "capabilities", "options", "codes"}
@@ -29,6 +33,10 @@ _QUESTIONS = (
     ("build --launcher ccache", 0),
     ("run", 0),
     ("test", 0),
+    ("test --list", 0),
+    ("check", 0),
+    ("show src/main.c --as asm", 0),
+    ("fetch", 0),
     ("plan", 0),
     ("tree", 0),
     ("graph", 0),
@@ -59,6 +67,11 @@ def python_names():
     found["Error"] = list(dict.fromkeys([*found["Error"], *members(api.Error("code", "summary"))]))
     found["mcpy.testing.Conformance"] = members(testing.Conformance, values=True)
     found["mcpy.backend"] = [line for line in members(backend) if line.startswith("build_")]
+    manual = (Path(api.__file__).parents[1] / "docs/rule-packs.md").read_text().partition("\n## The kit\n")[2]
+    found["kit"] = []
+    for name in re.findall(r"`([\w.]+)`", " ".join(re.findall(r"(?m)^\|(.*?)\|", manual))):
+        value = pkgutil.resolve_name(f"mcpy_rules.kit.{name}")
+        found["kit"].append(name if inspect.isclass(value) else name + signature(value))
     return found
 
 
@@ -80,7 +93,7 @@ def flags(project, verb):
 
 
 def verbs(project, group="mcpy"):
-    listed = project.mcpy(*group.split()[1:], "--help").stdout.partition("Commands:")[2]
+    listed = project.mcpy(*group.split()[1:], "--help").stdout.partition("Options:")[2]
     return [f"{group} {name}" for name in re.findall(r"(?m)^  (\w+)", listed)]
 
 
@@ -118,7 +131,11 @@ def answers(project):
     ask("test", 1, label=", when the manifest is refused")
     for words in ("clean", "explain", "explain usage", "new fresh", "toolkit list", "toolkit remove toy"):
         ask(words, pinned=())
-    ask("update", pinned=(), where=_with_a_git_dependency(project.scratch))
+    ask("toolkit gc", pinned=())
+    ask("update", pinned=(), where=(user := _with_a_git_dependency(project.scratch)))
+    ask("remove up", pinned=(), where=user)
+    ask("add --path ../upstream", pinned=(), where=user)
+    ask("init", pinned=(), where=Project(project.scratch / "loose", project.scratch).write({"a.c": "int a;"}))
     return found
 
 
@@ -140,7 +157,7 @@ def _leaves(lines):
 
 def _record(name, sections):
     blocks = ("\n".join([f"[{heading}]", *lines]) for heading, lines in sections.items())
-    (DATA / f"{name}.txt").write_text("\n\n".join(blocks) + "\n")
+    (HERE / sys.argv[1] / f"{name}.txt").write_text("\n\n".join(blocks) + "\n")
 
 
 def _record_all(scratch):

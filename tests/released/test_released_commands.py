@@ -20,7 +20,7 @@ def lacking(released, now):
 
 @pytest.mark.parametrize("verb", FLAGS)
 def test_a_verb_keeps_its_flags(bare, verb):
-    (released,) = FLAGS[verb]
+    released = " ".join(FLAGS[verb])
     assert lacking([*released.split(), "--absent", "--help="], flags(bare, verb)) == ["--absent", "--help="]
 
 

@@ -1,6 +1,7 @@
 """A lock and a store, as the release wrote them, still open whole."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -70,3 +71,19 @@ def test_the_toolkit_verbs_see_the_store(project):
     shutil.rmtree(extras)
     assert len(toolkit(project, "list")["toolkits"]) == 1
     assert toolkit(project, "path", "toy:extras", *PINNED, status=1)["diagnostics"][0]["code"] == "offline"
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the set was solved for that processor")
+def test_a_conda_set_and_its_packages_open_whole(tmp_path):
+    project = thaw(tmp_path, "0.2.0")
+    lock, packages = project.root / "mcpy.lock", tmp_path / "home/packages/conda"
+    written, before = lock.read_bytes(), stored(project)
+    assert b"[[conda]]" in written and project.run(*PINNED) == "12"
+    toolkit(project, "gc")
+    assert lock.read_bytes() == written and stored(project).items() >= before.items()
+    assert (packages / "top-1.0-0/include/top.h").is_file()
+
+    toolkit(project, "remove", "libraries")
+    toolkit(project, "gc")
+    assert not (packages / "top-1.0-0").exists()
+    project.refused("offline", *PINNED)

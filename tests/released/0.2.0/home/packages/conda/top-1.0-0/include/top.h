@@ -1,0 +1,2 @@
+#include <base.h>
+#define TOP (10 + BASE)

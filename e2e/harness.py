@@ -13,6 +13,11 @@ from typing import NamedTuple
 
 import pytest
 
+from mcpy.base.errors import Error
+from mcpy.cli import commands
+from mcpy.cli.terminal import Terminal
+from mcpy.platform import reaper
+
 MCPY = str(Path(sys.executable).with_name("mcpy"))
 EXAMPLES = Path(__file__).parent.parent / "examples"
 PACKAGE = '[package]\nname = "app"\n'
@@ -56,6 +61,12 @@ def needs(*things):
     missing = [name for name in things if not shutil.which(name) and not os.path.exists(name)]
     skip = bool(missing) and not os.environ.get("MCPY_TEST_STRICT")
     return pytest.mark.skipif(skip, reason=f"{', '.join(missing)} is not installed")
+
+
+def _skip_without_nvcc(said):
+    """Many tests compile a kernel on the way. The `cuda` extra brings nvcc, and CI insists on it."""
+    if "tool-missing" in said and "nvcc" in said and not os.environ.get("MCPY_TEST_STRICT"):
+        pytest.skip("nvcc is not installed")
 
 
 CCACHE = needs("ccache")
@@ -117,6 +128,8 @@ class Project:
     def mcpy(self, *words, status=0, **options):
         process = self.start(*words, **options)
         out, err = process.communicate(timeout=900)
+        if process.returncode != status:
+            _skip_without_nvcc(out + err)
         assert process.returncode == status, out + err
         assert "Traceback" not in out + err
         return subprocess.CompletedProcess(words, status, out, err)
@@ -150,8 +163,21 @@ class Project:
         """The message of the refusal."""
         diagnostics = self.json(verb, *words, status=status)["diagnostics"]
         errors = [diagnostic for diagnostic in diagnostics if diagnostic["severity"] == "error"]
+        if code != "tool-missing":
+            _skip_without_nvcc(str(errors))
         assert [error["code"] for error in errors] == [code], errors
         return errors[0]["message"]
+
+    def refused_in_process(self, code, *words):
+        """Return the message with which `plan` refuses, without the cost of starting mcpy."""
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(Error) as raised:
+            patch.chdir(self.root)
+            patch.setattr(os, "environ", dict(self.env))
+            # The reaper would take over this process's signals.
+            patch.setattr(reaper, "attach", lambda: None)
+            commands.dispatch(["plan", "--quiet", *words], [], Terminal())
+        assert raised.value.code == code, raised.value.diagnostic()
+        return raised.value.diagnostic()["message"]
 
     def warnings(self, *words, verb="build"):
         diagnostics = self.json(verb, *words)["diagnostics"]

@@ -82,7 +82,7 @@ def test_an_empty_option_names_no_library_define_or_directory(project):
     ],
 )
 def test_help_shows_no_spelling_that_would_be_wrong(app, text, advice, misleading):
-    message = app.write({"mcpy.toml": PACKAGE + text}).refused("manifest-invalid")
+    message = app.write({"mcpy.toml": PACKAGE + text}).refused_in_process("manifest-invalid")
     assert advice in message and misleading not in message
 
 

@@ -181,7 +181,7 @@ def test_explain_version_and_completion(project):
     ids=lambda value: value[:20],
 )
 def test_a_bad_manifest_is_refused_with_its_place_and_a_suggestion(hello, text, place, advice):
-    message = hello.write({"mcpy.toml": PACKAGE + text}).refused("manifest-invalid")
+    message = hello.write({"mcpy.toml": PACKAGE + text}).refused_in_process("manifest-invalid")
     assert place in message and advice in message
 
 

@@ -17,7 +17,12 @@ BISHENG = """
 
 
 @pytest.fixture(autouse=True)
-def shared_store(store, monkeypatch):
+def own_store(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("MCPY_HOME", str(tmp_path_factory.getbasetemp() / "conformance"))
+
+
+@pytest.fixture
+def shared_store(own_store, store, monkeypatch):
     monkeypatch.setenv("MCPY_HOME", str(store))
 
 
@@ -25,7 +30,9 @@ class TestCuda(Conformance):
     kernel, tool_variable = "src/cuda/saxpy.cu", "CUDACXX"
 
     @pytest.fixture(autouse=True)
-    def for_this_machine(self, card):
+    def for_this_machine(self, card, machine):
+        if not machine["tools"] and not os.environ.get("MCPY_TEST_STRICT"):
+            pytest.skip("nvcc is not installed")
         self.arch, self.accel = card.arch, f"cuda+{card.arch}"
         self.prints = Conformance.prints if card.present else None
 
@@ -41,6 +48,7 @@ class TestHip(Conformance):
         return amd_code(path) == {"gfx90a", "gfx1030"}
 
 
+@pytest.mark.usefixtures("shared_store")
 class TestSycl(Conformance):
     accel, kernel, tool_variable = "sycl", "src/sycl/saxpy.cpp", "SYCLCXX"
 
@@ -72,6 +80,7 @@ class TestOpenCl(Conformance):
         return b"kernel void saxpy_kernel" in path.read_bytes()
 
 
+@pytest.mark.usefixtures("shared_store")
 class TestMojo(Conformance):
     accel, kernel, tool_variable = "mojo", "src/mojo/kernel.mojo", "MOJO"
     header, includes_header, comment = "extra.mojo", "import extra\n", "#"

@@ -228,14 +228,14 @@ def test_a_dependency_brings_a_pack_a_host_tool_and_a_build_program(project):
 
 def test_cycles_conflicts_and_versions_are_refused(project):
     project.write({"mcpy.toml": package("app", a="a"), "a/mcpy.toml": package("a", b="../b")})
-    assert "b" in project.refused("dependency-missing")
+    assert "b" in project.refused_in_process("dependency-missing")
     project.write({"b/mcpy.toml": package("b", a="../a")})
-    assert "a -> b -> a" in project.refused("dependency-cycle")
+    assert "a -> b -> a" in project.refused_in_process("dependency-cycle")
     project.write({"b/mcpy.toml": package("b", 'version = "1.5"'), "fork/mcpy.toml": package("b")})
-    message = project.write({"mcpy.toml": package("app", a="a", b="fork")}).refused("dependency-conflict")
+    message = project.write({"mcpy.toml": package("app", a="a", b="fork")}).refused_in_process("dependency-conflict")
     assert "by mcpy.toml, dependencies.b" in message and "by a/mcpy.toml, dependencies.b" in message
     project.write({"mcpy.toml": PACKAGE + '[dependencies]\nb = { path = "b", version = ">=1.2,<1.5" }'})
-    assert "found: 1.5" in project.refused("dependency-version")
+    assert "found: 1.5" in project.refused_in_process("dependency-version")
     project.edit("mcpy.toml", "<1.5", "<2")
     project.build()
 

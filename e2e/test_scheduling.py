@@ -149,4 +149,4 @@ def test_a_bad_key_is_refused(project, keys, said):
     project.write(
         {"mcpy.toml": PACKAGE + text + "".join(f"{k} = {json.dumps(v)}\n" for k, v in keys.items())}
     )
-    assert said in project.refused("manifest-invalid")
+    assert said in project.refused_in_process("manifest-invalid")

@@ -59,7 +59,7 @@ def test_device_sources_with_nothing_requested_are_refused(project):
 
 def test_a_target_that_loses_every_source_is_refused(project):
     project.write({"mcpy.toml": PACKAGE, "src/kernel.cu": KERNEL})
-    assert "when" in project.refused("accel-mismatch", "--no-accel")
+    assert "when" in project.refused_in_process("accel-mismatch", "--no-accel")
     project.write({"mcpy.toml": PACKAGE + "[targets.app]\nkind = 'lib'\nwhen = 'accelerator = \"cuda\"'"})
     assert project.build("--no-accel")["artifacts"] == []
 

@@ -112,7 +112,7 @@ def test_a_member_that_would_land_outside_is_refused(project, files):
         return text.replace("SCRATCH", str(project.scratch)) if isinstance(text, str) else (placed(text[0]),)
 
     keys = archive(project.scratch / "t.tgz", {placed(name): placed(text) for name, text in files.items()})
-    assert "outside its folder" in using(project, f"{keys}, {DESCRIBED}").refused("fetch-failed")
+    assert "outside its folder" in using(project, f"{keys}, {DESCRIBED}").refused_in_process("fetch-failed")
     assert not list(project.scratch.glob("**/escaped")) and not list(project.scratch.glob("home/archives/*"))
 
 

@@ -248,7 +248,7 @@ def test_members_share_one_lock(workspace):
 )
 def test_mistakes(workspace, file, old, new, said):
     workspace.edit(file, old, new)
-    assert said in workspace.refused("manifest-invalid")
+    assert said in workspace.refused_in_process("manifest-invalid")
 
 
 def test_a_root_that_cannot_be_read_is_not_passed_over(workspace):

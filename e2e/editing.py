@@ -30,7 +30,7 @@ class Editor:
         paths = [path for path in paths if path.name != "keep.c"]
         return self.random.choice(paths) if paths else None
 
-    def lose(self):
+    def note_not_carried(self):
         if path := self.pick("target/**/*"):
             path.unlink()
 

@@ -225,11 +225,11 @@ def test_the_cost_of_a_scan_follows_the_size_of_the_source(text, is_fixed):
         calls = []
         form = scan.Form(is_fixed, None, pads=True, has_openmp_lines=True, has_debug_lines=True)
         tracemalloc.start()
-        scan.Reading(text(size), form, [])
+        scan.SourceScan(text(size), form, [])
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         sys.setprofile(lambda *_: calls.append(None))
-        scan.Reading(text(size), form, [])
+        scan.SourceScan(text(size), form, [])
         sys.setprofile(None)
         return peak, len(calls)
 

@@ -113,7 +113,7 @@ def test_cut_or_damaged_files_get_a_clear_error(project):
             struct.pack_into("<Q", changed, rng.choice(places) + rng.randrange(rng.choice([96, 900])), value)
         path.write_bytes(changed[: rng.choice([None, None, None, rng.randrange(len(data))])])
         try:
-            read_device_code.device_code(str(path), [*packs.each()])
+            read_device_code.device_code(str(path), [*packs.loadable()])
         except Error as error:
             assert error.code == "file-invalid", error
             refused += 1

@@ -232,7 +232,9 @@ def test_cycles_conflicts_and_versions_are_refused(project):
     project.write({"b/mcpy.toml": package("b", a="../a")})
     assert "a -> b -> a" in project.refused_in_process("dependency-cycle")
     project.write({"b/mcpy.toml": package("b", 'version = "1.5"'), "fork/mcpy.toml": package("b")})
-    message = project.write({"mcpy.toml": package("app", a="a", b="fork")}).refused_in_process("dependency-conflict")
+    message = project.write({"mcpy.toml": package("app", a="a", b="fork")}).refused_in_process(
+        "dependency-conflict"
+    )
     assert "by mcpy.toml, dependencies.b" in message and "by a/mcpy.toml, dependencies.b" in message
     project.write({"mcpy.toml": PACKAGE + '[dependencies]\nb = { path = "b", version = ">=1.2,<1.5" }'})
     assert "found: 1.5" in project.refused_in_process("dependency-version")

@@ -3,7 +3,7 @@
 `load` and `load_inline` build a Python module and import it. They raise `BuildError`.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["BuildError", "load", "load_inline"]
 
 

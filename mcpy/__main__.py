@@ -17,7 +17,7 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # The process is short-lived, and most of its objects live to the end, so collecting them wastes time.
     gc.disable()
-    streams.open_closed()
+    streams.reopen_closed_streams()
     try:
         status = _run_and_show(sys.argv[1:], Terminal())
     except KeyboardInterrupt as raised:  # The interrupt came while a failure was being shown.

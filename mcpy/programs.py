@@ -40,7 +40,7 @@ def environment_of(goal: Goal) -> dict[str, str]:
         *goal.library_dirs,
         *(_run_path_in_target(goal.path) if goal.path and libraries.has_search_path() else ()),
     ]
-    return {**os.environ, **libraries.loaded_first(built, os.environ), **goal.env}
+    return {**os.environ, **libraries.unshadowing_env(built, os.environ), **goal.env}
 
 
 def _run_path_in_target(program: str) -> list[str]:

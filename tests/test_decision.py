@@ -76,8 +76,8 @@ def test_an_edited_header_reaches_its_readers_and_what_reads_theirs():
     }
     assert decision.stale == set()  # ninja sees a newer file for itself.
     assert pending_actions.fresh_aliases(GRAPH, decision.ledger.pending) == ["goal/b.o", "goal/libb"]
-    shown, resting = pending_actions.excerpt(GRAPH, decision.ledger.pending)
-    assert ([action.key for action in shown.actions], resting) == (["a.o", "liba", "app"], [["b.o"]])
+    shown, up_to_date = pending_actions.excerpt(GRAPH, decision.ledger.pending)
+    assert ([action.key for action in shown.actions], up_to_date) == (["a.o", "liba", "app"], [["b.o"]])
 
 
 @pytest.mark.parametrize(

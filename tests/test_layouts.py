@@ -5,8 +5,8 @@ import re
 import pytest
 
 from mcpy.build.job_schedule import how_many_fit
-from mcpy.cfamily.macros import without_idle
-from mcpy.cfamily.strip_comments import of
+from mcpy.cfamily.macros import without_unreached
+from mcpy.cfamily.strip_comments import layout_of
 from mcpy_rules.kit import precision
 
 ALL = {"text", "positions", "tokens"}
@@ -34,7 +34,7 @@ ALL = {"text", "positions", "tokens"}
     ],
 )
 def test_a_change(old, new, differing):
-    before, after = of(old.encode())[0], of(new.encode())[0]
+    before, after = layout_of(old.encode())[0], layout_of(new.encode())[0]
     assert {name for name in ALL if before[name] != after[name]} == differing
 
 
@@ -57,7 +57,10 @@ def test_a_change(old, new, differing):
     ],
 )
 def test_what_flags_ask_for(flags, for_gcc, for_clang):
-    assert [precision.of(flags.split(), is_clang=each) for each in (False, True)] == [for_gcc, for_clang]
+    assert [precision.for_flags(flags.split(), is_clang=each) for each in (False, True)] == [
+        for_gcc,
+        for_clang,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -78,6 +81,6 @@ def test_any_compiles_that_run_together_fit_in_memory(booked, jobs):
 )
 def test_only_the_macros_that_a_pragma_reaches_are_kept(lines, used):
     text = b"\n" + lines.replace("|", "\n").encode()
-    kept = without_idle(text)
+    kept = without_unreached(text)
     assert re.findall(r"#(?:define|undef) (.*)", kept.decode()) == used
     assert kept.count(b"\n") == text.count(b"\n")

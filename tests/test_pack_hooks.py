@@ -54,7 +54,7 @@ def test_a_capabilitys_hooks_are_checked_too():
 
 def test_the_bundled_packs_have_none():
     packs = Packs(Reads(), afresh=True)
-    assert len([*packs.each()]) >= 12 and packs.warnings == []
+    assert len([*packs.loadable()]) >= 12 and packs.warnings == []
 
 
 def test_pack_gains_no_further_member():

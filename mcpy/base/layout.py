@@ -75,13 +75,13 @@ class BuildDir:
         return path.startswith(self.state) or (path.startswith(self.path) and path.endswith(".o"))
 
 
-def above(directory: str) -> list[str]:
+def ancestors(directory: str) -> list[str]:
     """Return the ancestors of an absolute directory, the nearest first."""
     parts = directory.rstrip("/").split("/")
     return ["/".join(parts[:count]) or "/" for count in range(len(parts) - 1, 0, -1)]
 
 
-class Entered:
+class WorkingDirectory:
     """A context manager that makes `directory` the working directory, and then changes back."""
 
     def __init__(self, directory: str) -> None:

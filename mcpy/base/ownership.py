@@ -78,7 +78,7 @@ def refuse_links(build: BuildDir, paths: Iterable[str] = ()) -> None:
         raise _link_error(links[0])
 
 
-def make_way(build: BuildDir, path: str, written: Collection[str]) -> None:
+def remove_link_on_path(build: BuildDir, path: str, written: Collection[str]) -> None:
     """Remove a link on the way to a file under gen/, or refuse if this plan has `written` that link."""
     for link in _links(build, [path])[:1]:
         if link in written:

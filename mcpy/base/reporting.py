@@ -23,7 +23,7 @@ class Result(Value):
         return 0
 
 
-class KeptOnFailure:
+class FieldsOnError:
     """A context manager that adds a result's fields to any error raised in it, for the JSON output."""
 
     def __init__(self, result: Result) -> None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from mcpy.base.errors import Error
 from mcpy.binaries import span
 from mcpy.binaries.span import Span
-from mcpy.platform.libraries import BESIDE_ITSELF
+from mcpy.platform.libraries import ORIGIN
 
 # These are the kinds of section, the kinds of segment, and the tags of dynamic entries that mcpy reads.
 NO_BITS, _DYNAMIC_SYMBOLS = 8, 11
@@ -76,7 +76,7 @@ class Dynamic(NamedTuple):
 
 
 def expand(entry: str, origin: str) -> str:
-    return entry.replace("${ORIGIN}", origin).replace(BESIDE_ITSELF, origin)
+    return entry.replace("${ORIGIN}", origin).replace(ORIGIN, origin)
 
 
 def is_elf(path: str | os.PathLike[str]) -> bool:

@@ -41,7 +41,7 @@ def how_many_fit(booked: Sequence[float], memory: int) -> int:
     return max(1, sum(total <= memory for total in itertools.accumulate(sorted(booked, reverse=True))))
 
 
-def keep(seconds: Mapping[str, float], peaks: Mapping[str, float]) -> None:
+def save_costs(seconds: Mapping[str, float], peaks: Mapping[str, float]) -> None:
     """Save the time and memory that actions took, by label, where they outlive `mcpy clean`."""
     for kind, values in {"times": seconds, "peaks": peaks}.items():
         # They are only hints, so a store that cannot be written is no reason to fail a build.

@@ -48,7 +48,7 @@ def run_ninja(
         lock.share()
 
     reaper.attach()
-    env, job_server = environment.sharing_jobs()
+    env, job_server = environment.jobserver_env()
     # In a session of its own, ninja survives a kill of mcpy's group for long enough to stop its jobs.
     process = subprocess.Popen(
         [*command, *task.goals],

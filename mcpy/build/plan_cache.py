@@ -25,7 +25,7 @@ def entry(request: Request) -> cache.Entry | None:
     return cache.load(_path(request), _key(request))
 
 
-def keep(request: Request, summary: Summary, seen: Seen) -> None:
+def save(request: Request, summary: Summary, seen: Seen) -> None:
     cache.save(_path(request), _key(request), summary.to_record(), seen)
 
 

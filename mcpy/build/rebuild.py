@@ -54,9 +54,9 @@ def rebuild(
     )
     session = None
     if task.launcher and (compiles or task.launcher_was_named):
-        from mcpy.launchers.session import Session
+        from mcpy.launchers.session import LauncherSession
 
-        session = Session(
+        session = LauncherSession(
             task.launcher,
             build,
             compiles,
@@ -104,7 +104,7 @@ def _decide_and_delete(
 ) -> Ledger:
     before = graph if ledger_file.plan_is_unchanged(build, ledger) else store.load(build.snapshot, like=graph)
     directories = _directories_now(ledger, changes)
-    words = (word for run in graph.alike if run[0].command.rule for word in run[0].command.words)
+    words = (word for run in graph.similar_runs if run[0].command.rule for word in run[0].command.words)
     spellable = header_lookups.spelled_by(ledger.included, words)
     decision = decide(ledger, changes, directories, before, graph, deps, spellable)
     ownership.remove(build, decision.obsolete, keep=graph.written)
@@ -127,7 +127,7 @@ def _directories_now(ledger: Ledger, changes: Changes) -> DirListings:
 
 def _reserve_outputs(build: BuildDir, graph: Graph, ledger: Ledger) -> None:
     # A compile's depfile is beside its object, in a directory that is always mcpy's.
-    others = [action for run in graph.alike if not run[0].is_per_source for action in run]
+    others = [action for run in graph.similar_runs if not run[0].is_per_source for action in run]
     ownership.reserve(build, [*ledger.outputs, *(action.depfile for action in others if action.depfile)])
     for action in others:
         if action.also_read and action.key in ledger.pending:
@@ -137,11 +137,11 @@ def _reserve_outputs(build: BuildDir, graph: Graph, ledger: Ledger) -> None:
 def _ninja_file(task: BuildTask, graph: Graph, ledger: Ledger, schedule: ninja.Schedule) -> str:
     """Return the file to run: `build.ninja`, unless this run needs only part of it, or its own schedule."""
     build = task.build
-    shown, resting = pending_actions.excerpt(graph, ledger.pending)
+    shown, up_to_date = pending_actions.excerpt(graph, ledger.pending)
     if len(shown.actions) == len(graph.actions) and schedule == ninja.Schedule():
         task.publish_plan()
         return build.ninja_file
-    records.write_if_changed(build.run_file, os.fsencode(ninja.render(shown, build, schedule, resting)))
+    records.write_if_changed(build.run_file, os.fsencode(ninja.render(shown, build, schedule, up_to_date)))
     return build.run_file
 
 
@@ -159,7 +159,7 @@ def _keep_costs(
         key: action.label for key, action in ran.items() if action.cost and key not in outcomes.reused
     }:
         finished = ninja_logs.finished_since(build.ninja_log, ledger.running_since)
-        job_schedule.keep(
+        job_schedule.save_costs(
             seconds={label: finished[key].seconds for key, label in costly.items()},
             peaks={label: entries[key].peak for key, label in costly.items() if is_local and key in entries},
         )

@@ -79,7 +79,9 @@ def record(
         running_since=0,
         recorded_at=now,
     )
-    compile_sources = {action.inputs[0] for run in graph.alike if run[0].command.rule for action in run}
+    compile_sources = {
+        action.inputs[0] for run in graph.similar_runs if run[0].command.rule for action in run
+    }
     content_digests.renew(
         build, ledger.sources, compile_sources.difference(*(action.inputs for action in ran.values()))
     )
@@ -144,9 +146,9 @@ def _add_included(
     asked = {path: names for path, names in ledger.asked.items() if path not in to_scan}
     asked |= header_lookups.asked_by(to_scan - {header_lookups.COMMANDS})
     asked |= header_lookups.asked_by_commands(
-        {word for run in graph.alike if run[0].command.rule for word in run[0].command.words}
+        {word for run in graph.similar_runs if run[0].command.rule for word in run[0].command.words}
     )
-    searches = {run[0].command.search for run in graph.alike}
+    searches = {run[0].command.search for run in graph.similar_runs}
     search = sorted({directory for search in searches for directory in search})
     included, directories = ledger.included + new, ledger.directories
     if new or asked != ledger.asked or search != ledger.search:

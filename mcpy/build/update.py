@@ -17,7 +17,7 @@ def update(task: BuildTask, lock: BuildLock, reporter: Reporter) -> BuildOutcome
         from mcpy.build.record_run import recover
 
         ledger = recover(ledger, task, lock.now())
-    changes = look(ledger)
+    changes = find_changes(ledger)
     if ledger_file.plan_is_unchanged(build, ledger) and is_settled(ledger, changes, task.goals):
         return BuildOutcome()
 
@@ -26,7 +26,7 @@ def update(task: BuildTask, lock: BuildLock, reporter: Reporter) -> BuildOutcome
     return rebuild(task, ledger, changes, lock, reporter)
 
 
-def look(ledger: Ledger) -> Changes:
+def find_changes(ledger: Ledger) -> Changes:
     """Stamp every file and directory in the ledger, and return how they differ from it."""
     sources = differing(ledger.sources)
     return Changes(

@@ -58,4 +58,6 @@ def build_editable(destination: str, settings: ConfigSettings, reporter: Reporte
         f"{hook}/__init__.py": _HOOK.format(tops=sorted(tops), job=job, env=env).encode(),
         f"{hook}.pth": f"import {hook}\n".encode(),
     }
-    return archive.write_wheel(destination, metadata, tags.own(f"linux_{platform.machine()}"), files)
+    return archive.write_wheel(
+        destination, metadata, tags.for_this_python(f"linux_{platform.machine()}"), files
+    )

@@ -14,7 +14,7 @@ from mcpy.model.summary import Summary
 from mcpy.wheels import products, pyproject
 
 
-class Staged(NamedTuple):
+class LinkTree(NamedTuple):
     site: str
     # The top-level names in the tree, as they are imported.
     tops: list[str]
@@ -24,15 +24,15 @@ class Staged(NamedTuple):
     read: list[str]
 
 
-def stage(project: str, summary: Summary, request: Request) -> Staged:
+def make_link_tree(project: str, summary: Summary, request: Request) -> LinkTree:
     root, site = os.getcwd(), os.path.abspath(f"{BuildDir(summary.dir).state}/site")
-    with layout.Entered(project):
+    with layout.WorkingDirectory(project):
         built = products.gather(pyproject.read_tool(), summary, request, root)
     links = {**built.linked, **built.files}
     _sync_links(Path(site), links)
     resources = [Path(name) for name in links if name not in built.modules]
     sources = {os.path.dirname(path) for path in built.files.values()}
-    return Staged(
+    return LinkTree(
         site=site,
         tops=sorted({name.partition("/")[0].partition(".")[0] for name in links}),
         with_resources=sorted({".".join(parent.parts) for path in resources for parent in path.parents}),

@@ -61,9 +61,9 @@ def refresh(job: Mapping[str, Any], reporter: Reporter) -> Refreshed:
         }
         also_read: list[str] = []
         if request.purpose == EDITABLE:
-            from mcpy.build_on_import.link_tree import stage
+            from mcpy.build_on_import.link_tree import make_link_tree
 
-            staged = stage(job["project"], summary, request)
+            staged = make_link_tree(job["project"], summary, request)
             answer |= {"site": staged.site, "with_resources": staged.with_resources, "tops": staged.tops}
             also_read = staged.read
         return Refreshed(answer=_leave_receipt(job, answer, also_read, request, summary, keys, lock))
@@ -95,7 +95,7 @@ def _leave_receipt(
         {directory: client.stamps(directory, file_names) for directory, file_names in names.items()},
     )
     aliases = [build.alias("goal", key) for key in keys]
-    is_current = plan and plan.holds() and ledger and is_settled(ledger, update.look(ledger), aliases)
+    is_current = plan and plan.holds() and ledger and is_settled(ledger, update.find_changes(ledger), aliases)
     is_reliable = is_current and all(
         stamp < (now,) for file_stamps in stamps.values() for stamp in file_stamps
     )

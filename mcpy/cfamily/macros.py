@@ -13,7 +13,7 @@ _PRAGMA = re.compile(rb"#pragma (.*)")
 _NAME = re.compile(rb"\w+")
 
 
-def without_idle(text: bytes) -> bytes:
+def without_unreached(text: bytes) -> bytes:
     """Return `text` without the definitions that no pragma reaches. Each file's lines keep their numbers."""
     bodies: dict[bytes, list[bytes]] = {}
     for name, body in _DEFINITION.findall(text):

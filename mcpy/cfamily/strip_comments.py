@@ -36,7 +36,7 @@ _BLANKS = bytes(byte if byte in b"\t\n" else ord(" ") for byte in range(256))
 Layout = tuple[dict[str, str], set[bytes], dict[bytes, list[bytes]]]
 
 
-def of(text: bytes) -> Layout:
+def layout_of(text: bytes) -> Layout:
     if len(text) > _MAX_BYTES:
         whole = hashlib.sha256(text).hexdigest()
         return dict.fromkeys(("text", "positions", "tokens"), whole), _words_of(text), {}

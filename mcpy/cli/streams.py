@@ -4,7 +4,7 @@ import os
 import sys
 
 
-def open_closed() -> None:
+def reopen_closed_streams() -> None:
     """Open the null device on each closed standard stream, or the next file opened would take its number."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:

@@ -43,10 +43,10 @@ def toolkit_install(line: CommandLine, specs: tuple[str, ...], **values: Any) ->
 @flags.general
 def toolkit_gc(line: CommandLine, days: int, **values: Any) -> Result:
     """Remove what no project has used for 30 days."""
-    from mcpy.verbs.toolkit import collect
+    from mcpy.verbs.toolkit import collect_garbage
 
     line.begin(values)
-    return collect(days, line.terminal)
+    return collect_garbage(days, line.terminal)
 
 
 @toolkit.command("remove")

@@ -16,7 +16,7 @@ from mcpy.lang import accel as accels
 from mcpy.lang.dependency_order import reachable
 from mcpy.manifest.dependencies import Dependency
 from mcpy.model.request import Request
-from mcpy.model.solutions import LIBRARIES, PLAIN, Pinned, Requirement, Solution
+from mcpy.model.solutions import LIBRARIES, NO_VARIANT, CondaPackage, Requirement, Solution
 from mcpy.model.toolkits import PLATFORM, Component, Part
 from mcpy.resolve.lock import Lock
 from mcpy.resolve.package import Package
@@ -41,7 +41,7 @@ def asked_by(dependencies: Iterable[Dependency]) -> Asked:
 
 def variant_of(config: Configuration) -> str:
     chosen = [(name, pack.version) for name, pack in sorted(config.backends.items()) if pack.variant]
-    return ",".join(name + ".".join(version.split(".")[:2]) for name, version in chosen) or PLAIN
+    return ",".join(name + ".".join(version.split(".")[:2]) for name, version in chosen) or NO_VARIANT
 
 
 class CondaDependencies:
@@ -108,7 +108,7 @@ class CondaDependencies:
                     old.variant, {requirement: [layout.LOCK_FILE] for requirement in old.requirements}, kept
                 )
 
-    def _preferred(self, variant: str) -> list[Pinned]:
+    def _preferred(self, variant: str) -> list[CondaPackage]:
         """Return one pinned package for each name: this variant's, or else another variant's."""
         known = {*self._lock.saved_solutions, *self._lock.solutions}
         ordered = sorted(known, key=lambda solution: (solution.variant == variant, solution))
@@ -121,20 +121,20 @@ class CondaDependencies:
             }.values()
         )
 
-    def _solve(self, variant: str, asked: Asked, preferred: Sequence[Pinned]) -> Solution:
+    def _solve(self, variant: str, asked: Asked, preferred: Sequence[CondaPackage]) -> Solution:
         from mcpy.toolkits import conda_solver, install_parts
 
         names = ", ".join(sorted({requirement.name for requirement in asked}))
         if self._request.offline:
             problem = f"{names} must be resolved, and this command may not use the network"
             raise Error("offline", problem, help="run it once with the network")
-        self._reporter.status("Resolving", names if variant == PLAIN else f"{names}, for {variant}")
-        variants = {pack.backend: pack.variant for pack in self._prober.packs.each() if pack.variant}
+        self._reporter.status("Resolving", names if variant == NO_VARIANT else f"{names}, for {variant}")
+        variants = {pack.backend: pack.variant for pack in self._prober.packs.loadable() if pack.variant}
         chosen = [backend for backend in accels.parse(variant) if backend.name in variants]
         wanted = [(variants.pop(backend.name), backend.name, backend.version or "0") for backend in chosen]
         with install_parts.explained(f"{names} could not be found"):
             packages = conda_solver.solve(
-                conda_solver.Question(asked, wanted, [*variants.values()], preferred)
+                conda_solver.SolveRequest(asked, wanted, [*variants.values()], preferred)
             )
         new = Solution(variant, PLATFORM, tuple(sorted(asked)), packages)
         replaced = {

@@ -109,7 +109,7 @@ def _choose_version(backend: Backend, pack: Pack, prober: Prober, findings: Find
         # The machine's own toolkit is preferred to the store's, if it is that version.
         own = Findings()
         with contextlib.suppress(Error):
-            prober.probe_apart(pack, own)
+            prober.probe_into(pack, own)
         findings.reads.seen.update(own.reads.seen)
         if not is_within(pack.version, version):
             toolkits.choices[pack.toolkit] = Choice(stored[-1].version, f"the version in {backend}")

@@ -40,7 +40,7 @@ class Prober:
         if pack.name not in self.probed:
             self.probed[pack.name] = Findings()
             try:
-                self.probe_apart(pack, self.probed[pack.name])
+                self.probe_into(pack, self.probed[pack.name])
             except Error as error:
                 self.failed[pack.name] = error
             self._findings.absorb(self.probed[pack.name])
@@ -48,7 +48,7 @@ class Prober:
             raise self.failed[pack.name]
         return self.probed[pack.name]
 
-    def probe_apart(self, pack: Pack, findings: Findings, *, for_build: bool = False) -> None:
+    def probe_into(self, pack: Pack, findings: Findings, *, for_build: bool = False) -> None:
         """Probe a pack into `findings`, and not into the build's findings."""
         host = Findings() if pack.name == HOST else self.probe(self.packs.get(HOST))
         ctx = Probe(findings, f"the {pack.name} pack", self._caller)
@@ -66,7 +66,7 @@ class Prober:
             return pack
         if self._native_host is None:
             self._native_host, own = type(pack)(), Findings()
-            self.probe_apart(self._native_host, own, for_build=True)
+            self.probe_into(self._native_host, own, for_build=True)
             self._findings.reads.seen.update(own.reads.seen)
         return self._native_host
 

@@ -87,7 +87,7 @@ class Packs:
         self._distributions.add(name.lower())
 
     def for_distribution(self, name: str) -> Pack | None:
-        known = chain(self.loaded, self.each())
+        known = chain(self.loaded, self.loadable())
         return next((pack for pack in known if name.lower() in pack.distributions), None)
 
     def get(self, name: str, at: str = "") -> Pack:
@@ -102,7 +102,7 @@ class Packs:
             self._loaded[name] = _load(name, entry_point)
         return self._loaded[name]
 
-    def each(self) -> Iterator[Pack]:
+    def loadable(self) -> Iterator[Pack]:
         """Yield every pack that loads. A broken pack is no concern of a build that never names it."""
         for name in self.names:
             try:
@@ -118,17 +118,17 @@ class Packs:
         if pack is None:
             self._refuse_name_clash(lambda pack: pack.backend == backend)
             pack = _only(
-                [pack for pack in self.each() if pack.backend == backend], f"the backend `{backend}`"
+                [pack for pack in self.loadable() if pack.backend == backend], f"the backend `{backend}`"
             )
         return pack
 
     def backends(self) -> list[str]:
-        return [pack.backend for pack in self.each() if pack.backend]
+        return [pack.backend for pack in self.loadable() if pack.backend]
 
-    def knowing(self, extension: str) -> list[Pack]:
+    def for_extension(self, extension: str) -> list[Pack]:
         """Return the packs that take `extension` as a source or a header. Load more only if none does."""
         if extension not in self._claims:
-            for packs in (self.loaded, self.each()):
+            for packs in (self.loaded, self.loadable()):
                 self._claims[extension] = [
                     pack
                     for pack in packs
@@ -142,11 +142,11 @@ class Packs:
         return self._claims[extension]
 
     def owner(self, toolkit: str, at: str = "") -> Pack:
-        for packs in (self.loaded, [self.get(toolkit)] if toolkit in self.names else [], self.each()):
+        for packs in (self.loaded, [self.get(toolkit)] if toolkit in self.names else [], self.loadable()):
             if pack := next((pack for pack in packs if pack.toolkit == toolkit), None):
                 return pack
         self._refuse_name_clash(lambda pack: pack.toolkit == toolkit)
-        help = suggest(toolkit, [pack.toolkit for pack in self.each() if pack.toolkit])
+        help = suggest(toolkit, [pack.toolkit for pack in self.loadable() if pack.toolkit])
         raise Error("toolkit-unknown", f"no pack has a toolkit `{toolkit}`", at=at, help=help)
 
     def backend(self, name: str, at: str) -> Pack:
@@ -162,7 +162,7 @@ class Packs:
         return pack
 
     def _refuse_name_clash(self, wanted: Callable[[Pack], bool]) -> None:
-        """Raise an error if a pack that `each` skipped, because its name is not unique, is `wanted`."""
+        """Raise an error if a pack that `loadable` skipped, because its name is not unique, is `wanted`."""
         for name, origins in self._installed.items():
             for entry_point in origins if len(origins) > 1 and name not in self._loaded else ():
                 pack = None

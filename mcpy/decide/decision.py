@@ -51,7 +51,7 @@ def decide(
     listings.
     """
     actions = graph.by_key
-    outputs = {path: ledger.outputs.get(path, ABSENT) for run in graph.alike for path in files_of(run)}
+    outputs = {path: ledger.outputs.get(path, ABSENT) for run in graph.similar_runs for path in files_of(run)}
     made_before, made_now = {*ledger.outputs, *before.written}, {*outputs, *graph.written}
     obsolete = made_before - made_now
     discovered = {key: paths for key, paths in ledger.discovered.items() if key in actions}
@@ -132,7 +132,7 @@ def _add_dyndep_readers(
 
     Only ninja reads those files, so the action that writes one stands in for the inputs that it adds.
     """
-    for run in graph.alike:
+    for run in graph.similar_runs:
         if run[0].dyndep:
             readers[run[0].dyndep] += run
         for path in run[0].may_add:

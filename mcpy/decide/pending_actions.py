@@ -15,7 +15,7 @@ class Excerpt(NamedTuple):
     graph: Graph
     # The keys of the left-out actions that have depfiles, in groups. Unless told of them, ninja would drop
     # what it knows of their depfiles. It checks a whole group if it comes across any member.
-    resting: list[list[str]]
+    up_to_date: list[list[str]]
 
 
 def excerpt(graph: Graph, pending: Collection[str]) -> Excerpt:

@@ -13,8 +13,8 @@ from mcpy.model.graph import Action, Graph, files_of
 
 
 def check(graph: Graph, build: BuildDir, reads: Reads) -> None:
-    # Each run of `Graph.alike` is checked as one node, which is known by its index.
-    runs = graph.alike
+    # Each run of `Graph.similar_runs` is checked as one node, which is known by its index.
+    runs = graph.similar_runs
     made_by: dict[str, int] = {}
     for index, actions in enumerate(runs):
         files = files_of(actions)

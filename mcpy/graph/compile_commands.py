@@ -17,7 +17,7 @@ def render(graph: Graph, directory: str) -> bytes:
     source, object = _inside_quotes([SOURCE, OBJECT])
     placeholder = re.compile(f"({re.escape(source)}|{re.escape(object)})")
     runs = []
-    for actions in graph.alike:
+    for actions in graph.similar_runs:
         command = actions[0].command
         if command.editor or actions[0].generates_code:
             # The entry is encoded once for all actions that share the command, which is many times quicker.

@@ -34,10 +34,12 @@ class Schedule(NamedTuple):
     remote: Container[str] = ()
 
 
-def render(graph: Graph, build: BuildDir, schedule: Schedule, resting: Sequence[Sequence[str]] = ()) -> str:
+def render(
+    graph: Graph, build: BuildDir, schedule: Schedule, up_to_date: Sequence[Sequence[str]] = ()
+) -> str:
     """Return the text of the ninja file for `graph`.
 
-    `resting` has groups of up-to-date outputs, whose entries in ninja's log of depfiles must stay.
+    `up_to_date` has groups of up-to-date outputs, whose entries in ninja's log of depfiles must stay.
     """
     lines = [
         "# Written by mcpy. Paths are relative to the project's root.",
@@ -50,7 +52,7 @@ def render(graph: Graph, build: BuildDir, schedule: Schedule, resting: Sequence[
     ]
     costly: dict[str, str] = {}
     others: list[str] = []
-    for number, actions in enumerate(graph.alike):
+    for number, actions in enumerate(graph.similar_runs):
         first = actions[0]
         rule = f"{first.command.rule}_{number}" if first.command.rule else f"action{number}"
         lines += [f"rule {rule}", *(f"  {name} = {text}" for name, text in _bindings(first, build, schedule))]
@@ -67,8 +69,8 @@ def render(graph: Graph, build: BuildDir, schedule: Schedule, resting: Sequence[
     lines += [costly.pop(key) for key in schedule.costly_order if key in costly]
     lines += [*costly.values(), *others]
     lines += [_alias(name, paths) for name, paths in graph.aliases.items()]
-    lines += [f"build {quoting.paths(group)}: phony\n  {' = '.join(_DEPFILE_FORMAT)}" for group in resting]
-    if any(actions[0].dyndep for actions in graph.alike):
+    lines += [f"build {quoting.paths(group)}: phony\n  {' = '.join(_DEPFILE_FORMAT)}" for group in up_to_date]
+    if any(actions[0].dyndep for actions in graph.similar_runs):
         # Without default goals, ninja would also make the interface files that nothing imports.
         goals = [name for name in graph.aliases if name.startswith(build.alias("goal", ""))]
         lines += [f"default {quoting.path(name)}" for name in goals]

@@ -11,7 +11,7 @@ from mcpy.graph import compile_commands, ninja, store
 from mcpy.model.graph import Graph
 
 
-def keep(graph: Graph, build: BuildDir, reads: Reads) -> None:
+def save(graph: Graph, build: BuildDir, reads: Reads) -> None:
     store.save(build.graph, graph)
     reads.wrote(build.graph)
 

@@ -120,7 +120,7 @@ class PrefixBinaries:
         return name if name != real and self._files.setdefault(name, link) == link else real, is_new
 
     def _is_copied(self, path: str) -> bool:
-        return bool(path) and self._origins.is_taken(path)
+        return bool(path) and self._origins.is_copied(path)
 
     def _loads_from_lib(self, binary: Binary) -> bool:
         """Whether `binary` loads another file that was copied to `lib`."""
@@ -137,7 +137,7 @@ class PrefixBinaries:
         def stays(entry: str) -> bool:
             if not os.path.isabs(entry):
                 return True
-            if self._origins.is_ours(entry):
+            if self._origins.is_in_project(entry):
                 return False
             # A directory that this machine lacks is meant for the machine where the file will run.
             is_for_elsewhere = not binary.is_foreign and not os.path.isdir(entry)
@@ -149,5 +149,5 @@ class PrefixBinaries:
         if self._loads_from_lib(binary) and lib not in (
             os.path.normpath(elf.expand(entry, place)) for entry in kept
         ):
-            kept.insert(0, f"{libraries.BESIDE_ITSELF}/{os.path.relpath(lib, place)}".removesuffix("/."))
+            kept.insert(0, f"{libraries.ORIGIN}/{os.path.relpath(lib, place)}".removesuffix("/."))
         return kept

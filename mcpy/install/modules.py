@@ -133,7 +133,7 @@ class ModuleSources:
         return [*compiles, *(path for key, paths in listed if key in objects for path in paths)]
 
     def _is_ours(self, path: str) -> bool:
-        return self._origins.is_ours(path) or not os.path.isabs(path)
+        return self._origins.is_in_project(path) or not os.path.isabs(path)
 
     def _place(self, directory: str, path: str) -> str:
         whole = Path(os.path.abspath(path))

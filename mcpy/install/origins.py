@@ -19,9 +19,9 @@ class Origins:
         self._installed = {os.path.realpath(prefix / name) for name in ("lib", "include")}
         self._trees = {self.build, *(os.path.abspath(p.dir) for p in context.packages if _is_local(p))}
         self._store = os.path.abspath(layout.home())
-        self._drivers = [pattern for pack in context.packs.each() for pattern in pack.driver_libraries]
+        self._drivers = [pattern for pack in context.packs.loadable() for pattern in pack.driver_libraries]
 
-    def is_ours(self, path: str) -> bool:
+    def is_in_project(self, path: str) -> bool:
         """Whether `path` is in the build directory or the sources, which the prefix must not depend on."""
         whole = Path(os.path.abspath(path))
         for directory in (whole, *whole.parents):
@@ -44,16 +44,18 @@ class Origins:
         """Whether `path` is the prefix's `lib` or `include`, or a file that is already in one of them."""
         return os.path.realpath(path if os.path.isdir(path) else os.path.dirname(path)) in self._installed
 
-    def is_taken(self, path: str) -> bool:
+    def is_copied(self, path: str) -> bool:
         """Whether `path` is copied into the prefix."""
         if self.is_driver(path):
             return False
-        return self.is_ours(path) or (self.bundle and os.path.exists(path) and not _is_system_path(path))
+        return self.is_in_project(path) or (
+            self.bundle and os.path.exists(path) and not _is_system_path(path)
+        )
 
     def is_left_outside(self, path: str) -> bool:
         """Whether the prefix works only on a machine that has this same file or directory."""
         special = _is_system_path(path) or self.is_driver(path) or self.is_installed(path)
-        return os.path.exists(path) and not special and not self.is_taken(path)
+        return os.path.exists(path) and not special and not self.is_copied(path)
 
 
 def _is_local(package: Package) -> bool:

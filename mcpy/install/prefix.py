@@ -40,7 +40,7 @@ def gather(plan: Plan, keys: list[str], root: Path, scratch: Path, *, bundle: bo
     origins = Origins(plan.context, root, bundle=bundle)
     binaries = PrefixBinaries(root, origins)
     binaries.add_built(_built_files(plan, keys))
-    suffixes = {suffix for pack in packs.each() for suffix in pack.headers}
+    suffixes = {suffix for pack in packs.loadable() for suffix in pack.headers}
     headers = Headers(f"include/{packages[0].name}.d", suffixes, skipped=(layout.TARGET, str(root)))
     relocator = Relocator(packages[0].name, origins, headers, binaries, packs.get(HOST).link_words)
     usages = {library: relocator.usage(interface) for library, interface in plan.interfaces.items()}

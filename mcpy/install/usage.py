@@ -54,10 +54,12 @@ class Relocator:
         self._origins, self._headers, self._binaries = origins, headers, binaries
 
     def usage(self, interface: Interface) -> Usage:
-        settings, is_ours = interface.settings, self._origins.is_ours
-        merged = [*settings.include_dirs, *filter(is_ours, settings.system_include_dirs)]
+        settings, is_in_project = interface.settings, self._origins.is_in_project
+        merged = [*settings.include_dirs, *filter(is_in_project, settings.system_include_dirs)]
         directories = [f"{PREFIX}/{place}" for place in self._headers.add(merged)]
-        directories += [self.include_dir(path) for path in settings.system_include_dirs if not is_ours(path)]
+        directories += [
+            self.include_dir(path) for path in settings.system_include_dirs if not is_in_project(path)
+        ]
         compiling = self.compiling(settings, directories)
 
         own = [
@@ -109,7 +111,7 @@ class Relocator:
                 os.path.abspath(os.path.join(directory, file)) for directory in directories for file in names
             )
             found = next(filter(os.path.isfile, places), None)
-            return found if found and self._origins.is_taken(found) else None
+            return found if found and self._origins.is_copied(found) else None
 
         return [(word.startswith("-l") and file(word[2:])) or word for word in words]
 
@@ -130,23 +132,23 @@ class Relocator:
 
     def _define(self, path: str) -> str:
         """Relocate a path in a macro's value. Only an absolute path inside the project counts as one."""
-        return self._file(path) if os.path.isabs(path) and self._origins.is_ours(path) else path
+        return self._file(path) if os.path.isabs(path) and self._origins.is_in_project(path) else path
 
     def include_dir(self, path: str) -> str:
         if self._origins.is_installed(path):
             return f"{PREFIX}/include"
         return (
             f"{PREFIX}/{self._headers.add_apart(path)}"
-            if self._origins.is_taken(path)
+            if self._origins.is_copied(path)
             else self._leave_outside(path)
         )
 
     def _library_dir(self, path: str) -> str:
-        inside = self._origins.is_taken(path) or self._origins.is_installed(path)
+        inside = self._origins.is_copied(path) or self._origins.is_installed(path)
         return f"{PREFIX}/lib" if inside else self._leave_outside(path)
 
     def _file(self, path: str) -> str:
-        if not os.path.isfile(path) or not self._origins.is_taken(path):
+        if not os.path.isfile(path) or not self._origins.is_copied(path):
             return self._leave_outside(path)
         if libraries.is_library(path):
             return f"{PREFIX}/{self._binaries.add_library(path)}"
@@ -158,7 +160,7 @@ class Relocator:
         return f"{PREFIX}/{name}"
 
     def _leave_outside(self, path: str) -> str:
-        if os.path.isabs(path) and (self._origins.is_ours(path) or self._origins.is_left_outside(path)):
+        if os.path.isabs(path) and (self._origins.is_in_project(path) or self._origins.is_left_outside(path)):
             self.outside.add(path)
         return path
 

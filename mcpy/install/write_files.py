@@ -29,7 +29,7 @@ def is_same(one: Path, other: Path) -> bool:
     return one.samefile(other) or filecmp.cmp(one, other, shallow=False)
 
 
-def place(files: Mapping[Path, Content], prefix: Path, package: str) -> None:
+def write_all(files: Mapping[Path, Content], prefix: Path, package: str) -> None:
     """Write `files` into `prefix`, and record them in the receipt of `package`.
 
     A file is replaced only if a receipt shows that an install wrote it, and that nobody has edited it.

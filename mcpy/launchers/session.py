@@ -17,7 +17,7 @@ from mcpy.platform import processes
 from mcpy.wrapper.config import CompileCommand, LauncherConfig
 
 
-class Session:
+class LauncherSession:
     def __init__(
         self,
         name: str,

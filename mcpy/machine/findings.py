@@ -16,7 +16,7 @@ _LONGEST_VERSION = 100
 
 
 @dataclass(frozen=True)
-class Statement:
+class VersionClaim:
     """A fact or a floor, and who stated it."""
 
     name: str
@@ -35,7 +35,7 @@ class Statement:
     def __str__(self) -> str:
         return f"{self.version} (stated by {self.who})"
 
-    def meets(self, floor: Statement) -> bool:
+    def meets(self, floor: VersionClaim) -> bool:
         return Version(self.version) >= Version(floor.version)
 
 
@@ -60,9 +60,9 @@ class Installation(NamedTuple):
 class Findings:
     reads: Reads = field(default_factory=Reads)
     # These facts come from --fact, and replace any others of the same names.
-    overrides: dict[str, Statement] = field(default_factory=dict)
-    stated: list[Statement] = field(default_factory=list)
-    floors: list[Statement] = field(default_factory=list)
+    overrides: dict[str, VersionClaim] = field(default_factory=dict)
+    stated: list[VersionClaim] = field(default_factory=list)
+    floors: list[VersionClaim] = field(default_factory=list)
     tools: dict[str, Tool] = field(default_factory=dict)
     devices: list[Device] = field(default_factory=list)
     installations: list[Installation] = field(default_factory=list)
@@ -73,7 +73,7 @@ class Findings:
     @staticmethod
     def given(facts: Mapping[str, str]) -> Findings:
         """Return findings that hold only the facts from --fact."""
-        return Findings(overrides={name: Statement(name, text, "--fact") for name, text in facts.items()})
+        return Findings(overrides={name: VersionClaim(name, text, "--fact") for name, text in facts.items()})
 
     def warn(self, code: str, summary: str, /, **details: str) -> None:
         self.diagnostics.append(diagnostic("warning", code, summary, **details))
@@ -85,7 +85,7 @@ class Findings:
         self.tools.update(probed.tools)
         self.diagnostics += probed.diagnostics
 
-    def facts(self) -> dict[str, Statement]:
+    def facts(self) -> dict[str, VersionClaim]:
         return {**{fact.name: fact for fact in reversed(self.stated)}, **self.overrides}
 
     def check_floors(self) -> None:

@@ -182,7 +182,7 @@ def _capture(
         finally:
             # `subprocess.run` would kill a wrapper, and leave the tool that hangs behind it.
             if process.poll() is None:
-                processes.send(signal.SIGKILL, processes.family(process.pid))
+                processes.send(signal.SIGKILL, processes.process_tree(process.pid))
     return subprocess.CompletedProcess(words, process.returncode, *output)
 
 

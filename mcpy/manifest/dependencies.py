@@ -127,7 +127,7 @@ def read_dependencies(table: Node, when: Condition, offered: Node | None) -> Ite
         yield dependency
 
 
-def read_offered(name: str, node: Node) -> Dependency:
+def read_workspace_dependency(name: str, node: Node) -> Dependency:
     """Read an entry of `[workspace.dependencies]`."""
     dependency = _read_dependency(name, node)
     for key in (key for key in ("optional", "when") if isinstance(node.value, dict) and key in node):
@@ -142,7 +142,7 @@ def _from_workspace(name: str, node: Node, offered: Node | None) -> Dependency:
         raise node.error("this package is in no workspace", "list it in a root's `members`, or give a source")
     if name not in offered:
         raise node.error(f"there is no `{name}` in {offered.at}", suggest(name, offered.value))
-    shared = read_offered(name, offered.child(name))
+    shared = read_workspace_dependency(name, offered.child(name))
     return shared._replace(
         at=node.at,
         when=node.when(),

@@ -12,7 +12,7 @@ def find_root(start: str) -> str | None:
     start = os.path.realpath(start)
     found = [
         directory
-        for directory in (start, *layout.above(start))
+        for directory in (start, *layout.ancestors(start))
         if os.path.isfile(f"{directory}/{layout.MANIFEST}")
     ]
     if len(found) < 2:
@@ -37,7 +37,7 @@ def find_root(start: str) -> str | None:
     return root
 
 
-def in_project(start: str) -> layout.Entered:
+def in_project(start: str) -> layout.WorkingDirectory:
     root = find_root(start)
     if root is None:
         raise Error(
@@ -45,4 +45,4 @@ def in_project(start: str) -> layout.Entered:
             f"there is no {layout.MANIFEST} in {start} or above it",
             help="go to a project, name one with -C DIR, or start one with `mcpy new NAME`",
         )
-    return layout.Entered(root)
+    return layout.WorkingDirectory(root)

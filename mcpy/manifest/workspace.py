@@ -58,7 +58,7 @@ class Workspaces:
 
     def around(self, directory: str) -> list[Workspace]:
         """Return the workspaces whose roots are above `directory`, the nearest first."""
-        return list(filter(None, map(self.at, layout.above(os.path.abspath(directory)))))
+        return list(filter(None, map(self.at, layout.ancestors(os.path.abspath(directory)))))
 
     def of(self, directory: str) -> Workspace | None:
         """Return the workspace whose root is `directory`, or else the nearest that lists it as a member."""

@@ -13,7 +13,7 @@ from mcpy.packs.pack import capabilities_of
 
 def adopt(packs: Packs, kind: str, words: Sequence[str]) -> Adopted:
     settings: list[Setting] = []
-    for pack in sorted(packs.each(), key=lambda pack: pack.name == HOST):
+    for pack in sorted(packs.loadable(), key=lambda pack: pack.name == HOST):
         if words and not any(key == "rule" for key, _ in settings):
             with user_code.pack_blamed(pack.name):
                 taken, words = pack.adopt(kind, words)
@@ -36,7 +36,7 @@ def scripted_compile(packs: Packs, path: str, build_type: str) -> tuple[str, str
 
 
 def _scripts_for(packs: Packs, path: str) -> tuple[str, CMakeScripts] | None:
-    for pack in packs.each():
+    for pack in packs.loadable():
         with user_code.pack_blamed(pack.name):
             for scripts in capabilities_of(pack, CMakeScripts):
                 if scripts.makes(path):

@@ -68,7 +68,7 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
     run_in = tuple({f"{target.keys.get('cwd')}/" for target in project.targets.values()})
     for path in (*_files(configured.build), *sorted(paths.written)):
         name, extension = paths.path(path, "/") or "", os.path.splitext(path)[1]
-        is_header = any(extension in pack.headers for pack in packs.knowing(extension))
+        is_header = any(extension in pack.headers for pack in packs.for_extension(extension))
         is_for_a_test = path in origins and not is_header and name.startswith(run_in)
         is_for_a_test &= extension not in _FOR_OTHER_BUILDS
         if is_header and path in paths.written:
@@ -80,11 +80,13 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
         if statement := _statement(path, name.removeprefix(f"{GEN}/"), origins.get(path), paths, project):
             project.statements[name] = statement
         else:
-            project.lose(
+            project.note_not_carried(
                 f"{name.removeprefix(GEN + '/')}, which CMake writes and which is long or is no text", at
             )
         if path in paths.written and os.path.exists(path.removeprefix(configured.mirror)):
-            project.lose(f"the change that CMake makes to {os.path.relpath(path, configured.source)}", at)
+            project.note_not_carried(
+                f"the change that CMake makes to {os.path.relpath(path, configured.source)}", at
+            )
 
 
 def _add_include_dirs(target: FoundTarget, directories: Sequence[str]) -> None:
@@ -114,7 +116,7 @@ def _statement(path: str, name: str, call: Call | None, paths: Paths, project: F
             return f"ctx.write({name!r}, ctx.read({os.path.relpath(copied, paths.source)!r}))"
     if len(text) > _LONGEST_TEXT:
         return None
-    project.lose(
+    project.note_not_carried(
         f"how {name} is made: {layout.BUILD_PROGRAM} has its text as it is now", call.at if call else ""
     )
     rows = "".join(f"    {_literal(line, paths)}\n" for line in text.splitlines(keepends=True))
@@ -136,7 +138,7 @@ def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project:
     for call in reversed([call for call in configured.calls if call.name == "add_custom_command"]):
         parts = keywords(call.arguments, _KEYWORDS)
         if parts[1:] and parts[1][0] == "TARGET":
-            project.lose(f"a command that runs when {parts[1][1][0]} is built", call.at)
+            project.note_not_carried(f"a command that runs when {parts[1][1][0]} is built", call.at)
             continue
         built = configured.directories.get(call.directory, configured.build)
         outputs = [os.path.normpath(os.path.join(built, w)) for w in _after(parts, "OUTPUT", "BYPRODUCTS")]
@@ -150,7 +152,7 @@ def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project:
         inputs = [_input(word, call, built, own) for word in _after(parts, "MAIN_DEPENDENCY", "DEPENDS")]
         command = _command(parts, call, built, outputs, own)
         if not command or not users or not all(path.startswith(GEN) for path in spelled):
-            project.lose(f"the custom command for {os.path.basename(outputs[0])}", call.at)
+            project.note_not_carried(f"the custom command for {os.path.basename(outputs[0])}", call.at)
             continue
         name = as_name(spelled[0].removeprefix(GEN))
         table = {"role": "source", "inputs": [path for path in inputs if path], "outputs": spelled}

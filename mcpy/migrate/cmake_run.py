@@ -126,7 +126,7 @@ def configure(root: str, scratch: Path, arguments: Sequence[str]) -> CMakeProjec
         tests=_tests(tool.path, build, targets),
         in_all={os.path.normpath(build / line) for line in in_all.splitlines()},
     )
-    mirror.show_the_rest()
+    mirror.link_surroundings()
     return configured._replace(calls=list(_calls(configured, trace)))
 
 

@@ -76,13 +76,13 @@ class Targets:
             if target["type"] in _KINDS and target["id"] in wanted:
                 self._project.targets[as_name(target["name"])] = self._target(target)
             elif target["type"] in _KINDS:
-                self._project.lose(f"{target['name']}, which a plain build leaves out", self._at)
+                self._project.note_not_carried(f"{target['name']}, which a plain build leaves out", self._at)
             elif (
                 target["id"] not in wanted
                 and target.get("sources")
                 and not _FOR_DASHBOARDS.fullmatch(target["name"])
             ):
-                self._project.lose(f"the custom target {target['name']}", self._at)
+                self._project.note_not_carried(f"the custom target {target['name']}", self._at)
         for name in self._whole_archives & self._project.targets.keys():
             if self._project.targets[name].kind == "lib":
                 self._project.targets[name].keys["whole_archive"] = True
@@ -133,7 +133,7 @@ class Targets:
         rule = next((str(value) for key, value in settings if key == "rule"), "")
         if not rule or not spelled or fetched_as(self._configured, path):
             why = "it is outside the project" if rule else f"no pack compiles {language}"
-            self._project.lose(f"{os.path.basename(path)} of {target['name']}: {why}", self._at)
+            self._project.note_not_carried(f"{os.path.basename(path)} of {target['name']}: {why}", self._at)
             return
         accels = tuple(str(value) for key, value in settings if key == "accel")
         backend = self._packs.get(rule).backend
@@ -168,7 +168,9 @@ class Targets:
         elif name := self._package_of(path):
             self._project.dependencies[as_name(name)] = {"cmake": name, "components": self._components(name)}
         else:
-            self._project.lose(f"{path}, which is this machine's: add a dependency that has it", self._at)
+            self._project.note_not_carried(
+                f"{path}, which is this machine's: add a dependency that has it", self._at
+            )
             return None
         return "deps", (as_name(name),)
 

@@ -52,10 +52,10 @@ def read_tests(configured: CMakeProject, paths: Paths, project: FoundProject) ->
                 if words
                 else "has no program here"
             )
-            project.lose(f"the test {test['name']}, which {why}", at)
+            project.note_not_carried(f"the test {test['name']}, which {why}", at)
             continue
         for name in (name for name in _NOT_CARRIED if name in properties):
-            project.lose(f"{name} of the test {test['name']}", at)
+            project.note_not_carried(f"{name} of the test {test['name']}", at)
         if patterns := properties.get("PASS_REGULAR_EXPRESSION"):
             words = commands.must_print(words, placeholders.escape("|".join(patterns)))
         words = commands.must_fail(words) if properties.get("WILL_FAIL") else words
@@ -64,7 +64,9 @@ def read_tests(configured: CMakeProject, paths: Paths, project: FoundProject) ->
         directory = os.path.normpath(properties.get("WORKING_DIRECTORY", configured.build))
         if data_origin := _data_origin(directory, configured):
             place = os.path.relpath(data_origin, configured.source)
-            project.lose(f"the copy of the data in `{place}`: tests run there, and could change it", at)
+            project.note_not_carried(
+                f"the copy of the data in `{place}`: tests run there, and could change it", at
+            )
         keys = _keys(properties, data_origin or directory, paths)
         program = re.fullmatch(r"\$\{target\.(.+)\}", words[0])
         if program and mentions[program[1]] == 1 and (target := project.targets.get(program[1])):

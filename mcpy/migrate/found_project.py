@@ -57,7 +57,7 @@ class FoundProject:
             for accel in source.accels
         ]
 
-    def lose(self, text: str, at: str) -> None:
+    def note_not_carried(self, text: str, at: str) -> None:
         """Record something that the new manifest cannot carry over."""
         if Remark(text, at) not in self.lost:
             self.lost.append(Remark(text, at))

@@ -16,7 +16,7 @@ from mcpy.migrate.found_project import FoundProject, FoundSource, listed
 from mcpy.packs.hook_results import Setting
 
 Configs = frozenset[int]
-Held = dict[Setting, Configs]
+SettingConfigs = dict[Setting, Configs]
 _NONE: Configs = frozenset()
 _FOR_ALL_LANGUAGES = ("defines", "include_dirs")
 _STANDARDS = {"standard": CXX_STANDARDS, "c_standard": C_STANDARDS}
@@ -29,10 +29,10 @@ class MergedTarget:
     configs: Configs = _NONE
     # Each source, as each configuration has it.
     sources: dict[str, dict[int, FoundSource]] = field(default_factory=dict)
-    private: Held = field(default_factory=dict)
-    public: Held = field(default_factory=dict)
+    private: SettingConfigs = field(default_factory=dict)
+    public: SettingConfigs = field(default_factory=dict)
     # The settings that only some of the target's sources have, by source.
-    per_file: dict[str, Held] = field(default_factory=dict)
+    per_file: dict[str, SettingConfigs] = field(default_factory=dict)
 
     def languages(self) -> set[str]:
         return {source.language for by_config in self.sources.values() for source in by_config.values()}
@@ -41,7 +41,7 @@ class MergedTarget:
 @dataclass
 class Merged:
     standards: dict[str, str]
-    build: Held
+    build: SettingConfigs
     targets: dict[str, MergedTarget]
 
 
@@ -128,7 +128,7 @@ def _hoist_to_target(target: MergedTarget, languages_of: Mapping[str, set[str]])
         if any(config not in lacking for config, _ in reached):
             target.private[setting] = target.configs - lacking
     for path, by_config in target.sources.items():
-        own: Held = {}
+        own: SettingConfigs = {}
         for config, source in by_config.items():
             for setting in (
                 setting for setting in source.settings if config not in target.private.get(setting, _NONE)
@@ -140,9 +140,11 @@ def _hoist_to_target(target: MergedTarget, languages_of: Mapping[str, set[str]])
             }
 
 
-def _hoist_to_package(targets: Sequence[MergedTarget], languages_of: Mapping[str, set[str]]) -> Held:
+def _hoist_to_package(
+    targets: Sequence[MergedTarget], languages_of: Mapping[str, set[str]]
+) -> SettingConfigs:
     """Remove and return the settings that all targets share. Archives do not count for link settings."""
-    build: Held = {}
+    build: SettingConfigs = {}
     for setting in dict.fromkeys(setting for target in targets for setting in target.private):
         key = setting[0]
         if key in languages_of:
@@ -200,6 +202,6 @@ def _leave_to_archives(
                     del target.private[setting]
 
 
-def _take_away(held: Held, setting: Setting, configs: Configs) -> None:
+def _take_away(held: SettingConfigs, setting: Setting, configs: Configs) -> None:
     if setting in held and held[setting] <= configs:
         del held[setting]

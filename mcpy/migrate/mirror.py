@@ -29,7 +29,11 @@ class Mirror:
         # The real files and directories that are copied whole, and the directories that need only exist.
         self._copied = {
             root,
-            *(f"{ancestor}/.git" for ancestor in layout.above(root) if os.path.exists(f"{ancestor}/.git")),
+            *(
+                f"{ancestor}/.git"
+                for ancestor in layout.ancestors(root)
+                if os.path.exists(f"{ancestor}/.git")
+            ),
         }
         self._directories: set[str] = set()
 
@@ -66,11 +70,13 @@ class Mirror:
             self._directories.update(filter(self._is_missing, [parent]))
 
     def _is_missing(self, path: str) -> bool:
-        return path not in layout.above(self._root) and self._copied.isdisjoint([path, *layout.above(path)])
+        return path not in layout.ancestors(self._root) and self._copied.isdisjoint(
+            [path, *layout.ancestors(path)]
+        )
 
-    def show_the_rest(self) -> None:
+    def link_surroundings(self) -> None:
         """Once CMake has run, link to the real entries above the project, so that `..` leads where it did."""
-        for directory in layout.above(self._root)[:-1]:
+        for directory in layout.ancestors(self._root)[:-1]:
             with contextlib.suppress(PermissionError):
                 for name in os.listdir(directory):
                     if not os.path.lexists(link := f"{self._top}{directory}/{name}"):

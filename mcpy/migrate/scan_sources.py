@@ -25,8 +25,8 @@ _TEST_PATH = re.compile(r"(?i)(^|/)(tests?|testing)[/_-]|[_-]tests?\.\w+$")
 _NOT_SOURCES = (layout.TARGET, "build", "node_modules")
 
 
-def project(packs: Packs) -> FoundProject:
-    files = {path: known[0] for path in _files() if (known := packs.knowing(os.path.splitext(path)[1]))}
+def scan(packs: Packs) -> FoundProject:
+    files = {path: known[0] for path in _files() if (known := packs.for_extension(os.path.splitext(path)[1]))}
     texts = {
         path: syntax.without_comments(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)) for path in files
     }

@@ -17,7 +17,7 @@ from mcpy.lang import accel as accels
 from mcpy.lang.accel import Accel
 from mcpy.migrate import infer_globs
 from mcpy.migrate.found_project import FoundProject
-from mcpy.migrate.merge_configurations import Configs, Held, Merged, MergedTarget
+from mcpy.migrate.merge_configurations import Configs, Merged, MergedTarget, SettingConfigs
 
 _WIDTH = 110
 _DEFAULTS = {"standard": "c++17", "c_standard": "c11"}
@@ -142,7 +142,7 @@ class Writer:
                 found[f"{name}-{number + 1}" if number else name] = {**kept, **self._when(configs, self._all)}
         return found
 
-    def _settings(self, held: Held, within: Configs, prefix: str = "") -> Table:
+    def _settings(self, held: SettingConfigs, within: Configs, prefix: str = "") -> Table:
         table: Table = {}
         for (key, value), configs in held.items():
             when = self._when(configs, within)

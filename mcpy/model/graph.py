@@ -60,7 +60,7 @@ class Command(NamedTuple):
 
 
 class Action(NamedTuple):
-    # These two stay first: `Graph.alike`, and the graph's record, take all the later fields together.
+    # These two stay first: `Graph.similar_runs`, and the graph's record, take all the later fields together.
     inputs: Words
     outputs: Words
     command: Command
@@ -146,13 +146,13 @@ class Graph(_GraphFields):
         return {action.key: action for action in self.actions}
 
     @cached_property
-    def alike(self) -> list[list[Action]]:
+    def similar_runs(self) -> list[list[Action]]:
         """Group adjacent actions that differ only in first input and outputs, like a unit's compiles."""
         return [list(run) for _, run in groupby(self.actions, lambda action: (action[2:], action.inputs[1:]))]
 
 
 def files_of(run: Sequence[Action]) -> list[str]:
-    """Return every file that one group of `Graph.alike` writes."""
+    """Return every file that one group of `Graph.similar_runs` writes."""
     if run[0].stamp:
         return [path for action in run for path in action.files]
     return [path for action in run for path in action.outputs]

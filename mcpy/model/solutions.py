@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mcpy.lang.dependency_order import reachable
 
 # A build has this variant if conda-forge has no special builds for any of its backends.
-PLAIN = "none"
+NO_VARIANT = "none"
 # The store lists an installed solution among its toolkits, under this name.
 LIBRARIES = "libraries"
 
@@ -34,7 +34,7 @@ class Requirement(NamedTuple):
         return " ".join(filter(None, self))
 
 
-class Pinned(NamedTuple):
+class CondaPackage(NamedTuple):
     name: str
     version: str
     build: str
@@ -47,9 +47,9 @@ class Solution(NamedTuple):
     variant: str
     platform: str
     requirements: tuple[Requirement, ...]
-    packages: tuple[Pinned, ...]
+    packages: tuple[CondaPackage, ...]
 
-    def package(self, name: str) -> Pinned:
+    def package(self, name: str) -> CondaPackage:
         return next(pinned for pinned in self.packages if pinned.name == name)
 
     def answers(self, requirements: Iterable[Requirement]) -> bool:

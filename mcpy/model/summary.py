@@ -71,7 +71,7 @@ class Summary(Value):
     off: list[str]
     diagnostics: list[Diagnostic]
     # These diagnostics are shown before a program or a test runs.
-    on_running: list[Diagnostic]
+    run_diagnostics: list[Diagnostic]
     # Tests take turns on devices. Each device has the variables that make a program see only that device.
     device_slots: list[dict[str, str]]
     # The planner wrote these files in `dir`.

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mcpy.base.errors import Error, diagnostic, suggest
-from mcpy.machine.findings import Device, Findings, Installation, Statement
+from mcpy.machine.findings import Device, Findings, Installation, VersionClaim
 from mcpy.machine.tools import AnyPath, Machine, Tool
 
 
@@ -29,11 +29,11 @@ class Probe(Machine):
         return {name: fact.version for name, fact in self._findings.facts().items()}
 
     def fact(self, name: str, version: str) -> None:
-        self._findings.stated.append(Statement(name, str(version), self._who))
+        self._findings.stated.append(VersionClaim(name, str(version), self._who))
 
     def floor(self, name: str, version: str, why: str = "", help: str = "") -> None:
         who = f"{self._who}, {why}" if why else self._who
-        self._findings.floors.append(Statement(name, str(version), who, help))
+        self._findings.floors.append(VersionClaim(name, str(version), who, help))
 
     def warn(self, text: str, *, code: str = "build-warning", **details: str) -> None:
         self._findings.warn(code, str(text), **(details or {"from": self._who}))

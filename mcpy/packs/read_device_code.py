@@ -12,11 +12,11 @@ from mcpy.packs.hook_results import Code
 from mcpy.packs.pack import Pack
 
 # This maps each backend to its images, each with the number of the object that holds it.
-Found = dict[str, list[tuple[int, Code]]]
+ImagesByBackend = dict[str, list[tuple[int, Code]]]
 
 
-def device_code(path: str, packs: Sequence[Pack]) -> Found:
-    found: Found = {}
+def device_code(path: str, packs: Sequence[Pack]) -> ImagesByBackend:
+    found: ImagesByBackend = {}
     with span.opened(path) as file:
         is_archive = archives.is_archive(file)
         for number, sections in enumerate(map(_by_name, archives.members(file) if is_archive else [file])):

@@ -13,7 +13,7 @@ from mcpy.base import layout, ownership
 from mcpy.base.errors import Error, diagnostic
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import Reads
-from mcpy.base.reporting import KeptOnFailure, Reporter
+from mcpy.base.reporting import FieldsOnError, Reporter
 from mcpy.build import job_schedule, plan_cache
 from mcpy.build.lock import BuildLock
 from mcpy.build.task import NewPlan
@@ -59,17 +59,17 @@ def plan_for_building(request: Request, lock: BuildLock, reporter: Reporter) -> 
             project = resolve_project(request, findings, reporter)
             prober = open_packs(project, request, packs, findings, reporter)
             config = configure(project.accel, project.profile, request, prober, findings)
-            with KeptOnFailure(config.result()):
+            with FieldsOnError(config.result()):
                 lock.acquire(config.dir)
                 ownership.refuse_links(config.dir)
                 plan = plan_project(project, request, config, prober, findings, reporter)
     finally:
         reporter.report([*packs.warnings, *findings.diagnostics])
-    with KeptOnFailure(config.result()):
+    with FieldsOnError(config.result()):
         project.lock.save()
         if prober.toolkits.used:
             usage_notes.note(os.path.abspath(config.dir.lock), prober.toolkits.used)
-        write.keep(plan.graph, config.dir, findings.reads)
+        write.save(plan.graph, config.dir, findings.reads)
     plan = _with_planner_files(plan, findings.reads)
     publish = functools.cache(lambda: _publish(plan, request, findings.reads, started, reporter))
     return plan, NewPlan(graph=plan.graph, publish=publish)
@@ -169,10 +169,10 @@ def _with_planner_files(plan: Plan, reads: Reads) -> Plan:
 def _publish(plan: Plan, request: Request, reads: Reads, started: int, reporter: Reporter) -> None:
     """Export the graph, and cache the summary until anything that planning read changes, code included."""
     build = plan.context.config.dir
-    with KeptOnFailure(plan.configured):
+    with FieldsOnError(plan.configured):
         write.export(plan.graph, build, job_schedule.schedule(plan.graph.actions, reads.memory), reads)
         if request.purpose != WHEEL:
             _link_compile_commands(build, reporter)
         for file in user_code.loaded_files():
             reads.watch_since(file, started)
-        plan_cache.keep(request, plan.summary, reads.seen)
+        plan_cache.save(request, plan.summary, reads.seen)

@@ -22,7 +22,7 @@ from mcpy.plan.targets import PackageTargets, Target
 from mcpy.resolve.package import Package
 
 
-def declare_written(context: PlanContext, builder: GraphBuilder, package: Package) -> None:
+def declare_manifest_actions(context: PlanContext, builder: GraphBuilder, package: Package) -> None:
     """Declare the actions in the manifest's `[actions]`."""
     scope = Scope(context, package)
     for spec in package.manifest.actions:

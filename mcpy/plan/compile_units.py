@@ -127,7 +127,7 @@ def _with_warnings(context: PlanContext, target: Target, settings: Settings) -> 
         return settings
     if not context.is_own(target.package):
         return replace(settings, warnings=())
-    dependency_dirs = [path for path in settings.include_dirs if context.is_a_dependencys(path)]
+    dependency_dirs = [path for path in settings.include_dirs if context.is_in_dependency(path)]
     return replace(
         settings,
         include_dirs=tuple(path for path in settings.include_dirs if path not in dependency_dirs),

@@ -59,7 +59,7 @@ class PlanContext(Value):
         """Whether the package is built for its own sake, as the root and a workspace's members are."""
         return package.name in self.membership.dirs
 
-    def is_a_dependencys(self, path: str) -> bool:
+    def is_in_dependency(self, path: str) -> bool:
         """Whether the innermost package that holds this path, or generates it, is not the project's own."""
         owners = {
             os.path.abspath(directory): package
@@ -68,7 +68,7 @@ class PlanContext(Value):
         }
         whole = os.path.abspath(path)
         owner = next(
-            (owners[ancestor] for ancestor in (whole, *layout.above(whole)) if ancestor in owners), None
+            (owners[ancestor] for ancestor in (whole, *layout.ancestors(whole)) if ancestor in owners), None
         )
         return owner is not None and owner is not self.root and not self.is_own(owner)
 
@@ -76,7 +76,7 @@ class PlanContext(Value):
         return [self.members[name] for name in self.membership.dirs]
 
     def tool(self, name: str) -> Tool:
-        return self.prober.tool(name, filter(self.config.is_active, self.packs.each()))
+        return self.prober.tool(name, filter(self.config.is_active, self.packs.loadable()))
 
     def pack_for(self, pack: Pack, *, for_build: bool) -> Pack:
         return self.prober.for_build(pack) if for_build else pack

@@ -89,7 +89,7 @@ class GraphBuilder:
     def add_scanned(self, scanned: Scanned) -> None:
         self._scanned.append(scanned)
 
-    def add_circle(self, libraries: Sequence[Target]) -> None:
+    def add_cycle(self, libraries: Sequence[Target]) -> None:
         self._cycles.update(dict.fromkeys(libraries, tuple(libraries)))
 
     # These methods read back.

@@ -15,7 +15,7 @@ from mcpy.plan import links
 from mcpy.plan.context import PlanContext
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.settings import join
-from mcpy.plan.target_actions import Assembly
+from mcpy.plan.target_actions import PlannedTargets
 from mcpy.plan.targets import Target
 from mcpy.platform.libraries import OUTPUT_NAMES
 
@@ -47,7 +47,7 @@ def _installed(context: PlanContext) -> list[Target]:
 
 
 def interfaces(
-    context: PlanContext, builder: GraphBuilder, assembly: Assembly, archive: Target
+    context: PlanContext, builder: GraphBuilder, assembly: PlannedTargets, archive: Target
 ) -> dict[Target, Interface]:
     """Return the interface of each library that is being installed. `archive` is the `device_archive`."""
     if refusal := next(filter(None, map(assembly.refused.get, _installed(context))), None):

@@ -38,7 +38,7 @@ class TestObjects(NamedTuple):
     units: tuple[Unit, ...] = ()
 
 
-class Held(NamedTuple):
+class IndirectLinks(NamedTuple):
     """The offers and libraries that shared libraries have linked, at any depth."""
 
     offers: frozenset[str] = frozenset()
@@ -61,7 +61,7 @@ class PlannedTarget(NamedTuple):
     # This is set for a program whose tests link its code.
     test_objects: TestObjects | None = None
     # This is set for a shared library, so that its users need not walk what is behind it in quadratic time.
-    held: Held = Held()
+    held: IndirectLinks = IndirectLinks()
 
     @property
     def objects(self) -> list[str]:
@@ -192,24 +192,24 @@ def _run_link_hook(
     return made
 
 
-def held_by(library: Target, built: Mapping[Target, PlannedTarget]) -> Held:
+def indirect_links(library: Target, built: Mapping[Target, PlannedTarget]) -> IndirectLinks:
     inside = _order(library, built).inside
     behind, fragments = (
         _behind_shared(inside, built),
         [fragment for target in inside for fragment in built[target].fragments],
     )
     words = [word for fragment in fragments for word in (*fragment.settings.libs, *fragment.settings.ldflags)]
-    return Held(
+    return IndirectLinks(
         behind.offers.union(fragment.offer for fragment in fragments if fragment.offer),
         behind.libs.union(words, (target.output for target in inside if target.kind == "lib")),
     )
 
 
-def _behind_shared(inside: Iterable[Target], built: Mapping[Target, PlannedTarget]) -> Held:
+def _behind_shared(inside: Iterable[Target], built: Mapping[Target, PlannedTarget]) -> IndirectLinks:
     """Return what is held by the shared libraries that the `inside` targets need."""
     held = [built[need.target].held for target in inside for need in built[target].needs if need.linked]
-    offers, libs = zip(Held(), *held, strict=True)
-    return Held(frozenset().union(*offers), frozenset().union(*libs))
+    offers, libs = zip(IndirectLinks(), *held, strict=True)
+    return IndirectLinks(frozenset().union(*offers), frozenset().union(*libs))
 
 
 def _order(target: Target, built: Mapping[Target, PlannedTarget]) -> LinkOrder[Target]:

@@ -10,7 +10,7 @@ from mcpy.base import layout
 from mcpy.plan.planner import Plan
 
 
-def others(plan: Plan, members: Collection[str]) -> list[str]:
+def non_member_paths(plan: Plan, members: Collection[str]) -> list[str]:
     """Return the project's files and directories that are not these members', as real paths from the root.
 
     They are other packages, what is generated or installed there, and directories of system headers.
@@ -40,4 +40,4 @@ def _real(path: str) -> str:
 
 
 def _parents(path: str) -> list[str]:
-    return [os.path.relpath(parent) for parent in layout.above(os.path.abspath(path))]
+    return [os.path.relpath(parent) for parent in layout.ancestors(os.path.abspath(path))]

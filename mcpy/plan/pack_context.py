@@ -219,7 +219,7 @@ class PackContext(Context):
             raise Error(
                 "manifest-invalid", f"{place} is not under ctx.gen", at=self._who, help="give a name there"
             )
-        ownership.make_way(self._build, place, self._builder.written)
+        ownership.remove_link_on_path(self._build, place, self._builder.written)
         self._builder.add_written(place)
         return place
 

@@ -70,7 +70,7 @@ class _Declarations:
 
     def _sources_in(self, pattern: str) -> list[str]:
         def is_source(extension: str) -> bool:
-            return any(extension in pack.extensions for pack in self._context.packs.knowing(extension))
+            return any(extension in pack.extensions for pack in self._context.packs.for_extension(extension))
 
         paths = self._scope.matches([Item(pattern, "")], needed=False)
         return [path for path in paths if is_source(os.path.splitext(path)[1])]
@@ -115,7 +115,7 @@ class _Declarations:
             elif not self._is_turned_off(stem):
                 name = _test_name(stem + extension if namesake else stem)
                 self._declare(TargetSpec(name, "test", layer))
-                claimants = self._context.packs.knowing(extension)
+                claimants = self._context.packs.for_extension(extension)
                 if not any(map(self._context.config.is_active, claimants)):
                     skip = f"it needs --accel {claimants[0].backend}"
                     self.targets[name] = replace(self.targets[name], skip=skip)

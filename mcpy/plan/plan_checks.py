@@ -17,7 +17,7 @@ from mcpy.plan.source_entries import unknown_sources
 from mcpy.resolve.package import Package
 
 
-class Usable(NamedTuple):
+class UsableDevices(NamedTuple):
     """The devices that can run the build, by backend, and why some backends have none."""
 
     devices: list[list[Device]]
@@ -49,9 +49,9 @@ class Usable(NamedTuple):
         return [devices for devices in hardware if devices[0].selector] or hardware or self.devices
 
 
-def review_backends(context: PlanContext, builder: GraphBuilder) -> Usable:
+def review_backends(context: PlanContext, builder: GraphBuilder) -> UsableDevices:
     """Let each backend's pack review the build, and return the devices that can run it."""
-    config, usable = context.config, Usable([], [])
+    config, usable = context.config, UsableDevices([], [])
     for backend in config.accel:
         pack = config.backends[backend.name]
         ctx = PackContext(context, builder, context.root, pack)

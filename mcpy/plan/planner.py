@@ -19,7 +19,7 @@ from mcpy.plan.package_targets import declare_targets
 from mcpy.plan.plan_checks import check_names
 from mcpy.plan.source_entries import check_package_globs
 from mcpy.plan.summary import summarize
-from mcpy.plan.target_actions import Assembly, assemble
+from mcpy.plan.target_actions import PlannedTargets, assemble
 from mcpy.plan.targets import Target
 
 
@@ -30,7 +30,7 @@ class Plan(NamedTuple):
     # These three are what the plan was made from, for the verbs that answer questions about it.
     context: PlanContext
     builder: GraphBuilder
-    assembly: Assembly
+    assembly: PlannedTargets
     # The interfaces of the libraries that are being installed.
     interfaces: Mapping[Target, Interface]
 
@@ -44,7 +44,7 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
         check_names(context, findings, package)
         find_foreign(context, builder, package)
         run_time_files.declare(context, builder, package)
-        actions.declare_written(context, builder, package)
+        actions.declare_manifest_actions(context, builder, package)
         run_program(context, builder, package)
     devices = plan_checks.review_backends(context, builder)
     findings.check_floors()

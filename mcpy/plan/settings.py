@@ -19,7 +19,7 @@ from mcpy.plan.pack_context import PackContext
 from mcpy.plan.scope import Scope
 from mcpy.plan.targets import LIBRARY_KINDS, Target
 from mcpy.resolve import prefixes
-from mcpy.resolve.package import Module, Package
+from mcpy.resolve.package import Package, PkgConfigModule
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class SettingsFragment:
     # Whether the fragment describes something that is installed on the machine.
     external: bool = False
     # The pkg-config module that the fragment comes from, if any.
-    module: Module | None = None
+    module: PkgConfigModule | None = None
 
 
 class Need(NamedTuple):
@@ -65,7 +65,7 @@ def join(fragments: Iterable[SettingsFragment]) -> Settings:
     # The pkg-config modules all go where the last one was, which is after whatever may need any of them.
     kept = (fragment for fragment in distinct if fragment.module in (None, modules[-1]))
     return Settings.join(
-        prefixes.together(modules) if fragment.module else fragment.settings for fragment in kept
+        prefixes.combined_settings(modules) if fragment.module else fragment.settings for fragment in kept
     )
 
 

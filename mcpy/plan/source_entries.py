@@ -1,4 +1,4 @@
-"""The entries of `sources` that apply to a target, the files that they match, and each file's fate."""
+"""The entries of `sources` that apply to a target, and the files that they match."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from mcpy.manifest.raw_settings import Item, Layer, SourceEntry
 from mcpy.plan.context import PlanContext
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.scope import Scope
-from mcpy.plan.sources import target_sources
 from mcpy.plan.targets import Target
 from mcpy.resolve.package import Package
 
@@ -58,9 +57,9 @@ def unknown_sources(context: PlanContext, builder: GraphBuilder, package: Packag
         return []
 
     def looks_like_code(extension: str) -> bool:
-        knowing, lower = context.packs.knowing, extension.lower()
-        return not knowing(extension) and (
-            lower in _OTHER_LANGUAGES or any(lower in pack.extensions for pack in knowing(lower))
+        for_extension, lower = context.packs.for_extension, extension.lower()
+        return not for_extension(extension) and (
+            lower in _OTHER_LANGUAGES or any(lower in pack.extensions for pack in for_extension(lower))
         )
 
     scope = Scope(context, package)
@@ -130,7 +129,7 @@ def _default_entry(scope: Scope) -> Matched:
     entry = SourceEntry((Item("src/**", manifest.file),), f"{manifest.file}, the default build.sources")
     conditional = _conditional_files(scope)
     found = by_extension(path for path in scope.matches(entry.globs, needed=False) if path not in conditional)
-    known = filter(scope.context.packs.knowing, found)
+    known = filter(scope.context.packs.for_extension, found)
     return Matched(entry, [path for extension in known for path in found[extension]])
 
 
@@ -144,34 +143,3 @@ def _matched(layers: Iterable[Layer], scope: Scope, generated: Collection[str] |
                     else entry.globs
                 )
                 yield Matched(entry, scope.matches(globs, needed=not entry.exclusion, generated=generated))
-
-
-def fates(
-    context: PlanContext, builder: GraphBuilder, target: Target, path: str
-) -> Iterator[tuple[str, str]]:
-    """Yield where each entry that matches `path` was written, and what that entry does with the file."""
-    sources = target_sources(context, builder, target, None)
-    taken = {group.entry.at: group for group in sources.groups if path in group.paths}
-    dropped = {entry.at: needs for entry, needs in sources.dropped}
-    for entry in (entry for entry, paths in target_entries(context, builder, target, None) if path in paths):
-        if (group := taken.get(entry.at)) and group.pack:
-            archs = f", for {', '.join(group.archs)}" if group.archs else ""
-            yield entry.at, f"taken by the {group.pack.name} pack{archs}"
-        elif group:
-            yield entry.at, "taken, for an action"
-        elif entry.exclusion:
-            yield entry.at, "excluded"
-        elif entry.at in dropped:
-            has = context.config.describe()
-            yield entry.at, f"dropped: it needs {dropped[entry.at]}, and the build has {has}"
-        else:
-            yield entry.at, "matched, but it is a header or another entry decides"
-
-    scope = Scope.of(context, target)
-    shared = builder.package_layers(target.package) if target.takes_package_sources else []
-    for layer in (*shared, *builder.target_layers(target)):
-        for entry in layer.sources or ():
-            if not (scope.holds(layer.when) and scope.holds(entry.when)):
-                with contextlib.suppress(Error):
-                    if path in scope.matches(entry.globs, needed=False):
-                        yield entry.at, "dropped: its condition is false"

@@ -57,7 +57,7 @@ def target_sources(
     generated_entry = SourceEntry(
         (Item("a generated source", ""),), f"{target.package.manifest.file}, a `source` action"
     )
-    known = [path for path in generated or () if context.packs.knowing(os.path.splitext(path)[1])]
+    known = [path for path in generated or () if context.packs.for_extension(os.path.splitext(path)[1])]
     entries = [Matched(generated_entry, [*known, *brought]), *_exclusions_last(written)]
     accels = [_accel_of(context, matched.entry) for matched in entries]
 
@@ -102,9 +102,9 @@ def _accel_of(context: PlanContext, entry: SourceEntry) -> Accel | None:
 def _assign(context: PlanContext, group: SourceGroup, sources: Sources) -> None:
     """Add a group to `sources`, with the pack that takes it."""
     config, packs, entry = context.config, context.packs, group.entry
-    knowing = packs.knowing(group.extension)
-    claimants = [pack for pack in knowing if group.extension in pack.extensions]
-    if knowing and not claimants:
+    for_extension = packs.for_extension(group.extension)
+    claimants = [pack for pack in for_extension if group.extension in pack.extensions]
+    if for_extension and not claimants:
         return  # The files are headers.
     active = [packs.get(entry.rule)] if entry.rule else list(filter(config.is_active, claimants))
     active = [pack for pack in active if pack.backend == group.backend] or active

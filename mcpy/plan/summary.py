@@ -12,15 +12,17 @@ from mcpy.plan import python_modules
 from mcpy.plan.context import PlanContext
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
-from mcpy.plan.plan_checks import Usable, software_devices
+from mcpy.plan.plan_checks import UsableDevices, software_devices
 from mcpy.plan.scope import Scope
 from mcpy.plan.settings import join
-from mcpy.plan.target_actions import Assembly
+from mcpy.plan.target_actions import PlannedTargets
 from mcpy.plan.targets import Target
 from mcpy.platform.libraries import PYTHON_MODULE
 
 
-def summarize(context: PlanContext, builder: GraphBuilder, assembly: Assembly, usable: Usable) -> Summary:
+def summarize(
+    context: PlanContext, builder: GraphBuilder, assembly: PlannedTargets, usable: UsableDevices
+) -> Summary:
     root, own = context.root, context.own_members()
     skipped = [target for member in own for target in member.targets.values() if target.skip]
     targets = [*assembly.built, *assembly.refused, *skipped]
@@ -32,14 +34,18 @@ def summarize(context: PlanContext, builder: GraphBuilder, assembly: Assembly, u
         goals={target.key: _goal(context, builder, assembly, target, usable) for target in targets},
         off=[name for member in own for name, targets in member.named.items() if not targets],
         diagnostics=builder.findings.diagnostics,
-        on_running=list(software_devices(context)),
+        run_diagnostics=list(software_devices(context)),
         device_slots=usable.slots,
         planner_files=[],  # These are known only once the graph is written.
     )
 
 
 def _goal(
-    context: PlanContext, builder: GraphBuilder, assembly: Assembly, target: Target, usable: Usable
+    context: PlanContext,
+    builder: GraphBuilder,
+    assembly: PlannedTargets,
+    target: Target,
+    usable: UsableDevices,
 ) -> Goal:
     spec, scope, built = target.spec, Scope.of(context, target), assembly.built.get(target)
     refusal = assembly.refused.get(target)

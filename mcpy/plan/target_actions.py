@@ -24,7 +24,7 @@ _NO_SETTINGS = Settings()
 _ACCEL_ERROR_CODES = ("accel-mismatch", "source-unconsumed")
 
 
-class Assembly(NamedTuple):
+class PlannedTargets(NamedTuple):
     """The planned targets. Each comes after those that it links, except within a cycle."""
 
     built: Mapping[Target, PlannedTarget]
@@ -36,7 +36,7 @@ class Assembly(NamedTuple):
     refused: Mapping[Target, Error]
 
 
-def assemble(context: PlanContext, builder: GraphBuilder, wanted: Sequence[Target]) -> Assembly:
+def assemble(context: PlanContext, builder: GraphBuilder, wanted: Sequence[Target]) -> PlannedTargets:
     """Plan the `wanted` targets, and those of dependencies that they, or some action, need."""
     return _Assembler(context, builder).assemble(wanted)
 
@@ -52,7 +52,7 @@ class _Assembler:
         # For each target, the names of the packs whose modules its dependents can import.
         self._importable: dict[Target, frozenset[str]] = {}
 
-    def assemble(self, wanted: Sequence[Target]) -> Assembly:
+    def assemble(self, wanted: Sequence[Target]) -> PlannedTargets:
         tools = self._makers(path for action in self._builder.actions for path in action.inputs)
         groups = groups_needs_first(reachable([*wanted, *tools], self._needs), self._libraries)
         loaded = [target for group in groups for target in group if target.kind in ("shared", "module")]
@@ -68,7 +68,7 @@ class _Assembler:
                 self._refuse(group, error)
             # The group's packs may have added actions that run tools.
             needs.update({target: self._needs(target) for target in group})
-        return Assembly(self._built, needs, self._exports, self._refused)
+        return PlannedTargets(self._built, needs, self._exports, self._refused)
 
     def _refuse(self, group: Sequence[Target], error: Error) -> None:
         for target in group:
@@ -88,7 +88,7 @@ class _Assembler:
                 # This raises the error for a cycle.
                 needs_first(group, self._libraries, "targets", lambda target: target.key)
             self._settle_exports(group, {member: self._early_fragments(member) for member in group})
-            self._builder.add_circle(group)
+            self._builder.add_cycle(group)
             self._settle_modules(group, [self._early_modules(target) for target in group])
         settings = {target: self._compile(target, pic=pic) for target in group}
         self._settle_modules(group, [self._built[target].compiled.module_rules for target in group])
@@ -216,7 +216,7 @@ class _Assembler:
                 built[program] = built[program]._replace(test_objects=test_objects)
         built[target] = built[target]._replace(contents=links.link(context, builder, target, built, settings))
         if target.kind == "shared":
-            built[target] = built[target]._replace(held=links.held_by(target, built))
+            built[target] = built[target]._replace(held=links.indirect_links(target, built))
 
     def _libraries(self, target: Target) -> list[Target]:
         return [need.target for need in self._evaluator.own(target).needs if need.linked]

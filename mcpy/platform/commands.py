@@ -21,7 +21,7 @@ done
 exit $status"""
 
 
-def noting_rank(folder: str, count: int, skip: int, flag: str) -> list[str]:
+def record_rank_status(folder: str, count: int, skip: int, flag: str) -> list[str]:
     """Return a prefix for an MPI rank's command, which writes its exit status to a `*.status` in `folder`.
 
     A `flag` is added to the command, joined to the name of a `*.report` file that is the rank's own.

@@ -25,7 +25,7 @@ def tool_env() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _WITHHELD}
 
 
-def sharing_jobs() -> tuple[dict[str, str], list[int]]:
+def jobserver_env() -> tuple[dict[str, str], list[int]]:
     """Return `tool_env()` with make's job limit put back, and the descriptors that its jobserver needs."""
     # Variables from make's command line follow ` -- `. A backslash keeps a space in a word.
     words = re.findall(r"(?:\\.|\S)+", os.environ.get("MAKEFLAGS", "").partition(" -- ")[0])

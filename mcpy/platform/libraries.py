@@ -14,12 +14,12 @@ OUTPUT_NAMES = {
     "module": "lib/lib{}.so",
 }
 # In a run path, this stands for the directory of the file that is being loaded.
-BESIDE_ITSELF = "$ORIGIN"
+ORIGIN = "$ORIGIN"
 # STABLE_ABI ends the name of a Python module for the stable ABI. PYTHON_MODULE matches any ABI's ending.
 STABLE_ABI = ".abi3.so"
 PYTHON_MODULE = re.compile(r"\.(abi3\w*|(cpython|pypy)[\w-]+)\.so$")
 # A file for a wheel is linked with this run path, until its real one is known.
-PLACEHOLDER_RUN_PATH = BESIDE_ITSELF + "/."
+PLACEHOLDER_RUN_PATH = ORIGIN + "/."
 SYSTEM_HEADERS = "/usr/include"
 # The kernel makes up these files as they are read, so their times mean nothing.
 KERNEL_FILES = ("/proc/", "/sys/")
@@ -112,7 +112,7 @@ def has_search_path() -> bool:
     return bool(os.environ.get("LD_LIBRARY_PATH"))
 
 
-def loaded_first(directories: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
+def unshadowing_env(directories: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
     """Return the variables to set so that the libraries in `directories` are not hidden by namesakes.
 
     The loader searches LD_LIBRARY_PATH before a run path. That variable changes only if it has a namesake.

@@ -46,7 +46,7 @@ def forwarded(forward: Callable[[int], None]) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def family(root: int) -> list[int]:
+def process_tree(root: int) -> list[int]:
     """Return the id `root`, followed by the ids of its descendants."""
     found = [root]
     for member in found:
@@ -57,10 +57,10 @@ def family(root: int) -> list[int]:
     return found
 
 
-def kill_family(leader: int) -> None:
+def kill_process_tree(leader: int) -> None:
     """Kill a process group, and the groups that its leader's descendants have made."""
     groups = {leader}
-    for member in family(leader):
+    for member in process_tree(leader):
         with contextlib.suppress(OSError):
             groups.add(os.getpgid(member))
     for group in groups - {os.getpgrp()}:
@@ -85,7 +85,7 @@ def stop_marked(mark: str, session: int) -> None:
     def alive(known: Iterable[int]) -> set[int]:
         marked = [process for process, env in named("") if mark in env.get(MARKS, "") or in_session(process)]
         # A process that was given its own environment has no mark, and is found through its parent.
-        return {member for root in {*known, *marked} for member in family(root) if arguments(member)}
+        return {member for root in {*known, *marked} for member in process_tree(root) if arguments(member)}
 
     left = alive(())
     send(signal.SIGTERM, left)

@@ -11,7 +11,7 @@ from mcpy.base import layout, records
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads, stamp
 from mcpy.manifest.node import Node, read_toml
-from mcpy.model.solutions import Pinned, Requirement, Solution
+from mcpy.model.solutions import CondaPackage, Requirement, Solution
 from mcpy.model.toolkits import Component, Part
 from mcpy.resolve.git import COMMIT
 
@@ -146,7 +146,7 @@ def _read_solution(node: Node) -> Solution:
         for element in node.require("requirements", "it").elements()
     )
     packages = tuple(
-        Pinned(
+        CondaPackage(
             *(
                 _checked_word(element, "name"),
                 _checked_word(element, "version"),
@@ -174,7 +174,7 @@ def _checked_word(table: Node, key: str, pattern: str = r"\w[\w.+!-]*") -> str:
     return text
 
 
-def _rows(key: str, rows: Iterable[Component | Requirement | Pinned]) -> list[str]:
+def _rows(key: str, rows: Iterable[Component | Requirement | CondaPackage]) -> list[str]:
     return [
         f"{key} = [",
         *(f"    {{ {', '.join(_fields(row._asdict()))} }}," for row in rows),

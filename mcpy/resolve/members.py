@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mcpy.base import layout
 from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.reads import Reads
-from mcpy.manifest.dependencies import read_offered
+from mcpy.manifest.dependencies import read_workspace_dependency
 from mcpy.manifest.load import read_manifest
 from mcpy.manifest.node import Node, read_toml
 from mcpy.manifest.workspace import Workspaces
@@ -38,7 +38,7 @@ def load_project(reads: Reads) -> ProjectManifests:
     members = [root] if manifest.is_package else []
     warnings: list[Diagnostic] = []
     for entry in workspace.table.child("dependencies", {}).entries() if workspace else ():
-        read_offered(*entry)
+        read_workspace_dependency(*entry)
     for directory in workspace.members if workspace else ():
         node = read_toml(f"{directory}/{layout.MANIFEST}", reads)
         if "workspace" in node:

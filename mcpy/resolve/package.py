@@ -12,7 +12,7 @@ from mcpy.manifest.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
-class Module:
+class PkgConfigModule:
     """A package as pkg-config describes it, for one machine."""
 
     version: str
@@ -46,7 +46,7 @@ class Package:
     installed: Settings | None = None
     # These are pkg-config's answers, if it describes the package. The key is True for the answer about the
     # build machine, in a build for another machine.
-    modules: Mapping[bool, Module | Error] = field(default_factory=dict)
+    modules: Mapping[bool, PkgConfigModule | Error] = field(default_factory=dict)
     # This dependency asked for the package, if it has no manifest and is found only once the compilers are.
     foreign: Dependency | None = None
     # If this is true, the manifest was made from the dependency's line, and no file in `dir` is for mcpy.

@@ -16,7 +16,7 @@ from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.load import bare_manifest
 from mcpy.manifest.settings import Settings
 from mcpy.platform import libraries
-from mcpy.resolve.package import Module, Package
+from mcpy.resolve.package import Package, PkgConfigModule
 from mcpy.resolve.pkg_config_repeats import without_repeats
 
 NAMES = ("pkg-config", "pkgconf")
@@ -38,21 +38,21 @@ def find(dependency: Dependency, origin: str, machine: Machine, target: str) -> 
 
     In a build for another `target`, a module need only be installed for the machines whose code uses it.
     """
-    modules: dict[bool, Module | Error] = {}
+    modules: dict[bool, PkgConfigModule | Error] = {}
     for for_build in (False, True) if target else (False,):
         try:
             pkg_config = _for_machine(machine, target, for_build=for_build)
             modules[for_build] = pkg_config.module(dependency.location)
         except Error as error:
             modules[for_build] = error.located(dependency.at)
-    found = [module for module in modules.values() if isinstance(module, Module)]
+    found = [module for module in modules.values() if isinstance(module, PkgConfigModule)]
     if not found and isinstance(first := modules[False], Error):
         raise first
     manifest = bare_manifest(dependency.name, origin)
     return Package(manifest, ".", origin, found[0].version, installed=found[0].settings, modules=modules)
 
 
-def in_directories(name: str, directories: Sequence[str], tool: Tool, machine: Machine) -> Module:
+def in_directories(name: str, directories: Sequence[str], tool: Tool, machine: Machine) -> PkgConfigModule:
     """Return a module that `directories` hold with all that it needs, whatever the user's variables say."""
     env = {
         "PKG_CONFIG_LIBDIR": os.pathsep.join(directories),
@@ -100,7 +100,7 @@ class _PkgConfig:
     ) -> None:
         self._machine, self._tool, self._env, self._search, self._target = machine, tool, env, search, target
 
-    def module(self, name: str) -> Module:
+    def module(self, name: str) -> PkgConfigModule:
         try:
             version = self._ask("--modversion", name)
         except Error as error:
@@ -123,7 +123,7 @@ class _PkgConfig:
         rank = self._search.index(pc_dir) if pc_dir in self._search else len(self._search)
         copies = {word: {listing[word] for listing in listings if word in listing} for word in linking}
         meant = {word: paths.pop() for word, paths in copies.items() if len(paths) == 1}
-        return Module(version, settings, rank, ChainMap(*listings), meant)
+        return PkgConfigModule(version, settings, rank, ChainMap(*listings), meant)
 
     def _compile_settings(self, question: Sequence[str]) -> Settings:
         words = self._words(*question)
@@ -138,7 +138,7 @@ class _PkgConfig:
             return (is_define or word.startswith("-I")) and not _passes_on(before)
 
         marked = [(word, is_setting(before, word)) for before, word in zip(["", *words], words, strict=False)]
-        setting_words = [word for word, is_taken in marked if is_taken]
+        setting_words = [word for word, is_copied in marked if is_copied]
         includes = _values(setting_words, "-I")
         # Naming the C library's directory as a system one would move it ahead of the C++ library's.
         libc_dirs = tuple(
@@ -150,7 +150,7 @@ class _PkgConfig:
             include_dirs=libc_dirs,
             system_include_dirs=tuple(include for include in includes if include not in libc_dirs),
             defines=_values(setting_words, "-D"),
-            host_flags=tuple(word for word, is_taken in marked if not is_taken),
+            host_flags=tuple(word for word, is_copied in marked if not is_copied),
             language_flags=tuple(
                 ("Fortran", f"-I{directory}") for directory in complete if directory not in includes
             ),

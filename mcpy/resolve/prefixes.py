@@ -11,18 +11,18 @@ from dataclasses import replace
 
 from mcpy.lang.dependency_order import reachable
 from mcpy.manifest.settings import Settings
-from mcpy.resolve.package import Module
+from mcpy.resolve.package import PkgConfigModule
 from mcpy.resolve.pkg_config_repeats import without_repeats
 
 
-def together(modules: Sequence[Module]) -> Settings:
+def combined_settings(modules: Sequence[PkgConfigModule]) -> Settings:
     """Return the settings for using all `modules`. Libraries keep their order, which matters to archives."""
     hidden = {module: [other for other in modules if _hides(module, other)] for module in modules}
     # A module goes after those whose libraries it would hide. Ties follow pkg-config's search path.
     order = sorted(modules, key=lambda module: (len(reachable([module], hidden.__getitem__)), module.rank))
     first = {flag: path for module in reversed(order) for flag, path in module.reach.items()}
 
-    def pinned(module: Module, word: str) -> str:
+    def pinned(module: PkgConfigModule, word: str) -> str:
         """Return `word`, or its library's path if another prefix would hide that library.
 
         Two prefixes may each hide a library of the other's, and then no order of directories helps.
@@ -45,5 +45,5 @@ def together(modules: Sequence[Module]) -> Settings:
     )
 
 
-def _hides(module: Module, other: Module) -> bool:
+def _hides(module: PkgConfigModule, other: PkgConfigModule) -> bool:
     return any(module.reach.get(flag, path) != path for flag, path in other.meant.items())

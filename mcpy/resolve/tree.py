@@ -10,7 +10,7 @@ from mcpy.base.errors import Error, suggest
 from mcpy.lang.accel import Accel
 from mcpy.lang.conditions import CfgValues
 from mcpy.lang.dependency_order import needs_first, reachable
-from mcpy.machine.findings import Findings, Statement
+from mcpy.machine.findings import Findings, VersionClaim
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.raw_settings import Item
 from mcpy.model.request import Request
@@ -77,7 +77,7 @@ def resolve(
         )
     for name in order:
         findings.floors += [
-            Statement(fact, floor.text, floor.at) for fact, floor in packages[name].manifest.floors.items()
+            VersionClaim(fact, floor.text, floor.at) for fact, floor in packages[name].manifest.floors.items()
         ]
     return [packages[name] for name in order]
 

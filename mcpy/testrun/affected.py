@@ -60,7 +60,7 @@ def tests(plan: Plan, keys: Sequence[str], changes: GitChanges) -> list[str]:
         return list(keys)
     remade = set(reachable(edited, lambda path: (file for action in readers[path] for file in action.files)))
     touched = {*changes.edited, *map(os.path.realpath, remade)}
-    touched.update(directory for path in changes.edited for directory in layout.above(path))
+    touched.update(directory for path in changes.edited for directory in layout.ancestors(path))
 
     def is_reached(key: str) -> bool:
         goal, needed = summary.goals[key], goals.with_needs(summary, [key])

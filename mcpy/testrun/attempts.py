@@ -48,7 +48,7 @@ class Attempts:
         with self._guard:
             self._is_stopped = True
             for leader in self._leaders:
-                processes.kill_family(leader)
+                processes.kill_process_tree(leader)
 
     def run(self, goal: Goal, reporting: Sequence[str] = ()) -> Attempt:
         """Run `goal` once. `reporting` asks for a report, whose path is appended to its last argument."""
@@ -57,7 +57,7 @@ class Attempts:
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
             *words, last = reporting or [""]
             if goal.launcher:
-                noting = commands.noting_rank(folder, goal.ranks, SKIP_STATUS, last)
+                noting = commands.record_rank_status(folder, goal.ranks, SKIP_STATUS, last)
                 goal = goal.replace(launcher=[*goal.launcher, *noting], args=[*goal.args, *words])
             else:
                 goal = goal.replace(args=[*goal.args, *words, f"{last}{folder}/only.report"])
@@ -95,7 +95,7 @@ class Attempts:
 
         def expire() -> None:
             expired.set()
-            processes.kill_family(process.pid)
+            processes.kill_process_tree(process.pid)
 
         with self._guard:
             self._leaders.add(process.pid)
@@ -107,7 +107,7 @@ class Attempts:
             timer.cancel()
             timer.join()
             with self._guard:
-                processes.kill_family(process.pid)
+                processes.kill_process_tree(process.pid)
                 self._leaders.discard(process.pid)
             status = process.wait()
         return None if expired.is_set() else status

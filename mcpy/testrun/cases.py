@@ -37,9 +37,9 @@ class Test(NamedTuple):
         """The program, with the arguments that choose this case."""
         if self.case is None:
             return self.program
-        if self.case.choosing is None:
+        if self.case.select_args is None:
             return self.program.replace(skip="it is turned off")
-        return self.program.replace(args=[*self.program.args, *self.case.choosing])
+        return self.program.replace(args=[*self.program.args, *self.case.select_args])
 
     def whole(self) -> Test:
         return Test(self.program, self.program.name, self.framework)

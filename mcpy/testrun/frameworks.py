@@ -19,7 +19,7 @@ FILTER_VARIABLES = re.compile(r"GTEST_(FILTER|FLAGFILE|FAIL_FAST)|TESTBRIDGE_\w+
 class Case(NamedTuple):
     name: str
     # The arguments that run this case alone, or None if the case is turned off.
-    choosing: Sequence[str] | None
+    select_args: Sequence[str] | None
     # The name that a report gives the case.
     reported_as: str
 
@@ -92,8 +92,8 @@ def _googletest_outcomes(text: str) -> list[Outcome]:
 
 def _catch_cases(texts: Sequence[str]) -> list[Case]:
     names = [case.findtext("Name", "") for case in ElementTree.fromstring(texts[0]).findall("TestCase")]
-    choosing = ["--order", "decl", "--allow-running-no-tests", "--shard-count", str(len(names))]
-    return [Case(name, [*choosing, "--shard-index", str(n)], name.strip()) for n, name in enumerate(names)]
+    select_args = ["--order", "decl", "--allow-running-no-tests", "--shard-count", str(len(names))]
+    return [Case(name, [*select_args, "--shard-index", str(n)], name.strip()) for n, name in enumerate(names)]
 
 
 def _catch_outcomes(text: str) -> list[Outcome]:
@@ -114,8 +114,11 @@ def _doctest_cases(texts: Sequence[str]) -> list[Case]:
     chosen = [(case, [f"--first={n}", f"--last={n}"]) for n, case in enumerate(running, 1)]
     known = set(running)
     return [
-        Case(f"{suite}::{name}" if suite else name, choosing, name)
-        for (suite, name, _, _), choosing in (*chosen, *((case, None) for case in every if case not in known))
+        Case(f"{suite}::{name}" if suite else name, select_args, name)
+        for (suite, name, _, _), select_args in (
+            *chosen,
+            *((case, None) for case in every if case not in known),
+        )
     ]
 
 

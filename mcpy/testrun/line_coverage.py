@@ -48,7 +48,7 @@ def report(plan: Plan) -> Covered:
     pack, directory = context.packs.get(HOST), Path(context.config.dir.gen("~coverage")).absolute()
     records.remove(str(directory))
     directory.mkdir(parents=True)
-    objects, others = _objects(plan), member_files.others(plan, context.membership.dirs)
+    objects, others = _objects(plan), member_files.non_member_paths(plan, context.membership.dirs)
     with user_code.pack_blamed(pack.name):
         counts = pack.report_coverage(
             PackContext(context, plan.builder, context.root, pack), objects, directory, others

@@ -80,7 +80,7 @@ class Toolkits:
     def installed(self, part: Part, shown_as: str = "", builds: Mapping[str, str] | None = None) -> Path:
         """Return a part's directory in the store, and install the part if it is missing."""
         self._watch_store()
-        if not (record := store.place(part) / store.RECORD).exists():
+        if not (record := store.directory_of(part) / store.RECORD).exists():
             from mcpy.toolkits import install_parts
 
             self._need_network(shown_as or str(part))

@@ -12,12 +12,12 @@ import rattler
 from rattler.exceptions import SolverError
 
 from mcpy.base.errors import Error, suggest
-from mcpy.model.solutions import Pinned, Requirement, Variant
+from mcpy.model.solutions import CondaPackage, Requirement, Variant
 from mcpy.resolve import versions
 from mcpy.toolkits import conda, recent_versions
 
 
-class Question(NamedTuple):
+class SolveRequest(NamedTuple):
     # This maps each requirement to the places that ask for it.
     requirements: Mapping[Requirement, Sequence[str]]
     # `wanted` has the variant, the name and the toolkit's version of each of the build's backends. `unwanted`
@@ -25,15 +25,15 @@ class Question(NamedTuple):
     wanted: Sequence[tuple[Variant, str, str]]
     unwanted: Sequence[Variant]
     # The solver keeps these packages if it can.
-    preferred: Collection[Pinned]
+    preferred: Collection[CondaPackage]
 
 
-def solve(question: Question) -> tuple[Pinned, ...]:
+def solve(question: SolveRequest) -> tuple[CondaPackage, ...]:
     records = conda.run(_solve(question))
     names = {record.name.normalized for record in records}
     return tuple(
         sorted(
-            Pinned(
+            CondaPackage(
                 name=record.name.normalized,
                 version=str(record.version),
                 build=str(record.build),
@@ -45,7 +45,7 @@ def solve(question: Question) -> tuple[Pinned, ...]:
     )
 
 
-async def _solve(question: Question) -> list[rattler.RepoDataRecord]:
+async def _solve(question: SolveRequest) -> list[rattler.RepoDataRecord]:
     gateway = conda.gateway()
     names = {requirement.name for requirement in question.requirements} | {
         pinned.name for pinned in question.preferred
@@ -95,7 +95,7 @@ def suggest_package(name: str, known: Collection[str]) -> str:
     return help if help.startswith("did you") else "`mcpy search` finds names"
 
 
-def _spec(requirement: Requirement, builds: set[str], question: Question) -> rattler.MatchSpec:
+def _spec(requirement: Requirement, builds: set[str], question: SolveRequest) -> rattler.MatchSpec:
     """Return the solver's spec for a requirement. It admits only this variant's builds, if there are any."""
 
     allowed = {build for build in builds if fnmatchcase(build, requirement.build or "*")}
@@ -114,13 +114,13 @@ def _spec(requirement: Requirement, builds: set[str], question: Question) -> rat
     return rattler.MatchSpec(f'{requirement.name}[version="{version}", build="{build}"]')
 
 
-def _constraints(question: Question) -> Iterator[tuple[str, str]]:
+def _constraints(question: SolveRequest) -> Iterator[tuple[str, str]]:
     for variant, name, version in question.wanted:
         for text in variant.constraints:
             yield text.format(version=version), f"the build's {name} toolkit"
 
 
-def _virtual_packages(question: Question) -> Iterator[rattler.GenericVirtualPackage]:
+def _virtual_packages(question: SolveRequest) -> Iterator[rattler.GenericVirtualPackage]:
     """Yield the system's virtual packages, but with a baseline processor and only the variants' drivers.
 
     The solution must suit other machines too, so this machine's cards do not count.
@@ -137,7 +137,7 @@ def _virtual_packages(question: Question) -> Iterator[rattler.GenericVirtualPack
             )
 
 
-def _conflict(output: str, question: Question) -> Error:
+def _conflict(output: str, question: SolveRequest) -> Error:
     # The lists of builds that `_spec` makes would drown the rest.
     output = re.sub(r"\^\([^()\s]*\)\$", "(this accel's builds)", output)
     output = re.sub(r"(\S+)( \| \S+){3,}", r"\1 | …", output)

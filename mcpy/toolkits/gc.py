@@ -24,14 +24,14 @@ def idle_parts(days: int) -> list[store.InstalledPart]:
     since = time.time() - days * _DAY
     in_use = {
         name
-        for user in usage_notes.each()
+        for user in usage_notes.users()
         if user.is_build and _mtime(user.path) > since
         for name in user.parts
     }
     return [
         installed
         for installed in store.installed()
-        if installed.dir.name not in in_use and installed.dir == store.place(installed.part)
+        if installed.dir.name not in in_use and installed.dir == store.directory_of(installed.part)
         if max(_mtime(installed.dir / store.RECORD), _mtime(store.lock_file(installed.dir))) <= since
     ]
 
@@ -40,7 +40,7 @@ def prefixes_by_part() -> dict[str, str]:
     """Map the directory name of each part that installed files need to a prefix that holds such files."""
     return {
         name: os.path.dirname(user.path)
-        for user in usage_notes.each()
+        for user in usage_notes.users()
         if not user.is_build
         for name in user.parts
     }
@@ -53,9 +53,9 @@ def drop_unused_packages() -> None:
             if _LEFTOVER.fullmatch(leftover.name):
                 records.remove(str(leftover))
         used = {path for part in store.installed() for path in package_cache.used_by(part)}
-        for path in set(package_cache.each()) - used:
+        for path in set(package_cache.unpacked()) - used:
             package_cache.remove(path)
-    usage_notes.drop_those_gone()
+    usage_notes.drop_stale()
 
 
 def drop_old_modules(days: int) -> None:

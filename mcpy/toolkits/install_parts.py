@@ -16,7 +16,7 @@ from mcpy.base.errors import Error
 from mcpy.base.reporting import Reporter
 from mcpy.model.toolkits import Component, Part, Recipe, label
 from mcpy.platform import locks
-from mcpy.toolkits.store import FORMAT, RECORD, home, lock_file, packages, place
+from mcpy.toolkits.store import FORMAT, RECORD, directory_of, home, lock_file, packages
 
 _HELP = {
     "fetch-failed": "check the version, the network and the free space, then run the command again",
@@ -36,7 +36,7 @@ def resolve(
 
 def install(part: Part, name: str, reporter: Reporter, builds: Mapping[str, str]) -> None:
     """Install a part, which messages call `name`. `builds` has any known conda build strings."""
-    final = place(part)
+    final = directory_of(part)
     with packages_held(alone=False), _locked(final, reporter), explained(f"{name} could not be installed"):
         if (final / RECORD).exists():
             return

@@ -25,7 +25,7 @@ def used_by(part: store.InstalledPart) -> list[Path]:
     return [*from_conda, *map(of_wheel, part.part.components)]
 
 
-def each() -> Iterator[Path]:
+def unpacked() -> Iterator[Path]:
     """Yield the packages that mcpy has unpacked, known by their names and by pip's or rattler's own files."""
     for path in store.packages("conda").glob("[!.]*/info/index.json"):
         if _lock_of(path.parents[1]).exists():

@@ -34,7 +34,7 @@ def lock_file(directory: Path) -> Path:
     return directory.with_name(f".{directory.name}.lock")
 
 
-def place(part: Part) -> Path:
+def directory_of(part: Part) -> Path:
     digest = records.digest([component._asdict() for component in part.components])[:12]
     return home() / "-".join([*str(part).split(), digest])
 

@@ -33,7 +33,7 @@ def note(path: str, directories: Iterable[Path]) -> None:
         records.save(str(_file(path)), (path, sorted(map(str, directories))))
 
 
-def each() -> Iterator[User]:
+def users() -> Iterator[User]:
     """Yield the user in each note, whichever mcpy or Python wrote it. A note is named for the path in it."""
     for file in _directory().glob("[0-9a-f]" * 24):
         match records.load_any_format(str(file)):
@@ -41,12 +41,12 @@ def each() -> Iterator[User]:
                 yield User(path, [os.path.basename(directory) for directory in directories])
 
 
-def drop_those_gone() -> None:
+def drop_stale() -> None:
     """Delete the notes of builds that are gone, and of installs whose parts are all gone.
 
     A prefix may have been moved or copied, so its note stays for as long as one of its parts does.
     """
-    for user in each():
+    for user in users():
         paths = [Path(user.path)] if user.is_build else [store.home() / name for name in user.parts]
         if not any(map(os.path.exists, paths)):
             records.remove(str(_file(user.path)))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from mcpy.base import ownership
 from mcpy.base.layout import BuildDir
-from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.base.reporting import FieldsOnError, Reporter, Result
 from mcpy.build import goals, plan_cache
 from mcpy.build.lock import BuildLock
 from mcpy.build.task import BuildOutcome, BuildTask, NewPlan
@@ -45,9 +45,9 @@ class Built(Result):
 
 
 def build(start: str, request: Request, options: Options, names: list[str], reporter: Reporter) -> Built:
-    with KeptOnFailure(Built()), roots.in_project(start), BuildLock(reporter) as lock:
+    with FieldsOnError(Built()), roots.in_project(start), BuildLock(reporter) as lock:
         summary, new_plan = current_plan(request, lock, reporter)
-        with KeptOnFailure(summary.configured()):
+        with FieldsOnError(summary.configured()):
             keys = goals.named(summary, request, names)
             return build_goals(summary, keys, request, options, lock, reporter, new_plan)
 
@@ -92,13 +92,13 @@ def build_goals(
     )
     counts = dict.fromkeys(launcher_choice.COUNTS, 0) if task.launcher else None
     built = Built(configured=summary.configured(), launcher=counts)
-    with KeptOnFailure(built):
+    with FieldsOnError(built):
         outcome = update(task, lock, reporter)
         task.publish_plan()
     built = built.replace(
         ran=outcome.ran, compiled=outcome.compiled, reused=outcome.reused, launcher=outcome.launched or counts
     )
-    with KeptOnFailure(built):
+    with FieldsOnError(built):
         if outcome.failure:
             raise outcome.failure
         if options.timings:

@@ -13,7 +13,7 @@ from mcpy import pipeline
 from mcpy.base import layout
 from mcpy.base.errors import Error, diagnostic, suggest
 from mcpy.base.reads import Reads
-from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.base.reporting import FieldsOnError, Reporter, Result
 from mcpy.build import goals
 from mcpy.build.lock import BuildLock
 from mcpy.build.source_checks import CheckResult, SourceCheck, run_checks
@@ -84,7 +84,7 @@ class _Session:
         for path in (os.path.join(start, name) for name in names):
             found = [pair for pair in pairs if os.path.realpath(pair[1]) == os.path.realpath(path)]
             extension = os.path.splitext(path)[1]
-            is_header = any(extension in pack.headers for pack in context.packs.knowing(extension))
+            is_header = any(extension in pack.headers for pack in context.packs.for_extension(extension))
             if not found and not (is_header and os.path.isfile(path)):
                 problem, help = (
                     f"this build does not compile {layout.shorten(path)}",
@@ -144,7 +144,7 @@ class _Session:
         if failed := [finding for finding in findings if not finding.has_passed]:
             output = "".join(finding.output for finding in failed if self._reporter.structured).rstrip()
             names = _first_names(finding.source for finding in failed)
-            with KeptOnFailure(result):
+            with FieldsOnError(result):
                 raise Error(code, f"there are faults in {names}", output=output, help="mend what is reported")
         self._reporter.status("Finished", f"no faults; {len(findings)} of {count} sources had to be read")
         return result
@@ -155,7 +155,7 @@ def check(
 ) -> Examined:
     with roots.in_project(start), BuildLock(reporter) as lock:
         session = _Session(request, options, lock, reporter)
-        with KeptOnFailure(session.plan.configured):
+        with FieldsOnError(session.plan.configured):
             actions = {action.key: action for action, _ in session.compiles(start, names)}.values()
             return session.conclude("build-failed", session.check(actions), len(actions))
 
@@ -166,13 +166,13 @@ def lint(
     with roots.in_project(start), BuildLock(reporter) as lock:
         session = _Session(request, options, lock, reporter)
         pack, ctx = session.pack(HOST)
-        others = member_files.others(session.plan, session.plan.summary.membership.chosen(request))
+        others = member_files.non_member_paths(session.plan, session.plan.summary.membership.chosen(request))
 
         def commands(source: str, scratch: Path, *, fix: bool = False) -> Sequence[Sequence[str]]:
             with user_code.pack_blamed(pack.name):
                 return [words for words in [pack.lint(ctx, source, scratch, others, fix=fix)] if words]
 
-        with KeptOnFailure(session.plan.configured):
+        with FieldsOnError(session.plan.configured):
             own = [
                 (action, source)
                 for action, source in session.compiles(start, names)
@@ -243,7 +243,7 @@ def show(
             _Session(request, options, lock, reporter),
             os.path.realpath(os.path.join(start, name)),
         )
-        with KeptOnFailure(session.plan.configured):
+        with FieldsOnError(session.plan.configured):
             actions = [
                 action
                 for action, source in session.compiles(start, [name])

@@ -18,7 +18,7 @@ from mcpy.configure.configuration import configure
 from mcpy.configure.prober import Prober
 from mcpy.configure.registry import Packs
 from mcpy.lang import accel
-from mcpy.machine.findings import Findings, Statement
+from mcpy.machine.findings import Findings, VersionClaim
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Configured
@@ -93,12 +93,12 @@ class Report(Result):
 def doctor(start: str, request: Request, options: Options, reporter: Reporter, *, verify: bool) -> Result:
     findings, root = Findings.given(request.facts), roots.find_root(start)
     packs = Packs(findings.reads, afresh=True)
-    with layout.Entered(root or start), user_code.prints_to_stderr():
+    with layout.WorkingDirectory(root or start), user_code.prints_to_stderr():
         rehearsal = _rehearse(request, packs, findings, reporter) if root else Rehearsal()
         prober = rehearsal.prober or _plain_prober(request, packs, findings, reporter, in_project=bool(root))
         # Floors are judged before the other packs are probed, as a build knows only the active packs' facts.
         floors = [_floor(floor, findings.facts().get(floor.name)) for floor in findings.floors]
-        described = [_describe(pack, prober) for pack in packs.each()]
+        described = [_describe(pack, prober) for pack in packs.loadable()]
         if verify:
             return doctor_verify.verify(prober, _named_backends(request, packs), reporter)
         launcher = check_launcher(options.launcher, offline=request.offline)
@@ -195,6 +195,6 @@ def _toolkits(pack: Pack, probed: Findings, toolkits: Toolkits) -> list[dict[str
     ]
 
 
-def _floor(floor: Statement, fact: Statement | None) -> dict[str, Any]:
+def _floor(floor: VersionClaim, fact: VersionClaim | None) -> dict[str, Any]:
     found, met = (fact.version, fact.meets(floor)) if fact else (None, None)
     return {"name": floor.name, "needs": floor.version, "found": found, "met": met, "by": floor.who}

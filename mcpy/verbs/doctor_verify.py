@@ -77,7 +77,7 @@ class Verified(Result):
 def verify(prober: Prober, required: Collection[str], reporter: Reporter) -> Verified:
     """Verify each backend. If `required` names any, only those are tried, and none may be skipped."""
     verdicts: list[DeviceVerdict] = []
-    for pack in prober.packs.each():
+    for pack in prober.packs.loadable():
         if pack.backend and pack.templates and (not required or pack.backend in required):
             verdicts += _verify_pack(pack, prober, reporter, "failed" if required else "skipped")
     return Verified(verdicts=verdicts)

@@ -43,6 +43,6 @@ def explain(code: str | None) -> Codes | Explanation:
 
 def known_codes() -> dict[str, str]:
     codes: dict[str, str] = tomli.loads(Path(__file__).with_name("codes.toml").read_text("utf-8"))
-    for pack in Packs(Reads(), afresh=True).each():
+    for pack in Packs(Reads(), afresh=True).loadable():
         codes = {**pack.codes, **codes}
     return {code: " ".join(text.split()) for code, text in sorted(codes.items())}

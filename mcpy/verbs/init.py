@@ -58,18 +58,18 @@ class Initialised(Result):
 
 
 def from_sources(start: str, reporter: Reporter) -> Initialised:
-    with layout.Entered(start):
+    with layout.WorkingDirectory(start):
         _refuse_to_overwrite()
         if os.path.exists("CMakeLists.txt"):
             reporter.status("Ignoring", "CMakeLists.txt, which --from-cmake would read")
         packs = Packs(Reads(), afresh=True)
-        project = scan_sources.project(packs)
+        project = scan_sources.scan(packs)
         _write([project], [[]], packs, reporter)
         return Initialised(path=os.path.abspath(layout.MANIFEST), lost=project.lost)
 
 
 def from_cmake(start: str, configurations: Sequence[Sequence[str]], reporter: Reporter) -> Initialised:
-    with layout.Entered(start):
+    with layout.WorkingDirectory(start):
         _refuse_to_overwrite()
         if not os.path.isfile("CMakeLists.txt"):
             raise Error(
@@ -121,7 +121,7 @@ def _read_cmake_project(configured: CMakeProject, packs: Packs) -> FoundProject:
         help = "turn its programs or its tests on, with arguments for CMake after `--`"
         raise Error("target-unknown", "CMake builds nothing in this configuration", help=help)
     if rules := [call for call in configured.calls if call.name == "install"]:
-        project.lose("install rules: `mcpy install` has a layout of its own", rules[0].at)
+        project.note_not_carried("install rules: `mcpy install` has a layout of its own", rules[0].at)
     return project
 
 
@@ -138,7 +138,7 @@ def _write(
     for project in projects:
         for name, target in project.targets.items():
             if target.kind != (kind := merged.targets[name].kind):
-                project.lose(
+                project.note_not_carried(
                     f"that {name} is `{target.kind}` in one configuration: it is `{kind}`", target.at
                 )
     writer = write_manifest.Writer(projects, merged, choices, packs)

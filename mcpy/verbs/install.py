@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from mcpy import pipeline
 from mcpy.base import records
 from mcpy.base.errors import Diagnostic, diagnostic
-from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.base.reporting import FieldsOnError, Reporter, Result
 from mcpy.build import goals
 from mcpy.build.lock import BuildLock
 from mcpy.install import write_files
@@ -41,12 +41,12 @@ def install(
     with roots.in_project(start), BuildLock(reporter) as lock:
         plan = pipeline.plan_and_write(request, lock, reporter)
         keys = [key for key in goals.named(plan.summary, request, []) if not plan.summary.goals[key].host]
-        with KeptOnFailure(plan.configured):
+        with FieldsOnError(plan.configured):
             built = build_goals(plan.summary, keys, request, options, lock, reporter)
-        with KeptOnFailure(built), TemporaryDirectory(dir=plan.context.config.dir.state) as scratch:
+        with FieldsOnError(built), TemporaryDirectory(dir=plan.context.config.dir.state) as scratch:
             found = gather(plan, keys, destination, Path(scratch), bundle=bundle)
             _keep_parts(plan, found, destination)
-            write_files.place(found.files, destination, plan.context.installing[0])
+            write_files.write_all(found.files, destination, plan.context.installing[0])
             if plan.interfaces:  # The CMake and pkg-config files name `include`, even with no headers.
                 (destination / "include").mkdir(exist_ok=True)
 
@@ -54,7 +54,7 @@ def install(
     missing = [] if request.target else _missing_libraries(found)
     reporter.report(list(_diagnostics(found, missing, bundle=bundle)))
     count = len(found.files)
-    reporter.status("InstallResult", f"{count} {'file' if count == 1 else 'files'} in {destination}")
+    reporter.status("Installed", f"{count} {'file' if count == 1 else 'files'} in {destination}")
     return InstallResult(built=built, files=sorted(map(str, found.files)), missing=missing)
 
 

@@ -68,7 +68,7 @@ def _python_templates(directory: Path, packs: Packs, base: Pack) -> Sequence[Pat
         raise Error("usage", f"Python cannot import a package named `{name}`", help="choose another name")
     if name in sys.stdlib_module_names:
         raise Error("usage", f"Python has a module `{name}` of its own", help="choose another name")
-    templates = next((pack.python_templates for pack in packs.each() if pack.python_templates), ())
+    templates = next((pack.python_templates for pack in packs.loadable() if pack.python_templates), ())
     # The modules call what the first template declares, which the backend's sources must define.
     if not templates or (base.backend and templates[0] not in base.templates):
         raise Error("usage", f"the {base.name} pack has no template for --python", help="leave one flag out")
@@ -116,7 +116,7 @@ def _meaning_of(name: str) -> str:
     packs = Packs(Reads(), afresh=True)
     if name in (*packs.names, *packs.backends()):
         return "the name of an installed pack or backend"
-    if packs.knowing(f".{name}"):
+    if packs.for_extension(f".{name}"):
         return "an extension that another pack takes"
     return "a word of mcpy's own" if name in ("none", "rules", "accel", *SETTINGS) else ""
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable
 
 from mcpy import pipeline
-from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.base.reporting import FieldsOnError, Reporter, Result
 from mcpy.build import goals
 from mcpy.build.lock import BuildLock
 from mcpy.decide import pending_actions
@@ -22,14 +22,14 @@ class Planned(Result):
     detail: str
 
     def fields(self) -> dict[str, object]:
-        return {**self.plan.configured.fields(), "actions": [*map(described, self.graph.actions)]}
+        return {**self.plan.configured.fields(), "actions": [*map(action_as_json, self.graph.actions)]}
 
     def lines(self) -> Iterable[str]:
         actions = self.graph.actions
         if self.detail == "command":
             return [f"{action.role:<9}{shlex.join(action.words)}" for action in actions]
         if self.detail == "label":
-            return [line for run in self.graph.alike for line in _labelled(run)]
+            return [line for run in self.graph.similar_runs for line in _labelled(run)]
         return []
 
 
@@ -42,7 +42,7 @@ def _labelled(run: list[Action]) -> list[str]:
 def plan(start: str, request: Request, reporter: Reporter, detail: str = "label") -> Planned:
     with roots.in_project(start):
         made = plan_afresh(request, reporter)
-        with KeptOnFailure(made.configured):
+        with FieldsOnError(made.configured):
             return Planned(plan=made, graph=chosen_graph(made, request), detail=detail)
 
 
@@ -62,7 +62,7 @@ def plan_afresh(request: Request, reporter: Reporter) -> Plan:
         return pipeline.plan_and_write(request, lock, reporter)
 
 
-def described(action: Action) -> dict[str, object]:
+def action_as_json(action: Action) -> dict[str, object]:
     return {
         "role": action.role,
         "label": action.label,

@@ -4,7 +4,7 @@ import os
 
 from mcpy import programs
 from mcpy.base.errors import Error
-from mcpy.base.reporting import KeptOnFailure, Reporter
+from mcpy.base.reporting import FieldsOnError, Reporter
 from mcpy.build import goals
 from mcpy.build.lock import BuildLock
 from mcpy.manifest import roots
@@ -18,14 +18,14 @@ from mcpy.verbs.with_tool import tool_words
 def run(
     start: str, request: Request, options: Options, names: list[str], arguments: list[str], reporter: Reporter
 ) -> Ran:
-    with KeptOnFailure(Built()), roots.in_project(start):
+    with FieldsOnError(Built()), roots.in_project(start):
         with BuildLock(reporter) as lock:
             summary, new_plan = current_plan(request, lock, reporter)
-            with KeptOnFailure(summary.configured()):
+            with FieldsOnError(summary.configured()):
                 key = _program(summary, request, names)
                 built = build_goals(summary, [key], request, options, lock, reporter, new_plan)
-        with KeptOnFailure(built):
-            reporter.report(summary.on_running)
+        with FieldsOnError(built):
+            reporter.report(summary.run_diagnostics)
             program = goals.runnable(summary, key, options)
             program = program.replace(
                 runner=[*(program.runner or ()), *tool_words(request, options, reporter)]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from mcpy.base import records
 from mcpy.base.errors import Error, suggest
 from mcpy.base.layout import BuildDir
-from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.base.reporting import FieldsOnError, Reporter, Result
 from mcpy.build import goals
 from mcpy.build.lock import BuildLock
 from mcpy.manifest import roots
@@ -21,8 +21,8 @@ from mcpy.testrun.attempts import Attempts
 from mcpy.testrun.cases import Test, tests_in
 from mcpy.testrun.frameworks import FILTER_VARIABLES
 from mcpy.testrun.history import History
-from mcpy.testrun.test_resources import TestResources
-from mcpy.testrun.test_runner import run_all
+from mcpy.testrun.resources import TestResources
+from mcpy.testrun.runner import run_all
 from mcpy.testrun.verdicts import Verdict
 from mcpy.verbs.build import Built, build_goals, current_plan
 from mcpy.verbs.with_tool import tool_words
@@ -68,7 +68,7 @@ def test(
     arguments: list[str],
     reporter: Reporter,
 ) -> Tested:
-    with KeptOnFailure(Tested()), roots.in_project(start):
+    with FieldsOnError(Tested()), roots.in_project(start):
         with BuildLock(reporter) as lock:
             if request.coverage:
                 from mcpy import pipeline
@@ -76,10 +76,10 @@ def test(
 
                 plan = pipeline.plan_and_write(request, lock, reporter)
             summary, keys, built = _build_tests(request, options, patterns, lock, reporter)
-        with KeptOnFailure(built):
+        with FieldsOnError(built):
             if options.no_run:
                 return Tested(built=built, listed=[])
-            reporter.report(summary.on_running)
+            reporter.report(summary.run_diagnostics)
             is_partial = bool(arguments) or any(map(FILTER_VARIABLES.fullmatch, os.environ))
             history = History(BuildDir(summary.dir), is_partial=is_partial)
             tool = [] if options.listing else tool_words(request, options, reporter)
@@ -97,7 +97,7 @@ def test(
             for first, *_ in programs if not patterns else ():
                 history.forget_renamed(first.program, judged)
             tested = Tested(built=built, verdicts=verdicts)
-        with KeptOnFailure(tested):
+        with FieldsOnError(tested):
             if options.junit:
                 records.write_in_place(options.junit, junit.render(summary.package, tested.verdicts))
             return tested.replace(coverage=line_coverage.report(plan)) if request.coverage else tested
@@ -109,7 +109,7 @@ def _build_tests(
     """Build the matching tests, and return the summary, the keys of the tests to run, and the result."""
     if options.affected is None:
         summary, new_plan = current_plan(request, lock, reporter)
-        with KeptOnFailure(summary.configured()):
+        with FieldsOnError(summary.configured()):
             keys = _matching(summary, request, options, patterns)
             return summary, keys, build_goals(summary, keys, request, options, lock, reporter, new_plan)
 
@@ -118,7 +118,7 @@ def _build_tests(
 
     changed = affected.changes_since(options.affected)
     plan = pipeline.plan_and_write(request, lock, reporter)
-    with KeptOnFailure(plan.configured):
+    with FieldsOnError(plan.configured):
         # Only a build finds out which headers each test reads, so all are built.
         keys = _matching(plan.summary, request, options, patterns)
         built = build_goals(plan.summary, keys, request, options, lock, reporter)

@@ -74,7 +74,11 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
             cost[header] += round(seconds[output] * 1000)
             readers[header] += 1
     slowest = heapq.nlargest(_ROWS, spans, key=seconds.__getitem__)
-    runs = [[action for action in run if action.key in seconds] for run in graph.alike if run[0].command.rule]
+    runs = [
+        [action for action in run if action.key in seconds]
+        for run in graph.similar_runs
+        if run[0].command.rule
+    ]
     compiles = [action for run in runs for action in run]
     tables = {
         "critical_path": [(seconds[output], known[output].label) for output in critical],

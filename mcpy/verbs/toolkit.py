@@ -78,7 +78,7 @@ def remove(spec: str, reporter: Reporter) -> Result:
     ]
     matching = [installed for installed in matching if part in ("", installed.part.name)]
     # A copy of a part that the user made has the same record, but another directory name.
-    matching = [installed for installed in matching if installed.dir == store.place(installed.part)]
+    matching = [installed for installed in matching if installed.dir == store.directory_of(installed.part)]
     if not matching:
         known = {f"{installed.part.toolkit}={installed.part.version}" for installed in found}
         raise Error("tool-missing", f"the store has no {spec}", help=suggest(spec, known))
@@ -89,7 +89,7 @@ def remove(spec: str, reporter: Reporter) -> Result:
     return Result()
 
 
-def collect(days: int, reporter: Reporter) -> Listing:
+def collect_garbage(days: int, reporter: Reporter) -> Listing:
     before = gc.size_on_disk()
     # Any build may use ccache, but no build records that use.
     idle = [installed for installed in gc.idle_parts(days) if installed.part.toolkit != _CCACHE]
@@ -108,18 +108,18 @@ def collect(days: int, reporter: Reporter) -> Listing:
 
 
 def install(start: str, request: Request, specs: list[str], reporter: Reporter) -> Result:
-    with layout.Entered(roots.find_root(start) or start):
+    with layout.WorkingDirectory(roots.find_root(start) or start):
         ProjectToolkits(request, reporter).install(specs)
     return Result()
 
 
 def locate(start: str, request: Request, spec: str, reporter: Reporter) -> Located:
-    with layout.Entered(roots.find_root(start) or start):
+    with layout.WorkingDirectory(roots.find_root(start) or start):
         return Located(path=str(ProjectToolkits(request, reporter).root(spec)))
 
 
 def run(start: str, request: Request, command: list[str], reporter: Reporter) -> Ran:
-    with layout.Entered(roots.find_root(start) or start):
+    with layout.WorkingDirectory(roots.find_root(start) or start):
         found, path = ProjectToolkits(request, reporter).find(command[0])
     return Ran(status=programs.spawn([found, *command[1:]], request.cwd, {"PATH": path}, reporter))
 
@@ -193,19 +193,19 @@ class ProjectToolkits:
     def find(self, program: str) -> tuple[str, str]:
         """Return the path of a toolkit's program, or else of the machine's, and a PATH that leads to it."""
         path = os.pathsep.join([*self._bin_dirs(program), os.environ.get("PATH", "")])
-        with layout.Entered(self._caller):
+        with layout.WorkingDirectory(self._caller):
             if found := shutil.which(program, path=path):
                 return os.path.abspath(found), path
-        help = suggest(program, [name for pack in self._packs.each() for name in pack.programs])
+        help = suggest(program, [name for pack in self._packs.loadable() for name in pack.programs])
         raise Error("tool-missing", f"no toolkit has `{program}`, and it is not on PATH", help=help)
 
     def arguments(self, program: str) -> list[str]:
         name = os.path.basename(program)
-        return [word for pack in self._packs.each() for word in pack.tool_arguments.get(name, ())]
+        return [word for pack in self._packs.loadable() for word in pack.tool_arguments.get(name, ())]
 
     def _bin_dirs(self, program: str) -> list[str]:
         """Return the directories to search for `program`, installing the part that has it if need be."""
-        owner = next((pack for pack in self._packs.each() if program in pack.programs), None)
+        owner = next((pack for pack in self._packs.loadable() if program in pack.programs), None)
         names = [owner.toolkit] if owner else list(self._toolkits.choices)
         roots = [self.prober.toolkit(self._packs.owner(name), "", locked=False) for name in names]
         if owner and roots[0] is None:

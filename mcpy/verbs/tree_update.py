@@ -16,7 +16,7 @@ from mcpy.lang.dependency_order import reachable
 from mcpy.machine.findings import Findings
 from mcpy.manifest import roots
 from mcpy.model.request import Request
-from mcpy.model.solutions import PLAIN, Solution
+from mcpy.model.solutions import NO_VARIANT, Solution
 from mcpy.model.toolkits import PLATFORM, Part
 from mcpy.resolve.capabilities import providers_of
 from mcpy.resolve.loader import Loader
@@ -107,7 +107,7 @@ def _as_locked(package: Package, project: pipeline.Project) -> Package:
     name, asked = package.foreign.location, {backend.name for backend in project.accel.accel}
     found = {
         solution.package(name): {backend.name for backend in accels.parse(solution.variant)}
-        for solution in sorted(project.lock.solutions, key=lambda solution: solution.variant == PLAIN)
+        for solution in sorted(project.lock.solutions, key=lambda solution: solution.variant == NO_VARIANT)
         if solution.platform == PLATFORM and solution.answers([package.foreign.requirement])
     }
     pinned = max((pin for pin in found if found[pin] <= asked), key=lambda pin: len(found[pin]), default=None)
@@ -183,7 +183,7 @@ def _versions(pins: Iterable[Pin], parts: Iterable[Part], solutions: Iterable[So
         for component in part.components
     }
     packages = {
-        pinned.name + ("" if solution.variant == PLAIN else f" ({solution.variant})"): pinned.version
+        pinned.name + ("" if solution.variant == NO_VARIANT else f" ({solution.variant})"): pinned.version
         for solution in sorted(solutions)
         for pinned in solution.packages
         if solution.platform == PLATFORM

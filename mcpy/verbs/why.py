@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 from collections import defaultdict
@@ -10,16 +11,21 @@ from collections.abc import Iterator, Sequence
 from mcpy.base import layout, records
 from mcpy.base.errors import Error, suggest
 from mcpy.base.layout import BuildDir
-from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.base.reporting import FieldsOnError, Reporter, Result
 from mcpy.build import ledger_file, ninja_logs
 from mcpy.decide.ledger import LastRun
 from mcpy.decide.reasons import root_causes
 from mcpy.manifest import roots
 from mcpy.model.graph import Action
 from mcpy.model.request import Request
+from mcpy.plan.context import PlanContext
+from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.planner import Plan
-from mcpy.plan.source_entries import fates
-from mcpy.verbs.plan import described, plan_afresh
+from mcpy.plan.scope import Scope
+from mcpy.plan.source_entries import target_entries
+from mcpy.plan.sources import target_sources
+from mcpy.plan.targets import Target
+from mcpy.verbs.plan import action_as_json, plan_afresh
 
 _SHOWN = 8
 
@@ -86,7 +92,7 @@ class WhyFile(Result):
         return {
             **self.configured.fields(),
             "entries": [{"target": key, "at": at, "fate": fate} for key, at, fate in self.entries],
-            "actions": [*map(described, self.actions)],
+            "actions": [*map(action_as_json, self.actions)],
             "included_by": self.included_by,
         }
 
@@ -130,7 +136,7 @@ def about(subject: str, start: str, request: Request, reporter: Reporter) -> Why
         plan = plan_afresh(request, reporter)
         path = layout.shorten(os.path.join(os.path.realpath(start), subject))
         names = [package.name for package in plan.context.packages]
-        with KeptOnFailure(plan.configured):
+        with FieldsOnError(plan.configured):
             if subject in names and not os.path.isfile(path):
                 return _package(subject, plan, plan.summary.membership.chosen(request))
             if os.path.isfile(path) or any(path in action.files for action in plan.graph.actions):
@@ -167,7 +173,7 @@ def _file(path: str, plan: Plan) -> WhyFile:
     entries = [
         (target.key, at, fate)
         for target in targets
-        for at, fate in fates(plan.context, plan.builder, target, path)
+        for at, fate in _fates(plan.context, plan.builder, target, path)
     ]
     actions = [action for action in plan.graph.actions if path in action.inputs or path in action.outputs]
     readers = dict(ninja_logs.Deps(plan.context.config.dir.ninja_deps).readers({path}))
@@ -176,3 +182,34 @@ def _file(path: str, plan: Plan) -> WhyFile:
     return WhyFile(
         configured=plan.configured, path=path, entries=entries, actions=actions, included_by=included_by
     )
+
+
+def _fates(
+    context: PlanContext, builder: GraphBuilder, target: Target, path: str
+) -> Iterator[tuple[str, str]]:
+    """Yield where each entry that matches `path` was written, and what that entry does with the file."""
+    sources = target_sources(context, builder, target, None)
+    taken = {group.entry.at: group for group in sources.groups if path in group.paths}
+    dropped = {entry.at: needs for entry, needs in sources.dropped}
+    for entry in (entry for entry, paths in target_entries(context, builder, target, None) if path in paths):
+        if (group := taken.get(entry.at)) and group.pack:
+            archs = f", for {', '.join(group.archs)}" if group.archs else ""
+            yield entry.at, f"taken by the {group.pack.name} pack{archs}"
+        elif group:
+            yield entry.at, "taken, for an action"
+        elif entry.exclusion:
+            yield entry.at, "excluded"
+        elif entry.at in dropped:
+            has = context.config.describe()
+            yield entry.at, f"dropped: it needs {dropped[entry.at]}, and the build has {has}"
+        else:
+            yield entry.at, "matched, but it is a header or another entry decides"
+
+    scope = Scope.of(context, target)
+    shared = builder.package_layers(target.package) if target.takes_package_sources else []
+    for layer in (*shared, *builder.target_layers(target)):
+        for entry in layer.sources or ():
+            if not (scope.holds(layer.when) and scope.holds(entry.when)):
+                with contextlib.suppress(Error):
+                    if path in scope.matches(entry.globs, needed=False):
+                        yield entry.at, "dropped: its condition is false"

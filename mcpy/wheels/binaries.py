@@ -74,7 +74,7 @@ class WheelBinaries:
         """
         dynamic = elf.dynamic(path)
         for needed in set(dynamic.needed if dynamic else ()) - set(map(os.path.basename, names)):
-            if not tags.is_everywhere(needed) and not self._origins.is_driver(needed):
+            if not tags.is_in_manylinux(needed) and not self._origins.is_driver(needed):
                 self.outside.add(needed)
 
     def _takes(self, needed: str, found: str) -> bool:
@@ -84,11 +84,11 @@ class WheelBinaries:
     def _is_copied(self, needed: str, found: str) -> bool:
         if self._is_on_every_machine(needed, found) or self._published(os.path.basename(needed), found):
             return False
-        return bool(found) and (_is_in_store(found) or self._origins.is_ours(found))
+        return bool(found) and (_is_in_store(found) or self._origins.is_in_project(found))
 
     def _is_on_every_machine(self, needed: str, found: str) -> bool:
         name, is_replaced = os.path.basename(needed), self._with_runtimes and _is_in_store(found)
-        return self._origins.is_driver(found or name) or (tags.is_everywhere(name) and not is_replaced)
+        return self._origins.is_driver(found or name) or (tags.is_in_manylinux(name) and not is_replaced)
 
     def _is_new(self, needed: str, found: str) -> bool:
         is_held = (os.path.realpath(found), os.path.basename(needed)) in self._names
@@ -143,6 +143,6 @@ def _run_path(name: str, places: Iterable[str]) -> list[str]:
     return [
         place
         if os.path.isabs(place)
-        else f"{libraries.BESIDE_ITSELF}/{os.path.relpath(f'/{place}', here)}".removesuffix("/.")
+        else f"{libraries.ORIGIN}/{os.path.relpath(f'/{place}', here)}".removesuffix("/.")
         for place in sorted(places, key=lambda place: (os.path.isabs(place), place))
     ]

@@ -25,7 +25,7 @@ def read_by_build(linked: Collection[str], inside: Collection[str], named: Seque
     places = tuple(f"{directory}/" for directory in searched)
 
     def is_code(path: str) -> bool:
-        return bool(packs.knowing(os.path.splitext(path)[1]))
+        return bool(packs.for_extension(os.path.splitext(path)[1]))
 
     def included_by(path: str) -> Iterator[str]:
         for name in syntax.included_names(records.read(path) or b""):

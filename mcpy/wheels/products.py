@@ -34,7 +34,7 @@ def gather(tool: ToolTable, summary: Summary, request: Request, root: str) -> Pr
 
     The summary's paths start from `root`. The working directory is that of pyproject.toml.
     """
-    with layout.Entered(root):
+    with layout.WorkingDirectory(root):
         keys = goals.with_needs(summary, goals.named(summary, request, []))
         package = summary.membership.chosen(request)[0]
     built = [goal for goal in map(summary.goals.__getitem__, keys) if goal.path and not goal.host]

@@ -29,7 +29,7 @@ def _policies() -> list[dict[str, Any]]:
     return [policy for policy in policies[names.index(_OLDEST) :] if policy["priority"]]
 
 
-def is_everywhere(library: str) -> bool:
+def is_in_manylinux(library: str) -> bool:
     return library in _policies()[0]["lib_whitelist"] or library.startswith(_LOADERS)
 
 
@@ -52,10 +52,10 @@ def tag(modules: Sequence[Goal], platform: str) -> tags.Tag:
         return tags.Tag(PURE.interpreter, PURE.abi, platform)
     if all(module.stable_abi for module in modules):
         return tags.Tag(f"cp3{max(module.stable_abi for module in modules)}", "abi3", platform)
-    return own(platform)
+    return for_this_python(platform)
 
 
-def own(platform: str) -> tags.Tag:
+def for_this_python(platform: str) -> tags.Tag:
     """Return the tag for this Python version alone."""
     best = next(iter(tags.sys_tags()))
     return tags.Tag(best.interpreter, best.abi, platform)
@@ -63,4 +63,4 @@ def own(platform: str) -> tags.Tag:
 
 def _versions_needed(path: Path) -> list[str]:
     dynamic = elf.dynamic(path)
-    return [version for library, version in dynamic.versions if is_everywhere(library)] if dynamic else []
+    return [version for library, version in dynamic.versions if is_in_manylinux(library)] if dynamic else []

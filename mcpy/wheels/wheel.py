@@ -41,7 +41,7 @@ def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) 
     with roots.in_project(project), BuildLock(reporter) as lock, TemporaryDirectory() as scratch:
         plan, root = pipeline.plan_and_write(request, lock, reporter), os.getcwd()
         build_goals(plan.summary, goals.named(plan.summary, request, []), request, options, lock, reporter)
-        with layout.Entered(project):
+        with layout.WorkingDirectory(project):
             built = products.gather(tool, plan.summary, request, root)
             plain = {**_python_files(tool, metadata, built, reporter), **built.files}
         home = _library_directory(metadata, built)
@@ -61,7 +61,7 @@ def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) 
         reporter.report([*_unimportable(built, plain)])
         if system.startswith("linux"):
             reporter.report([_not_portable(binaries)])
-        with layout.Entered(project):
+        with layout.WorkingDirectory(project):
             return archive.write_wheel(
                 destination, metadata, tags.tag([*built.modules.values()], system), files
             )

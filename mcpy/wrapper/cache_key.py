@@ -18,7 +18,7 @@ from mcpy.cfamily.shadowing import EMBEDS
 from mcpy.wrapper import fingerprints, object_records, spawn
 from mcpy.wrapper.config import EMBEDDED, Job, LauncherConfig
 from mcpy.wrapper.fingerprints import Fingerprint
-from mcpy.wrapper.object_records import content_of
+from mcpy.wrapper.object_records import content_digest
 
 _MOST_MEMOS = 8
 
@@ -43,7 +43,7 @@ def key_and_fingerprint(
         return None, None
     tools = [[value for _, value in compile.env], [_tool_digest(path, launcher) for path in compile.inputs]]
     if not compile.headers:
-        return records.digest([tools, content_of(job.source)]), None
+        return records.digest([tools, content_digest(job.source)]), None
 
     # Debug information names the directory, and so does the text from which it is made.
     names_directory = not compile.options.reuse or compile.options.reuse.precision != "tokens"
@@ -90,7 +90,7 @@ def _new_memo(job: Job, tools: object, fingerprint: Fingerprint | None) -> KeyMe
     # also leaves the defines out of its key, and would miss those that only a pragma uses.
     unlisted = fingerprint.tokens if fingerprint else [lookups.answers(words), words[1:]]
     return KeyMemo(
-        key=records.digest([tools, files, [*map(content_of, files)], unlisted]),
+        key=records.digest([tools, files, [*map(content_digest, files)], unlisted]),
         fingerprint=fingerprint if fingerprint and not fingerprint.volatile else None,
         # The project's files come first, so that a stale memo is rejected quickly.
         marks={path: _stamp_or_digest(path) for path in sorted(files, key=os.path.isabs)},
@@ -116,7 +116,7 @@ def _may_embed(source: bytes) -> bool:
 
 
 def _stamp_or_digest(path: str) -> object:
-    return stamp(path) if os.path.isabs(path) else content_of(path)
+    return stamp(path) if os.path.isabs(path) else content_digest(path)
 
 
 def _tool_digest(path: str, launcher: LauncherConfig) -> str:
@@ -124,8 +124,8 @@ def _tool_digest(path: str, launcher: LauncherConfig) -> str:
 
     def digest(reads: Reads) -> str:
         reads.watch(path)
-        return content_of(path)
+        return content_digest(path)
 
     with contextlib.suppress(OSError):
         return str(cache.cached(f"{launcher.cache}/file-{records.name_for(path)}", path, digest, Reads()))
-    return content_of(path)
+    return content_digest(path)

@@ -60,7 +60,7 @@ def collect(job: Job, reuse: ReuseOptions, build: BuildDir, output: bytes = b"")
     for index, text in enumerate(texts):
         # The lines of a raw string may look like directives.
         tokens.update(ascii(preprocessed.raw_strings(text)).encode())
-        texts[index] = macros.without_idle(text)
+        texts[index] = macros.without_unreached(text)
     marked = {
         (normalized(name), is_system) for text in texts for name, is_system in preprocessed.marked_files(text)
     }
@@ -128,7 +128,7 @@ def _layout(path: str, job: Job, build: BuildDir) -> tuple[strip_comments.Layout
     def work_out(reads: Reads) -> tuple[strip_comments.Layout, bool]:
         text = records.read(path) or b""
         reads.watch_since(path, job.began)
-        return strip_comments.of(text), strip_comments.is_volatile(text)
+        return strip_comments.layout_of(text), strip_comments.is_volatile(text)
 
     if path == job.source:  # No other compile is likely to read it.
         layout, volatile = work_out(Reads())

@@ -20,7 +20,7 @@ def make(job: Job, interface: InterfaceOptions, build: BuildDir) -> int:
     if interface.is_shared:
         from mcpy.wrapper import std_module_cache
 
-        done = std_module_cache.through_store(job, build, lambda: _compile(job, build))
+        done = std_module_cache.cached_compile(job, build, lambda: _compile(job, build))
     else:
         done = _compile(job, build)
     sys.stdout.buffer.write(done.output)

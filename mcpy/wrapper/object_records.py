@@ -59,7 +59,7 @@ def save(
 
     If so, it takes the old object's time, so that nothing is linked again.
     """
-    content = content_of(job.object)
+    content = content_digest(job.object)
     if is_same := bool(old and old.content == content):
         os.utime(job.object, ns=(old.modified, old.modified))  # type: ignore[union-attr]
     record = ObjectRecord(
@@ -82,7 +82,7 @@ def warned_of(output: bytes, fingerprint: Fingerprint | None) -> dict[str, str]:
     Warnings quote lines and their numbers, so any change to such a file may change the warnings.
     """
     own = [path for path in fingerprint.files if not os.path.isabs(path)] if output and fingerprint else []
-    return {path: content_of(path) for path in own if os.fsencode(os.path.basename(path)) in output}
+    return {path: content_digest(path) for path in own if os.fsencode(os.path.basename(path)) in output}
 
 
 def unseen(job: Job, fingerprint: Fingerprint | None) -> dict[str, int]:
@@ -92,7 +92,7 @@ def unseen(job: Job, fingerprint: Fingerprint | None) -> dict[str, int]:
     return {path: stamp_if_older(path, job.began) for path in listed.difference(job.compile.inputs)}
 
 
-def content_of(path: str) -> str:
+def content_digest(path: str) -> str:
     return hashlib.sha256((records.read(path) if os.path.isfile(path) else None) or b"").hexdigest()
 
 

@@ -63,14 +63,14 @@ def _run_unless_local(launch: list[str], env: dict[str, str], log: str) -> Proce
     with open(log, "wb") as output, subprocess.Popen(launch, env=env, stdout=output, stderr=output) as client:
         # Hundreds of these may be waiting, so each looks less often as its compile goes on.
         pauses = itertools.chain([0.05] * 20, itertools.repeat(0.5))
-        while not any(map(is_compiler, processes.family(client.pid)[1:])):
+        while not any(map(is_compiler, processes.process_tree(client.pid)[1:])):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return ProcessResult(
                     status=spawn.as_shell(client.wait(next(pauses))), output=records.read(log) or b""
                 )
         # All are stopped before they are killed, so that none can start another or report a death.
         for signal_number in (signal.SIGSTOP, signal.SIGKILL):
-            processes.send(signal_number, processes.family(client.pid))
+            processes.send(signal_number, processes.process_tree(client.pid))
     return None
 
 

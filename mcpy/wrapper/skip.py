@@ -79,7 +79,9 @@ def _candidates(job: Job, config: WrapperConfig, old: ObjectRecord | None) -> li
             record.command_digest == command_digest
             # Another configuration's warnings have not been shown in this one.
             and (record is old or not record.warned_of)
-            and all(object_records.content_of(path) == content for path, content in record.warned_of.items())
+            and all(
+                object_records.content_digest(path) == content for path, content in record.warned_of.items()
+            )
             and all(map(os.path.isfile, files))
             and not differing(record.unseen)
             and fingerprints.layout_of(
@@ -104,7 +106,7 @@ def _reuse(
         return False
     if record is not old:
         records.write_if_changed(job.object, records.read(record.object) or b"")
-        if object_records.content_of(job.object) != record.content:
+        if object_records.content_digest(job.object) != record.content:
             return False  # The other configuration is being built just now.
         os.utime(job.object)
         object_records.save(job, build, fingerprint, {}, record.unseen, old)

@@ -8,11 +8,11 @@ from mcpy.base import depfiles, layout, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import differing, stamps
 from mcpy.wrapper.config import Job
-from mcpy.wrapper.object_records import content_of
+from mcpy.wrapper.object_records import content_digest
 from mcpy.wrapper.spawn import ProcessResult
 
 
-def through_store(job: Job, build: BuildDir, compile: Callable[[], ProcessResult]) -> ProcessResult:
+def cached_compile(job: Job, build: BuildDir, compile: Callable[[], ProcessResult]) -> ProcessResult:
     """Copy the interface file from the store, or else call `compile` and store the result.
 
     The store only saves time, so failing to read or write it is no error.
@@ -43,5 +43,5 @@ def _store_path(job: Job, build: BuildDir) -> str:
     compile = job.compile
     imported = [path for path in compile.inputs if path.startswith(build.path + "/")]
     tools = [path for path in compile.inputs if path not in imported]
-    key = [compile.words, compile.env, job.source, tools, stamps(tools), [*map(content_of, imported)]]
+    key = [compile.words, compile.env, job.source, tools, stamps(tools), [*map(content_digest, imported)]]
     return os.path.join(layout.home(), "modules", records.digest(key)[:32])

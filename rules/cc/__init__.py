@@ -164,7 +164,7 @@ class Cc(Pack):
             gnu.compile(ctx, unit, [compiler.tool, *words, *tracking], editor=editor, also_read=also_read)
             return
         if module_terms:
-            words += [*pch_flags, *tracking, *modules.using(unit, compiler.tool)]
+            words += [*pch_flags, *tracking, *modules.map_flags(unit, compiler.tool)]
             gnu.compile(
                 ctx, unit, [compiler.tool, *words], editor=editor, also_read=also_read, modules=module_terms
             )
@@ -193,7 +193,7 @@ class Cc(Pack):
 
     def _with_search(self, ctx: Context, compiler: Compiler, language: str, words: Sequence[str]) -> Compiler:
         """Return `compiler` with the header directories that it searches under the flags in `words`."""
-        if not (search_flags := compilers.moving_search(flags.expanded(ctx, words))):
+        if not (search_flags := compilers.search_changing_flags(flags.expanded(ctx, words))):
             return compiler
         if (language, search_flags) not in self.searches:
             self.searches[language, search_flags] = compilers.searched_with(
@@ -269,7 +269,7 @@ class Cc(Pack):
 
         The depfile's path is empty if the linker cannot write one.
         """
-        choice = linkers.choosing(words)
+        choice = linkers.choice_flags(words)
         if choice and choice not in self.chosen_linkers:
             self.chosen_linkers[choice] = linkers.find(ctx, compiler.tool, choice)
         linker = self.chosen_linkers[choice] if choice else compiler.linker
@@ -292,7 +292,9 @@ class Cc(Pack):
         ]
 
     def share_runtime(self, ctx: Context, prefix: Path, settings: Settings) -> Settings:
-        return runtimes.newest(ctx, self._compiler(cxx=self.cxx is not None), prefix / "lib", settings)
+        return runtimes.use_newer_libstdcxx(
+            ctx, self._compiler(cxx=self.cxx is not None), prefix / "lib", settings
+        )
 
     def compiles(self, ctx: Context, code: str, language: str, flags: Sequence[str], *, link: bool) -> bool:
         if language not in ("c", "c++"):

@@ -108,7 +108,7 @@ def find(
     )
 
 
-def moving_search(words: Sequence[str]) -> tuple[str, ...]:
+def search_changing_flags(words: Sequence[str]) -> tuple[str, ...]:
     """Return the flags, with their values, that change the header search in ways only the compiler knows."""
     moving = [bool(_CHANGES_SEARCH.match(word)) for word in words]
     takes_value = [is_moving and word in _WITH_VALUE for word, is_moving in zip(words, moving, strict=True)]

@@ -26,7 +26,7 @@ class Linker(NamedTuple):
     lists_files: bool
 
 
-def choosing(words: Sequence[str]) -> tuple[str, ...]:
+def choice_flags(words: Sequence[str]) -> tuple[str, ...]:
     """Return the flags in `words` that can make a compiler run another linker."""
     return tuple(flag + value for flag in _CHOOSES_LINKER for value in flags.values(words, flag))
 

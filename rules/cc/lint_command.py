@@ -68,7 +68,7 @@ def command(
     return [
         sys.executable,
         "-c",
-        f"{imports}; tidying.main()",
+        f"{imports}; tidy_main.main()",
         *map(json.dumps, [config, *compiles, *modules.values()]),
     ]
 

@@ -56,7 +56,7 @@ def check(unit: Unit, compiler: Tool, words: Sequence[str]) -> None:
         raise Error("module-unsupported", problem, at=files, help='set standard = "c++20" under [package]')
 
 
-def using(unit: Unit, compiler: Tool) -> list[str]:
+def map_flags(unit: Unit, compiler: Tool) -> list[str]:
     """Return the flags that give a compile its module map."""
     if compiler.family == "gcc":
         return ["-fmodules-ts", f"-fmodule-mapper={unit.module_map}", "-Mno-modules", "-x", "c++"]
@@ -84,14 +84,14 @@ def terms(
         own.append("-fno-canonical-system-headers")
         p1689 = ["-fdeps-format=p1689r5", f"-fdeps-file={unit.object}", f"-fdeps-target={unit.object}"]
         scan = [compiler, *own, "-fmodules-ts", "-w", *p1689, "-M", *depfile[1:], "-x", "c++", unit.source]
-        interface_flags = [*using(unit, compiler), "-fmodule-only", *depfile, "-c", unit.source]
+        interface_flags = [*map_flags(unit, compiler), "-fmodule-only", *depfile, "-c", unit.source]
         provides = imports = "{name} {file}"
         dates = r"time: [\d/]+ [\d:]+"
         advice = "gcc has it from version 15"
     else:
         scan = [_scanner(ctx, compiler), "-format=p1689", "-o", unit.object, "--", compiler, *own]
         scan += [*depfile, "-x", "c++", "-c", unit.source, "-o", unit.object]
-        interface_flags = [*using(unit, compiler), "-Qunused-arguments", *depfile]
+        interface_flags = [*map_flags(unit, compiler), "-Qunused-arguments", *depfile]
         interface_flags += ["--precompile", unit.source, "-o", unit.object]
         provides, imports = "-x c++-module -fmodule-output={file}", "-fmodule-file={name}={file}"
         dates = ""

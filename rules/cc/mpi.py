@@ -35,5 +35,5 @@ def launcher(ctx: Context, ranks: int) -> list[str]:
         if tool and name in (path := Path(tool.path)).name:
             beside = path.with_name(path.name.replace(name, "mpiexec"))
             wrappers.setdefault(str(beside), [flag.removeprefix("-L") for flag in libraries.ldflags])
-    known = start_ranks.Known(named.path if named else "", wrappers, str(ctx.build_dir))
+    known = start_ranks.LauncherHints(named.path if named else "", wrappers, str(ctx.build_dir))
     return [*map(str, queries.script(Path(start_ranks.__file__))), json.dumps(known), "-n", str(ranks)]

@@ -58,7 +58,7 @@ def for_wheel(ctx: Context, link: Link, compiler: Compiler, *, is_pinned: bool) 
     return words
 
 
-def newest(ctx: Context, compiler: Compiler, directory: Path, settings: Settings) -> Settings:
+def use_newer_libstdcxx(ctx: Context, compiler: Compiler, directory: Path, settings: Settings) -> Settings:
     """Return `settings` changed to link and load the newer of two copies of gcc's runtime libraries.
 
     One copy is the compiler's, and `directory` may hold another.

@@ -25,7 +25,7 @@ _NAMES = ("mpiexec", "mpiexec.openmpi", "mpiexec.mpich", "mpiexec.hydra", "mpiru
 _NOT_STARTED = 127
 
 
-class Known(NamedTuple):
+class LauncherHints(NamedTuple):
     # This is the launcher that the user named, if any.
     named: str
     # This maps the launcher beside each compiler wrapper to the directories of that wrapper's libraries.
@@ -37,7 +37,7 @@ class Refusal(Exception):
     pass
 
 
-def choose(known: Known, command: Sequence[str]) -> str:
+def choose(known: LauncherHints, command: Sequence[str]) -> str:
     built = [word for word in command if word.startswith(f"{known.build_dir}/") and _is_program(word)]
     # Wrappers and runners come before the program, so any word may name it.
     named = (path for path in map(shutil.which, command) if path and _is_program(path))
@@ -79,7 +79,7 @@ def _mpi_libraries(files: Iterable[str]) -> list[str]:
     return [path for path in found if _MAIN_LIBRARY.fullmatch(names[path])] or found
 
 
-def _candidates(known: Known, library: str) -> Iterator[str]:
+def _candidates(known: LauncherHints, library: str) -> Iterator[str]:
     """Yield the launchers of the wrappers that link `library`, and then the launchers in its own prefix."""
     for launcher, directories in known.wrappers.items():
         linked = (
@@ -123,7 +123,7 @@ def _output_of(program: str, argument: str) -> str:
 
 
 def main() -> None:
-    known, arguments = Known(*json.loads(sys.argv[1])), sys.argv[2:]
+    known, arguments = LauncherHints(*json.loads(sys.argv[1])), sys.argv[2:]
     try:
         words = [known.named or choose(known, arguments[2:])]
         if _starts_open_mpi(words[0]):

@@ -44,7 +44,7 @@ from . import (
     recipes,
 )
 from .options import Options
-from .toolkit import find, passed_over
+from .toolkit import find, unused_on_path
 
 
 class Cuda(Pack):
@@ -84,10 +84,10 @@ class Cuda(Pack):
 
     def probe(self, ctx: Probe) -> None:
         # In a cross build, this machine's driver and cards say nothing about the target's.
-        self.local_archs = [] if cross.is_foreign(ctx) else driver.probe(ctx)
+        self.local_archs = [] if cross.is_cross_build(ctx) else driver.probe(ctx)
         self.kit = find(ctx, host.find(ctx))
         self.version = self.kit.version
-        self.passed_over = passed_over(ctx, self.kit)
+        self.unused_on_path = unused_on_path(ctx, self.kit)
         nvcc, cxx = self.kit.nvcc, self.kit.host.tool
         # nvcc runs the host compiler, so a change to that compiler's files or variables must rebuild too.
         self.nvcc = replace(
@@ -127,11 +127,11 @@ class Cuda(Pack):
 
     def review(self, ctx: Context, backend: Backend) -> None:
         host.warn_of_another(ctx, self.kit.host)
-        if self.passed_over:
+        if self.unused_on_path:
             ctx.warn(
                 f"the nvcc on PATH is not used: the build has CUDA {self.version}, from {self.kit.chosen_by}",
                 code="cuda-compiler",
-                on_path=self.passed_over,
+                on_path=self.unused_on_path,
                 used=self.kit.nvcc.path,
                 help="to use the one on PATH, name it in CUDACXX; or pin `cuda` under [toolkits]",
             )

@@ -21,7 +21,9 @@ def is_measured(ctx: Context, unit: Unit) -> bool:
     return by_nvcc and bool(unit.options.budget or ctx.wants_kernels)
 
 
-def compiles(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool, flags: list[str], memory: int) -> None:
+def measure_compiles(
+    ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool, flags: list[str], memory: int
+) -> None:
     """Declare an action for each source that measures its kernels and checks their budget.
 
     Only ptxas knows of register spills, so the device code is compiled again with its verbose output.
@@ -31,7 +33,13 @@ def compiles(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool, flags: list
         depfile = Path(f"{object}.kernels.d").absolute()
         args = ["compile", Output(_report(object)), source, json.dumps(unit.options.budget)]
         # This compile must give the same symbols as the object, so that they can be found in the device link.
-        words = [*flags, *toolkit.naming(object), *archs.gencode(machine_code), "--fatbin", "-Xptxas=-v"]
+        words = [
+            *flags,
+            *toolkit.stable_symbol_flags(object),
+            *archs.gencode(machine_code),
+            "--fatbin",
+            "-Xptxas=-v",
+        ]
         files: list[Word] = ["-MD", "-MF", depfile, File(source), "-o", os.devnull]
         ctx.action(
             role="check",

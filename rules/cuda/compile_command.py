@@ -72,10 +72,10 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         preprocessing = user_flags.for_nvcc([*defines, *includes, *cppflags])
     forced = gnu.forced(unit)
     quick = ["-Ofc=max"] if unit.profile.quick and "Ofast-compile" in toolkit.options else []
-    device = [standard, *preprocessing, *forced, *quick, *escapes.own(flags), "-x", "cu"]
+    device = [standard, *preprocessing, *forced, *quick, *escapes.nvcc_flags(flags), "-x", "cu"]
     rdc = ["-rdc=true"] if is_relocatable(unit) else []
     if budgets.is_measured(ctx, unit):
-        budgets.compiles(ctx, unit, toolkit, nvcc, [*device, *escapes.to_host(host), *rdc], MEMORY)
+        budgets.measure_compiles(ctx, unit, toolkit, nvcc, [*device, *escapes.to_host(host), *rdc], MEMORY)
     if options.emit != "object":
         emit_images.emit(ctx, unit, nvcc, device, MEMORY)
         return
@@ -84,10 +84,10 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     arch_count = len({archs.parse(name).level for name in unit.archs})
     has_threads = "threads" in toolkit.options and not any(map(_THREADS.match, [*flags, *from_variables]))
     command += [*rdc, *preprocessing, *forced, *quick, *escapes.to_host(host)]
-    command += [*escapes.own(flags), *([] if unit.extension == ".cu" else ["-x", "cu"])]
+    command += [*escapes.nvcc_flags(flags), *([] if unit.extension == ".cu" else ["-x", "cu"])]
     launchers = _launchers(unit, toolkit, [nvcc, *command])
     # The names of temporary files get into the object too.
-    command += [*toolkit.naming(unit.object), "--objdir-as-tempdir"]
+    command += [*toolkit.stable_symbol_flags(unit.object), "--objdir-as-tempdir"]
     # With CPPFLAGS, defines also reach the host compiler's last step, which reads more than the passes show.
     uncounted = [] if cppflags else preprocessing
     reuse = reuse_terms.terms(

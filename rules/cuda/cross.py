@@ -14,7 +14,7 @@ SUFFIX = f"_{MACHINE}"
 _IN_A_TOOLKIT = ("targets/sbsa-linux", "targets/aarch64-linux")
 
 
-def is_foreign(ctx: Probe) -> bool:
+def is_cross_build(ctx: Probe) -> bool:
     machine = ctx.target.partition("-")[0]
     if machine not in ("", platform.machine(), MACHINE):
         problem = f"CUDA can be built for {MACHINE} or for this machine, not for {ctx.target}"

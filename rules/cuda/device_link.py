@@ -30,7 +30,7 @@ extern "C" void __cudaUnregisterFatBinary(void**);
 """
 
 
-def is_in(library: Library) -> bool:
+def is_sealed(library: Library) -> bool:
     return any(path.endswith(f"/{_NAME}") for path in library.objects)
 
 
@@ -56,7 +56,7 @@ def declare(
     flags = [
         flag for listed in lists if not any(_extends(other, listed) for other in lists) for flag in listed
     ]
-    command += [*DEVICE_DEBUG.get(link.profile.device_debug, ()), *escapes.own(flags)]
+    command += [*DEVICE_DEBUG.get(link.profile.device_debug, ()), *escapes.nvcc_flags(flags)]
     objects = ArgFile([File(path) for unit in units for path in unit.objects], ("--options-file", "{}"))
     words: list[Word] = [_nvcc_for_lto(ctx, toolkit, nvcc) if lto else nvcc, *command, objects]
     # nvlink only warns when it leaves code out. Its warning about a recursive kernel's stack is no fault.
@@ -117,7 +117,9 @@ def _nvcc_for_lto(ctx: Context, toolkit: Toolkit, nvcc: Tool) -> Tool:
         shadow / "nvvm" / path.name: path for path in toolkit.nvvm_dir.iterdir() if path.name != "lib64"
     }
     links |= {shadow / path.name: path for path in toolkit.root.iterdir() if path.name not in ("bin", "nvvm")}
-    links[shadow / "nvvm/lib64/libnvvm.so"] = Path(toolkit.own_library(ctx, "libnvvm.so", "libnvvm.so.4"))
+    links[shadow / "nvvm/lib64/libnvvm.so"] = Path(
+        toolkit.build_machine_library(ctx, "libnvvm.so", "libnvvm.so.4")
+    )
     # nvlink is given the parent of NVVMIR_LIBRARY_DIR, which Debian's nvcc.profile sets to an absolute path.
     if profile := links.pop(shadow / "bin/nvcc.profile", None):
         moved = "NVVMIR_LIBRARY_DIR = $(_HERE_)/../nvvm/libdevice"

@@ -44,7 +44,7 @@ def probe(ctx: Probe) -> list[str]:
     return [arch for _, arch in answer.get("cards", ())]
 
 
-def linked(ctx: Context, toolkit: Toolkit, name: str, link: Link) -> Settings:
+def stub_settings(ctx: Context, toolkit: Toolkit, name: str, link: Link) -> Settings:
     """Return the settings that link one of `LIBRARIES`. A program links a stub, and loads the real one."""
     is_direct, file = f"cuda:{name}" in link.offers, LIBRARIES[name]
     if link.kind == "interface":

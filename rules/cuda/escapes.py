@@ -26,7 +26,7 @@ def preprocessing(flags: Sequence[str]) -> list[str]:
     return list(flags) if _PLAIN.fullmatch("".join(flags)) else to_host(flags)
 
 
-def own(flags: Iterable[str]) -> list[str]:
+def nvcc_flags(flags: Iterable[str]) -> list[str]:
     """Return flags that were written for nvcc, with each define escaped if a shell would interpret it."""
     return [
         to_host([flag])[0] if flag.startswith("-D") and not _PLAIN.fullmatch(flag.replace(",", "")) else flag

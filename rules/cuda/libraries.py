@@ -59,7 +59,7 @@ class _Places(NamedTuple):
 
 def _places(ctx: Context, toolkit: Toolkit, name: str) -> _Places:
     part = LIBRARIES[name][0]
-    if cross.is_foreign(ctx):
+    if cross.is_cross_build(ctx):
         installed = ctx.toolkit_part(part + cross.SUFFIX) if part else None
         roots = [installed] if installed else cross.roots(toolkit.bin_dir.parent)
         # NVIDIA's cross packages have only stubs of most libraries.
@@ -103,7 +103,7 @@ def _missing(toolkit: Toolkit, name: str, what: str) -> Error:
 def _archives(ctx: Context, toolkit: Toolkit, name: str, places: Sequence[Path]) -> Settings:
     files = []
     for archive in _ARCHIVES.get(name, ()):
-        core = () if cross.is_foreign(ctx) else map(Path, toolkit.library_dirs)
+        core = () if cross.is_cross_build(ctx) else map(Path, toolkit.library_dirs)
         candidates = (place / f"lib{archive}.a" for place in (*places, *core))
         if found := next(filter(ctx.exists, candidates), None):
             files.append(str(found))

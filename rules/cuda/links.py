@@ -58,7 +58,7 @@ def link(ctx: Context, link: Link, toolkit: Toolkit, nvcc: Tool, archs: Sequence
     added = Settings(libs=(toolkit.library(ctx, "libcudadevrt.a"),) if is_needed else ())
     added += _runtime(ctx, link, units, toolkit) if has_runtime else Settings()
     for name in (name for name in driver.LIBRARIES if f"cuda:{name}" in link.offers | link.indirect_offers):
-        added += driver.linked(ctx, toolkit, name, link)
+        added += driver.stub_settings(ctx, toolkit, name, link)
     if link.kind != "interface":
         added += Settings(ldflags=_private_copy_flags(link, rdc_units, foreign_code))
         # A program that lacks a device link fails to link, but a shared library does not, so it is checked.
@@ -96,7 +96,7 @@ def _runtime(ctx: Context, link: Link, units: Sequence[Unit], toolkit: Toolkit) 
 def _check_sealed(link: Link, units: Sequence[Unit]) -> None:
     sealed = {path for unit in units if unit.options.sealed for path in unit.objects}
     for library in link.libraries:
-        is_sealed = sealed.intersection(library.objects) or device_link.is_in(library)
+        is_sealed = sealed.intersection(library.objects) or device_link.is_sealed(library)
         if library.whole and (link.kind == "lib" or is_sealed):
             raise Error(
                 "manifest-invalid",
@@ -119,7 +119,7 @@ def _shared_libraries_may_suffice(
     return (
         link.kind != "lib"
         and not foreign_code.named
-        and not any(map(device_link.is_in, link.libraries))
+        and not any(map(device_link.is_sealed, link.libraries))
         and _indirect_objects(link).issuperset(path for unit in rdc_units for path in unit.objects)
         and (foreign_code.indirect | foreign_code.unbuilt).issuperset(foreign_code.files)
     )

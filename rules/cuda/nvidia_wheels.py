@@ -4,7 +4,7 @@ import re
 
 from mcpy.api import Published
 
-from .recipes import APART
+from .recipes import SEPARATELY_VERSIONED
 
 # This maps a library's name to its extra of `cuda-toolkit`, and to the name of its wheel for CUDA 12.
 _WHEELS = {
@@ -29,8 +29,8 @@ def published(library: str, version: str) -> Published | None:
     named, major = re.fullmatch(r"lib([\w-]+)\.so\.(\d+).*", library), int(version.partition(".")[0])
     if not named or major < 12:
         return None
-    if own := next((part for part in APART if named[1].startswith(part)), None):
-        wheel, root = (text.format(major) for text in APART[own])
+    if own := next((part for part in SEPARATELY_VERSIONED if named[1].startswith(part)), None):
+        wheel, root = (text.format(major) for text in SEPARATELY_VERSIONED[own])
         return Published(f"{wheel}=={named[2]}.*", f"{root}/lib")
     for extra, name in (names for pattern, names in _WHEELS.items() if re.fullmatch(pattern, named[1])):
         if major > 12:

@@ -51,7 +51,7 @@ _CONDA = {
     "ncu": "nsight-compute",
 }
 # These libraries have their own versions. Each maps to its wheel and directory; `{}` is CUDA's major version.
-APART = {
+SEPARATELY_VERSIONED = {
     "cudnn": ("nvidia-cudnn-cu{}", "nvidia/cudnn"),
     "nccl": ("nvidia-nccl-cu{}", "nvidia/nccl"),
     "cutensor": ("cutensor-cu{}", "cutensor"),
@@ -97,8 +97,8 @@ def _native(version: str, part: str) -> Recipe:
     if part == "sanitizer":  # The wheels before 13.5 lack the program that starts what is to be checked.
         oldest = ".".join(map(str, max([major, *rest[:1]], [13, 5])))
         return Recipe("wheels", [f"nvidia-cuda-sanitizer-api>={oldest},<{major + 1}"], root)
-    if part in APART:
-        name, directory = (text.format(major) for text in APART[part])
+    if part in SEPARATELY_VERSIONED:
+        name, directory = (text.format(major) for text in SEPARATELY_VERSIONED[part])
         needs = [f"cuda-toolkit[{_NEEDS[part]}]=={version}.*"] if part in _NEEDS else []
         return Recipe("wheels", [name, *needs], directory)
     return Recipe("wheels", [f"cuda-toolkit[{part or _CORE_EXTRAS}]=={version}.*"], root)

@@ -46,8 +46,8 @@ class Toolkit:
 
     def library(self, ctx: Context, *names: str) -> str:
         """Return the path of the first library of `names` that exists for the target machine."""
-        if not cross.is_foreign(ctx):
-            return self.own_library(ctx, *names)
+        if not cross.is_cross_build(ctx):
+            return self.build_machine_library(ctx, *names)
         part, home = ctx.toolkit_part(f"runtime{cross.SUFFIX}"), self.bin_dir.parent
         for path in (
             root / "lib" / name for name in names for root in ([part] if part else cross.roots(home))
@@ -56,7 +56,7 @@ class Toolkit:
                 return str(path)
         raise cross.missing(names[0], home)
 
-    def own_library(self, ctx: Probe, *names: str) -> str:
+    def build_machine_library(self, ctx: Probe, *names: str) -> str:
         for path in (Path(directory, name) for name in names for directory in self.library_dirs):
             if ctx.exists(path):
                 return str(path)
@@ -71,7 +71,7 @@ class Toolkit:
         major = self.version.partition(".")[0]
         return self.library(ctx, *(f"libcudart.so.{end}" for end in (major, f"{major}.0", self.version)))
 
-    def naming(self, object: str) -> list[str]:
+    def stable_symbol_flags(self, object: str) -> list[str]:
         """Return the flags that make nvcc derive its symbols from the path of `object`.
 
         It would otherwise use a random number and the source's full path.
@@ -151,7 +151,7 @@ def find(ctx: Probe, host: Host) -> Toolkit:
     )
 
 
-def passed_over(ctx: Probe, toolkit: Toolkit) -> str:
+def unused_on_path(ctx: Probe, toolkit: Toolkit) -> str:
     """Describe the nvcc on PATH if it is of another release than `toolkit`, or return an empty string.
 
     The result is also empty if `--toolkit` or CUDACXX chose the toolkit. Variables such as CUDA_HOME are no

@@ -46,7 +46,7 @@ class Fortran(Pack):
     def probe(self, ctx: Probe) -> None:
         """Look for gfortran. Its absence is no error here, since a build with no Fortran may probe too."""
         self.found = compilers.find(ctx)
-        self.reaches: dict[tuple[str, ...], compilers.Reach] = {}
+        self.reaches: dict[tuple[str, ...], compilers.CompilerInputs] = {}
         if self.found:
             ctx.provide("fc", self.found.tool)
         else:
@@ -111,7 +111,7 @@ class Fortran(Pack):
         runtime = _runtime(ctx, link, compiler, [*given, *link.settings.ldflags, *ctx.env_words("LDFLAGS")])
         return replace(link, settings=Settings.join([link.settings, shared, compiler.wrapped, runtime]))
 
-    def _reach(self, ctx: Context, words: Sequence[str]) -> compilers.Reach:
+    def _reach(self, ctx: Context, words: Sequence[str]) -> compilers.CompilerInputs:
         """Return the files and directories that a compile with `words` depends on, whatever its source.
 
         Targets that differ only in their defines and include directories share one answer.

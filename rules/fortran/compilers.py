@@ -35,7 +35,7 @@ class Compiler:
     wrapped: Settings
 
 
-class Reach(NamedTuple):
+class CompilerInputs(NamedTuple):
     """The files and search directories that a compile with some flags depends on, whatever its source."""
 
     files: list[str]
@@ -57,7 +57,7 @@ def find(ctx: Probe) -> Compiler | None:
     return _describe(ctx, replace(tool, env=tuple(env.items())))
 
 
-def reach(ctx: Probe, tool: Tool, words: Sequence[str]) -> Reach:
+def reach(ctx: Probe, tool: Tool, words: Sequence[str]) -> CompilerInputs:
     """Ask the compiler which files and directories it uses under the flags in `words`.
 
     If it refuses the flags, the answer is incomplete, and the compile itself reports the error.
@@ -67,7 +67,7 @@ def reach(ctx: Probe, tool: Tool, words: Sequence[str]) -> Reach:
     listed = output.partition("search starts here:")[2].partition("End of search list")[0]
     search = re.findall(r"(?m)^ (.+)$", listed) + re.findall(r'(?m)^ignoring \w+ directory "(.+)"$', output)
     files = re.findall(r"(?m)^ (/.*?/f951) ", output) + re.findall(r"(?m)^Reading specs from (/.+)$", output)
-    return Reach([path for path in files if os.path.isfile(path)], search)
+    return CompilerInputs([path for path in files if os.path.isfile(path)], search)
 
 
 def _describe(ctx: Probe, tool: Tool) -> Compiler:

@@ -81,7 +81,7 @@ class Frontend:
         return [default, *(word == on for word in self.words if word in (on, off))][-1]
 
 
-class Reading:
+class SourceScan:
     """What a source provides, uses and includes, if it is read in one form."""
 
     def __init__(self, text: str, form: Form, search: Sequence[str]) -> None:
@@ -315,14 +315,14 @@ def scan(path: str, depfile: str, compiler: Sequence[str]) -> dict[str, Any]:
         found for name in frontend.values("-fpre-include=")[-1:] if (found := _find(name, frontend.search))
     ]
     text = "\n".join([*map(_read, pre_included), text])
-    readings = [reading := Reading(text, frontend.form, frontend.search)]
+    readings = [reading := SourceScan(text, frontend.form, frontend.search)]
     for name in reading.missing:
         advice = 'add "fortran:mpi" to `deps`' if name == "mpif.h" else "add its directory to `include_dirs`"
         sys.exit(f"{path}: error: it includes '{name}', which is nowhere that gfortran looks: {advice}")
     # An unknown flag may turn conditional lines on, so the files that they name are inputs anyway.
     with_all_lines = frontend.form._replace(has_openmp_lines=True, has_debug_lines=True)
     if reading.has_conditional_lines and with_all_lines != frontend.form:
-        readings.append(Reading(text, with_all_lines, frontend.search))
+        readings.append(SourceScan(text, with_all_lines, frontend.search))
 
     places = ["", *frontend.search]
     files = [path, *pre_included, *headers]

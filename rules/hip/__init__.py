@@ -87,7 +87,7 @@ class Hip(Pack):
     def probe(self, ctx: Probe) -> None:
         self.rocm = rocm.find(ctx)
         self.version = self.rocm.version
-        self.passed_over = rocm.passed_over(ctx, self.rocm)
+        self.unused_on_path = rocm.unused_on_path(ctx, self.rocm)
         ctx.fact("hip.toolkit", self.version)
         self.is_chipstar = chipstar.is_at(ctx, self.rocm)
         if self.is_chipstar:
@@ -118,7 +118,7 @@ class Hip(Pack):
         if backend.bare:
             problem = "hip needs an architecture, and there is no AMD card here to take one from"
             raise Error("accel-no-arch", problem, help="name one, as in --accel hip+gfx90a")
-        if nvidia.is_meant(backend.archs):
+        if nvidia.targets_nvidia(backend.archs):
             if any(arch.startswith("gfx") for arch in backend.archs):
                 raise Error("accel-invalid", "one HIP build is for one vendor", help="keep gfx… or sm_…")
             return backend
@@ -148,13 +148,13 @@ class Hip(Pack):
         return super().cannot_run(ctx, archs, device)
 
     def review(self, ctx: Context, backend: Backend) -> None:
-        if nvidia.is_meant(backend.archs):
+        if nvidia.targets_nvidia(backend.archs):
             nvidia.review(ctx, backend, self.rocm)
-        elif self.passed_over and not self.is_chipstar:
+        elif self.unused_on_path and not self.is_chipstar:
             ctx.warn(
                 f"the hipcc on PATH is not used: the build has HIP {self.version}",
                 code="hip-version",
-                on_path=self.passed_over,
+                on_path=self.unused_on_path,
                 used=str(self.rocm.root),
                 help="to use the one on PATH, unset HIP_PATH and ROCM_PATH",
             )
@@ -183,7 +183,7 @@ class Hip(Pack):
         return code.arch == arch or _runs(code.arch, arch)
 
     def cannot_tell(self, codes: Sequence[Code], arch: str) -> str | None:
-        if nvidia.is_meant([arch]):
+        if nvidia.targets_nvidia([arch]):
             return None if codes else f"HIP for NVIDIA's cards is CUDA code: ask with --on cuda+{arch}"
         for code in codes:
             if code.arch in _UNOPENED:
@@ -275,7 +275,7 @@ class Hip(Pack):
 
 
 def _for_nvidia(ctx: Context) -> bool:
-    return any(nvidia.is_meant(backend.archs) for backend in ctx.accel if backend.name == "hip")
+    return any(nvidia.targets_nvidia(backend.archs) for backend in ctx.accel if backend.name == "hip")
 
 
 def _runs(target: str, card: str) -> bool:

@@ -71,7 +71,7 @@ def newer_cxx_library(ctx: Context, home: Rocm) -> Settings:
 
     conda's libraries need the libstdc++ beside them. So does a program that loads them only indirectly.
     """
-    if not home.is_condas(ctx):
+    if not home.is_from_conda(ctx):
         return Settings()
     host, host_ctx = ctx.borrow("cc")
     return host.share_runtime(host_ctx, home.root, Settings(run_paths=(str(home.root / "lib"),)))

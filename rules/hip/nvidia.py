@@ -14,7 +14,7 @@ from .rocm import Rocm
 _OLDEST_HIP = {"12": (6, 0), "13": (7, 1)}
 
 
-def is_meant(archs: Sequence[str]) -> bool:
+def targets_nvidia(archs: Sequence[str]) -> bool:
     return any(arch.startswith(("sm_", "compute_")) for arch in archs)
 
 

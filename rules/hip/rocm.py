@@ -31,7 +31,7 @@ class Rocm:
     def include_dirs(self) -> tuple[str, ...]:
         return () if self.root == Path("/usr") else (str(self.root / "include"),)
 
-    def is_condas(self, ctx: Probe) -> bool:
+    def is_from_conda(self, ctx: Probe) -> bool:
         return ctx.exists(self.root / "conda-meta")
 
     def library(self, ctx: Probe, name: str) -> Path:
@@ -59,7 +59,7 @@ def find(ctx: Probe) -> Rocm:
     raise Error("tool-missing", "there is no HIP", tried=", ".join(dict.fromkeys(tried)), help=_HELP)
 
 
-def passed_over(ctx: Probe, rocm: Rocm) -> str:
+def unused_on_path(ctx: Probe, rocm: Rocm) -> str:
     """Describe the hipcc on PATH if a variable has led to another release, or return an empty string."""
     hipcc = None if ctx.toolkit else ctx.which("hipcc")
     version = _version(ctx, Path(hipcc.path).resolve().parent.parent) if hipcc else None
@@ -96,7 +96,7 @@ def compiler(ctx: Probe, rocm: Rocm) -> tuple[Tool, list[str]]:
     found = pinned or ctx.find_tool("HIPCXX") or next(filter(None, map(ctx.which, _clangs(ctx, homes))), None)
     if found is None:
         raise Error("tool-missing", f"HIP at {rocm.root} has no clang++", help=f"{_HELP} or HIPCXX")
-    if Path(found.path).is_relative_to(rocm.root) and rocm.is_condas(ctx):
+    if Path(found.path).is_relative_to(rocm.root) and rocm.is_from_conda(ctx):
         found = replace(found, args=(*found.args, *_host_libraries(ctx)))
     clang = gnu.describe(ctx, found)
     libraries = rocm.root / "lib/amdgcn/bitcode" if pinned else _device_libraries(ctx, homes, clang)

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from mcpy.api import Context, Error, Link, Tool, Word
 
-from . import flags, members
-from .members import Signs
+from . import flags, relocatable_objects
+from .relocatable_objects import Signs
 
 __all__ = ["Foreign", "Signs", "find"]
 
@@ -69,7 +69,8 @@ class Foreign:
             "directory": os.path.relpath(directory),
             "if_none": [*compile_empty, os.path.relpath(if_none)] if if_none else [],
         }
-        bootstrap = f"import sys; sys.path[:] = {sys.path[1:]!r}; from {members.__name__} import main; main()"
+        module = relocatable_objects.__name__
+        bootstrap = f"import sys; sys.path[:] = {sys.path[1:]!r}; from {module} import main; main()"
         return [sys.executable, "-c", bootstrap, json.dumps(arguments), *command]
 
 
@@ -123,7 +124,7 @@ def _is_from_a_pack(ctx: Context, path: str) -> bool:
 
 
 def _is_relocatable(ctx: Context, link: Link, path: str, signs: Signs, launch: str) -> bool:
-    for file in members.files_of(path):
+    for file in relocatable_objects.files_of(path):
         ctx.watch(os.path.abspath(file))
     if _matches(path, r"\.llvm\.offloading\0") and _matches(path, launch):
         raise Error(
@@ -177,10 +178,10 @@ def _find_library(
 
 
 def _matches(path: str, pattern: str) -> set[bytes]:
-    parts = filter(os.path.isfile, members.files_of(path))
+    parts = filter(os.path.isfile, relocatable_objects.files_of(path))
     return _cached_matches(path, pattern, tuple(os.stat(part).st_ctime_ns for part in parts))
 
 
 @functools.cache  # Many links take the same archives, which can be large.
 def _cached_matches(path: str, pattern: str, version: tuple[int, ...]) -> set[bytes]:
-    return members.found(path, pattern)
+    return relocatable_objects.found(path, pattern)

@@ -114,7 +114,7 @@ def reuse(
     is_clang = not tool or tool.family != "gcc"
     words = flags.expanded(ctx, [*(tool.args if tool else ()), *command[1:]])
     words = [word for word in flags.without_depfile_flags(ctx, words) if isinstance(word, str)]
-    needed_precision = precision.of(words, is_clang=is_clang)
+    needed_precision = precision.for_flags(words, is_clang=is_clang)
     if needed_precision is None:
         return None
     # clang leaves the macros in pragmas unexpanded, so `-dD` must keep their definitions in the text.

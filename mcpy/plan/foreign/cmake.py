@@ -57,7 +57,7 @@ def ask(
         "CMAKE_MAKE_PROGRAM": _NINJA,
         "CMAKE_BUILD_TYPE": "Debug" if context.profile.opt == "0" else "Release",
         "CMAKE_POSITION_INDEPENDENT_CODE": "ON",
-        "CMAKE_BUILD_RPATH": libraries.BESIDE_ITSELF,
+        "CMAKE_BUILD_RPATH": libraries.ORIGIN,
         "MCPY_LANGUAGES": ";".join(languages),
         "MCPY_TARGETS": ";".join(dependency.targets),
         "MCPY_COMPONENTS": ";".join(dependency.components),
@@ -124,7 +124,7 @@ def _offer_defines(
     places = [str(links), *(os.path.dirname(path) for path in offered.libs if os.path.isabs(path))]
     return {
         "CMAKE_LIBRARY_PATH": ";".join(dict.fromkeys(places)),
-        "CMAKE_BUILD_RPATH": ";".join([libraries.BESIDE_ITSELF, *dict.fromkeys(offered.run_paths)]),
+        "CMAKE_BUILD_RPATH": ";".join([libraries.ORIGIN, *dict.fromkeys(offered.run_paths)]),
         "CMAKE_INCLUDE_PATH": headers,
         **{
             f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES": headers for language in ("C", "CXX", *languages)

@@ -184,7 +184,7 @@ class _Planner:
         return f"{self._build.gen('.modules')}/{name}"
 
     def _write(self, name: str, text: str) -> str:
-        ownership.make_way(self._build, place := self._place(name), self._builder.written)
+        ownership.remove_link_on_path(self._build, place := self._place(name), self._builder.written)
         records.write_if_changed(place, os.fsencode(text))
         self._builder.add_written(place)
         self._context.reads.wrote(place)

@@ -13,7 +13,7 @@ from typing import Any
 from mcpy import pipeline
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
-from mcpy.base.reporting import KeptOnFailure, Reporter, Result
+from mcpy.base.reporting import FieldsOnError, Reporter, Result
 from mcpy.build import goals
 from mcpy.build.lock import BuildLock
 from mcpy.configure.registry import Packs
@@ -66,10 +66,10 @@ def inspect_project(
     with roots.in_project(start):
         with BuildLock(reporter) as lock:
             plan = pipeline.plan_and_write(request, lock, reporter)
-            with KeptOnFailure(plan.configured):
+            with FieldsOnError(plan.configured):
                 keys = goals.named(plan.summary, request, [])
                 built = build_goals(plan.summary, keys, request, options, lock, reporter)
-        with KeptOnFailure(built):
+        with FieldsOnError(built):
             paths = [*(artifact["path"] for artifact in built.artifacts), *_kernel_files(plan, keys)]
             found = _inspect(paths, plan.context.packs, request, device, judge_all=False)
             outputs = [path for action in chosen_graph(plan, request).actions for path in action.outputs]
@@ -118,7 +118,7 @@ def _kernel_files(plan: Plan, keys: list[str]) -> Iterator[str]:
         if action.role == "artifact" and action.stamp in own:
             for path in (path for path in action.outputs if not path.startswith(f"{build.path}/obj/")):
                 with contextlib.suppress(Error, IsADirectoryError):  # Most are data, which no pack reads.
-                    found = device_code(path, [*plan.context.packs.each()])
+                    found = device_code(path, [*plan.context.packs.loadable()])
                     if any(code.bytes for images in found.values() for _, code in images):
                         yield os.path.abspath(path)
 

@@ -12,7 +12,7 @@ from packaging.version import Version
 from mcpy.base.errors import Error, nearest, suggest
 from mcpy.configure.registry import Packs
 from mcpy.lang import accel as accels
-from mcpy.machine.findings import Statement
+from mcpy.machine.findings import VersionClaim
 from mcpy.packs.hook_results import Code
 from mcpy.packs.pack import Pack
 from mcpy.packs.read_device_code import device_code
@@ -21,7 +21,7 @@ from mcpy.packs.read_device_code import device_code
 def describe(
     path: str, packs: Packs, question: tuple[Pack, str] | None, facts: Mapping[str, str]
 ) -> dict[str, Any]:
-    found = device_code(path, [*packs.each()])
+    found = device_code(path, [*packs.loadable()])
     sizes: Counter[tuple[str, str, str]] = Counter()
     for backend, images in found.items():
         for _, code in images:
@@ -54,7 +54,7 @@ def _first_word(arch: str) -> str:
 
 
 def find_device(text: str, packs: Packs) -> tuple[Pack, str]:
-    cards = {name: (pack, arch) for pack in packs.each() for name, arch in pack.cards.items()}
+    cards = {name: (pack, arch) for pack in packs.loadable() for name, arch in pack.cards.items()}
     name = "".join(filter(str.isalnum, text.lower()))
     if name in cards:
         return cards[name]
@@ -76,7 +76,7 @@ def _judge(
     for given in (fact for fact in facts if fact.startswith(f"{pack.backend}.") and name not in facts):
         if nearest(given.partition(".")[2], ["driver"]):
             raise Error("usage", f"--on does not use the fact `{given}`", help=f"did you mean `{name}`?")
-    driver = Statement(name, facts[name], "--fact").version if name in facts else None
+    driver = VersionClaim(name, facts[name], "--fact").version if name in facts else None
     units: dict[tuple[int, int], list[Code]] = {}
     for number, code in images:
         if code.unit is not None:

@@ -14,7 +14,7 @@ from mcpy.platform import processes, reaper
 from mcpy.testrun.attempts import Attempts
 from mcpy.testrun.cases import Test
 from mcpy.testrun.history import History
-from mcpy.testrun.test_resources import TestResources
+from mcpy.testrun.resources import TestResources
 from mcpy.testrun.verdicts import SANITIZER_REPORT, Verdict, judge
 
 # A test's package and name.

@@ -1,3 +1,4 @@
+import pytest
 from harness import KERNEL, MAIN, PACKAGE, SM80, members, prints, symbols
 
 WRITE = "import sys, pathlib\npathlib.Path(sys.argv[1]).write_text(sys.argv[2])\n"
@@ -24,6 +25,7 @@ def two_steps(first_role):
     }
 
 
+@pytest.mark.slow
 def test_an_object_action_reads_an_artifact_and_only_it_is_linked(project):
     project.write(two_steps("artifact"))
     assert project.run() == "7"
@@ -35,6 +37,7 @@ def test_an_object_action_reads_an_artifact_and_only_it_is_linked(project):
     assert " T first" in symbols(project.artifact("app"))
 
 
+@pytest.mark.slow
 def test_a_lib_holds_its_device_objects_and_its_object_actions(project):
     project.write({**two_steps("artifact"), "src/k.cu": KERNEL})
     (project.root / "src/main.cpp").unlink()
@@ -60,6 +63,7 @@ def checked(blocking):
     }
 
 
+@pytest.mark.slow
 def test_a_failing_check_fails_the_build_but_not_the_compiles(project):
     project.write(checked("false"))
     assert "check lint" in project.refused("build-failed", "-k")
@@ -79,6 +83,7 @@ def test_a_blocking_check_stops_the_compiles(project):
     assert project.objects() == ["main.cpp.o"]
 
 
+@pytest.mark.slow
 def test_sources_that_a_check_reads_are_still_compiled(project):
     program = """
         def build(ctx):
@@ -100,6 +105,7 @@ def test_a_source_that_an_object_action_reads_is_not_compiled_twice(project):
     assert members(project.artifact("app")) == ["own.o"]
 
 
+@pytest.mark.slow
 def test_device_compiles_wait_for_a_generated_header(project):
     manifest = """
         [actions.header]
@@ -113,6 +119,7 @@ def test_device_compiles_wait_for_a_generated_header(project):
     assert members(project.artifact("app", *SM80, "-j", "16")) == ["k.cu.o"]
 
 
+@pytest.mark.slow
 def test_a_host_tool_generates_a_source_for_each_file(project):
     project.write({
         "mcpy.toml": """
@@ -148,6 +155,7 @@ def test_a_host_tool_generates_a_source_for_each_file(project):
     assert project.run() == "70"
 
 
+@pytest.mark.slow
 def test_a_depfile_adds_inputs(project):
     manifest = """
         [actions.expand]
@@ -169,6 +177,7 @@ def test_a_depfile_adds_inputs(project):
     assert project.run() == "2"
 
 
+@pytest.mark.slow
 def test_a_depfile_that_is_not_written_is_a_warning(project):
     manifest = action("x", '["touch", "${outputs}"]', '["${gen}/a"]') + 'depfile = "${gen}/a.d"'
     assert (
@@ -196,6 +205,7 @@ def action(name, command, outputs, inputs="[]"):
     )
 
 
+@pytest.mark.slow
 def test_graphs_that_cannot_run_are_refused(project):
     touch, a, b = '["touch", "${outputs}"]', '["${gen}/a"]', '["${gen}/b"]'
     for code, actions, named in [

@@ -30,6 +30,7 @@ def causes(project):
     return {cause["cause"]: sorted(cause["ran"]) for cause in project.json("why")["causes"]}
 
 
+@pytest.mark.slow
 def test_why_groups_the_last_build_by_root_cause(built):
     assert "no build" in built.mcpy("why").stdout
     assert list(causes(built)) == ["nothing had been built here"]
@@ -51,6 +52,7 @@ def test_why_groups_the_last_build_by_root_cause(built):
     assert built.mcpy("why").stdout == "the last build did not finish\n"
 
 
+@pytest.mark.slow
 def test_why_a_file_and_why_a_package(built):
     entries = 'sources = ["src/*.cpp", "!src/a.cpp", { glob = "src/*.cu", accel = "cuda" }]\ndefines'
     built.write({"src/k.cu": KERNEL, "stray.c": ""}).edit("mcpy.toml", "defines", entries)
@@ -83,6 +85,7 @@ def test_graph(built):
     )
 
 
+@pytest.mark.slow
 def test_timings(built):
     timings = built.write({ODD: '#include <regex>\nstd::regex slow("a");'}).build("--timings")["timings"]
     assert [job["name"] for job in timings["critical_path"]] == [f"cc {ODD}", "link app"]

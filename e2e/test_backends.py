@@ -54,6 +54,7 @@ def test_one_program_holds_three_backends_and_picks_a_device(pinning):
     assert project.run(*accel, "--", "sycl") == f"sycl: {RESULT}"
 
 
+@pytest.mark.slow
 @HIP
 @OPENCL
 @OPENMP
@@ -91,6 +92,7 @@ def test_sycl_calls_across_libraries_and_an_undefined_device_function_is_an_erro
     project.refused("accel-unknown-arch", "--accel", "sycl+no_such_device")
 
 
+@pytest.mark.slow
 @OPENMP
 def test_two_openmp_libraries_really_offload(project):
     def region(name):
@@ -128,6 +130,7 @@ def hip_caller(name, callee):
     return f"#include <hip/hip_runtime.h>\n{functions}\n{kernel}\n{launch}"
 
 
+@pytest.mark.slow
 @HIP
 @pytest.mark.parametrize("keys", ["", "whole_archive = true", "hip.sealed = true"])
 def test_two_hip_libraries_with_relocatable_code_in_one_program(project, doctor, keys):
@@ -153,6 +156,7 @@ def test_two_hip_libraries_with_relocatable_code_in_one_program(project, doctor,
     project.write({"b.cu": hip_caller("b", "nowhere")}).refused("build-failed", *accel)
 
 
+@pytest.mark.slow
 @HIP
 def test_hip_tracks_device_only_headers_and_checks_architectures(project):
     source = '#include <hip/hip_runtime.h>\n#ifdef __gfx1030__\n#include "device.h"\n#endif\n' + KERNEL
@@ -164,6 +168,7 @@ def test_hip_tracks_device_only_headers_and_checks_architectures(project):
     project.refused("accel-invalid", "--accel", "hip+gfx90a+sm_80")
 
 
+@pytest.mark.slow
 def test_hip_for_nvidia_goes_through_nvcc_and_refuses_headers_that_are_too_old(project):
     # Two small headers stand in for HIP's own.
     version = "".join(f"#define HIP_VERSION_{part} 5\n" for part in ("MAJOR", "MINOR", "PATCH"))
@@ -206,6 +211,7 @@ def test_vulkan_stages_variants_and_includes_with_odd_names(project):
     project.refused("accel-unknown-arch", "--accel", "vulkan+sm_80")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "backend", [pytest.param("vulkan", marks=VULKAN), pytest.param("opencl", marks=OPENCL)]
 )
@@ -231,6 +237,7 @@ def test_a_kernel_compiler_can_be_pinned(pinning, store, backend, pin):
     )
 
 
+@pytest.mark.slow
 @OPENCL
 def test_opencl_embeds_includes_and_defines_and_a_syntax_error_fails_the_build(project):
     project.mcpy("new", "made", "--accel", "opencl")
@@ -241,6 +248,7 @@ def test_opencl_embeds_includes_and_defines_and_a_syntax_error_fails_the_build(p
     assert "step.h:1" in project.write({"src/opencl/step.h": "y[i] += ;"}).refused("build-failed")
 
 
+@pytest.mark.slow
 @OPENCL
 def test_opencl_leaves_conditions_to_the_driver(project):
     project.mcpy("new", "made", "--accel", "opencl")
@@ -336,6 +344,7 @@ def test_the_check_for_legacy_closures(tmp_path):
     assert "{var x, var y}" in reports[2] and "imm" not in reports[2]
 
 
+@pytest.mark.slow
 def test_ascend_commands_and_its_mark(project):
     libraries = {f"cann/lib64/lib{name}": "" for name in ("ascendc_runtime.a", "runtime.so")}
     project.write(

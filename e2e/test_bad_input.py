@@ -26,6 +26,7 @@ def test_closed_streams_change_no_result(app, closed):
     assert app.build()["ran"] == 0
 
 
+@pytest.mark.slow
 def test_progress_that_cannot_be_written_is_dropped_and_an_answer_is_not(app):
     with open("/dev/full", "w") as full:
         answer, _, status = with_streams(app, "build", "--format=json", stderr=full)

@@ -18,6 +18,7 @@ def test_data_is_beside_the_program_and_follows_its_source(project):
     project.refused("glob-empty")
 
 
+@pytest.mark.slow
 def test_kernels_as_files_and_embedded(project):
     rules = [("p", "ptx", "false"), ("c", "cubin", "false"), ("f", "fatbin", "false"), ("e", "ptx", "true")]
     flags = "".join(
@@ -39,6 +40,7 @@ def test_kernels_as_files_and_embedded(project):
     assert device_code(both / "f.fatbin", None) == {"sm_80", "sm_90"}
 
 
+@pytest.mark.slow
 def test_compile_probes_are_cached_and_feed_a_configured_header(project):
     project.write({
         "mcpy.toml": PACKAGE,
@@ -62,6 +64,7 @@ def test_compile_probes_are_cached_and_feed_a_configured_header(project):
     assert "@M@" in project.refused("build-program-failed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extension", ["cpp", "cu"])
 def test_hidden_visibility(project, extension):
     source = 'int inside() { return 1; }\n[[gnu::visibility("default")]] int outside() { return inside(); }'
@@ -73,6 +76,7 @@ def test_hidden_visibility(project, extension):
         assert "outside()" in exported and ("inside()" not in exported) == hidden
 
 
+@pytest.mark.slow
 @needs("aarch64-linux-gnu-g++", "qemu-aarch64")
 def test_a_cross_build_with_a_host_tool_and_a_runner(project):
     which = "#ifdef __aarch64__\nint which() { return 2; }\n#else\nint which() { return 1; }\n#endif"
@@ -114,6 +118,7 @@ def test_a_cross_build_with_a_host_tool_and_a_runner(project):
     assert "the hip pack cannot build" in project.refused("accel-mismatch", *cross, "--accel", "hip+gfx90a")
 
 
+@pytest.mark.slow
 def test_ninja_keeps_the_headers_of_compiles_that_it_is_not_shown(project):
     project.write({
         "mcpy.toml": PACKAGE + """

@@ -19,6 +19,7 @@ def answer(project, code="print(_core.f())", *flags, python=sys.executable):
     return call(project, python, "-c", f"import _core; {code}", cwd=built.parent).stdout.strip()
 
 
+@pytest.mark.slow
 def test_nanobind_brings_its_sources(project):
     source = '#include <nanobind/nanobind.h>\nNB_MODULE(_core, m) { m.def("f", [] { return 42; }); }'
     assert answer(depending(project, "nanobind", {"src/core.cpp": source})) == "42"
@@ -37,6 +38,7 @@ def test_numpy_brings_its_headers_and_its_archives(project):
     assert answer(depending(project, "numpy", {"src/core.c": source})) == str(4 + 0x3C00)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["c", "c++"])
 def test_cython_is_run_again_when_what_it_read_changes(project, language):
     uses = "from libcpp.vector cimport vector\ncdef vector[int] unused\n" if language == "c++" else ""
@@ -61,6 +63,7 @@ def test_a_module_must_have_a_name_that_python_can_import(project):
     assert project.artifact("fast.a").parent.name == "fast"
 
 
+@pytest.mark.slow
 def test_a_torch_for_another_major_cuda_is_refused(project):
     """Only the files that say what it is stand in for torch."""
     files = {

@@ -35,6 +35,7 @@ def with_program(project, body, manifest=""):
     return project.write({"mcpy.toml": PACKAGE + manifest, "build.py": program, "src/main.cpp": MAIN})
 
 
+@pytest.mark.slow
 def test_a_fact_below_a_floor_is_refused_before_any_action(project):
     with_program(project, 'ctx.fact("cuda.driver", "12.4")\nctx.floor("cuda.driver", "13.0")')
     message = project.refused("version-floor-unmet")
@@ -48,6 +49,7 @@ def test_a_fact_below_a_floor_is_refused_before_any_action(project):
     assert project.build()["ran"] == 2
 
 
+@pytest.mark.slow
 def test_a_floor_with_no_fact_passes_unchecked(project):
     with_program(project, "pass", '[floors]\n"some.thing" = "2"').build()
     assert [(f["found"], f["met"]) for f in project.json("doctor")["floors"]] == [(None, None)]
@@ -59,6 +61,7 @@ def test_two_values_of_a_fact_conflict(project):
     project.build()
 
 
+@pytest.mark.slow
 def test_with_no_accelerator_accel_is_empty_and_the_cfg_holds(project):
     manifest = "[target.'cfg(accelerator = \"none\")'.build]\ndefines = ['CPU=1']"
     with_program(project, 'ctx.warn(f"[{ctx.accel}] {bool(ctx.accel)}")', manifest)
@@ -78,6 +81,7 @@ def test_warnings_repeat_when_there_is_nothing_to_do(project):
     assert "mind the gap" in again and "nothing to do" in again and "planning" not in again
 
 
+@pytest.mark.slow
 def test_a_program_runs_again_when_what_it_read_changes(project):
     body = """
         import extra
@@ -95,6 +99,7 @@ def test_a_program_runs_again_when_what_it_read_changes(project):
     assert not list(project.root.rglob("__pycache__"))
 
 
+@pytest.mark.slow
 def test_rerun_always_sees_what_is_not_tracked(project):
     with_program(project, 'ctx.write("n.h", open("number").read())\nctx.rerun_always()')
     project.write({"number": "#define N 1", "src/main.cpp": prints("N", '#include "n.h"')})
@@ -107,6 +112,7 @@ def test_a_crash_names_its_line(project):
     assert "build.py:2" in with_program(project, "1 / 0").refused("build-program-failed")
 
 
+@pytest.mark.slow
 def test_a_made_up_backend_builds_from_a_local_pack(project):
     project.write({
         "mcpy.toml": PACKAGE + 'rule_packs = ["packs/toy.py"]\n[build]\ntoy.scale = 10',
@@ -166,6 +172,7 @@ def asking(project, code, manifest=PACKAGE):
     )
 
 
+@pytest.mark.slow
 def test_a_compile_check_follows_the_header_that_it_asks_about(project):
     assert asking(project, "#include <sub/extra.h>").run() == "0"
     assert project.write({"it's here/sub/extra.h": "broken"}).run() == "0"
@@ -200,6 +207,7 @@ def test_an_output_in_a_packs_compile_is_made_again_when_it_is_lost(project):
     assert "T main" in listing.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expression", "runs_always"),
     [

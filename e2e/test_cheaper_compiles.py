@@ -22,6 +22,7 @@ def clangd_reads(project, source):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++", marks=needs("clang++"))])
 def test_a_precompiled_header(project, compiler):
     files = {"src/pch.h": '#pragma once\n#include "inner.h"\n', "src/inner.h": "#define VALUE 1\n"}
@@ -52,6 +53,7 @@ def test_a_define_that_nothing_reads_compiles_only_the_precompiled_header(projec
     assert project.build()["compiled"] == 0
 
 
+@pytest.mark.slow
 def test_unity_joins_sources_but_main_and_those_taken_out(project):
     manifest = '[build]\nunity = 2\nflags = [{ glob = "src/own.cpp", unity = false }]'
     sources = {f"src/{name}.cpp": f"static int {name}_only;\nint {name}() {{ return 1; }}" for name in "abc"}
@@ -69,6 +71,7 @@ def test_unity_joins_sources_but_main_and_those_taken_out(project):
     assert project.build()["reused"] == 2
 
 
+@pytest.mark.slow
 def test_device_sources_are_joined_and_get_the_header(project):
     sources = {
         f"src/{name}.cu": KERNEL.replace("kernel", name).replace("1", "VALUE") for name in ("one", "two")
@@ -96,6 +99,7 @@ def test_bad_values_are_refused(project, line, code, text):
     assert text in project.write({"mcpy.toml": f"{PACKAGE}[build]\n{line}", "src/main.c": MAIN}).refused(code)
 
 
+@pytest.mark.slow
 def test_quick_builds_one_architecture_and_says_so(project):
     project.write({"mcpy.toml": PACKAGE + '[build]\naccel = "cuda+{sm_80,sm_90}"', "src/k.cu": KERNEL})
     project.pretend_driver(13000, card=90)
@@ -111,6 +115,7 @@ def test_a_manifests_own_quick_profile_means_what_it_did(project):
     assert "-Xcompiler=-g" in command and "sm_90" in str(command) and "-Ofc=max" not in command
 
 
+@pytest.mark.slow
 def test_timings_name_what_would_repay(project):
     sources = {
         f"src/{name}.cpp": f"#include <cstdio>\n#include <{name}>" for name in ("climits", "cfloat", "cerrno")

@@ -4,6 +4,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
 from harness import PACKAGE, SM80, device_code, output, prints
 
 
@@ -17,6 +18,7 @@ def building(project, lists, files, languages="C CXX"):
     )
 
 
+@pytest.mark.slow
 def test_usage_requirements(project):
     lists = """
         add_library(theirs OBJECT object.cpp)
@@ -56,6 +58,7 @@ def test_usage_requirements(project):
     assert project.run() == "7 9 201711 2 2"
 
 
+@pytest.mark.slow
 def test_a_c_program_links_a_cxx_archive(project):
     files = {
         "../theirs/it.cpp": 'extern "C" int it() { try { throw 4; } catch (int n) { return n; } }',
@@ -64,6 +67,7 @@ def test_a_c_program_links_a_cxx_archive(project):
     assert building(project, "add_library(theirs it.cpp)", files).run() == "4"
 
 
+@pytest.mark.slow
 def test_what_its_build_reads(project):
     lists = """
         add_custom_command(OUTPUT made.h COMMAND cp ${PROJECT_SOURCE_DIR}/../made.in made.h
@@ -93,6 +97,7 @@ def test_what_its_build_reads(project):
     assert project.run() == "24"
 
 
+@pytest.mark.slow
 def test_what_its_configuration_reads(project):
     lists = """
         set(DEFAULT 1 CACHE STRING "")
@@ -124,6 +129,7 @@ def test_what_its_configuration_reads(project):
     assert project.run() == "22222"
 
 
+@pytest.mark.slow
 def test_a_package_that_appears_in_an_earlier_prefix(project):
     def package(value):
         return f"""
@@ -138,6 +144,7 @@ def test_a_package_that_appears_in_an_earlier_prefix(project):
     assert project.write({"../first/lib/cmake/theirs/theirsConfig.cmake": package(1)}).run() == "1"
 
 
+@pytest.mark.slow
 def test_what_a_target_asks_of_device_code(project):
     lists = """
         add_library(theirs INTERFACE)
@@ -155,6 +162,7 @@ def test_what_a_target_asks_of_device_code(project):
     assert output(program) == "5" and device_code(program) == {"sm_80"}
 
 
+@pytest.mark.slow
 def test_mistakes_are_named(project):
     lists = 'message(WARNING "noise")\nadd_library(others INTERFACE)'
     message = building(project, lists, {"src/main.cpp": prints(1)}, "NONE").refused("dependency-missing")

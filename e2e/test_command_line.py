@@ -13,6 +13,7 @@ def hello(project):
     return project.write({"mcpy.toml": PACKAGE, "src/main.cpp": prints("1")})
 
 
+@pytest.mark.slow
 def test_new_writes_a_project_that_runs(project):
     project.mcpy("new", "greeter")
     assert project.run("-C", "greeter") == "Hello, world!"
@@ -21,6 +22,7 @@ def test_new_writes_a_project_that_runs(project):
     project.refused("usage", 'bad"name', verb="new", status=2)
 
 
+@pytest.mark.slow
 def test_new_with_an_accel_has_a_kernel_and_a_fallback(project):
     project.mcpy("new", "kernels", "--accel", "cuda")
     assert "sm_80" in device_code(project.artifact("kernels", "-C", "kernels"))
@@ -31,6 +33,7 @@ def test_new_with_an_accel_has_a_kernel_and_a_fallback(project):
     assert not (project.root / "other").exists()
 
 
+@pytest.mark.slow
 def test_run_keeps_the_callers_directory_arguments_input_and_status(project):
     main = """
         #include <csignal>
@@ -111,6 +114,7 @@ def test_a_terminal_gets_a_progress_line_and_colour(hello, no_colour):
     assert ("\x1b[1;33mwarning" in shown) != bool(no_colour)
 
 
+@pytest.mark.slow
 def test_clean_removes_only_what_is_mcpys(hello):
     hello.build()
     hello.build("--release")
@@ -124,6 +128,7 @@ def test_clean_removes_only_what_is_mcpys(hello):
     assert sorted(path.name for path in hello.root.iterdir()) == [".git", "mcpy.toml", "src"]
 
 
+@pytest.mark.slow
 def test_doctor_works_anywhere_and_writes_nothing(project):
     project.env["CUDA_PATH"] = str(project.scratch)
     answer = project.json("doctor")

@@ -76,6 +76,7 @@ def test_an_edit_to_a_header(project, words, old, new, expected):
     assert rebuilt(project, *words) == expected
 
 
+@pytest.mark.slow
 def test_a_define_compiles_only_what_reads_it(project):
     project.write(SMALL).build()
     project.edit("mcpy.toml", "LEVEL=1", "LEVEL=2")
@@ -87,6 +88,7 @@ def test_a_define_compiles_only_what_reads_it(project):
     assert rebuilt(project) == (2, 0, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flag,code,old,new",
     [
@@ -120,6 +122,7 @@ def test_what_makes_a_comment_or_a_line_matter(project, flag, code, old, new):
     assert rebuilt(project, *RELEASE) == (1, 0, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code,remark",
     [
@@ -138,6 +141,7 @@ def test_a_comment_decides_whether_the_build_passes(project, code, remark):
     assert "-Werror=" in project.refused("build-failed", *RELEASE)
 
 
+@pytest.mark.slow
 def test_warnings_that_would_change_are_shown_again(project):
     warns = {"mcpy.toml": PACKAGE + '[build]\ncxxflags = ["-Wall"]', "src/shared.h": HEADER}
     project.write({**warns, "src/a.cpp": '#include "shared.h"\nvoid f() { int idle; }'}).build(*RELEASE)
@@ -147,6 +151,7 @@ def test_warnings_that_would_change_are_shown_again(project):
     assert "a.cpp:3:" in project.mcpy("build", *RELEASE).stderr
 
 
+@pytest.mark.slow
 def test_a_file_that_is_saved_during_its_compile_and_then_restored(project):
     editor = """
         #!/bin/sh
@@ -163,6 +168,7 @@ def test_a_file_that_is_saved_during_its_compile_and_then_restored(project):
     assert project.write({"src/value.h": "#define VALUE 1"}).run() == "11"
 
 
+@pytest.mark.slow
 @needs("clang++")
 @pytest.mark.parametrize(
     "words,code,expected",
@@ -183,6 +189,7 @@ def test_clang(project, words, code, expected):
     assert rebuilt(project, *words) == expected
 
 
+@pytest.mark.slow
 @needs("clang", "ccache")
 @pytest.mark.parametrize("launcher", ["none", "ccache", "sccache"])
 @pytest.mark.parametrize("name,old,new", [("mcpy.toml", "N=1", "N=4"), ("src/packing.h", "G N", "G 4")])
@@ -210,6 +217,7 @@ def test_under_clang_other_macros_do_not_count(project):
     assert rebuilt(project) == (0, 1, False)
 
 
+@pytest.mark.slow
 def test_every_pass_of_nvcc_counts(project):
     source = """
         #include "shared.h"
@@ -229,6 +237,7 @@ def test_every_pass_of_nvcc_counts(project):
     assert project.build(*RELEASE)["compiled"] == 1
 
 
+@pytest.mark.slow
 def test_lineinfo_makes_lines_matter(project):
     manifest = PACKAGE + '[build]\ncuda.flags = ["-lineinfo"]'
     project.write({"mcpy.toml": manifest, "src/k.cu": "// b\n" + KERNEL}).build(*SM80, *RELEASE)
@@ -236,6 +245,7 @@ def test_lineinfo_makes_lines_matter(project):
     assert project.ran(*SM80, *RELEASE) == ["archive libapp.a", "cuda src/k.cu"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "setting,launcher",
     [
@@ -252,6 +262,7 @@ def test_line_information_for_a_device_has_the_sources_dates(project, farm, sett
     assert rebuilt(project, *SM80, *RELEASE) == (1, 0, True)
 
 
+@pytest.mark.slow
 @HIP
 def test_hip(project):
     words = ("--accel", "hip+gfx90a", *RELEASE)
@@ -300,6 +311,7 @@ def test_other_device_compilers(pinning, pins, accel, name, device_only, functio
     assert rebuilt(pinning, *words) == (1, 0, True)
 
 
+@pytest.mark.slow
 def test_another_configuration_lends_what_a_feature_does_not_reach(project):
     defines = """defines = ["LEVEL=1", { value = "MORE", when = 'feature = "more"' }]"""
     project.write({**SMALL, "mcpy.toml": f"{PACKAGE}[features]\nmore = []\n[build]\n{defines}"})
@@ -309,6 +321,7 @@ def test_another_configuration_lends_what_a_feature_does_not_reach(project):
     assert rebuilt(project, "--features", "more") == (2, 0, True)
 
 
+@pytest.mark.slow
 def test_a_backend_or_an_architecture_compiles_no_host_code(project):
     project.write({**SMALL, "src/k.cu": KERNEL}).build("--no-accel")
     for accel in ("cuda+sm_80", "cuda+sm_80+sm_90"):
@@ -334,6 +347,7 @@ SHARED = {
 }
 
 
+@pytest.mark.slow
 def test_a_shared_librarys_users_are_linked_only_for_its_exports(project):
     project.write(SHARED).build()
     project.edit("core.c", "return 1", "return t[1] + 2")
@@ -346,6 +360,7 @@ def test_a_shared_librarys_users_are_linked_only_for_its_exports(project):
     assert "undefined reference" in project.refused("build-failed")
 
 
+@pytest.mark.slow
 @CCACHE
 def test_an_installed_ccache_serves_branches_and_checkouts(project, farm):
     del project.env["MCPY_LAUNCHER"]
@@ -404,6 +419,7 @@ def threads_of(project):
     return [path.read_text().partition("threads=")[2].strip() for path in objects]
 
 
+@pytest.mark.slow
 def test_threads_fill_only_the_cores_that_are_left(project):
     booked(project, 1 << 20, 1).build("-j", "8")
     assert threads_of(project) == ["3"]
@@ -412,6 +428,7 @@ def test_threads_fill_only_the_cores_that_are_left(project):
     assert threads_of(project).count("") >= 3  # Only the last can be alone.
 
 
+@pytest.mark.slow
 def test_a_compile_is_booked_at_what_it_took(project):
     booked(project, 1 << 50, 1).build("-j", "2")
     assert threads_of(project) == [""]  # The guess leaves no memory for a second thread.
@@ -420,6 +437,7 @@ def test_a_compile_is_booked_at_what_it_took(project):
     assert threads_of(project) == ["2"]
 
 
+@pytest.mark.slow
 @needs("clang++", "ccache")
 def test_a_ccache_that_was_only_found_leaves_no_trace_in_an_object(project, farm):
     project.write({**SMALL, "mcpy.toml": SMALL["mcpy.toml"] + 'cxxflags = ["-frecord-command-line"]'})

@@ -49,6 +49,7 @@ def in_store(project):
     )
 
 
+@pytest.mark.slow
 def test_add_takes_the_newest_that_fits_and_remove_undoes_it(app):
     before = '# Mine.\r\n[package]\r\nname = "app"  # Short.\r\n\r\n[dependencies]\r\n\r\n[build]\r\n'
     (app.root / "mcpy.toml").write_bytes(before.encode())
@@ -64,6 +65,7 @@ def test_add_takes_the_newest_that_fits_and_remove_undoes_it(app):
     assert 'one = "=1.0"' in manifest(app) and app.run() == "10"
 
 
+@pytest.mark.slow
 def test_add_finds_the_package_that_has_the_headers(app, channel):
     channel.publish("thing", "3.0", {"bin/thing": ""}, depends=["python"])
     channel.publish("libthing", "3.0", {"include/thing.h": "inline int thing() { return 3; }"})
@@ -78,6 +80,7 @@ def test_add_finds_the_package_that_has_the_headers(app, channel):
     assert [package["name"] for package in app.json("search", "Thing")["packages"]] == ["libthing", "thing"]
 
 
+@pytest.mark.slow
 def test_add_changes_an_entry_where_it_is(app, channel):
     channel.publish("snake", "1.0", {"bin/snake": ""}, depends=["python"])
     channel.publish("python", "3.0", {"bin/python": ""})
@@ -95,6 +98,7 @@ def test_add_changes_an_entry_where_it_is(app, channel):
     assert "for Python" in app.warnings("snake", verb="add")["dependency-missing"]
 
 
+@pytest.mark.slow
 def test_add_takes_paths_and_repositories(app):
     for name in ("near", "far"):
         app.write(
@@ -115,6 +119,7 @@ def test_add_takes_paths_and_repositories(app):
     assert "1 passed" in app.mcpy("test", "--locked").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words,code,said",
     [
@@ -132,6 +137,7 @@ def test_a_refused_add_changes_nothing(app, words, code, said):
     assert manifest(app) == PACKAGE and not (app.root / "mcpy.lock").exists()
 
 
+@pytest.mark.slow
 def test_the_whole_graph_is_solved_together(project, channel):
     using(project, channel, 'one = "*"\nlib = { path = "lib" }')
     project.write(
@@ -143,6 +149,7 @@ def test_the_whole_graph_is_solved_together(project, channel):
     assert "one 2, by mcpy.toml, dependencies.one" in message and "two 0.3, by lib/mcpy.toml" in message
 
 
+@pytest.mark.slow
 def test_the_lock_holds_until_an_update(project, channel):
     using(project, channel, 'one = "1"')
     project.refused("lock-outdated", "--locked")
@@ -167,6 +174,7 @@ def test_the_lock_holds_until_an_update(project, channel):
     project.refused("lock-invalid")
 
 
+@pytest.mark.slow
 def test_the_accel_chooses_the_variant_and_the_card_does_not(project, channel, machine):
     version = ".".join(machine["tools"][0]["version"].split()[-1].split(".")[:2])
     for each in ("11.8", version):
@@ -191,6 +199,7 @@ def test_the_accel_chooses_the_variant_and_the_card_does_not(project, channel, m
     assert project.run(*SM80) == "0"
 
 
+@pytest.mark.slow
 def test_device_code_for_another_card_is_reported_and_the_runtime_is_shared(project, channel):
     maker = Project(project.scratch / "maker", project.scratch)
     maker.write({"mcpy.toml": PACKAGE + '[targets.gpu]\nkind = "shared"', "src/k.cu": KERNEL})
@@ -204,6 +213,7 @@ def test_device_code_for_another_card_is_reported_and_the_runtime_is_shared(proj
     assert "libcudart.so" in output("readelf", "-d", project.artifact("app", *SM80))
 
 
+@pytest.mark.slow
 def test_a_package_says_what_to_link(project, channel):
     libraries = {**shared("real", "int said() { return 1; }"), **shared("other", "int said() { return 2; }")}
     header = {"include/said/said.h": 'extern "C" int said();'}
@@ -234,6 +244,7 @@ def test_a_package_says_what_to_link(project, channel):
     assert "did you mean `other`" in result(4, ', libs = ["othr"]').refused("dependency-missing")
 
 
+@pytest.mark.slow
 def test_an_older_cxx_library_in_the_prefix_is_not_loaded(project, channel):
     old = shared("stdc++", "int nothing;")["lib/libstdc++.so"]
     channel.publish("old", "1.0", {"lib/libstdc++.so.6": old})
@@ -245,6 +256,7 @@ def test_an_older_cxx_library_in_the_prefix_is_not_loaded(project, channel):
     assert project.run() == "30"
 
 
+@pytest.mark.slow
 def test_a_package_brings_a_program_for_actions(project, channel):
     channel.publish(
         "maker", "1.0", {"bin/make-it": '#!/bin/sh\necho "inline int made() { return 5; }" > "$1"'}
@@ -256,6 +268,7 @@ def test_a_package_brings_a_program_for_actions(project, channel):
     assert "did you mean `make-it`" in project.refused("tool-missing")
 
 
+@pytest.mark.slow
 def test_dev_dependencies_reach_only_tests(project, channel):
     using(project, channel, 'one = "1"\n[dev-dependencies]\ntwo = "0.3"\nhelp = { path = "help" }')
     project.write({
@@ -279,6 +292,7 @@ def test_dev_dependencies_reach_only_tests(project, channel):
     assert "is a dev-dependency" in project.refused("manifest-invalid")
 
 
+@pytest.mark.slow
 def test_bundles_and_wheels_need_no_store(project, channel):
     module = """
         #include <Python.h>
@@ -303,6 +317,7 @@ def test_bundles_and_wheels_need_no_store(project, channel):
     assert output(sys.executable, "-c", "import fast; print(fast.one)", cwd=site) == "11"
 
 
+@pytest.mark.slow
 def test_the_store_has_one_copy_and_gc_frees_what_is_idle(project, channel):
     first = using(project, channel, 'one = "1"')
     second = using(Project(project.scratch / "second", project.scratch), channel, 'one = "1"\ntwo = "0.3"')
@@ -324,6 +339,7 @@ def test_the_store_has_one_copy_and_gc_frees_what_is_idle(project, channel):
     assert not list(project.scratch.glob("home/**/lib*.so"))
 
 
+@pytest.mark.slow
 def test_a_killed_install_and_two_at_once(project, channel):
     using(project, channel, 'one = "1"\ntwo = "0.3"')
     channel.holding = True
@@ -355,6 +371,7 @@ def test_real_libraries_run_with_no_cmake_and_no_pkg_config(pinning):
     assert not [word for word in pinning.commands("link")[0] if "undefined" in word or "unresolved" in word]
 
 
+@pytest.mark.slow
 def test_add_does_not_go_back_years_on_one_name_for_the_newest_of_another(app, channel):
     def ago(days):
         return int((time.time() - days * 86400) * 1000)
@@ -367,6 +384,7 @@ def test_add_does_not_go_back_years_on_one_name_for_the_newest_of_another(app, c
     assert added == [{"name": "base", "version": "1.0"}, {"name": "user", "version": "2.0"}]
 
 
+@pytest.mark.slow
 def test_a_build_for_the_plainest_processor_fits_and_one_for_a_later_does_not(app, channel):
     plainest = platform.machine()
     channel.library("one", "3.0", 30, depends=[f"__archspec 1 {plainest}"])
@@ -375,6 +393,7 @@ def test_a_build_for_the_plainest_processor_fits_and_one_for_a_later_does_not(ap
     assert app.run() == "30"
 
 
+@pytest.mark.slow
 def test_a_locked_build_that_the_channel_has_withdrawn_still_installs(project, channel):
     assert using(project, channel, 'one = "2"').run() == "20"
     channel.withdraw("one-2.0-0.tar.bz2")
@@ -382,6 +401,7 @@ def test_a_locked_build_that_the_channel_has_withdrawn_still_installs(project, c
     assert project.run("--locked") == "20"
 
 
+@pytest.mark.slow
 def test_a_pkg_config_file_may_name_a_library_that_has_only_its_versioned_name(project, channel):
     channel.publish("low", "1.0", {"lib/liblow.so.1": shared("low", "int low;")["lib/liblow.so"]})
     described = "Name: top\nVersion: 1\nDescription: x\nLibs: -L${pcfiledir}/.. -ltop -llow\n"
@@ -390,6 +410,7 @@ def test_a_pkg_config_file_may_name_a_library_that_has_only_its_versioned_name(p
     assert using(project, channel, 'top = "1"', "top()").run() == "5"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "setting", ["channel_alias: @", "channels: [@/conda-forge]", "custom_channels: {conda-forge: '@'}"]
 )
@@ -399,6 +420,7 @@ def test_condas_own_settings_lead_to_the_channel(project, channel, setting):
     assert project.run() == "20" and channel.downloads() == ["one-2.0-0.tar.bz2"]
 
 
+@pytest.mark.slow
 def test_a_channels_password_is_sent_and_is_written_nowhere(project, channel):
     channel.demanded = "Basic " + base64.b64encode(b"me:hunter2").decode()
     using(project, channel, 'one = "2"')
@@ -410,6 +432,7 @@ def test_a_channels_password_is_sent_and_is_written_nowhere(project, channel):
     assert "hunter2" not in project.mcpy("update", status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_download_that_stands_still_is_given_up(project, channel):
     channel.holding = True
     using(project, channel, 'one = "2"').env["CONDA_REMOTE_READ_TIMEOUT_SECS"] = "1"
@@ -420,6 +443,7 @@ def test_a_download_that_stands_still_is_given_up(project, channel):
     assert project.run() == "20"
 
 
+@pytest.mark.slow
 def test_a_header_in_the_store_is_read_only_and_an_edit_does_not_outlive_its_part(project, channel):
     channel.publish("n", "1.0", {"include/n.h": "inline int n() { return 1; }"})
     assert using(project, channel, 'n = "1"', "n()").run() == "1"
@@ -444,6 +468,7 @@ def test_gc_keeps_what_an_installed_program_loads_and_what_is_not_mcpys(project,
     assert [(project.scratch / "home" / name).read_text() for name in theirs] == ["mine"] * 4
 
 
+@pytest.mark.slow
 def test_what_is_saved_while_add_downloads_is_kept(app, channel):
     channel.holding, channel.held = True, "repodata.json"
     process = app.start("add", "one")

@@ -20,6 +20,7 @@ def driver_version(project):
     return int(major) * 1000 + int(minor) * 10
 
 
+@pytest.mark.slow
 def test_a_header_that_only_the_device_pass_includes_is_tracked(kernel):
     source = '#define VALUE 1\n#ifdef __CUDA_ARCH__\n#include "device.h"\n#endif\n'
     source += KERNEL.replace("1", "VALUE")
@@ -29,6 +30,7 @@ def test_a_header_that_only_the_device_pass_includes_is_tracked(kernel):
     assert kernel.ran(*SM80) == ["cuda src/k.cu", "link app"]
 
 
+@pytest.mark.slow
 def test_architectures_are_ordered_and_nothing_is_added(kernel):
     accel = ("--accel", "cuda+sm_120+sm_90a", "--accel", "cuda+sm_100f")
     assert kernel.build(*accel)["accel"] == "cuda+{sm_90a,sm_100f,sm_120}"
@@ -53,6 +55,7 @@ def test_a_bare_backend_is_completed_from_the_manifest_or_the_card_or_refused(ke
     assert kernel.json("plan", "--accel", "cuda")["accel"] == "cuda+{sm_80}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["plan", "doctor"])
 def test_a_card_that_can_run_none_of_the_code_is_a_warning(kernel, verb):
     kernel.pretend_driver(driver_version(kernel), card=86)
@@ -61,6 +64,7 @@ def test_a_card_that_can_run_none_of_the_code_is_a_warning(kernel, verb):
     assert kernel.warnings(*SM80, verb=verb) == kernel.warnings("--accel", "cuda ptx>=75", verb=verb) == {}
 
 
+@pytest.mark.slow
 def test_a_driver_that_is_replaced_by_an_older_one_is_refused(kernel):
     kernel.pretend_driver(driver_version(kernel), card=80)
     kernel.build(*SM80)
@@ -78,6 +82,7 @@ def wrapped_nvcc(project, machine, script):
     project.env["CUDACXX"] = str(project.root / "tools/nvcc")
 
 
+@pytest.mark.slow
 def test_ptx_that_is_too_new_for_the_driver_is_a_warning_while_machine_code_runs(kernel, machine):
     major = driver_version(kernel) // 1000
     # The toolkit's answers are the real ones, but for its minor version.
@@ -88,6 +93,7 @@ def test_ptx_that_is_too_new_for_the_driver_is_a_warning_while_machine_code_runs
     kernel.refused("version-floor-unmet", "--accel", "cuda ptx>=80")
 
 
+@pytest.mark.slow
 def test_each_way_of_naming_a_toolkit(kernel, machine):
     real = Path(machine["tools"][0]["path"])
     wrapped_nvcc(kernel, machine, 'exec NVCC "$@"')
@@ -104,6 +110,7 @@ def test_each_way_of_naming_a_toolkit(kernel, machine):
     assert device_code(kernel.artifact("app", *SM80)) == {"sm_80"}
 
 
+@pytest.mark.slow
 @needs("clang++")
 def test_nvcc_uses_the_chosen_host_compiler(project):
     which = "#ifdef __clang__\n#define N 1\n#else\n#define N 0\n#endif"
@@ -119,6 +126,7 @@ def test_a_host_compiler_that_is_too_new_is_refused(kernel):
     assert kernel.objects() == []
 
 
+@pytest.mark.slow
 def test_a_standard_that_nvcc_lacks_is_refused_with_a_way_out(kernel):
     kernel.write({"mcpy.toml": PACKAGE + 'standard = "c++26"'})
     assert "cuda.standard" in kernel.refused("cuda-standard", *SM80)
@@ -130,6 +138,7 @@ def test_a_standard_that_nvcc_lacks_is_refused_with_a_way_out(kernel):
     assert [word for word in kernel.commands("cuda", *SM80)[0] if "-std" in word] == ["-std=c++20"]
 
 
+@pytest.mark.slow
 def test_defines_and_host_flags_arrive_as_written(project):
     manifest = r"""
         [build]
@@ -165,6 +174,7 @@ def test_a_name_that_nvcc_would_hand_to_a_shell_is_refused(kernel):
     assert not (kernel.root / "ran").exists()
 
 
+@pytest.mark.slow
 def test_the_chosen_toolkit_wins_over_one_on_cpath(project):
     rival = {f"rival/{name}": "#error the wrong toolkit" for name in ("cuda_runtime.h", "cuda/std/version")}
     includes = "#include <cuda_runtime.h>\n#include <cuda/std/version>\n#include <other.h>\n"
@@ -174,6 +184,7 @@ def test_the_chosen_toolkit_wins_over_one_on_cpath(project):
     assert "the wrong toolkit" in project.refused("build-failed", "--no-accel")
 
 
+@pytest.mark.slow
 def test_the_runtime_is_static_unless_asked(project):
     main = prints(
         "version()",
@@ -188,6 +199,7 @@ def test_the_runtime_is_static_unless_asked(project):
     assert "libcudart.so" in output("readelf", "-d", project.artifact("app", *SM80))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["lib", "shared"])
 def test_the_driver_links_with_none_installed_and_is_found_at_run_time(project, kind):
     manifest = f"""
@@ -215,6 +227,7 @@ def test_device_compiles_share_a_pool_sized_from_memory(kernel):
     assert re.findall(r"rule ([a-z]+)_\d+\n(?:  .*\n)*  pool = device", text) == ["cuda"]
 
 
+@pytest.mark.slow
 def test_clangd_reads_a_device_source(kernel):
     source = "#include <cuda/std/array>\n" + KERNEL + "void go() { kernel<<<N, 1>>>(nullptr); }"
     kernel.write({"mcpy.toml": PACKAGE + '[build]\ndefines = ["N=(1,2)"]', "src/k.cu": source}).json(

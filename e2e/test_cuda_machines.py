@@ -22,6 +22,7 @@ def link_all(paths, directory):
         (shutil.copy if path.name == "nvcc" else lambda a, b: b.symlink_to(a))(path, directory / path.name)
 
 
+@pytest.mark.slow
 def test_debians_layout(project, real):
     home, libraries = project.scratch / "lib/nvidia-cuda-toolkit", project.scratch / "lib/arch"
     link_all(
@@ -59,6 +60,7 @@ def test_the_hpc_sdks_layout(project, real):
     assert project.run(*SM80) == "8"
 
 
+@pytest.mark.slow
 def test_cppflags_reach_both_passes_and_another_host_compiler_is_not_ignored_in_silence(project):
     project.write(
         {"mcpy.toml": PACKAGE, "src/main.cu": "#if N != 4\n#error\n#endif\n" + KERNEL + prints("N")}
@@ -69,6 +71,7 @@ def test_cppflags_reach_both_passes_and_another_host_compiler_is_not_ignored_in_
     assert "set CXX" in project.warnings(*SM80)["cuda-host-compiler"]
 
 
+@pytest.mark.slow
 def test_an_options_file_is_an_input(project):
     manifest = PACKAGE + '[build]\ncuda.flags = ["--options-file", "outer", "-MMD"]'
     project.write(
@@ -119,6 +122,7 @@ GREEDY = """
 """
 
 
+@pytest.mark.slow
 def test_a_budget_counts_what_a_kernel_is_linked_with(project):
     project.write({
         "mcpy.toml": PACKAGE + "[build]\ncuda.rdc = true\ncuda.budget = { registers = 48 }",
@@ -136,6 +140,7 @@ def test_recursive_relocatable_code_links(project):
     assert device_code(project.artifact("app", *SM80)) == {"sm_80"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings,expected",
     [
@@ -156,6 +161,7 @@ def test_kernels_that_a_program_loads_are_judged(project, settings, expected):
     assert runs(project, project.artifact("app"), "a100") == "unknown"
 
 
+@pytest.mark.slow
 def test_the_empty_image_of_a_link_by_nvcc_may_be_compressed(project, real):
     nvcc = real / "bin/nvcc"
     project.write({"k.cu": KERNEL + MAIN})

@@ -77,6 +77,7 @@ def linked_code(program):
     return dump.read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", [as_targets, as_packages])
 def test_a_diamond_three_deep_gets_one_device_link_which_follows_edits(project, layout):
     layout(project)
@@ -99,6 +100,7 @@ def test_doctor_accepts_a_project_with_a_device_link(project):
     as_targets(project, {"left": {"deps": ["middle", "cuda:driver"]}}).json("doctor", "--release", *SM80)
 
 
+@pytest.mark.slow
 def test_device_lto_inlines_across_libraries(project):
     as_targets(project)
     plain, optimised = project.artifact("app", *SM80), project.artifact("app", *SM80, "--release")
@@ -109,12 +111,14 @@ def test_device_lto_inlines_across_libraries(project):
     assert project.ran(*SM80, "--release") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["base", "left"])
 def test_lto_and_plain_relocatable_code_link_together(project, name):
     code = linked_code(as_targets(project, {name: {"cuda.lto": "true"}}).artifact("app", *SM80))
     assert b"left_kernel" in code and b"right_kernel" in code
 
 
+@pytest.mark.slow
 def test_a_shared_library_has_a_device_link_of_its_own(project, card):
     launches = Launches(as_targets(project, {"left": {"kind": '"shared"'}}), card)
     assert b"left_kernel" in linked_code(project.artifact("left", *card.accel))
@@ -123,6 +127,7 @@ def test_a_shared_library_has_a_device_link_of_its_own(project, card):
         launches.check(project.artifact("app", *card.accel, "--profile", profile), left=1, right=1)
 
 
+@pytest.mark.slow
 def test_a_sealed_archive_links_with_a_plain_compiler(project, machine, card):
     launches = Launches(project, card)
 
@@ -162,6 +167,7 @@ def test_the_kernels_give_their_results(project, left, profile):
     assert as_targets(project, {"left": left}).run("--accel", "cuda", "--profile", profile) == RESULT
 
 
+@pytest.mark.slow
 def test_a_foreign_archive_joins_the_device_link(project):
     as_targets(project)
     project.write({"vendor/lib/.keep": ""}).artifact("base", *SM80).rename(
@@ -184,6 +190,7 @@ def test_a_foreign_archive_joins_the_device_link(project):
     assert "libother.a" in project.refused("manifest-invalid", *SM80)
 
 
+@pytest.mark.slow
 def test_link_flags_reach_the_device_link_once(project):
     library = '[targets.k]\nkind = "lib"\nsources = ["k.cu"]\ncuda.rdc = true\n'
     build = '[build]\ncuda.link_flags = ["-Xnvlink", "-v"]\n'

@@ -56,6 +56,7 @@ def test_edits_show_at_the_next_import(project, this_mcpy, installer, isolated):
     assert environment.prints(ASK) == "44"
 
 
+@pytest.mark.slow
 def test_eight_imports_compile_once_with_the_installs_compiler(project):
     project.write({"../tools/cc": COUNTING, "src/other.c": "int other;"})
     project.env["CC"] = str(project.scratch / "tools/cc")
@@ -72,6 +73,7 @@ def test_eight_imports_compile_once_with_the_installs_compiler(project):
     assert "src/core.c" in line
 
 
+@pytest.mark.slow
 def test_with_nothing_to_do_no_process_starts(project):
     environment = installed(project)
     ask = "import sys, fast; print(fast.f(), 'subprocess' in sys.modules, 'mcpy' in sys.modules)"
@@ -90,6 +92,7 @@ def test_with_nothing_to_do_no_process_starts(project):
     assert environment.prints(ask) == "12 True False"
 
 
+@pytest.mark.slow
 def test_a_kernel_is_rebuilt_for_the_accel_of_the_install(project):
     kernel = "__global__ void first(int* out) { *out = 1; }"
     environment = installed(project, {"src/k.cu": kernel}, "-C", "accel=" + SM80[1])
@@ -99,6 +102,7 @@ def test_a_kernel_is_rebuilt_for_the_accel_of_the_install(project):
     assert device_code(built) == {"sm_80"} and b"second" in built.read_bytes()
 
 
+@pytest.mark.slow
 def test_built_programs_and_generated_files_are_in_the_package(project):
     action = """
         sources = ["src/core.c"]
@@ -129,6 +133,7 @@ def test_built_programs_and_generated_files_are_in_the_package(project):
     assert environment.prints(ask) == "22 6 own"
 
 
+@pytest.mark.slow
 def test_a_namespace_package_and_a_module_at_the_top(project):
     targets = "".join(
         f'[targets."{name}"]\nkind = "module"\npython = true\nsources = ["{file}"]\n'
@@ -149,6 +154,7 @@ def test_a_namespace_package_and_a_module_at_the_top(project):
     assert environment.prints(ask) == "2 42 1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("accel", [(), ("--accel", "cuda+sm_90 ptx>=75")], ids=["cpu", "cuda"])
 def test_a_new_package_passes_its_tests(project, card, accel):
     project.mcpy("new", "my-ops", "--python", *accel)
@@ -167,6 +173,7 @@ def test_a_new_package_must_be_importable(project, name):
     assert not (project.root / name).exists()
 
 
+@pytest.mark.slow
 def test_a_directory_that_is_not_ascii_on_pythons_path(project):
     environment = installed(project)
     (site,) = project.scratch.glob("*/lib/python*/site-packages")

@@ -19,6 +19,7 @@ def examined(project, verb, *words):
     return project.json(verb, *words)["examined"]
 
 
+@pytest.mark.slow
 def test_check_finds_errors_on_both_sides_and_makes_no_object(project):
     kernel = '#include "k.h"\n' + "int host() { return 1; }\n" + KERNEL
     project.write({
@@ -48,6 +49,7 @@ def test_check_finds_errors_on_both_sides_and_makes_no_object(project):
     assert "src/k.cu" in project.refused("target-unknown", "src/k.cuu", *SM80, verb="check")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "backend", [pytest.param("hip+gfx90a", marks=HIP), pytest.param("openmp", marks=OPENMP)]
 )
@@ -116,6 +118,7 @@ def test_show_has_the_builds_flags_and_one_kernel(pinning):
     )
 
 
+@pytest.mark.slow
 def test_watch_repeats_for_what_the_build_read(project):
     main = prints("N + more", '#include "../../outside/n.h"\n__attribute__((weak)) int more;')
     project.write(
@@ -194,6 +197,7 @@ def test_a_toolkits_tool_is_installed_and_told_to_fail(pinning):
     assert words[:2] == ["--error-exitcode", "99"] and words[-3:-1] == ["--tool", "racecheck"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name,accel",
     [("a.cpp", ()), ("a.c", ()), ("a.cu", SM80), pytest.param("a.hip", GFX90A, marks=HIP)],
@@ -223,6 +227,7 @@ def test_warnings_reach_device_code_and_no_dependency(project):
     assert "idle" in project.refused("build-failed", "--profile", "ci", *SM80)
 
 
+@pytest.mark.slow
 def test_the_profiles_for_tools_reach_device_code(project):
     project.write({"mcpy.toml": PACKAGE, "src/k.cu": "#ifdef NDEBUG\nint released;\n#endif\n" + KERNEL})
 
@@ -236,6 +241,7 @@ def test_the_profiles_for_tools_reach_device_code(project):
     assert ", debug" not in ptx("debug")
 
 
+@pytest.mark.slow
 @HIP
 def test_hips_code_has_lines_or_variables(project):
     source = (
@@ -252,6 +258,7 @@ def test_hips_code_has_lines_or_variables(project):
     assert ".debug_line" in device_code("profiling") and "on_device" not in device_code("profiling")
 
 
+@pytest.mark.slow
 @VULKAN
 def test_a_shader_keeps_its_source_for_a_debugger(project):
     project.mcpy("new", "made", "--accel", "vulkan")

@@ -18,6 +18,7 @@ def registered(project, target, *words, status=1):
     return stand_in.run(program, "sm_80", status=status).names("kernel")
 
 
+@pytest.mark.slow
 def test_saxpy(project):
     assert registered(project.copy_example("saxpy"), "saxpy") == ["saxpy_kernel"]
     assert device_code(project.artifact("saxpy")) == {"sm_80", "sm_90", "compute_90"}
@@ -25,6 +26,7 @@ def test_saxpy(project):
     assert project.run("--no-accel") == "12 24 36 48"
 
 
+@pytest.mark.slow
 def test_rdc(project):
     project.copy_example("rdc")
     for flags in ((), ("--release",)):
@@ -40,6 +42,7 @@ def test_codegen(project):
     assert "data/tiles.csv:3: error" in project.refused("build-failed")
 
 
+@pytest.mark.slow
 def test_providers(project):
     assert project.copy_example("providers").run() == "32 on cpu"
     assert "1 passed, 0 failed, 1 skipped" in project.mcpy("test").stdout
@@ -48,6 +51,7 @@ def test_providers(project):
     assert "0 passed, 0 failed, 2 skipped" in project.mcpy("test", *SM80).stdout
 
 
+@pytest.mark.slow
 @MPI
 def test_halo(project, card):
     row = "2 ranks: 0 1 0 4 0 6 0 4 0 1 0 0"
@@ -61,6 +65,7 @@ def sum_in_python(directory):
     return output(sys.executable, "-c", "import squares; print(squares.sum(10))", cwd=directory)
 
 
+@pytest.mark.slow
 def test_workspace(project):
     assert registered(project.copy_example("workspace"), "cli") == ["add_squares"]
     assert device_code(project.artifact("squares")) == {"sm_80", "sm_90", "compute_90"}

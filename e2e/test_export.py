@@ -78,6 +78,7 @@ def test_an_install_works_after_it_is_moved(project):
     assert output(project.scratch / "by-pc", env={}) == "114"
 
 
+@pytest.mark.slow
 def test_plain_cmake_links_installed_libraries_with_relocatable_device_code(project, card):
     prefix, _ = installed_and_moved(as_targets(project), *card.accel)
     launches, main = Launches(project, card), (project.root / "src/main.cpp").read_text()
@@ -105,6 +106,7 @@ EXTENSION = """
 """
 
 
+@pytest.mark.slow
 def test_a_python_extension_imports_and_installs_with_pip(project):
     project.write({
         "pyproject.toml": '[build-system]\nrequires = ["mcpy-build"]\nbuild-backend = "mcpy.backend"',

@@ -37,6 +37,7 @@ def depending(project, keys, rest=""):
     return project.write({"mcpy.toml": f"{PACKAGE}{rest}\n[dependencies]\ntheirs = {{ {keys} }}"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shared", ["false", "true"])
 def test_a_cmake_project_is_built_and_followed(project, shared):
     defines = f"{{ BONUS = 100, BUILD_SHARED_LIBS = {shared} }}"
@@ -55,6 +56,7 @@ def test_a_cmake_project_is_built_and_followed(project, shared):
     assert "nothing" in depending(project, f'{keys}, targets = ["nothing"]').refused("dependency-missing")
 
 
+@pytest.mark.slow
 def test_a_cmake_project_gets_this_builds_device_compiler_and_architectures(project):
     lists = "cmake_minimum_required(VERSION 3.20)\nproject(k CUDA)\nadd_library(k k.cu)"
     project.write({"theirs/CMakeLists.txt": lists, "theirs/k.cu": KERNEL + "int go() { return 0; }"})
@@ -95,6 +97,7 @@ def test_a_package_that_does_not_find_what_it_links(project):
     assert depending(project, 'cmake = "theirs"').run() == "1"
 
 
+@pytest.mark.slow
 def test_find_package(project):
     build, prefix = project.scratch / "build", project.scratch / "prefix"
     project.write(THEIRS)

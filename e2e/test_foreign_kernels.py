@@ -52,6 +52,7 @@ def each_way_to_name_them(project):
     ]
 
 
+@pytest.mark.slow
 def test_cuda_archives_and_objects_however_they_are_named(project, machine):
     by_hand(project, machine["tools"][0]["path"], "-gencode=arch=compute_80,code=sm_80", "-rdc=true")
     for keys in each_way_to_name_them(project):
@@ -59,6 +60,7 @@ def test_cuda_archives_and_objects_however_they_are_named(project, machine):
     assert "caller.o" in project.refused("build-failed", "--accel", "cuda+sm_90")
 
 
+@pytest.mark.slow
 @HIP
 def test_hip_archives_and_objects_however_they_are_named(project):
     by_hand(project, "hipcc", "--offload-arch=gfx90a", "-fgpu-rdc", "-fPIC")
@@ -67,6 +69,7 @@ def test_hip_archives_and_objects_however_they_are_named(project):
     assert "has nothing for gfx1030" in project.refused("accel-mismatch", "--accel", "hip+gfx1030")
 
 
+@pytest.mark.slow
 def test_an_archive_that_becomes_relocatable_gets_its_device_link(project, machine):
     application(project, libs=[f"{project.root}/libk.a"], deps=["cuda:runtime"])
     project.write({"all.cu": '#include "callee.cu"\n#include "caller.cu"'})
@@ -76,6 +79,7 @@ def test_an_archive_that_becomes_relocatable_gets_its_device_link(project, machi
         assert launched(project, SM80) == ["theirs"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "accel,keys",
     [
@@ -88,6 +92,7 @@ def test_a_flag_may_ask_for_relocatable_code(project, accel, keys):
     assert launched(application(project, **keys), accel) == ["theirs"]
 
 
+@pytest.mark.slow
 def test_a_shared_library_whose_kernels_would_not_be_registered_is_refused(project):
     keys = {"kind": "shared", "sources": ["caller.cu", "callee.cu"], "cuda.flags": ["-optf", "flags"]}
     application(project, **keys).write({"flags": "-rdc=true"})
@@ -95,6 +100,7 @@ def test_a_shared_library_whose_kernels_would_not_be_registered_is_refused(proje
     application(project, **keys, **{"cuda.rdc": True}).build(*SM80)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("resolved", ["OFF", "ON"])
 def test_a_cmake_dependency_with_separable_compilation(project, resolved):
     lists = f"""

@@ -34,6 +34,7 @@ def compiled(project):
     return [line.split()[-1] for line in project.ran() if line.startswith("fortran ")]
 
 
+@pytest.mark.slow
 def test_users_are_compiled_after_their_modules_and_only_if_those_change(project):
     assert project.write(CHAIN).run() == "42"
     assert project.ran() == []
@@ -55,6 +56,7 @@ def test_a_module_that_is_gone_is_not_found_again(project):
     assert "src/a.f90" in project.refused("module-cycle")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["a.mod", "src/a.mod"])
 def test_a_module_that_another_build_left_is_refused(project, place):
     project.write(CHAIN).build()
@@ -62,6 +64,7 @@ def test_a_module_that_another_build_left_is_refused(project, place):
     assert f"{place} would hide" in said.stdout + said.stderr
 
 
+@pytest.mark.slow
 def test_modules_come_from_packages_and_generators(project):
     generator = f"import sys; open(sys.argv[1], 'w').write({module('made', 2)!r})"
     project.write({
@@ -260,6 +263,7 @@ def test_a_submodule_changes_without_its_modules_users(project):
     assert project.run() == "43"
 
 
+@pytest.mark.slow
 def test_an_installed_library_serves_gfortran_and_mcpy(project):
     text = "module lib\ncontains\nsubroutine say\nprint '(i0)', 42\nend subroutine\nend module\n"
     project.write({"lib/mcpy.toml": '[package]\nname = "lib"', "lib/src/lib.f90": text})
@@ -275,6 +279,7 @@ def test_an_installed_library_serves_gfortran_and_mcpy(project):
     assert project.write({"src/lib.f90": text.replace("42", "43")}).run() == "43"
 
 
+@pytest.mark.slow
 @MPI
 @needs("mpifort")
 def test_mpi(project):

@@ -1,5 +1,6 @@
 """`mcpy init`: the manifest that it writes builds the project, and reads well."""
 
+import pytest
 import tomli
 from harness import KERNEL, MAIN, device_code, output, prints
 
@@ -25,6 +26,7 @@ def verdicts(project, *words):
     return {test["name"]: test["status"] for test in project.json("test", *words)["tests"]}
 
 
+@pytest.mark.slow
 def test_a_folder_with_one_program(project):
     project.write({
         "main.cpp": prints("root() + N", '#include "sub/n.h"\n#include "part.cpp"\nextern "C" int root();'),
@@ -49,6 +51,7 @@ def test_a_folder_with_a_library_programs_and_tests(project):
     assert project.run("b") == "" and verdicts(project) == {"t": "passed"}
 
 
+@pytest.mark.slow
 def test_a_folder_with_nothing_to_build_is_refused(project):
     project.write({"notes.txt": ""}).refused("glob-empty", verb="init")
     project.refused("input-missing", "--from-cmake", verb="init")
@@ -94,6 +97,7 @@ LIBRARY = """
 """
 
 
+@pytest.mark.slow
 def test_a_library_with_generated_files_and_tests(project):
     declarations = '#include <config.h>\n#include <own.h>\nextern "C" int root(), b, table;\nint hooks;'
     project.write({
@@ -138,6 +142,7 @@ def test_a_library_with_generated_files_and_tests(project):
     assert project.json("test", "says", status=1)["tests"][0]["output"] == "45"
 
 
+@pytest.mark.slow
 def test_two_configurations_make_one_manifest(project):
     project.write({
         "CMakeLists.txt": HEAD + """
@@ -182,6 +187,7 @@ def test_two_configurations_make_one_manifest(project):
     assert [difference for difference in answer["differences"] if "only CMake" in difference["text"]] == []
 
 
+@pytest.mark.slow
 def test_a_configuration_with_no_other_backend_is_a_feature(project):
     text = "project(app CXX)\nadd_executable(app main.cpp)\nconfigure_file(n.h.in n.h)\n"
     text += "include_directories(${CMAKE_BINARY_DIR})"
@@ -197,6 +203,7 @@ def test_a_configuration_with_no_other_backend_is_a_feature(project):
     assert "whole configuration" in project.refused("usage", "--features", "fast,slow", status=2)
 
 
+@pytest.mark.slow
 def test_what_is_fetched_or_found_becomes_a_dependency(project):
     library = "project(far C)\nadd_library(far far.c)\ntarget_include_directories(far PUBLIC .)"
     found = "add_library(near_n INTERFACE IMPORTED)\n"
@@ -249,6 +256,7 @@ def test_a_difference_is_listed_with_its_place(project):
     }
 
 
+@pytest.mark.slow
 def test_the_old_find_module_for_cuda(project):
     project.write({
         "CMakeLists.txt": HEAD + """
@@ -268,6 +276,7 @@ def test_the_old_find_module_for_cuda(project):
     assert project.run() == "21" and device_code(project.artifact("app")) == {"sm_90"}
 
 
+@pytest.mark.slow
 def test_links_that_hold_a_device_compilers_flags_and_an_odd_version(project):
     project.write({
         "CMakeLists.txt": HEAD + """

@@ -51,6 +51,7 @@ def test_the_reader_agrees_with_cuobjdump(pinning, version, flag):
     assert runs(pinning, program, "b200", "--fact", f"cuda.driver={version}") == "jit"
 
 
+@pytest.mark.slow
 def test_every_unit_must_be_covered(project):
     entries = '["src/*.cu", { glob = "src/hopper.cu", accel = "cuda+sm_90a" }]'
     project.write(
@@ -63,6 +64,7 @@ def test_every_unit_must_be_covered(project):
     assert "did you mean `h100`" in project.refused("accel-invalid", archive, "--on", "h1000", verb="inspect")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("profile,all_files", [("dev", "native"), ("release", "jit")])
 def test_relocatable_code_is_judged_by_its_device_link_and_its_ptx(project, profile, all_files):
     flags = ("--accel", "cuda+sm_80 ptx>=90", "--profile", profile)
@@ -97,6 +99,7 @@ def test_other_backends(pinning, backend, expected):
     }
 
 
+@pytest.mark.slow
 def test_cut_or_damaged_files_get_a_clear_error(project):
     project.write({"mcpy.toml": PACKAGE, "src/k.cu": KERNEL})
     data, path = project.artifact("app", "--release", *SM80).read_bytes(), project.root / "damaged"
@@ -138,6 +141,7 @@ HEAVY = """
 """
 
 
+@pytest.mark.slow
 def test_kernels_are_tabled_and_held_to_a_budget(project):
     generator = """
         [actions.size]
@@ -173,6 +177,7 @@ def test_kernels_are_tabled_and_held_to_a_budget(project):
     assert "did you mean `registers`" in project.refused("manifest-invalid", *accel)
 
 
+@pytest.mark.slow
 @HIP
 @pytest.mark.parametrize("rdc", ["false", "true"])
 def test_hip_kernels_have_a_report_and_budgets(project, rdc):

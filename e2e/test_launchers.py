@@ -40,6 +40,7 @@ def all_hit(project):
     return counts["hits"] >= 2 and counts["misses"] == counts["local"] == 0
 
 
+@pytest.mark.slow
 @EACH
 def test_the_cache_hits_and_is_never_stale(project, farm, launcher):
     cold = using(project.write(MIXED), launcher).build()["launcher"]
@@ -81,6 +82,7 @@ def test_a_warm_build_runs_no_compiler_at_all(project, farm):
     assert project.run() == "" and not (project.scratch / "calls").exists()
 
 
+@pytest.mark.slow
 @REDIS
 @EACH
 def test_another_machine_shares_only_redis(project, farm, launcher):
@@ -117,6 +119,7 @@ def test_packs_keep_from_the_launcher_what_it_gets_wrong(project, farm):
     assert "sm_80" in device_code(project.artifact("app", *SM80))
 
 
+@pytest.mark.slow
 @CCACHE
 def test_ccache_keeps_kinds_of_device_code_apart(project, farm):
     using(project, "ccache").write({"src/k.cu": KERNEL})
@@ -143,6 +146,7 @@ def test_choosing_a_launcher(project, farm):
     using(project, "").write({"../config/mcpy/config.toml": "launcher = "}).refused("launcher-invalid")
 
 
+@pytest.mark.slow
 @ROOT
 @needs("bwrap")
 def test_a_worker_compiles_and_its_loss_is_survived(project, farm, card):
@@ -263,6 +267,7 @@ def most_compilers(project):
     return most, printed
 
 
+@pytest.mark.slow
 @ROOT
 @needs("bwrap")
 @pytest.mark.skipif(os.cpu_count() < 2, reason="one core runs one compile anyway")

@@ -59,6 +59,7 @@ def test_processes_that_load_different_text_at_once_each_get_their_own(project):
     assert [each.communicate()[0].strip() for each in started] == list("1234")
 
 
+@pytest.mark.slow
 def test_a_pybind11_module_with_a_kernel_loads_twice(project):
     binding = '#include <pybind11/pybind11.h>\nPYBIND11_MODULE(ops, m) { m.attr("n") = 1; }'
     project.write({"ops.cpp": binding, "k.cu": KERNEL})
@@ -96,6 +97,7 @@ def test_a_failure_is_a_build_error(project, arguments, said):
     assert answer.startswith("True") and said in answer and "Traceback" not in answer
 
 
+@pytest.mark.slow
 def test_a_shared_library_that_changed_is_refused_and_not_served_stale(project):
     project.write({
         "k/mcpy.toml": '[package]\nname = "k"\n[targets.k]\nkind = "shared"',

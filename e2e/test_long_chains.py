@@ -30,6 +30,7 @@ def calls(project, length, kind, accel):
     return int(said.split()[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind,accel",
     [

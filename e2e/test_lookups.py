@@ -13,6 +13,7 @@ def with_build(lines):
     return {"mcpy.toml": f"{PACKAGE}[build]\n{lines}\n"}
 
 
+@pytest.mark.slow
 @LAUNCHERS
 @pytest.mark.parametrize(
     "test",

@@ -72,6 +72,7 @@ def geo(project, manifest=TARGETS):
     return project.write({"mcpy.toml": CXX20 + manifest, "src/main.cpp": main, **GEO})
 
 
+@pytest.mark.slow
 def test_partitions_and_implementation_units_build_and_follow_edits(either):
     assert geo(either).run() == "1641"
     assert "area@geo" in symbols(either.artifact("geo")) and either.ran() == []
@@ -87,6 +88,7 @@ def test_partitions_and_implementation_units_build_and_follow_edits(either):
     assert either.ran() == []
 
 
+@pytest.mark.slow
 def test_a_body_that_leaves_the_interface_alone_compiles_no_importer(gcc):
     geo(gcc).build()
     gcc.edit("geo/geo.cppm", "return 1;", "return 3 + 4;")
@@ -99,6 +101,7 @@ def test_a_body_that_leaves_the_interface_alone_compiles_no_importer(gcc):
     assert compiled(gcc) == ["cc geo/geo.cppm", "cc interface geo/geo.cppm"] and gcc.run() == "1647"
 
 
+@pytest.mark.slow
 def test_two_modules_swap_their_roles(either):
     def write(top, bottom):
         return either.write({
@@ -110,6 +113,7 @@ def test_two_modules_swap_their_roles(either):
     assert [write("a", "b").run(), write("b", "a").run()] == ["21", "12"]
 
 
+@pytest.mark.slow
 def test_packages_generated_sources_and_tests(either):
     either.write({
         "mcpy.toml": CXX20 + '[dependencies]\nmiddle = { path = "a dir/middle" }',
@@ -135,6 +139,7 @@ def test_packages_generated_sources_and_tests(either):
     assert either.run() == "21" and "1 passed" in either.mcpy("test").stdout
 
 
+@pytest.mark.slow
 def test_libraries_that_need_each_other(clang):
     manifest = "".join(
         f'[targets.{name}]\nkind = "lib"\nsources = ["{name}/*"]\ndeps = ["{other}"]\n'
@@ -152,6 +157,7 @@ def test_libraries_that_need_each_other(clang):
     assert clang.run() == "6"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ['cxxflags = ["-fno-exceptions"]', 'cxxflags = ["-std=c++23"]'])
 def test_an_importer_with_other_flags_gets_interfaces_of_its_own(either, setting):
     assert "cc interface geo/geo.cppm" in compiled(geo(either, TARGETS + setting))
@@ -161,6 +167,7 @@ def test_an_importer_with_other_flags_gets_interfaces_of_its_own(either, setting
     assert (either.root / "compile_commands.json").read_text().count('"file": "geo/geo.cppm"') == 1
 
 
+@pytest.mark.slow
 def test_flags_that_are_no_part_of_the_dialect_share_interfaces(clang):
     geo(clang, TARGETS + 'defines = ["OWN"]\ncxxflags = ["-O2", "-Wall", "-isystem", "src"]')
     assert not [line for line in compiled(clang) if "interface" in line]
@@ -168,6 +175,7 @@ def test_flags_that_are_no_part_of_the_dialect_share_interfaces(clang):
     assert "cc interface geo/hidden.cpp" in compiled(clang) and clang.run() == "1641"
 
 
+@pytest.mark.slow
 def test_the_standard_module_is_built_once_for_all_projects(either):
     """A script stands before the compiler, and notes what it is given."""
     log, compiler = either.scratch / "log", Path(shutil.which(either.env["CXX"])).resolve()
@@ -204,6 +212,7 @@ def test_a_project_without_modules_is_not_scanned(clang):
     assert [action["label"] for action in clang.json("plan")["actions"]] == ["cc src/main.cpp", "link app"]
 
 
+@pytest.mark.slow
 def test_a_dependent_in_an_older_standard_uses_the_headers(clang):
     clang.write({
         "mcpy.toml": PACKAGE + '[dependencies]\nlib = { path = "lib" }',
@@ -218,6 +227,7 @@ def test_a_dependent_in_an_older_standard_uses_the_headers(clang):
     assert "lib/src/m.cppm" in message and 'standard = "c++20"' in message
 
 
+@pytest.mark.slow
 def test_a_target_mixes_modules_with_kernels(either, card):
     either.write({
         "mcpy.toml": CXX20,
@@ -231,6 +241,7 @@ def test_a_target_mixes_modules_with_kernels(either, card):
     assert "src/launch.cu has `import gpu;`, and the cuda compiler cannot" in message and "header" in message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "files,code,named",
     [
@@ -283,6 +294,7 @@ def test_a_header_unit_is_refused_under_clang_too(clang):
     assert "header unit" in clang.refused("module-unsupported")
 
 
+@pytest.mark.slow
 def test_a_private_dependency_cannot_be_imported(clang):
     middle = '[targets.middle]\nkind = "lib"\nsources = ["middle.cppm"]\n{}deps = ["geo"]\n'
     manifest = TARGETS.replace('["geo"]', '["middle"]')
@@ -291,6 +303,7 @@ def test_a_private_dependency_cannot_be_imported(clang):
     assert geo(clang, manifest + middle.format("public.")).run() == "1641"
 
 
+@pytest.mark.slow
 def test_a_module_that_is_declared_wrongly_is_not_blamed_on_deps(clang):
     geo(clang).write({"src/own.cppm": "module own;"})
     assert "`export module own;`" in clang.refused("module-missing")
@@ -308,6 +321,7 @@ OLD_LIBRARY = pytest.mark.skipif(
 )
 
 
+@pytest.mark.slow
 @OLD_LIBRARY
 def test_the_importer_is_named_when_its_flags_lack_a_module(clang):
     manifest = TARGETS.replace('"lib"', '"lib"\ncxxflags = ["-stdlib=libc++"]')
@@ -330,6 +344,7 @@ def test_a_compiler_that_is_too_old(project):
     assert "geo/area.cpp" in message and "gcc 12" in message and 'gcc = "15"' in message
 
 
+@pytest.mark.slow
 def test_ninja_alone_builds_it_and_then_has_nothing_to_do(clang):
     directory = geo(clang, TARGETS + 'cxxflags = ["-pthread"]').json("plan")["build_dir"]
     command = [Path(ninja.BIN_DIR, "ninja"), "-f", f"{directory}/build.ninja"]
@@ -337,6 +352,7 @@ def test_ninja_alone_builds_it_and_then_has_nothing_to_do(clang):
     assert output(f"{directory}/bin/app") == "1641" and "no work" in output(*command, cwd=clang.root)
 
 
+@pytest.mark.slow
 def test_clangd_opens_a_file_that_imports(either):
     def check():
         command = [BIN / "clangd", "--experimental-modules-support", "--check=src/main.cpp"]
@@ -370,6 +386,7 @@ def through_cmake(project, prefix):
     return output(user / "b/user")
 
 
+@pytest.mark.slow
 def test_cmake_imports_installed_modules(either):
     either.write({
         "mcpy.toml": CXX20 + """
@@ -407,6 +424,7 @@ def test_cmake_imports_installed_modules(either):
     assert through_cmake(either, prefix) == "125"
 
 
+@pytest.mark.slow
 def test_installed_members_share_their_modules(clang):
     clang.write({
         "mcpy.toml": '[workspace]\nmembers = ["*"]\npackage.standard = "c++20"',

@@ -56,6 +56,7 @@ def test_only_what_describes_mpi_is_taken_from_a_wrapper(project, shown):
     assert output(program) == "" and ("libmpi" in output("ldd", program)) == ("-Bstatic" not in shown)
 
 
+@pytest.mark.slow
 @MPI
 def test_a_wrappers_variables_are_obeyed(project):
     project.write({"mcpy.toml": f'{PACKAGE}[build]\ndeps = ["cc:mpi"]\n{RANKS}', "tests/t.c": SIZE})

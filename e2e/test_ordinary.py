@@ -77,6 +77,7 @@ def test_a_dependency_that_is_only_a_plugin_is_built(project, deps):
     assert "libplug" not in output("readelf", "-d", project.artifact("app"))
 
 
+@pytest.mark.slow
 def test_tests_share_one_list_of_a_large_programs_objects(project):
     parts = {
         f"src/p{n}.c": f"extern int total; __attribute__((constructor)) void p{n}(void) {{ ++total; }}"

@@ -33,6 +33,7 @@ def compile_hip(project, name, *flags):
     output("clang++-19", *words, cwd=project.write({"k.hip": BARE_KERNEL}).root)
 
 
+@pytest.mark.slow
 @HIP
 @pytest.mark.parametrize(
     "llvm,bitcode",
@@ -52,6 +53,7 @@ def test_rocm_in_each_layout(project, doctor, llvm, bitcode):
     assert "no device libraries" in project.refused("tool-missing", "--accel", "hip+gfx90a")
 
 
+@pytest.mark.slow
 @HIP
 def test_hip_features_and_cppflags_reach_the_code(project):
     project.write({"mcpy.toml": PACKAGE, "src/main.hip": RUNTIME + BOTH_PASSES + KERNEL + MAIN})
@@ -63,6 +65,7 @@ def test_hip_features_and_cppflags_reach_the_code(project):
     assert "xnack+" in project.refused("accel-unknown-arch", "--accel", "hip+gfx90a:xnack+gfx1030")
 
 
+@pytest.mark.slow
 def test_hip_for_nvidia_links_the_driver_through_a_library(project):
     # Two small headers stand in for HIP's own.
     project.write({

@@ -31,6 +31,7 @@ def build_program(*lines):
     return {"build.py": "def build(ctx):\n" + "".join(f"    {line}\n" for line in lines)}
 
 
+@pytest.mark.slow
 def test_another_tools_files_outlast_builds_lost_records_and_clean(app):
     app.write({"target/dev/tool": "1", "target/dev/bin/other": "2", "target/dev/deps/a.rlib": "3"})
     build = app.root / "target/dev"
@@ -44,6 +45,7 @@ def test_another_tools_files_outlast_builds_lost_records_and_clean(app):
     assert files(build) == theirs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bin/app", "obj/theirs.o", "gen/a.java", "build.ninja"])
 def test_a_file_in_the_way_is_refused_and_kept(app, name):
     path = app.write({f"target/dev/{name}": "theirs"}).root / "target/dev" / name
@@ -62,6 +64,7 @@ def test_a_depfile_does_not_replace_a_file(app):
     assert (app.root / "target/dev/notes.d").read_text() == "theirs"
 
 
+@pytest.mark.slow
 def test_a_place_that_holds_no_output_is_not_mcpys(app):
     app.write({"mcpy.toml": WITH_DATA, "res/deep/a.txt": "", "tests/unbuilt.c": PROGRAM}).build()
     (test,) = [a["outputs"][0] for a in app.json("plan")["actions"] if a["label"] == "link unbuilt"]
@@ -71,6 +74,7 @@ def test_a_place_that_holds_no_output_is_not_mcpys(app):
     assert list(files(app.root / "target/dev").values()) == [b"mine", b"mine"]
 
 
+@pytest.mark.slow
 def test_nothing_is_written_or_deleted_through_a_link(app):
     app.write({"mcpy.toml": WITH_DATA, "res/deep/a.txt": "mine"}).build()
     copies = app.root / "target/dev/bin/deep"
@@ -113,6 +117,7 @@ def test_a_build_program_does_not_write_through_its_own_link(app):
     assert files(app.root / "res") == {"a.txt": b"mine"}
 
 
+@pytest.mark.slow
 def test_with_its_records_lost_clean_leaves_outputs_and_a_build_takes_them_back(app):
     program = app.artifact("app")
     shutil.rmtree(app.root / "target/dev/.mcpy")
@@ -130,6 +135,7 @@ def test_a_directory_from_before_inventories_still_builds(app):
     assert app.build()["ran"] == 2
 
 
+@pytest.mark.slow
 def test_cleans_may_run_at_once(app):
     app.build()
     cleans = [app.start("clean") for _ in range(4)]
@@ -139,6 +145,7 @@ def test_cleans_may_run_at_once(app):
     assert not (app.root / "target/dev").exists()
 
 
+@pytest.mark.slow
 def test_git_sees_the_users_files_and_none_of_mcpys(app):
     app.write({"target/stm32/board.c": "", "target/dev/notes.txt": ""}).build()
     app.build("--release")
@@ -147,6 +154,7 @@ def test_git_sees_the_users_files_and_none_of_mcpys(app):
     assert seen.split() == ["target/dev/notes.txt", "target/stm32/board.c"]
 
 
+@pytest.mark.slow
 def test_the_users_gitignores_and_compile_commands_stay(app):
     mine = {"target/.gitignore": "a", "target/dev/.gitignore": "b", "compile_commands.json": "[]"}
     assert codes(app.write(mine).build()) == ["file-left"]
@@ -168,6 +176,7 @@ def test_install_does_not_replace_a_source_behind_a_link(project):
     assert os.listdir(prefix) == ["include"]
 
 
+@pytest.mark.slow
 def test_install_around_the_project_replaces_only_what_it_wrote(app):
     installed = app.write({"bin/app": "my script"}).root / "bin/app"
     app.refused("already-exists", "--prefix", ".", verb="install")
@@ -180,6 +189,7 @@ def test_install_around_the_project_replaces_only_what_it_wrote(app):
     app.write({"bin/app": "edited"}).refused("already-exists", "--prefix", ".", verb="install")
 
 
+@pytest.mark.slow
 def test_install_elsewhere_replaces_an_older_version_and_nothing_else(app):
     prefix = ("--prefix", app.scratch / "prefix")
     app.write({"../prefix/bin/app": "Another's."}).refused("already-exists", *prefix, verb="install")
@@ -200,6 +210,7 @@ def test_a_long_command_is_not_kept_beside_its_output(app):
     ] * 2
 
 
+@pytest.mark.slow
 def test_init_changes_nothing_that_cmake_writes_through_a_link(project):
     places = ("plain", "../shared", "own")
     project.write({f"{place}/config.h": "By hand." for place in places})

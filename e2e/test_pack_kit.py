@@ -16,6 +16,7 @@ def installed_and_tested(project, source):
     )
 
 
+@pytest.mark.slow
 def test_a_new_pack_installs_and_passes(project):
     project.mcpy("new", "--pack", "abacus")
     assert "5 passed" in installed_and_tested(project, project.root / "abacus")
@@ -28,6 +29,7 @@ def test_the_manuals_pack_installs_and_passes(pinning):
     assert "5 passed" in installed_and_tested(pinning, pinning.root)
 
 
+@pytest.mark.slow
 def test_the_suite_fails_a_pack_that_tracks_no_headers(project):
     project.mcpy("new", "--pack", "abacus")
     project.edit("abacus/mcpy_abacus/__init__.py", '"-MD", "-MF", unit.depfile, ', "")
@@ -36,6 +38,7 @@ def test_the_suite_fails_a_pack_that_tracks_no_headers(project):
     assert "1 failed, 4 passed" in failure.value.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("home", ["home", "app/mcpy.toml/unwritable"])
 def test_a_pack_is_seen_to_come_and_go(project, home):
     project.env.update(PYTHONPATH=str(project.scratch / "site"), MCPY_HOME=str(project.scratch / home))
@@ -54,6 +57,7 @@ def test_a_pack_is_seen_to_come_and_go(project, home):
     assert project.mcpy("build", "--accel", "toy", status=1).stderr == refusal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body,cause",
     [

@@ -7,6 +7,7 @@ def package(name, rest="", **paths):
     return f'[package]\nname = "{name}"\n{rest}\n' + (f"[dependencies]\n{lines}" if lines else "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["lib", "shared"])
 def test_public_settings_flow_into_host_and_device_compiles_and_private_ones_do_not(project, kind):
     sees = '#include "base.h"\n#if defined(PRIVATE) || __has_include("secret.h")\n#error leaked\n#endif\n'
@@ -69,6 +70,7 @@ def test_a_header_of_a_dependency_is_not_the_roots_of_the_same_name(project):
     assert project.ran() == [] and project.run() == "12"
 
 
+@pytest.mark.slow
 def test_a_library_that_is_all_device_code_is_refused_with_no_accel(project):
     project.write({"k/mcpy.toml": package("k"), "k/src/k.cu": KERNEL, "src/main.cpp": MAIN})
     project.write({"mcpy.toml": package("app", k="k")})
@@ -116,6 +118,7 @@ def featured(project):
     })  # fmt: skip
 
 
+@pytest.mark.slow
 def test_features_and_options(featured):
     assert featured.run("app") == "132"
     assert featured.run("app", "--no-default-features") == "32"
@@ -162,6 +165,7 @@ def providers(project, exclusive="[]", requires="[]"):
     })  # fmt: skip
 
 
+@pytest.mark.slow
 def test_an_exclusive_provider_tolerates_no_other_until_a_pin_chooses(project):
     assert providers(project).build()["ok"]
     project.mcpy("clean")
@@ -173,6 +177,7 @@ def test_an_exclusive_provider_tolerates_no_other_until_a_pin_chooses(project):
     assert "capability blas: provided by two" in project.mcpy("tree", "--cap", "blas=two").stdout
 
 
+@pytest.mark.slow
 def test_a_required_capability_needs_exactly_one_provider(project):
     assert "one, two" in providers(project, requires='["blas"]').refused("capability-ambiguous")
     project.edit("mcpy.toml", "[dependencies]", '[capabilities]\nblas = "one"\n[dependencies]')
@@ -242,6 +247,7 @@ def test_cycles_conflicts_and_versions_are_refused(project):
     project.build()
 
 
+@pytest.mark.slow
 @needs("pkg-config")
 def test_pkg_config(project):
     prefix = project.scratch / "installed"
@@ -262,6 +268,7 @@ def test_pkg_config(project):
     project.refused("dependency-version")
 
 
+@pytest.mark.slow
 def test_a_chain_of_500_packages_plans(project):
     for index in range(500):
         below = {f"p{index + 1}": f"../p{index + 1}"} if index < 499 else {}
@@ -272,6 +279,7 @@ def test_a_chain_of_500_packages_plans(project):
     assert len(project.mcpy("tree").stdout.splitlines()) == 501
 
 
+@pytest.mark.slow
 def test_a_lattice_with_a_billion_paths_plans_with_each_setting_once(project):
     for level in range(30):
         below = {f"{side}{level + 1}": f"../{side}{level + 1}" for side in "lr" if level < 29}

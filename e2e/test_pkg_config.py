@@ -36,6 +36,7 @@ def showing(*names):
     return f"{includes}int main(void) {{ {calls} }}"
 
 
+@pytest.mark.slow
 def test_an_older_prefix_hides_nothing_in_any_order(project):
     install(project, "old", "sound", 1, more="Requires: screen")
     install(project, "old", "screen", 1)
@@ -45,6 +46,7 @@ def test_an_older_prefix_hides_nothing_in_any_order(project):
         assert using(project, modules, ["new", "old"]).run() == "11 22"
 
 
+@pytest.mark.slow
 def test_two_prefixes_that_hide_each_others_archives(project):
     for prefix, value, stray in (("one", 1, "screen"), ("two", 2, "sound")):
         for name in ("sound", "screen"):
@@ -55,6 +57,7 @@ def test_two_prefixes_that_hide_each_others_archives(project):
     assert using(project, ["sound", "screen"], ["one", "two"]).run() == "11 22"
 
 
+@pytest.mark.slow
 def test_a_target_is_untouched_by_modules_that_it_does_not_use(project):
     for value in (1, 2):
         install(project, f"v{value}", "lang", value)
@@ -65,6 +68,7 @@ def test_a_target_is_untouched_by_modules_that_it_does_not_use(project):
     assert [output(project.artifact(name)) for name in ("t1", "t2")] == ["11", "22"]
 
 
+@pytest.mark.slow
 def test_private_libraries_are_linked_only_with_an_archive(project):
     install(project, "all", "low", 3, archive=True)
     code = "int low(void);\nint high(void) { return low() + 1; }"
@@ -74,6 +78,7 @@ def test_private_libraries_are_linked_only_with_an_archive(project):
     assert project.run() == "55"
 
 
+@pytest.mark.slow
 def test_a_modules_headers_give_no_warnings_and_the_users_do(project):
     install(project, "all", "noisy", 1)
     project.edit("../all/include/noisy.h", "enum", "static int unused;\nenum")
@@ -94,6 +99,7 @@ def test_flags_keep_their_meaning(project):
     assert using(project.write({"src/main.c": source}), ["odd"], ["all"]).run() == "1234 é f"
 
 
+@pytest.mark.slow
 @FORTRAN
 def test_fortran_gets_every_directory_and_no_empty_one(project):
     (directory := project.scratch / "usual").mkdir()
@@ -125,6 +131,7 @@ def with_plugin(project, flags):
     return project.write({"src/main.c": MAIN, "../all/lib/map": "{ local: *; };"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", ONCE)
 def test_what_a_module_requires_twice_is_linked_once(project, flags):
     describe(with_plugin(project, flags), "top", "Requires: left\nRequires.private: right")
@@ -132,6 +139,7 @@ def test_what_a_module_requires_twice_is_linked_once(project, flags):
     assert using(project, ["left", "right"], ["all"]).run() == "here"
 
 
+@pytest.mark.slow
 @needs("aarch64-linux-gnu-g++", "qemu-aarch64")
 def test_each_machine_of_a_cross_build_has_its_own_modules(project):
     def module(value):

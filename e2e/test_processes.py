@@ -55,6 +55,7 @@ def ends(pipe):
     return bool(select.select([pipe], [], [], 60)[0]) and pipe.read() == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("starter", STARTERS)
 def test_no_descendant_outlives_mcpy(holding, starter, number):
@@ -69,6 +70,7 @@ def test_no_descendant_outlives_mcpy(holding, starter, number):
         assert (process.returncode, json.loads(answer)["ok"]) == (143, False)
 
 
+@pytest.mark.slow
 def test_a_tool_that_times_out_is_killed_with_its_children(holding):
     process = holding.write({"build.py": "def build(ctx): ctx.run(['./stubborn'], timeout=2)"}).start("plan")
     with open(holding.scratch / "pipe") as pipe:

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from editing import STEPS, seeded
 from harness import needs, output
 
@@ -55,6 +56,7 @@ def results(project, *words):
     return {(test["package"], test["name"]): (test["status"], test["output"]) for test in tests}
 
 
+@pytest.mark.slow
 @needs("git")
 def test_no_test_whose_result_changes_is_left_out(project):
     chance, spared = seeded(5), 0

@@ -191,6 +191,7 @@ EDITS = """change restore add delete rename hide flag program variable compiler 
 lose damage kill fail build_part touch reword reword shift shift declare flag profile"""
 
 
+@pytest.mark.slow
 @needs("clang++-19")
 @pytest.mark.parametrize("launcher", ["none", pytest.param("ccache", marks=CCACHE), "sccache"])
 def test_incremental_builds_equal_clean_ones(project, farm, launcher):

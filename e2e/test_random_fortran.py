@@ -10,6 +10,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 from editing import STEPS, Editor, follow
 from fortran_layouts import FLAGS, Layout
 from harness import FORTRAN, PACKAGE, output
@@ -126,6 +127,7 @@ class Sample:
         ]
 
 
+@pytest.mark.slow
 def test_the_scan_agrees_with_gfortrans_own_depfile(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     modules = [f"module {name}\ninteger :: v\nend\n" for name in OUTSIDE]
@@ -279,5 +281,6 @@ class FortranEditor(Editor):
         make_outside(self.project.root / "late", [f"module late{self.made}\nend\n"])
 
 
+@pytest.mark.slow
 def test_incremental_builds_of_fortran_equal_clean_ones(project):
     follow(FortranEditor(project, 1), EDITS, alone=False)

@@ -3,6 +3,7 @@
 import os
 import threading
 
+import pytest
 from channel import Channel
 from editing import STEPS, seeded
 from harness import PACKAGE, prints
@@ -51,6 +52,7 @@ class User:
         return [path for path, text in self.files.items() if not path.is_file() or path.read_text() != text]
 
 
+@pytest.mark.slow
 def test_no_verb_deletes_or_changes_a_file_of_the_users(project):
     project.write({"mcpy.toml": MANIFEST, "src/main.cpp": prints("one()", "#include <one.h>"), "res/a": ""})
     random, prefix = seeded(0), str(project.scratch / "prefix")

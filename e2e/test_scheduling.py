@@ -88,6 +88,7 @@ def test_a_command_has_what_it_names_built_first(project):
     assert ElementTree.parse(project.root / "out.xml").findtext(".//system-out") == "8 one"
 
 
+@pytest.mark.slow
 def test_choosing_repeating_and_ordering(project):
     logs = "#!/bin/sh\necho $1 >> ../log; sleep $2; test $(grep -c $1 ../log) != $3"
     tests = [declared("a", "./t", "a", "0", "0", labels=["quick"]), declared("b", "./t", "b", "0.5", "0")]
@@ -114,6 +115,7 @@ def test_choosing_repeating_and_ordering(project):
     assert said["c"].endswith("in run 3 of 5") and sorted(log.read_text().split()) == list("aaaaaccc")
 
 
+@pytest.mark.slow
 @MPI
 def test_ranks_run_under_the_launcher_from_c_and_in_a_library(project):
     project.write({

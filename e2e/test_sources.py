@@ -12,6 +12,7 @@ def narrowed(project, keys):
     return project.write({"mcpy.toml": PACKAGE + manifest, "build.py": SHOW, **files})
 
 
+@pytest.mark.slow
 def test_a_covered_entry_is_compiled_for_just_its_architectures(project):
     narrowed(project, 'accel = "cuda+sm_90a"')
     accel = ("--accel", "cuda+sm_80+sm_90a")
@@ -79,6 +80,7 @@ def test_rule_sends_a_file_to_another_pack(project):
     assert device_code(next(project.root.glob("target/**/k.cpp.o"))) == {"sm_80"}
 
 
+@pytest.mark.slow
 def test_sources_that_share_a_name_all_reach_the_archive(project):
     files = {"src/a/util.cpp": "int a;", "src/b/util.cpp": "int b;", "src/a/util.cu": KERNEL}
     project.write({"mcpy.toml": PACKAGE, **files})
@@ -87,6 +89,7 @@ def test_sources_that_share_a_name_all_reach_the_archive(project):
     assert members(project.artifact("app", *SM80)) == ["util.cpp.o", "util.cpp.o", "util.cu.o"]
 
 
+@pytest.mark.slow
 def test_a_project_in_an_odd_directory_builds_once(tmp_path):
     project = Project(tmp_path / "a b$c#d:e,é", tmp_path)
     manifest = "[build]\ncuda.rdc = true\ndeps = ['cuda:driver']"
@@ -95,6 +98,7 @@ def test_a_project_in_an_odd_directory_builds_once(tmp_path):
     assert project.ran(*SM80) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extension", ["cpp", "cu"])
 def test_headers_with_odd_names_are_tracked(project, extension):
     names = ["a b.h", "c$d.h", "e#f.h", "g[h](i).h"]
@@ -127,6 +131,7 @@ def test_sources_with_odd_names_are_files_not_flags(project):
     assert {entry["file"] for entry in entries} == {*names, "main.cpp"}
 
 
+@pytest.mark.slow
 def test_a_megabyte_of_names_goes_through_response_files(project):
     # Copying an object stands in for compiling; the archiver and the linker are real.
     pack = """

@@ -26,6 +26,7 @@ def valued(project):
     return project
 
 
+@pytest.mark.slow
 def test_each_configuration_keeps_its_own_output(project):
     project.copy_example("saxpy").write({"tests/t.cpp": MAIN})
     device = project.artifact("saxpy")
@@ -56,6 +57,7 @@ def test_replacing_the_compiler_behind_its_path_rebuilds(project, how):
         assert project.ran() == []
 
 
+@pytest.mark.slow
 def test_variables_rebuild_what_they_affect(project, machine):
     project.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN, "src/c.c": "", "src/k.cu": KERNEL}).build(
         *SM80
@@ -165,6 +167,7 @@ def test_building_one_target_does_not_hide_a_change_from_another(valued):
     assert (valued.run("a"), valued.run("b")) == ("2", "2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage", [os.unlink, lambda path: path.write_bytes(path.read_bytes()[:25] + b"junk")]
 )
@@ -196,6 +199,7 @@ def test_a_moved_project_builds_from_its_new_place(valued):
     assert valued.write({"second/value.h": "#define VALUE 2"}).run() == "2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["", "cuda.rdc = true"])
 def test_release_builds_in_two_directories_are_identical(project, options):
     source = "namespace { __global__ void hidden(int* p) { *p = 1; } }\nstatic __device__ int local;\n"
@@ -237,6 +241,7 @@ def test_ninja_is_spared_a_library_that_no_change_reaches(libraries):
     assert "archive libleft.a" in shown and "archive libright.a" not in shown
 
 
+@pytest.mark.slow
 def test_a_spared_library_is_built_once_a_change_reaches_it(libraries):
     libraries.edit("left/shared.cpp", "10", "20")
     assert libraries.run() == "21"
@@ -254,6 +259,7 @@ def test_an_archive_indexes_link_time_code(libraries):
     assert "--plugin" in libraries.commands("archive libleft.a")[0]
 
 
+@pytest.mark.slow
 def test_a_header_that_the_build_program_stops_writing_is_missed_at_once(libraries):
     writes = "def build(ctx):\n    ctx.write('a.h', '')\n"
     libraries.write(

@@ -125,6 +125,7 @@ def in_store(project):
     )
 
 
+@pytest.mark.slow
 def test_the_lock_holds_exact_versions_and_then_the_network_is_not_needed(toy, index):
     assert "toy 1 is not in the toolkit store" in toy.refused("offline", "--offline")
     toy.refused("lock-outdated", "--locked")
@@ -145,6 +146,7 @@ def test_the_lock_holds_exact_versions_and_then_the_network_is_not_needed(toy, i
     assert toy.run() == "2"
 
 
+@pytest.mark.slow
 def test_a_part_is_installed_only_when_a_target_names_it(toy):
     toy.build()
     assert in_store(toy) == ["toy-1"]
@@ -157,6 +159,7 @@ def test_a_part_is_installed_only_when_a_target_names_it(toy):
     assert os.listdir(toy.mcpy("toolkit", "path", "toy:extra").stdout.strip()) == ["extra.h"]
 
 
+@pytest.mark.slow
 def test_a_toolkit_that_was_removed_is_noticed(toy):
     toy.build()
     shutil.rmtree(toy.scratch / "home/toolkits")
@@ -164,6 +167,7 @@ def test_a_toolkit_that_was_removed_is_noticed(toy):
     assert "Installing toy 1" in toy.mcpy("build").stderr
 
 
+@pytest.mark.slow
 def test_a_wrong_hash_installs_nothing(toy, index):
     toy.build()
     toy.mcpy("toolkit", "remove", "toy=1")
@@ -176,6 +180,7 @@ def test_a_wrong_hash_installs_nothing(toy, index):
     assert toy.run() == "1"
 
 
+@pytest.mark.slow
 def test_an_index_that_gives_another_hash_is_still_pinned_by_sha256(toy, index):
     wheel = next(index.root.glob("toy-core/*.whl"))
     page, content = wheel.with_name("index.html"), wheel.read_bytes()
@@ -193,6 +198,7 @@ def test_a_channel_with_no_sha256_leaves_no_unreadable_lock(toy, index):
     assert not (toy.root / "mcpy.lock").exists()
 
 
+@pytest.mark.slow
 def test_an_unreachable_index(project, index):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -203,6 +209,7 @@ def test_an_unreachable_index(project, index):
     assert pinned(project, index.server_port).run() == "1"
 
 
+@pytest.mark.slow
 def test_an_install_that_cannot_write(toy):
     def limited():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
@@ -213,6 +220,7 @@ def test_an_install_that_cannot_write(toy):
     assert toy.run() == "1"
 
 
+@pytest.mark.slow
 def test_an_install_that_is_killed_halfway(toy, index):
     index.hold_after = 2  # The first download is for resolving.
     process = toy.start("build", start_new_session=True)
@@ -224,6 +232,7 @@ def test_an_install_that_is_killed_halfway(toy, index):
     assert in_store(toy) == ["toy-1"]
 
 
+@pytest.mark.slow
 def test_two_builds_race_for_one_install(toy, index):
     index.hold_after = 2
     first = toy.start("run")
@@ -249,6 +258,7 @@ PAUSE_WHEN_VISIBLE = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheels", "conda"])
 def test_a_part_does_not_change_once_another_build_can_see_it(toy, index, source):
     other = pinned(Project(toy.scratch / "other", toy.scratch), index.server_port)
@@ -266,6 +276,7 @@ def test_a_part_does_not_change_once_another_build_can_see_it(toy, index, source
     assert in_store(toy) == ["toy-1"]
 
 
+@pytest.mark.slow
 def test_names_and_versions_are_checked(toy):
     assert "did you mean `toy`" in toy.refused("toolkit-unknown", "--toolkit", "tooy=1")
     toy.refused("tool-missing", "--toolkit", "toy=no/such/directory")
@@ -275,6 +286,7 @@ def test_names_and_versions_are_checked(toy):
     toy.refused("lock-invalid")
 
 
+@pytest.mark.slow
 def test_pips_settings_say_where_to_fetch_and_not_what_or_where_to_install(toy):
     url, elsewhere = toy.env.pop("PIP_INDEX_URL"), toy.scratch / "elsewhere"
     settings = (

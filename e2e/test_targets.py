@@ -5,6 +5,7 @@ import pytest
 from harness import MAIN, OPENMP, PACKAGE, members, output, prints, symbols
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cc,cxx", [("gcc", "g++"), pytest.param("clang-19", "clang++-19", marks=OPENMP)])
 def test_c_cxx_and_assembly_with_threads_openmp_and_lto(project, cc, cxx):
     manifest = """
@@ -124,6 +125,7 @@ def test_each_repeats_a_target(project):
     assert "variant-small, variant-large" in project.refused("target-unknown", verb="run")
 
 
+@pytest.mark.slow
 def test_profiles(project):
     manifest = '[profile.checked]\nsanitize = ["address"]\nopt = 1'
     level = "#ifdef NDEBUG\n#define N 2\n#elif defined(__OPTIMIZE__)\n#define N 1\n#else\n#define N 0\n#endif"

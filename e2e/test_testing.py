@@ -2,6 +2,7 @@ import os
 import textwrap
 from xml.etree import ElementTree
 
+import pytest
 from harness import KERNEL, MAIN, MPI, PACKAGE, SM80, output
 
 
@@ -75,6 +76,7 @@ def test_a_test_that_hangs_is_killed_with_its_children(project):
     assert "timed out" in process.communicate()[0] and process.returncode == 1
 
 
+@pytest.mark.slow
 def test_needs_device_skips_unless_a_card_can_run_the_build(project):
     manifest = "[targets.gpu]\nkind = 'test'\nneeds_device = true"
     project.write({"mcpy.toml": PACKAGE + manifest, "tests/gpu.cpp": MAIN, "tests/k.cu": KERNEL + MAIN})
@@ -149,6 +151,7 @@ def test_a_named_report_is_written_through_a_link_or_a_pipe(project):
     process.communicate()
 
 
+@pytest.mark.slow
 @MPI
 def test_a_rank_that_skips_hides_no_failure(project):
     source = """

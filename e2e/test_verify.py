@@ -52,6 +52,7 @@ def test_each_device_is_tried_and_the_step_that_fails_is_named(project, body, ve
     assert [path.name for path in project.root.iterdir()] == ["site"]
 
 
+@pytest.mark.slow
 @VULKAN
 @OPENCL
 def test_real_kernels_run(project):
@@ -64,6 +65,7 @@ def test_real_kernels_run(project):
     ]
 
 
+@pytest.mark.slow
 def test_a_driver_that_has_no_card_or_cannot_run_is_a_failure(project):
     project.pretend_driver(13000)
     found, said = verified(project, "--accel", "cuda", status=1)

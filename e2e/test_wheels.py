@@ -106,6 +106,7 @@ def test_two_frontends_publish_the_same_bytes_for_any_linux(pinning, this_mcpy):
     assert (project.scratch / "site/fast-1.0.dist-info/licenses/LICENSE").is_file()
 
 
+@pytest.mark.slow
 def test_the_tag_follows_what_the_wheel_needs(project):
     project.write({**FAST, "mcpy.toml": MANIFEST.replace("true", '"abi3"')})
     wheel = wheel_of(project, {"local-version": "cu130"})
@@ -132,6 +133,7 @@ def test_the_tag_follows_what_the_wheel_needs(project):
     assert wheel.name == "fast-1.0-py3-none-any.whl" and names(wheel) == ["fast/__init__.py"]
 
 
+@pytest.mark.slow
 def test_nvidias_libraries_come_from_their_own_wheels(project):
     source = module(
         "(cudaRuntimeGetVersion(&version), version / 1000)", "#include <cuda_runtime.h>\nint version;"
@@ -211,6 +213,7 @@ def test_each_shared_library_is_there_once(project):
     assert not any(b"/target/" in path.read_bytes() for path in project.scratch.glob("site/fast/*.so*"))
 
 
+@pytest.mark.slow
 def test_all_of_pyproject_reaches_the_installed_package(project):
     table = """
         dynamic = ["version"]
@@ -280,6 +283,7 @@ def test_all_of_pyproject_reaches_the_installed_package(project):
     )
 
 
+@pytest.mark.slow
 def test_a_version_from_git_outlives_the_repository(project):
     project.write(
         {**FAST, "pyproject.toml": pyproject('[tool.mcpy]\nversion = "git"', version='dynamic = ["version"]')}

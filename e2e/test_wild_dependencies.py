@@ -54,6 +54,7 @@ def using(project, line, main=USES_TINY, more=""):
     )
 
 
+@pytest.mark.slow
 def test_a_repository_of_headers_or_of_kernels_is_described_where_it_is_named(project):
     place = repository(
         project, "tiny", {"inc/tiny.h": "#define N 3", "src/unasked.c": "broken", "k.cu": KERNEL}
@@ -161,6 +162,7 @@ def test_a_description_may_have_a_public_table(project):
     assert using(project, keys, prints("int(__cplusplus / 100) + A + B")).run() == "2023"
 
 
+@pytest.mark.slow
 def test_a_library_asks_a_standard_of_its_dependents(project):
     project.write({
         "../tiny/mcpy.toml": '[package]\nname = "tiny"\n[build]\npublic.standard = "c++20"',
@@ -188,6 +190,7 @@ def test_fetch_gets_all_that_an_offline_build_needs(pinning):
     assert project.run("--accel", "cuda+sm_90", "--release", "--offline", "--locked") == "8"
 
 
+@pytest.mark.slow
 def test_a_machine_has_its_own_accel(project):
     project.copy_example("saxpy").env["MCPY_ACCEL"] = "cuda+sm_86"
     assert device_code(project.artifact("saxpy")) == {"sm_86"}

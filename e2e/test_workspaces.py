@@ -86,6 +86,7 @@ def test_which_members_a_verb_takes(workspace):
     assert built(workspace, "--workspace") == ["app", "core", "text"]
 
 
+@pytest.mark.slow
 def test_every_verb_follows_the_choice(workspace):
     for choice in (["-p", "app"], ["-C", "app"]):
         assert [package["name"] for package in workspace.json("tree", *choice)["packages"]] == ["app", "core"]
@@ -160,6 +161,7 @@ def test_members_share_the_accel_and_the_profiles(workspace):
     assert "-DALL" in command and "-DOWN" not in command
 
 
+@pytest.mark.slow
 def test_a_member_that_needs_an_accel_stops_only_those_who_want_it(workspace):
     workspace.write({
         "libs/gpu/mcpy.toml": package("gpu", 'provides = ["sum"]'),
@@ -303,6 +305,7 @@ def test_cmake_finds_each_installed_member_by_its_name(workspace):
     assert output(user / "a.out") == "25"
 
 
+@pytest.mark.slow
 def test_affected_follows_the_graph(workspace):
     targets = '[targets.text]\nkind = "shared"\n[targets.data]\nkind = "test"\nargs = ["input.txt"]'
     workspace.write({

@@ -28,6 +28,7 @@ def test_every_error_code_is_still_explained(bare):
     assert lacking([*promised("codes")["codes"], "absent"], bare.json("explain")["codes"]) == ["absent"]
 
 
+@pytest.mark.slow
 @CCACHE
 def test_every_answer_keeps_its_fields_in_success_and_in_failure(tmp_path):
     now = answers(thaw(tmp_path))

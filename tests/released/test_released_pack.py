@@ -38,6 +38,7 @@ def made(built, target):
     return next(each["path"] for each in built["artifacts"] if each["target"] == target)
 
 
+@pytest.mark.slow
 def test_all_that_the_pack_and_the_build_program_say_reaches_the_program(built):
     assert printed(built) == {
         "kernel": "t1 t2",
@@ -93,6 +94,7 @@ def test_doctor_lists_what_the_probe_found(shared):
     shared.refused("version-floor-unmet", "--fact", "toy.driver=3", *PINNED, verb="plan")
 
 
+@pytest.mark.slow
 def test_the_pack_refuses_and_warns_in_its_own_words(project):
     assert "`x1` is no toy" in project.refused("toy-arch", "--accel", "toy+x1", *PINNED)
     assert project.json("explain", "toy-arch")["explanation"] == "It is `t` and a number."
@@ -109,6 +111,7 @@ def test_the_packs_template_and_programs(project):
     project.mcpy("toolkit", "run", *PINNED, "--", "toyabsent", status=1)
 
 
+@pytest.mark.slow
 def test_what_the_pack_and_the_build_program_read_is_tracked(project):
     def program_runs():
         (project.scratch / "witness/build.py").unlink()

@@ -15,5 +15,7 @@ def pytest_collection_modifyitems(config, items):
         # Of the conformance suite, one real build for each backend is quick.
         if item.path.name == "test_conformance.py" and item.name != _ONE_BUILD:
             item.add_marker("slow")
+        if "[sccache" in item.name:  # Only the `test-all` extra brings sccache.
+            item.add_marker("slow")
     if config.args_source != pytest.Config.ArgsSource.ARGS and not config.option.markexpr:
         config.option.markexpr = "not slow and not toolkit"

@@ -1,6 +1,7 @@
 """A real Redis, scheduler and worker on loopback, set up from the examples in docs/scaling.md."""
 
 import json
+import os
 import re
 import shutil
 import socket
@@ -40,7 +41,7 @@ class Farm:
 
     def forget(self):
         """As on a machine that has never compiled."""
-        self.sccache("--stop-server")
+        self._stop_server()
         for name in ("CCACHE_DIR", "SCCACHE_DIR"):
             self.env[name] = str(self.scratch / name.lower())
             shutil.rmtree(self.env[name], ignore_errors=True)
@@ -82,9 +83,13 @@ class Farm:
         process.wait()
 
     def close(self):
-        self.sccache("--stop-server")
+        self._stop_server()
         for name in list(self.processes):
             self.kill(name)
+
+    def _stop_server(self):
+        if os.path.exists(SCCACHE):  # Only the `test-all` extra brings it.
+            self.sccache("--stop-server")
 
     def _auth(self, *words):
         return subprocess.check_output([DIST, "auth", *words], text=True).strip()

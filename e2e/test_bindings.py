@@ -30,6 +30,7 @@ def test_nanobind_brings_its_sources(project):
         assert answer(project) == "42"
 
 
+@pytest.mark.slow
 def test_numpy_brings_its_headers_and_its_archives(project):
     headers = "#include <numpy/arrayobject.h>\n#include <numpy/halffloat.h>"
     source = module(

@@ -1,5 +1,6 @@
 """Builds that are killed, run twice at once, or cannot write. Named pipes stand where a clock would."""
 
+import contextlib
 import functools
 import os
 import re
@@ -76,7 +77,8 @@ def test_a_half_written_output_is_not_trusted_when_ninja_is_killed_too(halting):
             family += map(int, children.read().split())
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for member in family:
-            os.kill(member, number)
+            with contextlib.suppress(ProcessLookupError):  # A short-lived child may have ended.
+                os.kill(member, number)
     with open(halting.root / "hold", "r+b", buffering=0):  # Releases a `cat` that started after the listing.
         (halting.root / "hold").unlink()
     process.communicate()

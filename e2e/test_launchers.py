@@ -105,6 +105,7 @@ def test_another_machine_shares_only_redis(project, farm, launcher):
     assert "launcher-fallback" in other.warnings(verb="doctor")
 
 
+@pytest.mark.slow
 def test_packs_keep_from_the_launcher_what_it_gets_wrong(project, farm):
     manifest = PACKAGE + '[build]\ncuda.lto = true\ncxxflags = ["-march=native"]'
     project.write({"mcpy.toml": manifest, "src/k.cu": KERNEL, "src/main.cpp": MAIN, "src/more.cpp": ""})
@@ -134,6 +135,7 @@ def test_ccache_keeps_kinds_of_device_code_apart(project, farm):
             assert answer["launcher"]["hits"] == hits and arch in device_code(object, section)
 
 
+@pytest.mark.slow
 def test_choosing_a_launcher(project, farm):
     project.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN})
     using(project, "")

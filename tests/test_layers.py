@@ -52,7 +52,10 @@ def test_no_modules_import_each_other():
             r"(?m)^\s*print\(",
             ["cli/terminal.py", "graph/step.py", "plan/python_modules.py", "plan/foreign/"],
         ),
-        (r"#\[ \\t\]\*|__has_\(|b\"__[A-Z]+__", ["cfamily/"]),
+        (
+            r"#\[ \\t\]\*|__has_\(|b\"__[A-Z]+__",
+            ["cfamily/", "lang/templates.py"],
+        ),  # That reads `#cmakedefine`.
         (r"\\x7fELF|!<arch>", ["binaries/"]),
     ],
     ids=["Linux", "printing", "the preprocessor", "file formats"],

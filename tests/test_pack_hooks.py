@@ -39,6 +39,7 @@ def test_a_mistake_is_named(members, said):
         {"rank": staticmethod(lambda arch: 1)},
         {"compile": lambda *anything: None, "compile_one": lambda self: None},
         {"extensions": (".toy",), "extension": ".toy"},
+        {"versions": ("1.0", "1.1")},
         {"capabilities": {"7.0": "volta"}},
     ],
 )

@@ -12,6 +12,8 @@ from mcpy.packs.pack import Pack, capabilities_of
 
 # A name counts as misspelled from this similarity on: `compil` does, and `compile_one` does not.
 _NEARLY_THE_SAME = 0.85
+# A probe sets these on the instance, and packs have lists and methods with names like theirs.
+_ANSWERS = {"version", "compiler", "compilers"}
 
 
 def warnings(pack: Pack) -> list[Diagnostic]:
@@ -35,7 +37,7 @@ def _problems(instance: object, base: type) -> Iterator[str]:
             yield f"`{name}` must be a method that takes {_parameters(hook)}"
     for name in sorted(name for name in defined - known if not name.startswith("_")):
         # A pack that has the correctly named hook too means something else by the similar name.
-        if meant := difflib.get_close_matches(name.lower(), known - defined, 1, _NEARLY_THE_SAME):
+        if meant := difflib.get_close_matches(name.lower(), known - defined - _ANSWERS, 1, _NEARLY_THE_SAME):
             yield f"mcpy never uses `{name}`: did you mean `{meant[0]}`?"
 
 

@@ -30,7 +30,7 @@ class Editor:
         paths = [path for path in paths if path.name != "keep.c"]
         return self.random.choice(paths) if paths else None
 
-    def note_not_carried(self):
+    def lose(self):
         if path := self.pick("target/**/*"):
             path.unlink()
 

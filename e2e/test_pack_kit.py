@@ -19,14 +19,14 @@ def installed_and_tested(project, source):
 @pytest.mark.slow
 def test_a_new_pack_installs_and_passes(project):
     project.mcpy("new", "--pack", "abacus")
-    assert "5 passed" in installed_and_tested(project, project.root / "abacus")
+    assert "6 passed" in installed_and_tested(project, project.root / "abacus")
     project.refused("usage", "--pack", "cuda", verb="new", status=2)
 
 
 def test_the_manuals_pack_installs_and_passes(pinning):
     page = (EXAMPLES.parent / "docs/rule-packs.md").read_text()
     pinning.write(dict(re.findall(r'^```\w+ title="(\S+)"\n(.*?)^```', page, re.MULTILINE | re.DOTALL)))
-    assert "5 passed" in installed_and_tested(pinning, pinning.root)
+    assert "6 passed" in installed_and_tested(pinning, pinning.root)
 
 
 @pytest.mark.slow
@@ -35,7 +35,7 @@ def test_the_suite_fails_a_pack_that_tracks_no_headers(project):
     project.edit("abacus/mcpy_abacus/__init__.py", '"-MD", "-MF", unit.depfile, ', "")
     with pytest.raises(Exception, match="non-zero") as failure:
         installed_and_tested(project, project.root / "abacus")
-    assert "1 failed, 4 passed" in failure.value.stdout
+    assert "1 failed, 5 passed" in failure.value.stdout
 
 
 @pytest.mark.slow

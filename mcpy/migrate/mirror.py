@@ -20,6 +20,7 @@ from mcpy.base import layout, records
 _NOT_SOURCES = ("CMakeCache.txt", "pyvenv.cfg")
 # These directories are linked and not copied: they are large, and git only ever adds files to them.
 _GIT_OBJECTS = re.compile(r".*/\.git/(modules/.+/)?(objects|lfs)")
+_DEEPEST = 200
 
 
 class Mirror:
@@ -49,7 +50,7 @@ class Mirror:
     def widen(self, named: Iterable[str]) -> bool:
         """Add the real files behind the paths `named` to the next copy. Return whether any was missing."""
         count = len(self._copied) + len(self._directories)
-        for path in (path for path in named if path.startswith(self._top + "/") and "\0" not in path):
+        for path in (path for path in named if path.startswith(self._top + "/") and _may_be_path(path)):
             real = path.removeprefix(self._top)
             for matched in [real, *(glob.glob(real) if "*" in real or "?" in real else ())]:
                 self._take(matched)
@@ -101,3 +102,8 @@ class Mirror:
 
 def _is_generated(directory: str) -> bool:
     return any(os.path.exists(f"{directory}/{mark}") for mark in _NOT_SOURCES)
+
+
+def _may_be_path(text: str) -> bool:
+    """CMake's trace also has long texts that only start with a path, such as a compiler's output."""
+    return "\0" not in text and "\n" not in text and text.count("/") <= _DEEPEST

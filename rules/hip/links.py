@@ -142,7 +142,7 @@ def _device_link(
         memory=3 << 30,
     )
     if protect:
-        bound, script = link.dir / "bound.o", queries.script(Path(__file__).with_name("binding.py"))
+        bound, script = link.dir / "bound.o", queries.script(Path(__file__).with_name("protect_symbols.py"))
         ctx.action(role="artifact", name=f"bind {name}", command=[*script, File(linked), Output(bound)])
         linked = bound
     # Every device link defines these two symbols. Making them local lets a program hold several.

@@ -32,7 +32,7 @@ _HARMLESS = re.compile(
     r"|-(w|pipe|pthread|ansi|pedantic(-errors)?|nostdinc(\+\+)?|g0|Qunused-arguments|Xarch_(host|device))"
     r"|-(std|stdlib|cuid)=.*|-(x|include|imacros|isystem|iquote|idirafter|isysroot|target|B).*|[^-@].*"
     r"|--(sysroot|target|param|offload-arch|cuda-path|cuda-include-ptx|no-cuda-include-ptx|rocm-path|hip-path|hip-version"
-    r"|gcc-toolchain|gcc-install-dir|rocm-device-lib-path)(=.*)?|-no-intel-lib.*",
+    r"|gcc-toolchain|gcc-install-dir|rocm-device-lib-path)(=.*)?|-no-intel-lib.*|--no-offload-new-driver",
     re.DOTALL,
 )
 _DEBUG = re.compile(r"-g(gdb)?[12]?|-g(no-)?(dwarf.*|z.*|column-info|line-tables-only|strict-dwarf|pubnames)")

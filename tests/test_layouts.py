@@ -7,7 +7,7 @@ import pytest
 from mcpy.build.job_schedule import how_many_fit
 from mcpy.cfamily.macros import without_unreached
 from mcpy.cfamily.strip_comments import layout_of
-from mcpy_rules.kit import precision
+from mcpy_rules.kit import harmless_flags
 
 ALL = {"text", "positions", "tokens"}
 
@@ -57,7 +57,7 @@ def test_a_change(old, new, differing):
     ],
 )
 def test_what_flags_ask_for(flags, for_gcc, for_clang):
-    assert [precision.for_flags(flags.split(), is_clang=each) for each in (False, True)] == [
+    assert [harmless_flags.precision_for(flags.split(), is_clang=each) for each in (False, True)] == [
         for_gcc,
         for_clang,
     ]

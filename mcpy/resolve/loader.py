@@ -122,12 +122,12 @@ class Loader:
         return self._loaded[key]
 
     def _archive(self, dependency: Dependency) -> str:
-        from mcpy.resolve import archives
+        from mcpy.resolve import url_archives
 
-        directory = archives.directory(dependency.reference)
-        if not self._is_fetched(directory) or not archives.came_from(dependency.location, directory):
+        directory = url_archives.directory(dependency.reference)
+        if not self._is_fetched(directory) or not url_archives.came_from(dependency.location, directory):
             self._begin_fetching(dependency, dependency.location)
-            archives.fetch(dependency.location, dependency.reference)
+            url_archives.fetch(dependency.location, dependency.reference)
             _protect(dependency, directory)
         return directory
 

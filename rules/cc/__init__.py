@@ -6,7 +6,6 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -30,7 +29,7 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import flags, gnu, viewing
 
-from . import adopt_flags, compilers, coverage, linkers, modules, mpi, runtimes
+from . import adopt_flags, compilers, coverage, link_flags, linkers, modules, mpi, runtimes
 from .compilers import Compiler
 
 _CXX = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP")
@@ -232,14 +231,14 @@ class Cc(Pack):
         words = [*_profile_flags(link.profile, compiler.tool), *compiler.flags]
         words += runtimes.chosen_library(link) if is_cxx else []
         if link.kind in ("shared", "module"):
-            words += ["-shared", *_to_linker("-soname", link.soname)]
-        run_paths = self._run_paths(ctx, link)
+            words += ["-shared", *link_flags.to_linker("-soname", link.soname)]
+        run_paths = link_flags.run_paths(ctx, link, self.run_paths)
         if link.run_path:
             words += runtimes.for_wheel(ctx, link, compiler, is_pinned=bool(self.run_paths))
             # The linker still has to find what a program's libraries load.
             for path in (*link.settings.run_paths, *self.run_paths):
-                words += _to_linker("-rpath-link", path)
-            words += _to_linker("-rpath-link", str(ctx.build_dir / "lib"))
+                words += link_flags.to_linker("-rpath-link", path)
+            words += link_flags.to_linker("-rpath-link", str(ctx.build_dir / "lib"))
             run_paths = (link.run_path,)
         ldflags = (*link.settings.ldflags, *self.ldflags)
         # The user's flags may name a directory with an installed copy, so what this build makes comes first.
@@ -249,18 +248,9 @@ class Cc(Pack):
         rest = self.link_words((), replace(link.settings, ldflags=ldflags, run_paths=outside))
         inputs = ArgFile([*objects, *self.link_words(link.libraries, Settings())])
         read, also_read = self._link_inputs(ctx, link, compiler, flags.expanded(ctx, [*words, *rest]))
-        words += _to_linker("--dependency-file", also_read) if also_read else []
+        words += link_flags.to_linker("--dependency-file", also_read) if also_read else []
         ctx.make(link, [compiler.tool, *words, "-o", link.output, inputs, *rest], read, also_read=also_read)
         return link
-
-    def _run_paths(self, ctx: Context, link: Link) -> tuple[str, ...]:
-        here = os.path.dirname(link.output)
-        places = [os.path.dirname(library.path) for library in link.libraries if library.shared]
-        outside = (*link.settings.run_paths, *self.run_paths)
-        # `mcpy install` may copy outside libraries to `lib`, and people copy them to beside a module.
-        places += [str(ctx.build_dir / "lib")] if outside or runtimes.names_shared(link.settings) else []
-        places += [here] if places and link.kind == "module" else []
-        return (*(f"$ORIGIN/{os.path.relpath(place, here)}" for place in places), *outside)
 
     def _link_inputs(
         self, ctx: Context, link: Link, compiler: Compiler, words: Sequence[str]
@@ -281,15 +271,7 @@ class Cc(Pack):
         return read, os.path.relpath(link.dir / "link.d") if linker.lists_files else ""
 
     def link_words(self, libraries: Sequence[Library], settings: Settings) -> list[str]:
-        words: list[str] = []
-        for circular, run in groupby(libraries, lambda library: library.circular):
-            for together in [list(run)] if circular else ([library] for library in run):
-                words += _library_words(together)
-        words += settings.ldflags
-        words += [name if "/" in name or name[0] == "-" else f"-l{name}" for name in settings.libs]
-        return words + [
-            word for path in dict.fromkeys(settings.run_paths) for word in _to_linker("-rpath", path)
-        ]
+        return link_flags.for_libraries(libraries, settings)
 
     def share_runtime(self, ctx: Context, prefix: Path, settings: Settings) -> Settings:
         return runtimes.use_newer_libstdcxx(
@@ -387,25 +369,6 @@ def _profile_flags(profile: Profile, tool: Tool) -> list[str]:
     words += [f"-fsanitize={name}" for name in profile.sanitize]
     words += coverage.FLAGS if profile.coverage else []
     return [*words, "-fno-omit-frame-pointer"] if profile.sanitize else words
-
-
-def _library_words(libraries: Sequence[Library]) -> list[str]:
-    """Return the linker arguments for one library, or for a group of archives that need each other."""
-    words: list[str] = []
-    for library in libraries:
-        file = File(library.path)
-        words += ["-Wl,--whole-archive", file, "-Wl,--no-whole-archive"] if library.whole else [file]
-    if libraries[0].circular:
-        words = ["-Wl,--start-group", *words, "-Wl,--end-group"]
-    if len(words) > 1 and os.path.isabs(libraries[0].path):
-        # These libraries are installed. Their users' tools sort flags apart from files, but cannot split a
-        # word.
-        return [",".join(["-Wl", *(word.removeprefix("-Wl,") for word in words)])]
-    return words
-
-
-def _to_linker(flag: str, value: str) -> list[str]:
-    return ["-Xlinker", flag, "-Xlinker", value] if "," in value else [f"-Wl,{flag},{value}"]
 
 
 def _missing(name: str, target: str = "") -> Error:

@@ -9,7 +9,7 @@ from typing import Any
 
 from mcpy.api import Context, Launch, Probe, Reuse, Tool, Unit, Word
 
-from . import flags, precision
+from . import flags, harmless_flags
 
 _WARNINGS = {"all": ["-Wall", "-Wextra"], "error": ["-Wall", "-Wextra", "-Werror"], "none": ["-w"]}
 _DEVICE_DEBUG = {"lines": ["-O3", "-gline-tables-only"], "full": ["-O0", "-g"]}
@@ -114,7 +114,7 @@ def reuse(
     is_clang = not tool or tool.family != "gcc"
     words = flags.expanded(ctx, [*(tool.args if tool else ()), *command[1:]])
     words = [word for word in flags.without_depfile_flags(ctx, words) if isinstance(word, str)]
-    needed_precision = precision.for_flags(words, is_clang=is_clang)
+    needed_precision = harmless_flags.precision_for(words, is_clang=is_clang)
     if needed_precision is None:
         return None
     # clang leaves the macros in pragmas unexpanded, so `-dD` must keep their definitions in the text.
@@ -131,8 +131,8 @@ def reuse(
         ],
         uncounted=[*uncounted_flags, *includes(unit), unit.object, unit.depfile],
         precision=needed_precision,
-        positional=precision.POSITIONAL_IN_CLANG if is_clang else precision.POSITIONAL,
-        plain_pragmas=precision.PLAIN_PRAGMAS,
+        positional=harmless_flags.POSITIONAL_IN_CLANG if is_clang else harmless_flags.POSITIONAL,
+        plain_pragmas=harmless_flags.PLAIN_PRAGMAS,
     )
 
 

@@ -62,7 +62,7 @@ PLAIN_PRAGMAS = (
 )
 
 
-def for_flags(words: Sequence[str], *, is_clang: bool) -> Precision | None:
+def precision_for(words: Sequence[str], *, is_clang: bool) -> Precision | None:
     """Return the precision that these flags need, or None if it is unknown, as for unlisted flags."""
     debug = [word for word in words if _DEBUG.fullmatch(word)]
     if not all(_HARMLESS.fullmatch(word) or word in debug for word in words):

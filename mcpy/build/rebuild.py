@@ -38,7 +38,7 @@ def rebuild(
     if set(task.goals) <= set(ledger.fresh):
         ledger = ledger_file.snapshot_plan(build, ledger)
         ledger_file.save(build, ledger)
-        _keep_for_why(build, graph, ledger, {}, wrapper_setup.Outcomes([], only_touched, []), lock)
+        _keep_for_why(build, graph, ledger, {}, wrapper_setup.Outcomes([], only_touched, [], {}), lock)
         return BuildOutcome(reused=_count_sources(graph, only_touched))
 
     _reserve_outputs(build, graph, ledger)
@@ -156,7 +156,9 @@ def _keep_costs(
 ) -> None:
     """Save costly actions' time and memory for the next schedule. Reused compiles are no guide to it."""
     if costly := {
-        key: action.label for key, action in ran.items() if action.cost and key not in outcomes.reused
+        key: action.label
+        for key, action in ran.items()
+        if action.cost and key not in outcomes.reused and key not in outcomes.reused_steps
     }:
         finished = ninja_logs.finished_since(build.ninja_log, ledger.running_since)
         job_schedule.save_costs(
@@ -185,6 +187,7 @@ def _keep_for_why(
             },
             reused={actions[key].label: why for key, why in outcomes.reused.items()},
             same=[actions[key].label for key in outcomes.same],
+            reused_steps={actions[key].label: steps for key, steps in outcomes.reused_steps.items()},
             failed=failed,
         )
         records.save(build.last_run, vars(last))

@@ -32,6 +32,8 @@ class Outcomes(NamedTuple):
     reused: dict[str, str]
     # The keys in `compiled` that gave the same object as before.
     same: list[str]
+    # The keys in `compiled` that reused some of their steps, each with the names of those.
+    reused_steps: dict[str, str]
 
 
 def compile_commands(actions: Sequence[Action]) -> dict[str, CompileCommand]:
@@ -84,7 +86,7 @@ def outcomes(
     ran: Mapping[str, Action], entries: Mapping[str, journal.JournalEntry], hits: Collection[str]
 ) -> Outcomes:
     """Sort the compiles that `ran` by outcome. `hits` are the sources that a launcher's cache served."""
-    found = Outcomes([], {}, [])
+    found = Outcomes([], {}, [], {})
     for key, action in ran.items():
         outcome = entries[key].outcome if key in entries else journal.NEW
         if not action.generates_code:
@@ -96,6 +98,8 @@ def outcomes(
         else:
             found.compiled.append(key)
             found.same.extend([key] if outcome == journal.SAME else [])
+            if key in entries and entries[key].reused_steps:
+                found.reused_steps[key] = entries[key].reused_steps
     return found
 
 

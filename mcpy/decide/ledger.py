@@ -85,6 +85,8 @@ class LastRun(Value):
     # generated code, but gave the same object as before.
     reused: dict[str, str]
     same: list[str]
+    # The labels of the compiles that reused some of their steps, each with the names of those.
+    reused_steps: dict[str, str]
     failed: bool
 
 

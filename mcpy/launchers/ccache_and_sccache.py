@@ -71,6 +71,10 @@ class Launcher:
         """Leave these flags, with any value for `{}`, out of the key. Return whether that is possible."""
         return False
 
+    def starting_with(self, program: str) -> dict[str, str]:
+        """Return the variables that put this program before the compiler on a miss, if there are any."""
+        return {}
+
     def cache(self) -> tuple[str, bool]:
         """Return the kind of the launcher's cache, and whether that cache answers."""
         raise NotImplementedError
@@ -119,6 +123,13 @@ class Ccache(Launcher):
     def ignore(self, flags: Collection[str]) -> bool:
         self.env["CCACHE_IGNOREOPTIONS"] = " ".join(sorted(flag.replace("{}", "*") for flag in flags))
         return True
+
+    def starting_with(self, program: str) -> dict[str, str]:
+        # The user's own prefix, such as distcc, stays. ccache splits a prefix at spaces, so PATH leads to it.
+        directory, name = os.path.split(os.path.abspath(program))
+        if os.pathsep in directory or self._ask("-k", "prefix_command").strip():
+            return {}
+        return {"CCACHE_PREFIX": name, "PATH": f"{directory}{os.pathsep}{os.environ.get('PATH', '')}"}
 
     def cache(self) -> tuple[str, bool]:
         urls = [urlsplit(url.partition("|")[0]) for url in self._ask("-k", "remote_storage").split()]

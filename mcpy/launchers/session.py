@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 
 from mcpy.base import records
@@ -13,7 +15,7 @@ from mcpy.launchers import launcher_choice
 from mcpy.launchers.ccache_and_sccache import LAUNCHERS
 from mcpy.launchers.launcher_choice import COUNTS
 from mcpy.model.graph import Action
-from mcpy.platform import processes
+from mcpy.platform import commands, processes
 from mcpy.wrapper.config import CompileCommand, LauncherConfig
 
 
@@ -50,6 +52,7 @@ class LauncherSession:
             remote = self._within_memory(accepted, min(cores, schedule.costly_jobs), cores)
             self.schedule = schedule._replace(local_jobs=cores, remote_jobs=launcher.cpus, remote=remote)
         slots = [f"{build.state}/slot{number}" for number in range(self.schedule.local_jobs)]
+        has_steps = any(compile.options.steps for compile in accepted.values())
         thread_flags = {
             command.options.threads[0] for command in accepted.values() if command.options.threads
         }
@@ -61,6 +64,7 @@ class LauncherSession:
             shares_debug=self._was_named,
             takes_threads=launcher.ignore(thread_flags),
             bypassed=self._bypassed,
+            steps_env=launcher.starting_with(_steps_program(build)) if has_steps else {},
             # Other compiles take slots from the far end, to leave the costly compiles theirs.
             slots=slots[::-1],
             costly_slots=slots[: schedule.costly_jobs],
@@ -126,3 +130,11 @@ class LauncherSession:
     def _warn(self, warning: Diagnostic) -> None:
         if self._was_named:
             self._reporter.report([warning])
+
+
+def _steps_program(build: BuildDir) -> str:
+    """Write a program that runs the command in its arguments as steps, and return its path."""
+    path, start = f"{build.state}/bin/mcpy-steps", shlex.join(commands.run_main("mcpy.wrapper.steps"))
+    records.write_if_changed(path, os.fsencode(f'#!/bin/sh\nexec {start} "$@"\n'))
+    os.chmod(path, 0o755)
+    return path

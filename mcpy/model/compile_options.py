@@ -40,6 +40,8 @@ class CompileOptions(ComparableValue):
     # This is a flag with `{}` for a number of threads, and the most that the compiler can use. The flag
     # changes no output.
     threads: tuple[str, int] | None = None
+    # With the compile's command added, this command prints the steps that may run in its place.
+    steps: tuple[str, ...] = ()
     # Only a compile that may provide a module has an interface file.
     interface: InterfaceOptions | None = None
 

@@ -299,6 +299,7 @@ class Context(Probe, ABC):
         reuse: Reuse | None = None,
         threads: tuple[str, int] | None = None,
         modules: Modules | None = None,
+        steps: Sequence[Word] = (),
     ) -> None:
         """Compile each of a unit's sources. `command` uses `unit.source`, `unit.object` and `unit.depfile`.
 
@@ -312,6 +313,7 @@ class Context(Probe, ABC):
         `launchers` that are named may run the compile. `reuse` lets the compile be skipped. `threads` is a
         flag such as `-j{}`, and the most threads that the compiler can use. With `modules`, each source is
         scanned first, and compiled after the modules that it imports.
+        `steps` is a command that, with the compile's added, prints the steps that may run in its place.
         """
 
     @abstractmethod

@@ -140,6 +140,7 @@ class PackContext(Context):
         reuse: Reuse | None = None,
         threads: tuple[str, int] | None = None,
         modules: Modules | None = None,
+        steps: Sequence[Word] = (),
     ) -> None:
         if looks_like_flag(unit.sources[0]):  # Then all do, since such files have a unit of their own.
             command, scans = _with_dot_slash(command), map(_with_dot_slash, scans)
@@ -161,6 +162,7 @@ class PackContext(Context):
             options=CompileOptions(
                 reuse=reuse and _reuse_options(reuse),
                 threads=threads and (str(threads[0]), int(threads[1])),
+                steps=expand_command(steps).command.words,
             ),
         )
         named = response_files(self._context, command_line.command.words)

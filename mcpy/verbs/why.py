@@ -37,12 +37,18 @@ class Causes(Result):
     reused: dict[str, list[str]] | None = None
     # The labels of the compiles whose object came out unchanged.
     same: tuple[str, ...] = ()
+    # Each set of steps that was reused, with the labels of the compiles that ran only their other steps.
+    reused_steps: dict[str, list[str]] | None = None
     failed: bool = False
 
     def fields(self) -> dict[str, object]:
         return {
             "causes": [{"cause": cause, "ran": ran} for cause, ran in (self.causes or {}).items()],
             "skipped": [{"reason": why, "sources": labels} for why, labels in (self.reused or {}).items()],
+            "reused_steps": [
+                {"steps": steps.split(", "), "sources": labels}
+                for steps, labels in (self.reused_steps or {}).items()
+            ],
         }
 
     def lines(self) -> Iterator[str]:
@@ -54,6 +60,8 @@ class Causes(Result):
             yield from _listed(f"{cause}, so {len(ran)} ran:", ran)
         for why, labels in (self.reused or {}).items():
             yield from _listed(f"{len(labels)} generated no code, as {why}:", labels)
+        for steps, labels in (self.reused_steps or {}).items():
+            yield from _listed(f"{len(labels)} ran only in part, and reused {steps}:", labels)
         if self.same:
             yield from _listed(f"{len(self.same)} gave the same object, and so caused no link:", self.same)
 
@@ -118,8 +126,17 @@ def last_build(start: str) -> Causes:
         last, reused = LastRun(**record), defaultdict(list)
         for label, why in last.reused.items():
             reused[why].append(label)
+        by_steps = defaultdict(list)
+        for label, steps in last.reused_steps.items():
+            by_steps[steps].append(label)
         causes = root_causes(last.ran, _is_program)
-        return Causes(causes=causes, reused=dict(reused), same=tuple(last.same), failed=last.failed)
+        return Causes(
+            causes=causes,
+            reused=dict(reused),
+            same=tuple(last.same),
+            reused_steps=dict(by_steps),
+            failed=last.failed,
+        )
 
 
 def _began(build: BuildDir) -> int:

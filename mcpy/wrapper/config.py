@@ -5,6 +5,8 @@ from mcpy.model.compile_options import CompileOptions, fill
 
 # An object's name plus this suffix names a file with the compile's lines that make the assembler read files.
 EMBEDDED = ".embedded"
+# This variable names the file that holds a `StepsConfig`.
+STEPS_VARIABLE = "MCPY_STEPS"
 
 
 class CompileCommand(Value):
@@ -42,6 +44,8 @@ class LauncherConfig(Value):
     # With a cluster, a local compile must lock one of these files. Costly compiles have fewer to choose from.
     slots: list[str]
     costly_slots: list[str]
+    # Variables that make the launcher start `steps.py` in the compiler's place. Empty if it cannot.
+    steps_env: dict[str, str]
     # Where keys are cached, and when the project was last cleaned. Older keys are worked out again.
     cache: str
     cleaned: int
@@ -57,6 +61,19 @@ class WrapperConfig(Value):
     # The most compiles that this run has, and how many threads the cores and memory allow them in all.
     count: int
     width: int
+
+
+class StepsConfig(Value):
+    """What `steps.py` needs to know of one compile."""
+
+    # With the compile's command added, this prints the steps.
+    lister: tuple[str, ...]
+    scratch: str
+    # The directory of the source's `StepCache`, and a digest of the compiler's files and variables.
+    cache: str
+    tools: str
+    # The name of each step that is reused is appended to this file.
+    reused_file: str
 
 
 class Job(Value):

@@ -17,11 +17,14 @@ class JournalEntry(Value):
     peak: int = 0
     # Whether the compile was killed, and ran again alone.
     retried: bool = False
+    # The names of the steps that were reused, if it ran as steps.
+    reused_steps: str = ""
 
 
 def add(path: str, object: str, entry: JournalEntry) -> None:
     with open(path, "ab") as file:
-        file.write(os.fsencode(f"{entry.outcome}\t{entry.peak}\t{entry.retried:d}\t{object}\n"))
+        fields = (entry.outcome, str(entry.peak), f"{entry.retried:d}", entry.reused_steps, object)
+        file.write(os.fsencode("\t".join(fields) + "\n"))
 
 
 def count(path: str) -> int:
@@ -32,7 +35,7 @@ def read(path: str) -> dict[str, JournalEntry]:
     """Return the entries by object. Skip any line that a full disk has cut short."""
     rows = (line.split("\t") for line in os.fsdecode(records.read(path) or b"").split("\n"))
     return {
-        row[3]: JournalEntry(outcome=row[0], peak=int(row[1]), retried=row[2] == "1")
+        row[4]: JournalEntry(outcome=row[0], peak=int(row[1]), retried=row[2] == "1", reused_steps=row[3])
         for row in rows
-        if len(row) == 4 and row[1].isdecimal()
+        if len(row) == 5 and row[1].isdecimal()
     }

@@ -8,7 +8,7 @@ import time
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
 from mcpy.platform import locks
-from mcpy.wrapper import spawn
+from mcpy.wrapper import spawn, steps_setup
 from mcpy.wrapper.config import Job, LauncherConfig
 from mcpy.wrapper.spawn import ProcessResult
 
@@ -24,6 +24,8 @@ def run(
         env = {name: value for name, value in os.environ.items() if passed is None or name in passed}
         # ccache takes a compiler's identity as `string:TEXT`; to sccache, any text will do.
         env.update(launcher.env, **{launcher.key_variable: f"string:{key}"})
+        if compile.options.steps and launcher.steps_env:
+            env.update(launcher.steps_env, **steps_setup.variables(job))
         launch = [
             launcher.program,
             *(job.fill(word) for word in compile.words if word not in compile.without),
@@ -41,7 +43,11 @@ def run(
             bypassed.write(".")
     if slots:
         _wait_for_slot(slots)
-    return spawn.run_within_memory([*job.command, *keep], threads, os.environ, log, build)
+    command, env = (
+        [*steps_setup.prefix(job), *job.command, *keep],
+        {**os.environ, **steps_setup.variables(job)},
+    )
+    return spawn.run_within_memory(command, threads, env, log, build)
 
 
 def _run_unless_local(launch: list[str], env: dict[str, str], log: str) -> ProcessResult | None:

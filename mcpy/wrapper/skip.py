@@ -6,7 +6,7 @@ import sys
 from mcpy.base import depfiles, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import differing
-from mcpy.wrapper import fingerprints, journal, object_records, spawn
+from mcpy.wrapper import fingerprints, journal, object_records, spawn, steps_setup
 from mcpy.wrapper.config import EMBEDDED, Job, WrapperConfig
 from mcpy.wrapper.fingerprints import Fingerprint
 from mcpy.wrapper.object_records import ObjectRecord
@@ -38,8 +38,9 @@ def make(job: Job, config: WrapperConfig) -> int:
 
         done = run_launcher.run(job, key, keep, _threads(job, config), config.launcher, build)
     else:
-        command, log = [*job.command, *keep], f"{job.scratch}/output"
-        done = spawn.run_within_memory(command, _threads(job, config), os.environ, log, build)
+        command, log = [*steps_setup.prefix(job), *job.command, *keep], f"{job.scratch}/output"
+        env = {**os.environ, **steps_setup.variables(job)}
+        done = spawn.run_within_memory(command, _threads(job, config), env, log, build)
     if keep:
         _gather_kept(job)
     sys.stdout.buffer.write(done.output)
@@ -59,9 +60,10 @@ def make(job: Job, config: WrapperConfig) -> int:
             old,
         )
     outcome = journal.SAME if is_same else journal.NEW
-    journal.add(
-        build.journal, job.object, journal.JournalEntry(outcome=outcome, peak=done.peak, retried=done.retried)
+    entry = journal.JournalEntry(
+        outcome=outcome, peak=done.peak, retried=done.retried, reused_steps=steps_setup.reused(job)
     )
+    journal.add(build.journal, job.object, entry)
     return done.status
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
-from mcpy.api import Context, Error, Launch, Tool, Unit, Word
-from mcpy_rules.kit import gnu
+from mcpy.api import Context, Error, Launch, Reuse, Tool, Unit, Word
+from mcpy_rules.kit import gnu, queries
 
 from . import archs, budgets, clang, emit_images, escapes, reuse_terms, user_flags
 from .options import is_relocatable, uses_lto
@@ -16,6 +17,10 @@ from .toolkit import Toolkit
 MEMORY = 4 << 30
 # Most compiles need no more than this. An object's compile is measured, and retried if this was too little.
 _USUAL_MEMORY = 1 << 30
+
+_LIST_STEPS = Path(__file__).with_name("list_steps.py")
+# The steps rest on flags of cicc that NVIDIA does not document, so they serve only the tested releases.
+_OLDEST_WITH_STEPS, _NEWEST_WITH_STEPS = [12, 9], [13, 5]
 
 DEVICE_DEBUG = {"lines": ["-lineinfo"], "full": ["-G"]}
 _WARNINGS = {"all": ["-Wreorder"], "error": ["-Wreorder", "--Werror=all-warnings"], "none": ["-w"]}
@@ -116,8 +121,15 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         memory=_USUAL_MEMORY,
         launchers=launchers,
         reuse=reuse,
+        steps=queries.script(_LIST_STEPS) if _may_run_as_steps(toolkit, reuse) else (),
         threads=("--threads={}", arch_count) if has_threads and arch_count > 1 else None,
     )
+
+
+def _may_run_as_steps(toolkit: Toolkit, reuse: Reuse | None) -> bool:
+    """Whatever rules out skipping a compile, such as a flag that is not understood, rules out steps too."""
+    is_tested = _OLDEST_WITH_STEPS <= [*map(int, toolkit.version.split(".")[:2])] <= _NEWEST_WITH_STEPS
+    return is_tested and reuse is not None and reuse.precision != "dates"
 
 
 def _launchers(unit: Unit, toolkit: Toolkit, command: list[Word]) -> dict[str, Launch]:

@@ -11,6 +11,9 @@ pytestmark = pytest.mark.slow
 
 # The optimiser takes several times as long over this kernel as the front end does.
 SOURCE = """#include "shared.h"
+#ifdef FAST_MATH  // Under it, `sinf` is one instruction, and no work for the optimiser.
+#define sinf(x) float(sin(cos(double(x))))
+#endif
 __device__ float scale = {scale};
 template <int N> __global__ void work(float* {restrict} out, const long* __restrict__ wide) {{
     float sum = *out + int(wide[threadIdx.x]);
@@ -56,7 +59,7 @@ def reused(project, *words):
     [
         (
             "none",
-            'warnings = "error"\ncuda.flags = ["--use_fast_math", "--extended-lambda"]',
+            'warnings = "error"\ncuda.flags = ["--use_fast_math", "--extended-lambda", "-DFAST_MATH"]',
             (*SM80, "--release"),
         ),
         ("none", "cuda.rdc = true", ("--accel", "cuda+sm_80 ptx>=80")),

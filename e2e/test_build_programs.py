@@ -212,6 +212,7 @@ def test_an_output_in_a_packs_compile_is_made_again_when_it_is_lost(project):
     ("expression", "runs_always"),
     [
         ('open("data/value").read()', False),
+        ('open("data/value", "r+").read()', False),
         ('(ctx.dir / "data/value").read_text()', False),
         ('max(name for name in os.listdir("data") if name.isdigit())', False),
         ('max(glob.glob("data/[0-9]"))[-1]', False),

@@ -73,8 +73,13 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
         path = layout.shorten(os.fsdecode(arguments[0] or "."))
         if event in _LIST_EVENTS:
             reads.listing(path)
-        elif event != "open" or arguments[2] & os.O_ACCMODE == os.O_RDONLY:
+        elif event != "open" or _may_read(arguments[2]):
             reads.watch(path)
+
+
+def _may_read(flags: int) -> bool:
+    """Whether a file that is opened with these flags can show what it held before."""
+    return flags & os.O_ACCMODE != os.O_WRONLY and not flags & os.O_TRUNC
 
 
 def _reads_of_caller() -> Reads | None:

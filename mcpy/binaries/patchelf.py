@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
 import stat
@@ -68,6 +69,7 @@ def _erase_directories(path: Path, texts: Iterable[str]) -> None:
         os.pwrite(file.fileno(), table, offset)
 
 
+@functools.cache
 def _program() -> str:
     files = metadata.files("patchelf") or ()
     return next(os.path.abspath(file.locate()) for file in files if file.name == "patchelf")

@@ -130,7 +130,8 @@ class UnlistedCopies:
             for opener, name in syntax.INCLUDE.findall(_text_of(path)):
                 starts = (os.path.dirname(path), *search) if opener == b'"' else search
                 tried = (os.path.join(start, os.fsdecode(name)) for start in starts)
-                found.update(map(normalized, filter(None, [next(filter(self._is_file, tried), "")])))
+                if first := next(filter(self._is_file, tried), None):
+                    found.add(normalized(first))
         return self._included[path, search]
 
 
@@ -188,9 +189,11 @@ def _has_dangling_link(directory: str) -> bool:
 
     Names that start with a dot do not count, because editors' locks are such links.
     """
+    if os.path.isabs(directory):
+        return False
     try:
         with os.scandir(directory) as entries:
             links = [entry.path for entry in entries if entry.is_symlink() and entry.name[0] != "."]
     except OSError:
         return False
-    return not os.path.isabs(directory) and not all(map(os.path.exists, links))
+    return not all(map(os.path.exists, links))

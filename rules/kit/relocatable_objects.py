@@ -31,12 +31,17 @@ class Signs(NamedTuple):
 
 
 def found(path: str, pattern: str) -> set[bytes]:
-    objects = _objects(path) if pattern and os.path.isfile(path) else ()
+    objects = _objects(path) if pattern else ()
     return {match for content in objects for match in re.findall(pattern.encode(), content)}
 
 
 def files_of(path: str) -> list[str]:
     """Return an archive or an object, with the files that it refers to if it is a thin archive."""
+    return _files_of(path, os.stat(path).st_ctime_ns) if os.path.isfile(path) else [path]
+
+
+@functools.cache  # Many links take the same archives, and listing one reads each member's header.
+def _files_of(path: str, version: int) -> list[str]:
     return list(dict.fromkeys([path, *(file for file, _, _ in _object_locations(path))]))
 
 
@@ -59,8 +64,7 @@ def unlinked(files: Sequence[str], named: Collection[str], signs: Signs) -> Iter
 
 def _mapped(path: str) -> memoryview:
     with open(path, "rb") as file:
-        is_empty = os.fstat(file.fileno()).st_size == 0
-        return memoryview(b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 def _object_locations(path: str) -> list[tuple[str, int, int]]:

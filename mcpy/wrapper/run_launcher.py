@@ -43,11 +43,7 @@ def run(
             bypassed.write(".")
     if slots:
         _wait_for_slot(slots)
-    command, env = (
-        [*steps_setup.prefix(job), *job.command, *keep],
-        {**os.environ, **steps_setup.variables(job)},
-    )
-    return spawn.run_within_memory(command, threads, env, log, build)
+    return steps_setup.run_directly(job, keep, threads, build)
 
 
 def _run_unless_local(launch: list[str], env: dict[str, str], log: str) -> ProcessResult | None:

@@ -6,7 +6,7 @@ import sys
 from mcpy.base import depfiles, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import differing
-from mcpy.wrapper import fingerprints, journal, object_records, spawn, steps_setup
+from mcpy.wrapper import fingerprints, journal, object_records, steps_setup
 from mcpy.wrapper.config import EMBEDDED, Job, WrapperConfig
 from mcpy.wrapper.fingerprints import Fingerprint
 from mcpy.wrapper.object_records import ObjectRecord
@@ -38,9 +38,7 @@ def make(job: Job, config: WrapperConfig) -> int:
 
         done = run_launcher.run(job, key, keep, _threads(job, config), config.launcher, build)
     else:
-        command, log = [*steps_setup.prefix(job), *job.command, *keep], f"{job.scratch}/output"
-        env = {**os.environ, **steps_setup.variables(job)}
-        done = spawn.run_within_memory(command, _threads(job, config), env, log, build)
+        done = steps_setup.run_directly(job, keep, _threads(job, config), build)
     if keep:
         _gather_kept(job)
     sys.stdout.buffer.write(done.output)

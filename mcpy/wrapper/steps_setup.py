@@ -3,14 +3,19 @@
 import os
 
 from mcpy.base import layout, records
+from mcpy.base.layout import BuildDir
 from mcpy.base.reads import stamps
 from mcpy.platform import commands
+from mcpy.wrapper import spawn
 from mcpy.wrapper.config import STEPS_VARIABLE, Job, StepsConfig
+from mcpy.wrapper.spawn import ProcessResult
 
 
-def prefix(job: Job) -> list[str]:
-    """Return the words that go before the compile's command."""
-    return commands.run_main("mcpy.wrapper.steps") if job.compile.options.steps else []
+def run_directly(job: Job, keep: list[str], threads: list[str], build: BuildDir) -> ProcessResult:
+    """Run a compile with no launcher and with the `keep` words added, as steps if its pack lists any."""
+    prefix = commands.run_main("mcpy.wrapper.steps") if job.compile.options.steps else []
+    command, env = [*prefix, *job.command, *keep], {**os.environ, **variables(job)}
+    return spawn.run_within_memory(command, threads, env, f"{job.scratch}/output", build)
 
 
 def variables(job: Job) -> dict[str, str]:

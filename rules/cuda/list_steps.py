@@ -72,8 +72,7 @@ def _plan(lines: Sequence[str]) -> dict[str, Any] | None:
         elif depfile := _DEPFILE.fullmatch(line):
             command = [*_SELF, "--depfile", depfile[1], *writers]
             steps.append({"name": "depfile", "command": command, "after": [*writers.values()]})
-        elif step := _step(line):
-            words = shlex.split(line)
+        elif step := _step(line, words := shlex.split(line)):
             # A step that is not known to need only the files that it names waits for all before it.
             named = sorted({writers[word] for word in words if word in writers})
             step["after"] = [*range(len(steps))] if step["name"] in ("fatbinary", "host compile") else named
@@ -87,9 +86,8 @@ def _plan(lines: Sequence[str]) -> dict[str, Any] | None:
     return {"env": env, "steps": steps, "temporary": temporary}
 
 
-def _step(line: str) -> Step | None:
+def _step(line: str, words: Sequence[str]) -> Step | None:
     """Return the step for one command of the dry run, or None if the command is unknown."""
-    words = shlex.split(line)
     program = os.path.basename(words[0])
     step: Step = {"name": program, "command": ["sh", "-c", line]}
     # Only a shell knows what a variable or an escape in a file's name stands for.

@@ -212,7 +212,7 @@ def test_a_long_command_is_not_kept_beside_its_output(app):
 
 @pytest.mark.slow
 def test_init_changes_nothing_that_cmake_writes_through_a_link(project):
-    places = ("plain", "../shared", "own")
+    places = ("plain", "../neighbour", "own")
     project.write({f"{place}/config.h": "By hand." for place in places})
     project.write({"main.c": PROGRAM, "config.h.in": "#define V 1", "CMakeLists.txt": """
         cmake_minimum_required(VERSION 3.20)
@@ -222,7 +222,7 @@ def test_init_changes_nothing_that_cmake_writes_through_a_link(project):
         endforeach()
         add_executable(app main.c)
     """})  # fmt: skip
-    (project.root / "relative").symlink_to("../shared")
+    (project.root / "relative").symlink_to("../neighbour")
     (project.root / "absolute").symlink_to(project.root / "own")
     project.env["PATH"] = f"{TOOLS}{os.pathsep}{project.env['PATH']}"
     project.mcpy("init", "--from-cmake")

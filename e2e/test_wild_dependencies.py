@@ -212,7 +212,7 @@ def test_an_archive_from_a_mac_loses_its_top_directory(project, name):
     assert using(project, f"{place}, {DESCRIBED}").run() == "8"
 
 
-@pytest.mark.parametrize("target", ["../shared/style.toml", "../../../..", "../a/tiny.h", "here/.."])
+@pytest.mark.parametrize("target", ["../common/style.toml", "../../../..", "../a/tiny.h", "here/.."])
 def test_a_link_that_leads_out_of_an_archive_is_left_out(project, target):
     files = {**TINY, "here": (".",), "link": (target,)}
     place = archive(project.scratch / "tiny.tgz", {f"a/{name}": text for name, text in files.items()})

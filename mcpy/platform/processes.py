@@ -75,7 +75,7 @@ def send(number: int, members: Iterable[int]) -> None:
 
 
 def stop_marked(mark: str, session: int) -> None:
-    """Ask the processes with this mark or in this session to stop, and then kill those that have not."""
+    """Ask the processes that have `mark` or the session ID `session` to stop, then kill any that remain."""
 
     def in_session(process: int) -> bool:
         with contextlib.suppress(OSError):

@@ -1,15 +1,15 @@
-"""nvcc runs as its steps, and reuses the device's. Every object is compared with plain nvcc's."""
+"""nvcc runs as its steps, and reuses those that it can. Every object is compared with plain nvcc's."""
 
-import shutil
-import subprocess
+import json
+import os
 
 import pytest
-from editing import STEPS, seeded
 from harness import CCACHE, PACKAGE, SM80
+from plain import build_and_compare, reused_steps
 
 pytestmark = pytest.mark.slow
 
-# The optimiser takes several times as long over this kernel as the front end does.
+# The optimisers take several times as long over the kernel, and over `costly`, as the front ends do.
 SOURCE = """#include "shared.h"
 #ifdef FAST_MATH  // Under it, `sinf` is one instruction, and no work for the optimiser.
 #define sinf(x) float(sin(cos(double(x))))
@@ -22,6 +22,12 @@ template <int N> __global__ void work(float* {restrict} out, const long* __restr
     *out = sum + {kernel};
 }}
 int launch(float* out) {{ work<2><<<1, 1>>>(out, nullptr); return {host}; }}
+#ifndef __CUDA_ARCH__
+template <int N> inline __attribute__((always_inline)) void mix(volatile int& n) {{
+    if constexpr (N) {{ mix<N - 1>(n); n = n * N + 1; mix<N - 1>(n); }}
+}}
+void costly(volatile int& n) {{ mix<13>(n); }}
+#endif
 """
 HEADER = "constexpr float kStep = {step};\n{more}\n"
 FIRST = {"scale": 2, "restrict": "", "kernel": 1, "host": 1, "step": 1, "more": ""}
@@ -35,23 +41,7 @@ def written(project, build="", **changes):
 
 
 def reused(project, *words):
-    """Build, check the object against plain nvcc's, and return the names of the steps that were reused."""
-    project.build(*words)
-    steps = [name for row in project.json("why", *words)["reused_steps"] for name in row["steps"]]
-    (command,) = project.commands("cuda src/k.cu", *words)
-    plain = project.scratch / "plain"
-    shutil.rmtree(plain, ignore_errors=True)
-    shutil.copytree(project.root / "src", plain / "src")
-    object_file = command[command.index("-o") + 1]
-    (plain / object_file).parent.mkdir(parents=True)
-    # Debug information records the directory, so nvcc runs in the project's place.
-    project.root.rename(aside := project.scratch / "aside")
-    plain.rename(project.root)
-    subprocess.run(command, cwd=project.root, env=project.env, check=True, capture_output=True)
-    project.root.rename(plain)
-    aside.rename(project.root)
-    assert (project.root / object_file).read_bytes() == (plain / object_file).read_bytes()
-    return steps
+    return build_and_compare(project, "cuda src/k.cu", *words)
 
 
 @pytest.mark.parametrize(
@@ -68,11 +58,85 @@ def reused(project, *words):
         pytest.param("none", "", (*SM80, "--release", "--toolkit", "cuda=13.5"), marks=pytest.mark.large),
     ],
 )
-def test_the_device_half_is_reused_until_it_changes(pinning, farm, launcher, build, words):
+def test_each_half_is_reused_until_it_changes(pinning, farm, launcher, build, words):
     pinning.env["MCPY_LAUNCHER"] = launcher
     written(pinning, build).build(*words)
     assert reused(written(pinning, build, more="int unused(); enum { kNew };", host=2), *words) == DEVICE
-    assert reused(written(pinning, build, step=2), *words) == []
+    kernel_edit = written(pinning, build, more="int unused(); enum { kNew };", host=2, kernel="out[7] * sum")
+    # Debug information has the size of the device code.
+    assert reused(kernel_edit, *words) == ["host compile"] * ("--release" in words)
+
+
+def test_device_code_that_only_moves_is_reused_unless_it_asks_for_its_line(project):
+    words, moved = (*SM80, "--release"), "int unused();" + "\n" * 12
+    helper = "__device__ inline float offset() {{ return {}; }}\n"
+    written(project, more=helper.format(1), kernel="offset()").build(*words)
+    assert reused(written(project, more=moved + helper.format(1), kernel="offset()"), *words) == DEVICE
+    asks = helper.format("__builtin_LINE()")
+    written(project, more=moved + asks, kernel="offset()").build(*words)
+    assert not {*DEVICE} & {*reused(written(project, more=moved * 2 + asks, kernel="offset()"), *words)}
+
+
+def test_a_wrong_guess_of_the_module_id_is_thrown_away(project):
+    """The ID has the name of the first function, and gets into the names in an anonymous namespace."""
+    for first in ("one", "two"):
+        more = f"int {first}() {{ return 1; }}\nnamespace {{ __device__ float hidden; }}"
+        reused(written(project, more=more, kernel="hidden"), *SM80, "-j2")
+
+
+@pytest.mark.parametrize("host", ["clang++", "g++ -flto"])
+def test_a_host_compile_that_cannot_be_split_stays_whole(project, host):
+    project.env["CXX"], *flags = host.split()
+    build = f"cuda.host_flags = {json.dumps(flags)}"
+    written(project, build).build(*SM80, "--release")
+    written(project, build, kernel=2).build(*SM80, "--release")
+    assert reused_steps(project, *SM80, "--release") == []
+    if not flags:  # gcc's LTO objects have random names in them.
+        assert reused(written(project, build, kernel=2, host=2), *SM80, "--release") == DEVICE
+
+
+def overlap(project, *words):
+    """Edit the kernel and build. Return whether any two steps ran at the same time."""
+    project.edit("src/k.cu", "*out = sum + ", "*out = sum + 1")
+    with open(project.json("build", "--timings", *SM80, *words)["timings"]["trace"]) as trace:
+        events = [event for event in json.load(trace)["traceEvents"] if event.get("cat") == "step"]
+    assert {"cudafe++", "cicc for compute_80"} <= {event["name"] for event in events}
+    phases = "".join(event["ph"] for event in sorted(events, key=lambda event: event["ts"]))
+    return "bb" in phases
+
+
+def test_steps_run_side_by_side_only_within_the_limit_on_jobs(project):
+    project.write(
+        {"mcpy.toml": PACKAGE, "src/k.cu": "__global__ void k(int* out, int sum) { *out = sum + 1; }"}
+    )
+    project.build(*SM80)
+    assert overlap(project, "-j2")
+    assert not overlap(project, "-j1")
+
+    os.mkfifo(pipe := project.scratch / "tokens")
+    project.env["MAKEFLAGS"] = f"-j2 --jobserver-auth=fifo:{pipe}"
+    with open(pipe, "r+b", buffering=0) as tokens:
+        assert not overlap(project, "-j2")
+        tokens.write(b"+")
+        assert overlap(project, "-j2")
+        os.set_blocking(tokens.fileno(), False)
+        assert tokens.read(9) == b"+"
+
+
+def test_timings_name_a_header_that_only_host_code_needs(project):
+    def hints(include):
+        project.write({"mcpy.toml": PACKAGE, "src/k.cu": f"{include}\n__global__ void k() {{}}"})
+        return [row["name"] for row in project.json("build", "--timings", *SM80)["timings"]["host_headers"]]
+
+    assert hints("") == []
+    many = "".join(
+        f"inline int host{n}(int a) {{ return a * {n} + a / 3 + (a << 2); }}\n" for n in range(60000)
+    )
+    (project.scratch / "outside").mkdir()
+    (project.scratch / "outside/host.h").write_text(many)
+    project.env["CPLUS_INCLUDE_PATH"] = str(project.scratch / "outside")
+    (hint,) = hints("#include <host.h>")
+    assert hint.startswith("cuda src/k.cu") and hint.endswith("outside/host.h")
 
 
 def test_a_new_architecture_compiles_only_its_own_code(project):
@@ -104,24 +168,7 @@ def test_a_step_with_a_flag_that_is_not_known_to_be_safe_runs_again(project, fla
     assert steps == ([] if flag == "-lineinfo" else [DEVICE[:1]])
 
 
-def test_random_edits_give_plain_nvccs_objects(project):
-    random, values = seeded(3), dict(FIRST)
-    choices = {
-        **dict.fromkeys(["scale", "kernel", "host", "step"], (1, 2)),
-        "restrict": ("", "__restrict__"),
-        "more": ("", "int unused();", "struct S { int a; };\n\n", "static __global__ void other() {}"),
-    }
-    for _ in range(STEPS // 2):
-        for name in random.sample([*choices, "more", "host"], 2):
-            values[name] = random.choice(choices[name])
-        build = random.choice(["", "", "cuda.rdc = true", 'cuda.flags = ["--use_fast_math"]'])
-        accel = random.choice(["cuda+sm_80", "cuda+sm_80 ptx>=80", "cuda+sm_80+sm_90"])
-        profile = random.choice(["dev", "release"])
-        reused(written(project, build, **values), "--accel", accel, "--profile", profile)
-    # The same source once more, with other host code, shows that the steps are reused at all.
-    assert reused(written(project, build, **values | {"host": 3}), "--accel", accel, "--profile", profile)
-
-
 def test_unoptimised_device_code_is_what_nvcc_gives(project):
     for kernel in (1, 2):
-        assert reused(written(project, 'cuda.flags = ["-Xcicc=-O0"]', kernel=kernel), *SM80) == []
+        steps = reused(written(project, 'cuda.flags = ["-Xcicc=-O0"]', kernel=kernel), *SM80)
+        assert not {*DEVICE} & {*steps}

@@ -11,7 +11,7 @@ from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
 from mcpy.packs.capabilities import CMakeScripts
-from mcpy.packs.command_words import ArgFile, File, Launch, Modules, Output, Reuse, Word
+from mcpy.packs.command_words import ArgFile, File, Launch, Modules, Output, Precompile, Reuse, Word
 from mcpy.packs.hook_results import Adopted, Code, Distribution, Published, Setting
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
@@ -34,6 +34,7 @@ __all__ = [
     "Modules",
     "Output",
     "Pack",
+    "Precompile",
     "Probe",
     "Profile",
     "Published",

@@ -2,6 +2,8 @@
 
 import os
 
+from mcpy.base import records
+
 MANIFEST = "mcpy.toml"
 LOCK_FILE = "mcpy.lock"
 BUILD_PROGRAM = "build.py"
@@ -44,13 +46,17 @@ class BuildDir:
         # The digests of the project's files tell a file that was only touched from one that was edited.
         self.digests = f"{self.state}/digests"
         # The rest belong to the compile wrapper: its configuration, its journal, two locks that let a killed
-        # compile run again alone, and two directories of records.
+        # compile run again alone, and three directories of records.
         self.wrapper_config = f"{self.state}/orders"
         self.journal = f"{self.state}/journal"
         self.turnstile = f"{self.state}/turnstile"
         self.running = f"{self.state}/running"
         self.object_records = f"{self.state}/made"
         self.layouts = f"{self.state}/layouts"
+        self.step_reports = f"{self.state}/step-reports"
+
+    def step_report(self, object: str) -> str:
+        return f"{self.step_reports}/{records.digest(object)[:24]}"
 
     def gen(self, package: str) -> str:
         return f"{self.path}/gen/{package}"

@@ -9,7 +9,15 @@ from mcpy.base import ownership, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import stamps
 from mcpy.base.reporting import Reporter
-from mcpy.build import content_digests, job_schedule, ledger_file, ninja_logs, record_run, wrapper_setup
+from mcpy.build import (
+    content_digests,
+    job_schedule,
+    ledger_file,
+    ninja_logs,
+    pch_demand,
+    record_run,
+    wrapper_setup,
+)
 from mcpy.build.lock import BuildLock
 from mcpy.build.ninja import run_ninja
 from mcpy.build.task import BuildOutcome, BuildTask
@@ -23,6 +31,7 @@ from mcpy.graph import ninja, store
 from mcpy.model.graph import Action, Graph
 from mcpy.platform import memory, processes
 from mcpy.wrapper import journal
+from mcpy.wrapper.config import Workload
 
 
 def rebuild(
@@ -67,9 +76,15 @@ def rebuild(
             offline=task.offline,
         )
         schedule, commands = session.schedule, session.compiles
-    width = min(task.options.jobs or processes.processor_count(), schedule.costly_jobs)
+    jobs = task.options.jobs or processes.processor_count()
+    width = min(jobs, schedule.costly_jobs)
     launch_words = wrapper_setup.write_config(
-        build, commands, session.config if session else None, len(compiles), width
+        build,
+        commands,
+        session.config if session else None,
+        Workload(count=len(compiles), width=width, journal=build.journal),
+        pch_demand.wanted(compiles, ledger.pending, jobs),
+        is_timed=task.options.timings,
     )
     file = _ninja_file(task, graph, ledger, schedule)
 
@@ -81,7 +96,7 @@ def rebuild(
     ownership.release(build)
 
     journal_entries = journal.read(build.journal)
-    outcomes = wrapper_setup.outcomes(ran, journal_entries, session.hits() if session else ())
+    outcomes = wrapper_setup.outcomes(build, ran, journal_entries, session.hits() if session else ())
     outcomes.reused.update(only_touched)
     reporter.report(wrapper_setup.retries(graph.by_key, journal_entries))
     _keep_costs(build, ledger, ran, outcomes, journal_entries, is_local=not session or session.runs_compilers)

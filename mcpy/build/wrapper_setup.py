@@ -12,8 +12,8 @@ from mcpy.base.errors import Diagnostic, diagnostic
 from mcpy.base.layout import BuildDir
 from mcpy.model.graph import Action
 from mcpy.platform import commands
-from mcpy.wrapper import journal
-from mcpy.wrapper.config import CompileCommand, LauncherConfig, WrapperConfig
+from mcpy.wrapper import journal, step_report
+from mcpy.wrapper.config import CompileCommand, LauncherConfig, Workload, WrapperConfig
 
 _MOST_OTHER_CONFIGURATIONS = 4
 
@@ -61,8 +61,10 @@ def write_config(
     build: BuildDir,
     compiles: Mapping[str, CompileCommand],
     launcher: LauncherConfig | None,
-    count: int,
-    width: int,
+    workload: Workload,
+    pch_wanted: dict[str, int],
+    *,
+    is_timed: bool,
 ) -> str:
     """Write the wrapper's configuration, and return the words that go before each compile.
 
@@ -73,8 +75,9 @@ def write_config(
         others=_other_configurations(build),
         compiles={name: compile.to_plain() for name, compile in compiles.items()},
         launcher=launcher,
-        count=count,
-        width=width,
+        workload=workload,
+        pch_wanted=pch_wanted,
+        is_timed=is_timed,
     )
     records.save(build.wrapper_config, wrapper_config.to_plain())
     start = shlex.join([*commands.run_main("mcpy.wrapper.main"), build.wrapper_config])
@@ -83,7 +86,10 @@ def write_config(
 
 
 def outcomes(
-    ran: Mapping[str, Action], entries: Mapping[str, journal.JournalEntry], hits: Collection[str]
+    build: BuildDir,
+    ran: Mapping[str, Action],
+    entries: Mapping[str, journal.JournalEntry],
+    hits: Collection[str],
 ) -> Outcomes:
     """Sort the compiles that `ran` by outcome. `hits` are the sources that a launcher's cache served."""
     found = Outcomes([], {}, [], {})
@@ -98,8 +104,10 @@ def outcomes(
         else:
             found.compiled.append(key)
             found.same.extend([key] if outcome == journal.SAME else [])
-            if key in entries and entries[key].reused_steps:
-                found.reused_steps[key] = entries[key].reused_steps
+            has_report = key in entries and entries[key].has_report
+            report = step_report.read(build.step_report(key)) if has_report else None
+            if names := sorted(step.name for step in (report.steps if report else ()) if step.was_reused):
+                found.reused_steps[key] = ", ".join(names)
     return found
 
 

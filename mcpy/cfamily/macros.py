@@ -31,6 +31,16 @@ def without_unreached(text: bytes) -> bytes:
     return _DEFINITION.sub(lambda line: line[0] if line[1] in counted else b"\n", text)
 
 
+def without_definitions(text: bytes) -> bytes:
+    return _DEFINITION.sub(b"", text)
+
+
+def at_end(text: bytes) -> dict[bytes, bytes]:
+    """Return the body of each macro that is still defined where the text ends."""
+    # A definition has at least a space after its name, and `#undef` has nothing.
+    return {name: body for name, body in dict(_DEFINITION.findall(text)).items() if body}
+
+
 def reached(words: set[bytes], bodies: dict[bytes, list[bytes]]) -> set[bytes]:
     """Return the macros that `words` name, and the macros that their bodies name in turn.
 

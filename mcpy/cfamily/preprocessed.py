@@ -21,7 +21,7 @@ _PRAGMA = re.compile(rb"\n[ \t]*#[ \t]*pragma[ \t]+(.*)")
 
 def marked_files(text: bytes) -> set[tuple[str, bool]]:
     """Return each file that a line marker names, with whether it is marked as a system header."""
-    return {(_unescaped(name), bool(flag)) for name, flag in set(_LINE_MARKER.findall(text))}
+    return {(unescaped(name), bool(flag)) for name, flag in set(_LINE_MARKER.findall(text))}
 
 
 def without_positions(text: bytes) -> bytes:
@@ -39,7 +39,7 @@ def files_with_other_pragmas(text: bytes, known: str) -> set[str]:
     for pragma in _PRAGMA.finditer(text):
         if not is_known(pragma[1]):
             marker = _LINE_MARKER.match(text, max(0, text.rfind(b"\n# ", 0, pragma.start() + 1)))
-            files.add(_unescaped(marker[1]) if marker else "")
+            files.add(unescaped(marker[1]) if marker else "")
     return files
 
 
@@ -49,5 +49,5 @@ def assembler_lines(texts: Iterable[bytes]) -> bytes:
     return b"\n".join(filter(syntax.ASSEMBLER_READS.search, lines))
 
 
-def _unescaped(name: bytes) -> str:
+def unescaped(name: bytes) -> str:
     return os.fsdecode(codecs.escape_decode(name)[0])

@@ -52,7 +52,7 @@ class LauncherSession:
             remote = self._within_memory(accepted, min(cores, schedule.costly_jobs), cores)
             self.schedule = schedule._replace(local_jobs=cores, remote_jobs=launcher.cpus, remote=remote)
         slots = [f"{build.state}/slot{number}" for number in range(self.schedule.local_jobs)]
-        has_steps = any(compile.options.steps for compile in accepted.values())
+        needs_prefix = any(compile.options.steps or compile.options.pch for compile in accepted.values())
         thread_flags = {
             command.options.threads[0] for command in accepted.values() if command.options.threads
         }
@@ -64,7 +64,7 @@ class LauncherSession:
             shares_debug=self._was_named,
             takes_threads=launcher.ignore(thread_flags),
             bypassed=self._bypassed,
-            steps_env=launcher.starting_with(_steps_program(build)) if has_steps else {},
+            prefix_env=launcher.starting_with(_prefix_program(build)) if needs_prefix else {},
             # Other compiles take slots from the far end, to leave the costly compiles theirs.
             slots=slots[::-1],
             costly_slots=slots[: schedule.costly_jobs],
@@ -132,9 +132,9 @@ class LauncherSession:
             self._reporter.report([warning])
 
 
-def _steps_program(build: BuildDir) -> str:
-    """Write a program that runs the command in its arguments as steps, and return its path."""
-    path, start = f"{build.state}/bin/mcpy-steps", shlex.join(commands.run_main("mcpy.wrapper.steps"))
+def _prefix_program(build: BuildDir) -> str:
+    """Write a program that starts `wrapper.prefix`, and return its path."""
+    path, start = f"{build.state}/bin/mcpy-prefix", shlex.join(commands.run_main("mcpy.wrapper.prefix"))
     records.write_if_changed(path, os.fsencode(f'#!/bin/sh\nexec {start} "$@"\n'))
     os.chmod(path, 0o755)
     return path

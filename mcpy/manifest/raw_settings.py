@@ -66,6 +66,7 @@ class Layer:
     warnings: str = ""
     runner: tuple[Item, ...] | None = None
     pch: Item | None = None
+    automatic_pch: bool | None = None
     unity: int | None = None
     # In a `public` table, this is the oldest standard that the headers can be compiled with.
     standard: str = ""
@@ -93,6 +94,7 @@ def read_layer(
         if not isinstance(child.value, dict) or nearest(key, {"public"}.intersection(known)):
             raise child.error(f"unknown key `{key[:80]}`", suggest(key, known))
         rules[key] = child
+    pch = node.child("pch").of(str, bool) if "pch" in node else None
     return Layer(
         at=node.at,
         when=when,
@@ -107,7 +109,8 @@ def read_layer(
         visibility=node.child("visibility").choice(["default", "hidden"]) if "visibility" in node else "",
         warnings=node.child("warnings").choice(["all", "error", "none"]) if "warnings" in node else "",
         runner=read_items(node.child("runner")) if "runner" in node else None,
-        pch=Item(node.child("pch").of(str), node.child("pch").at) if "pch" in node else None,
+        pch=Item(pch, node.child("pch").at) if isinstance(pch, str) else None,
+        automatic_pch=pch if isinstance(pch, bool) else None,
         unity=_unity(node.child("unity")) if "unity" in node else None,
         rules=rules,
     )

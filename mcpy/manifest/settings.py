@@ -67,6 +67,8 @@ class Settings:
     stable_abis: tuple[str, ...] = ()
     # Each is `all`, `error` or `none`, and the last one counts.
     warnings: tuple[str, ...] = ()
+    # Each says whether mcpy may precompile headers by itself, and the last one counts.
+    automatic_pch: tuple[bool, ...] = ()
 
     @staticmethod
     def join(parts: Iterable[Settings]) -> Settings:

@@ -35,6 +35,13 @@ class InterfaceOptions(ComparableValue):
     is_shared: bool = False
 
 
+class PchOptions(ComparableValue):
+    """The commands for an automatic precompiled header. See `mcpy.api.Precompile`."""
+
+    make: tuple[str, ...]
+    use: tuple[str, ...]
+
+
 class CompileOptions(ComparableValue):
     reuse: ReuseOptions | None = None
     # This is a flag with `{}` for a number of threads, and the most that the compiler can use. The flag
@@ -42,6 +49,7 @@ class CompileOptions(ComparableValue):
     threads: tuple[str, int] | None = None
     # With the compile's command added, this command prints the steps that may run in its place.
     steps: tuple[str, ...] = ()
+    pch: PchOptions | None = None
     # Only a compile that may provide a module has an interface file.
     interface: InterfaceOptions | None = None
 

@@ -61,6 +61,18 @@ class Reuse(NamedTuple):
     plain_pragmas: str = ""
 
 
+class Precompile(NamedTuple):
+    """The way to precompile the outside headers that a source includes first.
+
+    It needs a `Reuse` with one pass, which keeps the macros' definitions in its text. In these words
+    `unit.source` is a file of `#include` lines, and `unit.object` is that name with `.gch` added.
+    """
+
+    make: Sequence[Word]
+    # These words are appended to the compile. They must change nothing in its object.
+    use: Sequence[str]
+
+
 class Modules(NamedTuple):
     """The way in which a compile provides and imports modules.
 

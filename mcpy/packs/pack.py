@@ -20,7 +20,7 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
-from mcpy.packs.command_words import Launch, Modules, Reuse, Word
+from mcpy.packs.command_words import Launch, Modules, Precompile, Reuse, Word
 from mcpy.packs.hook_results import Adopted, Code, Distribution, Published
 from mcpy.packs.probe import Probe
 from mcpy.packs.units import Library, Link, Unit
@@ -300,6 +300,7 @@ class Context(Probe, ABC):
         threads: tuple[str, int] | None = None,
         modules: Modules | None = None,
         steps: Sequence[Word] = (),
+        precompile: Precompile | None = None,
     ) -> None:
         """Compile each of a unit's sources. `command` uses `unit.source`, `unit.object` and `unit.depfile`.
 
@@ -314,6 +315,7 @@ class Context(Probe, ABC):
         flag such as `-j{}`, and the most threads that the compiler can use. With `modules`, each source is
         scanned first, and compiled after the modules that it imports.
         `steps` is a command that, with the compile's added, prints the steps that may run in its place.
+        `precompile` lets mcpy precompile the outside headers that a source includes first.
         """
 
     @abstractmethod

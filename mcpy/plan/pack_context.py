@@ -11,10 +11,10 @@ from mcpy.base import ownership, records
 from mcpy.base.errors import Error
 from mcpy.base.layout import shorten
 from mcpy.machine.tools import AnyPath, Tool
-from mcpy.model.compile_options import INTERFACE, OBJECT, SOURCE, CompileOptions, ReuseOptions
+from mcpy.model.compile_options import INTERFACE, OBJECT, SOURCE, CompileOptions, PchOptions, ReuseOptions
 from mcpy.model.graph import Action, LaunchTerms
 from mcpy.model.toolkits import Recipe
-from mcpy.packs.command_words import Launch, Modules, Reuse, Word
+from mcpy.packs.command_words import Launch, Modules, Precompile, Reuse, Word
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.units import Link, Unit
 from mcpy.plan import actions, link_by_exports
@@ -141,6 +141,7 @@ class PackContext(Context):
         threads: tuple[str, int] | None = None,
         modules: Modules | None = None,
         steps: Sequence[Word] = (),
+        precompile: Precompile | None = None,
     ) -> None:
         if looks_like_flag(unit.sources[0]):  # Then all do, since such files have a unit of their own.
             command, scans = _with_dot_slash(command), map(_with_dot_slash, scans)
@@ -163,6 +164,9 @@ class PackContext(Context):
                 reuse=reuse and _reuse_options(reuse),
                 threads=threads and (str(threads[0]), int(threads[1])),
                 steps=expand_command(steps).command.words,
+                pch=_pch_options(precompile)
+                if precompile and reuse and len(reuse.passes) == 1 and all(settings.automatic_pch[-1:])
+                else None,
             ),
         )
         named = response_files(self._context, command_line.command.words)
@@ -253,6 +257,10 @@ def _with_dot_slash(words: Sequence[Word]) -> Sequence[Word]:
 def _launch_terms(launcher: str, launch: Launch) -> LaunchTerms:
     headers = expand_command(launch.headers).command.words
     return LaunchTerms(launcher, headers, tuple(launch.without), launch.refusal, launch.versions)
+
+
+def _pch_options(precompile: Precompile) -> PchOptions:
+    return PchOptions(make=expand_command(precompile.make).command.words, use=tuple(map(str, precompile.use)))
 
 
 def _reuse_options(reuse: Reuse) -> ReuseOptions:

@@ -294,6 +294,7 @@ def evaluate(layer: Layer, scope: Scope) -> Settings:
         visibility=(layer.visibility,) if layer.visibility else (),
         warnings=(layer.warnings,) if layer.warnings else (),
         pch=(_header(layer.pch, scope),) if layer.pch else (),
+        automatic_pch=() if layer.automatic_pch is None else (layer.automatic_pch,),
         unity=(layer.unity,) if layer.unity else (),
         standards=(layer.standard,) if layer.standard else (),
         options=tuple(options),

@@ -1,4 +1,4 @@
-"""For `--timings`: where a precompiled header, a unity build or the `quick` profile would save time."""
+"""For `--timings`: the changes to a project that would save compile time."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from mcpy.base import records
 from mcpy.build import ninja_logs
 from mcpy.cfamily import syntax
 from mcpy.model.graph import Action
+from mcpy.wrapper.step_report import StepReport
 
 # Each row has seconds of compile time, and a description of what took them.
 Rows = list[tuple[float, str]]
@@ -50,6 +51,21 @@ def for_unity(runs: Sequence[Sequence[Action]], seconds: Mapping[str, float], de
                 f"{run[0].at}: {len(run):,} {run[0].command.rule} sources share {share:.0%} of what they read"
             )
             rows.append((sum(seconds[action.key] for action in run), text))
+    return sorted(rows, reverse=True)
+
+
+def for_host_headers(actions: Mapping[str, Action], reports: Mapping[str, StepReport]) -> Rows:
+    """Return the device compiles that spend most of their time on headers without device code."""
+    rows = []
+    for key, report in reports.items():
+        shares = report.host_headers
+        lost = sum(step.reading for step in report.steps) * sum(shares.values())
+        total = sum(step.end - step.start for step in report.steps)
+        if lost > total / 2:
+            largest = max(shares, key=shares.__getitem__)
+            rows.append(
+                (lost, f"{actions[key].label}: about {lost / total:.0%} of its time, led by {largest}")
+            )
     return sorted(rows, reverse=True)
 
 

@@ -19,6 +19,8 @@ from mcpy.build import ninja_logs
 from mcpy.graph import store
 from mcpy.model.graph import Action
 from mcpy.verbs import speedup_hints
+from mcpy.wrapper import journal, step_report
+from mcpy.wrapper.step_report import StepReport
 
 _ROWS, _WIDTH, _LANE = 15, 1000, 22
 _STYLE = """
@@ -80,12 +82,19 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
         if run[0].command.rule
     ]
     compiles = [action for run in runs for action in run]
+    reports = _step_reports(build, spans)
     tables = {
         "critical_path": [(seconds[output], known[output].label) for output in critical],
         "slowest": [(seconds[output], known[output].label) for output in slowest],
         "headers": [
             (ms / 1000, f"{path}, read by {readers[path]:,}") for path, ms in cost.most_common(_ROWS)
         ],
+        "steps": [
+            (step.end - step.start, f"{known[output].label}: {step.name}{' (reused)' * step.was_reused}")
+            for output in slowest
+            for step in (reports[output].steps if output in reports else ())
+        ],
+        "host_headers": speedup_hints.for_host_headers(known, reports)[:_ROWS],
         "pch": speedup_hints.for_pch(compiles, seconds)[:_ROWS],
         "unity": speedup_hints.for_unity(runs, seconds, deps)[:_ROWS],
         "quick": speedup_hints.for_quick(compiles, seconds)[:_ROWS],
@@ -101,6 +110,12 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
             "Critical path", "No number of cores can build faster than this chain.", tables["critical_path"]
         ),
         _table("Slowest jobs", "", tables["slowest"]),
+        _table("Their steps", "A reused step's time is that of its check.", tables["steps"]),
+        _table(
+            "Headers that only host code needs",
+            "Each pass of a device compiler reads them. Move the code that uses them to a host source.",
+            tables["host_headers"],
+        ),
         _table(
             "Headers that cost most to change", "The compile time of all that reads each.", tables["headers"]
         ),
@@ -127,6 +142,8 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
         }
         for output, (start, end) in spans.items()
     ]
+    for output, report in reports.items():
+        events += _step_events(report, spans[output], lanes[output])
     page, trace = (os.path.abspath(f"{build.path}/timings{suffix}") for suffix in (".html", ".json"))
     records.write_if_changed(page, "\n".join(parts).encode(errors="replace"))
     records.write_if_changed(trace, json.dumps({"traceEvents": events}).encode())
@@ -135,6 +152,34 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
         for key, rows in tables.items()
     }
     return Timings(page=page, trace=trace, tables=listed)
+
+
+def _step_reports(build: BuildDir, spans: Spans) -> dict[str, StepReport]:
+    """Return the reports of those jobs of the last run that ran in steps."""
+    entries = journal.read(build.journal)
+    with_steps = [output for output in spans if output in entries and entries[output].has_report]
+    return {
+        output: report for output in with_steps if (report := step_report.read(build.step_report(output)))
+    }
+
+
+def _step_events(report: StepReport, job: tuple[float, float], lane: int) -> list[dict[str, Any]]:
+    """Return trace events for a job's steps. They may overlap, so they are of the asynchronous kind."""
+    # The steps' clock is not ninja's. The last step ends just before its job does.
+    offset = job[1] - max(step.end for step in report.steps)
+    return [
+        {
+            "name": step.name + " (reused)" * step.was_reused,
+            "cat": "step",
+            "ph": phase,
+            "id": f"{lane}:{step.start}",
+            "pid": 1,
+            "tid": lane,
+            "ts": round((moment + offset) * 1e6),
+        }
+        for step in report.steps
+        for phase, moment in (("b", step.start), ("e", step.end))
+    ]
 
 
 def _lanes(spans: Spans) -> dict[str, int]:

@@ -8,9 +8,10 @@ files.
 import contextlib
 import os
 import time
+from collections.abc import Callable
 
 from mcpy.base import cache, depfiles, records
-from mcpy.base.layout import BuildDir, normalized
+from mcpy.base.layout import normalized
 from mcpy.base.reads import Reads, stamp
 from mcpy.base.values import Value
 from mcpy.cfamily import header_lookups
@@ -34,7 +35,7 @@ class KeyMemo(Value):
 
 
 def key_and_fingerprint(
-    job: Job, launcher: LauncherConfig, build: BuildDir
+    job: Job, launcher: LauncherConfig, preprocess: Callable[[], Fingerprint | None]
 ) -> tuple[str | None, Fingerprint | None]:
     """Return the compile's launcher key and its fingerprint. Either is None if it cannot be worked out."""
     compile = job.compile
@@ -53,7 +54,7 @@ def key_and_fingerprint(
     memo = next((memo for memo in memos if _holds(memo, job)), None)
     fingerprint = memo.fingerprint if memo else None
     if compile.options.reuse and not fingerprint:
-        fingerprint = fingerprints.preprocess(job, compile.options.reuse, build)
+        fingerprint = preprocess()
     if memo is None:
         memo = _new_memo(job, tools, fingerprint)
         if memo and fingerprints.are_settled(memo.marks, job):

@@ -5,8 +5,10 @@ from mcpy.model.compile_options import CompileOptions, fill
 
 # An object's name plus this suffix names a file with the compile's lines that make the assembler read files.
 EMBEDDED = ".embedded"
-# This variable names the file that holds a `StepsConfig`.
-STEPS_VARIABLE = "MCPY_STEPS"
+# This variable names the file that holds a `PrefixConfig`.
+PREFIX_VARIABLE = "MCPY_PREFIX_CONFIG"
+# This variable is set for a compile that was killed, and is running again with no other beside it.
+ALONE_VARIABLE = "MCPY_ALONE"
 
 
 class CompileCommand(Value):
@@ -44,11 +46,19 @@ class LauncherConfig(Value):
     # With a cluster, a local compile must lock one of these files. Costly compiles have fewer to choose from.
     slots: list[str]
     costly_slots: list[str]
-    # Variables that make the launcher start `steps.py` in the compiler's place. Empty if it cannot.
-    steps_env: dict[str, str]
+    # Variables that make the launcher start `prefix.py` before the compiler. Empty if it cannot.
+    prefix_env: dict[str, str]
     # Where keys are cached, and when the project was last cleaned. Older keys are worked out again.
     cache: str
     cleaned: int
+
+
+class Workload(Value):
+    # The most compiles that this run has, and how many threads the cores and memory allow them in all.
+    count: int
+    width: int
+    # The journal, which has a line for each compile that has ended.
+    journal: str
 
 
 class WrapperConfig(Value):
@@ -58,22 +68,11 @@ class WrapperConfig(Value):
     # Each `CompileCommand` in its plain form, by launch name. A wrapper needs only one of them.
     compiles: dict[str, Plain]
     launcher: LauncherConfig | None
-    # The most compiles that this run has, and how many threads the cores and memory allow them in all.
-    count: int
-    width: int
-
-
-class StepsConfig(Value):
-    """What `steps.py` needs to know of one compile."""
-
-    # With the compile's command added, this prints the steps.
-    lister: tuple[str, ...]
-    scratch: str
-    # The directory of the source's `StepCache`, and a digest of the compiler's files and variables.
-    cache: str
-    tools: str
-    # The name of each step that is reused is appended to this file.
-    reused_file: str
+    workload: Workload
+    # For each source whose leading includes are worth precompiling, how many of them.
+    pch_wanted: dict[str, int]
+    # Whether the user asked for `--timings`.
+    is_timed: bool
 
 
 class Job(Value):
@@ -96,3 +95,41 @@ class Job(Value):
     def scratch(self) -> str:
         """The directory for preprocessed text, which packs know as `Unit.scratch`."""
         return self.object + ".tmp"
+
+    @property
+    def report_file(self) -> str:
+        """The file for the compile's `StepReport`, if it has one."""
+        return f"{self.scratch}/report"
+
+
+class StepsConfig(Value):
+    """What a compile needs in order to run as its pack's steps."""
+
+    # With the compile's command added, this prints the steps.
+    lister: tuple[str, ...]
+    scratch: str
+    # The directory of the source's `StepCache`, and a digest of the compiler's files and variables.
+    cache: str
+    tools: str
+    workload: Workload
+    report_file: str
+    finds_host_headers: bool
+    only_preprocess: bool = False
+
+
+class PchConfig(Value):
+    """What a compile needs in order to run with an automatic precompiled header."""
+
+    job: Job
+    # The source's preprocessed text.
+    text_file: str
+    # The source's `Leading` includes.
+    leading: Plain
+    # The store's directory for the source's first leading include, for its first two, and so on.
+    directories: list[str]
+    # How many of the includes to precompile, if that has not been done. With 0, none are.
+    wanted: int
+
+
+class PrefixConfig(Value):
+    way: StepsConfig | PchConfig

@@ -17,13 +17,13 @@ class JournalEntry(Value):
     peak: int = 0
     # Whether the compile was killed, and ran again alone.
     retried: bool = False
-    # The names of the steps that were reused, if it ran as steps.
-    reused_steps: str = ""
+    # Whether the compile ran in steps, and left a `StepReport`.
+    has_report: bool = False
 
 
 def add(path: str, object: str, entry: JournalEntry) -> None:
     with open(path, "ab") as file:
-        fields = (entry.outcome, str(entry.peak), f"{entry.retried:d}", entry.reused_steps, object)
+        fields = (entry.outcome, str(entry.peak), f"{entry.retried:d}", f"{entry.has_report:d}", object)
         file.write(os.fsencode("\t".join(fields) + "\n"))
 
 
@@ -35,7 +35,9 @@ def read(path: str) -> dict[str, JournalEntry]:
     """Return the entries by object. Skip any line that a full disk has cut short."""
     rows = (line.split("\t") for line in os.fsdecode(records.read(path) or b"").split("\n"))
     return {
-        row[4]: JournalEntry(outcome=row[0], peak=int(row[1]), retried=row[2] == "1", reused_steps=row[3])
+        row[4]: JournalEntry(
+            outcome=row[0], peak=int(row[1]), retried=row[2] == "1", has_report=row[3] == "1"
+        )
         for row in rows
         if len(row) == 5 and row[1].isdecimal()
     }

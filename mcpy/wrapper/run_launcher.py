@@ -8,13 +8,19 @@ import time
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
 from mcpy.platform import locks
-from mcpy.wrapper import spawn, steps_setup
+from mcpy.wrapper import prefix_setup, spawn
 from mcpy.wrapper.config import Job, LauncherConfig
 from mcpy.wrapper.spawn import ProcessResult
 
 
 def run(
-    job: Job, key: str | None, keep: list[str], threads: list[str], launcher: LauncherConfig, build: BuildDir
+    job: Job,
+    way: prefix_setup.Way,
+    key: str | None,
+    keep: list[str],
+    threads: list[str],
+    launcher: LauncherConfig,
+    build: BuildDir,
 ) -> ProcessResult:
     """Run the compile through the launcher. With no `key`, run it directly, with the `keep` words added."""
     compile, log = job.compile, f"{job.scratch}/output"
@@ -24,8 +30,8 @@ def run(
         env = {name: value for name, value in os.environ.items() if passed is None or name in passed}
         # ccache takes a compiler's identity as `string:TEXT`; to sccache, any text will do.
         env.update(launcher.env, **{launcher.key_variable: f"string:{key}"})
-        if compile.options.steps and launcher.steps_env:
-            env.update(launcher.steps_env, **steps_setup.variables(job))
+        if way and launcher.prefix_env:
+            env.update(launcher.prefix_env, **prefix_setup.variables(job, way))
         launch = [
             launcher.program,
             *(job.fill(word) for word in compile.words if word not in compile.without),
@@ -43,7 +49,7 @@ def run(
             bypassed.write(".")
     if slots:
         _wait_for_slot(slots)
-    return steps_setup.run_directly(job, keep, threads, build)
+    return prefix_setup.run_directly(job, way, keep, threads, build)
 
 
 def _run_unless_local(launch: list[str], env: dict[str, str], log: str) -> ProcessResult | None:

@@ -6,7 +6,8 @@ import sys
 from mcpy.base import depfiles, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import differing
-from mcpy.wrapper import fingerprints, journal, object_records, steps_setup
+from mcpy.platform import jobserver
+from mcpy.wrapper import fingerprints, journal, object_records, prefix_setup, spare_cores
 from mcpy.wrapper.config import EMBEDDED, Job, WrapperConfig
 from mcpy.wrapper.fingerprints import Fingerprint
 from mcpy.wrapper.object_records import ObjectRecord
@@ -20,27 +21,31 @@ def make(job: Job, config: WrapperConfig) -> int:
     if config.launcher and job.compile.launched:
         from mcpy.wrapper import cache_key
 
-        key, fingerprint = cache_key.key_and_fingerprint(job, config.launcher, build)
+        key, fingerprint = cache_key.key_and_fingerprint(
+            job, config.launcher, lambda: _preprocess(job, config)
+        )
     elif reuse and (candidates or not reuse.keep):
-        fingerprint = fingerprints.preprocess(job, reuse, build)
+        fingerprint = _preprocess(job, config)
     elif reuse:
         keep = [*map(job.fill, reuse.keep)]
 
     for record in candidates:
         is_same_text = fingerprint and record.fingerprint and record.fingerprint.digest == fingerprint.digest
         if fingerprint and is_same_text and _reuse(job, build, record, fingerprint, old):
+            _gather_leftovers(job)
             outcome = journal.KEPT if record is old else journal.COPIED
             journal.add(build.journal, job.object, journal.JournalEntry(outcome=outcome))
             return 0
 
+    # A compile that cannot be skipped has something in it that mcpy does not understand.
+    way = prefix_setup.choose(job, config) if fingerprint or job.compile.options.steps else None
     if config.launcher:
         from mcpy.wrapper import run_launcher
 
-        done = run_launcher.run(job, key, keep, _threads(job, config), config.launcher, build)
+        done = run_launcher.run(job, way, key, keep, _threads(job, config), config.launcher, build)
     else:
-        done = steps_setup.run_directly(job, keep, _threads(job, config), build)
-    if keep:
-        _gather_kept(job)
+        done = prefix_setup.run_directly(job, way, keep, _threads(job, config), build)
+    _gather_leftovers(job)
     sys.stdout.buffer.write(done.output)
     sys.stdout.flush()
     is_same = False
@@ -58,11 +63,24 @@ def make(job: Job, config: WrapperConfig) -> int:
             old,
         )
     outcome = journal.SAME if is_same else journal.NEW
-    entry = journal.JournalEntry(
-        outcome=outcome, peak=done.peak, retried=done.retried, reused_steps=steps_setup.reused(job)
-    )
+    has_report = not done.status and os.path.isfile(job.report_file)
+    if has_report:
+        os.makedirs(build.step_reports, exist_ok=True)
+        os.replace(job.report_file, build.step_report(job.object))
+    entry = journal.JournalEntry(outcome=outcome, peak=done.peak, retried=done.retried, has_report=has_report)
     journal.add(build.journal, job.object, entry)
     return done.status
+
+
+def _preprocess(job: Job, config: WrapperConfig) -> Fingerprint | None:
+    """Run the preprocessor, as the compile's own first steps if it has such, and return the fingerprint."""
+    build, reuse = BuildDir(config.build), job.compile.options.reuse
+    assert reuse
+    if job.compile.options.steps and reuse.keep and not (done := prefix_setup.preprocess(job, config)).status:
+        for path in _leftovers(job):
+            os.symlink(os.path.abspath(path), f"{job.scratch}/{os.path.basename(path)}")
+        return fingerprints.collect(job, reuse, build, done.output)
+    return fingerprints.preprocess(job, reuse, build)
 
 
 def _candidates(job: Job, config: WrapperConfig, old: ObjectRecord | None) -> list[ObjectRecord]:
@@ -117,22 +135,28 @@ def _reuse(
     return True
 
 
-def _gather_kept(job: Job) -> None:
-    """Move what the compile has left beside its object into the scratch directory."""
+def _leftovers(job: Job) -> list[str]:
+    """Return the intermediate files that the compile has left beside its object."""
+    options = job.compile.options
+    if not options.steps and not (options.reuse and options.reuse.keep):
+        return []
     directory, object = os.path.split(job.object)
-    for name in os.listdir(directory):
-        if name.startswith(object + ".") and not name.endswith((".o", ".d", ".json", ".tmp", EMBEDDED)):
-            os.replace(f"{directory}/{name}", f"{job.scratch}/{name}")
+    return [
+        f"{directory}/{name}"
+        for name in os.listdir(directory)
+        if name.startswith(object + ".") and not name.endswith((".o", ".d", ".json", ".tmp", EMBEDDED))
+    ]
+
+
+def _gather_leftovers(job: Job) -> None:
+    for path in _leftovers(job):
+        os.replace(path, f"{job.scratch}/{os.path.basename(path)}")
 
 
 def _threads(job: Job, config: WrapperConfig) -> list[str]:
-    """Return the flag that asks for threads, if any.
-
-    When fewer compiles remain than could run at once, each takes its share of the spare cores.
-    """
-    if not job.compile.options.threads:
+    """Return the flag that asks for threads, if any. Such threads would take no tokens from a job server."""
+    if not job.compile.options.threads or jobserver.address():
         return []
     flag, most = job.compile.options.threads
-    remaining = max(1, config.count - journal.count(BuildDir(config.build).journal))
-    share = min(most, config.width // remaining)
+    share = min(most, spare_cores.share(config.workload))
     return [flag.replace("{}", str(share))] if share > 1 else []

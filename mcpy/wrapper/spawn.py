@@ -1,12 +1,13 @@
 """Run a compiler, and run it again alone if it is killed for want of memory."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
 from mcpy.base.values import Value
 from mcpy.platform import locks
+from mcpy.wrapper.config import ALONE_VARIABLE
 
 _SIGKILL = 9
 # Compilers' drivers and shells print these when a program that they started is killed or lacks memory.
@@ -41,19 +42,29 @@ def run(command: list[str], env: Mapping[str, str], log: str, errors: str = "") 
 def run_within_memory(
     command: list[str], threads: list[str], env: Mapping[str, str], log: str, build: BuildDir
 ) -> ProcessResult:
-    """Run a command with the `threads` words. If it is killed, run it again alone, without them."""
+    return retry_alone(lambda words, variables: run(words, variables, log), command, threads, env, build)
+
+
+def retry_alone(
+    start: Callable[[list[str], Mapping[str, str]], ProcessResult],
+    command: list[str],
+    threads: list[str],
+    env: Mapping[str, str],
+    build: BuildDir,
+) -> ProcessResult:
+    """Have `start` run a command with the `threads` words. If it is killed, run it alone, without them."""
     with open(build.turnstile, "a") as turnstile, open(build.running, "a") as running:
         # Compiles pass the turnstile one by one. One that must run alone holds it, and waits for the rest.
         locks.lock_file(turnstile.fileno(), wait=True)
         locks.share_file(running.fileno())
         locks.unlock_file(turnstile.fileno())
-        done = run([*command, *threads], env, log)
+        done = start([*command, *threads], env)
         if not done.status or not _was_killed(done):
             return done
         locks.unlock_file(running.fileno())
         locks.lock_file(turnstile.fileno(), wait=True)
         locks.lock_file(running.fileno(), wait=True)
-        return run(command, env, log).replace(retried=True)
+        return start(command, {**env, ALONE_VARIABLE: "1"}).replace(retried=True)
 
 
 def _was_killed(done: ProcessResult) -> bool:

@@ -29,7 +29,17 @@ from mcpy.api import (
 )
 from mcpy_rules.kit import flags, gnu, viewing
 
-from . import adopt_flags, compilers, coverage, link_flags, linkers, modules, mpi, runtimes
+from . import (
+    adopt_flags,
+    compilers,
+    coverage,
+    link_flags,
+    linkers,
+    modules,
+    mpi,
+    precompiled_header,
+    runtimes,
+)
 from .compilers import Compiler
 
 _CXX = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP")
@@ -170,10 +180,11 @@ class Cc(Pack):
             return
         command: list[Word] = [compiler.tool, *words, *gnu.forced(unit), *tracking]
         reuse, launchers, inputs = gnu.reuse(ctx, unit, command), gnu.launchers(command), []
+        automatic = None
+        if is_cxx and reuse and not gnu.forced(unit):
+            reuse, automatic = precompiled_header.automatic(ctx, unit, compiler.tool, words, reuse)
         if settings.pch:
-            from .precompiled_header import precompile
-
-            use_pch, pch = precompile(ctx, unit, compiler.tool, words, is_cxx=is_cxx)
+            use_pch, pch = precompiled_header.precompile(ctx, unit, compiler.tool, words, is_cxx=is_cxx)
             joined = gnu.forced(replace(unit, settings=replace(settings, pch=())))
             command, inputs = [compiler.tool, *words, *use_pch, *joined, *tracking], [pch]
             # The preprocessing passes read the header itself. A launcher cannot see into a precompiled
@@ -188,6 +199,7 @@ class Cc(Pack):
             launchers=launchers,
             also_read=also_read,
             reuse=reuse,
+            precompile=automatic,
         )
 
     def _with_search(self, ctx: Context, compiler: Compiler, language: str, words: Sequence[str]) -> Compiler:

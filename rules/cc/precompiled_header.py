@@ -1,4 +1,4 @@
-"""`pch`: one precompiled header for each set of flags in a target."""
+"""Precompiled headers: the one that `pch` names, and those that mcpy makes by itself."""
 
 from __future__ import annotations
 
@@ -7,8 +7,31 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcpy.api import Context, File, Output, Tool, Unit, Word
+from mcpy.api import Context, File, Output, Precompile, Reuse, Tool, Unit, Word
 from mcpy_rules.kit import flags
+
+# The first of these come before a source's own includes. With LTO, the object holds the compiler's trees.
+_RULE_OUT_AUTOMATIC = ("-include", "-imacros", "-x", "-flto", "-fmodules", "-finput-charset", "-fsycl")
+
+
+def automatic(
+    ctx: Context, unit: Unit, compiler: Tool, words: Sequence[str], reuse: Reuse
+) -> tuple[Reuse, Precompile | None]:
+    """Return the way to precompile a C++ source's leading includes, and the `reuse` that goes with it.
+
+    There is no way if the object would then differ, as clang's does when it records positions.
+    """
+    given = flags.expanded(ctx, [*compiler.args, *words])
+    if any(word.startswith(_RULE_OUT_AUTOMATIC) for word in given):
+        return reuse, None
+    make: list[Word] = [compiler, *flags.without_depfile_flags(ctx, words), "-x", "c++-header"]
+    make += [unit.source, "-o", unit.object]
+    if compiler.family == "gcc":
+        with_macros = reuse._replace(passes=[[*step, "-dD"] for step in reuse.passes])
+        return with_macros, Precompile(make, use=["-include", unit.source])
+    if compiler.family == "clang" and reuse.precision == "tokens":
+        return reuse, Precompile(make, use=["-include-pch", unit.object])
+    return reuse, None
 
 
 def precompile(

@@ -18,7 +18,7 @@ MEMORY = 4 << 30
 # Most compiles need no more than this. An object's compile is measured, and retried if this was too little.
 _USUAL_MEMORY = 1 << 30
 
-_LIST_STEPS = Path(__file__).with_name("list_steps.py")
+_LIST_STEPS = Path(__file__).parent / "steps" / "list_steps.py"
 # The steps rest on flags of cicc that NVIDIA does not document, so they serve only the tested releases.
 _OLDEST_WITH_STEPS, _NEWEST_WITH_STEPS = [12, 9], [13, 5]
 
@@ -121,15 +121,20 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         memory=_USUAL_MEMORY,
         launchers=launchers,
         reuse=reuse,
-        steps=queries.script(_LIST_STEPS) if _may_run_as_steps(toolkit, reuse) else (),
+        steps=_steps(toolkit, reuse),
         threads=("--threads={}", arch_count) if has_threads and arch_count > 1 else None,
     )
 
 
-def _may_run_as_steps(toolkit: Toolkit, reuse: Reuse | None) -> bool:
-    """Whatever rules out skipping a compile, such as a flag that is not understood, rules out steps too."""
+def _steps(toolkit: Toolkit, reuse: Reuse | None) -> list[str]:
+    """Return the command that lists the steps, or nothing if nvcc must run as a whole.
+
+    Whatever rules out skipping a compile, such as a flag that is not understood, rules out steps too.
+    """
     is_tested = _OLDEST_WITH_STEPS <= [*map(int, toolkit.version.split(".")[:2])] <= _NEWEST_WITH_STEPS
-    return is_tested and reuse is not None and reuse.precision != "dates"
+    if not is_tested or reuse is None or reuse.precision == "dates":
+        return []
+    return [*queries.script(_LIST_STEPS), "|".join(reuse.positional) if reuse.precision == "tokens" else ""]
 
 
 def _launchers(unit: Unit, toolkit: Toolkit, command: list[Word]) -> dict[str, Launch]:

@@ -24,10 +24,11 @@ from mcpy.api import (
     Unit,
     Word,
 )
-from mcpy_rules.kit import adopting, flags, gnu, offloading, saxpy_template, viewing
+from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_template, viewing
 
 from . import cards, chipstar, libraries, links, nvidia, rocm
 
+_LIST_STEPS = Path(__file__).with_name("list_steps.py")
 # These are HIP's numbers in an offload binary. LLVM changed the number from 3 to 4.
 _OFFLOAD_KINDS = (3, 4)
 # Each key stands in for the architecture of code that mcpy cannot open, and its value says why not.
@@ -228,12 +229,15 @@ class Hip(Pack):
         devices: list[list[Word]] = [
             [clang, *words, *rocm.offload([arch]), "--cuda-device-only"] for arch in unit.archs
         ]
+        reuse = gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices])
         gnu.compile(
             ctx,
             unit,
             command,
             scans=[[*device, *gnu.scan(unit)] for device in devices],
-            reuse=gnu.reuse(ctx, unit, command, [[*command, "--cuda-host-only"], *devices]),
+            reuse=reuse,
+            # Whatever rules out skipping a compile, such as an unknown flag, rules out steps too.
+            steps=queries.script(_LIST_STEPS) if reuse and not self.is_chipstar else (),
             memory=1 << 30,
         )
         if not is_relocatable and not self.is_chipstar:

@@ -1,0 +1,1 @@
+"""Automatic precompiled headers, of the outside headers that a source includes first."""

@@ -1,0 +1,77 @@
+"""Run a compile's command as its steps."""
+
+import json
+import os
+import sys
+
+from mcpy.base import records
+from mcpy.wrapper import spawn, step_report
+from mcpy.wrapper.config import StepsConfig
+from mcpy.wrapper.spare_cores import SpareCores
+from mcpy.wrapper.step_report import StepReport, StepTimes
+from mcpy.wrapper.steps.cache import StepCache
+from mcpy.wrapper.steps.plan import Plan, Step, ask_pack
+from mcpy.wrapper.steps.reuse import StepResult, StepRunner
+from mcpy.wrapper.steps.schedule import Scheduler
+
+
+def run(config: StepsConfig, command: list[str]) -> int:
+    """Run the steps and return the exit status. If the pack lists none, become the compiler."""
+    plan = ask_pack(config, command)
+    if plan is None and config.only_preprocess:
+        return 1
+    if plan is None:
+        os.execvp(command[0], command)
+
+    steps = {
+        number: step
+        for number, step in enumerate(plan.steps)
+        if step.preprocesses or not config.only_preprocess
+    }
+    cache = StepCache(config.cache, config.tools)
+    runner = StepRunner(cache, plan.env, config.scratch)
+    scheduler = Scheduler(steps, runner, cache, SpareCores(config.workload))
+    # The wrapper may have had the preprocessor's steps run already, to see whether a compile is needed.
+    done_file = f"{config.scratch}/steps-done"
+    done = records.load(done_file) or {}
+    for number, step in steps.items():
+        if tuple(step.command) in done:
+            messages, scheduler.spans[number] = done[tuple(step.command)]
+            scheduler.results[number] = StepResult(status=0, messages=messages)
+    scheduler.run()
+
+    for _, result in sorted(scheduler.results.items()):
+        sys.stderr.buffer.write(result.messages)
+        if result.status:
+            return result.status
+    if config.only_preprocess:
+        done = {
+            tuple(step.command): (scheduler.results[number].messages, scheduler.spans[number])
+            for number, step in steps.items()
+        }
+        records.save(done_file, done)
+    else:
+        cache.save_seconds(runner.seconds)
+        step_report.write(config.report_file, _report(config, plan, scheduler))
+    return 0
+
+
+def _report(config: StepsConfig, plan: Plan, scheduler: Scheduler) -> StepReport:
+    spans = scheduler.spans
+    seconds = {step.name: spans[number][1] - spans[number][0] for number, step in enumerate(plan.steps)}
+
+    def times(number: int, step: Step) -> StepTimes:
+        start, end = spans[number]
+        return StepTimes(
+            name=step.name,
+            start=start,
+            end=end,
+            reading=end - start if step.preprocesses else min(end - start, seconds.get(step.front_end, 0)),
+            was_reused=scheduler.results[number].was_reused,
+        )
+
+    shares: dict[str, float] = {}
+    if config.finds_host_headers and plan.host_headers:
+        found = spawn.run(plan.host_headers, plan.env, f"{config.scratch}/host-headers", errors=os.devnull)
+        shares = {} if found.status else json.loads(found.output)
+    return StepReport(steps=[times(*numbered) for numbered in enumerate(plan.steps)], host_headers=shares)

@@ -1,0 +1,62 @@
+"""The steps of one compile, as its pack lists them. The manual for pack authors describes the fields."""
+
+import json
+import os
+
+from mcpy.base.values import Value
+from mcpy.wrapper import spawn
+from mcpy.wrapper.config import StepsConfig
+
+
+class Probe(Value):
+    command: list[str]
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    is_cheap: bool = False
+
+
+class Guess(Value):
+    step: int
+    written: str
+    read: str
+
+
+class Step(Value):
+    name: str
+    command: list[str]
+    after: list[int]
+    preprocesses: bool = False
+    front_end: str = ""
+    identity: str = ""
+    output: str = ""
+    key_file: str = ""
+    probe: Probe | None = None
+    guess: Guess | None = None
+
+
+class Plan(Value):
+    env: dict[str, str]
+    steps: list[Step]
+    host_headers: list[str]
+
+
+def ask_pack(config: StepsConfig, command: list[str]) -> Plan | None:
+    """Return the plan for a compile's command, or None if the compile must run as a whole."""
+    env = {**os.environ, "TMPDIR": config.scratch}
+    listed = spawn.run([*config.lister, *command], env, f"{config.scratch}/steps", errors=os.devnull)
+    if listed.status or not listed.output.strip():
+        return None
+    plan = json.loads(listed.output)
+    for fields in plan["steps"]:
+        if "probe" in fields:
+            fields["probe"] = Probe(**{"inputs": {}, "outputs": {}, **fields["probe"]})
+        if "guess" in fields:
+            fields["guess"] = Guess(**fields["guess"])
+    for number, fields in enumerate(plan["steps"]):
+        if max([*fields["after"], fields["guess"].step if "guess" in fields else -1]) >= number:
+            return None  # The step would wait for ever.
+    return Plan(
+        env={**os.environ, **plan.get("env", {})},
+        steps=[Step(**fields) for fields in plan["steps"]],
+        host_headers=plan.get("host_headers", []),
+    )

@@ -3,6 +3,16 @@
 import shutil
 import subprocess
 
+from mcpy.base import records
+from mcpy.wrapper.steps.cache import History
+
+
+def record_step_seconds(project, seconds):
+    """Rewrite the steps' recorded times, so that whether a probe runs does not depend on this machine."""
+    for path in map(str, project.root.glob("target/.mcpy/steps/*/*.history")):
+        history = History.from_plain(records.load(path))
+        records.save(path, history.replace(seconds=seconds, probe_seconds=1).to_plain())
+
 
 def reused_steps(project, *words):
     return [name for row in project.json("why", *words)["reused_steps"] for name in row["steps"]]

@@ -2,18 +2,17 @@
 
 import pytest
 from harness import HIP, PACKAGE
-from plain import build_and_compare
+from plain import build_and_compare, record_step_seconds
 
 pytestmark = [pytest.mark.slow, HIP]
 
-# The optimiser takes several times as long over this kernel as the front end does.
 SOURCE = """#include <hip/hip_runtime.h>
 {more}
 __global__ void work(float* out) {{
     float sum = *out;
     asm volatile("s_nop 0");
 #pragma unroll
-    for (int i = 0; i < 300; ++i) sum = sinf(sum + out[i]) * {kernel};
+    for (int i = 0; i < 4; ++i) sum = sinf(sum + out[i]) * {kernel};
     *out = sum;
 }}
 int launch(float* out) {{ work<<<1, 1>>>(out); return {host}; }}
@@ -22,6 +21,7 @@ int launch(float* out) {{ work<<<1, 1>>>(out); return {host}; }}
 
 def reused(project, *words, more="", kernel=2, host=1):
     project.write({"mcpy.toml": PACKAGE, "src/k.hip": SOURCE.format(more=more, kernel=kernel, host=host)})
+    record_step_seconds(project, 1000)
     return build_and_compare(project, "hip src/k.hip", *words)
 
 

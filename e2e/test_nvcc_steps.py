@@ -5,32 +5,22 @@ import os
 
 import pytest
 from harness import CCACHE, PACKAGE, SM80
-from plain import build_and_compare, reused_steps
+from plain import build_and_compare, record_step_seconds, reused_steps
 
 pytestmark = pytest.mark.slow
 
-# The optimisers take several times as long over the kernel, and over `costly`, as the front ends do.
 SOURCE = """#include "shared.h"
-#ifdef FAST_MATH  // Under it, `sinf` is one instruction, and no work for the optimiser.
-#define sinf(x) float(sin(cos(double(x))))
-#endif
 __device__ float scale = {scale};
 template <int N> __global__ void work(float* {restrict} out, const long* __restrict__ wide) {{
     float sum = *out + int(wide[threadIdx.x]);
 #pragma unroll
-    for (int i = 0; i < 200; ++i) sum = sinf(sum + out[i * N]) * scale + kStep;
+    for (int i = 0; i < {rounds}; ++i) sum = sinf(sum + out[i * N]) * scale + kStep;
     *out = sum + {kernel};
 }}
 int launch(float* out) {{ work<2><<<1, 1>>>(out, nullptr); return {host}; }}
-#ifndef __CUDA_ARCH__
-template <int N> inline __attribute__((always_inline)) void mix(volatile int& n) {{
-    if constexpr (N) {{ mix<N - 1>(n); n = n * N + 1; mix<N - 1>(n); }}
-}}
-void costly(volatile int& n) {{ mix<13>(n); }}
-#endif
 """
 HEADER = "constexpr float kStep = {step};\n{more}\n"
-FIRST = {"scale": 2, "restrict": "", "kernel": 1, "host": 1, "step": 1, "more": ""}
+FIRST = {"rounds": 4, "scale": 2, "restrict": "", "kernel": 1, "host": 1, "step": 1, "more": ""}
 DEVICE = ["cicc for compute_80", "ptxas for sm_80"]
 
 
@@ -41,7 +31,16 @@ def written(project, build="", **changes):
 
 
 def reused(project, *words):
+    record_step_seconds(project, 1000)
     return build_and_compare(project, "cuda src/k.cu", *words)
+
+
+def keyed(project, build, *words, **changes):
+    """Build twice, so that the steps have keys even if the first build found them too quick."""
+    written(project, build, **changes | {"host": 9}).build(*words)
+    record_step_seconds(project, 1000)
+    written(project, build, **changes).build(*words)
+    record_step_seconds(project, 1000)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +48,7 @@ def reused(project, *words):
     [
         (
             "none",
-            'warnings = "error"\ncuda.flags = ["--use_fast_math", "--extended-lambda", "-DFAST_MATH"]',
+            'warnings = "error"\ncuda.flags = ["--use_fast_math", "--extended-lambda"]',
             (*SM80, "--release"),
         ),
         ("none", "cuda.rdc = true", ("--accel", "cuda+sm_80 ptx>=80")),
@@ -60,7 +59,7 @@ def reused(project, *words):
 )
 def test_each_half_is_reused_until_it_changes(pinning, farm, launcher, build, words):
     pinning.env["MCPY_LAUNCHER"] = launcher
-    written(pinning, build).build(*words)
+    keyed(pinning, build, *words)
     assert reused(written(pinning, build, more="int unused(); enum { kNew };", host=2), *words) == DEVICE
     kernel_edit = written(pinning, build, more="int unused(); enum { kNew };", host=2, kernel="out[7] * sum")
     # Debug information has the size of the device code.
@@ -70,11 +69,18 @@ def test_each_half_is_reused_until_it_changes(pinning, farm, launcher, build, wo
 def test_device_code_that_only_moves_is_reused_unless_it_asks_for_its_line(project):
     words, moved = (*SM80, "--release"), "int unused();" + "\n" * 12
     helper = "__device__ inline float offset() {{ return {}; }}\n"
-    written(project, more=helper.format(1), kernel="offset()").build(*words)
+    keyed(project, "", *words, more=helper.format(1), kernel="offset()")
     assert reused(written(project, more=moved + helper.format(1), kernel="offset()"), *words) == DEVICE
     asks = helper.format("__builtin_LINE()")
-    written(project, more=moved + asks, kernel="offset()").build(*words)
+    reused(written(project, more=moved + asks, kernel="offset()"), *words)
     assert not {*DEVICE} & {*reused(written(project, more=moved * 2 + asks, kernel="offset()"), *words)}
+
+
+def test_a_probe_runs_only_while_the_recorded_times_say_that_it_repays(project):
+    keyed(project, "", *SM80)
+    record_step_seconds(project, 1)
+    assert build_and_compare(written(project, host=2), "cuda src/k.cu", *SM80) == ["ptxas for sm_80"]
+    assert reused(written(project, host=3), *SM80) == DEVICE
 
 
 def test_a_wrong_guess_of_the_module_id_is_thrown_away(project):
@@ -88,7 +94,7 @@ def test_a_wrong_guess_of_the_module_id_is_thrown_away(project):
 def test_a_host_compile_that_cannot_be_split_stays_whole(project, host):
     project.env["CXX"], *flags = host.split()
     build = f"cuda.host_flags = {json.dumps(flags)}"
-    written(project, build).build(*SM80, "--release")
+    keyed(project, build, *SM80, "--release")
     written(project, build, kernel=2).build(*SM80, "--release")
     assert reused_steps(project, *SM80, "--release") == []
     if not flags:  # gcc's LTO objects have random names in them.
@@ -140,7 +146,8 @@ def test_timings_name_a_header_that_only_host_code_needs(project):
 
 
 def test_a_new_architecture_compiles_only_its_own_code(project):
-    written(project).build(*SM80, "--release")
+    # The optimiser takes many times as long over this kernel as the front end, so one build is enough.
+    written(project, rounds=250).build(*SM80, "--release")
     assert reused(project, "--accel", "cuda+sm_80+sm_90", "--release", "-j2") == DEVICE
     assert (
         "reused cicc for compute_80, ptxas for sm_80"
@@ -149,7 +156,7 @@ def test_a_new_architecture_compiles_only_its_own_code(project):
 
 
 def test_warnings_and_errors_show_although_the_kernels_are_unchanged(project):
-    written(project, 'cuda.flags = ["-Xptxas=-v"]').build(*SM80)
+    keyed(project, 'cuda.flags = ["-Xptxas=-v"]', *SM80)
     unused = "inline __device__ void idle() { int never_read; }"
     said = written(project, 'cuda.flags = ["-Xptxas=-v"]', more=unused).mcpy("build", *SM80).stderr
     assert "never_read" in said and "registers" in said
@@ -162,7 +169,7 @@ def test_warnings_and_errors_show_although_the_kernels_are_unchanged(project):
 
 @pytest.mark.parametrize("flag", ["-lineinfo", "-Xptxas=--dont-merge-basicblocks"])
 def test_a_step_with_a_flag_that_is_not_known_to_be_safe_runs_again(project, flag):
-    written(project, f'cuda.flags = ["{flag}"]').build(*SM80)
+    keyed(project, f'cuda.flags = ["{flag}"]', *SM80)
     written(project, f'cuda.flags = ["{flag}"]', host=2).build(*SM80)
     steps = [row["steps"] for row in project.json("why", *SM80)["reused_steps"]]
     assert steps == ([] if flag == "-lineinfo" else [DEVICE[:1]])

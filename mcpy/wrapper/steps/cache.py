@@ -35,7 +35,8 @@ class History(Value):
     # This is 0 until the probe has run.
     probe_seconds: float
     output_digest: str
-    # For each of the last few compiles, whether the step's output was one that it had given before.
+    # For each of the last few compiles, whether the step was reused. Where no probe ran, whether its output
+    # stayed the same.
     repeats: list[bool]
 
 

@@ -104,7 +104,7 @@ class StepRunner:
             seconds = self.seconds.get(step.name, 0)
             history = History(seconds=seconds, probe_seconds=0, output_digest=digest, repeats=[])
         else:
-            repeats = [*history.repeats, result.was_reused or digest == history.output_digest]
+            repeats = [*history.repeats, result.was_reused if probed else digest == history.output_digest]
             history = history.replace(
                 seconds=history.seconds if result.was_reused else self.seconds[step.name],
                 output_digest=digest,

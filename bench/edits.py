@@ -1,8 +1,10 @@
-"""Times everyday edits with real compilers: mcpy against CMake, each with ccache and without.
+"""Times edits with real compilers: mcpy against CMake, each with ccache and without.
 
-python bench/edits.py [--runs N]
+python bench/edits.py [--runs N] [--ccache] [CASE…]
 
-A run builds the project about seventeen times, which takes a quarter of an hour on two cores.
+The case `everyday` builds a whole project about seventeen times, which takes a quarter of an hour on two
+cores. It alone takes `--runs`. The other cases are in `real_edits.py`, and give both tools ccache with
+`--ccache`.
 """
 
 import argparse
@@ -17,6 +19,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import real_edits
 from run import BIN, CMAKE, CONFIGURE, Bench
 
 COMMON = """#pragma once
@@ -236,17 +239,12 @@ class Session:
         self.seconds[label][PLAIN] = self.seconds["Nothing was ever built"][PLAIN]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1)
+def everyday(scratch, env, runs):
     sessions = []
-    with tempfile.TemporaryDirectory(prefix="mcpy-bench-") as scratch:
-        bench = Bench(Path(scratch), ["mcpy"], 1, None)
-        bench.use_cuda()
-        for _ in range(parser.parse_args().runs):
-            shutil.rmtree(place := Path(scratch, "session"), ignore_errors=True)
-            sessions.append(Session(place, {**bench.env, "XDG_CONFIG_HOME": place}))
-            sessions[-1].run()
+    for _ in range(runs):
+        shutil.rmtree(place := scratch / "session", ignore_errors=True)
+        sessions.append(Session(place, env))
+        sessions[-1].run()
     print(
         "| After | Compiled | Linked | mcpy, s | CMake, s | With ccache, s | mcpy / CMake |\n|---|"
         + "--:|" * 6
@@ -258,6 +256,28 @@ def main():
         )
         times = " | ".join(f"{seconds:.2f}" for seconds in (ours, plain, cached))
         print(f"| {label} | {compiled} | {linked} | {times} | {ours / plain:.3f} |")
+
+
+def main():
+    cases = [*real_edits.CASES, "everyday"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=", ".join(cases))
+    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--ccache", action="store_true")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(cases):
+        parser.error(f"there is no case {unknown.pop()}")
+    chosen = arguments.cases or [name for name in cases if name != "torch" or "TORCH_PYTHON" in os.environ]
+    with tempfile.TemporaryDirectory(prefix="mcpy-bench-") as scratch:
+        bench = Bench(Path(scratch), ["mcpy"], 1, None)
+        bench.use_cuda()
+        env = {**bench.env, "XDG_CONFIG_HOME": scratch}
+        if real := [real_edits.CASES[name] for name in chosen if name in real_edits.CASES]:
+            print(real_edits.HEADING)
+        for case in real:
+            case(lambda kind: real_edits.Pair(scratch, env, kind, cached=arguments.ccache))
+        if "everyday" in chosen:
+            everyday(Path(scratch), env, arguments.runs)
 
 
 if __name__ == "__main__":

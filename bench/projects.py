@@ -88,7 +88,7 @@ class Tree:
 
     def _for_cmake(self):
         lines = ["cmake_minimum_required(VERSION 3.28)", "set(CMAKE_CUDA_ARCHITECTURES 80-real)"]
-        languages = "CXX CUDA" if self.cuda else "CXX"
+        languages = "CXX CUDA" if self.cuda else "C" if self.main.endswith(".c") else "CXX"
         lines += [f"project(bench {languages})", "include_directories(include)"]
         lines += [
             f"set(CMAKE_{lang}_STANDARD 17)\nset(CMAKE_{lang}_EXTENSIONS OFF)" for lang in ("CXX", "CUDA")

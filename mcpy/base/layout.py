@@ -54,6 +54,10 @@ class BuildDir:
         self.object_records = f"{self.state}/made"
         self.layouts = f"{self.state}/layouts"
         self.step_reports = f"{self.state}/step-reports"
+        # Wrappers note in the first of these how quick their compiles were. Once the second exists, the quick
+        # kind of compile runs without the wrapper.
+        self.compile_speeds = f"{self.state}/compile-speeds"
+        self.unchecked = f"{self.state}/unchecked"
 
     def step_report(self, object: str) -> str:
         return f"{self.step_reports}/{records.digest(object)[:24]}"

@@ -6,14 +6,12 @@ import contextlib
 import os
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpy.base.errors import Error
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """A range of an open file. Nothing is read until it is asked for, and never from outside the range."""
 
     descriptor: int

@@ -95,3 +95,14 @@ def finished_since(path: str, moment: int) -> dict[str, Interval]:
             break
         finished.setdefault(os.fsdecode(fields[3]), Interval(int(fields[0]) / 1000, int(fields[1]) / 1000))
     return dict(reversed(finished.items()))
+
+
+def last_seconds(path: str, outputs: Collection[str]) -> dict[str, float]:
+    """Return how long the command for each of a few outputs took when it last ran, if it ever did."""
+    log, seconds = records.read(path) or b"", {}
+    for output in outputs:
+        place = log.rfind(b"\t%b\t" % os.fsencode(output))
+        fields = log[log.rfind(b"\n", 0, place) + 1 : place].split(b"\t") if place > 0 else []
+        if len(fields) == 3 and all(map(bytes.isdigit, fields)):
+            seconds[output] = (int(fields[1]) - int(fields[0])) / 1000
+    return seconds

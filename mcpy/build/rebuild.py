@@ -16,6 +16,7 @@ from mcpy.build import (
     ninja_logs,
     pch_demand,
     record_run,
+    unchecked,
     wrapper_setup,
 )
 from mcpy.build.lock import BuildLock
@@ -61,6 +62,8 @@ def rebuild(
         job_schedule.schedule(wanted, memory.available),
         wrapper_setup.compile_commands(compiles),
     )
+    for path in (build.compile_speeds, build.unchecked):
+        records.remove(path)
     session = None
     if task.launcher and (compiles or task.launcher_was_named):
         from mcpy.launchers.session import LauncherSession
@@ -76,6 +79,8 @@ def rebuild(
             offline=task.offline,
         )
         schedule, commands = session.schedule, session.compiles
+    else:
+        commands = unchecked.choose(build, graph, wanted, commands)
     jobs = task.options.jobs or processes.processor_count()
     width = min(jobs, schedule.costly_jobs)
     launch_words = wrapper_setup.write_config(

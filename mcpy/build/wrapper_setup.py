@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from mcpy.base import layout, records
@@ -38,7 +38,6 @@ class Outcomes(NamedTuple):
 
 def compile_commands(actions: Sequence[Action]) -> dict[str, CompileCommand]:
     """Return the distinct commands of these compiles, by launch name."""
-    distinct = {(action.command.words, action.inputs[1:]): action for action in actions}
     return {
         action.launch_name: CompileCommand(
             words=action.command.words,
@@ -53,8 +52,12 @@ def compile_commands(actions: Sequence[Action]) -> dict[str, CompileCommand]:
             else action.command.options,
             launchable=bool(action.command.launchers),
         )
-        for action in distinct.values()
+        for action in one_for_each_command(actions)
     }
+
+
+def one_for_each_command(actions: Sequence[Action]) -> Iterable[Action]:
+    return {(action.command.words, action.inputs[1:]): action for action in actions}.values()
 
 
 def write_config(
@@ -81,7 +84,14 @@ def write_config(
     )
     records.save(build.wrapper_config, wrapper_config.to_plain())
     start = shlex.join([*commands.run_main("mcpy.wrapper.main"), build.wrapper_config])
-    records.write_if_changed(script := f"{build.wrapper_config}.sh", os.fsencode(f'exec {start} "$@"\n'))
+    lines = [f'exec {start} "$@"\n']
+    if names := "|".join(name for name, compile in compiles.items() if compile.may_go_unchecked):
+        # The empty line in the journal counts the compile as ended.
+        plain = f'echo >> {shlex.quote(build.journal)}; shift 3; exec "$@"'
+        lines.insert(
+            0, f"case $1 in {names}) if [ -e {shlex.quote(build.unchecked)} ]; then {plain}; fi; esac\n"
+        )
+    records.write_if_changed(script := f"{build.wrapper_config}.sh", os.fsencode("".join(lines)))
     return " ".join(commands.run_script(script))
 
 

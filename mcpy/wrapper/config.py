@@ -28,6 +28,8 @@ class CompileCommand(Value):
     launched: bool = False
     headers: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
+    # Whether the command runs without the wrapper, once `quick_compiles` finds that the checks do not repay.
+    may_go_unchecked: bool = False
 
 
 class LauncherConfig(Value):

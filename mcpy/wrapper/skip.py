@@ -7,7 +7,7 @@ from mcpy.base import depfiles, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import differing
 from mcpy.platform import jobserver
-from mcpy.wrapper import fingerprints, journal, object_records, prefix_setup, spare_cores
+from mcpy.wrapper import fingerprints, journal, object_records, prefix_setup, quick_compiles, spare_cores
 from mcpy.wrapper.config import EMBEDDED, Job, WrapperConfig
 from mcpy.wrapper.fingerprints import Fingerprint
 from mcpy.wrapper.object_records import ObjectRecord
@@ -69,6 +69,8 @@ def make(job: Job, config: WrapperConfig) -> int:
         os.replace(job.report_file, build.step_report(job.object))
     entry = journal.JournalEntry(outcome=outcome, peak=done.peak, retried=done.retried, has_report=has_report)
     journal.add(build.journal, job.object, entry)
+    if job.compile.may_go_unchecked:
+        quick_compiles.note(build, done.processor_seconds)
     return done.status
 
 

@@ -20,6 +20,7 @@ class ProcessResult(Value):
     output: bytes
     # The bytes of memory that the command's largest process took.
     peak: int = 0
+    processor_seconds: float = 0
     retried: bool = False
 
 
@@ -36,6 +37,7 @@ def run(command: list[str], env: Mapping[str, str], log: str, errors: str = "") 
         status=as_shell(os.waitstatus_to_exitcode(wait_status)),
         output=records.read(log) or b"",
         peak=usage.ru_maxrss << 10,
+        processor_seconds=usage.ru_utime + usage.ru_stime,
     )
 
 

@@ -86,8 +86,8 @@ OFTEN = ["kernel", "plain", "declaration", "header_gap", "source_gap", "host", "
 def test_random_edits_give_the_plain_compilers_objects(project, farm):
     random, reused = seeded(3), Counter()
     parts = {name: choices[0] for name, choices in PARTS.items()}
-    # The plain compiler's objects, by all that goes into them.
-    plain = {}
+    # Each configuration's commands, and the plain compiler's objects by all that goes into them.
+    commands, plain = {}, {}
 
     def build_and_compare():
         files = {name: text.format(**parts) for name, text in FILES.items()}
@@ -98,10 +98,10 @@ def test_random_edits_give_the_plain_compilers_objects(project, farm):
         record_step_seconds(project, 1000)
         words = ("--accel", parts["accel"], "--profile", parts["profile"])
         reused.update(reused_steps(project, *words) if project.build(*words)["compiled"] else ())
-        cuda, cc = sorted(
-            project.commands(("cuda ", "cc "), *words), key=lambda words: "src/k.cu" not in words
-        )
-        for source, command in {"src/k.cu": cuda, "src/host.cpp": cc}.items():
+        if (config := (parts["build"], *words)) not in commands:
+            commands[config] = project.commands(("cuda ", "cc "), *words)
+        for command in commands[config]:
+            (source,) = FILES.keys() & command
             if (key := (*command, files[source], files["src/shared.h"])) not in plain:
                 plain[key] = run_plainly(project, command)[0]
             assert (project.root / command[command.index("-o") + 1]).read_bytes() == plain[key], (

@@ -1,4 +1,4 @@
-"""Choose the compiles that go without the wrapper, since they are quicker than its check for skipping them."""
+"""Choose the compiles that go without the wrapper, since they are quicker than its check."""
 
 from __future__ import annotations
 

@@ -8,7 +8,6 @@ files.
 import contextlib
 import os
 import time
-from collections.abc import Callable
 
 from mcpy.base import cache, depfiles, records
 from mcpy.base.layout import normalized
@@ -16,8 +15,8 @@ from mcpy.base.reads import Reads, stamp
 from mcpy.base.values import Value
 from mcpy.cfamily import header_lookups
 from mcpy.cfamily.shadowing import EMBEDS
-from mcpy.wrapper import fingerprints, object_records, spawn
-from mcpy.wrapper.config import EMBEDDED, Job, LauncherConfig
+from mcpy.wrapper import fingerprints, object_records, preprocessing, spawn
+from mcpy.wrapper.config import EMBEDDED, Job, LauncherConfig, WrapperConfig
 from mcpy.wrapper.fingerprints import Fingerprint
 from mcpy.wrapper.object_records import content_digest
 
@@ -35,7 +34,7 @@ class KeyMemo(Value):
 
 
 def key_and_fingerprint(
-    job: Job, launcher: LauncherConfig, preprocess: Callable[[], Fingerprint | None]
+    job: Job, config: WrapperConfig, launcher: LauncherConfig
 ) -> tuple[str | None, Fingerprint | None]:
     """Return the compile's launcher key and its fingerprint. Either is None if it cannot be worked out."""
     compile = job.compile
@@ -54,7 +53,7 @@ def key_and_fingerprint(
     memo = next((memo for memo in memos if _holds(memo, job)), None)
     fingerprint = memo.fingerprint if memo else None
     if compile.options.reuse and not fingerprint:
-        fingerprint = preprocess()
+        fingerprint = preprocessing.fingerprint(job, config)
     if memo is None:
         memo = _new_memo(job, tools, fingerprint)
         if memo and fingerprints.are_settled(memo.marks, job):

@@ -10,8 +10,6 @@ from mcpy.base.layout import BuildDir, normalized
 from mcpy.base.reads import ABSENT, UNKNOWN, Reads, stamp, stamp_if_older
 from mcpy.base.values import Value
 from mcpy.cfamily import macros, preprocessed, strip_comments, syntax
-from mcpy.model.compile_options import ReuseOptions
-from mcpy.wrapper import spawn
 from mcpy.wrapper.config import EMBEDDED, Job
 
 _DEFINE = re.compile(rb"-[DU](\w+)(.*)", re.DOTALL)
@@ -32,25 +30,14 @@ class Fingerprint(Value):
     tokens: str
 
 
-def preprocess(job: Job, reuse: ReuseOptions, build: BuildDir) -> Fingerprint | None:
-    """Run the preprocessor's passes, and return the fingerprint.
-
-    Return None if a pass fails. The compile will then say why.
-    """
-    output = b""
-    for words in reuse.passes:
-        done = spawn.run([*map(job.fill, words)], os.environ, f"{job.scratch}/output")
-        if done.status:
-            return None
-        output += done.output
-    return collect(job, reuse, build, output)
-
-
-def collect(job: Job, reuse: ReuseOptions, build: BuildDir, output: bytes = b"") -> Fingerprint | None:
+def collect(job: Job, build: BuildDir, output: bytes = b"") -> Fingerprint | None:
     """Return the fingerprint of the preprocessed text in the job's scratch directory.
 
-    Return None if that text does not show all that can reach the object.
+    `output` is what the preprocessor printed. Return None if the text hides something that can reach
+    the object.
     """
+    reuse = job.compile.options.reuse
+    assert reuse
     names = sorted(name for name in os.listdir(job.scratch) if name.endswith(".ii"))
     texts = [b"\n" + (records.read(f"{job.scratch}/{name}") or b"") for name in names]
     if any(map(syntax.ASSEMBLER_READS.search, texts)):

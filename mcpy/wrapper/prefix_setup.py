@@ -14,10 +14,11 @@ from mcpy.wrapper.spawn import ProcessResult
 Way = StepsConfig | PchConfig | None
 
 
-def choose(job: Job, config: WrapperConfig) -> Way:
+def choose(job: Job, config: WrapperConfig, *, has_text: bool) -> Way:
+    """Return the way to run a compile. `has_text` says that the source has been preprocessed."""
     if job.compile.options.steps:
         return _steps_config(job, config)
-    if job.compile.options.pch:
+    if job.compile.options.pch and has_text:
         from mcpy.wrapper.pch import choice
 
         return choice.config_for(job, config.pch_wanted.get(job.source, 0))

@@ -1,88 +1,114 @@
 """Skip a compile without modules if it would give an existing object. Else run it, or its launcher."""
 
+import contextlib
 import os
 import sys
+import threading
 
 from mcpy.base import depfiles, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import differing
 from mcpy.platform import jobserver
-from mcpy.wrapper import fingerprints, journal, object_records, prefix_setup, quick_compiles, spare_cores
-from mcpy.wrapper.config import EMBEDDED, Job, WrapperConfig
+from mcpy.wrapper import (
+    fingerprints,
+    journal,
+    object_records,
+    prefix_setup,
+    preprocessing,
+    quick_compiles,
+    spare_cores,
+)
+from mcpy.wrapper.config import Job, WrapperConfig
 from mcpy.wrapper.fingerprints import Fingerprint
 from mcpy.wrapper.object_records import ObjectRecord
+from mcpy.wrapper.spawn import ProcessResult
 
 
 def make(job: Job, config: WrapperConfig) -> int:
     build, reuse = BuildDir(config.build), job.compile.options.reuse
     old = object_records.load(job, build, build)
     candidates = _candidates(job, config, old) if reuse else []
-    key, fingerprint, keep = None, None, []
     if config.launcher and job.compile.launched:
         from mcpy.wrapper import cache_key
 
-        key, fingerprint = cache_key.key_and_fingerprint(
-            job, config.launcher, lambda: _preprocess(job, config)
-        )
-    elif reuse and (candidates or not reuse.keep):
-        fingerprint = _preprocess(job, config)
-    elif reuse:
-        keep = [*map(job.fill, reuse.keep)]
+        key, fingerprint = cache_key.key_and_fingerprint(job, config, config.launcher)
+    elif candidates:
+        key, fingerprint = None, preprocessing.fingerprint(job, config)
+    else:
+        return _finish(job, build, old, *_compile_and_fingerprint(job, config))
 
     for record in candidates:
         is_same_text = fingerprint and record.fingerprint and record.fingerprint.digest == fingerprint.digest
         if fingerprint and is_same_text and _reuse(job, build, record, fingerprint, old):
-            _gather_leftovers(job)
+            preprocessing.gather_leftovers(job)
             outcome = journal.KEPT if record is old else journal.COPIED
             journal.add(build.journal, job.object, journal.JournalEntry(outcome=outcome))
             return 0
+    done = _compile(job, config, key, keep=[], has_text=fingerprint is not None)
+    return _finish(job, build, old, done, fingerprint)
 
-    # A compile that cannot be skipped has something in it that mcpy does not understand.
-    way = prefix_setup.choose(job, config) if fingerprint or job.compile.options.steps else None
+
+def _compile_and_fingerprint(job: Job, config: WrapperConfig) -> tuple[ProcessResult, Fingerprint | None]:
+    """Run a compile that cannot be skipped this time, and work out the fingerprint for the next."""
+    build, reuse = BuildDir(config.build), job.compile.options.reuse
+    output = preprocessing.run(job, config, is_needed_first=False) if reuse else None
+    if output is None:
+        keep = [*map(job.fill, reuse.keep if reuse else ())]
+        done = _compile(job, config, None, keep, has_text=False)
+        preprocessing.gather_leftovers(job)
+        return done, fingerprints.collect(job, build) if keep and not done.status else None
+
+    found: list[Fingerprint | None] = []
+
+    def collect() -> None:
+        with contextlib.suppress(OSError):  # Without a fingerprint, the next compile is not skipped.
+            found.append(fingerprints.collect(job, build, output))
+
+    # This process would otherwise be idle while the compiler runs.
+    collector = threading.Thread(target=collect)
+    collector.start()
+    try:
+        done = _compile(job, config, None, keep=[], has_text=True)
+    finally:
+        collector.join()
+    return done, found[0] if found else None
+
+
+def _compile(
+    job: Job, config: WrapperConfig, key: str | None, keep: list[str], *, has_text: bool
+) -> ProcessResult:
+    build, way = BuildDir(config.build), prefix_setup.choose(job, config, has_text=has_text)
     if config.launcher:
         from mcpy.wrapper import run_launcher
 
-        done = run_launcher.run(job, way, key, keep, _threads(job, config), config.launcher, build)
-    else:
-        done = prefix_setup.run_directly(job, way, keep, _threads(job, config), build)
-    _gather_leftovers(job)
+        return run_launcher.run(job, way, key, keep, _threads(job, config), config.launcher, build)
+    return prefix_setup.run_directly(job, way, keep, _threads(job, config), build)
+
+
+def _finish(
+    job: Job, build: BuildDir, old: ObjectRecord | None, done: ProcessResult, fingerprint: Fingerprint | None
+) -> int:
+    """Pass on the compiler's output, record the object, and return the exit status."""
+    preprocessing.gather_leftovers(job)
     sys.stdout.buffer.write(done.output)
     sys.stdout.flush()
     is_same = False
     if not done.status and os.path.isfile(job.object):
-        fingerprint = fingerprints.collect(job, reuse, build) if reuse and keep else fingerprint
-        fingerprint = (
-            fingerprint if fingerprint and fingerprints.are_settled(fingerprint.files, job) else None
-        )
-        is_same = object_records.save(
-            job,
-            build,
-            fingerprint,
-            object_records.warned_of(done.output, fingerprint),
-            object_records.unseen(job, fingerprint),
-            old,
-        )
-    outcome = journal.SAME if is_same else journal.NEW
+        if fingerprint and not fingerprints.are_settled(fingerprint.files, job):
+            fingerprint = None
+        warned_of = object_records.warned_of(done.output, fingerprint)
+        unseen = object_records.unseen(job, fingerprint)
+        is_same = object_records.save(job, build, fingerprint, warned_of, unseen, old)
     has_report = not done.status and os.path.isfile(job.report_file)
     if has_report:
         os.makedirs(build.step_reports, exist_ok=True)
         os.replace(job.report_file, build.step_report(job.object))
+    outcome = journal.SAME if is_same else journal.NEW
     entry = journal.JournalEntry(outcome=outcome, peak=done.peak, retried=done.retried, has_report=has_report)
     journal.add(build.journal, job.object, entry)
     if job.compile.may_go_unchecked:
         quick_compiles.note(build, done.processor_seconds)
     return done.status
-
-
-def _preprocess(job: Job, config: WrapperConfig) -> Fingerprint | None:
-    """Run the preprocessor, as the compile's own first steps if it has such, and return the fingerprint."""
-    build, reuse = BuildDir(config.build), job.compile.options.reuse
-    assert reuse
-    if job.compile.options.steps and reuse.keep and not (done := prefix_setup.preprocess(job, config)).status:
-        for path in _leftovers(job):
-            os.symlink(os.path.abspath(path), f"{job.scratch}/{os.path.basename(path)}")
-        return fingerprints.collect(job, reuse, build, done.output)
-    return fingerprints.preprocess(job, reuse, build)
 
 
 def _candidates(job: Job, config: WrapperConfig, old: ObjectRecord | None) -> list[ObjectRecord]:
@@ -135,24 +161,6 @@ def _reuse(
     )
     records.write_if_changed(depfile, os.fsencode(f"object: {rule}\n"))
     return True
-
-
-def _leftovers(job: Job) -> list[str]:
-    """Return the intermediate files that the compile has left beside its object."""
-    options = job.compile.options
-    if not options.steps and not (options.reuse and options.reuse.keep):
-        return []
-    directory, object = os.path.split(job.object)
-    return [
-        f"{directory}/{name}"
-        for name in os.listdir(directory)
-        if name.startswith(object + ".") and not name.endswith((".o", ".d", ".json", ".tmp", EMBEDDED))
-    ]
-
-
-def _gather_leftovers(job: Job) -> None:
-    for path in _leftovers(job):
-        os.replace(path, f"{job.scratch}/{os.path.basename(path)}")
 
 
 def _threads(job: Job, config: WrapperConfig) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import os
 
+from mcpy.base import records
 from mcpy.base.values import Value
 from mcpy.wrapper import spawn
 from mcpy.wrapper.config import StepsConfig
@@ -42,11 +43,15 @@ class Plan(Value):
 
 def ask_pack(config: StepsConfig, command: list[str]) -> Plan | None:
     """Return the plan for a compile's command, or None if the compile must run as a whole."""
-    env = {**os.environ, "TMPDIR": config.scratch}
-    listed = spawn.run([*config.lister, *command], env, f"{config.scratch}/steps", errors=os.devnull)
-    if listed.status or not listed.output.strip():
+    # The steps that preprocess may have run already, from the same answer.
+    answer_file = f"{config.scratch}/steps-{records.digest(command)}"
+    if not os.path.exists(answer_file):
+        env = {**os.environ, "TMPDIR": config.scratch}
+        if spawn.run([*config.lister, *command], env, answer_file, errors=os.devnull).status:
+            records.write_if_changed(answer_file, b"")
+    if not (answer := (records.read(answer_file) or b"").strip()):
         return None
-    plan = json.loads(listed.output)
+    plan = json.loads(answer)
     for fields in plan["steps"]:
         if "probe" in fields:
             fields["probe"] = Probe(**{"inputs": {}, "outputs": {}, **fields["probe"]})

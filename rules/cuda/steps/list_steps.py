@@ -21,6 +21,8 @@ Step = dict[str, object]
 _THREADS = re.compile(r"--threads=\d+")
 _VARIABLE = re.compile(r"(\w+)=(.*)")
 _DEPFILE = re.compile(r"-- Filter Dependencies -- > (.*)")
+# This warning of nvcc's own says nothing about the steps.
+_WARNING = "nvcc warning : Support for offline compilation for architectures prior to"
 _EMBEDDED_FATBIN = "--embedded-fatbin="
 
 # The flags of cicc whose values are names of temporary files, or reach the PTX only through the IR.
@@ -58,13 +60,17 @@ class Planner:
         self._has_gcc_host = False
         # The C file through which the fat binary reaches the host compile, once a step has split it.
         self._fatbin_source = ""
+        # The command that writes the depfile, and the steps before it. Longer steps should start ahead of it.
+        self._depfile_step: tuple[list[str], list[int]] | None = None
 
     def read(self, line: str) -> None:
-        if variable := _VARIABLE.fullmatch(line):
+        if line.startswith(_WARNING):
+            self._add("warning", ["printf", "%s\\n", line], [])
+        elif variable := _VARIABLE.fullmatch(line):
             self.env[variable[1]] = variable[2]
         elif depfile := _DEPFILE.fullmatch(line):
             texts = [path for path in self._writers if path.endswith(".ii")]
-            self._add("depfile", [*_script("write_depfile"), depfile[1], *texts], self._writers_of(texts))
+            self._depfile_step = ([*_script("write_depfile"), depfile[1], *texts], self._writers_of(texts))
         elif not line.startswith("rm "):  # mcpy deletes all that is left beside the object.
             self._read_command(line, shlex.split(line))
 
@@ -151,6 +157,8 @@ class Planner:
 
     def _add_host_compile(self, words: Sequence[str]) -> None:
         *start, source, _, object = words
+        if self._depfile_step:
+            self._add("depfile", *self._depfile_step)
         included, everything = self._fatbin_source, [*range(len(self.steps))]
         if not included:
             raise NotUnderstoodError
@@ -197,13 +205,13 @@ def main(positional: str, command: Sequence[str]) -> None:
     command = [word for word in command if not _THREADS.fullmatch(word)]
     done = subprocess.run([*command, "--dryrun"], capture_output=True)
     lines = os.fsdecode(done.stderr).split("\n")[:-1]
-    # Any other line is a warning of nvcc's own, or part of a word that has a line break.
-    if done.returncode or done.stdout or not all(line.startswith("#$ ") for line in lines):
+    # Any other line may be part of a word that has a line break.
+    if done.returncode or done.stdout or not all(line.startswith(("#$ ", _WARNING)) for line in lines):
         return
     planner = Planner(positional)
     try:
         for line in lines:
-            planner.read(line[3:])
+            planner.read(line.removeprefix("#$ "))
     except NotUnderstoodError:
         return
     if planner.steps and planner.steps[-1]["name"] in ("host compile", "assemble"):

@@ -70,7 +70,7 @@ def test_nvccs_warning_about_an_old_architecture_still_shows(pinning):
     words = ("--accel", "cuda+sm_70", "--toolkit", "cuda=12.9")
     keyed(pinning, "", *words)
     assert "Support for offline compilation" in written(pinning, host=2).mcpy("build", *words).stderr
-    assert reused(pinning, *words) == ["cicc for compute_70", "ptxas for sm_70"]
+    assert reused(written(pinning, host=3), *words) == ["cicc for compute_70", "ptxas for sm_70"]
 
 
 def test_device_code_that_only_moves_is_reused_unless_it_asks_for_its_line(project):

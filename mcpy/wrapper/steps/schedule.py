@@ -35,8 +35,7 @@ class Scheduler:
     def run(self) -> None:
         """Run the steps that have no result yet, up to the first that fails."""
         while wanted := self._wanted():
-            ready = [number for number in wanted if self._is_ready(number)]
-            startable = ready or [number for number in wanted if self._can_guess(number)]
+            startable = [number for number in wanted if self._is_ready(number) or self._can_guess(number)]
             if startable and self._cores.grow_to(len(self._running) + 1):
                 self._start(startable[0])
             else:

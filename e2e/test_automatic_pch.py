@@ -114,6 +114,47 @@ def test_a_changed_or_hidden_outside_header_is_noticed(project, farm, launcher):
         assert after_edits(project, **parts) == USED
 
 
+@pytest.mark.parametrize(
+    ("compiler", "header", "source"),
+    [
+        ("g++", "#pragma pack(1)", "struct S { char a; int b; } s;"),
+        ("g++", "#pragma GCC visibility push(hidden)", ""),
+        ("g++", '#pragma GCC target("avx2")', "float twice(float x) { return x * 2; }"),
+        (
+            "g++",
+            '__attribute__((optimize("O0"))) inline void slow() {}',
+            "float more(float x) { return x + 1; }",
+        ),
+        pytest.param("clang++-19", '#pragma clang section text=".mine"', "", marks=CLANG),
+        pytest.param(
+            "clang++-19 -w",
+            '#define Q 1\n#pragma push_macro("Q")\n#undef Q\n#define Q 2',
+            '#pragma pop_macro("Q")\nint q = Q;',
+            marks=CLANG,
+        ),
+    ],
+)
+def test_a_header_that_leaves_the_compiler_in_another_state_is_read_as_text(
+    project, compiler, header, source
+):
+    project.env["CXX"] = compiler
+    outside(project, {"state.h": f"#pragma once\n#include <big.h>\n{header}\n"})
+    parts = {"start": f"#include <state.h>\n{source}\n", "body": "int f() {{ return {value}; }}\n"}
+    assert after_edits(project, "--release", **parts) == []
+
+
+@pytest.mark.parametrize(("level", "status"), [("error", 1), ("ignored", 0)])
+def test_a_headers_pragmas_decide_the_messages(project, level, status):
+    outside(
+        project,
+        {"state.h": f'#pragma once\n#include <big.h>\n#pragma GCC diagnostic {level} "-Wunused-variable"\n'},
+    )
+    parts = {"start": "#include <state.h>\n", "build": 'warnings = "all"'}
+    after_edits(project, body="int f() {{ return {value}; }}\n", **parts)
+    said = edited(project, 0, body="void f() {{ int idle; }}\n", **parts).mcpy("build", status=status).stderr
+    assert ("idle" in said) == bool(status)
+
+
 def test_messages_are_the_plain_compilers(project):
     after_edits(project)
     said = edited(project, "counts.at(1, 2)").mcpy("build", status=1).stderr

@@ -92,7 +92,7 @@ def test_device_sources_are_joined_and_get_the_header(project):
         ("unity = 0", "manifest-invalid", "not a number of sources"),
         ('unity = "yes"', "manifest-invalid", "build.unity"),
         ('pch = "src/none.h"', "input-missing", "no header src/none.h"),
-        ("pch = true", "manifest-invalid", "build.pch"),
+        ("pch = 1", "manifest-invalid", "build.pch"),
     ],
 )
 def test_bad_values_are_refused(project, line, code, text):
@@ -126,3 +126,15 @@ def test_timings_name_what_would_repay(project):
     named = {key: [row["name"] for row in timings[key]] for key in ("pch", "unity", "quick")}
     assert named["pch"] == ["<cstdio>, included by 3"] and named["quick"] == ["cuda src/k.cu"]
     assert named["unity"][0].startswith("the target app/app: 3 cc sources share")
+
+
+@pytest.mark.slow
+def test_a_large_project_of_quick_compiles_stops_checking_them_and_stays_right(project):
+    sources = {f"src/f{n}.c": f'#include "value.h"\nint f{n}(void) {{ return VALUE; }}' for n in range(110)}
+    main = '#include <stdio.h>\nint f99(void);\nint main(void) { printf("%d", f99()); }'
+    project.write({"mcpy.toml": PACKAGE, **sources, "src/main.c": main, "src/value.h": "#define VALUE 1"})
+    assert project.run() == "1"
+    assert 20 <= len(list(project.root.glob("target/*/.mcpy/made/*"))) < 110
+    project.write({"src/value.h": "#define VALUE 2"}).backdate("src/value.h")
+    assert project.run() == "2"
+    assert project.build()["ran"] == 0

@@ -6,6 +6,8 @@ import pytest
 from harness import KERNEL, PACKAGE, SM80, device_code, members, output, prints, symbols
 from registrations import StandIn
 
+from mcpy_rules.cuda import registration
+
 CALLER = """
     extern __device__ int {below}(int);
     __device__ int {name}(int x) {{ return {below}(x) + 1; }}
@@ -207,3 +209,10 @@ def test_optix_ir_is_emitted(project):
     program = project.write({"src/main.cpp": "int main() {}"}).artifact("app", *SM80)
     assert program.with_name("k.optixir").read_bytes().startswith(b"\xedCN\x7f")
     project.mcpy("inspect", *SM80)
+
+
+def test_unregistered_kernels_are_found_in_a_file_with_very_many_sections(tmp_path):
+    sections = "".join(f".section s{number}\n" for number in range(70_000))
+    (tmp_path / "many.s").write_text(f'{sections}.section __nv_module_id\n.asciz "lost"\n')
+    output("cc", "-c", "many.s", cwd=tmp_path)
+    assert registration.names_in(str(tmp_path / "many.o")) == ["lost"]

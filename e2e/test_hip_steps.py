@@ -32,3 +32,10 @@ def test_the_device_compile_is_reused_until_its_code_changes(project):
     assert reused(project, *words, host=2) == []
     assert reused(project, *words, host=3, more="int unused();\n") == ["device compile for gfx90a"]
     assert reused(project, "--release", "--accel", "hip+{gfx90a,gfx1030}", "-j2", kernel=3) == []
+
+
+def test_device_code_whose_assembly_reads_a_file_is_never_reused(project):
+    more = '__global__ void reads() { asm volatile(".include \\"src/nop.inc\\""); }'
+    for number in range(3):
+        project.write({"src/nop.inc": f"s_nop {number}\n"})
+        assert reused(project, "--accel", "hip+gfx90a", more=more, host=number) == []

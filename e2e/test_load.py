@@ -112,3 +112,11 @@ def test_a_shared_library_that_changed_is_refused_and_not_served_stale(project):
         except mcpy.BuildError as error: print("restart Python" in str(error))
     """
     assert script(project, code) == "1\nTrue"
+
+
+@pytest.mark.slow
+def test_an_edited_source_has_pythons_headers_precompiled(project):
+    for value in range(3):
+        project.write({"ops.cpp": module(value, "#include <string>", "ops")})
+        assert script(project, "print(mcpy.load('ops', sources=['ops.cpp']).f())") == str(value)
+        assert len(list(project.scratch.glob("home/pch/*/*.gch"))) == min(value, 1)

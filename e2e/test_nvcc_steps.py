@@ -5,7 +5,7 @@ import os
 
 import pytest
 from harness import CCACHE, PACKAGE, SM80
-from plain import build_and_compare, record_step_seconds, reused_steps
+from plain import build_and_compare, record_step_seconds, reused_steps, run_plainly
 
 pytestmark = pytest.mark.slow
 
@@ -81,6 +81,21 @@ def test_device_code_that_only_moves_is_reused_unless_it_asks_for_its_line(proje
     asks = helper.format("__builtin_LINE()")
     reused(written(project, more=moved + asks, kernel="offset()"), *words)
     assert not {*DEVICE} & {*reused(written(project, more=moved * 2 + asks, kernel="offset()"), *words)}
+
+
+def test_the_host_compilers_warnings_are_nvccs_although_steps_are_reused(project):
+    words, build = (*SM80, "--release"), 'warnings = "all"'
+    compares = "inline bool less(int a, unsigned b) { return a < b; }"
+    keyed(project, build, *words, more=f"#pragma GCC system_header\n{compares}")
+    assert "sign-compare" in written(project, build, more=compares).mcpy("build", *words).stderr
+
+    old = "struct [[deprecated]] Old { int a; };\n__global__ void takes(Old old) {}"
+    # Only the host compiler is to warn, and it does so in the kernel's stub too.
+    keyed(project, build := 'cuda.flags = ["--diag-suppress=1444,1215"]', *words, more=old)
+    said = written(project, build, more=old, host=2).mcpy("build", *words).stderr
+    assert reused_steps(project, *words) == DEVICE
+    expected = run_plainly(project, project.commands("cuda src/k.cu", *words)[0])[1]
+    assert "deprecated" in expected and expected in said
 
 
 def test_a_probe_runs_only_while_the_recorded_times_say_that_it_repays(project):

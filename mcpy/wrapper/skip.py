@@ -28,6 +28,9 @@ def make(job: Job, config: WrapperConfig) -> int:
     build, reuse = BuildDir(config.build), job.compile.options.reuse
     old = object_records.load(job, build, build)
     candidates = _candidates(job, config, old) if reuse else []
+    if old and old.warned_of:
+        # A compile that warns would run twice with a precompiled header.
+        job = job.replace(compile=job.compile.replace(options=job.compile.options.replace(pch=None)))
     if config.launcher and job.compile.launched:
         from mcpy.wrapper import cache_key
 

@@ -19,6 +19,10 @@ _NO_NAME = "__NV_MODULE_ID"
 def names_in(path: str) -> list[str]:
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         table, step, count, index_of_names = struct.unpack_from("<Q10xHHH", data, 0x28)
+        # Numbers that are too large for the file's header are in the first section's header.
+        large_count, large_index = struct.unpack_from("<32xQI", data, table)
+        count = count or large_count
+        index_of_names = large_index if index_of_names == 0xFFFF else index_of_names
         sections = [struct.unpack_from("<I20xQQ", data, table + index * step) for index in range(count)]
         for name, start, size in sections:
             place = sections[index_of_names][1] + name

@@ -28,11 +28,12 @@ def run(config: PchConfig, command: list[str], env: Mapping[str, str]) -> Proces
     ready = time.time()
     use = [fill(word, header.path, header.compiled) for word in job.compile.options.pch.use]
     done = spawn.run([*command, *use], env, log)
-    # A message would say that a header was included from mcpy's file, and not from the source.
-    if done.status or os.fsencode(os.path.basename(header.path)) in done.output:
+    # A message could name mcpy's file as an includer, or be one that the headers' pragmas would silence.
+    if done.status or done.output:
         plain = spawn.run(command, env, log)
-        if done.status and not plain.status:
-            headers.discard(header)
+        if not plain.status and not plain.output:
+            # An old header may only be damaged. A new one would do the same again.
+            headers.discard(header, for_good=is_new)
         return plain
     _complete_depfile(job, header)
     steps = [

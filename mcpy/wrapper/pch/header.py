@@ -11,7 +11,7 @@ from mcpy.base import depfiles, records
 from mcpy.base.layout import normalized
 from mcpy.base.reads import differing, stamps
 from mcpy.base.values import Value
-from mcpy.cfamily import leading_includes, macros, preprocessed
+from mcpy.cfamily import leading_includes, macros, pragma_state, preprocessed
 from mcpy.cfamily.leading_includes import Leading
 from mcpy.model.compile_options import fill
 from mcpy.platform import locks
@@ -109,6 +109,8 @@ def _examine(job: Job, directory: str, lines: bytes) -> Header | None:
         and all(map(os.path.isabs, files))
         and not macros.without_definitions(preprocessed.without_positions(second + b"\n")).strip()
         and macros.at_end(first) == macros.at_end(text)
+        and pragma_state.is_restored(first)
+        and not any(pragma_state.leaves_macro_pushed(records.read(path) or b"") for path in files)
     )
     return Header(
         path=f"{directory}/{digest[:16]}.h" if is_usable else "",
@@ -130,6 +132,8 @@ def mark_used(header: Header) -> None:
         os.utime(os.path.dirname(header.path))
 
 
-def discard(header: Header) -> None:
+def discard(header: Header, *, for_good: bool) -> None:
     with contextlib.suppress(OSError):
-        pch_store.empty(os.path.dirname(header.path))
+        pch_store.empty(directory := os.path.dirname(header.path))
+        if for_good:
+            records.save(f"{directory}/{pch_store.RECORD}", header.replace(path="").to_plain())

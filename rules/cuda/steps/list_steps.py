@@ -33,7 +33,7 @@ _CICC_WORDS = re.compile(
     r"--(c\+\+\d+|static-host-stub|device-hidden-visibility|(gnu|clang)_version=\d+|clang|display_error_number"
     r"|allow_managed|device-c|extended-lambda|relaxed_constexpr|no-version-ident|unsigned_chars"
     r"|promote_warnings|diag_\w+(=[\w,]+)?|gen_div_approx_ftz|simt-only|W[\w-]+|unicode_source_kind=[\w-]+)"
-    r"|-(arch|m64|tused|w|W[\w=-]+|fast-math|maxreg|(ftz|prec_div|prec_sqrt|fmad)=[01])|\w+"
+    r"|-(arch|m64|tused|w|W[\w=-]+|fast-math|maxreg|(ftz|prec_div|prec_sqrt|fmad)=[01])|[\w,]+"
 )
 _PTXAS_WORDS = re.compile(
     r"-(arch=sm_\w+|m64|O\d|v|w|maxrregcount=\d+|warn-[\w-]+|dlcm=\w+|Werror)"
@@ -58,6 +58,8 @@ class Planner:
         # The number of the step that writes each file.
         self._writers: dict[str, int] = {}
         self._has_gcc_host = False
+        # The host compile reads the last cicc's stub. These are its path, and a shell line that writes it.
+        self._stub: list[str] = []
         # The C file through which the fat binary reaches the host compile, once a step has split it.
         self._fatbin_source = ""
         # The command that writes the depfile, and the steps before it. Longer steps should start ahead of it.
@@ -127,6 +129,8 @@ class Planner:
                 "inputs": {"text.ii": text, "module_id": module_id},
                 "outputs": {"probed-stub.c": _value(flags, "--stub_file_name")},
             }
+        front_end = shlex.join([program, *flags, text, "-lto", "-o", f"{ptx}.ir"])
+        self._stub = [_value(flags, "--stub_file_name"), front_end]
         command, writes = [program, *flags, text, "-o", ptx], [ptx, *_module_id_written(flags)]
         self._add(name, _shell(shlex.join(command)), self._writers_of(command), writes=writes, **fields)
 
@@ -160,7 +164,7 @@ class Planner:
         if self._depfile_step:
             self._add("depfile", *self._depfile_step)
         included, everything = self._fatbin_source, [*range(len(self.steps))]
-        if not included:
+        if not included or not any(self._stub[:1]):
             raise NotUnderstoodError
         # clang's assembly does not always give the object that it writes directly.
         if (
@@ -168,8 +172,13 @@ class Planner:
             or '"' in included
             or any(word.startswith(_HOST_STAYS_WHOLE) for word in start)
         ):
-            line = f"{shlex.join(['mv', f'{included}.whole', included])} && {shlex.join(words)}"
-            self._add("host compile", _shell(line), everything, front_end="cudafe++")
+            line = f"{shlex.join(['cp', f'{included}.whole', included])} && {shlex.join(words)}"
+            self._add(
+                "host compile",
+                [*_script("host_compile"), *self._stub, line],
+                everything,
+                front_end="cudafe++",
+            )
             return
         split = [*_script("split_fatbin"), included, "--keep-size" if not self._positional else ""]
         split_step = self._add("split fatbin", split, everything)
@@ -179,7 +188,7 @@ class Planner:
         ]
         self._add(
             "host compile",
-            _shell(shlex.join([*flags, "-S", source, "-o", assembly])),
+            [*_script("host_compile"), *self._stub, shlex.join([*flags, "-S", source, "-o", assembly])],
             front_ends,
             front_end="cudafe++",
             identity=shlex.join([*flags, source]),

@@ -1,0 +1,50 @@
+"""Tells whether preprocessed headers set compiler state that a precompiled header would lose."""
+
+import re
+from collections import Counter
+
+_PRAGMA = re.compile(rb"\n[ \t]*#[ \t]*pragma[ \t]+(.*)")
+# These concern only their own file, or the statement or declaration after them. A lost `ignored` can only add
+# a message, and a compile with any message is repeated without the precompiled header.
+_LOCAL = re.compile(
+    rb"(?:once|(?:no)?unroll|ivdep|(?:GCC|clang) +(?:system_header|unroll|ivdep|novector|loop)"
+    rb"|(?:GCC|clang) +diagnostic +ignored"
+    rb"|omp +(?:parallel|for|simd|atomic|critical|barrier|single|master|sections?|task\w*|declare +simd))\b"
+)
+# Each kind of state has a pragma that saves it, one that restores it, and those that may change it between.
+_STACKS = [
+    tuple(map(re.compile, patterns))
+    for patterns in (
+        (rb"(?:GCC|clang) +diagnostic +push", rb"(?:GCC|clang) +diagnostic +pop", rb"(?!)"),
+        (rb"GCC +visibility +push", rb"GCC +visibility +pop", rb"(?!)"),
+        (rb"GCC +push_options", rb"GCC +pop_options", rb"GCC +target"),
+        (rb"clang +attribute +push", rb"clang +attribute +pop", rb"(?!)"),
+        (rb"pack *\( *push", rb"pack *\( *pop *\)", rb"pack *\( *\d* *\)"),
+    )
+]
+# gcc's options are not quite as they were after a function with this attribute.
+_OPTIMIZE = re.compile(rb'optimize(?:__)?\s*\(\s*["\d]')
+_MACRO_STACK = re.compile(rb"(push|pop)_macro\s*\(\s*\\?\"(\w+)")
+
+
+def is_restored(text: bytes) -> bool:
+    """Whether each pragma in `text` is known, and has no effect after the text's end."""
+    depths = Counter[int]()
+    for pragma in _PRAGMA.findall(text):
+        for kind, (saves, restores, changes) in enumerate(_STACKS):
+            if saves.match(pragma):
+                depths[kind] += 1
+                break
+            if depths[kind] and (restores.match(pragma) or changes.match(pragma)):
+                depths[kind] -= bool(restores.match(pragma))
+                break
+        else:
+            if not _LOCAL.match(pragma):
+                return False
+    return not depths.total() and not _OPTIMIZE.search(text)
+
+
+def leaves_macro_pushed(header: bytes) -> bool:
+    """Whether a header's own text pushes a macro that it never pops. Preprocessed text does not show that."""
+    found = _MACRO_STACK.findall(header) if b"push_macro" in header else []
+    return any(verb == b"push" and (b"pop", name) not in found for verb, name in found)

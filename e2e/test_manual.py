@@ -103,6 +103,6 @@ def test_every_public_type_and_field_is_described():
     for name in api.__all__:
         kind = getattr(api, name)
         fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-        page = own_section if name in ("Reuse", "Modules") else text
+        page = own_section if name in ("Reuse", "Precompile", "Modules") else text
         missing = [field for field in (*fields, *getattr(kind, "_fields", ())) if f"`{field}`" not in page]
         assert f"`{name}" in text and not missing, name

@@ -40,6 +40,7 @@ class PchOptions(ComparableValue):
 
     make: tuple[str, ...]
     use: tuple[str, ...]
+    vet: tuple[str, ...]
 
 
 class CompileOptions(ComparableValue):

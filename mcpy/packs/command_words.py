@@ -71,6 +71,8 @@ class Precompile(NamedTuple):
     make: Sequence[Word]
     # These words are appended to the compile. They must change nothing in its object.
     use: Sequence[str]
+    # With a file of the headers' preprocessed text appended, this command fails if they must stay text.
+    vet: Sequence[Word]
 
 
 class Modules(NamedTuple):

@@ -260,7 +260,8 @@ def _launch_terms(launcher: str, launch: Launch) -> LaunchTerms:
 
 
 def _pch_options(precompile: Precompile) -> PchOptions:
-    return PchOptions(make=expand_command(precompile.make).command.words, use=tuple(map(str, precompile.use)))
+    make, vet = (expand_command(words).command.words for words in (precompile.make, precompile.vet))
+    return PchOptions(make=make, use=tuple(map(str, precompile.use)), vet=vet)
 
 
 def _reuse_options(reuse: Reuse) -> ReuseOptions:

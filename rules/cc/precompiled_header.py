@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mcpy.api import Context, File, Output, Precompile, Reuse, Tool, Unit, Word
-from mcpy_rules.kit import flags
+from mcpy_rules.kit import flags, queries
 
+_VET = Path(__file__).with_name("vet_headers.py")
 # The first of these come before a source's own includes. With LTO, the object holds the compiler's trees.
 _RULE_OUT_AUTOMATIC = ("-include", "-imacros", "-x", "-flto", "-fmodules", "-finput-charset", "-fsycl")
 
@@ -28,9 +29,9 @@ def automatic(
     make += [unit.source, "-o", unit.object]
     if compiler.family == "gcc":
         with_macros = reuse._replace(passes=[[*step, "-dD"] for step in reuse.passes])
-        return with_macros, Precompile(make, use=["-include", unit.source])
+        return with_macros, Precompile(make, use=["-include", unit.source], vet=queries.script(_VET))
     if compiler.family == "clang" and reuse.precision == "tokens":
-        return reuse, Precompile(make, use=["-include-pch", unit.object])
+        return reuse, Precompile(make, use=["-include-pch", unit.object], vet=queries.script(_VET))
     return reuse, None
 
 

@@ -11,7 +11,7 @@ from mcpy.base import depfiles, records
 from mcpy.base.layout import normalized
 from mcpy.base.reads import differing, stamps
 from mcpy.base.values import Value
-from mcpy.cfamily import leading_includes, macros, pragma_state, preprocessed
+from mcpy.cfamily import leading_includes, macros, preprocessed
 from mcpy.cfamily.leading_includes import Leading
 from mcpy.model.compile_options import fill
 from mcpy.platform import locks
@@ -84,7 +84,10 @@ def make(job: Job, directory: str, includes: list[str], text: bytes, leading: Le
 def _examine(job: Job, directory: str, lines: bytes) -> Header | None:
     """Preprocess the `#include` lines, and return the record for them. Return None if that fails."""
     assert job.compile.options.reuse
-    trial = job.replace(source=f"{job.scratch}/header/includes.cpp", object=f"{job.scratch}/header/object")
+    extension = os.path.splitext(job.source)[1]
+    trial = job.replace(
+        source=f"{job.scratch}/header/includes{extension}", object=f"{job.scratch}/header/object"
+    )
     # The source keeps its own `#include` lines, so reading each header a second time must change nothing.
     records.write_if_changed(trial.source, b"%b%b\n%b" % (lines, _SEPARATOR, lines))
     os.makedirs(trial.scratch, exist_ok=True)
@@ -109,8 +112,7 @@ def _examine(job: Job, directory: str, lines: bytes) -> Header | None:
         and all(map(os.path.isabs, files))
         and not macros.without_definitions(preprocessed.without_positions(second + b"\n")).strip()
         and macros.at_end(first) == macros.at_end(text)
-        and pragma_state.is_restored(first)
-        and not any(pragma_state.leaves_macro_pushed(records.read(path) or b"") for path in files)
+        and _is_vetted(trial, first)
     )
     return Header(
         path=f"{directory}/{digest[:16]}.h" if is_usable else "",
@@ -118,6 +120,12 @@ def _examine(job: Job, directory: str, lines: bytes) -> Header | None:
         count=count,
         digest=digest,
     )
+
+
+def _is_vetted(job: Job, text: bytes) -> bool:
+    assert job.compile.options.pch
+    records.write_if_changed(path := f"{job.scratch}/vetted", text)
+    return not spawn.run([*job.compile.options.pch.vet, path], os.environ, f"{job.scratch}/output").status
 
 
 def _precompile(job: Job, header: Header, lines: bytes) -> spawn.ProcessResult:

@@ -123,6 +123,10 @@ def test_a_host_compile_that_cannot_be_split_stays_whole(project, host):
         assert reused(written(project, build, kernel=2, host=2), *SM80, "--release") == DEVICE
 
 
+def test_paths_in_debug_information_are_renamed_once(project):
+    reused(written(project, 'cuda.host_flags = ["-ffile-prefix-map=src=src/renamed"]'), *SM80)
+
+
 def overlap(project, *words):
     """Edit the kernel and build. Return whether any two steps ran at the same time."""
     project.edit("src/k.cu", "*out = sum + ", "*out = sum + 1")

@@ -18,6 +18,7 @@ _DIRECTIVE = re.compile(
     rb"|#[ \t]*ifndef[ \t]+(?P<guard>\w+)\s*\n[ \t]*#[ \t]*define[ \t]+(?P=guard)(?:[ \t]+1)?)" + _END
 )
 _ONLY_GAP = re.compile(_GAP)
+_MOST_FILES = 200
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # This matches the line marker at which a file is entered (1) or returned to (2).
 _ENTRY_OR_RETURN = re.compile(rb'\n# \d+ "(.*)" ([12])( 3)?')
@@ -52,7 +53,7 @@ def of(source: str, words: Sequence[str]) -> Leading:
             own = next(filter(os.path.isfile, (os.path.join(place, spelled[1:-1]) for place in places)), "")
             if not own:
                 leading.includes.append(spelled)
-            elif normalized(own) in leading.files:
+            elif normalized(own) in leading.files or len(leading.files) == _MOST_FILES:
                 return False
             else:
                 leading.files.append(normalized(own))

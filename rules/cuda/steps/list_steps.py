@@ -39,8 +39,11 @@ _PTXAS_WORDS = re.compile(
     r"-(arch=sm_\w+|m64|O\d|v|w|maxrregcount=\d+|warn-[\w-]+|dlcm=\w+|Werror)"
     r"|--(compile-only|verbose|fmad=\w+|warn-[\w-]+|warning-as-error|disable-warnings)"
 )
-# With these, the host's assembly is not the end of its compile, or depends on the size of the device code.
-_HOST_STAYS_WHOLE = ("-flto", "-mcmodel", "-mlarge-data", "-masm")
+# With these, the host's assembly is not the end of its compile, or depends on the device code's size or on
+# this machine.
+_HOST_STAYS_WHOLE = re.compile(r"-(flto|mcmodel|mlarge-data|masm).*|-m\w+=native")
+# The assembler, when it is started apart, would rename the paths in debug information a second time.
+_RENAMES_PATHS = re.compile(r"-f(file|debug)-prefix-map=.*")
 
 
 class NotUnderstoodError(Exception):
@@ -166,12 +169,7 @@ class Planner:
         included, everything = self._fatbin_source, [*range(len(self.steps))]
         if not included or not any(self._stub[:1]):
             raise NotUnderstoodError
-        # clang's assembly does not always give the object that it writes directly.
-        if (
-            not self._has_gcc_host
-            or '"' in included
-            or any(word.startswith(_HOST_STAYS_WHOLE) for word in start)
-        ):
+        if not self._may_split_host(start):
             line = f"{shlex.join(['cp', f'{included}.whole', included])} && {shlex.join(words)}"
             self._add(
                 "host compile",
@@ -198,6 +196,13 @@ class Planner:
         )
         assemble = [*flags, "-c", "-x", "assembler", assembly, "-o", object]
         self._add("assemble", _shell(shlex.join(assemble)), [*range(len(self.steps))])
+
+    def _may_split_host(self, words: Sequence[str]) -> bool:
+        """Whether compiling to assembly and then assembling gives the same object. With clang it may not."""
+        if not self._positional and any(map(_RENAMES_PATHS.fullmatch, words)):
+            return False
+        is_quotable = '"' not in self._fatbin_source
+        return self._has_gcc_host and is_quotable and not any(map(_HOST_STAYS_WHOLE.fullmatch, words))
 
     def _add(
         self, name: str, command: list[str], after: list[int], writes: Sequence[str] = (), **fields: object

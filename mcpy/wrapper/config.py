@@ -135,3 +135,4 @@ class PchConfig(Value):
 
 class PrefixConfig(Value):
     way: StepsConfig | PchConfig
+    log: str

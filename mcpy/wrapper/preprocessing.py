@@ -3,7 +3,7 @@
 import os
 
 from mcpy.base.layout import BuildDir
-from mcpy.wrapper import fingerprints, prefix_setup, spawn
+from mcpy.wrapper import fingerprints, spawn, ways
 from mcpy.wrapper.config import EMBEDDED, Job, WrapperConfig
 from mcpy.wrapper.fingerprints import Fingerprint
 
@@ -21,7 +21,8 @@ def run(job: Job, config: WrapperConfig, *, is_needed_first: bool) -> bytes | No
     """
     reuse = job.compile.options.reuse
     assert reuse
-    if job.compile.options.steps and reuse.keep and not (done := prefix_setup.preprocess(job, config)).status:
+    done = ways.preprocess(job, config) if job.compile.options.steps and reuse.keep else None
+    if done and not done.status:
         for path in _leftovers(job):
             os.symlink(os.path.abspath(path), f"{job.scratch}/{os.path.basename(path)}")
         return done.output

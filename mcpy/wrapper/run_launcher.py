@@ -8,14 +8,14 @@ import time
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
 from mcpy.platform import locks
-from mcpy.wrapper import prefix_setup, spawn
+from mcpy.wrapper import spawn, ways
 from mcpy.wrapper.config import Job, LauncherConfig
 from mcpy.wrapper.spawn import ProcessResult
 
 
 def run(
     job: Job,
-    way: prefix_setup.Way,
+    way: ways.Way,
     key: str | None,
     keep: list[str],
     threads: list[str],
@@ -31,7 +31,7 @@ def run(
         # ccache takes a compiler's identity as `string:TEXT`; to sccache, any text will do.
         env.update(launcher.env, **{launcher.key_variable: f"string:{key}"})
         if way and launcher.prefix_env:
-            env.update(launcher.prefix_env, **prefix_setup.variables(job, way))
+            env.update(launcher.prefix_env, **ways.prefix_variables(job, way))
         launch = [
             launcher.program,
             *(job.fill(word) for word in compile.words if word not in compile.without),
@@ -49,7 +49,7 @@ def run(
             bypassed.write(".")
     if slots:
         _wait_for_slot(slots)
-    return prefix_setup.run_directly(job, way, keep, threads, build)
+    return ways.run_directly(job, way, keep, threads, build)
 
 
 def _run_unless_local(launch: list[str], env: dict[str, str], log: str) -> ProcessResult | None:

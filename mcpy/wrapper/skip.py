@@ -13,10 +13,10 @@ from mcpy.wrapper import (
     fingerprints,
     journal,
     object_records,
-    prefix_setup,
     preprocessing,
     quick_compiles,
     spare_cores,
+    ways,
 )
 from mcpy.wrapper.config import Job, WrapperConfig
 from mcpy.wrapper.fingerprints import Fingerprint
@@ -80,12 +80,12 @@ def _compile_and_fingerprint(job: Job, config: WrapperConfig) -> tuple[ProcessRe
 def _compile(
     job: Job, config: WrapperConfig, key: str | None, keep: list[str], *, has_text: bool
 ) -> ProcessResult:
-    build, way = BuildDir(config.build), prefix_setup.choose(job, config, has_text=has_text)
+    build, way = BuildDir(config.build), ways.choose(job, config, has_text=has_text)
     if config.launcher:
         from mcpy.wrapper import run_launcher
 
         return run_launcher.run(job, way, key, keep, _threads(job, config), config.launcher, build)
-    return prefix_setup.run_directly(job, way, keep, _threads(job, config), build)
+    return ways.run_directly(job, way, keep, _threads(job, config), build)
 
 
 def _finish(

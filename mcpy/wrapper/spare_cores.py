@@ -1,16 +1,12 @@
 """The cores that one compile may use beyond its own, once fewer compiles remain than could run at once."""
 
-import os
-
 from mcpy.platform import jobserver
 from mcpy.wrapper import journal
-from mcpy.wrapper.config import ALONE_VARIABLE, Workload
+from mcpy.wrapper.config import Workload
 
 
 def share(workload: Workload) -> int:
     """Return how many cores each of the remaining compiles may use now."""
-    if ALONE_VARIABLE in os.environ:
-        return 1
     remaining = max(1, workload.count - journal.count(workload.journal))
     return max(1, workload.width // remaining)
 
@@ -18,7 +14,9 @@ def share(workload: Workload) -> int:
 class SpareCores:
     """Under a job server, each core beyond the first also takes one of its tokens."""
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, *, is_alone: bool) -> None:
+        """`is_alone` is for a compile that is running again after it ran out of memory."""
+        self._is_alone = is_alone
         self._workload, self._server = workload, jobserver.address()
         self._tokens: list[bytes] = []
 
@@ -26,7 +24,7 @@ class SpareCores:
         """Ask for one more core, to make `count` in all. Return whether it may be used."""
         if count == 1:
             return True
-        if count > share(self._workload):
+        if self._is_alone or count > share(self._workload):
             return False
         if not self._server:
             return True

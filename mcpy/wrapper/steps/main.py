@@ -2,12 +2,14 @@
 
 import json
 import os
-import sys
+import resource
+from collections.abc import Mapping
 
 from mcpy.base import records
 from mcpy.wrapper import spawn, step_report
-from mcpy.wrapper.config import StepsConfig
+from mcpy.wrapper.config import ALONE_VARIABLE, StepsConfig
 from mcpy.wrapper.spare_cores import SpareCores
+from mcpy.wrapper.spawn import ProcessResult
 from mcpy.wrapper.step_report import StepReport, StepTimes
 from mcpy.wrapper.steps.cache import StepCache
 from mcpy.wrapper.steps.plan import Plan, Step, ask_pack
@@ -15,14 +17,11 @@ from mcpy.wrapper.steps.reuse import StepResult, StepRunner
 from mcpy.wrapper.steps.schedule import Scheduler
 
 
-def run(config: StepsConfig, command: list[str]) -> int:
-    """Run the steps and return the exit status. If the pack lists none, become the compiler."""
-    plan = ask_pack(config, command)
-    if plan is None and config.only_preprocess:
-        return 1
+def run(config: StepsConfig, command: list[str], env: Mapping[str, str]) -> ProcessResult | None:
+    """Run the steps, or return None if the pack lists none."""
+    plan = ask_pack(config, command, env)
     if plan is None:
-        os.execvp(command[0], command)
-
+        return None
     steps = {
         number: step
         for number, step in enumerate(plan.steps)
@@ -30,7 +29,7 @@ def run(config: StepsConfig, command: list[str]) -> int:
     }
     cache = StepCache(config.cache, config.tools)
     runner = StepRunner(cache, plan.env, config.scratch)
-    scheduler = Scheduler(steps, runner, cache, SpareCores(config.workload))
+    scheduler = Scheduler(steps, runner, cache, SpareCores(config.workload, is_alone=ALONE_VARIABLE in env))
     # The wrapper may have had the preprocessor's steps run already, to see whether a compile is needed.
     done_file = f"{config.scratch}/steps-done"
     done = records.load(done_file) or {}
@@ -40,10 +39,11 @@ def run(config: StepsConfig, command: list[str]) -> int:
             scheduler.results[number] = StepResult(status=0, messages=messages)
     scheduler.run()
 
+    output = b""
     for _, result in sorted(scheduler.results.items()):
-        sys.stderr.buffer.write(result.messages)
+        output += result.messages
         if result.status:
-            return result.status
+            return ProcessResult(status=result.status, output=output)
     if config.only_preprocess:
         done = {
             tuple(step.command): (scheduler.results[number].messages, scheduler.spans[number])
@@ -53,7 +53,8 @@ def run(config: StepsConfig, command: list[str]) -> int:
     else:
         cache.save_seconds(runner.seconds)
         step_report.write(config.report_file, _report(config, plan, scheduler))
-    return 0
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
+    return ProcessResult(status=0, output=output, peak=peak)
 
 
 def _report(config: StepsConfig, plan: Plan, scheduler: Scheduler) -> StepReport:

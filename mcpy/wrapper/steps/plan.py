@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 
 from mcpy.base import records
 from mcpy.base.values import Value
@@ -41,13 +42,13 @@ class Plan(Value):
     host_headers: list[str]
 
 
-def ask_pack(config: StepsConfig, command: list[str]) -> Plan | None:
+def ask_pack(config: StepsConfig, command: list[str], env: Mapping[str, str]) -> Plan | None:
     """Return the plan for a compile's command, or None if the compile must run as a whole."""
     # The steps that preprocess may have run already, from the same answer.
     answer_file = f"{config.scratch}/steps-{records.digest(command)}"
     if not os.path.exists(answer_file):
-        env = {**os.environ, "TMPDIR": config.scratch}
-        if spawn.run([*config.lister, *command], env, answer_file, errors=os.devnull).status:
+        with_scratch = {**env, "TMPDIR": config.scratch}
+        if spawn.run([*config.lister, *command], with_scratch, answer_file, errors=os.devnull).status:
             records.write_if_changed(answer_file, b"")
     if not (answer := (records.read(answer_file) or b"").strip()):
         return None
@@ -61,7 +62,7 @@ def ask_pack(config: StepsConfig, command: list[str]) -> Plan | None:
         if max([*fields["after"], fields["guess"].step if "guess" in fields else -1]) >= number:
             return None  # The step would wait for ever.
     return Plan(
-        env={**os.environ, **plan.get("env", {})},
+        env={**env, **plan.get("env", {})},
         steps=[Step(**fields) for fields in plan["steps"]],
         host_headers=plan.get("host_headers", []),
     )

@@ -11,6 +11,8 @@ from mcpy.wrapper.steps.cache import History, StepCache, StepEntry, UnkeyedEntry
 from mcpy.wrapper.steps.plan import Probe, Step
 
 _REMEMBERED_COMPILES = 4
+# A first compile gets its key at once if the probe is cheap, and the step took this many seconds.
+_WORTH_A_CHEAP_PROBE = 1
 
 
 class StepResult(Value):
@@ -62,7 +64,7 @@ class StepRunner:
     def _run_with_probe(self, step: Step, probe: Probe, stem: str) -> StepResult:
         history = self._cache.history(step.identity)
         probed = None
-        if self._repays(step, history) if history else probe.is_cheap:
+        if history and self._repays(step, history):
             probed = self._probe(probe.command, _linked(probe.inputs, f"{stem}.probe"))
         entry = self._find(step, probed.key, stem) if probed else None
         # Messages name lines, which a key may leave out. So the probe must give all that the step would.
@@ -76,6 +78,8 @@ class StepRunner:
         if result.status:
             return result
 
+        if not history and probe.is_cheap and self.seconds[step.name] > _WORTH_A_CHEAP_PROBE:
+            probed = self._probe(probe.command, _linked(probe.inputs, f"{stem}.probe"))
         history = self._extended(history, step, result, probed)
         self._cache.save_history(step.identity, history)
         if probed and not result.was_reused:

@@ -25,7 +25,9 @@ def without_unreached(text: bytes) -> bytes:
         counted = set(bodies)
 
     def without_idle_lines(block: re.Match[bytes]) -> bytes:
-        return _DEFINITION.sub(lambda line: line[0] if line[1] in counted else b"", block[0])
+        kept = _DEFINITION.sub(lambda line: line[0] if line[1] in counted else b"", block[0])
+        # Some preprocessors give each definition a marker, which must go with it.
+        return kept if kept.count(b"\n") > 1 else b""
 
     text = _PREDEFINED.sub(without_idle_lines, text)
     return _DEFINITION.sub(lambda line: line[0] if line[1] in counted else b"\n", text)

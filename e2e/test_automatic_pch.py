@@ -145,12 +145,13 @@ def test_a_header_that_leaves_the_compiler_in_another_state_is_read_as_text(
 
 @pytest.mark.parametrize(("level", "status"), [("error", 1), ("ignored", 0)])
 def test_a_headers_pragmas_decide_the_messages(project, level, status):
+    pragma = f'#pragma GCC diagnostic {level} "-Wunused-variable"'
     outside(
         project,
-        {"state.h": f'#pragma once\n#include <big.h>\n#pragma GCC diagnostic {level} "-Wunused-variable"\n'},
+        {"state.h": f"#pragma once\n#include <big.h>\n#pragma GCC diagnostic push\n{pragma}\n"},
     )
     parts = {"start": "#include <state.h>\n", "build": 'warnings = "all"'}
-    after_edits(project, body="int f() {{ return {value}; }}\n", **parts)
+    assert after_edits(project, body="int f() {{ return {value}; }}\n", **parts) == ([] if status else USED)
     said = edited(project, 0, body="void f() {{ int idle; }}\n", **parts).mcpy("build", status=status).stderr
     assert ("idle" in said) == bool(status)
 

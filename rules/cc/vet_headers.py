@@ -10,17 +10,17 @@ from pathlib import Path
 _LINE_MARKER = re.compile(rb'\n# \d+ "(.*)" 1')
 _PRAGMA = re.compile(rb"\n[ \t]*#[ \t]*pragma[ \t]+(.*)")
 # These concern only their own file, or the statement or declaration after them. A lost `ignored` can only add
-# a message, and a compile with any message is repeated without the precompiled header.
+# a message, and a compile with any message is repeated without the precompiled header. So a `push` may stay
+# open, as one of PyTorch's does.
 _LOCAL = re.compile(
     rb"(?:once|(?:no)?unroll|ivdep|(?:GCC|clang) +(?:system_header|unroll|ivdep|novector|loop)"
-    rb"|(?:GCC|clang) +diagnostic +ignored"
+    rb"|(?:GCC|clang) +diagnostic +(?:ignored|push|pop)"
     rb"|omp +(?:parallel|for|simd|atomic|critical|barrier|single|master|sections?|task\w*|declare +simd))\b"
 )
 # Each kind of state has a pragma that saves it, one that restores it, and those that may change it between.
 _STACKS = [
     tuple(map(re.compile, patterns))
     for patterns in (
-        (rb"(?:GCC|clang) +diagnostic +push", rb"(?:GCC|clang) +diagnostic +pop", rb"(?!)"),
         (rb"GCC +visibility +push", rb"GCC +visibility +pop", rb"(?!)"),
         (rb"GCC +push_options", rb"GCC +pop_options", rb"GCC +target"),
         (rb"clang +attribute +push", rb"clang +attribute +pop", rb"(?!)"),

@@ -30,6 +30,8 @@ def without_unreached(text: bytes) -> bytes:
         return kept if kept.count(b"\n") > 1 else b""
 
     text = _PREDEFINED.sub(without_idle_lines, text)
+    if not counted:  # This is the usual case, and needs no call for each line.
+        return _DEFINITION.sub(b"\n", text)
     return _DEFINITION.sub(lambda line: line[0] if line[1] in counted else b"\n", text)
 
 

@@ -47,6 +47,9 @@ def make(job: Job, config: WrapperConfig) -> int:
             outcome = journal.KEPT if record is old else journal.COPIED
             journal.add(build.journal, job.object, journal.JournalEntry(outcome=outcome))
             return 0
+    if candidates:
+        # Only the preprocessor saw this change, so the sources that would share a new header may be skipped.
+        config = config.replace(pch_wanted={})
     done = _compile(job, config, key, keep=[], has_text=fingerprint is not None)
     return _finish(job, build, old, done, fingerprint)
 

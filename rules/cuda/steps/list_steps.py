@@ -108,7 +108,11 @@ class Planner:
         self._add("cudafe++", _shell(line), after, writes=writes, front_end="cudafe++")
 
     def _add_cicc(self, words: Sequence[str]) -> None:
-        *flags, text, _, ptx = words[1:]
+        *flags, _, ptx = words[1:]
+        texts = [word for word in flags if word.endswith(".cpp1.ii")]
+        if len(texts) != 1:
+            raise NotUnderstoodError
+        flags.remove(text := texts[0])
         name, fields = f"cicc for {_value(flags, '-arch')}", Step(front_end="cudafe++")
         module_id = _value(flags, "--module_id_file_name")
         if module_id in self._writers and not _module_id_written(flags):

@@ -6,7 +6,7 @@ As a script, `depfiles.py FILE` rewrites a depfile so that ninja can read it. It
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 # A file name whose spaces are not escaped may span this many words.
 _MAX_WORDS_IN_NAME = 32
@@ -45,13 +45,17 @@ def escaped(name: str) -> str:
     return re.sub("[ #]", r"\\\g<0>", name).replace("$", "$$")
 
 
+def rule(target: str, files: Iterable[str]) -> str:
+    return f"{escaped(target)}: {' '.join(map(escaped, dict.fromkeys(files)))}\n"
+
+
 def rewrite(path: str) -> None:
     if os.path.exists(path):
         with open(path, "r+", errors="surrogateescape") as file:
             names = parse(file.read())
             file.seek(0)
             file.truncate()
-            file.write(f"output: {' '.join(map(escaped, names))}\n")
+            file.write(rule("output", names))
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from mcpy.base import records
 from mcpy.base.layout import BuildDir
-from mcpy.build import ninja_logs, wrapper_setup
-from mcpy.model.graph import Action, Graph
+from mcpy.build import ninja_logs
+from mcpy.model.graph import Action, Graph, one_for_each_command
 from mcpy.wrapper.config import CompileCommand
 
 # A smaller project is always checked. Its checks take a few seconds in all.
@@ -30,14 +30,14 @@ def choose(
         records.write_if_changed(build.unchecked, b"")
     elif len(able) < _LEAST_ACTIONS:
         return dict(commands)
-    names = {action.launch_name for action in wrapper_setup.one_for_each_command(able)}
+    names = {action.launch_name for action in one_for_each_command(able)}
     return {name: command.replace(may_go_unchecked=name in names) for name, command in commands.items()}
 
 
 def _needs_wrapper(action: Action) -> bool:
     """Whether the wrapper does more than skip this compile. With no `also_read`, it finds embedded files."""
-    options = action.command.options
-    return bool(not action.also_read or action.cost or options.steps or options.pch or options.interface)
+    has_other_options = any(value for name, value in vars(action.command.options).items() if name != "reuse")
+    return bool(not action.also_read or action.cost or has_other_options)
 
 
 def _was_quick(build: BuildDir, actions: Sequence[Action]) -> bool:

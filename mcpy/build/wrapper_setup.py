@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from mcpy.base import layout, records
 from mcpy.base.errors import Diagnostic, diagnostic
 from mcpy.base.layout import BuildDir
-from mcpy.model.graph import Action
+from mcpy.model.graph import Action, one_for_each_command
 from mcpy.platform import commands
 from mcpy.wrapper import journal, step_report
 from mcpy.wrapper.config import CompileCommand, LauncherConfig, Workload, WrapperConfig
@@ -56,10 +56,6 @@ def compile_commands(actions: Sequence[Action]) -> dict[str, CompileCommand]:
     }
 
 
-def one_for_each_command(actions: Sequence[Action]) -> Iterable[Action]:
-    return {(action.command.words, action.inputs[1:]): action for action in actions}.values()
-
-
 def write_config(
     build: BuildDir,
     compiles: Mapping[str, CompileCommand],
@@ -102,7 +98,7 @@ def outcomes(
     hits: Collection[str],
 ) -> Outcomes:
     """Sort the compiles that `ran` by outcome. `hits` are the sources that a launcher's cache served."""
-    found = Outcomes([], {}, [], {})
+    found, reports = Outcomes([], {}, [], {}), step_report.of_run(build, entries)
     for key, action in ran.items():
         outcome = entries[key].outcome if key in entries else journal.NEW
         if not action.generates_code:
@@ -114,9 +110,8 @@ def outcomes(
         else:
             found.compiled.append(key)
             found.same.extend([key] if outcome == journal.SAME else [])
-            has_report = key in entries and entries[key].has_report
-            report = step_report.read(build.step_report(key)) if has_report else None
-            if names := sorted(step.name for step in (report.steps if report else ()) if step.was_reused):
+            steps = reports[key].steps if key in reports else []
+            if names := sorted(step.name for step in steps if step.was_reused):
                 found.reused_steps[key] = ", ".join(names)
     return found
 

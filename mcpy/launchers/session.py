@@ -14,7 +14,7 @@ from mcpy.graph.ninja import Schedule
 from mcpy.launchers import launcher_choice
 from mcpy.launchers.ccache_and_sccache import LAUNCHERS
 from mcpy.launchers.launcher_choice import COUNTS
-from mcpy.model.graph import Action
+from mcpy.model.graph import Action, one_for_each_command
 from mcpy.platform import commands, processes
 from mcpy.wrapper.config import CompileCommand, LauncherConfig
 
@@ -96,7 +96,7 @@ class LauncherSession:
     ) -> dict[str, CompileCommand]:
         """Return the commands that their packs let this launcher run, by launch name."""
         launcher, accepted = self._launcher, {}
-        for action in {(action.command.words, action.inputs[1:]): action for action in actions}.values():
+        for action in one_for_each_command(actions):
             for terms in (terms for terms in action.command.launchers if terms.launcher == launcher.name):
                 if terms.refusal and launcher.is_version(terms.versions):
                     summary = f"some compiles go without {launcher.name}: {terms.refusal}"

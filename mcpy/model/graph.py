@@ -156,3 +156,8 @@ def files_of(run: Sequence[Action]) -> list[str]:
     if run[0].stamp:
         return [path for action in run for path in action.files]
     return [path for action in run for path in action.outputs]
+
+
+def one_for_each_command(actions: Iterable[Action]) -> Iterable[Action]:
+    """Return one of these compiles for each launch name."""
+    return {(action.command.words, action.inputs[1:]): action for action in actions}.values()

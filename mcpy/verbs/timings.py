@@ -82,7 +82,8 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
         if run[0].command.rule
     ]
     compiles = [action for run in runs for action in run]
-    reports = _step_reports(build, spans)
+    of_last_run = step_report.of_run(build, journal.read(build.journal))
+    reports = {output: of_last_run[output] for output in spans if output in of_last_run}
     tables = {
         "critical_path": [(seconds[output], known[output].label) for output in critical],
         "slowest": [(seconds[output], known[output].label) for output in slowest],
@@ -152,15 +153,6 @@ def write(build: BuildDir, package: str, since: int) -> Timings:
         for key, rows in tables.items()
     }
     return Timings(page=page, trace=trace, tables=listed)
-
-
-def _step_reports(build: BuildDir, spans: Spans) -> dict[str, StepReport]:
-    """Return the reports of those jobs of the last run that ran in steps."""
-    entries = journal.read(build.journal)
-    with_steps = [output for output in spans if output in entries and entries[output].has_report]
-    return {
-        output: report for output in with_steps if (report := step_report.read(build.step_report(output)))
-    }
 
 
 def _step_events(report: StepReport, job: tuple[float, float], lane: int) -> list[dict[str, Any]]:

@@ -162,10 +162,8 @@ def _reuse(
             return False  # The other configuration is being built just now.
         os.utime(job.object)
         object_records.save(job, build, fingerprint, {}, record.unseen, old)
-    rule = " ".join(
-        map(depfiles.escaped, dict.fromkeys([*(listed_by_passes or fingerprint.files), *record.unseen]))
-    )
-    records.write_if_changed(depfile, os.fsencode(f"object: {rule}\n"))
+    files = [*(listed_by_passes or fingerprint.files), *record.unseen]
+    records.write_if_changed(depfile, os.fsencode(depfiles.rule("object", files)))
     return True
 
 

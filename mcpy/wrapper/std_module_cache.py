@@ -21,8 +21,7 @@ def cached_compile(job: Job, build: BuildDir, compile: Callable[[], ProcessResul
     with contextlib.suppress(OSError):
         headers, data = records.load(stored) or ({}, b"")
         if data and not differing(headers):
-            rule = " ".join(map(depfiles.escaped, headers))
-            records.write_if_changed(depfile, os.fsencode(f"interface: {rule}\n"))
+            records.write_if_changed(depfile, os.fsencode(depfiles.rule("interface", headers)))
             records.write_if_changed(job.object, data)
             os.utime(stored)  # This tells `mcpy toolkit gc` that the file is in use.
             return ProcessResult(status=0, output=b"")

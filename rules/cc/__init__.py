@@ -181,7 +181,7 @@ class Cc(Pack):
         command: list[Word] = [compiler.tool, *words, *gnu.forced(unit), *tracking]
         reuse, launchers, inputs = gnu.reuse(ctx, unit, command), gnu.launchers(command), []
         automatic = None
-        if is_cxx and reuse and not gnu.forced(unit):
+        if is_cxx and reuse and all(settings.automatic_pch[-1:]) and not gnu.forced(unit):
             reuse, automatic = precompiled_header.automatic(ctx, unit, compiler.tool, words, reuse)
         if settings.pch:
             use_pch, pch = precompiled_header.precompile(ctx, unit, compiler.tool, words, is_cxx=is_cxx)

@@ -65,5 +65,4 @@ def _complete_depfile(job: Job, header: Header) -> None:
     depfile = job.fill(job.compile.depfile)
     listed = depfiles.parse(os.fsdecode(records.read(depfile) or b""))
     files = [*(path for path in listed if not path.startswith(header.path)), *header.files]
-    rule = " ".join(map(depfiles.escaped, dict.fromkeys(files)))
-    records.write_if_changed(depfile, os.fsencode(f"{depfiles.escaped(job.object)}: {rule}\n"))
+    records.write_if_changed(depfile, os.fsencode(depfiles.rule(job.object, files)))

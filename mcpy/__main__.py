@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 
+from mcpy.base import layout
 from mcpy.base.errors import Error, as_error
 from mcpy.base.reporting import Result
 from mcpy.cli import invocation, streams
@@ -46,6 +47,8 @@ def _run(argv: list[str], terminal: Terminal) -> Result:
         ) from None
     if home := os.environ.get("MCPY_HOME"):
         os.environ["MCPY_HOME"] = os.path.abspath(home)
+    if directory := _target_dir(words):
+        layout.choose_target(directory)
     cached = invocation.recall(words)
     if cached and (cached.verb != "build" or not passed_on):
         return cached.perform(passed_on, terminal)
@@ -53,6 +56,18 @@ def _run(argv: list[str], terminal: Terminal) -> Result:
     from mcpy.cli import commands
 
     return commands.dispatch(words, passed_on, terminal)
+
+
+def _target_dir(words: list[str]) -> str:
+    """Return the directory that --target-dir or its variable names. It is needed before flags are parsed.
+
+    The variable is removed, since a program that mcpy starts may build another project.
+    """
+    directory = os.environ.pop("MCPY_TARGET_DIR", "")
+    for before, word in zip(["", *words], words, strict=False):
+        if before == "--target-dir" or word.startswith("--target-dir="):
+            directory = word.removeprefix("--target-dir=")
+    return directory
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def _run_path_in_target(program: str) -> list[str]:
     dynamic = elf.dynamic(program) if os.path.isfile(program) else None
     directories = dynamic.directories(os.path.dirname(program)) if dynamic else []
     return [
-        directory for directory in directories if directory.startswith(os.path.abspath(layout.TARGET) + "/")
+        directory for directory in directories if directory.startswith(os.path.abspath(layout.target()) + "/")
     ]
 
 

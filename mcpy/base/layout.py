@@ -1,6 +1,7 @@
 """The layout of mcpy's files on disk. Paths are relative to the project's root, the working directory."""
 
 import os
+from collections.abc import Collection
 
 from mcpy.base import records
 
@@ -13,7 +14,12 @@ STATE = ".mcpy"
 # By custom, this directory's libraries stand in for a driver's at link time, and must never be loaded.
 STUBS = "stubs"
 HOME_VARIABLES = ("MCPY_HOME", "XDG_CACHE_HOME", "HOME")
-SHARED_STATE = f"{TARGET}/{STATE}"
+# In the target directory, this link leads to the configuration that was built last.
+LATEST = ".latest"
+
+# This holds the real path of the directory that takes the place of `target/`, if the user chose one. Like the
+# working directory, it is set once for the whole process.
+_CHOSEN_TARGET: list[str] = []
 
 # For each path that ends in `..`, `normalized` notes whether `normpath` keeps its meaning. A compiler names
 # hundreds of files through a few such paths.
@@ -85,6 +91,41 @@ class BuildDir:
         return path.startswith(self.state) or (path.startswith(self.path) and path.endswith(".o"))
 
 
+def choose_target(directory: str) -> None:
+    _CHOSEN_TARGET[:] = [os.path.realpath(directory)]
+
+
+def chosen_target() -> str:
+    """Return the real path of the directory that takes the place of `target/`, or an empty string."""
+    return "".join(_CHOSEN_TARGET)
+
+
+def target() -> str:
+    """Return the directory that holds the build directories.
+
+    It is spelled from the root even if it lies outside, since a relative path marks a file as the project's.
+    """
+    return os.path.relpath(_CHOSEN_TARGET[0]) if _CHOSEN_TARGET else TARGET
+
+
+def shared_state(root: str = "") -> str:
+    """Return the directory of the records that all configurations share, for this project or for `root`."""
+    directory = (chosen_target() or f"{root}/{TARGET}") if root else target()
+    return f"{directory}/{STATE}"
+
+
+def configurations() -> list[BuildDir]:
+    """Return the entries of the target directory that may be build directories."""
+    directory = target()
+    names = sorted(os.listdir(directory)) if os.path.isdir(directory) else []
+    return [BuildDir(f"{directory}/{name}") for name in names if name not in (LATEST, STATE)]
+
+
+def holds_a_build(names: Collection[str]) -> bool:
+    """Whether a directory with these entries is mcpy's or CMake's output. A subdirectory ends in a slash."""
+    return f"{STATE}/" in names or ("CMakeCache.txt" in names and "CMakeLists.txt" not in names)
+
+
 def ancestors(directory: str) -> list[str]:
     """Return the ancestors of an absolute directory, the nearest first."""
     parts = directory.rstrip("/").split("/")
@@ -106,10 +147,12 @@ class WorkingDirectory:
 
 
 def shorten(path: str | os.PathLike[str]) -> str:
-    """Return the graph's spelling of a path: normalized, and relative if it is under the root."""
+    """Return the graph's spelling of a path: normalized, and relative if it is the project's or built."""
     text = os.path.normpath(path)
     if text[0] != "/":
         return text
+    if _CHOSEN_TARGET and f"{text}/".startswith(f"{_CHOSEN_TARGET[0]}/"):
+        return target() + text.removeprefix(_CHOSEN_TARGET[0])
     root = os.getcwd()
     return "." if text == root else text.removeprefix(root.rstrip("/") + "/")
 

@@ -24,17 +24,52 @@ _FILES = (
 )
 _RESERVED_NAMES = tuple(name for name in (*_DIRECTORIES, *_FILES) if name != layout.STATE)
 _IGNORE = ".gitignore"
+# Besides letters and digits, the way to the target directory may have these. Tools split flags at others.
+_PLAIN_MARKS = "/ ._-+@~="
 # This starts each .gitignore that mcpy writes, and so marks a build directory even if its records are gone.
 _MARKER = b"# Written by mcpy"
 _IGNORE_ALL = _MARKER + b"\n*\n"
 
 
 def create_target() -> None:
-    if os.path.islink(layout.SHARED_STATE):
-        raise _link_error(layout.SHARED_STATE)
-    if not os.path.lexists(ignore := f"{layout.TARGET}/{_IGNORE}"):
-        os.makedirs(layout.TARGET, exist_ok=True)
-        records.write_if_changed(ignore, _gitignore_for([layout.STATE]))
+    target = layout.target()
+    if os.path.islink(layout.shared_state()):
+        raise _link_error(layout.shared_state())
+    if layout.chosen_target():
+        _claim_chosen_target(target)
+    if not os.path.lexists(ignore := f"{target}/{_IGNORE}"):
+        os.makedirs(target, exist_ok=True)
+        records.write_if_changed(ignore, _gitignore_for([layout.STATE, layout.LATEST]))
+
+
+def _claim_chosen_target(target: str) -> None:
+    """Record which project builds in a directory that the user chose, or refuse if another project does."""
+
+    def refusal(problem: str, help: str) -> Error:
+        return Error("usage", f"the target directory {layout.chosen_target()} {problem}", help=help)
+
+    if set(target.split("/")) <= {".", ".."}:
+        raise refusal("holds the project itself", "choose a directory for the build alone")
+    if odd := next((mark for mark in target if not mark.isalnum() and mark not in _PLAIN_MARKS), ""):
+        raise refusal(f"has {odd!r} in its path, which compilers misread", "choose another directory")
+    record, root = f"{layout.shared_state()}/project", os.getcwd()
+    owner = os.fsdecode(records.read(record) or b"")
+    if owner and owner != root and os.path.isfile(f"{owner}/{layout.MANIFEST}"):
+        help = "give each project a directory of its own, or run `mcpy clean` in the other one"
+        raise refusal(f"holds the builds of {owner}", help)
+    records.write_if_changed(record, os.fsencode(root))
+
+
+def link_latest(build: BuildDir) -> None:
+    """Point the link for the latest configuration at `build`, unless something else has that name."""
+    directory, name = os.path.split(build.path)
+    link = f"{directory}/{layout.LATEST}"
+    if os.readlink(link) != name if os.path.islink(link) else not os.path.exists(link):
+        records.remove(fresh := f"{build.state}/latest")
+        os.symlink(name, fresh)
+        os.replace(fresh, link)
+        if _is_marked(directory):
+            records.write_if_changed(f"{directory}/{_IGNORE}", _gitignore_for([layout.STATE, layout.LATEST]))
 
 
 def is_build_dir(path: str) -> bool:
@@ -171,20 +206,26 @@ def clean(build: BuildDir) -> bool:
 
 def clean_target() -> None:
     """Delete the build directories' shared state, and `target/` if it is then empty. No lock is needed."""
+    target = layout.target()
     try:
-        records.remove(layout.SHARED_STATE)
-        if os.listdir(layout.TARGET) == [_IGNORE] and _is_marked(layout.TARGET):
-            os.unlink(f"{layout.TARGET}/{_IGNORE}")
+        records.remove(layout.shared_state())
+        if os.path.islink(latest := f"{target}/{layout.LATEST}"):
+            os.unlink(latest)
+        if os.listdir(target) == [_IGNORE] and _is_marked(target):
+            os.unlink(f"{target}/{_IGNORE}")
     except FileNotFoundError:
         pass  # There is no target/, or another `mcpy clean` is ahead of this one.
-    _remove_if_empty(layout.TARGET)
+    _remove_if_empty(target)
 
 
 def link_compile_commands(build: BuildDir | None) -> bool:
     """Link the root's compile_commands.json to `build`'s, or remove the link if `build` is None.
 
-    Return False, and change nothing, if the root's file is not mcpy's.
+    Return False, and change nothing, if the root's file is not mcpy's. A build in a directory that the user
+    chose leaves the sources alone.
     """
+    if layout.chosen_target():
+        return True
     link = layout.COMPILE_COMMANDS
     try:
         leads_to = os.readlink(link)

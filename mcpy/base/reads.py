@@ -86,6 +86,9 @@ def _scan(directory: str) -> tuple[str, bool]:
     names = [
         entry.name if entry.is_file() else entry.name + "/" if entry.is_dir() else "" for entry in entries
     ]
+    if chosen := layout.chosen_target():
+        is_beside = os.path.abspath(directory) == os.path.dirname(chosen)
+        names = [name for name in names if not is_beside or name != f"{os.path.basename(chosen)}/"]
     if layout.MANIFEST in names:
         names = list(set(names) - {layout.TARGET + "/", layout.COMPILE_COMMANDS, layout.LOCK_FILE})
     return "\0".join(sorted(filter(None, names))), any(map(os.DirEntry.is_symlink, entries))

@@ -9,7 +9,7 @@ from mcpy.base.values import Plain
 
 # This seeds the checksum, so that a record in another format, or from another Python, reads as damaged. The
 # first number goes up whenever a record changes its shape, other than by a new field with a default.
-_FORMAT = zlib.crc32(b"12 %d.%d" % sys.version_info[:2])
+_FORMAT = zlib.crc32(b"13 %d.%d" % sys.version_info[:2])
 
 
 def load(path: str) -> Plain:

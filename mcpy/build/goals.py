@@ -65,7 +65,7 @@ def runnable(summary: Summary, key: str, options: Options) -> Goal:
     if runner is None:
         help = 'give a runner, such as --runner "qemu-aarch64 -L /usr/aarch64-linux-gnu", or set `runner`'
         raise Error("runner-missing", f"{goal.name} is built for another machine", help=help)
-    if goal.cwd and goal.cwd.startswith(os.path.abspath(layout.TARGET) + "/"):
+    if goal.cwd and goal.cwd.startswith(os.path.abspath(layout.target()) + "/"):
         os.makedirs(goal.cwd, exist_ok=True)  # Nothing may have been generated there.
     shared = (goal.path for goal in needed if goal.path and goal.kind in ("shared", "module"))
     directories = sorted({os.path.abspath(os.path.dirname(path)) for path in shared})

@@ -28,7 +28,7 @@ def run_ninja(
     graph: Graph,
     task: BuildTask,
     schedule: Schedule,
-    launch_words: str,
+    launch_script: str,
     lock: BuildLock,
     reporter: Reporter,
 ) -> tuple[int, Error | None]:
@@ -52,7 +52,7 @@ def run_ninja(
     # In a session of its own, ninja survives a kill of mcpy's group for long enough to stop its jobs.
     process = subprocess.Popen(
         [*command, *task.goals],
-        env={**env, "NINJA_STATUS": STATUS_MARK + "[%f/%t] ", LAUNCH_VARIABLE: launch_words},
+        env={**env, "NINJA_STATUS": STATUS_MARK + "[%f/%t] ", LAUNCH_VARIABLE: launch_script},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -30,12 +30,12 @@ def save(request: Request, summary: Summary, seen: Seen) -> None:
 
 
 def _path(request: Request) -> str:
-    return f"{layout.SHARED_STATE}/plan-{records.name_for(_plan_relevant(request))}"
+    return f"{layout.shared_state()}/plan-{records.name_for(_plan_relevant(request))}"
 
 
 def _key(request: Request) -> object:
     """Return the cache key. It names this installation of mcpy, since another may plan differently."""
-    return [_plan_relevant(request), sys.executable, __file__]
+    return [_plan_relevant(request), os.getcwd(), layout.target(), sys.executable, __file__]
 
 
 def _plan_relevant(request: Request) -> object:

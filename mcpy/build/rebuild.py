@@ -83,7 +83,7 @@ def rebuild(
         commands = unchecked.choose(build, graph, wanted, commands)
     jobs = task.options.jobs or processes.processor_count()
     width = min(jobs, schedule.costly_jobs)
-    launch_words = wrapper_setup.write_config(
+    launch_script = wrapper_setup.write_config(
         build,
         commands,
         session.config if session else None,
@@ -96,7 +96,7 @@ def rebuild(
     records.remove(build.journal)
     ledger = ledger_file.snapshot_plan(build, ledger).replace(running_since=lock.now())
     ledger_file.save(build, ledger)
-    count, failure = run_ninja(file, graph, task, schedule, launch_words, lock, reporter)
+    count, failure = run_ninja(file, graph, task, schedule, launch_script, lock, reporter)
     ran = record_run.record(build, graph, ledger, task.goals, lock.now(), failed=failure is not None).ran
     ownership.release(build)
 

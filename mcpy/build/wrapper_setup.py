@@ -65,10 +65,7 @@ def write_config(
     *,
     is_timed: bool,
 ) -> str:
-    """Write the wrapper's configuration, and return the words that go before each compile.
-
-    The shell splits those words at spaces, so they only name a script that starts the wrapper.
-    """
+    """Write the wrapper's configuration, and return the path of the script that starts the wrapper."""
     wrapper_config = WrapperConfig(
         build=build.path,
         others=_other_configurations(build),
@@ -88,7 +85,7 @@ def write_config(
             0, f"case $1 in {names}) if [ -e {shlex.quote(build.unchecked)} ]; then {plain}; fi; esac\n"
         )
     records.write_if_changed(script := f"{build.wrapper_config}.sh", os.fsencode("".join(lines)))
-    return " ".join(commands.run_script(script))
+    return script
 
 
 def outcomes(
@@ -132,10 +129,9 @@ def retries(actions: Mapping[str, Action], entries: Mapping[str, journal.Journal
 
 def _other_configurations(build: BuildDir) -> list[str]:
     """Return the directories of the few other configurations that were built most recently."""
-    others = [BuildDir(f"{layout.TARGET}/{name}") for name in os.listdir(layout.TARGET)]
     built = {
         other.path: os.path.getmtime(other.object_records)
-        for other in others
+        for other in layout.configurations()
         if os.path.isdir(other.object_records)
     }
     built.pop(build.path, None)

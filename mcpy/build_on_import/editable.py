@@ -37,7 +37,7 @@ def build_editable(destination: str, settings: ConfigSettings, reporter: Reporte
         "project": project,
         "flags": settings.flags,
         "python": build_env.python,
-        "receipt": f"{roots.find_root(project)}/{layout.SHARED_STATE}/{receipt}",
+        "receipt": f"{layout.shared_state(str(roots.find_root(project)))}/{receipt}",
     }
     try:
         answer = client.built({**job, "sites": build_env.sites}, build_env.env, shown=True)

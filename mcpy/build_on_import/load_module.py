@@ -64,7 +64,7 @@ def _load(name: str, files: Mapping[str, str], given: Mapping[str, object]) -> M
     }
     key = records.digest([sys.executable, flags, {**manifest, "targets": target}, bool(files)])
     project = os.path.join(os.path.abspath(layout.home()), "load", f"{name}-{key[:16]}")
-    receipt = f"{project}/{layout.SHARED_STATE}/import"
+    receipt = f"{layout.shared_state(str(project))}/import"
     job = {
         "project": project,
         "flags": flags,

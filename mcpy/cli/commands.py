@@ -37,6 +37,7 @@ def dispatch(words: list[str], passed_on: list[str], terminal: Terminal) -> Resu
 )
 @click.version_option(__version__, "-V", "--version", message="mcpy %(version)s")
 @flags.directory
+@flags.target_dir
 @click.pass_context
 def mcpy(context: click.Context, directory: str | None) -> None:
     """Build C and C++ projects that hold device code."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from mcpy.base import layout
 from mcpy.base.errors import Error, suggest
 from mcpy.base.reporting import Result
 from mcpy.cli import flags, invocation
@@ -58,8 +59,9 @@ class CommandLine:
         if values["watch"]:
             from mcpy.verbs.watch import watch
 
-            words = [*(word for word in self.words if word != "--watch"), "--", *self.passed_on]
-            return watch(parsed.request, words, self.terminal)
+            words = [word for word in self.words if word != "--watch"]
+            words += [f"--target-dir={layout.chosen_target()}"] if layout.chosen_target() else []
+            return watch(parsed.request, [*words, "--", *self.passed_on], self.terminal)
         try:
             return parsed.perform(self.passed_on, self.terminal)
         finally:

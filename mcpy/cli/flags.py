@@ -25,8 +25,13 @@ _RUNNING = [
     ),
 ]
 watch = click.option("--watch", is_flag=True, help="Repeat when a file that the build read changes.")
+# The entry point reads this flag.
+target_dir = click.option(
+    "--target-dir", expose_value=False, metavar="DIR", help="Build in DIR, in place of target/."
+)
 _GENERAL = [
     directory,
+    target_dir,
     click.option("-v", "--verbose", is_flag=True, help="Show commands."),
     click.option("-q", "--quiet", is_flag=True, help="Show only results, warnings and errors."),
     click.pass_obj,

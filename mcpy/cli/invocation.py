@@ -54,7 +54,7 @@ def recall(words: list[str]) -> Invocation | None:
 def keep(words: list[str], invocation: Invocation) -> None:
     """Cache `invocation` by its words, but only in a planned project, so a refusal leaves no `target/`."""
     root = roots.find_root(invocation.start)
-    if root and os.path.isdir(state := f"{root}/{layout.SHARED_STATE}") and not os.path.islink(state):
+    if root and os.path.isdir(state := layout.shared_state(root)) and not os.path.islink(state):
         fields = dict(vars(invocation))
         value = (fields, vars(fields.pop("request")), vars(fields.pop("options")))
         # Another version of mcpy may read the same words differently.
@@ -64,7 +64,7 @@ def keep(words: list[str], invocation: Invocation) -> None:
 
 
 def _path(root: str, words: list[str]) -> str:
-    return f"{root}/{layout.SHARED_STATE}/call-{records.name_for([os.getcwd(), words])}"
+    return f"{layout.shared_state(root)}/call-{records.name_for([os.getcwd(), words])}"
 
 
 def _key(words: list[str]) -> object:

@@ -92,7 +92,7 @@ def configure(
         for name, choice in choices.items()
         if choice.value != SYSTEM and name not in unused
     }
-    directory = BuildDir(f"{layout.TARGET}/{_build_dir_name(accel, request, chosen)}")
+    directory = BuildDir(f"{layout.target()}/{_build_dir_name(accel, request, chosen)}")
     return Configuration(accel, asked.source, backends, request.target, directory)
 
 

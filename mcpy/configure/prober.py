@@ -109,7 +109,7 @@ def _probe(pack: Pack, ctx: Probe, findings: Findings, host: Findings) -> None:
 def _probe_cached(pack: Pack, ctx: Probe, findings: Findings, host: Findings, caller: str) -> None:
     # Each choice of toolkit and compiler has a file of its own, so that switching back costs nothing.
     choice = (str(ctx.toolkit), ctx.target, ctx.for_build, [tool.path for tool in host.tools.values()])
-    path = f"{layout.SHARED_STATE}/probe-{pack.name}-{records.name_for(choice)}"
+    path = f"{layout.shared_state()}/probe-{pack.name}-{records.name_for(choice)}"
     key = (type(pack).__module__, __file__, caller, choice)
     entry = cache.load(path, key)
     with user_code.pack_blamed(pack.name):

@@ -15,9 +15,10 @@ from mcpy.model.compile_options import OBJECT, SOURCE
 from mcpy.model.graph import Action, Graph, files_of
 from mcpy.platform import commands
 
-# A compile's command starts with this variable's words, which the shell expands. So the ninja file, and
-# ninja's idea of each command, are the same with or without a wrapper or a launcher.
-LAUNCH_VARIABLE = "MCPY_LAUNCH_WORDS"
+# A compile goes through the script that this variable names, if any. So the ninja file, and ninja's idea of
+# each command, are the same with or without a wrapper or a launcher.
+LAUNCH_VARIABLE = "MCPY_LAUNCH_SCRIPT"
+_LAUNCH = " ".join(commands.run_script(f'"$${LAUNCH_VARIABLE}"'))
 _DEPFILE_FORMAT = ("deps", "gcc")
 
 
@@ -152,9 +153,7 @@ def _shell_text(action: Action, words: Sequence[str]) -> str:
     if action.stamp:
         step_arguments = [action.stamp, action.depfile, "\t".join(command.fails_on), *action.outputs]
         words = [sys.executable, "-IS", step.__file__, *step_arguments, "--", *words]
-    wrapper = (
-        f"$${{{LAUNCH_VARIABLE}:+$${LAUNCH_VARIABLE} {action.launch_name} $in $out}}" if command.rule else ""
-    )
+    wrapper = f"$${{{LAUNCH_VARIABLE}:+{_LAUNCH} {action.launch_name} $in $out}}" if command.rule else ""
     steps = [quoting.command(commands.remove(OBJECT))] if command.appends else []
     steps.append(quoting.command(words, command.env, wrapper))
     steps += [f"{quoting.command(*scan)} >> {quoting.command([action.depfile])}" for scan in command.scans]

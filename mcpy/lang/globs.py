@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
+from mcpy.base import layout
 from mcpy.base.errors import Error
 
 MAX_ALTERNATIVES = 1024
@@ -147,6 +148,8 @@ class _Subtree:
                     tree.listing(directory),
                     "" if directory == "." else os.path.join(directory, ""),
                 )
+                if directory != top and layout.holds_a_build(names):
+                    continue
                 for name in names:
                     self._holders[name].append(len(self._directories))
                 self._directories.append(directory)

@@ -24,14 +24,15 @@ from mcpy.manifest.dependencies import (
 )
 from mcpy.manifest.node import Node, valid_name
 from mcpy.manifest.profiles import Profiles, read_profiles
-from mcpy.manifest.raw_settings import C_STANDARDS, CXX_STANDARDS, Item, Layer, read_layer
-from mcpy.manifest.targets import ActionSpec, TargetSpec, read_action, read_target
+from mcpy.manifest.raw_settings import C_STANDARDS, CXX_STANDARDS, Item, Layer, read_globs, read_layer
+from mcpy.manifest.targets import ActionSpec, TargetSpec, read_action, read_expectation, read_target
 from mcpy.manifest.workspace import Workspace
 from mcpy.model.toolkits import SYSTEM, VERSION
 
 _TABLES = (
     *("package", "build", "target", "targets", "actions", "profile", "floors", "toolkits"),
     *("dependencies", "dev-dependencies", "features", "options", "capabilities", "workspace", "patch"),
+    "install",
 )
 # A workspace's root that is no package has only these tables, and a name that no package can have.
 _ROOT_TABLES = ("workspace", "profile", "toolkits", "capabilities", "floors", "patch")
@@ -62,6 +63,11 @@ class Manifest(NamedTuple):
     layers: tuple[Layer, ...]
     targets: tuple[TargetSpec, ...]
     actions: tuple[ActionSpec, ...]
+    # `[build]` gives these defaults for its targets' `expect` and `install`.
+    expect: Mapping[str, object]
+    installs_targets: bool
+    # This maps each folder of a prefix to the globs of the files that go there.
+    installed_files: Mapping[str, tuple[Item, ...]]
     profiles: Profiles
     floors: Mapping[str, Item]
     toolkits: Mapping[str, Item]
@@ -113,7 +119,7 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
     accels = [table.child("accel") for table in (root.child("workspace", {}), build) if "accel" in table]
     if accels[1:]:
         raise accels[1].error("the workspace has an accel too", "keep only workspace.accel")
-    layers = [read_layer(build, others=("accel",))]
+    layers = [read_layer(build, others=("accel", "expect", "install"))]
     dependencies = list(read_dependencies(root.child("dependencies", {}), ALWAYS, offered))
     for_tests = list(read_dependencies(root.child("dev-dependencies", {}), ALWAYS, offered))
     for key, node in root.child("target", {}).entries():
@@ -144,6 +150,12 @@ def read_manifest(root: Node, workspace: Workspace | None = None) -> Manifest:
         layers=tuple(layers),
         targets=tuple(read_target(*entry) for entry in root.child("targets", {}).entries()),
         actions=tuple(read_action(*entry) for entry in root.child("actions", {}).entries()),
+        expect=read_expectation(build.child("expect", {})),
+        installs_targets=build.get("install", bool, True),
+        installed_files={
+            node.parsed(valid_folder, folder): read_globs(node)
+            for folder, node in root.child("install", {}).entries()
+        },
         profiles=read_profiles(root.child("profile", {})),
         floors={
             name: Item(node.parsed(valid_version), node.at)
@@ -213,6 +225,13 @@ def valid_version(text: str) -> str:
         raise Error(
             "manifest-invalid", f"`{text[:80]}` is not a version", help='write it like "1.2.3"'
         ) from None
+    return text
+
+
+def valid_folder(text: str) -> str:
+    if not text.isprintable() or text.startswith("/") or ".." in text.split("/") or not text:
+        help = 'give a path inside the prefix, such as "share/app"'
+        raise Error("manifest-invalid", f"`{text[:80]}` is no folder of a prefix", help=help)
     return text
 
 

@@ -19,10 +19,11 @@ def find_root(start: str) -> str | None:
         return found[0] if found else None
     # Loading the parser would make a build with nothing to do much slower, so a member's root is cached.
     key = [os.getcwd(), *found]
-    name = f"{layout.SHARED_STATE}/member-{records.name_for(key)}"
+    name = f"member-{records.name_for(key)}"
     for directory in found[1:]:
         with contextlib.suppress(OSError):
-            if (entry := cache.load(f"{directory}/{name}", key)) and entry.holds():
+            entry = cache.load(f"{layout.shared_state(directory)}/{name}", key)
+            if entry and entry.value == directory and entry.holds():
                 return directory
 
     from mcpy.manifest.workspace import Workspaces
@@ -30,10 +31,10 @@ def find_root(start: str) -> str | None:
     reads = Reads()
     workspace = Workspaces(reads).of(found[0])
     root = os.path.abspath(workspace.dir) if workspace else found[0]
-    state = f"{root}/{layout.SHARED_STATE}"
+    state = layout.shared_state(root)
     if root != found[0] and os.path.isdir(state) and not os.path.islink(state):
         with contextlib.suppress(OSError):
-            cache.save(f"{root}/{name}", key, None, reads.seen)
+            cache.save(f"{state}/{name}", key, root, reads.seen)
     return root
 
 

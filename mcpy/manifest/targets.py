@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from mcpy.lang.conditions import ALWAYS, Condition
 from mcpy.manifest.node import Node, valid_name
 from mcpy.manifest.raw_settings import Item, Layer, read_item, read_items, read_layer
+from mcpy.model.expectations import ANY, FAILURE
 
 KINDS = ("bin", "lib", "shared", "module", "test")
 ROLES = ("source", "object", "artifact", "check")
@@ -30,6 +32,10 @@ _KINDS_OF_KEY = {
     "labels": ("test",),
     "locks": ("test",),
     "ranks": ("bin", "test"),
+    "expect": ("test",),
+    "after": ("test",),
+    "install": ("bin", "lib", "shared", "module"),
+    "pic": ("lib",),
 }
 _ACTION_KEYS = (
     "role",
@@ -79,7 +85,15 @@ class TargetSpec:
     # The MPI launcher starts this many copies. With 0, the target has no launcher.
     ranks: int = 0
     data: tuple[Item, ...] = ()
+    # These are the version in a shared library's soname, and the one in the name of its installed file.
     soversion: str = ""
+    file_version: str = ""
+    # The keys of a test's `expect`, and the tests that must pass before it runs.
+    expect: Mapping[str, object] = field(default_factory=dict)
+    after: tuple[Item, ...] = ()
+    # With None, the package decides whether the target is installed.
+    install: bool | None = None
+    pic: bool = False
     python: bool = False
     # This is true for a Python module for the stable ABI.
     abi3: bool = False
@@ -116,6 +130,7 @@ def read_target(name: str, node: Node) -> TargetSpec:
     if not 0 < timeout.of(int, float) <= 1e6:
         raise timeout.error("this is not a usable timeout", "give a number of seconds, up to a million")
     python = node.child("python", False)
+    soversion, file_version = _versions(node.child("soversion")) if "soversion" in node else ("", "")
     return TargetSpec(
         name=name,
         kind=kind,
@@ -134,7 +149,12 @@ def read_target(name: str, node: Node) -> TargetSpec:
         locks=node.strings("locks"),
         ranks=_count(node, "ranks"),
         data=read_items(node.child("data", [])),
-        soversion=_soversion(node.child("soversion")) if "soversion" in node else "",
+        soversion=soversion,
+        file_version=file_version,
+        expect=read_expectation(node.child("expect", {})),
+        after=read_items(node.child("after", [])),
+        install=node.child("install").of(bool) if "install" in node else None,
+        pic=node.get("pic", bool, False),
         python=bool(python.value),
         abi3=isinstance(python.of(bool, str), str) and bool(python.choice(["abi3"])),
     )
@@ -163,8 +183,53 @@ def _command(node: Node) -> tuple[Item, ...]:
     return read_items(node)
 
 
-def _soversion(node: Node) -> str:
-    return node.parsed(valid_name, scalar_text(node.of(str, int)))
+def _versions(node: Node) -> tuple[str, str]:
+    """Return the version of the soname and that of the file, from a `soversion`."""
+    is_list = isinstance(node.of(str, int, list), list)
+    texts = [
+        part.parsed(valid_name, scalar_text(part.of(str, int)))
+        for part in (node.elements() if is_list else [node])
+    ]
+    if len(texts) not in (1, 2):
+        raise node.error("this list must give the soname's version and the file's", 'write ["1.2", "1.2.3"]')
+    if not is_list and re.fullmatch(r"\d+\.\d+\.\d+", texts[0]):
+        return texts[0].partition(".")[0], texts[0]
+    return texts[0], texts[-1]
+
+
+def read_expectation(node: Node) -> dict[str, object]:
+    """Return the keys that an `expect` table gives, as the fields of `Expectation`."""
+    found: dict[str, object] = {}
+    for key, child in node.only(("status", "output", "no_output", "skip")).entries():
+        if key == "status":
+            found[key] = (
+                child.choice([ANY, FAILURE]) if isinstance(child.of(int, str), str) else _status(child)
+            )
+        elif key == "skip":
+            signs = child.elements() if isinstance(child.of(int, str, list), list) else [child]
+            found[key] = [
+                _pattern(sign) if isinstance(sign.of(int, str), str) else _status(sign) for sign in signs
+            ]
+        else:
+            found[key] = _pattern(child)
+    return found
+
+
+def _status(node: Node) -> int:
+    if not 0 <= node.of(int) <= 255:
+        raise node.error(f"no program exits with {node.value}", "give a number from 0 to 255")
+    return node.of(int)
+
+
+def _pattern(node: Node) -> str:
+    if not node.of(str):
+        raise node.error("an empty pattern matches any output", "give a pattern, or remove the key")
+    try:
+        re.compile(node.of(str))
+    except (re.error, OverflowError, RecursionError) as error:
+        help = "write it as Python does; in 'single quotes', a backslash stays as it is"
+        raise node.error(f"this is no regular expression: {error}", help) from None
+    return node.of(str)
 
 
 def read_action(name: str, node: Node) -> ActionSpec:

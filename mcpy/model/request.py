@@ -61,3 +61,5 @@ class Options(Value):
     junit: str | None = None
     # This is the git revision of --affected.
     affected: str | None = None
+    # This is the key of the one test to run for CTest, which runs the tests that come before it by itself.
+    only: str = ""

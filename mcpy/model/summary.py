@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from mcpy.base.errors import Diagnostic
 from mcpy.base.reporting import Result
 from mcpy.base.values import Plain, Value
+from mcpy.model.expectations import Expectation
 from mcpy.model.members import Membership
 
 
@@ -37,6 +38,9 @@ class Goal(Value):
     ranks: int
     labels: list[str]
     locks: list[str]
+    # These are the fields of a test's `Expectation`, and the keys of the tests that must pass before it runs.
+    expect: dict[str, Plain]
+    after: list[str]
     skip: str | None
     # This is true if the program may use a test framework, and so have cases of its own.
     may_have_cases: bool
@@ -47,6 +51,14 @@ class Goal(Value):
     library_dirs: Sequence[str] = ()
     # If this configuration cannot build the target, this has the error's code, summary and details.
     refusal: tuple[str, str, dict[str, str]] | None
+
+    @property
+    def key(self) -> str:
+        return f"{self.package}/{self.name}"
+
+    @property
+    def expectation(self) -> Expectation:
+        return Expectation(**self.expect)
 
 
 class Configured(Result):

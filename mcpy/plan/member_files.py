@@ -18,7 +18,7 @@ def non_member_paths(plan: Plan, members: Collection[str]) -> list[str]:
     context = plan.context
     units = (unit for built in plan.assembly.built.values() for unit in built.compiled.units)
     foreign = {path for unit in units for path in unit.settings.system_include_dirs}
-    foreign |= {layout.TARGET, context.config.dir.path, layout.home(), sys.prefix}
+    foreign |= {layout.TARGET, layout.target(), context.config.dir.path, layout.home(), sys.prefix}
     foreign |= {package.dir for package in context.packages}
     is_own = dict.fromkeys(map(_real, foreign), False)
     is_own.update({_real(context.membership.dirs[name]): True for name in members})

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 
+from mcpy.base.errors import Error
 from mcpy.configure.registry import HOST
+from mcpy.lang.dependency_order import needs_first
 from mcpy.manifest.targets import TargetSpec
 from mcpy.model.summary import Goal, Summary
 from mcpy.packs import user_code
@@ -26,6 +28,9 @@ def summarize(
     root, own = context.root, context.own_members()
     skipped = [target for member in own for target in member.targets.values() if target.skip]
     targets = [*assembly.built, *assembly.refused, *skipped]
+    ordered = [target for target in targets if target.spec.after]
+    # This raises the error for a cycle.
+    needs_first(ordered, lambda target: _earlier_tests(context, target), "tests", lambda target: target.key)
     return Summary(
         package=root.name if root.manifest.is_package else os.path.basename(os.getcwd()),
         membership=context.membership,
@@ -49,6 +54,7 @@ def _goal(
 ) -> Goal:
     spec, scope, built = target.spec, Scope.of(context, target), assembly.built.get(target)
     refusal = assembly.refused.get(target)
+    expect = {**target.package.manifest.expect, **spec.expect}
     private = (context.config.dir.gen(""), f"{context.config.dir.path}/obj/")
     return Goal(
         package=target.package.name,
@@ -73,12 +79,29 @@ def _goal(
         ranks=spec.ranks,
         labels=list(spec.labels),
         locks=list(spec.locks),
+        expect=expect,
+        after=[earlier.key for earlier in _earlier_tests(context, target)],
         skip=target.skip or usable.lack(spec.devices) or _without_command(spec, scope),
         may_have_cases=target.kind == "test" and bool(target.package.dev_dependencies),
         is_python_module=spec.python or bool(PYTHON_MODULE.search(target.output)),
         stable_abi=python_modules.stable_abi(join(built.fragments)) if built and spec.abi3 else 0,
         refusal=(refusal.code, refusal.summary, refusal.details) if refusal else None,
     )
+
+
+def _earlier_tests(context: PlanContext, target: Target) -> list[Target]:
+    """Return the tests that the target's `after` names, bar those that are turned off."""
+    found = []
+    for item in target.spec.after:
+        try:
+            names = Scope.of(context, target).words([item])
+            found += [test for name in names for test in context.members[target.package.name].own(name)]
+        except Error as error:
+            raise error.located(item.at) from None
+        for other in (other for other in found if other.kind != "test"):
+            help = "`after` orders tests; what a test needs built goes in its `deps`"
+            raise Error("manifest-invalid", f"`{other.name}` is no test", at=item.at, help=help)
+    return found
 
 
 def _without_command(spec: TargetSpec, scope: Scope) -> str | None:

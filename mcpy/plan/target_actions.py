@@ -55,7 +55,12 @@ class _Assembler:
     def assemble(self, wanted: Sequence[Target]) -> PlannedTargets:
         tools = self._makers(path for action in self._builder.actions for path in action.inputs)
         groups = groups_needs_first(reachable([*wanted, *tools], self._needs), self._libraries)
-        loaded = [target for group in groups for target in group if target.kind in ("shared", "module")]
+        loaded = [
+            target
+            for group in groups
+            for target in group
+            if target.kind in ("shared", "module") or target.spec.pic
+        ]
         # Whatever ends up in a shared library must be position-independent.
         pic = set(reachable(loaded, self._libraries))
         needs = {}

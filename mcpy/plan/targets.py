@@ -51,6 +51,11 @@ class Target:
         return libraries.versioned(self.output, self.spec.soversion)
 
     @property
+    def is_installed(self) -> bool:
+        wanted = self.package.manifest.installs_targets if self.spec.install is None else self.spec.install
+        return wanted and self.kind != "test" and not self.for_build
+
+    @property
     def takes_package_sources(self) -> bool:
         return self.layers[0].sources is None
 

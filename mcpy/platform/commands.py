@@ -7,6 +7,8 @@ import sys
 LONGEST_COMMAND = 60_000
 # This is written in place of an exit status if a rank skipped the test, and the other ranks did not end.
 ALONE = "alone"
+# A shell gives these statuses for a program that could not start, or that a signal ended.
+NOT_AN_EXIT = range(126, 193)
 
 # An MPI launcher ends all ranks when one fails. So a rank that skips waits up to ten seconds for the rest.
 _RANK_SCRIPT = f"""folder=$0 count=$1 skip=$2 flag=${{3#-}}; shift 3
@@ -66,19 +68,3 @@ def run_script(path: str) -> list[str]:
 
 def into_file(command: list[str], path: str) -> list[str]:
     return ["sh", "-c", '"$@" > "$0"', path, *command]
-
-
-def must_fail(command: list[str]) -> list[str]:
-    """Return a command that passes if `command` fails, but not if it crashes or cannot start."""
-    return ["sh", "-c", '"$@"; s=$?; [ $s -gt 0 -a $s -lt 126 -o $s -gt 192 ]', "must-fail", *command]
-
-
-def with_status(command: list[str], old: int, new: int) -> list[str]:
-    """Return a command that runs `command`, and turns the exit status `old` into `new`."""
-    return ["sh", "-c", f'"$@"; s=$?; exit $((s == {old} ? {new} : s))', "with-status", *command]
-
-
-def must_print(command: list[str], pattern: str) -> list[str]:
-    """Return a command that passes if the output of `command` matches `pattern`, whatever its exit status."""
-    pattern = pattern.replace("\n", "\\n")
-    return ["sh", "-c", '"$@" 2>&1 | tee /dev/stderr | grep -Pz -- "(?s)$0" > /dev/null', pattern, *command]

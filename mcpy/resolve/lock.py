@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
@@ -30,14 +31,17 @@ class Lock:
     def __init__(self, reads: Reads, *, read: bool = True) -> None:
         """Read the lock file. Without `read`, start empty whatever the file holds."""
         self._reads = reads
+        self._file = _file_to_write()
         reads.watch(layout.LOCK_FILE)
-        self._stamp = stamp(layout.LOCK_FILE)
+        reads.watch(self._file)
+        source = self._file if os.path.exists(self._file) else layout.LOCK_FILE
+        self._stamp = stamp(self._file)
         self.saved: frozenset[Pin] = frozenset()
         self.saved_parts: frozenset[Part] = frozenset()
         self.saved_solutions: frozenset[Solution] = frozenset()
-        if read and reads.is_file(layout.LOCK_FILE):
+        if read and reads.is_file(source):
             try:
-                root = read_toml(layout.LOCK_FILE, reads)
+                root = read_toml(source, reads)
                 self.saved = _read_git_pins(root)
                 self.saved_parts = frozenset(map(_read_part, root.child("toolkit", []).elements()))
                 self.saved_solutions = frozenset(map(_read_solution, root.child("conda", []).elements()))
@@ -68,7 +72,7 @@ class Lock:
         now = (frozenset(self.pins), frozenset(self.parts.values()), frozenset(self.solutions))
         if now == (self.saved, self.saved_parts, self.saved_solutions):
             return
-        if stamp(layout.LOCK_FILE) != self._stamp:
+        if stamp(self._file) != self._stamp:
             self._merge(Lock(Reads()))
         lines = ["# Written by mcpy. Commit it; `mcpy update` moves its pins.", f"version = {FORMAT}"]
         for pin in sorted(self.pins):
@@ -81,10 +85,10 @@ class Lock:
                 zip(("name", "version", "part", "platform"), part.key, strict=True), source=part.source
             )
             lines += ["", "[[toolkit]]", *_fields(keys), *_rows("components", part.components)]
-        records.write_users_file(layout.LOCK_FILE, "\n".join([*lines, ""]).encode())
-        self._stamp = stamp(layout.LOCK_FILE)
-        self._reads.wrote(layout.LOCK_FILE)
-        self._reads.seen.pop(("type", layout.LOCK_FILE), None)
+        records.write_users_file(self._file, "\n".join([*lines, ""]).encode())
+        self._stamp = stamp(self._file)
+        self._reads.wrote(self._file)
+        self._reads.seen.pop(("type", self._file), None)
 
     def _merge(self, newer: Lock) -> None:
         """Merge in a lock file that another build or the user saved meanwhile. Its changes win."""
@@ -100,6 +104,16 @@ class Lock:
         self.solutions = {
             solution for solution in self.solutions if solution[:3] not in changed_keys
         } | solved
+
+
+def _file_to_write() -> str:
+    """Return the path of the lock file or, if the sources are read-only, of a copy in the target directory.
+
+    The copy is named for the file that it continues, and so is dropped when that file changes.
+    """
+    if not layout.chosen_target() or os.access(".", os.W_OK):
+        return layout.LOCK_FILE
+    return f"{layout.shared_state()}/lock-{records.digest(records.read(layout.LOCK_FILE))[:16]}.toml"
 
 
 def _read_git_pins(root: Node) -> frozenset[Pin]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -15,7 +16,6 @@ from mcpy import programs
 from mcpy.model.summary import Goal
 from mcpy.platform import commands, processes
 
-SKIP_STATUS = 77
 _KEPT_BYTES = 1 << 18
 # Unlike the other sanitizers, UBSan goes on after a report, unless it is told to stop.
 _HALT_VARIABLE, _HALT = "UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1"
@@ -31,6 +31,8 @@ class Attempt(NamedTuple):
     reports: Sequence[str] = ()
     # The exit status of each rank that ended by itself, or `commands.ALONE`.
     ranks: Sequence[str] = ()
+    # The patterns of the test's `expect` that its whole output matches.
+    matched: Collection[str] = ()
 
 
 class Attempts:
@@ -57,7 +59,8 @@ class Attempts:
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
             *words, last = reporting or [""]
             if goal.launcher:
-                noting = commands.record_rank_status(folder, goal.ranks, SKIP_STATUS, last)
+                skip = next(iter(goal.expectation.skip_statuses), -1)
+                noting = commands.record_rank_status(folder, goal.ranks, skip, last)
                 goal = goal.replace(launcher=[*goal.launcher, *noting], args=[*goal.args, *words])
             else:
                 goal = goal.replace(args=[*goal.args, *words, f"{last}{folder}/only.report"])
@@ -87,7 +90,8 @@ class Attempts:
             except OSError as error:
                 raise programs.not_started(command[0], goal.cwd, error) from None
             status = self._wait(process, goal.timeout)
-            return Attempt(status, _end_of(log), time.monotonic() - began)
+            seconds = time.monotonic() - began
+            return Attempt(status, _end_of(log), seconds, matched=_matching(goal.expectation.patterns, log))
 
     def _wait(self, process: subprocess.Popen[bytes], timeout: float) -> int | None:
         """Return the exit status of `process`, or None after the timeout. Its children are killed too."""
@@ -116,3 +120,13 @@ class Attempts:
 def _end_of(log: IO[bytes]) -> str:
     log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_BYTES))
     return log.read().decode(errors="replace").rstrip()
+
+
+def _matching(patterns: Sequence[str], log: IO[bytes]) -> list[str]:
+    """Return the patterns that match the output, each of whose lines is taken to end in a plain newline."""
+    if not patterns:
+        return []
+    log.seek(0)
+    text = log.read().decode(errors="replace").replace("\r\n", "\n")
+    text += "\n" if text and not text.endswith("\n") else ""
+    return [pattern for pattern in patterns if re.search(pattern, text, re.MULTILINE)]

@@ -63,6 +63,8 @@ def _framework_of(program: Goal) -> Framework | None:
     """Return the framework of `program`, if it has exactly one and the user has not asked it for a report."""
     if not program.may_have_cases or not program.path or program.skip:
         return None
+    if program.expectation.status or program.expectation.patterns:  # These are about the whole program.
+        return None
     data = Path(program.path).read_bytes()
     found = [framework for framework in FRAMEWORKS if framework.mark.search(data)]
     given = [*program.args, *map("=".join, {**os.environ, **program.env}.items())]

@@ -14,6 +14,7 @@ from mcpy.platform import processes, reaper
 from mcpy.testrun.attempts import Attempts
 from mcpy.testrun.cases import Test
 from mcpy.testrun.history import History
+from mcpy.testrun.order import TestOrder
 from mcpy.testrun.resources import TestResources
 from mcpy.testrun.verdicts import SANITIZER_REPORT, Verdict, judge
 
@@ -35,6 +36,7 @@ def run_all(
     waiting = {key: test.goal for key, test in known.items()}
     started: dict[Future[Verdict | None], _Key] = {}
     bookings, verdicts = TestResources[_Key](slots, options.jobs), []
+    order = TestOrder(test.program for test in known.values())
 
     def stop(_: int) -> None:
         attempts.stop()
@@ -42,9 +44,13 @@ def run_all(
 
     with processes.forwarded(stop) as received, ThreadPoolExecutor(bookings.most_at_once) as pool:
         while started or (waiting and not received):
-            for key, goal in bookings.start(waiting if not received else {}):
+            for key, goal in bookings.start(order.ready(waiting) if not received else {}):
                 del waiting[key]
-                started[pool.submit(_run_repeatedly, known[key], goal, options.repeat, attempts)] = key
+                started[
+                    pool.submit(
+                        _run_repeatedly, known[key], goal, order.obstacle(goal), options.repeat, attempts
+                    )
+                ] = key
             # A signal that comes just before a wait is handled only after it, so each wait is short.
             for future in wait(started, timeout=0.5, return_when=FIRST_COMPLETED).done:
                 test, verdict = known[started.pop(future)], future.result()
@@ -54,11 +60,14 @@ def run_all(
                 if verdict is None:  # The case could not be run apart, so its program is run whole, once.
                     if (whole := test.whole()).key not in known:
                         known[whole.key], waiting[whole.key] = whole, whole.goal
+                        order.add(whole.program)
+                    order.end(test.program, None)
                     continue
                 if verdict.status == "skipped" and options.no_skip:
                     reason = f"--no-skip forbids a skip: {verdict.reason}"
                     verdict = replace(verdict, status="failed", reason=reason)
                 history.add(verdict)
+                order.end(test.program, verdict.status)
                 _show(shown(test), verdict, reporter, verbose=options.verbose or options.show_output)
                 verdicts.append(verdict)
     if received:
@@ -66,13 +75,18 @@ def run_all(
     return sorted(verdicts, key=lambda verdict: (verdict.package, verdict.name))
 
 
-def _run_repeatedly(test: Test, goal: Goal, times: int, attempts: Attempts) -> Verdict | None:
+def _run_repeatedly(
+    test: Test, goal: Goal, obstacle: tuple[str, str] | None, times: int, attempts: Attempts
+) -> Verdict | None:
     """Return the verdict of the first run that does not pass, or else of the last run.
 
-    `goal` is the test's goal, with the variables for its devices.
+    `goal` is the test's goal, with the variables for its devices. An `obstacle` is the status and the reason
+    of a test that may not run.
     """
     if goal.skip:
         return Verdict(*test.key, "skipped", goal.skip)
+    if obstacle:
+        return Verdict(*test.key, *obstacle)
     for number in range(1, times + 1):
         try:
             verdict = judge(test, attempts.run(goal, test.framework.reporting if test.framework else ()))

@@ -7,8 +7,9 @@ import signal
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from mcpy.model.expectations import Expectation
 from mcpy.platform import commands
-from mcpy.testrun.attempts import SKIP_STATUS, Attempt
+from mcpy.testrun.attempts import Attempt
 from mcpy.testrun.cases import Test
 from mcpy.testrun.frameworks import Outcome
 
@@ -56,27 +57,54 @@ def _by_exit(test: Test, attempt: Attempt) -> tuple[str, str]:
         return "failed", f"it exited with {status} after a sanitizer's report"
     if status < 0:
         return "failed", f"ended by a signal: {signal.strsignal(-status)}"
+    expected = test.program.expectation
     if test.program.launcher:
-        return _by_ranks(status, attempt, test.program.ranks)
-    if status == SKIP_STATUS:
-        return "skipped", attempt.output.rpartition("\n")[2][:200] or f"it exited with {status}"
-    return ("failed", f"it exited with {status}") if status else ("passed", "")
+        verdict = _by_ranks(status, attempt, test.program.ranks, expected)
+    elif status in expected.skip_statuses:
+        verdict = "skipped", attempt.output.rpartition("\n")[2][:200] or f"it exited with {status}"
+    else:
+        verdict = _by_status(status, expected)
+    return _by_output(verdict, attempt, expected)
 
 
-def _by_ranks(status: int, attempt: Attempt, count: int) -> tuple[str, str]:
+def _by_status(status: int, expected: Expectation) -> tuple[str, str]:
+    if expected.allows(status):
+        return "passed", ""
+    return "failed", f"it exited with {status}" + (
+        f", and {expected.status} was expected" if expected.status else ""
+    )
+
+
+def _by_output(verdict: tuple[str, str], attempt: Attempt, expected: Expectation) -> tuple[str, str]:
+    """Return `verdict`, which rests on the exit status alone, as the expected patterns change it."""
+    for pattern in (pattern for pattern in expected.skip_patterns if pattern in attempt.matched):
+        return "skipped", f"its output matches {pattern!r}"
+    if verdict[0] == "passed" and expected.output and expected.output not in attempt.matched:
+        return "failed", f"its output does not match {expected.output!r}"
+    if verdict[0] == "passed" and expected.no_output in attempt.matched:
+        return "failed", f"its output matches {expected.no_output!r}"
+    return verdict
+
+
+def _by_ranks(status: int, attempt: Attempt, count: int, expected: Expectation) -> tuple[str, str]:
     """Return the status and reason from each rank's exit, since a launcher's skip can hide a failure."""
-    ended, skip = attempt.ranks, str(SKIP_STATUS)
+    ended, skips = attempt.ranks, [*map(str, expected.skip_statuses)]
     if commands.ALONE in ended:
-        return "failed", f"a rank exited with {skip}, and the others went on"
-    if failures := [code for code in ended if code not in ("", "0", skip)]:
-        return "failed", f"a rank exited with {failures[0]}"
-    if status == SKIP_STATUS or (skip in ended and len(ended) == count):
-        return "skipped", f"it exited with {skip}"
+        return "failed", f"a rank exited with {skips[0]}, and the others went on"
+    if failures := [code for code in ended if code not in ("", "0", *skips)]:
+        # The shell that starts a rank reports a crash, or a missing program, as a status of its own.
+        unexpected = [
+            code for code in failures if int(code) in commands.NOT_AN_EXIT or not expected.allows(int(code))
+        ]
+        return ("failed", f"a rank exited with {unexpected[0]}") if unexpected else ("passed", "")
+    skipped = [code for code in ended if code in skips]
+    if str(status) in skips or (skipped and len(ended) == count):
+        return "skipped", f"it exited with {skipped[0] if skipped else status}"
     if status:
         return "failed", f"it exited with {status}"
     if ended != ["0"] * count:
         return "failed", f"its launcher ran {len(ended)} ranks to their end, and not {count}"
-    return "passed", ""
+    return _by_status(0, expected)
 
 
 def _reports(test: Test, attempt: Attempt) -> list[list[Outcome]]:

@@ -93,6 +93,7 @@ def build_goals(
     counts = dict.fromkeys(launcher_choice.COUNTS, 0) if task.launcher else None
     built = Built(configured=summary.configured(), launcher=counts)
     with FieldsOnError(built):
+        ownership.link_latest(directory)
         outcome = update(task, lock, reporter)
         task.publish_plan()
     built = built.replace(
@@ -106,9 +107,8 @@ def build_goals(
 
             built = built.replace(timings=timings.write(directory, summary.package, since))
     reporter.status("Finished", _status_text(summary, task, outcome, time.monotonic() - began))
-    root = os.getcwd()
     artifacts = [
-        {"package": goal.package, "target": goal.name, "kind": goal.kind, "path": f"{root}/{goal.path}"}
+        {"package": goal.package, "target": goal.name, "kind": goal.kind, "path": os.path.abspath(goal.path)}
         for goal in (summary.goals[key] for key in keys)
         if goal.path
     ]

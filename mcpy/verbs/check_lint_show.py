@@ -176,7 +176,7 @@ def lint(
             own = [
                 (action, source)
                 for action, source in session.compiles(start, names)
-                if not source.startswith(("/", "../", f"{layout.TARGET}/"))
+                if not source.startswith(("/", "../", f"{layout.target()}/"))
             ]
             pairs = [pair for pair in own if _suits_linter(pack, *pair) and commands(pair[1], Path("/"))]
             # The linter reads compile_commands.json, so one run covers all of a source's targets.

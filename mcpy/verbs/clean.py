@@ -37,7 +37,7 @@ def _clean(reporter: Reporter) -> None:
     if not ownership.link_compile_commands(None):
         text = f"{layout.COMPILE_COMMANDS} is not mcpy's, so it stays"
         reporter.report([diagnostic("note", "file-left", text)])
-    builds = [BuildDir(path) for path in _under_target() if ownership.is_build_dir(path)]
+    builds = _build_dirs()
     for build in builds:
         with BuildLock(reporter) as lock:
             lock.acquire(build)
@@ -53,7 +53,7 @@ def _clean_members(names: Collection[str], reporter: Reporter) -> Result:
     """Remove the outputs of the named members' compiles and links. The next build finds them missing."""
     load_project(Reads()).membership.check(names)
     owners = tuple(f"the target {name}/" for name in names)
-    for build in (BuildDir(path) for path in _under_target() if ownership.is_build_dir(path)):
+    for build in _build_dirs():
         with BuildLock(reporter) as lock:
             lock.acquire(build)
             actions = store.load(build.snapshot).actions
@@ -64,8 +64,5 @@ def _clean_members(names: Collection[str], reporter: Reporter) -> Result:
     return Result()
 
 
-def _under_target() -> list[str]:
-    try:
-        return [f"{layout.TARGET}/{name}" for name in sorted(os.listdir(layout.TARGET))]
-    except FileNotFoundError:
-        return []
+def _build_dirs() -> list[BuildDir]:
+    return [build for build in layout.configurations() if ownership.is_build_dir(build.path)]

@@ -12,6 +12,7 @@ from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import FieldsOnError, Reporter, Result
 from mcpy.build import goals
 from mcpy.build.lock import BuildLock
+from mcpy.lang.dependency_order import reachable
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.model.summary import Summary
@@ -87,6 +88,9 @@ def test(
             reaper.attach()
             programs = [_tests_of(summary, key, arguments, tool, options, attempts) for key in keys]
             tests = _chosen(programs, patterns, options, history)
+            earlier = set(_earlier(summary, [test.program.key for test in tests], options))
+            tests = [test for test in tests if test.program.key not in earlier]
+            tests += [test for cases in programs for test in cases if test.program.key in earlier]
             if options.listing:
                 verdicts = [Verdict(*test.key, "listed") for test in tests]
                 return Tested(built=built, verdicts=verdicts, listed=[*map(shown, tests)])
@@ -110,7 +114,8 @@ def _build_tests(
     if options.affected is None:
         summary, new_plan = current_plan(request, lock, reporter)
         with FieldsOnError(summary.configured()):
-            keys = _matching(summary, request, options, patterns)
+            keys = [options.only] if options.only else _matching(summary, request, options, patterns)
+            keys = _with_earlier(summary, keys, options)
             return summary, keys, build_goals(summary, keys, request, options, lock, reporter, new_plan)
 
     from mcpy import pipeline
@@ -120,11 +125,23 @@ def _build_tests(
     plan = pipeline.plan_and_write(request, lock, reporter)
     with FieldsOnError(plan.configured):
         # Only a build finds out which headers each test reads, so all are built.
-        keys = _matching(plan.summary, request, options, patterns)
+        keys = _with_earlier(plan.summary, _matching(plan.summary, request, options, patterns), options)
         built = build_goals(plan.summary, keys, request, options, lock, reporter)
-    reached = affected.tests(plan, keys, changed)
+    direct = set(affected.tests(plan, keys, changed))
+    reached = [key for key in keys if not direct.isdisjoint(_with_earlier(plan.summary, [key], options))]
+    reached = _with_earlier(plan.summary, reached, options)
     reporter.status("Affected", f"{len(reached)} of {len(keys)} tests, since {options.affected}")
     return plan.summary, reached, built
+
+
+def _earlier(summary: Summary, keys: Iterable[str], options: Options) -> list[str]:
+    """Return the tests that must pass before those of `keys` run."""
+    first = [] if options.only else [earlier for key in keys for earlier in summary.goals[key].after]
+    return list(reachable(first, lambda key: summary.goals[key].after))
+
+
+def _with_earlier(summary: Summary, keys: list[str], options: Options) -> list[str]:
+    return list(dict.fromkeys([*keys, *_earlier(summary, keys, options)]))
 
 
 def _tests_of(

@@ -135,16 +135,15 @@ def _named_by_tests(summary: Summary) -> Iterator[str]:
 
 def _project_files() -> Iterator[str]:
     for directory, below, names in os.walk("."):
-        below[:] = [
-            name for name in below if name[0] != "." and name != layout.TARGET and "pyvenv.cfg" not in names
-        ]
+        is_generated = "pyvenv.cfg" in names or layout.holds_a_build([*names, *(f"{n}/" for n in below)])
+        below[:] = [name for name in below if name[0] != "." and name != layout.TARGET and not is_generated]
         for name in (name for name in names if name[0] not in ".#" and not name.endswith(("~", ".log"))):
             yield layout.shorten(os.path.join(directory, name))
 
 
 def _is_user_path(path: str) -> bool:
     own = (
-        f"{layout.TARGET}/",
+        f"{layout.target()}/",
         layout.COMPILE_COMMANDS,
         f"{os.path.abspath(layout.home())}/",
         "/dev/",

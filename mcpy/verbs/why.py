@@ -113,8 +113,7 @@ class WhyFile(Result):
 
 def last_build(start: str) -> Causes:
     with roots.in_project(start):
-        names = os.listdir(layout.TARGET) if os.path.isdir(layout.TARGET) else []
-        builds = [BuildDir(f"{layout.TARGET}/{name}") for name in names]
+        builds = layout.configurations()
         builds = [build for build in builds if os.path.exists(build.ledger) and os.path.exists(build.lock)]
         latest = max(builds, key=_began, default=None)
         ledger = ledger_file.load(latest) if latest else None

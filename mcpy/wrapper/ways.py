@@ -66,7 +66,7 @@ def _steps_config(job: Job, config: WrapperConfig) -> StepsConfig:
     return StepsConfig(
         lister=compile.options.steps,
         scratch=job.scratch,
-        cache=f"{layout.SHARED_STATE}/steps/{records.name_for(job.source)}",
+        cache=f"{os.path.dirname(config.build)}/{layout.STATE}/steps/{records.name_for(job.source)}",
         tools=records.digest([compile.env, compile.inputs, stamps(compile.inputs)]),
         workload=config.workload,
         report_file=job.report_file,

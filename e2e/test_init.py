@@ -122,15 +122,13 @@ def test_a_library_with_generated_files_and_tests(project):
     })  # fmt: skip
     answer, manifest = moved_in(project, "--from-cmake")
     assert project.run("app") == "44"
-    assert verdicts(project) == dict.fromkeys(
-        ["test_one", "test_two", "test_three", "says", "fails"], "passed"
-    )
+    assert verdicts(project) == dict.fromkeys(["one", "two", "three", "says", "fails"], "passed")
 
     core = manifest["targets"]["core"]
     assert manifest["package"]["version"] == "1.2.3" and manifest["build"]["cflags"] == ["-Wall"]
     assert core["sources"] == ["${gen}/table.c", "src/**/*.c", "!src/windows.c"]
     assert core["public"]["defines"] == ["WITH_CORE"] and "defines" not in manifest["targets"]["app"]
-    assert "each" in manifest["targets"]["test_${each.stem}"]
+    assert manifest["targets"]["${each.stem}"]["output"] == "bin/test_${each.stem}"
     lost = {each["at"]: each["text"] for each in answer["not_carried"]}
     assert "docs" in lost["CMakeLists.txt:21"] and "when app is built" in lost["CMakeLists.txt:22"]
     assert [
@@ -245,9 +243,13 @@ def test_what_is_fetched_or_found_becomes_a_dependency(project):
 
 
 def test_a_difference_is_listed_with_its_place(project):
-    """mcpy searches `include` unasked."""
+    """mcpy searches `include` unasked, and here that hides a header."""
     project.write(
-        {"CMakeLists.txt": HEAD + "project(app C)\nadd_executable(app m.c)", "m.c": MAIN, "include/a.h": ""}
+        {
+            "CMakeLists.txt": HEAD + "project(app C)\nadd_executable(app m.c)",
+            "m.c": MAIN,
+            "include/stdio.h": "",
+        }
     )
     (difference,) = moved_in(project, "--from-cmake")[0]["differences"]
     assert difference == {

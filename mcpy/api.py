@@ -10,9 +10,9 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
-from mcpy.packs.capabilities import CMakeScripts
+from mcpy.packs.capabilities import CMakeScripts, CMakeUsers
 from mcpy.packs.command_words import ArgFile, File, Launch, Modules, Output, Precompile, Reuse, Word
-from mcpy.packs.hook_results import Adopted, Code, Distribution, Published, Setting
+from mcpy.packs.hook_results import Adopted, Code, Distribution, Inherited, Lookup, Published, Setting
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
 from mcpy.packs.units import Library, Link, Unit
@@ -22,15 +22,18 @@ __all__ = [
     "ArgFile",
     "Backend",
     "CMakeScripts",
+    "CMakeUsers",
     "Code",
     "Context",
     "Device",
     "Distribution",
     "Error",
     "File",
+    "Inherited",
     "Launch",
     "Library",
     "Link",
+    "Lookup",
     "Modules",
     "Output",
     "Pack",

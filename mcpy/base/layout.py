@@ -9,6 +9,11 @@ MANIFEST = "mcpy.toml"
 LOCK_FILE = "mcpy.lock"
 BUILD_PROGRAM = "build.py"
 COMPILE_COMMANDS = "compile_commands.json"
+CMAKE_LISTS = "CMakeLists.txt"
+# This line starts the CMakeLists.txt that mcpy writes.
+EXPORTED = (
+    "# Written by `mcpy export cmake`. The build is described in mcpy.toml, so this file needs no edits."
+)
 TARGET = "target"
 STATE = ".mcpy"
 # By custom, this directory's libraries stand in for a driver's at link time, and must never be loaded.

@@ -17,7 +17,7 @@ from mcpy.binaries.span import Span
 from mcpy.platform.libraries import ORIGIN
 
 # These are the kinds of section, the kinds of segment, and the tags of dynamic entries that mcpy reads.
-NO_BITS, _DYNAMIC_SYMBOLS = 8, 11
+NO_BITS, _SYMBOLS, _DYNAMIC_SYMBOLS = 8, 2, 11
 _LOAD, _DYNAMIC = 1, 2
 _NEEDED, _STRINGS, _STRINGS_SIZE, _SONAME, _RPATH, _RUNPATH, _VERSIONS_NEEDED = (
     1,
@@ -112,7 +112,17 @@ def sections(file: Span) -> list[Section]:
 
 def dynamic_symbols(listed: Sequence[Section]) -> Iterator[Symbol]:
     """Yield the symbols that a file with these sections exports and imports."""
-    for table in (section for section in listed if section.kind == _DYNAMIC_SYMBOLS):
+    return _symbols(listed, _DYNAMIC_SYMBOLS)
+
+
+def linking_symbols(file: Span) -> list[Symbol]:
+    """Return the symbols that a 64-bit object or shared library shows to a linker."""
+    listed = sections(file)
+    return [symbol for symbol in [*dynamic_symbols(listed)] or _symbols(listed, _SYMBOLS) if symbol.info >> 4]
+
+
+def _symbols(listed: Sequence[Section], kind: int) -> Iterator[Symbol]:
+    for table in (section for section in listed if section.kind == kind):
         names = span.whole(listed[table.link].data)
         for name, *rest in struct.iter_unpack("<IBBHQQ", span.whole(table.data)):
             yield Symbol(names[name : names.find(b"\0", name)], *rest)

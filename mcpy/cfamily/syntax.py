@@ -45,3 +45,17 @@ def has_pragma(text: bytes, name: bytes) -> bool:
 def reads_clock(text: bytes) -> bool:
     """Whether a source has a macro whose value is the time of its compile."""
     return b"__DATE__" in text or b"__TIME__" in text
+
+
+def has_computed_include(text: bytes) -> bool:
+    """Whether a source includes a file that a macro names."""
+    return bool(re.search(rb"(?m)^[ \t]*#[ \t]*include\w*[ \t]+[A-Za-z_]", text))
+
+
+def can_be_imported(text: bytes) -> bool:
+    """Whether a source is a module's interface, or one of its partitions."""
+    return bool(re.search(rb"(?m)^[ \t]*(export\s+module\s+[\w.:]+|module\s+[\w.]+\s*:\s*[\w.]+)\s*;", text))
+
+
+def imports_standard(text: bytes) -> bool:
+    return bool(re.search(rb"(?m)^[ \t]*(export\s+)?import\s+std(\.compat)?\s*;", text))

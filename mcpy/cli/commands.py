@@ -13,7 +13,7 @@ import click
 from mcpy import __version__
 from mcpy.base.errors import Error
 from mcpy.base.reporting import Result
-from mcpy.cli import flags, package_commands, source_commands, toolkit_commands
+from mcpy.cli import flags, package_commands, shipping_commands, source_commands, toolkit_commands
 from mcpy.cli.context import CommandLine, GroupedVerbs
 from mcpy.cli.terminal import Terminal
 from mcpy.platform import reaper
@@ -108,26 +108,6 @@ def run(line: CommandLine, target: str | None, **values: Any) -> Result:
 def test(line: CommandLine, patterns: tuple[str, ...], **values: Any) -> Result:
     """Build and run the tests whose names match, or all, with the arguments after `--`."""
     return line.perform("test", list(patterns), values)
-
-
-@mcpy.command()
-@click.option(
-    "--prefix", default="/usr/local", metavar="DIR", help="Install here, under $DESTDIR if it is set."
-)
-@click.option("--bundle", is_flag=True, help="Copy the toolkits' libraries too.")
-@flags.planning
-def install(line: CommandLine, prefix: str, bundle: bool, **values: Any) -> Result:
-    """Build, and install programs, libraries and headers."""
-    from mcpy.verbs.install import install
-
-    return install(
-        line.begin(values),
-        line.request(values),
-        flags.options(values),
-        os.path.abspath(prefix),
-        line.terminal,
-        bundle=bundle,
-    )
 
 
 @mcpy.command()
@@ -246,6 +226,8 @@ def explain(line: CommandLine, code: str | None, **values: Any) -> Result:
 
 for verb in (
     toolkit_commands.toolkit,
+    shipping_commands.install,
+    shipping_commands.export,
     source_commands.init,
     source_commands.check,
     source_commands.lint,

@@ -19,7 +19,7 @@ from mcpy.model.request import Request
 
 _GROUPS = {
     "Start here": ("new", "build", "run", "test", "doctor"),
-    "Moving in and shipping": ("init", "install", "clean"),
+    "Moving in and shipping": ("init", "export", "install", "clean"),
     "Dependencies and toolkits": ("add", "remove", "search", "tree", "update", "fetch", "toolkit"),
     "Looking at code": ("check", "lint", "show", "inspect"),
     "Asking about a build": ("plan", "why", "graph", "explain"),

@@ -53,6 +53,9 @@ _PLANNING = [
     click.option("--cap", multiple=True, metavar="CAPABILITY=PACKAGE", help="Choose a provider."),
     click.option("--fact", multiple=True, metavar="NAME=VERSION", help="Replace a measured fact."),
     click.option("--toolkit", multiple=True, metavar="NAME=VERSION|system|PATH", help="Choose a toolkit."),
+    click.option(
+        "--system", multiple=True, metavar="NAME|all", help="Take this dependency from the machine."
+    ),
     click.option("--target", "triple", metavar="TRIPLE", default="", help="Build for another machine."),
     click.option("--offline", is_flag=True, help="Never use the network."),
     click.option("--locked", is_flag=True, help="Refuse to change mcpy.lock."),
@@ -98,6 +101,7 @@ def request(values: dict[str, Any], start: str) -> Request:
         pins=_pairs("--cap", values["cap"]),
         facts=_pairs("--fact", values["fact"]),
         toolkits=_pairs("--toolkit", values["toolkit"]),
+        system=sorted(set(values["system"])),
         target=values["triple"],
         offline=values["offline"],
         locked=values["locked"],

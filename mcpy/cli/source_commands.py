@@ -15,21 +15,24 @@ from mcpy.cli.context import CommandLine
 @click.command()
 @click.option("--from-cmake", is_flag=True, help="Ask CMake, with the arguments after `--`.")
 @click.option("--also", multiple=True, metavar="'CMAKE ARGS'", help="Add this configuration. Repeatable.")
-@flags.general
-def init(line: CommandLine, from_cmake: bool, also: tuple[str, ...], **values: Any) -> Result:
+@click.option(
+    "--check", is_flag=True, help="Compare the manifest with the CMake project. Exit 1 if they differ."
+)
+@flags.planning
+def init(line: CommandLine, from_cmake: bool, check: bool, also: tuple[str, ...], **values: Any) -> Result:
     """Write a manifest for the sources here, or for their CMake project."""
     from mcpy.verbs import init as verb
 
-    start = line.begin(values)
-    if not from_cmake:
+    request = line.request(values)
+    if not from_cmake and not check:
         if also or line.passed_on:
-            raise click.UsageError("arguments for CMake need --from-cmake")
-        return verb.from_sources(start, line.terminal)
+            raise click.UsageError("arguments for CMake need --from-cmake or --check")
+        return verb.from_sources(request.start, line.terminal)
     try:
         configurations = [line.passed_on, *map(shlex.split, also)]
     except ValueError as error:
         raise click.UsageError(f"--also: {error}") from None
-    return verb.from_cmake(start, configurations, line.terminal)
+    return (verb.check if check else verb.from_cmake)(request.start, request, configurations, line.terminal)
 
 
 @click.command()

@@ -164,6 +164,7 @@ def _build_dir_name(accel: Accel, request: Request, toolkits: Mapping[str, str])
         not request.default_features,
         *(sorted(choices.items()) for choices in (request.options, request.pins, request.facts)),
         sorted(toolkits.items()),
+        *request.system,
     ]
     if any(details) or "-" in request.profile:
         parts.append(records.digest([parts, details])[:8])

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from mcpy.base import layout, reads
 from mcpy.cfamily import syntax
 from mcpy.install.write_files import Symlink, is_same
 
 # The entries of an include directory, by relative name. None stands for a directory.
 _Tree = dict[str, Path | Symlink | None]
 
-_NO_HEADER = re.compile(
+NO_HEADER = re.compile(
     r"README|LICEN[CS]E.*|COPYING|COPYRIGHT|NOTICE|AUTHORS|CHANGELOG|CHANGES|NEWS|INSTALL|TODO|VERSION"
     r"|BUILD|WORKSPACE|(GNU)?[Mm]akefile|(Docker|Doxy|Jenkins)file"
 )
@@ -33,9 +34,39 @@ class Headers:
         self._trees: dict[str, _Tree] = {}
         self._merged: _Tree = {}
         self._places: dict[str, str] = {}
+        # The files that the manifest installs as headers, and the directories that those take the place of.
+        self._listed: dict[str, Path] = {}
+        self._replaced: Callable[[str], bool] = lambda _: False
+        # If this is set, only these files are taken of the directories that `add_apart` is given.
+        self.needed: Collection[str] | None = None
+
+    def take_listed(self, files: Mapping[str, Path], replaced: Callable[[str], bool]) -> None:
+        """Install `files`, by their names in the prefix, in place of the directories that are `replaced`."""
+        self._listed, self._replaced = dict(files), replaced
+        self.files |= files
+        self._merged |= {name.removeprefix("include/"): path for name, path in files.items()}
+
+    def in_directories(self, directories: Sequence[str]) -> list[str]:
+        """Return the files that `add` would install for these directories."""
+        trees = (self._tree(directory) for directory in directories if not self._replaced(directory))
+        entries = [*self._listed.values(), *(entry for tree in trees for entry in tree.values())]
+        return [str(entry) for entry in entries if isinstance(entry, Path) and entry.is_file()]
 
     def add(self, directories: Sequence[str]) -> list[str]:
         """Install one library's include directories, and return the directories that replace them."""
+        listed = [
+            place for path in filter(self._replaced, directories) for place in self._listed_places(path)
+        ]
+        gathered = [directory for directory in directories if not self._replaced(directory)]
+        return [*dict.fromkeys([*listed, *self._gather(gathered)])]
+
+    def _listed_places(self, directory: str) -> Iterator[str]:
+        """Yield the folders in which the listed headers of `directory` have the same names as there."""
+        for name, path in self._listed.items():
+            if name.endswith(inner := "/" + os.path.relpath(path, directory)):
+                yield name.removesuffix(inner)
+
+    def _gather(self, directories: Sequence[str]) -> list[str]:
         trees = [self._tree(directory) for directory in directories]
         clashing = []
         for directory, tree in zip(directories, trees, strict=True):
@@ -46,16 +77,24 @@ class Headers:
                 clashing.append(directory)
         found_first = {name: entry for tree in reversed(trees) for name, entry in tree.items()}
         if _clash(found_first, self._merged):  # Another library's header would hide one of these.
-            return [self.add_apart(directory) for directory in directories]
-        return ["include", *map(self.add_apart, clashing)]
+            return [self._put_apart(directory, self._tree(directory)) for directory in directories]
+        return ["include", *(self._put_apart(directory, self._tree(directory)) for directory in clashing)]
 
     def add_apart(self, directory: str) -> str:
+        """Install a directory from outside the project, and return the directory that replaces it."""
+        if self.needed is None:
+            return self._put_apart(directory, self._tree(directory))
+        top = os.path.abspath(directory) + "/"
+        names = sorted(path.removeprefix(top) for path in self.needed if path.startswith(top))
+        return self._put_apart(directory, _with_aliases({name: Path(top + name) for name in names}))
+
+    def _put_apart(self, directory: str, tree: Mapping[str, Path | Symlink | None]) -> str:
         directory = os.path.abspath(directory)
+        if not tree:
+            return "include"
         for outer, place in self._places.items():
             if os.path.basename(outer) == "include" and Path(directory).is_relative_to(outer):
                 return os.path.normpath(f"{place}/{os.path.relpath(directory, outer)}")
-        if not (tree := self._tree(directory)):
-            return "include"
         place = self._places.setdefault(directory, f"{self._apart}/{len(self._places) + 1}")
         self._put(place, tree)
         return place
@@ -72,7 +111,7 @@ class Headers:
             _clash(tree, other) for other in earlier[: earlier.index(tree)]
         )
 
-    def _put(self, place: str, tree: _Tree) -> None:
+    def _put(self, place: str, tree: Mapping[str, Path | Symlink | None]) -> None:
         for name, entry in tree.items():
             if entry:
                 self.files.setdefault(f"{place}/{name}", entry)
@@ -91,6 +130,8 @@ class Headers:
             if os.path.isfile(path):
                 yield start + path.name, path
             elif os.path.isdir(path) and (real := os.path.realpath(path)) not in self._skipped:
+                if layout.holds_a_build(reads.listing(str(path)).split("\0")):
+                    continue
                 if real in above:  # As in `include/NAME -> .`, which lets <NAME/a.h> find a.h.
                     yield start + path.name, Symlink("/".join([".."] * above[::-1].index(real)) or ".")
                 else:
@@ -119,7 +160,7 @@ class Headers:
             return path.suffix in self._suffixes
         with path.open("rb") as file:
             start = file.read(1024)
-        return not _NO_HEADER.fullmatch(path.name) and b"\0" not in start and not start.startswith(b"#!")
+        return not NO_HEADER.fullmatch(path.name) and b"\0" not in start and not start.startswith(b"#!")
 
 
 def _with_aliases(files: dict[str, Path | Symlink]) -> dict[str, Path | Symlink]:

@@ -7,16 +7,17 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from mcpy.base import layout
+from mcpy.install.places import Places
 from mcpy.plan.context import PlanContext
 from mcpy.platform import libraries
 from mcpy.resolve.package import Package
 
 
 class Origins:
-    def __init__(self, context: PlanContext, prefix: Path, *, bundle: bool) -> None:
-        self.bundle = bundle
+    def __init__(self, context: PlanContext, places: Places, *, bundle: bool) -> None:
+        self.places, self.bundle = places, bundle
         self.build = os.path.abspath(context.config.dir.path)
-        self._installed = {os.path.realpath(prefix / name) for name in ("lib", "include")}
+        self._installed = {os.path.realpath(places.root / name) for name in (places.libdir, "include")}
         self._trees = {self.build, *(os.path.abspath(p.dir) for p in context.packages if _is_local(p))}
         self._store = os.path.abspath(layout.home())
         self._drivers = [pattern for pack in context.packs.loadable() for pattern in pack.driver_libraries]

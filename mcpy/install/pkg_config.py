@@ -7,16 +7,17 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from mcpy.install.usage import PREFIX, Usage
+from mcpy.install.usage import PREFIX, Usage, release_of
 from mcpy.install.write_files import Symlink
+from mcpy.packs.hook_results import Lookup
 from mcpy.platform import libraries
 
 
 def files(
-    package: str, version: str, usages: Mapping[str, Usage], installed: Collection[str]
+    package: str, version: str, usages: Mapping[str, Usage], installed: Collection[str], libdir: str
 ) -> dict[str, bytes | Symlink]:
     """Return the pkg-config files by their names in the prefix. `installed` names its other files."""
-    link_flags = _LinkFlags(f"lib/{package}.d", installed)
+    link_flags = _LinkFlags(libdir, package, installed)
     modules: dict[str, str] = {}
     for name, usage in usages.items():
         settings = usage.settings
@@ -26,25 +27,45 @@ def files(
         ]
         compiling += settings.host_flags
         linking = [*link_flags.by_name([*usage.libraries, *usage.link_words]), *usage.run_path_words]
+        lookups = [needed.lookup for needed in usage.outside]
+        linking += dict.fromkeys(
+            f"-l{name}" for lookup in lookups if not lookup.module for name in lookup.libs
+        )
+        # An archive's users must link these too, so none is `Requires.private`.
+        required = ", ".join(dict.fromkeys(_requirement(lookup) for lookup in lookups if lookup.module))
+        requires = f"Requires: {required}\n" if required else ""
         # A pkg-config module has only one list of flags, which all languages share.
         flags = {name: settings.cxxflags or settings.cflags}
         if settings.cflags != settings.cxxflags:
             exact = {f"{name}-c": settings.cflags, f"{name}-cxx": settings.cxxflags}
             flags |= {module: words for module, words in exact.items() if module not in usages}
         for module, words in flags.items():
-            modules[module] = f"Cflags: {_line([*compiling, *words])}\nLibs: {_line(linking)}\n"
+            modules[module] = f"{requires}Cflags: {_line([*compiling, *words])}\nLibs: {_line(linking)}\n"
     modules.setdefault(package, f"Requires: {' '.join(usages)}\n")
-    head = "prefix=${{pcfiledir}}/../..\n\nName: {0}\nDescription: {0}\nVersion: {1}\n"
-    texts = {f"lib/pkgconfig/{name}.pc": head.format(name, version) + body for name, body in modules.items()}
+    up = os.path.relpath(".", f"{libdir}/pkgconfig")
+    texts = {
+        f"{libdir}/pkgconfig/{name}.pc": f"prefix=${{pcfiledir}}/{up}\n\nName: {name}\nDescription: {name}\n"
+        f"Version: {version}\n{body}"
+        for name, body in modules.items()
+    }
     return {**link_flags.links, **{name: os.fsencode(text) for name, text in texts.items()}}
+
+
+def _requirement(lookup: Lookup) -> str:
+    """Return a module with the release that was built against. A CMake package's version may be another."""
+    return (
+        f"{lookup.module} >= {release_of(lookup.version)}"
+        if lookup.version and not lookup.package
+        else lookup.module
+    )
 
 
 class _LinkFlags:
     """Libraries as `-L` and `-l` flags. pkg-config's users take any other word for a flag, and move it."""
 
-    def __init__(self, directory: str, installed: Collection[str]) -> None:
+    def __init__(self, libdir: str, package: str, installed: Collection[str]) -> None:
         self.links: dict[str, Symlink] = {}
-        self._directory, self._installed = directory, installed
+        self._libdir, self._directory, self._installed = libdir, f"{libdir}/{package}.d", installed
 
     def by_name(self, words: Sequence[str]) -> list[str]:
         directories: dict[str, None] = {}
@@ -63,10 +84,11 @@ class _LinkFlags:
     def _findable(self, path: str, repeat: int) -> str:
         """Return `path` if `-l` finds that library, and otherwise the path of a uniquely named link to it."""
         directory, name = os.path.dirname(path), libraries.name_of(path)
-        plain = directory == f"{PREFIX}/lib" or not path.startswith(PREFIX)
+        plain = directory == f"{PREFIX}/{self._libdir}" or not path.startswith(PREFIX)
         # Users may also search a directory that holds another package's library of the same name.
         plain &= not any(
-            fnmatchcase(installed, f"lib/*.d/{os.path.basename(path)}") for installed in self._installed
+            fnmatchcase(installed, f"{self._libdir}/*.d/{os.path.basename(path)}")
+            for installed in self._installed
         )
         choices = (f"{directory}/{file}" for file in libraries.file_names(name or ""))
         if plain and not repeat and next(filter(self._exists, choices), None) == path:

@@ -14,7 +14,7 @@ from mcpy.install.headers import Headers
 from mcpy.install.origins import Origins
 from mcpy.manifest.settings import Settings
 from mcpy.packs.units import Library
-from mcpy.plan.library_interfaces import Interface
+from mcpy.plan.library_interfaces import Interface, Outside
 from mcpy.platform import libraries
 
 # This placeholder stands for the prefix in a word, until the word has been escaped.
@@ -33,6 +33,9 @@ class Usage:
     libraries: list[str]
     link_words: list[str]
     run_path_words: list[str]
+    # The directory of the libraries.
+    libdir: str
+    outside: Sequence[Outside] = ()
 
 
 class Relocator:
@@ -52,6 +55,7 @@ class Relocator:
         self.outside: set[str] = set()
         self._package, self._link_words = package, link_words
         self._origins, self._headers, self._binaries = origins, headers, binaries
+        self._lib = f"{PREFIX}/{origins.places.libdir}"
 
     def usage(self, interface: Interface) -> Usage:
         settings, is_in_project = interface.settings, self._origins.is_in_project
@@ -64,7 +68,7 @@ class Relocator:
 
         own = [
             replace(library, path=f"{PREFIX}/{self._binaries.built_name(library.path)}")
-            for library in _with_repeats(interface.libraries)
+            for library in with_repeats(interface.libraries)
         ]
         words = self._resolve_libraries(self._link_words((), replace(settings, run_paths=())))
         words = [self._link_word(word) for word in words]
@@ -74,15 +78,24 @@ class Relocator:
         inside = [
             os.path.dirname(path) for path in loaded if path.startswith(PREFIX) and libraries.is_shared(path)
         ]
-        run_paths = Settings(run_paths=(*inside, *map(self._library_dir, settings.run_paths)))
-        return Usage(compiling, self._link_words(own, Settings()), words, self._link_words((), run_paths))
+        run_paths = [*inside, *map(self._library_dir, settings.run_paths)]
+        if self._origins.places.is_searched:
+            run_paths = [path for path in run_paths if path != self._lib]
+        return Usage(
+            settings=compiling,
+            libraries=self._link_words(own, Settings()),
+            link_words=words,
+            run_path_words=self._link_words((), Settings(run_paths=tuple(run_paths))),
+            libdir=self._lib,
+            outside=interface.outside,
+        )
 
     def compiling(self, settings: Settings, directories: Sequence[str]) -> Settings:
         """Return `settings` with the flags relocated, and with `directories` as the include directories."""
         return replace(
             settings,
             include_dirs=tuple(dict.fromkeys(directories)),
-            defines=tuple(self._relocate_paths(define, self._define) for define in settings.defines),
+            defines=tuple(move_paths(define, self._define) for define in settings.defines),
             host_flags=self._compile_flags(settings.host_flags),
             cflags=self._compile_flags(settings.cflags),
             cxxflags=self._compile_flags(settings.cxxflags),
@@ -94,7 +107,7 @@ class Relocator:
 
         # A directory is searched for headers if it follows a flag such as `-I`, in that word or the next.
         return tuple(
-            self._relocate_paths(
+            move_paths(
                 flag, searched if re.match("-[Ii]", flag if flag[:1] == "-" else before) else self._file
             )
             for before, flag in zip(("", *flags), flags, strict=False)
@@ -118,17 +131,9 @@ class Relocator:
     def _link_word(self, word: str) -> str:
         if word[:1] != "-" and "/" in word and self._origins.is_driver(word):
             return f"-l:{os.path.basename(word)}"
-        return self._relocate_paths(
+        return move_paths(
             word, lambda path: self._library_dir(path) if os.path.isdir(path) else self._file(path)
         )
-
-    def _relocate_paths(self, word: str, move: Callable[[str], str]) -> str:
-        def moved(path: str) -> str:
-            return move(path) if ("/" in path or "." in path) and os.path.exists(path) else path
-
-        if word[:1] != "-" and os.path.exists(word):
-            return moved(word)
-        return _PART.sub(lambda part: part[1] + moved(part[2]), word)
 
     def _define(self, path: str) -> str:
         """Relocate a path in a macro's value. Only an absolute path inside the project counts as one."""
@@ -145,7 +150,7 @@ class Relocator:
 
     def _library_dir(self, path: str) -> str:
         inside = self._origins.is_copied(path) or self._origins.is_installed(path)
-        return f"{PREFIX}/lib" if inside else self._leave_outside(path)
+        return self._lib if inside else self._leave_outside(path)
 
     def _file(self, path: str) -> str:
         if not os.path.isfile(path) or not self._origins.is_copied(path):
@@ -165,7 +170,23 @@ class Relocator:
         return path
 
 
-def _with_repeats(linked: Sequence[Library]) -> Iterator[Library]:
+def release_of(version: str) -> str:
+    """Return the first two numbers of a version. A library's users may have any patch release."""
+    return ".".join(re.findall(r"\d+", version)[:2])
+
+
+def move_paths(word: str, move: Callable[[str], str]) -> str:
+    """Return `word` with what `move` gives for each path in it that exists."""
+
+    def moved(path: str) -> str:
+        return move(path) if ("/" in path or "." in path) and os.path.exists(path) else path
+
+    if word[:1] != "-" and os.path.exists(word):
+        return moved(word)
+    return _PART.sub(lambda part: part[1] + moved(part[2]), word)
+
+
+def with_repeats(linked: Sequence[Library]) -> Iterator[Library]:
     """Yield the libraries, with each cycle of archives also listed twice as plain archives.
 
     The repeats are for tools that move flags ahead of objects.

@@ -7,7 +7,7 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +29,26 @@ def is_same(one: Path, other: Path) -> bool:
     return one.samefile(other) or filecmp.cmp(one, other, shallow=False)
 
 
-def write_all(files: Mapping[Path, Content], prefix: Path, package: str) -> None:
-    """Write `files` into `prefix`, and record them in the receipt of `package`.
+def mode_of(content: Path | bytes) -> int:
+    """Return the permissions of an installed file. All may read it, whoever could read its source."""
+    return 0o755 if isinstance(content, Path) and content.stat().st_mode & stat.S_IXUSR else 0o644
+
+
+def write_all(files: Mapping[str, Content], folders: Iterable[str], prefix: Path, receipt: str) -> None:
+    """Write `files` and make `folders` in `prefix`, and record the files in the receipt of this name.
 
     A file is replaced only if a receipt shows that an install wrote it, and that nobody has edited it.
     """
+    mask = os.umask(0o022)
+    try:
+        _write_all({prefix / name: content for name, content in files.items()}, prefix, receipt)
+        for name in folders:
+            (prefix / name).mkdir(parents=True, exist_ok=True)
+    finally:
+        os.umask(mask)
+
+
+def _write_all(files: Mapping[Path, Content], prefix: Path, package: str) -> None:
     names, written = {path: os.path.relpath(path, prefix) for path in files}, receipts.of_all(prefix)
     present = {path: receipts.digest_of(path) for path in files if os.path.lexists(path)}
     unrecorded = {path for path, digest in present.items() if digest not in written.get(names[path], ())}
@@ -94,8 +109,7 @@ def _write(path: Path, content: Content) -> None:
             partial.symlink_to(content.target)
         else:
             shutil.copyfile(content, partial)
-            # The store's files are read-only, and their copies need not be.
-            partial.chmod(content.stat().st_mode | stat.S_IWUSR)
+            partial.chmod(mode_of(content))
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

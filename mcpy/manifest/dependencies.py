@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mcpy.base.errors import Error, nearest, suggest
@@ -15,6 +15,7 @@ from mcpy.manifest.node import Node, valid_name
 from mcpy.manifest.raw_settings import SETTINGS
 from mcpy.manifest.targets import scalar_text
 from mcpy.model.solutions import Requirement
+from mcpy.model.toolkits import SYSTEM
 
 _REFERENCES = ("tag", "branch", "rev")
 _PACKAGE_KEYS = ("features", "default_features", "default-features", "options")
@@ -82,6 +83,8 @@ class Dependency(NamedTuple):
     description: Node | None = None
     # CMake is to find these offers of the packs, such as a toolkit's libraries.
     offers: tuple[str, ...] = ()
+    # If `--system` has made the source `system`, this is the source that was written.
+    written_source: str = ""
 
     @property
     def requirement(self) -> Requirement:
@@ -90,7 +93,7 @@ class Dependency(NamedTuple):
 
     @property
     def foreign(self) -> bool:
-        return bool(self.build) or KINDS[self.source].foreign
+        return bool(self.build) or self.source == SYSTEM or KINDS[self.source].foreign
 
 
 class Option(NamedTuple):
@@ -256,6 +259,25 @@ def patched(dependency: Dependency, patch: Dependency) -> Dependency:
     asked = ("name", "when", "optional", "features", "default_features", "options")
     version = "" if patch.description else patch.version or dependency.version
     return patch._replace(**{key: getattr(dependency, key) for key in asked}, version=version)
+
+
+def from_system(dependency: Dependency, names: Collection[str]) -> Dependency:
+    """Return `dependency` as one to look for on the machine, if the names of `--system` choose it."""
+    is_conda = dependency.source == "conda"
+    is_chosen = dependency.name in names or (is_conda and ("all" in names or dependency.location in names))
+    if not is_chosen or dependency.source in ("pkg_config", "cmake", "python", SYSTEM):
+        return dependency
+    return dependency._replace(
+        source=SYSTEM,
+        written_source=dependency.source,
+        location=dependency.location if is_conda else dependency.name,
+        reference="",
+        features=(),
+        options={},
+        build="",
+        defines=(),
+        description=None,
+    )
 
 
 def _conda_word(node: Node, key: str, pattern: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from mcpy.lang.conditions import ALWAYS, Condition
 from mcpy.manifest.dependencies import (
     Dependency,
     Option,
+    from_system,
     patched,
     read_dependencies,
     read_features,
@@ -83,12 +84,14 @@ class Manifest(NamedTuple):
     def is_package(self) -> bool:
         return self.name != _NO_PACKAGE
 
-    def patched(self, patches: Mapping[str, Dependency]) -> Manifest:
+    def patched(self, patches: Mapping[str, Dependency], system: Collection[str]) -> Manifest:
+        def patch(dependency: Dependency) -> Dependency:
+            if dependency.name in patches:
+                dependency = patched(dependency, patches[dependency.name])
+            return from_system(dependency, system)
+
         def patch_all(dependencies: tuple[Dependency, ...]) -> tuple[Dependency, ...]:
-            return tuple(
-                patched(dependency, patches[dependency.name]) if dependency.name in patches else dependency
-                for dependency in dependencies
-            )
+            return tuple(map(patch, dependencies))
 
         return self._replace(
             dependencies=patch_all(self.dependencies), dev_dependencies=patch_all(self.dev_dependencies)

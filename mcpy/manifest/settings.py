@@ -81,6 +81,16 @@ class Settings:
     def __add__(self, other: Settings) -> Settings:
         return Settings.join((self, other))
 
+    def beyond(self, other: Settings) -> Settings:
+        """Return the items of these settings that are left once each of `other`'s is taken away."""
+        fields = []
+        for own, taken in zip(vars(self).values(), vars(other).values(), strict=True):
+            left = list(own)
+            for item in (item for item in taken if item in left):
+                left.remove(item)
+            fields.append(tuple(left))
+        return Settings(*fields)
+
     def raised(self, standard: str) -> str:
         """Return the newest of `standard` and the `standards` of its language, in `standard`'s dialect."""
         if not self.standards:

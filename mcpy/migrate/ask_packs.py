@@ -14,11 +14,16 @@ from mcpy.packs.pack import capabilities_of
 def adopt(packs: Packs, kind: str, words: Sequence[str]) -> Adopted:
     settings: list[Setting] = []
     for pack in sorted(packs.loadable(), key=lambda pack: pack.name == HOST):
-        if words and not any(key == "rule" for key, _ in settings):
+        if (words or kind[0].isupper()) and not any(key == "rule" for key, _ in settings):
             with user_code.pack_blamed(pack.name):
                 taken, words = pack.adopt(kind, words)
             settings += taken
     return Adopted(settings, list(words))
+
+
+def flag_setting(packs: Packs, language: str, flag: str) -> list[Setting]:
+    """Return the setting that gives one flag to the compiles of a language, if a pack compiles that."""
+    return [setting for setting in adopt(packs, language, [flag]).settings if setting[1] == (flag,)]
 
 
 def is_scripted(packs: Packs, path: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import re
@@ -9,94 +10,50 @@ import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from mcpy.base import layout, records
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.machine.tools import Machine
+from mcpy.migrate.cmake_project import Call, CMakeProject
 from mcpy.migrate.mirror import Mirror
 from mcpy.plan.foreign import cmake, cmake_file_api
 from mcpy.platform import environment, ninja
 
 _WANTED_CALLS = re.compile(
-    r'"cmd":"(?i:add_custom_command|configure_file|fetchcontent_declare|find_package|add_test|install)"'
+    r'"cmd":"(?i:add_custom_(command|target)|configure_file|fetchcontent_declare|find_package|execute_process'
+    r'|\w+_discover_tests|include|option|set|cmake_dependent_option)"|"TIMESTAMP"'
 )
+_DESCRIBE = Path(__file__).with_name("describe.cmake")
+_USER = "mcpy-user-of-"
 
 
-class Call(NamedTuple):
-    """One call of a CMake command in the project's own files, from the trace."""
-
-    name: str
-    arguments: list[str]
-    at: str
-    # The directory of the CMakeLists.txt that led to the call.
-    directory: str
-
-
-class CMakeProject(NamedTuple):
-    # The real project; the copy that CMake saw; the directory that stands for `/` above the copy; and the
-    # build directory.
-    root: str
-    source: str
-    mirror: str
-    build: str
-    cache: dict[str, str]
-    targets: list[Any]
-    # The build directory of each source directory in the copy.
-    directories: dict[str, str]
-    # The compile commands, by target and source.
-    commands: dict[tuple[str, str], list[str]]
-    calls: list[Call]
-    tests: Any
-    # The files that CMake's `all` target makes or reads.
-    in_all: set[str]
-
-    def place(self, file: str, line: object) -> str:
-        return f"{os.path.relpath(os.path.join(self.source, file), self.source)}:{line}"
-
-    def place_in(self, graph: Any, node: int | None) -> str:
-        """Return the project's outermost `FILE:LINE` in a backtrace, bar `add_subdirectory` and `include`."""
-        places: list[str] = []
-        while node is not None:
-            frame = graph["nodes"][node]
-            file = os.path.join(self.source, graph["files"][frame["file"]])
-            if "line" in frame and file.startswith(f"{self.source}/"):
-                is_entering = graph["commands"][frame["command"]].lower() in ("add_subdirectory", "include")
-                places += [] if is_entering and places else [self.place(file, frame["line"])]
-            node = frame.get("parent")
-        return places[-1] if places else ""
-
-
-def configure(root: str, scratch: Path, arguments: Sequence[str]) -> CMakeProject:
+def configure(root: str, scratch: Path, arguments: Sequence[str], build_type: str) -> CMakeProject:
     tool = Machine(Reads(), root).find_tool("CMAKE", *cmake.NAMES)
     if tool is None:
         raise Error("tool-missing", "there is no cmake", help="install CMake 3.20 or later, or set CMAKE")
     mirror = Mirror(root, scratch / "tree")
     source, build, trace = mirror.source, scratch / "build", scratch / "trace"
-    words = [
-        "-DCMAKE_BUILD_TYPE=Release",
-        "-Wno-dev",
-        *arguments,
-        "-S",
-        str(source),
-        "-B",
-        str(build),
-        "-GNinja",
-    ]
-    words += [f"-DCMAKE_MAKE_PROGRAM={ninja.program()}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
-    words += ["-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON", "-DCMAKE_UNITY_BUILD=OFF"]
-    words += ["-DCMAKE_EXPORT_NO_PACKAGE_REGISTRY=ON"]
+    words = ["-DCMAKE_INSTALL_LIBDIR:PATH=lib", "-Wno-dev", *arguments, f"-DCMAKE_BUILD_TYPE={build_type}"]
+    words += ["-S", str(source), "-B", str(build), "-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja.program()}"]
+    words += ["-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-DCMAKE_EXPORT_NO_PACKAGE_REGISTRY=ON"]
+    words += [f"-DCMAKE_PROJECT_INCLUDE_BEFORE={_DESCRIBE}"]
     words += ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace}"]
+    has_users = True
     while True:
         mirror.make()
         records.remove(str(build))
         (query := build / ".cmake/api/v1/query").mkdir(parents=True)
         for name in ("codemodel-v2", "cache-v2"):
             (query / name).touch()
-        done = _run([*tool.words, *words])
-        if not mirror.widen(set(_paths_named(trace, source))):
+        done = run([*tool.words, *words, f"-DMCPY_ADDS_USERS={has_users}"])
+        if mirror.widen(set(_paths_named(trace, source))):
+            continue
+        # If only the last stage has failed, a library that nothing links may be unfit to link.
+        if not (done.returncode and has_users and "Configuring done" in done.stdout):
             break
+        has_users = False
     if done.returncode:
         output = (
             done.stderr[max(0, done.stderr.find("CMake Error")) :].strip()[:3000].replace(str(source), ".")
@@ -104,22 +61,30 @@ def configure(root: str, scratch: Path, arguments: Sequence[str]) -> CMakeProjec
         help = "give the arguments that it needs after `--`"
         raise Error("tool-failed", "CMake could not configure the project", cmake=output, help=help)
 
-    model = cmake_file_api.reply(build, "codemodel-v2")["configurations"][0]
-    targets = [
-        json.loads((build / ".cmake/api/v1/reply" / target["jsonFile"]).read_bytes())
-        for target in model["targets"]
-    ]
-    in_all = _run([ninja.program(), "-C", str(build), "-t", "inputs", "--no-shell-escape", "all"]).stdout
+    directories = cmake_file_api.reply(build, "codemodel-v2")["configurations"][0]["directories"]
+    listed = cmake_file_api.targets(build)
+    targets = [target for target in listed if not target["name"].startswith(_USER)]
+    users = {
+        target["name"].removeprefix(_USER): target for target in listed if target["name"].startswith(_USER)
+    }
+    in_all = run([ninja.program(), "-C", str(build), "-t", "inputs", "--no-shell-escape", "all"]).stdout
     configured = CMakeProject(
         root=root,
         source=str(source),
         mirror=str(scratch / "tree"),
         build=str(build),
+        cmake=tool.path,
+        arguments=arguments,
         cache={entry["name"]: entry["value"] for entry in cmake_file_api.reply(build, "cache-v2")["entries"]},
         targets=targets,
+        installing=[cmake_file_api.document(build, directory["jsonFile"]) for directory in directories],
+        users=users if has_users else None,
+        properties={
+            path.name: cmake_file_api.saved_values(path) for path in sorted(build.glob("mcpy/targets/*"))
+        },
         directories={
             os.path.normpath(source / directory["source"]): os.path.normpath(build / directory["build"])
-            for directory in model["directories"]
+            for directory in directories
         },
         commands=dict(_commands(build)),
         calls=[],
@@ -130,9 +95,15 @@ def configure(root: str, scratch: Path, arguments: Sequence[str]) -> CMakeProjec
     return configured._replace(calls=list(_calls(configured, trace)))
 
 
-def _run(words: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    # Otherwise a `git status` in the copy would write to the repository.
-    env = {**environment.tool_env(), "GIT_OPTIONAL_LOCKS": "0"}
+def variables_in(configured: CMakeProject, directory: str) -> dict[str, str]:
+    """Return the variables that a subdirectory had at its `project` call, or none if it has no such call."""
+    path = Path(configured.build, "mcpy/variables", hashlib.md5(os.fsencode(directory)).hexdigest())
+    return cmake_file_api.saved_values(path) if path.exists() else {}
+
+
+def run(words: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    # Without the first, a `git status` in the copy would write to the repository.
+    env = {**environment.tool_env(), "GIT_OPTIONAL_LOCKS": "0", "DESTDIR": ""}
     return subprocess.run(words, capture_output=True, errors="replace", stdin=subprocess.DEVNULL, env=env)
 
 
@@ -141,7 +112,7 @@ def _paths_named(trace: Path, source: Path) -> Iterator[str]:
     list_directory = str(source)
     trace.touch()  # CMake may have refused its arguments.
     with trace.open(errors="replace") as lines:
-        for call in map(json.loads, lines):
+        for call in (json.loads(line) for line in lines if _DESCRIBE.name not in line):
             directory, name = os.path.split(call.get("file", ""))
             list_directory = directory if name == "CMakeLists.txt" else list_directory
             text = ";".join(call.get("args", ()))
@@ -176,13 +147,11 @@ def _tests(cmake_path: str, build: Path, targets: Sequence[Any]) -> Any:
         path.write_text("#!/bin/sh\n")
         path.chmod(0o755)
     beside = Path(cmake_path).with_name("ctest")
-    done = _run(
-        [str(beside) if beside.exists() else "ctest", "--test-dir", str(build), "--show-only=json-v1"]
-    )
+    done = run([str(beside) if beside.exists() else "ctest", "--test-dir", str(build), "--show-only=json-v1"])
     for path in stubs:
         path.unlink(missing_ok=True)
     found = re.search(r"(?ms)^\{.*", done.stdout)
-    return json.loads(found[0]) if found and not done.returncode else {"tests": []}
+    return json.loads(found[0]) if found and not done.returncode else None
 
 
 def _calls(configured: CMakeProject, trace: Path) -> Iterator[Call]:
@@ -191,21 +160,11 @@ def _calls(configured: CMakeProject, trace: Path) -> Iterator[Call]:
         for line in lines:
             if '/CMakeLists.txt","frame"' in line:
                 list_line = line
-            if _WANTED_CALLS.search(line) and list_line:
+            if _WANTED_CALLS.search(line) and list_line and _DESCRIBE.name not in line:
                 call, outer = json.loads(line), json.loads(list_line)
+                is_direct = call["file"].startswith(f"{configured.source}/")
                 if outer["file"].startswith(f"{configured.source}/"):
-                    own = call if call["file"].startswith(f"{configured.source}/") else outer
+                    own = call if is_direct else outer
                     words = [word for argument in call["args"] for word in argument.split(";") if word]
                     at = configured.place(own["file"], own["line"])
-                    yield Call(call["cmd"].lower(), words, at, os.path.dirname(outer["file"]))
-
-
-def keywords(arguments: Sequence[str], names: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """Return each keyword of a call with the words after it. Leading words get the empty keyword."""
-    found: list[tuple[str, list[str]]] = [("", [])]
-    for word in arguments:
-        if word in names:
-            found.append((word, []))
-        else:
-            found[-1][1].append(word)
-    return found
+                    yield Call(call["cmd"].lower(), words, at, os.path.dirname(outer["file"]), is_direct)

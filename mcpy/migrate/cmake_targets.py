@@ -1,21 +1,25 @@
-"""CMake's targets, with their sources, their settings and what they take from outside the project."""
+"""CMake's targets, with their files, their links and what they take from outside the project."""
 
 from __future__ import annotations
 
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from mcpy.configure.registry import Packs
 from mcpy.lang.dependency_order import reachable
-from mcpy.migrate import ask_packs
-from mcpy.migrate.cmake_run import CMakeProject, keywords
-from mcpy.migrate.found_project import FoundProject, FoundSource, FoundTarget, as_name
-from mcpy.migrate.paths import Paths
+from mcpy.migrate import cmake_leftovers, cmake_packages
+from mcpy.migrate.cmake_project import CMakeProject
+from mcpy.migrate.cmake_sources import Sources
+from mcpy.migrate.cmake_subprojects import Subprojects
+from mcpy.migrate.found_project import FoundProject, FoundSource, FoundTarget, Product, as_name, listed
+from mcpy.migrate.paths import DIR, Paths
 from mcpy.migrate.translate_flags import Translator
 from mcpy.packs.hook_results import Setting
+from mcpy.platform import libraries
 
 _KINDS = {
     "EXECUTABLE": "bin",
@@ -24,236 +28,322 @@ _KINDS = {
     "SHARED_LIBRARY": "shared",
     "MODULE_LIBRARY": "module",
 }
-_FETCH_KEYS = ("GIT_REPOSITORY", "GIT_TAG", "URL", "URL_HASH", "SOURCE_SUBDIR")
-_FIND_KEYS = (
-    *("COMPONENTS", "OPTIONAL_COMPONENTS", "REQUIRED", "QUIET", "EXACT", "CONFIG", "MODULE", "NO_MODULE"),
-    *("GLOBAL", "NAMES", "HINTS", "PATHS", "PATH_SUFFIXES", "NO_DEFAULT_PATH"),
-)
-_FOUND_DETAILS_PREFIX = "FIND_PACKAGE_MESSAGE_DETAILS_"
-_FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
-
-
-def fetched_as(configured: CMakeProject, path: str) -> str:
-    """Return the name of the FetchContent project that `path` belongs to, or an empty string."""
-    found = re.match(rf"{re.escape(configured.build)}/_deps/([^/]+)-(src|build)(/|$)", path)
-    return found[1] if found else ""
-
-
-def built_files(configured: CMakeProject) -> dict[str, str]:
-    """Return the files of the project's own targets, each mapped to its target's name."""
-    return {
-        os.path.normpath(os.path.join(configured.build, artifact["path"])): as_name(target["name"])
-        for target in configured.targets
-        if not _fetched(configured, target)
-        for artifact in target.get("artifacts", ())
-    }
-
-
-def _fetched(configured: CMakeProject, target: Any) -> str:
-    return fetched_as(configured, os.path.join(configured.source, target["paths"]["source"]))
+# These flags act on the libraries that follow them, and a manifest's `ldflags` come before all its `libs`.
+_BY_POSITION = re.compile(r".*,-(Bstatic|-as-needed|-no-as-needed)\b.*")
 
 
 class Targets:
-    def __init__(self, configured: CMakeProject, packs: Packs, paths: Paths, project: FoundProject) -> None:
-        self._configured, self._packs, self._paths, self._project = configured, packs, paths, project
-        self._by_id = {target["id"]: target for target in configured.targets}
+    def __init__(
+        self,
+        configured: CMakeProject,
+        packs: Packs,
+        paths: Paths,
+        subprojects: Subprojects,
+        project: FoundProject,
+    ) -> None:
+        self._configured, self._paths, self._subprojects, self._project = (
+            configured,
+            paths,
+            subprojects,
+            project,
+        )
+        self._by_name = {target["name"]: target for target in configured.targets}
+        self._translator = Translator(packs, paths, configured.build, self._dependency_for)
+        self._sources = Sources(configured, packs, paths, self._translator, project)
         # Where the target that is being read was declared.
         self._at = ""
-        self._translator = Translator(packs, paths, configured.build, self._dependency_for)
-        self._whole_archives: set[str] = set()
+        # The subprojects that the project uses, each with the targets of it that are linked.
+        self._used: dict[str, set[str]] = defaultdict(set)
+        self._own_sources: dict[str, list[tuple[str, FoundSource]]] = {}
 
-    def read(self, also_wanted: set[str]) -> None:
-        """Read the targets that `all` builds and those in `also_wanted`, with every target that they need."""
-        configured = self._configured
+    def read(self, also_wanted: Collection[str], tests: Collection[str], folders: Mapping[str, str]) -> None:
+        """Read the targets that `all` builds and those `also_wanted`, with every target that they need.
+
+        `tests` are the programs that become tests, and `folders` has the folder of each installed target.
+        """
+        configured, project, names = self._configured, self._project, self._paths.names
         first = [
-            target["id"]
-            for target in configured.targets
-            if as_name(target["name"]) in also_wanted or not configured.in_all.isdisjoint(self._files(target))
+            name
+            for name, target in self._by_name.items()
+            if names.get(name) in also_wanted or not configured.in_all.isdisjoint(configured.files_of(target))
         ]
         wanted = set(reachable(first, self._needs))
-        for target in (target for target in configured.targets if not _fetched(configured, target)):
-            self._at = configured.place_in(target["backtraceGraph"], target.get("backtrace"))
-            if target["type"] in _KINDS and target["id"] in wanted:
-                self._project.targets[as_name(target["name"])] = self._target(target)
+        for name in names:
+            target = self._by_name.get(name, {"type": ""})
+            self._at = configured.place_of(target) if target["type"] else ""
+            if configured.properties[name]["TYPE"] == "INTERFACE_LIBRARY":
+                project.targets[names[name]] = self._library_of_headers(name)
+            elif target["type"] in _KINDS and name in wanted:
+                project.targets[names[name]] = self._target(
+                    target, "test" if name in tests else _KINDS[target["type"]]
+                )
             elif target["type"] in _KINDS:
-                self._project.note_not_carried(f"{target['name']}, which a plain build leaves out", self._at)
-            elif (
-                target["id"] not in wanted
-                and target.get("sources")
-                and not _FOR_DASHBOARDS.fullmatch(target["name"])
-            ):
-                self._project.note_not_carried(f"the custom target {target['name']}", self._at)
-        for name in self._whole_archives & self._project.targets.keys():
-            if self._project.targets[name].kind == "lib":
-                self._project.targets[name].keys["whole_archive"] = True
+                project.note_not_carried(f"{name}, which a plain build leaves out", self._at)
+        self._settle_objects()
+        self._place_files(folders)
+        for found in (found for found in self._subprojects.all if found.name in self._used):
+            self._subprojects.add_dependency(found, self._used[found.name], self._paths, project)
 
-    def _files(self, target: Any) -> list[str]:
-        paths = (artifact["path"] for artifact in target.get("artifacts", ()))
-        return [os.path.normpath(os.path.join(self._configured.build, path)) for path in paths]
+    def _needs(self, name: str) -> list[str]:
+        names = (needed["id"].partition("::")[0] for needed in self._by_name[name].get("dependencies", ()))
+        return [needed for needed in names if needed in self._by_name]
 
-    def _needs(self, key: str) -> list[str]:
-        return [
-            dependency["id"]
-            for dependency in self._by_id[key].get("dependencies", ())
-            if dependency["id"] in self._by_id
-        ]
+    def _type(self, name: str) -> str:
+        return self._configured.properties.get(name, {}).get("TYPE", "")
 
-    def _target(self, target: Any) -> FoundTarget:
-        found = FoundTarget(_KINDS[target["type"]], self._at)
-        for source in target["sources"]:
-            path = os.path.normpath(os.path.join(self._configured.source, source["path"]))
-            if "compileGroupIndex" in source:
-                language = target["compileGroups"][source["compileGroupIndex"]]["language"]
-                words = self._configured.commands.get((target["name"], path), [])
-                self._add_source(found, target, path, language, words)
-            elif ask_packs.is_scripted(self._packs, path):
-                build_type = self._configured.cache.get("CMAKE_BUILD_TYPE", "")
-                if scripted := ask_packs.scripted_compile(self._packs, path, build_type):
-                    self._add_source(found, target, scripted[0], scripted[1], [*scripted[2]])
-            elif owner := self._paths.built.get(path):
-                found.settings.append(("deps", (owner,)))
-                self._whole_archives.update([owner] if found.kind != "lib" else [])
-        found.settings += self._linked(target)
-        file = target.get("nameOnDisk", "")
-        if found.kind == "bin" and file != as_name(target["name"]) and self._is_unique_name(file):
-            found.keys["output"] = f"bin/{file}"
+    def _library_of_headers(self, name: str) -> FoundTarget:
+        found = FoundTarget("lib")
+        self._add_interface(found, name)
         return found
 
-    def _is_unique_name(self, file: str) -> bool:
-        names = [
-            name for target in self._configured.targets for name in {target.get("nameOnDisk"), target["name"]}
+    def _target(self, target: Any, kind: str) -> FoundTarget:
+        name, found = target["name"], FoundTarget(kind, self._at)
+        for text in cmake_leftovers.of_target(target):
+            self._project.note_not_carried(f"{text}, of {name}", self._at)
+        sources = self._own_sources[name] = list(self._sources.of(target))
+        objects = self._object_libraries(target)
+        link, whole = self._link(target)
+        if target["type"] != "OBJECT_LIBRARY":
+            held = [
+                pair
+                for other in objects
+                for pair in self._own_sources.get(other) or self._sources.of(self._by_name[other])
+            ]
+            self._project.facts.products[self._paths.names[name]] = Product(
+                kind, self._at, target["nameOnDisk"], self._soname(target), [*sources, *held], link, whole
+            )
+            # An archive must hold the objects itself, for those who link it without mcpy.
+            sources = [*sources, *held] if kind == "lib" else sources
+        found.compile_deps += dict.fromkeys(
+            setting for _, source in sources for setting in source.settings if setting[0] == "deps"
+        )
+        found.sources = {
+            path: source._replace(
+                settings=tuple(setting for setting in source.settings if setting[0] not in ("deps", "pic"))
+            )
+            for path, source in sources
+        }
+        if header := self._sources.precompiled_header([*found.sources.values()]):
+            found.keys["pch"] = header.removeprefix(f"{DIR}/")
+            found.sources = {
+                path: source._replace(
+                    settings=tuple(
+                        setting for setting in source.settings if setting[1] != ("-include", header)
+                    )
+                )
+                for path, source in found.sources.items()
+            }
+        found.settings = [setting for setting in link if not self._is_own(setting)]
+        self._add_interface(found, name)
+        below = reachable(found.links, lambda other: self._links_below(other))
+        found.links |= {
+            other: False
+            for other in listed(link, "deps")
+            if self._is_own(("deps", (other,))) and other not in below
+        }
+        found.links |= {self._paths.names[other]: False for other in objects if kind != "lib"}
+        found.links |= {
+            self._paths.names[other]: False
+            for other in self._needs(name)
+            if self._type(other) == "MODULE_LIBRARY" and other in self._paths.names
+        }
+        return found
+
+    def _is_own(self, setting: Setting) -> bool:
+        return setting[0] == "deps" and listed([setting], "deps")[0] in self._paths.built.values()
+
+    def _links_below(self, name: str) -> Iterator[str]:
+        """Yield the libraries that mcpy links wherever it links the library of this name in the manifest."""
+        theirs = next(theirs for theirs, ours in self._paths.names.items() if ours == name)
+        return (
+            other
+            for other, is_public in self._links(theirs).items()
+            if is_public or self._type(theirs) != "SHARED_LIBRARY"
+        )
+
+    def _add_interface(self, found: FoundTarget, name: str) -> None:
+        """Give a target the libraries that it names, and what it passes on to its users."""
+        found.links = self._links(name)
+        found.usage, passed = self._sources.usage(name)
+        found.passed = [setting for setting in passed if not self._is_own(setting)]
+        years = re.findall(r"cxx_std_(\d\d)", self._configured.properties[name]["INTERFACE_COMPILE_FEATURES"])
+        found.usage += [("standard", f"c++{year}") for year in sorted(set(years) - {"98"})[-1:]]
+        public = set(self._named(name, public=True))
+        for other in dict.fromkeys([*self._named(name, public=False), *public]):
+            is_on = (
+                other not in self._by_name
+                or name not in self._by_name
+                or other in reachable([name], self._needs)
+            )
+            if (
+                (subproject := self._subprojects.of_target(other))
+                and is_on
+                and self._type(other) != "OBJECT_LIBRARY"
+            ):
+                self._used[subproject.name].add(other)
+                found.compile_deps.append(("deps", (subproject.name,)))
+                found.usage += [("deps", (subproject.name,))] if other in public else []
+                found.given += self._sources.usage(other)[0]
+
+    def _named(self, name: str, *, public: bool) -> list[str]:
+        """Return the targets that a target links, or passes on, with those behind any that become no target."""
+
+        def behind(other: str) -> Iterator[str]:
+            is_dropped = self._type(other) == "OBJECT_LIBRARY" or (
+                other not in self._paths.names and not self._subprojects.of_target(other)
+            )
+            return self._configured.linked_names(other, public=True) if is_dropped else iter(())
+
+        return [
+            other
+            for other in reachable(self._configured.linked_names(name, public=public), behind)
+            if self._type(other)
         ]
-        return names.count(file) == 1
 
-    def _add_source(
-        self, found: FoundTarget, target: Any, path: str, language: str, words: list[str]
-    ) -> None:
-        words = without_build_type(self._configured, language, words)
-        settings, spelled = self._translator.compile(language, tuple(words)), self._paths.path(path, "/")
-        rule = next((str(value) for key, value in settings if key == "rule"), "")
-        if not rule or not spelled or fetched_as(self._configured, path):
-            why = "it is outside the project" if rule else f"no pack compiles {language}"
-            self._project.note_not_carried(f"{os.path.basename(path)} of {target['name']}: {why}", self._at)
-            return
-        accels = tuple(str(value) for key, value in settings if key == "accel")
-        backend = self._packs.get(rule).backend
-        own = tuple(setting for setting in settings if setting[0] not in ("rule", "accel", "deps"))
-        found.sources[spelled] = FoundSource(language, rule, accels or ((backend,) if backend else ()), own)
-        found.settings += [setting for setting in settings if setting[0] == "deps"]
+    def _links(self, name: str) -> dict[str, bool]:
+        built = reachable([name], self._needs) if name in self._by_name else self._by_name
+        public = (
+            self._named(name, public=True)
+            if self._type(name) not in ("EXECUTABLE", "MODULE_LIBRARY", "OBJECT_LIBRARY")
+            else []
+        )
+        return {
+            self._paths.names[other]: other in public
+            for other in (*self._named(name, public=False), *public)
+            if other in self._paths.names and other != name
+            if self._type(other) == "INTERFACE_LIBRARY"
+            or (self._type(other) in ("STATIC_LIBRARY", "SHARED_LIBRARY") and other in built)
+        }
 
-    def _linked(self, target: Any) -> Iterator[Setting]:
-        words = [
+    def _object_libraries(self, target: Any) -> list[str]:
+        objects = {
+            self._configured.in_source(source["path"])
+            for source in target["sources"]
+            if source["path"].endswith(".o")
+        }
+        makers = (other for other in self._paths.names if self._type(other) == "OBJECT_LIBRARY")
+        return [
+            other
+            for other in makers
+            if not objects.isdisjoint(self._configured.files_of(self._by_name[other]))
+        ]
+
+    def _link(self, target: Any) -> tuple[list[Setting], list[str]]:
+        """Return the settings of a target's link, and the libraries that it takes whole."""
+        link, words, whole, is_whole = target.get("link", {}), list[str](), list[str](), False
+        # A link in a device language lists that compiler's flags, although the host compiler makes it.
+        of_compiles = {
             word
-            for fragment in target.get("link", {}).get("commandFragments", ())
-            for word in shlex.split(fragment["fragment"])
-        ]
-        yield from self._translator.link(words)
-        is_whole = False
-        for word in words:
-            is_whole = "no-whole" not in word if "whole-archive" in word else is_whole
-            owner = self._paths.built.get(os.path.normpath(os.path.join(self._configured.build, word)))
-            self._whole_archives.update([owner] if owner and is_whole else [])
-        # An archive has no link command, so its libraries are inferred from the targets built before it.
-        for other in map(self._by_id.__getitem__, self._needs(target["id"])):
-            is_library = other["type"] in ("STATIC_LIBRARY", "SHARED_LIBRARY") and "link" not in target
-            if (is_library or other["type"] == "MODULE_LIBRARY") and not _fetched(self._configured, other):
-                yield "deps", (as_name(other["name"]),)
+            for group in target.get("compileGroups", ())
+            if group["language"] == link.get("language") not in ("C", "CXX")
+            for part in group.get("compileCommandFragments", ())
+            for word in shlex.split(part["fragment"])
+        }
+        for part in link.get("commandFragments", ()):
+            for word in shlex.split(part["fragment"]):
+                words += [] if word in of_compiles and "backtrace" not in part else [word]
+                is_whole = (
+                    "no-whole" not in word and "pop-state" not in word
+                    if "whole-archive" in word or "pop-state" in word
+                    else is_whole
+                )
+                owner = self._paths.target_of(self._configured.in_build(word))
+                whole += [owner] if owner and is_whole else []
+                is_run_path = "backtrace" in part and re.search("-rpath[,=]", word)
+                is_placed = part["role"] == "libraries" and _BY_POSITION.fullmatch(word)
+                if is_run_path or is_placed or (is_whole and not owner and not word.startswith("-W")):
+                    what = (
+                        "linking all of"
+                        if is_whole and not is_run_path
+                        else "the link flag"
+                        if is_run_path
+                        else "the place in the link of"
+                    )
+                    self._project.note_not_carried(
+                        f"{what} {self._paths.word(word)}, for {target['name']}", self._at
+                    )
+        return self._translator.link(words), whole
+
+    def _soname(self, target: Any) -> str:
+        properties = self._configured.properties[target["name"]]
+        version = properties["SOVERSION"] or properties["VERSION"]
+        return (
+            libraries.versioned(target["nameOnDisk"], version) if target["type"] == "SHARED_LIBRARY" else ""
+        )
+
+    def _settle_objects(self) -> None:
+        """Make whole archives of the object libraries that are linked, and drop those that archives hold."""
+        targets = self._project.targets
+        linked = {name for target in targets.values() for name in target.links}
+        for name in (
+            ours
+            for theirs, ours in self._paths.names.items()
+            if self._type(theirs) == "OBJECT_LIBRARY" and ours in targets
+        ):
+            is_held = any(
+                self._paths.names[other] == name
+                for target in self._by_name.values()
+                for other in self._object_libraries(target)
+            )
+            if name in linked:
+                targets[name].keys["whole_archive"] = True
+            elif is_held:
+                del targets[name]
+        for name in {name for product in self._project.facts.products.values() for name in product.whole}:
+            targets[name].keys |= {"whole_archive": True} if targets[name].kind == "lib" else {}
+
+    def _place_files(self, folders: Mapping[str, str]) -> None:
+        """Give each target its file's name and folder, and say whether it is installed."""
+        project, exported = (
+            self._project,
+            {name for name in self._paths.names if self._type(name) == "INTERFACE_LIBRARY"},
+        )
+        counts = Counter(product.file for product in project.facts.products.values())
+        for theirs, name in (
+            (theirs, name) for theirs, name in self._paths.names.items() if name in project.targets
+        ):
+            found, properties = project.targets[name], self._configured.properties[theirs]
+            usual = libraries.OUTPUT_NAMES[found.kind].format(name)
+            if product := project.facts.products.get(name):
+                folder = os.path.dirname(usual) + (f"/{name}.d" if counts[product.file] > 1 else "")
+                output = f"{folders.get(theirs, '.') if folders.get(theirs, '.') != '.' else folder}/{product.file}"
+                found.keys |= {"output": output} if output != usual else {}
+                if (
+                    found.kind == "lib"
+                    and theirs in folders
+                    and all(("pic", True) in source.settings for _, source in product.sources)
+                ):
+                    found.keys["pic"] = True
+            if found.kind == "shared" and (
+                version := _soversion(properties["SOVERSION"], properties["VERSION"])
+            ):
+                found.keys["soversion"] = version
+            if found.kind != "test" and theirs not in folders and theirs not in exported:
+                found.keys["install"] = False
+            prefix = self._configured.cache["CMAKE_INSTALL_PREFIX"]
+            for entry in properties["INSTALL_RPATH"].split(";") if theirs in folders else ():
+                if entry and not entry.lstrip("\\").startswith((libraries.ORIGIN, prefix)):
+                    project.note_not_carried(f"the run path {entry} of the installed {theirs}", found.at)
 
     def _dependency_for(self, path: str) -> Setting | None:
         """Add a dependency that provides `path`, and return its `deps` setting, or None if there is none."""
-        path = os.path.normpath(os.path.join(self._configured.build, path))
-        name = fetched_as(self._configured, path)
-        if table := self._fetch_table(name) if name else None:
-            self._project.dependencies[as_name(name)] = table
-        elif name := self._package_of(path):
-            self._project.dependencies[as_name(name)] = {"cmake": name, "components": self._components(name)}
-        else:
-            self._project.note_not_carried(
-                f"{path}, which is this machine's: add a dependency that has it", self._at
-            )
-            return None
-        return "deps", (as_name(name),)
-
-    def _package_of(self, path: str) -> str:
-        """Return the name of the `find_package` package that provides `path`, or an empty string.
-
-        The best evidence is what its find module found, then its name, then where its config file was found.
-        """
-        names = {call.arguments[0] for call in self._configured.calls if call.name == "find_package"}
-
-        def fit(name: str) -> tuple[bool, bool, bool]:
-            prefix = re.split(r"/(?:lib\w*|share)/", self._configured.cache.get(f"{name}_DIR", ""))[0]
-            is_own_prefix = prefix not in ("", "/usr", "/usr/local")
-            reported = re.findall(r"/[^\[\];]+", self._configured.cache.get(_FOUND_DETAILS_PREFIX + name, ""))
-            is_reported = any(f"{path}/".startswith(f"{directory}/") for directory in reported)
-            return is_reported, name.lower() in path.lower(), is_own_prefix and path.startswith(f"{prefix}/")
-
-        return max(sorted(name for name in names if any(fit(name))), key=fit, default="")
-
-    def _components(self, package: str) -> list[str]:
-        calls = (
-            call
-            for call in self._configured.calls
-            if call.name == "find_package" and call.arguments[0] == package
+        path = self._configured.in_build(path)
+        if subproject := self._subprojects.holding(path):
+            self._used[subproject.name].update()
+            return "deps", (subproject.name,)
+        if name := cmake_packages.package_of(self._configured, path):
+            self._project.dependencies[as_name(name)] = cmake_packages.table_for(self._configured, name)
+            return "deps", (as_name(name),)
+        self._project.note_not_carried(
+            f"{path}, which is this machine's: add a dependency that has it", self._at
         )
-        parts = (part for call in calls for part in keywords(call.arguments, _FIND_KEYS))
-        return sorted({word for key, words in parts if key in ("COMPONENTS", "REQUIRED") for word in words})
-
-    def _fetch_table(self, name: str) -> dict[str, object] | None:
-        calls = (
-            call
-            for call in self._configured.calls
-            if call.name == "fetchcontent_declare" and call.arguments[0].lower() == name
-        )
-        declared = {
-            key: words[0]
-            for call in [*calls][:1]
-            for key, words in keywords(call.arguments, _FETCH_KEYS)
-            if words
-        }
-        table: dict[str, object] = {}
-        if url := declared.get("GIT_REPOSITORY"):
-            tag = declared.get("GIT_TAG", "")
-            kind = (
-                "rev" if re.fullmatch("[0-9a-f]{7,}", tag) else "tag" if re.search(r"\d", tag) else "branch"
-            )
-            table = {"git": url, **({kind: tag.removeprefix("origin/")} if tag else {})}
-        elif "://" in declared.get("URL", "") and declared.get("URL_HASH", "").startswith("SHA256="):
-            table = {"url": declared["URL"], "sha256": declared["URL_HASH"].removeprefix("SHA256=")}
-        else:
-            return None
-        theirs = [target for target in self._configured.targets if _fetched(self._configured, target) == name]
-        needed = {
-            key
-            for target in self._configured.targets
-            if target not in theirs
-            for key in self._needs(target["id"])
-        }
-        if names := [
-            target["name"] for target in theirs if target["id"] in needed and target["type"] in _KINDS
-        ]:
-            subdir = {"subdir": declared["SOURCE_SUBDIR"]} if "SOURCE_SUBDIR" in declared else {}
-            return {**table, **subdir, "build": "cmake", "targets": names}
-        top = f"{self._configured.build}/_deps/{name}-src"
-        groups = (group for target in self._configured.targets for group in target.get("compileGroups", ()))
-        paths = {include["path"] for group in groups for include in group.get("includes", ())}
-        return {
-            **table,
-            "include_dirs": sorted(
-                os.path.relpath(path, top) for path in paths if f"{path}/".startswith(f"{top}/")
-            ),
-        }
+        return None
 
 
-def build_type_flags(configured: CMakeProject, language: str) -> list[str]:
-    kind = configured.cache.get("CMAKE_BUILD_TYPE", "").upper()
-    return shlex.split(configured.cache.get(f"CMAKE_{language}_FLAGS_{kind}", ""))
-
-
-def without_build_type(configured: CMakeProject, language: str, words: list[str]) -> list[str]:
-    """Return `words` without the flags of CMake's build type, which a profile supplies instead."""
-    kept = list(words)
-    for flag in build_type_flags(configured, language):
-        if flag in kept:
-            kept.remove(flag)
-    return kept
+def _soversion(of_soname: str, of_file: str) -> object:
+    """Return the `soversion` for CMake's two properties. Each stands in for the other."""
+    of_soname, of_file = of_soname or of_file, of_file or of_soname
+    has_three = re.fullmatch(r"\d+\.\d+\.\d+", of_file)
+    if of_soname == (of_file.partition(".")[0] if has_three else of_file):
+        return of_file
+    return list(dict.fromkeys([of_soname, of_file]))

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mcpy.base import layout
 from mcpy.packs.hook_results import Setting
 
 
@@ -23,6 +24,9 @@ class Remark(NamedTuple):
     # The place in the CMake files that the remark is about.
     at: str
 
+    def __str__(self) -> str:
+        return f"{self.at or layout.CMAKE_LISTS}: {self.text}"
+
 
 @dataclass
 class FoundTarget:
@@ -30,10 +34,57 @@ class FoundTarget:
     at: str = ""
     # The sources, by their paths as a manifest spells them.
     sources: dict[str, FoundSource] = field(default_factory=dict)
-    # The settings of the whole target. `deps` has every library that it links, directly or not.
+    # The settings of the whole target: those of its link, and the `deps` that its compiles need.
     settings: list[Setting] = field(default_factory=list)
+    compile_deps: list[Setting] = field(default_factory=list)
+    # The project's libraries that it names, each with whether its users get that library too.
+    links: dict[str, bool] = field(default_factory=dict)
+    # All that a library's users get from it and from those below it: for their compiles, and for their links.
+    usage: list[Setting] = field(default_factory=list)
+    passed: list[Setting] = field(default_factory=list)
+    # The settings that it gets from the subprojects that it names.
+    given: list[Setting] = field(default_factory=list)
+    # `inheritance.py` works this out from the fields above, and leaves in the others only what is private.
+    public: list[Setting] = field(default_factory=list)
     # The target's other manifest keys, such as `args`.
     keys: dict[str, object] = field(default_factory=dict)
+
+
+class Product(NamedTuple):
+    """A file that a build makes, in the terms in which two builds are compared."""
+
+    kind: str
+    at: str
+    file: str
+    soname: str
+    sources: list[tuple[str, FoundSource]]
+    # In these settings of its link, `deps` has every library that is linked, directly or not.
+    link: list[Setting]
+    # These libraries give it all their objects.
+    whole: list[str]
+
+
+class FoundTest(NamedTuple):
+    at: str
+    # These are a manifest's keys for it. Its `command` has the program, whether or not that is its own.
+    keys: dict[str, object]
+
+
+@dataclass
+class Facts:
+    """What a build does, whatever the manifest that is written for it looks like."""
+
+    products: dict[str, Product] = field(default_factory=dict)
+    tests: dict[str, FoundTest] = field(default_factory=dict)
+    # This maps each name in a prefix to the file that it copies, or to an empty string if that is built.
+    installed: dict[str, str] = field(default_factory=dict)
+    # The names by which others ask for the libraries, such as `find_package(NAME)` and `NAME.pc`.
+    known_as: list[str] = field(default_factory=list)
+    # The text of each configured file, and the command that makes each other generated file.
+    texts: dict[str, str] = field(default_factory=dict)
+    commands: dict[str, list[str]] = field(default_factory=dict)
+    # For each CMake project that is built as a dependency, how each of its targets is compiled.
+    subprojects: dict[str, dict[str, set[str]]] = field(default_factory=dict)
 
 
 @dataclass
@@ -41,11 +92,15 @@ class FoundProject:
     name: str
     version: str = ""
     targets: dict[str, FoundTarget] = field(default_factory=dict)
-    # The manifest's `[actions]` and `[dependencies]` tables.
+    # The manifest's `[actions]`, `[dependencies]` and `[install]` tables.
     actions: dict[str, dict[str, object]] = field(default_factory=dict)
     dependencies: dict[str, dict[str, object]] = field(default_factory=dict)
+    install: dict[str, list[str]] = field(default_factory=dict)
     # The statements of a build program, by the file that each writes.
     statements: dict[str, str] = field(default_factory=dict)
+    # These include directories have a header's name in common with another, so their order counts.
+    ordered: set[Setting] = field(default_factory=set)
+    facts: Facts = field(default_factory=Facts)
     lost: list[Remark] = field(default_factory=list)
 
     @property
@@ -59,8 +114,8 @@ class FoundProject:
 
     def note_not_carried(self, text: str, at: str) -> None:
         """Record something that the new manifest cannot carry over."""
-        if Remark(text, at) not in self.lost:
-            self.lost.append(Remark(text, at))
+        if (remark := Remark(" ".join(text.split()), at)) not in self.lost:
+            self.lost.append(remark)
 
 
 def as_name(text: str) -> str:

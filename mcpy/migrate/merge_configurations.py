@@ -6,13 +6,13 @@ Each setting, source and target comes with the set of the configurations that ha
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mcpy.configure.registry import Packs
-from mcpy.lang.dependency_order import reachable
 from mcpy.manifest.raw_settings import C_STANDARDS, CXX_STANDARDS
 from mcpy.migrate.found_project import FoundProject, FoundSource, listed
+from mcpy.migrate.ordering import group_of
 from mcpy.packs.hook_results import Setting
 
 Configs = frozenset[int]
@@ -69,6 +69,8 @@ def merge(projects: Sequence[FoundProject], packs: Packs) -> Merged:
                 if setting[0] != "deps" or listed([setting], "deps")[0] not in implied
             ):
                 target.private[setting] = target.private.get(setting, _NONE) | {config}
+            for setting in found.public:
+                target.public[setting] = target.public.get(setting, _NONE) | {config}
             for path, source in found.sources.items():
                 kept = tuple(
                     setting for setting in source.settings if not _is_the_standard(setting, standards)
@@ -83,8 +85,16 @@ def merge(projects: Sequence[FoundProject], packs: Packs) -> Merged:
     for target in targets.values():
         _hoist_to_target(target, languages_of)
     compiled = [target for target in targets.values() if "command" not in target.keys]
-    build = _hoist_to_package(compiled, languages_of)
-    _make_public(targets)
+    build = _hoist_to_package(
+        compiled, languages_of, {setting for project in projects for setting in project.ordered}
+    )
+    # A library need not raise its users' standard to the package's own.
+    for target in targets.values():
+        target.public = {
+            setting: has
+            for setting, has in target.public.items()
+            if setting[0] != "standard" or str(setting[1])[-2:] > standards.get("standard", "17")[-2:]
+        }
     return Merged(standards, build, targets)
 
 
@@ -141,9 +151,12 @@ def _hoist_to_target(target: MergedTarget, languages_of: Mapping[str, set[str]])
 
 
 def _hoist_to_package(
-    targets: Sequence[MergedTarget], languages_of: Mapping[str, set[str]]
+    targets: Sequence[MergedTarget], languages_of: Mapping[str, set[str]], ordered: Collection[Setting]
 ) -> SettingConfigs:
-    """Remove and return the settings that all targets share. Archives do not count for link settings."""
+    """Remove and return the settings that all targets share. Archives do not count for link settings.
+
+    Those then come first, so a setting stays if it is `ordered`, or if it must follow one that stays.
+    """
     build: SettingConfigs = {}
     for setting in dict.fromkeys(setting for target in targets for setting in target.private):
         key = setting[0]
@@ -153,6 +166,9 @@ def _hoist_to_package(
             relevant = [target for target in targets if target.kind != "lib" or key == "deps"]
         configs = _NONE.union(*(target.private.get(setting, _NONE) for target in relevant))
         is_shared = all(target.private.get(setting, _NONE) == configs & target.configs for target in relevant)
+        is_shared &= setting not in ordered and not any(
+            _follows_its_like(setting, target.private) for target in relevant
+        )
         if is_shared and configs and (len(relevant) > 1 or len(targets) == 1):
             build[setting] = configs
             for target in relevant:
@@ -160,48 +176,10 @@ def _hoist_to_package(
     return build
 
 
-def _make_public(targets: Mapping[str, MergedTarget]) -> None:
-    """Make a library's setting public if all that link the library have it too, and drop their copies."""
-
-    def links(name: str) -> dict[str, Configs]:
-        held = {**targets[name].private, **targets[name].public}
-        found = {listed([setting], "deps")[0]: has for setting, has in held.items() if setting[0] == "deps"}
-        return {
-            other: has for other, has in found.items() if other in targets and targets[other].kind != "module"
-        }
-
-    linked = {name: links(name) for name in targets}
-    _leave_to_archives(targets, linked)
-    # Libraries with the fewest dependencies come first, so that the deepest library gets a setting.
-    for name in sorted(targets, key=lambda name: len(reachable([name], linked.__getitem__))):
-        library, users = targets[name], {user: has[name] for user, has in linked.items() if name in has}
-        for setting, configs in list(library.private.items()) if users and library.kind != "module" else ():
-            is_passed = setting[0] in (*_FOR_ALL_LANGUAGES, "deps")
-            if is_passed and all(
-                configs & has <= targets[user].private.get(setting, _NONE) or not targets[user].sources
-                for user, has in users.items()
-            ):
-                library.public[setting] = library.private.pop(setting)
-                for user, has in users.items():
-                    _take_away(targets[user].private, setting, configs & has)
-
-
-def _leave_to_archives(
-    targets: Mapping[str, MergedTarget], linked: Mapping[str, Mapping[str, Configs]]
-) -> None:
-    """Move system libraries to the archive that needs them. CMake repeats them in each user's link."""
-    for name, archive in ((name, target) for name, target in targets.items() if target.kind == "lib"):
-        links = [targets[user] for user, has in linked.items() if name in has and targets[user].kind != "lib"]
-        for setting in [setting for setting in links[0].private if setting[0] == "libs"] if links[1:] else ():
-            if all(
-                target.private.get(setting) == target.private["deps", (name,)] == target.configs
-                for target in links
-            ):
-                archive.private[setting] = archive.configs
-                for target in links:
-                    del target.private[setting]
-
-
-def _take_away(held: SettingConfigs, setting: Setting, configs: Configs) -> None:
-    if setting in held and held[setting] <= configs:
-        del held[setting]
+def _follows_its_like(setting: Setting, held: SettingConfigs) -> bool:
+    group = group_of(setting)
+    return (
+        bool(group)
+        and setting in held
+        and next(other for other in held if group_of(other) == group) != setting
+    )

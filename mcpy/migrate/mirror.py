@@ -17,7 +17,7 @@ from pathlib import Path
 from mcpy.base import layout, records
 
 # A directory with one of these files is a build directory or a virtual environment.
-_NOT_SOURCES = ("CMakeCache.txt", "pyvenv.cfg")
+_NOT_SOURCES = ("CMakeCache.txt", layout.STATE, "pyvenv.cfg")
 # These directories are linked and not copied: they are large, and git only ever adds files to them.
 _GIT_OBJECTS = re.compile(r".*/\.git/(modules/.+/)?(objects|lfs)")
 _DEEPEST = 200

@@ -22,6 +22,10 @@ class Paths(NamedTuple):
     built: Mapping[str, str] = {}
     # Files that configuring wrote among the sources.
     written: frozenset[str] = frozenset()
+    # What these files and directories hold is a dependency's, even if they lie inside the project.
+    foreign: tuple[str, ...] = ()
+    # This maps CMake's name for each target to the manifest's.
+    names: Mapping[str, str] = {}
 
     def target_of(self, path: str) -> str | None:
         """Return the name of the target whose file is `path`. A shared library's name may have a version."""
@@ -34,11 +38,14 @@ class Paths(NamedTuple):
         if name := self.target_of(path):
             return f"${{target.{name}}}"
         for directory in (self.build, *([self.source] if path in self.written else [])):
-            if _is_within(path, directory):
+            if is_within(path, directory):
                 return GEN + placeholders.escape(path.removeprefix(directory))
-        if _is_within(path, self.source) or (self.mirror and _is_within(path, self.mirror)):
+        if is_within(path, self.source) or (self.mirror and is_within(path, self.mirror)):
             return placeholders.escape(os.path.relpath(path, self.source))
         return None
+
+    def is_foreign(self, path: str) -> bool:
+        return any(is_within(unversioned(os.path.normpath(path)), top) for top in self.foreign)
 
     def word(self, word: str) -> str:
         """Return any other text as a manifest spells it, with placeholders for the paths in it."""
@@ -54,5 +61,5 @@ class Paths(NamedTuple):
         return re.sub(rf"(?:{tops})(?![\w.-])[^\s\"',;:\\]*", spelled, placeholders.escape(word))
 
 
-def _is_within(path: str, directory: str) -> bool:
+def is_within(path: str, directory: str) -> bool:
     return f"{path}/".startswith(f"{directory}/")

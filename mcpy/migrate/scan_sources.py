@@ -47,15 +47,9 @@ def scan(packs: Packs) -> FoundProject:
         )
         searched = tuple(setting for setting in settings if setting[0] == "include_dirs")
         own = {path: FoundSource("", files[path].name, _usual_accel(files[path]), searched) for path in paths}
-        return FoundTarget(
-            kind,
-            "",
-            own,
-            [
-                *(("deps", (dep,)) for dep in deps),
-                *(setting for setting in settings if setting not in searched),
-            ],
-        )
+        for_link = [setting for setting in settings if setting not in searched]
+        usage = [*searched] if kind == "lib" else []
+        return FoundTarget(kind, "", own, for_link, links=dict.fromkeys(deps, False), usage=usage)
 
     found = FoundProject(as_name(os.path.basename(os.getcwd())))
     mains = [path for path in sources if syntax.defines_main(texts[path])]

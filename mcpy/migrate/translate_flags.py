@@ -47,6 +47,8 @@ class Translator:
             elif key == "libs" and "/" in value[0]:
                 yield from self._library(value[0])
             else:
+                if value[0] == "-include" and os.path.isfile(header := os.path.join(self._base, value[-1])):
+                    value = (value[0], os.path.normpath(header))
                 words = tuple(map(self._paths.word, value))
                 found = (path for word in words if key != "defines" for path in _MACHINE_PATH.findall(word))
                 if path := next(filter(os.path.exists, found), None):
@@ -56,16 +58,17 @@ class Translator:
 
     def _directory(self, path: str) -> Iterator[Setting]:
         own = self._paths.path(path, self._base)
-        if own and not own.startswith("${gen}/_deps/"):
+        if own and not self._paths.is_foreign(os.path.join(self._base, path)):
             yield "include_dirs", (own,)
         elif os.path.normpath(path) not in (libraries.SYSTEM_HEADERS, "/usr/local/include"):
             yield from adopt(self._packs, "include", [path]).settings or filter(None, [self._outside(path)])
 
     def _library(self, path: str) -> Iterator[Setting]:
         whole, name = os.path.normpath(os.path.join(self._base, path)), libraries.name_of(path)
-        if (own := self._paths.path(whole, "/")) and not own.startswith("${gen}/_deps/"):
+        if self._paths.path(whole, "/") and not self._paths.is_foreign(whole):
             yield "libs", (self._paths.word(whole),)
         elif name and libraries.is_system(whole):
-            yield "libs", (name,)
+            file = os.path.basename(whole)
+            yield "libs", (name if file == libraries.file_names(name)[0] else f":{file}",)
         else:
             yield from filter(None, [self._outside(whole)])

@@ -2,74 +2,31 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
 
 from mcpy.base.reads import Reads
 from mcpy.configure.registry import HOST, Packs
 from mcpy.lang import accel as accels
 from mcpy.lang.accel import Accel
-from mcpy.migrate import infer_globs
-from mcpy.migrate.found_project import FoundProject
+from mcpy.migrate import alternatives, infer_globs
+from mcpy.migrate.alternatives import PROFILES, Alternative
+from mcpy.migrate.found_project import FoundProject, Remark
 from mcpy.migrate.merge_configurations import Configs, Merged, MergedTarget, SettingConfigs
+from mcpy.migrate.toml_text import Table, key_text, table_text
 
-_WIDTH = 110
 _DEFAULTS = {"standard": "c++17", "c_standard": "c11"}
 # At least this many targets that differ only in name and source are written as one, with `each`.
 _MIN_TARGETS_FOR_EACH = 3
-# These stand for the name and the source in the table that such targets share.
-_NAME, _FILE = "${each.NAME}", "${each.FILE}"
+_STEM = "${each.stem}"
+_NOT_CARRIED = "# Not carried over from CMake. `mcpy init --check` accepts whatever such a comment lists.\n"
 _ONE_FEATURE = """\
 if sum(name in ctx.features for name in {}) > 1:
     raise Error("usage", "each of these features is a whole configuration", help="choose one")"""
-
-Table = dict[str, Any]
-
-
-class Alternative(NamedTuple):
-    """The accel and features that select one configuration, and the `when` condition that tests for it."""
-
-    accel: Accel
-    features: list[str]
-    condition: str
-
-
-def choices(projects: Sequence[FoundProject], arguments: Sequence[Sequence[str]]) -> list[Alternative]:
-    """Return how to select each configuration.
-
-    Their backends select them, if no two share a backend. Otherwise each but the first gets a feature.
-    """
-    found = [accels.parse(*dict.fromkeys(project.accels)) for project in projects]
-    backends = [tuple(backend.name for backend in accel) or ("none",) for accel in found]
-    if len({name for names in backends for name in names}) == sum(map(len, backends)):
-        return [
-            Alternative(accel, [], f'accelerator = "{names[0]}"')
-            for accel, names in zip(found, backends, strict=True)
-        ]
-    features: list[str] = []
-    for number, words in enumerate(arguments[1:], 2):
-        added = [word for word in words if word not in arguments[0]]
-        name = (
-            re.sub(r"\W+", "-", re.sub(r"(?i)^-D|(:\w+)?=(on|true|1)$", "", "".join(added[:1])))
-            .strip("-")
-            .lower()
-        )
-        features.append(name[:60] if name and name not in features else f"configuration-{number}")
-    tests = [f'feature = "{name}"' for name in features]
-    others = [
-        Alternative(accel, [name], test) for accel, name, test in zip(found[1:], features, tests, strict=True)
-    ]
-    return [Alternative(found[0], [], f"not({_any(tests)})"), *others]
-
-
-def _any(conditions: Sequence[str]) -> str:
-    return conditions[0] if len(conditions) == 1 else f"any({', '.join(conditions)})"
 
 
 class Writer:
@@ -79,7 +36,7 @@ class Writer:
         self._projects, self._merged, self._choices, self._packs = projects, merged, chosen, packs
         self._all, self._reads = frozenset(range(len(projects))), Reads()
 
-    def manifest(self) -> str:
+    def manifest(self, lost: Sequence[Remark]) -> str:
         merged, first = self._merged, self._projects[0]
         package: Table = {"name": first.name, **({"version": first.version} if first.version else {})}
         package |= {key: value for key, value in merged.standards.items() if value != _DEFAULTS[key]}
@@ -91,18 +48,50 @@ class Writer:
         dependencies = self._tables([project.dependencies for project in self._projects])
         if dependencies or any(target.kind in ("lib", "shared") for target in merged.targets.values()):
             _link_only_what_is_named(build, targets.values())
+        build |= _shared_keys([*targets.values()])
+        for_tests = {name: table for name, table in dependencies.items() if self._is_only_for_tests(name)}
+        actions = self._tables([project.actions for project in self._projects])
         tables = [
             ("package", package),
             ("features", {name: [] for choice in self._choices for name in choice.features}),
-            ("dependencies", {_key(name): table for name, table in dependencies.items()}),
-            ("build", build),
-            *((f"targets.{_key(name)}", table) for name, table in _merge_with_each(targets).items()),
-            *(
-                (f"actions.{_key(name)}", table)
-                for name, table in self._tables([project.actions for project in self._projects]).items()
+            (
+                "dependencies",
+                {key_text(name): table for name, table in dependencies.items() if name not in for_tests},
             ),
+            ("dev-dependencies", {key_text(name): table for name, table in for_tests.items()}),
+            ("build", build),
+            *(
+                (f"targets.{key_text(name)}", _flat(table))
+                for name, table in _merge_with_each(targets).items()
+            ),
+            *((f"actions.{key_text(name)}", table) for name, table in actions.items()),
+            ("install", self._install()),
         ]
-        return "\n".join(_table(name, table) for name, table in tables if table)
+        comments = [_NOT_CARRIED + "".join(f"#   {remark}\n" for remark in lost)] if lost else []
+        return "\n".join([*(table_text(name, table) for name, table in tables if table), *comments])
+
+    def _is_only_for_tests(self, dependency: str) -> bool:
+        """Whether only tests name a dependency, and all of them do. A test that names none would get it too."""
+        setting = ("deps", (dependency,))
+        compiled = [target for target in self._merged.targets.values() if "command" not in target.keys]
+        users = [
+            target
+            for target in compiled
+            if setting in {**self._merged.build, **target.private, **target.public}
+        ]
+        return bool(users) and users == [target for target in compiled if target.kind == "test"]
+
+    def _install(self) -> Table:
+        held: SettingConfigs = {}
+        for config, project in enumerate(self._projects):
+            for setting in (
+                (key_text(folder), (pattern,))
+                for folder, patterns in project.install.items()
+                for pattern in patterns
+            ):
+                held[setting] = held.get(setting, frozenset()) | {config}
+        empty: Table = {key_text(folder): [] for project in self._projects for folder in project.install}
+        return empty | self._settings(held, self._all)
 
     def build_program(self) -> str:
         """Return the text of the build program, or an empty string if none is needed."""
@@ -114,20 +103,14 @@ class Writer:
         is_exclusive = features[1:] and any(configs != self._all for configs in statements.values())
         lines = [_ONE_FEATURE.format(features)] if is_exclusive else []
         for text, configs in statements.items():
-            tests = " or ".join(map(self._in_python, sorted(configs)))
+            tests = alternatives.in_python(self._choices, configs, self._all)
             lines.append(text if configs == self._all else f"if {tests}:\n{textwrap.indent(text, '    ')}")
         head = "from mcpy.api import Error\n\n\n" if is_exclusive else ""
         return head + "def build(ctx):\n" + textwrap.indent("\n".join(lines), "    ") + "\n" if lines else ""
 
-    def _in_python(self, config: int) -> str:
-        choice = self._choices[config]
-        if any(alternative.features for alternative in self._choices):
-            return f"{choice.features[0]!r} in ctx.features" if choice.features else "not ctx.features"
-        return f"{choice.accel.backends[0].name!r} in ctx.accel" if choice.accel else "not ctx.accel"
-
     def _when(self, configs: Iterable[int], within: Configs) -> Table:
-        own = sorted(within.intersection(configs))
-        return {} if len(own) == len(within) else {"when": _any([self._choices[n].condition for n in own])}
+        own = within.intersection(configs)
+        return {} if own == within else {"when": alternatives.condition(self._choices, own, within)}
 
     def _tables(self, by_config: Sequence[Mapping[str, Table]]) -> dict[str, Table]:
         """Merge the configurations' named tables. A table that differs is written once for each version."""
@@ -180,7 +163,10 @@ class Writer:
             config, source = next(iter(by_config.items()))
             pack, keys = self._packs.get(source.rule), self._when(by_config, target.configs)
             if pack.backend:
-                own, whole = accels.parse(*source.accels), self._choices[config].accel.get(pack.backend)
+                own, whole = (
+                    accels.parse(*source.accels),
+                    self._choices[config // len(PROFILES)].accel.get(pack.backend),
+                )
                 is_narrowed = own.backends[0].archs and str(own) != str(whole)
                 if keys.get("when") == f'accelerator = "{pack.backend}"':
                     keys = {}
@@ -208,69 +194,59 @@ def _link_only_what_is_named(build: Table, targets: Iterable[Table]) -> None:
         build["public.deps" if "deps" in build else "deps"] = []
 
 
+def _shared_keys(targets: Sequence[Table]) -> Table:
+    """Take from the targets the `install` and the `expect.skip` that most have, and return them for `[build]`."""
+    shared: Table = {}
+    others = [table for table in targets if table["kind"] != "test"]
+    if sum("install" in table for table in others) * 2 > len(others):
+        shared["install"] = False
+        for table in others:
+            if table.pop("install", None) is None:
+                table["install"] = True
+    for table in (table for table in targets if table.get("expect", {}).get("skip") == []):
+        shared["expect.skip"] = []
+        table["expect"] = {key: value for key, value in table["expect"].items() if key != "skip"}
+    return shared
+
+
+def _flat(table: Table) -> Table:
+    return {key: value for key, value in table.items() if value != {}}
+
+
 def _merge_with_each(targets: Mapping[str, Table]) -> dict[str, Table]:
-    """Return `targets`, with single-source programs that are otherwise alike merged into `each` tables."""
+    """Return `targets`, with `each` tables for the programs that differ only by their one source's stem."""
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for name, table in targets.items():
         (entry,) = table["sources"] if len(table.get("sources", ())) == 1 else [None]
         path = entry["glob"] if isinstance(entry, dict) else entry
         if isinstance(path, str) and not re.search("[*{]", path) and table["kind"] in ("bin", "test"):
-            shape = {**table, "sources": [{**entry, "glob": _FILE} if isinstance(entry, dict) else _FILE]}
-            if env := table.get("env"):
-                shape["env"] = {key: value.replace(name, _NAME) for key, value in env.items()}
-            alike[json.dumps(shape)][name] = path
+            stem = os.path.splitext(os.path.basename(path))[0]
+            shape = {
+                **table,
+                "sources": [{**entry, "glob": "${each}"} if isinstance(entry, dict) else "${each}"],
+            }
+            shape |= {"output": _STEM.join(table["output"].rsplit(stem, 1))} if "output" in table else {}
+            shape |= (
+                {
+                    "env": {
+                        key: value.replace(name, _STEM.join(name.rsplit(stem, 1)))
+                        for key, value in table["env"].items()
+                    }
+                }
+                if "env" in table
+                else {}
+            )
+            if stem in name:
+                alike[json.dumps([_STEM.join(name.rsplit(stem, 1)), shape])][name] = path
     written, each_tables = dict(targets), dict[str, Table]()
     for text, members in sorted(alike.items(), key=lambda item: -len(item[1])):
-        if len(members) >= _MIN_TARGETS_FOR_EACH:
-            name, file, each_value = _each_patterns(members, each_tables)
-            table = json.loads(text.replace(_NAME, name).replace(_FILE, file))
-            each_tables[name] = {"kind": table["kind"], "each": each_value, **table}
+        name, table = json.loads(text)
+        # Two tables cannot share a name, so a second such group is written out.
+        if len(members) >= _MIN_TARGETS_FOR_EACH and name not in each_tables:
+            each_tables[name] = {
+                "kind": table["kind"],
+                "each": infer_globs.cover(members.values(), Reads()),
+                **table,
+            }
             written = {key: value for key, value in written.items() if key not in members}
     return {**written, **each_tables}
-
-
-def _each_patterns(members: Mapping[str, str], taken: Collection[str]) -> tuple[str, str, object]:
-    """Return the name, the source and the value of `each` for one table that stands for `members`.
-
-    The name avoids those in `taken`, since two tables cannot share a name.
-    """
-    stems = {name: os.path.splitext(os.path.basename(path))[0] for name, path in members.items()}
-    patterns = {"${each.stem}".join(name.rsplit(stem, 1)) for name, stem in stems.items()}
-    if len(patterns) == 1 and patterns.isdisjoint(taken):
-        return patterns.pop(), "${each}", infer_globs.cover(members.values(), Reads())
-    keys = (f"name{number if number > 1 else ''}" for number in itertools.count(1))
-    key = next(key for key in keys if f"${{each.{key}}}" not in taken)
-    return f"${{each.{key}}}", "${each.file}", [{key: name, "file": path} for name, path in members.items()]
-
-
-def _table(name: str, table: Table) -> str:
-    return "".join([f"[{name}]\n", *(f"{_line(key, value)}\n" for key, value in table.items())])
-
-
-def _line(key: str, value: object) -> str:
-    text = f"{key} = {_value(value)}"
-    if len(text) <= _WIDTH or not isinstance(value, list):
-        return text
-    rows = [""]
-    for element in value:
-        word = f"{_value(element)},"
-        if rows[-1] and (
-            len(rows[-1]) + len(word) + 5 > _WIDTH or isinstance(element, dict) or rows[-1][0] == "{"
-        ):
-            rows.append("")
-        rows[-1] = f"{rows[-1]} {word}".lstrip()
-    return "\n".join([f"{key} = [", *(f"    {row}" for row in rows), "]"])
-
-
-def _value(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_value, value)) + "]"
-    if isinstance(value, str) and re.search(r'["\\]', value) and "'" not in value and value.isprintable():
-        return f"'{value}'"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _value(name)

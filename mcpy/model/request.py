@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mcpy.base.values import Value
 
-WHEEL, EDITABLE = "wheel", "editable"
+WHEEL, EDITABLE, BUNDLE = "wheel", "editable", "bundle"
 
 
 class Request(Value):
@@ -28,9 +28,15 @@ class Request(Value):
     # These two ask the plan to include what `mcpy install` needs, and what `mcpy inspect --kernels` needs.
     installing: bool = False
     kernels: bool = False
+    # With this, `installing` offers even the libraries that are not installed, since CMake may link any.
+    for_cmake: bool = False
     coverage: bool = False
-    # This is `wheel` or `editable` for a Python package's builds, which have directories of their own.
+    # The builds for a wheel, an editable install and a bundle have directories of their own.
     purpose: str = ""
+    # These dependencies are taken from the machine. `all` stands for every conda dependency.
+    system: Sequence[str] = ()
+    # In a build for a CMake project, these are its optimisation level, and whether it has debug information.
+    cmake_profile: tuple[str, bool] | None = None
     # These directories are searched for Python distributions before `${python}`'s own.
     sites: Sequence[str] = ()
     # These choose among a workspace's members: the directory after -C, the names after -p, and --workspace.
@@ -38,6 +44,27 @@ class Request(Value):
     start: str
     members: list[str]
     workspace: bool
+
+    @staticmethod
+    def plain(root: str) -> "Request":
+        """Return the request of a command with no flags, typed in `root`."""
+        return Request(
+            cwd=root,
+            accel=None,
+            profile="dev",
+            features=[],
+            default_features=True,
+            options={},
+            pins={},
+            facts={},
+            toolkits={},
+            target="",
+            offline=False,
+            locked=False,
+            start=root,
+            members=[],
+            workspace=False,
+        )
 
 
 class Options(Value):

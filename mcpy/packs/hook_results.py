@@ -1,5 +1,6 @@
-"""The values that a pack's hooks take and return, for `mcpy init`, Python packages and `mcpy inspect`."""
+"""The values that a pack's hooks take and return, for CMake, Python packages and `mcpy inspect`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -56,3 +57,32 @@ class Code:
     unit: int | None
     # This is the oldest driver that takes the image, if that is known.
     driver: str = ""
+
+
+class Lookup(NamedTuple):
+    """How a project that uses an installed library finds its own copy of something that the library needs."""
+
+    # These are the arguments of CMake's `find_package`. With no package, CMake asks pkg-config for `module`.
+    package: str = ""
+    version: str = ""
+    components: tuple[str, ...] = ()
+    # CMake's users link these. One that is no target there is looked for as a library, by its last name.
+    targets: tuple[str, ...] = ()
+    # pkg-config's users require this module or, with none, link the libraries of these names.
+    module: str = ""
+    libs: tuple[str, ...] = ()
+    # With no package and no module, CMake looks for the directory that has this header.
+    header: str = ""
+    # If this is true, a process cannot mix two major versions. The user's copy then wins over a bundle's.
+    is_exclusive: bool = False
+
+
+class Inherited(NamedTuple):
+    """What a pack takes over from a CMake project that builds an mcpy package as a part of itself."""
+
+    # These variables of the environment name the project's compilers and give its flags.
+    env: Mapping[str, str] = {}
+    # If the project has chosen architectures for the pack's backend, these are they.
+    archs: tuple[str, ...] = ()
+    # This is true if `env` names a compiler, which then takes the place of a pinned toolkit.
+    names_compiler: bool = False

@@ -28,7 +28,7 @@ from mcpy.machine.findings import Findings
 from mcpy.manifest.profiles import Profile, choose_profile
 from mcpy.manifest.raw_settings import Layer
 from mcpy.model.members import Membership
-from mcpy.model.request import WHEEL, Request
+from mcpy.model.request import BUNDLE, WHEEL, Request
 from mcpy.packs import user_code
 from mcpy.plan.context import PlanContext
 from mcpy.plan.planner import Plan, make_plan
@@ -90,13 +90,15 @@ class Project(NamedTuple):
 
 
 def resolve_project(request: Request, findings: Findings, reporter: Reporter) -> Project:
-    written = load_project(findings.reads)
+    written = load_project(findings.reads, request.system)
     findings.diagnostics += written.warnings
     if not written.members:
         problem, help = "this workspace has no members", "start one with `mcpy new NAME`"
         raise Error("manifest-invalid", problem, at=f"{layout.MANIFEST}, workspace.members", help=help)
     profile, profile_layers = choose_profile(written.root.manifest.profiles, request.profile)
     profile = replace(profile, coverage=request.coverage)
+    if request.cmake_profile:
+        profile = replace(profile, opt=request.cmake_profile[0], debug=request.cmake_profile[1])
     accel = requested_accel(request, written.root.manifest, findings)
     cfg_values = build_cfg_values(accel.accel, profile.name, request.target)
     loader = Loader(written.packages, request, findings.reads, reporter)
@@ -141,7 +143,9 @@ def plan_project(
         caller=request.cwd,
         installing=project.membership.chosen(request) if request.installing else [],
         wants_kernels=request.kernels,
+        for_cmake=request.for_cmake,
         for_wheel=request.purpose == WHEEL,
+        hides_paths=request.purpose in (WHEEL, BUNDLE),
         sites=request.sites,
         reads=findings.reads,
         packs=prober.packs,
@@ -171,7 +175,7 @@ def _publish(plan: Plan, request: Request, reads: Reads, started: int, reporter:
     build = plan.context.config.dir
     with FieldsOnError(plan.configured):
         write.export(plan.graph, build, job_schedule.schedule(plan.graph.actions, reads.memory), reads)
-        if request.purpose != WHEEL:
+        if request.purpose not in (WHEEL, BUNDLE):
             _link_compile_commands(build, reporter)
         for file in user_code.loaded_files():
             reads.watch_since(file, started)

@@ -107,7 +107,7 @@ def compile_groups(
                 pic=pic,
                 joined=tuple(others),
                 with_modules=with_modules,
-                renamed=_renamed_directories(unit_settings, sources) if context.for_wheel else (),
+                renamed=_renamed_directories(unit_settings, sources) if context.hides_paths else (),
             )
             with user_code.pack_blamed(pack.name):
                 ctx = PackContext(context, builder, target.package, pack, target)
@@ -136,13 +136,14 @@ def _with_warnings(context: PlanContext, target: Target, settings: Settings) -> 
 
 
 def _renamed_directories(settings: Settings, sources: Sequence[str]) -> tuple[tuple[str, str], ...]:
-    """Return the absolute directories that a wheel's objects must not name, each with a stand-in.
+    """Return the absolute directories that objects for other machines must not name, with stand-ins.
 
     A wheel's build environment is often in a directory with a random name.
     """
     names = {os.path.dirname(path): "src" for path in sources}
     names |= dict.fromkeys([*settings.include_dirs, *settings.system_include_dirs], "include")
     names |= {sys.prefix: "python", os.path.abspath(layout.home()): "mcpy", os.getcwd(): "."}
+    names |= {layout.chosen_target(): layout.TARGET}
     return tuple((path, names[path]) for path in sorted(filter(os.path.isabs, names), key=len) if path != "/")
 
 

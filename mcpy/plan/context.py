@@ -44,6 +44,9 @@ class PlanContext(Value):
     # Whether the build is for a wheel, and where to look first for Python distributions.
     for_wheel: bool
     sites: Sequence[str]
+    # Whether a CMake project may link any of the libraries, and whether objects must name no local path.
+    for_cmake: bool
+    hides_paths: bool
 
     # These ask about the machine. Each answers on demand, and remembers what it was asked.
     reads: Reads
@@ -60,17 +63,21 @@ class PlanContext(Value):
         return package.name in self.membership.dirs
 
     def is_in_dependency(self, path: str) -> bool:
-        """Whether the innermost package that holds this path, or generates it, is not the project's own."""
+        """Whether the package that holds this path is not the project's own."""
+        owner = self.owner_of(path)
+        return owner is not None and owner is not self.root and not self.is_own(owner)
+
+    def owner_of(self, path: str) -> Package | None:
+        """Return the innermost package that holds this path, or generates it."""
         owners = {
             os.path.abspath(directory): package
             for package in sorted(self.packages, key=self.is_own)
             for directory in (package.dir, self.config.dir.gen(package.name))
         }
         whole = os.path.abspath(path)
-        owner = next(
+        return next(
             (owners[ancestor] for ancestor in (whole, *layout.ancestors(whole)) if ancestor in owners), None
         )
-        return owner is not None and owner is not self.root and not self.is_own(owner)
 
     def own_members(self) -> list[PackageTargets]:
         return [self.members[name] for name in self.membership.dirs]

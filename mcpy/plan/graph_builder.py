@@ -9,7 +9,8 @@ from mcpy.machine.findings import Findings
 from mcpy.manifest.raw_settings import Layer
 from mcpy.manifest.settings import Settings
 from mcpy.model.graph import Action, Graph
-from mcpy.packs.hook_results import Distribution
+from mcpy.packs.hook_results import Distribution, Lookup
+from mcpy.plan.foreign.found import Found
 from mcpy.plan.modules.scanned import Scanned
 from mcpy.plan.targets import Target
 from mcpy.resolve.package import Package
@@ -31,7 +32,7 @@ class GraphBuilder:
         # For each target, its declared actions, and whether its compiles wait for each.
         self._attached: dict[Target, dict[Action, bool]] = defaultdict(dict)
         self._layers: dict[Package | Target, list[Layer]] = defaultdict(list)
-        self._installed: dict[Package, Settings] = {}
+        self._found: dict[Package, Found] = {}
         self._distributions: list[Distribution] = []
         self._with_program: set[Package] = set()
         # The shared libraries that have a file of their exports, and the libraries that each linked file
@@ -67,9 +68,9 @@ class GraphBuilder:
     def add_layer(self, owner: Package | Target, layer: Layer) -> None:
         self._layers[owner].append(layer)
 
-    def add_installed(self, package: Package, settings: Settings) -> None:
-        """Record the settings for using a package that has no manifest."""
-        self._installed[package] = settings
+    def add_found(self, package: Package, found: Found) -> None:
+        """Record how to use a package that has no manifest."""
+        self._found[package] = found
 
     def add_distribution(self, distribution: Distribution) -> None:
         self._distributions.append(distribution)
@@ -141,7 +142,13 @@ class GraphBuilder:
         return [*target.layers, *self._layers[target.copy_of or target]]
 
     def installed(self, package: Package) -> Settings | None:
-        return self._installed.get(package, package.installed)
+        return self._found[package].settings if package in self._found else package.installed
+
+    def found(self, package: Package) -> Found | None:
+        if package.installed:
+            module = package.origin.removeprefix("pkg-config ")
+            return Found(package.installed, package.version, Lookup(version=package.version, module=module))
+        return self._found.get(package)
 
     def has_program(self, package: Package) -> bool:
         return package in self._with_program

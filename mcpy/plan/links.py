@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -119,14 +119,25 @@ def is_linked_for_wheel(context: PlanContext, target: Target) -> bool:
     return context.for_wheel and target.kind in ("bin", "shared", "module") and not target.copy_of
 
 
+class InterfaceLink(NamedTuple):
+    link: Link
+    # The fragments that the link takes its settings from, and what each device pack has added to those.
+    fragments: Sequence[SettingsFragment]
+    added: Mapping[str, Settings]
+
+
 def interface(
     context: PlanContext, builder: GraphBuilder, library: Target, built: Mapping[Target, PlannedTarget]
-) -> Link:
+) -> InterfaceLink:
     """Return the link of a program that has nothing of its own, and uses this library."""
     user = replace(library, spec=replace(library.spec, kind="interface"))
-    made = _gather(context, user, {**built, user: PlannedTarget((), (Need(library, True),), Compiled())})
-    made = _with_device_packs(context, builder, made, library, Settings())
-    return _run_link_hook(context, builder, HOST, made, library, Settings())
+    built = {**built, user: PlannedTarget((), (Need(library, True),), Compiled())}
+    made, added = _gather(context, user, built), {}
+    for name in _interested_packs(context, made, library):
+        before, made = made.settings, _run_link_hook(context, builder, name, made, library, Settings())
+        added[name] = made.settings.beyond(before)
+    made = _run_link_hook(context, builder, HOST, made, library, Settings())
+    return InterfaceLink(made, _linked_fragments(_order(user, built), built), added)
 
 
 def objects_for_tests(
@@ -161,7 +172,14 @@ def _device_packs(link: Link) -> list[str]:
 def _with_device_packs(
     context: PlanContext, builder: GraphBuilder, link: Link, target: Target, settings: Settings
 ) -> Link:
-    """Run the device packs' link hooks, and return the link as they leave it.
+    """Run the device packs' link hooks, and return the link as they leave it."""
+    for name in _interested_packs(context, link, target):
+        link = _run_link_hook(context, builder, name, link, target, settings)
+    return link
+
+
+def _interested_packs(context: PlanContext, link: Link, target: Target) -> list[str]:
+    """Return the names of the device packs that see a link.
 
     Foreign files may hold any backend's code, so a link with any goes to each pack that can read built files.
     """
@@ -170,9 +188,7 @@ def _with_device_packs(
     linked = len(link.objects) + sum(len(library.objects) for library in link.libraries)
     if (link.settings.libs or link.settings.ldflags or linked > compiled) and not target.for_build:
         names |= {pack.name for pack in context.config.backends.values() if type(pack).read is not Pack.read}
-    for name in sorted(names):
-        link = _run_link_hook(context, builder, name, link, target, settings)
-    return link
+    return sorted(names)
 
 
 def _run_link_hook(
@@ -220,6 +236,22 @@ def _order(target: Target, built: Mapping[Target, PlannedTarget]) -> LinkOrder[T
     )
 
 
+def _linked_fragments(
+    linked: LinkOrder[Target], built: Mapping[Target, PlannedTarget]
+) -> list[SettingsFragment]:
+    fragments = [
+        fragment
+        for member in linked.order
+        for fragment in built[member].fragments
+        if fragment.public or member in linked.inside
+    ]
+    # What is compiled into an archive needs its offers wherever the archive is linked.
+    archives = [target for target in linked.order if target.kind == "lib" and target not in linked.inside]
+    return fragments + [
+        fragment for target in archives for fragment in built[target].fragments if fragment.offer
+    ]
+
+
 def _gather(context: PlanContext, target: Target, built: Mapping[Target, PlannedTarget]) -> Link:
     linked = _order(target, built)
     behind, own_units = _behind_shared(linked.inside, built), built[target].compiled.units
@@ -242,15 +274,7 @@ def _gather(context: PlanContext, target: Target, built: Mapping[Target, Planned
             )
         units += planned.compiled.units
 
-    fragments = [
-        fragment
-        for member in linked.order
-        for fragment in built[member].fragments
-        if fragment.public or member in linked.inside
-    ]
-    # What is compiled into an archive needs its offers wherever the archive is linked.
-    archives = [target for target in linked.order if target.kind == "lib" and target not in linked.inside]
-    fragments += [fragment for target in archives for fragment in built[target].fragments if fragment.offer]
+    fragments = _linked_fragments(linked, built)
     offers = frozenset(fragment.offer for fragment in fragments if fragment.offer)
     return Link(
         target=target.key,

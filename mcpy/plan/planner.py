@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from mcpy.machine.findings import Findings
@@ -13,14 +12,12 @@ from mcpy.plan.build_program import run_program
 from mcpy.plan.context import PlanContext
 from mcpy.plan.foreign.find import find_foreign
 from mcpy.plan.graph_builder import GraphBuilder
-from mcpy.plan.library_interfaces import Interface
 from mcpy.plan.modules.views import plan_modules
 from mcpy.plan.package_targets import declare_targets
 from mcpy.plan.plan_checks import check_names
 from mcpy.plan.source_entries import check_package_globs
 from mcpy.plan.summary import summarize
 from mcpy.plan.target_actions import PlannedTargets, assemble
-from mcpy.plan.targets import Target
 
 
 class Plan(NamedTuple):
@@ -31,8 +28,6 @@ class Plan(NamedTuple):
     context: PlanContext
     builder: GraphBuilder
     assembly: PlannedTargets
-    # The interfaces of the libraries that are being installed.
-    interfaces: Mapping[Target, Interface]
 
 
 def make_plan(context: PlanContext, findings: Findings) -> Plan:
@@ -64,5 +59,4 @@ def make_plan(context: PlanContext, findings: Findings) -> Plan:
 
     graph = builder.graph()
     summary = summarize(context, builder, assembly, devices)
-    interfaces = library_interfaces.interfaces(context, builder, assembly, archive) if archive else {}
-    return Plan(context.config.result(), graph, summary, context, builder, assembly, interfaces)
+    return Plan(context.config.result(), graph, summary, context, builder, assembly)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from mcpy.manifest.raw_settings import Item
 from mcpy.packs.command_words import File, Output
 from mcpy.plan import actions
 from mcpy.plan.commands import expand_command
 from mcpy.plan.context import PlanContext
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.scope import Scope
-from mcpy.plan.targets import Target
 from mcpy.platform import commands
 from mcpy.resolve.package import Package
 
@@ -22,7 +22,7 @@ def declare(context: PlanContext, builder: GraphBuilder, package: Package) -> No
         directory, file = os.path.split(target.output)
         steps = [
             (f"copy {name}", expand_command(commands.copy(File(path), Output(f"{directory}/{name}"))))
-            for path, name in _data(target, Scope.of(context, target))
+            for path, name in named_matches(target.spec.data, Scope.of(context, target))
         ]
         if target.spec.soversion:
             link = commands.symlink(file, Output(f"{directory}/{target.soname}"))
@@ -33,11 +33,13 @@ def declare(context: PlanContext, builder: GraphBuilder, package: Package) -> No
             )
 
 
-def _data(target: Target, scope: Scope) -> Iterator[tuple[str, str]]:
-    """Yield each `data` file, and its name beside the target. A wildcard's match keeps its directories."""
-    kept = set(scope.matches(target.spec.data, needed=True))
-    for item in target.spec.data if kept else ():
-        if not item.text.startswith("!"):
-            before_wildcard = os.path.dirname(re.split(r"[*?{]", scope.paths([item])[0])[0])
-            for path in sorted(kept.intersection(scope.matches([item], needed=False))):
+def named_matches(
+    globs: Sequence[Item], scope: Scope, generated: Sequence[str] = ()
+) -> Iterator[tuple[str, str]]:
+    """Yield each file that the globs match, and its copy's name: its path from the first wildcard on."""
+    kept = set(scope.matches(globs, needed=True, generated=generated))
+    for item in globs if kept else ():
+        for pattern in scope.paths([item]) if not item.text.startswith("!") else ():
+            before_wildcard = os.path.dirname(re.split(r"[*?{]", pattern)[0])
+            for path in sorted(kept.intersection(scope.matches([item], needed=False, generated=generated))):
                 yield path, os.path.relpath(path, before_wildcard or ".")

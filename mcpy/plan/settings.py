@@ -41,6 +41,8 @@ class Need(NamedTuple):
     public: bool
     # Whether to take a program's objects, bar its `main`, as a test does if its package is only a program.
     objects: bool = False
+    # Whether the target has this dependency only because its `deps` name none.
+    by_default: bool = False
 
     @property
     def linked(self) -> bool:
@@ -206,7 +208,7 @@ class Evaluator:
             needs = [Need(programs[0], public=True, objects=True)] if len(programs) == 1 else []
         dependencies = (self._context.members[name] for name in target.package.dependencies.values())
         return needs + [
-            Need(needed, public=True)
+            Need(needed, public=True, by_default=True)
             for member in dependencies
             for needed in member.for_dependents(named=False)
         ]

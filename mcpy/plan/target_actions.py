@@ -30,8 +30,6 @@ class PlannedTargets(NamedTuple):
     built: Mapping[Target, PlannedTarget]
     # The targets to build along with each target: those that it links, and the tools that its actions run.
     needs: Mapping[Target, list[Target]]
-    # The settings that each target passes on to those that link it.
-    exports: Mapping[Target, list[SettingsFragment]]
     # In a workspace, the targets that this accel cannot build. Only a command that needs one is refused.
     refused: Mapping[Target, Error]
 
@@ -73,7 +71,7 @@ class _Assembler:
                 self._refuse(group, error)
             # The group's packs may have added actions that run tools.
             needs.update({target: self._needs(target) for target in group})
-        return PlannedTargets(self._built, needs, self._exports, self._refused)
+        return PlannedTargets(self._built, needs, self._refused)
 
     def _refuse(self, group: Sequence[Target], error: Error) -> None:
         for target in group:

@@ -26,6 +26,11 @@ KERNEL_FILES = ("/proc/", "/sys/")
 
 _LIBRARY = re.compile(r"lib(.+?)\.(a|so(\.[0-9]+)*)")
 _SYSTEM = re.compile(r"(/usr)?/lib(32|64|x32)?(/[^/]+-linux-[^/]+)?(/[^/]+\.(a|o|so[.\d]*))?/?")
+_C_LIBRARY_HEADER = re.compile(
+    r"(sys|net|netinet|arpa|linux|asm)/.*|(std\w+|assert|complex|ctype|errno|fenv|float|inttypes|limits|locale"
+    r"|math|setjmp|signal|strings?|tgmath|threads|time|uchar|wchar|wctype|dirent|dlfcn|fcntl|netdb|poll|pthread"
+    r"|sched|semaphore|termios|unistd|malloc|alloca|endian|getopt|features)\.h"
+)
 # This matches a library's name in a string. A version after `.so` may be a format, or be added at run time.
 _LIBRARY_IN_STRING = re.compile(rb"lib[\w.+-]{1,100}?\.so(?:\.\d+)*(?=[.%\0])")
 
@@ -34,6 +39,12 @@ def name_of(path: str) -> str | None:
     """Return the name that links a library, such as `z` for libz.so.1, or None if the file is no library."""
     found = _LIBRARY.fullmatch(os.path.basename(path))
     return found[1] if found else None
+
+
+def names_among(words: Iterable[str]) -> tuple[str, ...]:
+    """Return the names of the libraries among link words."""
+    names = (word[2:] if word.startswith("-l") else name_of(word) for word in words)
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def file_names(name: str) -> list[str]:
@@ -91,6 +102,18 @@ def is_library(path: str) -> bool:
 def is_system(path: str) -> bool:
     """Whether `path` is a directory that the loader searches by default, or a library in one."""
     return _SYSTEM.fullmatch(path) is not None
+
+
+def in_system(name: str) -> str:
+    """Return the file that `-lNAME` finds in the system's directories, or an empty string."""
+    directories = ("/usr/local/lib", f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64", "/usr/lib")
+    paths = (f"{directory}/{file}" for directory in directories for file in file_names(name))
+    return next(filter(os.path.isfile, paths), "")
+
+
+def is_of_the_c_library(header: str) -> bool:
+    """Whether a header's name is one of those that C, POSIX and Linux give every program."""
+    return _C_LIBRARY_HEADER.fullmatch(header) is not None
 
 
 def is_system_header(path: str) -> bool:

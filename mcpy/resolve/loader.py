@@ -16,6 +16,7 @@ from mcpy.manifest.load import bare_manifest, described_manifest, read_manifest
 from mcpy.manifest.node import Node, read_toml
 from mcpy.manifest.workspace import Workspaces
 from mcpy.model.request import Request
+from mcpy.model.toolkits import SYSTEM
 from mcpy.resolve import git, pkg_config
 from mcpy.resolve.lock import Lock, Pin
 from mcpy.resolve.package import Package
@@ -54,7 +55,7 @@ class Loader:
                 machine = Machine(self._reads, self._request.cwd)
                 self._loaded[origin] = pkg_config.find(dependency, origin, machine, self._request.target)
             return self._loaded[origin]
-        if KINDS[dependency.source].location == "name":
+        if dependency.source == SYSTEM or KINDS[dependency.source].location == "name":
             return self._foreign(dependency, ".", f"{dependency.source} {dependency.location}")
         if dependency.source == "git":
             commit = self._commit(dependency)
@@ -91,7 +92,9 @@ class Loader:
         if (place := os.path.relpath(directory)) not in self._loaded:
             directory = layout.shorten(directory)
             node = read_toml(layout.shorten(os.path.join(directory, layout.MANIFEST)), self._reads)
-            manifest = read_manifest(node, self._workspaces.of(directory)).patched(self._patches)
+            manifest = read_manifest(node, self._workspaces.of(directory)).patched(
+                self._patches, self._request.system
+            )
             self._loaded[place] = Package(manifest, directory, origin, manifest.version)
         return self._loaded[place]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from mcpy.base import layout
@@ -30,10 +30,11 @@ class ProjectManifests(NamedTuple):
         return list(dict.fromkeys([self.root, *self.members]))
 
 
-def load_project(reads: Reads) -> ProjectManifests:
+def load_project(reads: Reads, system: Collection[str] = ()) -> ProjectManifests:
+    """Load the root and its members. `system` names the dependencies to take from the machine."""
     workspace = Workspaces(reads).at(".")
     manifest = read_manifest(workspace.root if workspace else read_toml(layout.MANIFEST, reads), workspace)
-    manifest = manifest.patched(manifest.patches)
+    manifest = manifest.patched(manifest.patches, system)
     root = Package(manifest, ".", "the root", manifest.version)
     members = [root] if manifest.is_package else []
     warnings: list[Diagnostic] = []
@@ -44,7 +45,7 @@ def load_project(reads: Reads) -> ProjectManifests:
         if "workspace" in node:
             help = "remove the table, or `exclude` this directory in the root"
             raise node.child("workspace").error("a member cannot be a workspace too", help)
-        own = read_manifest(node, workspace).patched(manifest.patches)
+        own = read_manifest(node, workspace).patched(manifest.patches, system)
         members.append(Package(own, directory, f"path {directory}", own.version))
         warnings += _ignored_settings(node, has_other_accel=own.accel not in (None, manifest.accel))
 

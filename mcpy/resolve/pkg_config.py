@@ -52,6 +52,17 @@ def find(dependency: Dependency, origin: str, machine: Machine, target: str) -> 
     return Package(manifest, ".", origin, found[0].version, installed=found[0].settings, modules=modules)
 
 
+def first_of(names: Sequence[str], machine: Machine, target: str) -> tuple[str, PkgConfigModule] | None:
+    """Return the first of these modules that the machine has, with its name, or None."""
+    for name in names:
+        try:
+            return name, _for_machine(machine, target, for_build=False).module(name)
+        except Error as error:
+            if error.code not in ("dependency-missing", "tool-missing"):
+                raise
+    return None
+
+
 def in_directories(name: str, directories: Sequence[str], tool: Tool, machine: Machine) -> PkgConfigModule:
     """Return a module that `directories` hold with all that it needs, whatever the user's variables say."""
     env = {

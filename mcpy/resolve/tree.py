@@ -63,9 +63,14 @@ def resolve(
             findings.warn(
                 "dependency-missing", f"nothing asks for `{name}`, which is patched", at=patch.at, help=help
             )
-    # The pin of a patched package stays, for when the patch is removed.
+    known = {name for _, dependency in declared for name in (dependency.name, dependency.location)}
+    for name in sorted(set(request.system) - known - {"all"}):
+        help = suggest(name, {dependency.name for _, dependency in declared})
+        raise Error("dependency-missing", f"there is no dependency `{name}`", at="--system", help=help)
+    # The pin of a package that is patched or taken from the machine stays, for when it is needed again.
     if (
         not request.locked
+        and not request.system
         and not root.manifest.patches
         and all(
             dependency in package.asks or dependency.source == "conda" for package, dependency in declared

@@ -57,6 +57,9 @@ def _by_exit(test: Test, attempt: Attempt) -> tuple[str, str]:
         return "failed", f"it exited with {status} after a sanitizer's report"
     if status < 0:
         return "failed", f"ended by a signal: {signal.strsignal(-status)}"
+    # The shell that starts a rank reports a crash, or a missing program, as a status of its own.
+    for code in (code for code in attempt.ranks if code.isdecimal() and int(code) in commands.NOT_AN_EXIT):
+        return "failed", f"a rank exited with {code}"
     expected = test.program.expectation
     if test.program.launcher:
         verdict = _by_ranks(status, attempt, test.program.ranks, expected)
@@ -92,10 +95,7 @@ def _by_ranks(status: int, attempt: Attempt, count: int, expected: Expectation) 
     if commands.ALONE in ended:
         return "failed", f"a rank exited with {skips[0]}, and the others went on"
     if failures := [code for code in ended if code not in ("", "0", *skips)]:
-        # The shell that starts a rank reports a crash, or a missing program, as a status of its own.
-        unexpected = [
-            code for code in failures if int(code) in commands.NOT_AN_EXIT or not expected.allows(int(code))
-        ]
+        unexpected = [code for code in failures if not expected.allows(int(code))]
         return ("failed", f"a rank exited with {unexpected[0]}") if unexpected else ("passed", "")
     skipped = [code for code in ended if code in skips]
     if str(status) in skips or (skipped and len(ended) == count):

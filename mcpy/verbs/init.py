@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,25 +12,23 @@ from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter, Result
 from mcpy.configure.registry import Packs
+from mcpy.manifest import roots
 from mcpy.migrate import (
-    cmake_files,
-    cmake_run,
-    cmake_targets,
-    cmake_tests,
-    compare_commands,
+    alternatives,
+    compare_builds,
+    inheritance,
     merge_configurations,
+    read_cmake,
     scan_sources,
-    write_manifest,
 )
-from mcpy.migrate.cmake_run import CMakeProject
-from mcpy.migrate.found_project import FoundProject, Remark, as_name
-from mcpy.migrate.paths import Paths
-from mcpy.migrate.write_manifest import Alternative
+from mcpy.migrate.alternatives import PROFILES, Alternative
+from mcpy.migrate.found_project import FoundProject, Remark
+from mcpy.migrate.merge_configurations import Merged
+from mcpy.migrate.write_manifest import Writer
 from mcpy.model.request import Request
+from mcpy.resolve.members import load_project
 from mcpy.verbs.plan import plan_afresh
 
-# CMake's build types, and the profiles that are most like them.
-_PROFILES = {"debug": "dev", "relwithdebinfo": "profiling"}
 _MOST_SHOWN = 40
 
 
@@ -39,6 +36,8 @@ class Initialised(Result):
     path: str
     differences: Sequence[Remark] = ()
     lost: Sequence[Remark] = ()
+    # Whether any remark is a failure, as it is for `--check`.
+    must_agree: bool = False
 
     def fields(self) -> dict[str, object]:
         lists = {"differences": self.differences, "not_carried": self.lost}
@@ -48,126 +47,163 @@ class Initialised(Result):
         }
 
     def lines(self) -> Iterator[str]:
-        for title, remarks in [("Not carried over:", self.lost), ("Commands that differ:", self.differences)]:
+        for title, remarks in [("Not carried over:", self.lost), ("Differences:", self.differences)]:
             yield from [title] if remarks else []
-            yield from (
-                f"  {remark.at or 'CMakeLists.txt'}: {remark.text}" for remark in remarks[:_MOST_SHOWN]
-            )
+            yield from (f"  {remark}" for remark in remarks[:_MOST_SHOWN])
             if more := remarks[_MOST_SHOWN:]:
                 yield f"  and {len(more)} more, which --format json lists"
+
+    def exit_status(self) -> int:
+        return 1 if self.must_agree and (self.differences or self.lost) else 0
 
 
 def from_sources(start: str, reporter: Reporter) -> Initialised:
     with layout.WorkingDirectory(start):
         _refuse_to_overwrite()
-        if os.path.exists("CMakeLists.txt"):
-            reporter.status("Ignoring", "CMakeLists.txt, which --from-cmake would read")
+        if os.path.exists(layout.CMAKE_LISTS):
+            reporter.status("Ignoring", f"{layout.CMAKE_LISTS}, which --from-cmake would read")
         packs = Packs(Reads(), afresh=True)
         project = scan_sources.scan(packs)
-        _write([project], [[]], packs, reporter)
+        inheritance.settle(project, packs)
+        _write(
+            [project],
+            merge_configurations.merge([project], packs),
+            alternatives.choose([project], [[]]),
+            packs,
+            reporter,
+        )
         return Initialised(path=os.path.abspath(layout.MANIFEST), lost=project.lost)
 
 
-def from_cmake(start: str, configurations: Sequence[Sequence[str]], reporter: Reporter) -> Initialised:
+def from_cmake(
+    start: str, request: Request, configurations: Sequence[Sequence[str]], reporter: Reporter
+) -> Initialised:
     with layout.WorkingDirectory(start):
         _refuse_to_overwrite()
-        if not os.path.isfile("CMakeLists.txt"):
-            raise Error(
-                "input-missing", f"there is no CMakeLists.txt in {start}", help="leave --from-cmake out"
-            )
-        packs, projects, build_types = Packs(Reads(), afresh=True), [], []
-        for arguments in configurations:
-            reporter.status("Configuring", " ".join(["with CMake", *arguments]))
-            with tempfile.TemporaryDirectory(prefix="mcpy-init-") as scratch:
-                configured = cmake_run.configure(os.getcwd(), Path(scratch).resolve(), arguments)
-                projects.append(_read_cmake_project(configured, packs))
-            flags = [
-                flag for name in ("C", "CXX") for flag in cmake_targets.build_type_flags(configured, name)
-            ]
-            build_types.append((configured.cache.get("CMAKE_BUILD_TYPE", "").lower(), flags))
-        choices = _write(projects, configurations, packs, reporter)
+        packs = Packs(Reads(), afresh=True)
+        projects, merged, choices = _read(configurations, packs, reporter)
+        _write(projects, merged, choices, packs, reporter)
+        differences = _differences(projects, choices, request, reporter, own_accel=False)
+        return _result(differences, _lost(projects), 0, reporter)
 
-        differences: list[Remark] = []
-        for project, choice, (build_type, flags) in zip(projects, choices, build_types, strict=True):
-            request = _request(choice, _PROFILES.get(build_type, "release"))
-            try:
-                differences += compare_commands.compare(project, plan_afresh(request, reporter), packs, flags)
-            except Error as error:
-                differences.append(Remark(f"mcpy cannot build it yet: {error}", layout.MANIFEST))
-        lost = [*dict.fromkeys(remark for project in projects for remark in project.lost)]
-        if not differences:
-            reporter.status("Compared", "the compile and link commands with CMake's: they agree")
-        return Initialised(
-            path=os.path.abspath(layout.MANIFEST), differences=[*dict.fromkeys(differences)], lost=lost
+
+def check(
+    start: str, request: Request, configurations: Sequence[Sequence[str]], reporter: Reporter
+) -> Initialised:
+    """Compare the manifest with the CMake project. What a comment of the manifest lists is accepted."""
+    with roots.in_project(start):
+        load_project(Reads())
+        text = Path(layout.MANIFEST).read_text("utf-8-sig")
+        accepted = set(re.findall(r"(?m)^\s*#\s*(?:\S+: )?(.*?)\s*$", text))
+        projects, _, choices = _read(configurations, Packs(Reads(), afresh=True), reporter)
+        found = _differences(projects, choices, request, reporter, own_accel=True), _lost(projects)
+        differences, lost = (
+            [remark for remark in remarks if remark.text not in accepted] for remarks in found
         )
+        count = sum(map(len, found)) - len(differences) - len(lost)
+        return _result(differences, lost, count, reporter).replace(must_agree=True)
 
 
 def _refuse_to_overwrite() -> None:
     if os.path.lexists(layout.MANIFEST):
         problem = f"{os.path.abspath(layout.MANIFEST)} already exists"
-        raise Error("already-exists", problem, help="move it away to start afresh")
-
-
-def _read_cmake_project(configured: CMakeProject, packs: Packs) -> FoundProject:
-    version = re.fullmatch(r"\d+(\.\d+)*", configured.cache.get("CMAKE_PROJECT_VERSION", ""))
-    project = FoundProject(as_name(configured.cache["CMAKE_PROJECT_NAME"]), version[0] if version else "")
-    built, written = cmake_targets.built_files(configured), cmake_files.written_among_sources(configured)
-    paths = Paths(configured.source, configured.build, configured.mirror, built, written)
-    cmake_targets.Targets(configured, packs, paths, project).read(cmake_tests.programs_of(configured, paths))
-    cmake_files.read_commands(configured, packs, paths, project)
-    cmake_tests.read_tests(configured, paths, project)
-    cmake_files.read_configured(configured, packs, paths, project)
-    if not project.targets:
-        help = "turn its programs or its tests on, with arguments for CMake after `--`"
-        raise Error("target-unknown", "CMake builds nothing in this configuration", help=help)
-    if rules := [call for call in configured.calls if call.name == "install"]:
-        project.note_not_carried("install rules: `mcpy install` has a layout of its own", rules[0].at)
-    return project
-
-
-def _write(
-    projects: Sequence[FoundProject], arguments: Sequence[Sequence[str]], packs: Packs, reporter: Reporter
-) -> list[Alternative]:
+        raise Error(
+            "already-exists", problem, help="move it away to start afresh, or compare it with --check"
+        )
     if os.path.lexists(layout.BUILD_PROGRAM):
         problem = (
             f"this project has a {layout.BUILD_PROGRAM} of its own, which mcpy would run as a build program"
         )
         raise Error("already-exists", problem, help="rename it first")
-    choices = write_manifest.choices(projects, arguments)
-    merged = merge_configurations.merge(projects, packs)
-    for project in projects:
-        for name, target in project.targets.items():
-            if target.kind != (kind := merged.targets[name].kind):
-                project.note_not_carried(
-                    f"that {name} is `{target.kind}` in one configuration: it is `{kind}`", target.at
-                )
-    writer = write_manifest.Writer(projects, merged, choices, packs)
+
+
+def _read(
+    configurations: Sequence[Sequence[str]], packs: Packs, reporter: Reporter
+) -> tuple[list[FoundProject], Merged, list[Alternative]]:
+    """Return the CMake project in each configuration, all of them merged, and how to choose among them."""
+    if not os.path.isfile(layout.CMAKE_LISTS):
+        raise Error(
+            "input-missing",
+            f"there is no {layout.CMAKE_LISTS} in {os.getcwd()}",
+            help="run plain `mcpy init`",
+        )
+    if layout.EXPORTED.partition(".")[0] in Path(layout.CMAKE_LISTS).read_text("utf-8", "replace"):
+        problem = f"{layout.CMAKE_LISTS} was exported by mcpy, and describes no build of its own"
+        raise Error("usage", problem, help="use the project's earlier one")
+    projects: list[FoundProject] = []
+    for arguments in configurations:
+        reporter.status("Configuring", " ".join(["with CMake", *arguments]))
+        projects += read_cmake.read(arguments, packs)
+    return (
+        projects,
+        merge_configurations.merge(projects, packs),
+        alternatives.choose(projects[:: len(PROFILES)], configurations),
+    )
+
+
+def _lost(projects: Sequence[FoundProject]) -> list[Remark]:
+    return [*dict.fromkeys(remark for project in projects for remark in project.lost)]
+
+
+def _write(
+    projects: Sequence[FoundProject],
+    merged: Merged,
+    choices: Sequence[Alternative],
+    packs: Packs,
+    reporter: Reporter,
+) -> None:
+    writer = Writer(projects, merged, choices, packs)
     for name, text in {
         layout.BUILD_PROGRAM: writer.build_program(),
-        layout.MANIFEST: writer.manifest(),
+        layout.MANIFEST: writer.manifest(_lost(projects)),
     }.items():
         if text:
             with open(name, "x", encoding="utf-8") as file:
                 file.write(text)
             reporter.status("Wrote", f"{name}: {len(text.splitlines())} lines")
-    return choices
 
 
-def _request(choice: Alternative, profile: str) -> Request:
-    return Request(
-        cwd=os.getcwd(),
-        accel=[str(choice.accel)] if choice.accel else [],
-        profile=profile,
-        features=choice.features,
-        default_features=True,
-        options={},
-        pins={},
-        facts={},
-        toolkits={},
-        target="",
-        offline=False,
-        locked=False,
-        start=os.getcwd(),
-        members=[],
-        workspace=False,
-    )
+def _differences(
+    projects: Sequence[FoundProject],
+    choices: Sequence[Alternative],
+    request: Request,
+    reporter: Reporter,
+    *,
+    own_accel: bool,
+) -> list[Remark]:
+    """Plan each configuration, and compare. With `own_accel`, the manifest's architectures are the ones compared."""
+    found: dict[str, Remark] = {}
+    for config, project in enumerate(projects):
+        choice, profile = choices[config // len(PROFILES)], PROFILES[config % len(PROFILES)]
+        try:
+            written = load_project(Reads()).root.manifest.accel if own_accel and not choice.features else None
+            accel = [
+                backend.name if written and backend.name in written else str(backend)
+                for backend in choice.accel
+            ]
+            asked = request.replace(
+                accel=accel if request.accel is None else request.accel,
+                profile=profile,
+                features=sorted({*request.features, *choice.features}),
+                installing=True,
+            )
+            remarks = compare_builds.compare(project, plan_afresh(asked, reporter))
+        except Error as error:
+            remarks = [Remark(" ".join(f"mcpy cannot build it yet: {error}".split()), layout.MANIFEST)]
+        for remark in remarks:
+            is_debug = profile != PROFILES[0]
+            found.setdefault(
+                remark.text, remark._replace(text=f"in a debug build, {remark.text}") if is_debug else remark
+            )
+    return list(found.values())
+
+
+def _result(differences: list[Remark], lost: list[Remark], accepted: int, reporter: Reporter) -> Initialised:
+    if not differences:
+        verdict = "nothing differs but what is listed" if lost or accepted else "they agree"
+        reporter.status(
+            "Compared",
+            f"what CMake and mcpy build, test and install: {verdict}"
+            + (" in the manifest's comments" if accepted and not lost else ""),
+        )
+    return Initialised(path=os.path.abspath(layout.MANIFEST), differences=differences, lost=lost)

@@ -3,24 +3,42 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from mcpy import pipeline
-from mcpy.base import records
-from mcpy.base.errors import Diagnostic, diagnostic
+from mcpy.base import layout, records
+from mcpy.base.errors import Diagnostic, Error, diagnostic
+from mcpy.base.reads import Reads
 from mcpy.base.reporting import FieldsOnError, Reporter, Result
-from mcpy.build import goals
 from mcpy.build.lock import BuildLock
-from mcpy.install import write_files
-from mcpy.install.prefix import Prefix, gather
+from mcpy.install import bundle, listed_files, tarball, write_files
+from mcpy.install.builder_paths import DEFAULT_PREFIX
+from mcpy.install.places import DEVELOPMENT, Places
+from mcpy.install.prefix import Prefix, gather, installed_keys
+from mcpy.machine.tools import Machine
 from mcpy.manifest import roots
-from mcpy.model.request import Options, Request
+from mcpy.model.request import BUNDLE, Options, Request
 from mcpy.plan.planner import Plan
 from mcpy.platform.libraries import loaded_by
 from mcpy.toolkits import usage_notes
 from mcpy.verbs.build import Built, build_goals
+
+
+class InstallOptions(NamedTuple):
+    """The flags that say where an install goes, and what it holds. Paths are absolute."""
+
+    prefix: str = DEFAULT_PREFIX
+    # If this is set, the files go into this tarball, and not into the prefix.
+    archive: str = ""
+    libdir: str = "lib"
+    bundle: bool = False
+    strip: bool = False
+    # This is `runtime` or `development`, or empty for both.
+    only: str = ""
 
 
 class InstallResult(Result):
@@ -34,28 +52,98 @@ class InstallResult(Result):
 
 
 def install(
-    start: str, request: Request, options: Options, prefix: str, reporter: Reporter, *, bundle: bool
+    start: str, request: Request, options: Options, wanted: InstallOptions, reporter: Reporter
 ) -> InstallResult:
-    destination = Path(os.path.abspath(os.environ.get("DESTDIR", "") + prefix))
-    request = request.replace(installing=True)
+    places = _places(wanted)
+    request = request.replace(installing=True, purpose=BUNDLE if wanted.bundle else "")
     with roots.in_project(start), BuildLock(reporter) as lock:
         plan = pipeline.plan_and_write(request, lock, reporter)
-        keys = [key for key in goals.named(plan.summary, request, []) if not plan.summary.goals[key].host]
         with FieldsOnError(plan.configured):
-            built = build_goals(plan.summary, keys, request, options, lock, reporter)
-        with FieldsOnError(built), TemporaryDirectory(dir=plan.context.config.dir.state) as scratch:
-            found = gather(plan, keys, destination, Path(scratch), bundle=bundle)
-            _keep_parts(plan, found, destination)
-            write_files.write_all(found.files, destination, plan.context.installing[0])
-            if plan.interfaces:  # The CMake and pkg-config files name `include`, even with no headers.
-                (destination / "include").mkdir(exist_ok=True)
+            listed = set(map(layout.shorten, listed_files.of_packages(plan, places).values()))
+            generated = [action.key for action in plan.graph.actions if not listed.isdisjoint(action.outputs)]
+            built = build_goals(
+                plan.summary, installed_keys(plan), request, options, lock, reporter, files=generated
+            )
+        with (
+            FieldsOnError(built),
+            tempfile.TemporaryDirectory(dir=plan.context.config.dir.state) as directory,
+        ):
+            scratch = Path(directory).absolute()
+            places = places._replace(root=scratch / "prefix") if wanted.archive else places
+            strip = _stripper(request, scratch) if wanted.strip else Path
+            found = gather(plan, places, scratch, strip, bundle=wanted.bundle)
+            found, notes = bundle.complete(found, plan, places, scratch) if wanted.bundle else (found, [])
+            found = _part_of(found, wanted.only)
+            written = _write(found, plan, places, wanted)
+            # The loader cannot list the libraries of a file that was built for another machine.
+            missing = [] if request.target else _missing_libraries(found, places.root)
 
-    # The loader cannot list the libraries of a file that was built for another machine.
-    missing = [] if request.target else _missing_libraries(found)
-    reporter.report(list(_diagnostics(found, missing, bundle=bundle)))
+    reporter.report([*_diagnostics(found, missing, bundle=wanted.bundle), *notes])
     count = len(found.files)
-    reporter.status("Installed", f"{count} {'file' if count == 1 else 'files'} in {destination}")
-    return InstallResult(built=built, files=sorted(map(str, found.files)), missing=missing)
+    reporter.status(
+        "Installed", f"{count} {'file' if count == 1 else 'files'} in {wanted.archive or places.root}"
+    )
+    return InstallResult(built=built, files=written, missing=missing)
+
+
+def _places(wanted: InstallOptions) -> Places:
+    libdir = os.path.relpath(os.path.join(wanted.prefix, wanted.libdir), wanted.prefix)
+    if libdir.partition("/")[0] in (".", ".."):
+        raise Error(
+            "usage",
+            f"{wanted.libdir} is no folder inside the prefix",
+            at="--libdir",
+            help="give one such as lib64",
+        )
+    if wanted.archive and not wanted.archive.endswith(tarball.SUFFIXES):
+        help = f"end its name in {', '.join(tarball.SUFFIXES)}"
+        raise Error("usage", f"{wanted.archive} is no name for a tarball", at="--archive", help=help)
+    return Places(Path(os.path.abspath(os.environ.get("DESTDIR", "") + wanted.prefix)), wanted.prefix, libdir)
+
+
+def _stripper(request: Request, scratch: Path) -> Callable[[Path], Path]:
+    """Return a function that gives a copy of a file, without the symbols that only a debugger needs."""
+    machine, name = Machine(Reads(), request.cwd), f"{request.target}-strip".removeprefix("-")
+    if not (tool := machine.find_tool("STRIP", name)):
+        raise Error(
+            "tool-missing",
+            f"--strip needs {name}, which is not on PATH",
+            help="install binutils, or set STRIP",
+        )
+
+    def strip(path: Path) -> Path:
+        copy = Path(tempfile.mkdtemp(dir=scratch), path.name)
+        machine.run([tool, "--strip-unneeded", "-o", copy, path.absolute()])
+        return copy
+
+    return strip
+
+
+def _part_of(prefix: Prefix, only: str) -> Prefix:
+    if not only:
+        return prefix
+    files = {
+        name: content
+        for name, content in prefix.files.items()
+        if (name in prefix.for_development) == (only == DEVELOPMENT)
+    }
+    binaries = {name: foreign for name, foreign in prefix.binaries.items() if name in files}
+    return replace(
+        prefix, files=files, binaries=binaries, folders=prefix.folders if only == DEVELOPMENT else []
+    )
+
+
+def _write(prefix: Prefix, plan: Plan, places: Places, wanted: InstallOptions) -> list[str]:
+    """Write the files, and return the paths that were written."""
+    package = plan.context.members[plan.context.installing[0]].package
+    # The two parts may go into two packages of a system, which must not share a file.
+    receipt = package.name + (f".{DEVELOPMENT}" if wanted.only == DEVELOPMENT else "")
+    write_files.write_all(prefix.files, prefix.folders, places.root, receipt)
+    if wanted.archive:
+        tarball.write(wanted.archive, f"{package.name}-{package.version}", prefix.files, prefix.folders)
+        return [wanted.archive]
+    _keep_parts(plan, prefix, places.root)
+    return sorted(str(places.root / name) for name in prefix.files)
 
 
 def _keep_parts(plan: Plan, prefix: Prefix, destination: Path) -> None:
@@ -67,14 +155,14 @@ def _keep_parts(plan: Plan, prefix: Prefix, destination: Path) -> None:
         usage_notes.note(f"{destination}/{records.digest(sorted(needed))[:12]}", needed)
 
 
-def _missing_libraries(prefix: Prefix) -> list[str]:
+def _missing_libraries(prefix: Prefix, root: Path) -> list[str]:
     return sorted(
         {
-            f"{path.name} needs {name}"
-            for path, foreign in prefix.binaries.items()
-            for name, found in loaded_by(path)
+            f"{os.path.basename(file)} needs {name}"
+            for file, foreign in prefix.binaries.items()
+            for name, found in loaded_by(root / file)
             # A copied library may find its neighbours only through the run path of what loads it.
-            if not found and not (foreign and path.with_name(name) in prefix.files)
+            if not found and not (foreign and f"{os.path.dirname(file)}/{name}" in prefix.files)
         }
     )
 
@@ -86,7 +174,9 @@ def _diagnostics(prefix: Prefix, missing: list[str], *, bundle: bool) -> Iterato
         yield diagnostic("warning", "library-missing", text, missing="\n".join(missing), help=help)
     if prefix.outside:
         text = "the prefix still uses files outside itself"
-        help = "have them at these paths wherever it is used" + ("" if bundle else ", or pass --bundle")
+        help = "have them at these paths wherever it is used" + (
+            "" if bundle else ", or pass --bundle or --system"
+        )
         yield diagnostic("note", "not-bundled", text, paths="\n".join(prefix.outside), help=help)
     for first, second in prefix.rivals:
         text = "two different libraries are loaded by one name, and only the first is installed"

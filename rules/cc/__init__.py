@@ -31,6 +31,7 @@ from mcpy_rules.kit import flags, gnu, viewing
 
 from . import (
     adopt_flags,
+    cmake_users,
     compilers,
     coverage,
     link_flags,
@@ -73,6 +74,7 @@ class Cc(Pack):
         ".HPP",
     )
     Options = Options
+    capabilities = (cmake_users.HostUsers(),)
     offers = (*_OFFERS, "mpi")
     compilers = ("gcc", "clang")
     toolkit = "gcc"

@@ -24,14 +24,17 @@ _HEADERS: dict[str, Setting] = {
     "zlib.h": ("libs", ("z",)),
 }
 _MPI_PATH = re.compile(r".*/(openmpi|mpich)[^/]*(/.*)?")
-# CMake repeats a language's compile flags in its links. Only these flags matter to a link.
-_FOR_LINKS = re.compile(
-    r"-(Wl,|Xlinker|L|T|u$|z$|e$|static|rdynamic|no-?(pie|std|start|default)|m32|fsanitize|flto|fuse-ld"
-    r"|stdlib|pg$|s$|specs|-(coverage|static|sysroot|specs|rtlib|unwindlib))"
+# CMake repeats a language's compile flags in its links. These are known to mean nothing there.
+_NOT_FOR_LINKS = re.compile(
+    r"-([DUI].*|[Og].*|w|W(?!l,).*|std=.*|ansi|pedantic.*|pipe|shared|-?i(nclude|system|quote|macros).*|X(compiler|clang).*"
+    r"|m(?!32$|x32$|daz-ftz$|pc\d+$).*|fmax-errors=.*|ftemplate-.*|fconstexpr-.*|f(file|debug|macro)-prefix-map=.*"
+    r"|f(no-)?(PI[CE]|pi[ce]|exceptions|rtti|visibility.*|strict-.*|omit-frame-pointer|common|builtin.*|permissive"
+    r"|(un)?signed-char|wrapv|unroll.*|inline.*|tree-.*|(function|data)-sections|(color-)?diagnostics.*|math-errno"
+    r"|stack-.*|cf-protection.*|fp-contract=.*|message-length=.*|semantic-interposition|plt))"
 )
 # mcpy works out these linker flags itself.
 _NOT_SETTINGS = re.compile(
-    r"-Wl,(-rpath|-soname|--dependency-file|--(no-)?whole-archive|--(start|end)-group"
+    r"-Wl,(-rpath|--dependency-file|--(no-)?whole-archive|--(start|end)-group"
     r"|--(push|pop)-state).*"
 )
 
@@ -70,4 +73,4 @@ def _link_setting(option: tuple[str, ...]) -> Setting | None:
     if flag.startswith("-l") or flag[:1] != "-":
         return ("libs", (flag.removeprefix("-l"),))
     is_decided = _NOT_SETTINGS.fullmatch(flag) or _MPI_PATH.fullmatch(flag)
-    return ("ldflags", option) if _FOR_LINKS.match(flag) and not is_decided else None
+    return None if is_decided or _NOT_FOR_LINKS.fullmatch(flag) else ("ldflags", option)

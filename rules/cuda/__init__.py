@@ -32,6 +32,7 @@ from . import (
     arch_names,
     archs,
     check_and_show,
+    cmake_users,
     compile_command,
     cross,
     driver,
@@ -53,7 +54,7 @@ class Cuda(Pack):
     extensions = (".cu",)
     headers = (".cuh",)
     Options = Options
-    capabilities = (find_cuda.FindCuda(),)
+    capabilities = (find_cuda.FindCuda(), cmake_users.CudaUsers())
     offers = ("runtime", "cudart", "driver", *libraries.LIBRARIES)
     implied_offers = ("runtime",)
     variant = Variant("*cuda*", constraints=["cuda-version={version}"], provides=["__cuda"])

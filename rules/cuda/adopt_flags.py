@@ -68,6 +68,25 @@ def adopt(kind: str, words: Sequence[str]) -> Adopted:
     return Adopted(settings, [word for word in rest if not (word[:2] == "-L" and _is_in_a_toolkit(word[2:]))])
 
 
+def for_plain_nvcc(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return CMake's flags as plain nvcc takes them and, apart, the architectures that they name."""
+    flags, codes = list[str](), list[str]()
+    for option in adopting.options(words, _WITH_VALUE):
+        flag, _, value = "=".join(option).partition("=")
+        if flag in _ARCH_FLAGS:
+            codes += _architectures(flag, value)
+        elif _is_for_the_host(option):
+            flags += ["-Xcompiler=" + word.replace(",", "\\,") for word in option]
+        else:
+            flags += option
+    return flags, codes
+
+
+def _is_for_the_host(option: Sequence[str]) -> bool:
+    text = "=".join(option)
+    return bool(_FOR_THE_HOST.fullmatch(text.partition("=")[0])) and not _NVCCS_OWN.match(text)
+
+
 def _library(word: str) -> str:
     found = re.fullmatch(r"-l(.+)|(?:[^-].*/)?lib([^/]+?)\.(?:a|so[.\d]*)", word)
     return re.sub(r"^npp\w+", "npp", found[1] or found[2]) if found else ""
@@ -81,7 +100,8 @@ def _is_in_a_toolkit(directory: str) -> bool:
 
 def _compile(words: Sequence[str]) -> Adopted:
     settings: list[Setting] = []
-    nvcc_flags, host_flags, codes = list[str](), list[str](), list[str]()
+    # Without `-std`, nvcc uses its own default standard, whatever the package's is.
+    nvcc_flags, host_flags, codes, levels = ["-std=c++17"], list[str](), list[str](), list[str]()
     for option in adopting.options(words, _WITH_VALUE):
         flag, _, value = "=".join(option).partition("=")
         if _NOT_SETTINGS.fullmatch(flag) or _NOT_SETTINGS.fullmatch(option[0]):
@@ -92,9 +112,11 @@ def _compile(words: Sequence[str]) -> Adopted:
             host_flags += re.findall(r"(?:[^,\s\\]|\\.)+", value)
         elif switch := _SWITCHES.get("=".join(option)) or _SWITCHES.get("=".join(option)[1:]):
             settings.append(switch)
+        elif re.fullmatch(r"-O\d|-g", flag):  # These are about host code only.
+            levels.append(flag)
         elif flag in ("-std", "--std"):
             nvcc_flags.append(f"-std={value}")
-        elif _FOR_THE_HOST.fullmatch(flag) and not _NVCCS_OWN.match("=".join(option)):
+        elif _is_for_the_host(option):
             host_flags += option
         else:
             nvcc_flags += option
@@ -102,6 +124,7 @@ def _compile(words: Sequence[str]) -> Adopted:
     settings += [("accel", f"cuda+{code.replace('lto_', 'sm_')}".removesuffix("+native")) for code in codes]
     settings += [("deps", ("cc:openmp",))] if "-fopenmp" in host_flags else []
     host_flags = [word.replace("\\,", ",") for word in host_flags if word not in ("-fopenmp", "-pthread")]
+    host_flags += levels
     for key, setting in adopting.compile("cuda", "cuda.flags", nvcc_flags, _WITH_VALUE).settings:
         if key == "standard":
             settings.append(("cuda.standard", setting))

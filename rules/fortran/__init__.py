@@ -13,6 +13,7 @@ from mcpy.api import Context, Error, File, Link, Modules, Pack, Probe, Recipe, S
 from mcpy_rules.kit import flags, gnu, mpi, queries
 
 from . import compilers
+from .cmake_users import FortranUsers
 from .compilers import Compiler
 
 _EXTENSIONS = (".f90", ".f95", ".f03", ".f08", ".f", ".for", ".ftn", ".fpp")
@@ -37,6 +38,7 @@ class Fortran(Pack):
     extensions = (*_EXTENSIONS, *map(str.upper, _EXTENSIONS))
     Options = Options
     offers = ("mpi",)
+    capabilities = (FortranUsers(),)
     crosses = True
 
     def recipe(self, version: str, part: str) -> Recipe:

@@ -27,6 +27,7 @@ from mcpy.api import (
 from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_template, viewing
 
 from . import cards, chipstar, libraries, links, nvidia, rocm
+from .cmake_users import HipUsers
 
 _LIST_STEPS = Path(__file__).with_name("list_steps.py")
 # These are HIP's numbers in an offload binary. LLVM changed the number from 3 to 4.
@@ -69,6 +70,7 @@ class Hip(Pack):
     toolkit = "rocm"
     offers = ("runtime", *libraries.NAMES)
     implied_offers = ("runtime",)
+    capabilities = (HipUsers(),)
     cards: ClassVar[Mapping[str, str]] = {
         "mi100": "gfx908",
         "mi210": "gfx90a",

@@ -17,9 +17,11 @@ from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
 from mcpy.packs.command_words import File
+from mcpy.packs.hook_results import Lookup
 from mcpy.packs.pack import Context
 from mcpy.plan.context import PlanContext
 from mcpy.plan.foreign import cmake_configure, cmake_file_api
+from mcpy.plan.foreign.found import Found
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.settings import Evaluator
@@ -37,9 +39,7 @@ _PATH_VARIABLES = (
 _OTHER_VARIABLES = ("CMAKE_TOOLCHAIN_FILE", "PKG_CONFIG_SYSROOT_DIR")
 
 
-def find(
-    context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency
-) -> tuple[Settings, str]:
+def find(context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency) -> Found:
     ctx = PackContext(context, builder, package, dependency.at)
     cmake = ctx.need_tool("CMAKE", *NAMES, help="install CMake 3.20 or later")
     return ask(context, builder, package, dependency, cmake)
@@ -47,7 +47,7 @@ def find(
 
 def ask(
     context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency, cmake: Tool
-) -> tuple[Settings, str]:
+) -> Found:
     ctx = PackContext(context, builder, package, dependency.at)
     home = Path(context.config.dir.foreign, package.name).absolute()
     source = str(ctx.dir) if dependency.build else ""
@@ -88,7 +88,11 @@ def ask(
         made = [path for path in settings.libs if path.startswith(f"{build}/")]
         ctx = PackContext(context, builder, package, package.origin)
         settings += _declare_build(ctx, build, source, targets, made)
-    return settings, (build / "version").read_text()
+    version, linked = (build / "version").read_text(), tuple((build / "targets").read_text().split(";"))
+    lookup = Lookup(
+        dependency.location, version, dependency.components, linked, libs=libraries.names_among(settings.libs)
+    )
+    return Found(settings, version, None if source else lookup)
 
 
 def _pack_defines(context: PlanContext, builder: GraphBuilder, package: Package) -> dict[str, str]:

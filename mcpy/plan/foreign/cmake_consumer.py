@@ -49,6 +49,8 @@ foreach(name IN LISTS MCPY_TARGETS ITEMS "${MCPY_TARGETS}")
     endif()
 endforeach()
 
+file(WRITE "${CMAKE_BINARY_DIR}/targets" "${MCPY_TARGETS}")
+
 # Enabling a device language takes seconds. It is done if the project has done it, or a target speaks of it.
 set(pending ${MCPY_TARGETS})
 set(seen "")

@@ -174,3 +174,20 @@ def _is_from_a_target(fragment: Any) -> bool:
 
 def _words(fragments: Iterable[Any]) -> list[str]:
     return [word for fragment in fragments for word in shlex.split(fragment["fragment"]) if word]
+
+
+def targets(build: Path) -> list[Any]:
+    return [
+        document(build, entry["jsonFile"])
+        for entry in reply(build, "codemodel-v2")["configurations"][0]["targets"]
+    ]
+
+
+def document(build: Path, name: str) -> Any:
+    return json.loads((build / ".cmake/api/v1/reply" / name).read_bytes())
+
+
+def saved_values(path: Path) -> dict[str, str]:
+    """Return the names and values that one of mcpy's CMake scripts has written, between ASCII separators."""
+    entries = (entry.partition("\x1f") for entry in os.fsdecode(path.read_bytes()).split("\x1e"))
+    return {name: value for name, _, value in entries if name}

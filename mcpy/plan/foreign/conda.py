@@ -17,11 +17,13 @@ from mcpy.machine.tools import AnyPath, Tool
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
+from mcpy.packs.hook_results import Lookup
 from mcpy.packs.pack import Pack
 from mcpy.packs.read_device_code import device_code
 from mcpy.plan.context import PlanContext
 from mcpy.plan.foreign import cmake, prebuilt
 from mcpy.plan.foreign.conda_contents import Contents, rivals
+from mcpy.plan.foreign.found import Found
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
 from mcpy.platform import libraries
@@ -29,11 +31,10 @@ from mcpy.resolve import pkg_config
 from mcpy.resolve.package import Package
 
 
-def find(
-    context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency
-) -> tuple[Settings, str]:
+def find(context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency) -> Found:
     finder = _Finder(context, builder, package, dependency)
-    settings = finder.settings()
+    settings, lookup = finder.settings()
+    own_libs = settings.libs
     if settings.libs:
         for pack in (context.packs.get(HOST), *context.config.backends.values()):
             with user_code.pack_blamed(pack.name):
@@ -44,7 +45,7 @@ def find(
         if pack.variant and fnmatchcase(finder.pinned.build, pack.variant.builds):
             builder.use_backend(pack.backend)
         finder.judge_device_code(pack)
-    return settings, finder.pinned.version
+    return Found(settings, finder.pinned.version, lookup, finder.files, own_libs)
 
 
 class _Finder:
@@ -58,8 +59,9 @@ class _Finder:
         )
         self.dir, self.pinned = prefix.dir, prefix.solution.package(dependency.location)
         self._contents = Contents(prefix, dependency.location, dependency.name)
+        self.files = {f"{self.dir}/{name}" for name in self._contents.files}
 
-    def settings(self) -> Settings:
+    def settings(self) -> tuple[Settings, Lookup]:
         dependency, contents = self._dependency, self._contents
         if dependency.libs is not None:
             return self._from_files(self._named_libraries(dependency.libs))
@@ -76,7 +78,7 @@ class _Finder:
                 cache.save(self._cache_file("failed"), str(self.dir), True, {})
         if module := contents.main_module():
             try:
-                return self._from_pkg_config(module)
+                return self._from_pkg_config(module), Lookup(module=module)
             except Error as error:
                 if error.code not in ("dependency-missing", "tool-failed"):
                     raise
@@ -110,7 +112,7 @@ class _Finder:
                     help="build for what it has, or take another version of it",
                 )
 
-    def _from_cmake(self, config: str | None, targets: Sequence[str]) -> Settings:
+    def _from_cmake(self, config: str | None, targets: Sequence[str]) -> tuple[Settings, Lookup]:
         configs = self._contents.configs
         config = next((name for name in configs if targets[0].startswith(f"{name}::")), config)
         if config is None:
@@ -125,12 +127,14 @@ class _Finder:
             defines=(f"CMAKE_PREFIX_PATH={self.dir}", f"{config}_DIR={configs[config]}"),
         )
         tool = self._tool("CMAKE", cmake.NAMES, "cmake", "4")
-        settings = cmake.ask(self._context, self._builder, self._package, cmake_dependency, tool)[0]
+        found = cmake.ask(self._context, self._builder, self._package, cmake_dependency, tool)
         # A recipe may have moved the headers from where the package's own scripts expect them.
         includes = tuple(self._contents.include_dirs[:1])
-        return settings + Settings(
-            system_include_dirs=includes, run_paths=(str(self.dir / "lib"),) if settings.libs else ()
+        settings = found.settings + Settings(
+            system_include_dirs=includes, run_paths=(str(self.dir / "lib"),) if found.settings.libs else ()
         )
+        module = "" if self._dependency.targets else self._contents.main_module() or ""
+        return settings, (found.lookup or Lookup())._replace(module=module)
 
     def _from_pkg_config(self, name: str) -> Settings:
         directories = [str(self.dir / folder / "pkgconfig") for folder in ("lib", "share")]
@@ -142,11 +146,15 @@ class _Finder:
         includes = (*module.settings.system_include_dirs, *self._contents.include_dirs[:1])
         return replace(module.settings, system_include_dirs=includes, ldflags=(), libs=tuple(words))
 
-    def _from_files(self, libs: Sequence[str]) -> Settings:
-        run_paths = (str(self.dir / "lib"),) if libs else ()
-        return Settings(
-            system_include_dirs=tuple(self._contents.include_dirs), libs=tuple(libs), run_paths=run_paths
-        )
+    def _from_files(self, libs: Sequence[str]) -> tuple[Settings, Lookup]:
+        run_paths, directories = (str(self.dir / "lib"),) if libs else (), self._contents.include_dirs
+        settings = Settings(system_include_dirs=tuple(directories), libs=tuple(libs), run_paths=run_paths)
+        # The innermost include directory is the one that a compiler would not search by itself.
+        top = "".join(directories[-1:]) + "/"
+        headers = [path.removeprefix(top) for path in self.files if directories and path.startswith(top)]
+        header = min(headers, key=lambda name: (name.count("/"), name), default="")
+        names = libraries.names_among(libs)
+        return settings, Lookup(targets=names, libs=names, header=header)
 
     def _linkable(self) -> dict[str, str]:
         """Return the prefix's library file for each `-l` flag. Some packages have only a versioned file."""

@@ -36,23 +36,23 @@ class Contents:
         parts = [
             pinned for pinned in map(prefix.solution.package, own.needs) if pinned.version == own.version
         ]
-        self._files = self._files_of(own.name, own.version, own.build)
-        if not any(path.startswith("include/") for path in self._files) or not any(
-            map(libraries.name_of, self._files)
+        self.files = self._files_of(own.name, own.version, own.build)
+        if not any(path.startswith("include/") for path in self.files) or not any(
+            map(libraries.name_of, self.files)
         ):
-            self._files += [path for pinned in parts for path in self._files_of(*pinned[:3])]
+            self.files += [path for pinned in parts for path in self._files_of(*pinned[:3])]
 
     @cached_property
     def configs(self) -> dict[str, Path]:
         """The directory of each CMake package."""
-        found = (_CONFIG.fullmatch(path) for path in self._files if path.endswith(".cmake"))
+        found = (_CONFIG.fullmatch(path) for path in self.files if path.endswith(".cmake"))
         return {match[1]: (self._dir / match[0]).parent for match in found if match}
 
     def main_config(self) -> str | None:
         return self._main(self.configs)
 
     def main_module(self) -> str | None:
-        return self._main([match[1] for match in map(_MODULE.fullmatch, self._files) if match])
+        return self._main([match[1] for match in map(_MODULE.fullmatch, self.files) if match])
 
     def main_targets(self, config: str) -> list[str]:
         """Return the CMake target named like the package, after any target that supplies a `main` for it."""
@@ -77,10 +77,10 @@ class Contents:
         """The prefix's `include`, and the directories in it that the package's own includes start from."""
         inner = {
             path[: path.rindex("/include/") + 8]
-            for path in self._files
+            for path in self.files
             if re.match("include/.*/include/", path)
         }
-        versioned = {found[0] for path in self._files if (found := re.match(r"include/[^/]*\d(?=/)", path))}
+        versioned = {found[0] for path in self.files if (found := re.match(r"include/[^/]*\d(?=/)", path))}
         names = [
             *sorted(inner),
             *sorted(directory for directory in versioned if stem(directory[8:]) in self._stems),
@@ -90,14 +90,14 @@ class Contents:
     @cached_property
     def libraries(self) -> dict[str, str]:
         """The files that can be linked, by the names that link them. A shared one wins over an archive."""
-        paths = [str(self._dir / path) for path in self._files if os.path.dirname(path) == "lib"]
+        paths = [str(self._dir / path) for path in self.files if os.path.dirname(path) == "lib"]
         found = {flag[2:]: path for flag, path in libraries.by_flag(paths).items() if ":" not in flag}
         return dict(sorted(found.items(), key=lambda pair: (len(pair[0]), pair[0])))
 
     @property
     def shared_files(self) -> list[str]:
         """The real paths of the package's shared libraries, each once, whatever links lead to it."""
-        paths = (self._dir / path for path in self._files if libraries.is_shared(path))
+        paths = (self._dir / path for path in self.files if libraries.is_shared(path))
         return sorted({str(path.resolve()) for path in paths if path.is_file() and elf.dynamic(path)})
 
     def is_main(self, name: str) -> bool:

@@ -15,6 +15,7 @@ from mcpy.packs import user_code
 from mcpy.packs.hook_results import Distribution
 from mcpy.plan import python_modules
 from mcpy.plan.context import PlanContext
+from mcpy.plan.foreign.found import Found
 from mcpy.plan.foreign.prebuilt import tree_settings
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
@@ -32,9 +33,7 @@ print(json.dumps([found.version, str(found.locate_file("")), list(map(str, files
 """
 
 
-def find(
-    context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency
-) -> tuple[Settings, str]:
+def find(context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency) -> Found:
     found = _ask(PackContext(context, builder, package, dependency.at), context, dependency.location)
     builder.add_distribution(found)
     guessed = sorted(
@@ -46,7 +45,7 @@ def find(
     )
     pack = context.packs.for_distribution(found.name)
     if pack is None:
-        return tree_settings(dependency, includes, files), found.version
+        return Found(tree_settings(dependency, includes, files), found.version)
 
     context.prober.probe(pack)
     with user_code.pack_blamed(pack.name):
@@ -57,9 +56,8 @@ def find(
         settings = replace(settings, system_include_dirs=written.system_include_dirs)
     if dependency.libs is not None:
         settings = replace(settings, libs=written.libs, run_paths=written.run_paths)
-    return settings + Settings(defines=dependency.defines) + python_modules.headers(
-        context, builder
-    ), found.version
+    settings += Settings(defines=dependency.defines) + python_modules.headers(context, builder)
+    return Found(settings, found.version)
 
 
 def _ask(ctx: PackContext, context: PlanContext, name: str) -> Distribution:

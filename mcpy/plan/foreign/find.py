@@ -8,38 +8,38 @@ from dataclasses import replace
 from mcpy.base.errors import Error
 from mcpy.manifest.dependencies import Dependency
 from mcpy.manifest.raw_settings import Item, Layer
-from mcpy.manifest.settings import Settings
+from mcpy.model.toolkits import SYSTEM
 from mcpy.plan.context import PlanContext
+from mcpy.plan.foreign.found import Found
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.resolve.loader import check_version
 from mcpy.resolve.package import Package
 
-_Finder = Callable[[PlanContext, GraphBuilder, Package, Dependency], tuple[Settings, str]]
+_Finder = Callable[[PlanContext, GraphBuilder, Package, Dependency], Found]
 
 
 def find_foreign(context: PlanContext, builder: GraphBuilder, package: Package) -> None:
     dependency = package.foreign
     if dependency is None:
         return
-    from mcpy.plan.foreign import cmake, conda, distributions, prebuilt
+    from mcpy.plan.foreign import cmake, conda, distributions, prebuilt, system
 
-    # The key names the dependency's source, or the tool that builds it. Each finder returns settings and a
-    # version.
+    # The key names the dependency's source, or the tool that builds it.
     finders: dict[str, _Finder] = {
         "cmake": cmake.find,
         "conda": conda.find,
         "python": distributions.find,
         "prebuilt": prebuilt.prebuilt,
+        SYSTEM: system.find,
     }
     try:
-        settings, version = finders[dependency.build or dependency.source](
-            context, builder, package, dependency
-        )
-        if dependency.source != "conda":  # The solver has checked a conda version, in conda's own order.
-            check_version(dependency, replace(package, version=version or "unknown"))
+        found = finders[dependency.build or dependency.source](context, builder, package, dependency)
+        # The finders of these two have checked the version, in conda's own order if need be.
+        if dependency.source not in ("conda", SYSTEM):
+            check_version(dependency, replace(package, version=found.version or "unknown"))
     except Error as error:
         raise error.located(dependency.at) from None
-    builder.add_installed(package, settings)
+    builder.add_found(package, found)
 
     # Foreign device code needs its backend's runtime, as any other does.
     backends = context.config.backends

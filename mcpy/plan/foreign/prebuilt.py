@@ -15,15 +15,14 @@ from mcpy.packs import user_code
 from mcpy.packs.hook_results import Code
 from mcpy.packs.pack import Pack
 from mcpy.plan.context import PlanContext
+from mcpy.plan.foreign.found import Found
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
 from mcpy.platform import libraries
 from mcpy.resolve.package import Package
 
 
-def prebuilt(
-    context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency
-) -> tuple[Settings, str]:
+def prebuilt(context: PlanContext, builder: GraphBuilder, package: Package, dependency: Dependency) -> Found:
     ctx, root = PackContext(context, builder, package, dependency.at), os.path.abspath(package.dir)
     if not ctx.exists(root):
         raise Error("dependency-missing", f"there is no directory {root}", help="correct `prebuilt`")
@@ -31,7 +30,7 @@ def prebuilt(
         _check_covered(context, builder, dependency, dependency.accel)
     includes = dependency.include_dirs or [name for name in ["include"] if ctx.exists(name)]
     files = map(str, ctx.glob("{.,lib,lib64}/lib*", root))
-    return tree_settings(dependency, [os.path.join(root, include) for include in includes], files), ""
+    return Found(tree_settings(dependency, [os.path.join(root, include) for include in includes], files), "")
 
 
 def tree_settings(dependency: Dependency, includes: Sequence[str], files: Iterable[str]) -> Settings:

@@ -1,0 +1,101 @@
+"""Listing what a CMake project does that no other reader takes: unknown facts, and work done on the side."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from mcpy.migrate.cmake_project import CMakeProject, keywords, words_after
+from mcpy.migrate.found_project import FoundProject
+from mcpy.migrate.paths import Paths
+
+# The keys of the file API's objects that are carried, that repeat what is carried, or that serve only an IDE.
+_KNOWN = {
+    "target": {
+        *(
+            "name",
+            "id",
+            "type",
+            "paths",
+            "nameOnDisk",
+            "artifacts",
+            "install",
+            "link",
+            "archive",
+            "dependencies",
+        ),
+        *("sources", "compileGroups", "fileSets", "launchers", "linkLibraries", "interfaceLinkLibraries"),
+        *("compileDependencies", "interfaceCompileDependencies", "objectDependencies", "orderDependencies"),
+        *("interfaceSources", "backtrace", "backtraceGraph", "codemodelVersion", "folder", "sourceGroups"),
+        *("debugger", "isGeneratorProvided"),
+    },
+    "link": {"language", "commandFragments", "lto", "sysroot"},
+    "archive": {"lto"},
+    "compileGroups": {
+        *("sourceIndexes", "language", "languageStandard", "compileCommandFragments", "includes", "defines"),
+        *("precompileHeaders", "sysroot"),
+    },
+}
+_PROCESS_KEYS = (
+    "COMMAND",
+    "WORKING_DIRECTORY",
+    "RESULT_VARIABLE",
+    "OUTPUT_VARIABLE",
+    "ERROR_VARIABLE",
+    "OUTPUT_QUIET",
+    "ERROR_QUIET",
+)
+_TARGET_KEYS = (
+    "ALL",
+    "DEPENDS",
+    "SOURCES",
+    "COMMENT",
+    "BYPRODUCTS",
+    "WORKING_DIRECTORY",
+    "VERBATIM",
+    "USES_TERMINAL",
+)
+_FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
+
+
+def of_target(target: Any) -> Iterator[str]:
+    """Yield what the file API says of a target that mcpy has nothing for."""
+    for kind, known in _KNOWN.items():
+        found = target if kind == "target" else target.get(kind, {})
+        for part in found if isinstance(found, list) else [found]:
+            yield from (f"the {kind} property {key}" for key in sorted(part.keys() - known))
+    yield from (
+        f"the file set of {files['type']}"
+        for files in target.get("fileSets", ())
+        if files["type"] != "HEADERS"
+    )
+
+
+def read(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
+    if configured.users is None:
+        project.note_not_carried("what each library gives its users, which CMake could not work out", "")
+    for call in configured.calls:
+        is_foreign = paths.is_foreign(configured.directories.get(call.directory, "/"))
+        if is_foreign or not call.is_direct or not call.arguments:
+            continue
+        if call.name == "execute_process":
+            words = words_after(keywords(call.arguments, _PROCESS_KEYS), "COMMAND")[:2]
+            shown = " ".join(map(os.path.basename, words))
+            project.note_not_carried(
+                f"running `{shown}` while configuring: what it gave is kept as it is now", call.at
+            )
+        elif call.name == "string" and call.arguments[0] == "TIMESTAMP":
+            project.note_not_carried("the time of configuring: it is kept as it is now", call.at)
+        elif call.name == "include" and call.arguments[0] == "CPack":
+            project.note_not_carried("CPack's packages: `mcpy install --archive` makes a tarball", call.at)
+    for call in configured.called("add_custom_target"):
+        name, *words = call.arguments
+        has_command = "COMMAND" in words or bool(words_after(keywords(words, _TARGET_KEYS), "", "ALL"))
+        if (
+            has_command
+            and not _FOR_DASHBOARDS.fullmatch(name)
+            and not paths.is_foreign(configured.directories.get(call.directory, "/"))
+        ):
+            project.note_not_carried(f"the custom target {name}", call.at)

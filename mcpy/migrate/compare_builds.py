@@ -1,0 +1,124 @@
+"""Comparing what mcpy plans from a manifest with what CMake builds, tests and installs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from mcpy.manifest.targets import TargetSpec
+from mcpy.migrate.compare_products import Products
+from mcpy.migrate.found_project import Facts, FoundProject, FoundTest, Remark
+from mcpy.migrate.plan_facts import PlanFacts
+from mcpy.model.expectations import Expectation
+from mcpy.plan.planner import Plan
+
+_MOST_NAMED = 5
+
+
+def compare(project: FoundProject, plan: Plan) -> list[Remark]:
+    """Return a remark for each difference between CMake's build of `project` and `plan`."""
+    reader = PlanFacts(plan, project.facts)
+    theirs, ours = project.facts, reader.read()
+    products = Products(theirs.products, ours.products, plan.context.packs, reader.real)
+    # The places of each difference, and the place in the CMake files of the first.
+    grouped: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for name, product in theirs.products.items():
+        is_installed = any(path.endswith(f"/{product.file}") for path in theirs.installed)
+        found = (
+            products.differences(name, project.dependencies, is_installed=is_installed)
+            if name in ours.products
+            else [("only CMake builds it", product.file)]
+        )
+        for text, where in found:
+            grouped[text].append((f"{where} of {name}", product.at))
+    # An object library has no file in CMake's build, and is an archive in mcpy's.
+    of_objects = {
+        name for product in ours.products.values() for name in product.whole
+    } | project.targets.keys()
+    for name in sorted(ours.products.keys() - theirs.products.keys() - of_objects):
+        grouped["only mcpy builds it"].append((f"{ours.products[name].file} of {name}", ""))
+    for text, name in _of_tests(theirs.tests, ours.tests):
+        grouped[text].append((f"the test {name}", theirs.tests[name].at if name in theirs.tests else ""))
+    remarks = [
+        Remark(
+            f"{text}, for {places[0][0]}" + (f" and {len(places) - 1} more" if places[1:] else ""),
+            places[0][1],
+        )
+        for text, places in grouped.items()
+    ]
+    return remarks + [
+        Remark(text, "") for text in (*_of_installs(theirs, ours), *_of_other_files(theirs, ours))
+    ]
+
+
+def _of_tests(theirs: Mapping[str, FoundTest], ours: Mapping[str, FoundTest]) -> Iterator[tuple[str, str]]:
+    for name in {**theirs, **ours}:
+        if name not in theirs or name not in ours:
+            yield f"only {'CTest' if name in theirs else 'mcpy'} runs it", name
+            continue
+        first, second = _test_values(theirs[name]), _test_values(ours[name])
+        for key in (key for key in {**first, **second} if first.get(key) != second.get(key)):
+            yield (
+                f"`{key}` is {first.get(key, 'not set')!r} in CTest and {second.get(key, 'not set')!r} in mcpy",
+                name,
+            )
+
+
+def _test_values(test: FoundTest) -> dict[str, object]:
+    values = {
+        key: sorted(value) if key in ("labels", "locks") and isinstance(value, list) else value
+        for key, value in test.keys.items()
+    }
+    written = values.pop("expect", {})
+    expect = {key: getattr(Expectation, key) for key in ("status", "output", "no_output", "skip")} | (
+        written if isinstance(written, dict) else {}
+    )
+    expect["skip"] = [expect["skip"]] if isinstance(expect["skip"], (int, str)) else list(expect["skip"])
+    values.setdefault("timeout", TargetSpec.timeout)
+    return values | {f"expect.{key}": value for key, value in expect.items()}
+
+
+def _of_installs(theirs: Facts, ours: Facts) -> Iterator[str]:
+    for who, own, other in (("CMake", theirs, ours), ("mcpy", ours, theirs)):
+        if names := sorted(own.installed.keys() - other.installed.keys()):
+            yield f"only {who} installs {_some(names)}"
+    if names := sorted(
+        name for name, path in theirs.installed.items() if ours.installed.get(name, path) != path
+    ):
+        yield f"the two install different files as {_some(names)}"
+    if names := [name for name in dict.fromkeys(theirs.known_as) if name not in ours.known_as]:
+        yield f"only CMake's install answers to {_some(names)}"
+
+
+def _of_other_files(theirs: Facts, ours: Facts) -> Iterator[str]:
+    for name, text in theirs.texts.items():
+        if name not in ours.texts:
+            yield f"only CMake writes {name}"
+        elif text.split() != ours.texts[name].split():
+            lines = [
+                line.strip()
+                for line in text.splitlines()
+                if line.split() not in map(str.split, ours.texts[name].splitlines())
+            ]
+            yield f"{name} has another text" + (f", without `{lines[0][:80]}`" if lines else "")
+    for name, words in theirs.commands.items():
+        if words != ours.commands.get(name):
+            yield f"only CMake makes {name} with `{' '.join(words)}`"
+    for dependency, targets in theirs.subprojects.items():
+        for name, wanted in targets.items() if dependency in ours.subprojects else ():
+            held = ours.subprojects[dependency].get(name, set())
+            for who, words in (("CMake", sorted(wanted - held)), ("mcpy", sorted(held - wanted))):
+                yield from (
+                    [f"only {who} has {_some(words)}, for {name} of the dependency {dependency}"]
+                    if words
+                    else []
+                )
+        yield from (
+            [] if dependency in ours.subprojects else [f"only CMake builds {dependency} from its sources"]
+        )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (
+        f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+    )

@@ -1,0 +1,108 @@
+"""The steps of reading a CMake project, in order."""
+
+from __future__ import annotations
+
+import copy
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from mcpy.base.errors import Error
+from mcpy.configure.registry import Packs
+from mcpy.migrate import (
+    build_types,
+    cmake_commands,
+    cmake_files,
+    cmake_installs,
+    cmake_leftovers,
+    cmake_run,
+    cmake_tests,
+    inheritance,
+    target_names,
+)
+from mcpy.migrate.cmake_project import CMakeProject
+from mcpy.migrate.cmake_subprojects import Subprojects
+from mcpy.migrate.cmake_targets import Targets
+from mcpy.migrate.found_project import FoundProject
+from mcpy.migrate.paths import Paths
+
+_BUILD_TYPE = re.compile(r"-DCMAKE_BUILD_TYPE(?::\w+)?=(?!(?i:debug)$)(.*)")
+
+
+def read(arguments: Sequence[str], packs: Packs) -> tuple[FoundProject, FoundProject]:
+    """Return the project in the working directory, as it is for a release build and for a debug one."""
+    named = [found[1] for found in map(_BUILD_TYPE.fullmatch, arguments) if found]
+    with tempfile.TemporaryDirectory(prefix="mcpy-init-") as scratch, ThreadPoolExecutor() as pool:
+        configuring = [
+            pool.submit(
+                cmake_run.configure, os.getcwd(), Path(scratch, folder).resolve(), arguments, build_type
+            )
+            for folder, build_type in (("release", named[-1] if named else "Release"), ("debug", "Debug"))
+        ]
+        release = _read_configured(configuring[0].result(), packs)
+        try:
+            debug = _read_configured(configuring[1].result(), packs)
+        except Error:
+            debug = copy.deepcopy(release)
+            release.note_not_carried("the Debug build, which CMake could not configure", "")
+    build_types.leave_to_profiles(release, debug, packs)
+    for project in (release, debug):
+        inheritance.settle(project, packs)
+    return release, debug
+
+
+def _read_configured(configured: CMakeProject, packs: Packs) -> FoundProject:
+    subprojects = Subprojects(configured)
+    own = [
+        name
+        for name, found in configured.properties.items()
+        if not subprojects.of_target(name) and found["TYPE"] != "UTILITY"
+    ]
+    names = target_names.choose(configured, own)
+    built = {
+        file: names.of_targets[target["name"]]
+        for target in configured.targets
+        if target["name"] in names.of_targets
+        for file in configured.files_of(target)
+    }
+    written = cmake_files.written_among_sources(configured)
+    paths = Paths(
+        configured.source,
+        configured.build,
+        configured.mirror,
+        built,
+        written,
+        subprojects.foreign_paths(),
+        names.of_targets,
+    )
+
+    def is_foreign(test: Any) -> bool:
+        graph, node = configured.tests["backtraceGraph"], test.get("backtrace")
+        files = []
+        while node is not None:
+            files.append(configured.in_source(graph["files"][graph["nodes"][node]["file"]]))
+            node = graph["nodes"][node].get("parent")
+        lists = [file for file in files if file.endswith("/CMakeLists.txt")]
+        return bool(lists and subprojects.holding(lists[0]))
+
+    version = re.fullmatch(r"\d+(\.\d+)*", configured.cache.get("CMAKE_PROJECT_VERSION", ""))
+    project = FoundProject(
+        cmake_installs.package_name(configured, paths.is_foreign), version[0] if version else ""
+    )
+    installs = cmake_installs.Installs(configured, paths, project)
+    Targets(configured, packs, paths, subprojects, project).read(
+        cmake_tests.programs_of(configured, paths), names.tests, installs.folders()
+    )
+    cmake_commands.read_commands(configured, packs, paths, project)
+    cmake_tests.Tests(configured, paths, names.of_tests, project).read(is_foreign)
+    installs.read()
+    cmake_files.read_configured(configured, packs, paths, project)
+    cmake_leftovers.read(configured, paths, project)
+    if not project.targets:
+        help = "turn its programs or its tests on, with arguments for CMake after `--`"
+        raise Error("target-unknown", "CMake builds nothing in this configuration", help=help)
+    return project

@@ -173,7 +173,7 @@ def test_the_usual_four_commands_work_at_the_top(project, generator):
 @pytest.mark.slow
 def test_fetched_device_code_is_built_for_the_parents_architectures(project, card):
     launches, main = Launches(as_targets(project), card), (project.root / "src/main.cpp").read_text()
-    level = card.arch.removeprefix("sm_") if card.present else "90"
+    level = card.arch.removeprefix("sm_")
     parent = f"""
         project(parent CXX CUDA)
         include(FetchContent)

@@ -41,7 +41,14 @@ def files(
             flags |= {module: words for module, words in exact.items() if module not in usages}
         for module, words in flags.items():
             modules[module] = f"{requires}Cflags: {_line([*compiling, *words])}\nLibs: {_line(linking)}\n"
-    modules.setdefault(package, f"Requires: {' '.join(usages)}\n")
+    # Of a library that comes both shared and static, the whole package has the shared one.
+    shared = {libraries.name_of(usage.file) for usage in usages.values() if libraries.is_shared(usage.file)}
+    twins = [
+        name
+        for name, usage in usages.items()
+        if libraries.is_static(usage.file) and libraries.name_of(usage.file) in shared
+    ]
+    modules.setdefault(package, f"Requires: {' '.join(name for name in usages if name not in twins)}\n")
     up = os.path.relpath(".", f"{libdir}/pkgconfig")
     texts = {
         f"{libdir}/pkgconfig/{name}.pc": f"prefix=${{pcfiledir}}/{up}\n\nName: {name}\nDescription: {name}\n"

@@ -36,6 +36,8 @@ class Usage:
     # The directory of the libraries.
     libdir: str
     outside: Sequence[Outside] = ()
+    # The name of the library's own file.
+    file: str = ""
 
 
 class Relocator:
@@ -88,6 +90,7 @@ class Relocator:
             run_path_words=self._link_words((), Settings(run_paths=tuple(run_paths))),
             libdir=self._lib,
             outside=interface.outside,
+            file=interface.file,
         )
 
     def compiling(self, settings: Settings, directories: Sequence[str]) -> Settings:

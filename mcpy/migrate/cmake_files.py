@@ -42,6 +42,7 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
         built = configured.directories.get(call.directory, configured.build)
         origins[os.path.normpath(os.path.join(built, call.arguments[1]))] = call
     mentioned = repr([project.targets, project.actions, project.install])
+    mentioned += "".join(project.statements.values()).replace("{ctx.gen}", GEN)
     sources = [source for target in project.targets.values() for source in target.sources.values()]
     searched = tuple({f"{path}/" for source in sources for path in listed(source.settings, "include_dirs")})
     run_in = tuple({f"{target.keys.get('cwd')}/" for target in project.targets.values()})

@@ -74,8 +74,13 @@ class Installs:
 
     def read(self) -> None:
         configured, project = self._configured, self._project
+        components: set[str] = set()
         for directory, rule in _rules(configured):
             at = configured.place_in(directory["backtraceGraph"], rule.get("backtrace"))
+            if (
+                rule["type"] == "cxxModuleBmi"
+            ):  # CMake has one for any library. A set of modules is listed itself.
+                continue
             if self._paths.is_foreign(configured.in_build(directory["paths"]["build"])):
                 project.note_not_carried("the install rules of a dependency", "")
             elif rule["type"] not in ("target", "file", "fileSet", "directory", "export"):
@@ -89,7 +94,7 @@ class Installs:
                 project.note_not_carried(f"the install into {rule['destination']}, which {why}", at)
             else:
                 self._read_rule(directory, rule, folder, at)
-        components = {rule["component"] for _, rule in _rules(configured)}
+                components.add(rule["component"])
         if others := sorted(name for name in components if name.lower() not in _USUAL_COMPONENTS):
             project.note_not_carried(
                 f"the install components {', '.join(others)}: --only has two of its own", ""
@@ -125,6 +130,8 @@ class Installs:
                 self._project.note_not_carried(f"the install of objects into {folder}", at)
         elif rule["type"] == "export":
             facts.known_as += [f"the CMake target {name}" for name in _exported_names(self._configured, rule)]
+            if _CONFIG.fullmatch(file := entries[0][1]):
+                self._copy(entries[0][0], f"{folder}/{file}", [], rule, at)
         else:
             for path, name in ((self._configured.in_source(path), name) for path, name in entries):
                 lines = self._script_lines(directory, path, rule)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from mcpy.migrate.cmake_project import CMakeProject, keywords, words_after
-from mcpy.migrate.found_project import FoundProject
+from mcpy.migrate.cmake_project import Call, CMakeProject, keywords, words_after
+from mcpy.migrate.found_project import FoundProject, some
 from mcpy.migrate.paths import Paths
 
 # The keys of the file API's objects that are carried, that repeat what is carried, or that serve only an IDE.
@@ -28,7 +29,15 @@ _KNOWN = {
         ),
         *("sources", "compileGroups", "fileSets", "launchers", "linkLibraries", "interfaceLinkLibraries"),
         *("compileDependencies", "interfaceCompileDependencies", "objectDependencies", "orderDependencies"),
-        *("interfaceSources", "backtrace", "backtraceGraph", "codemodelVersion", "folder", "sourceGroups"),
+        *(
+            "interfaceSources",
+            "interfaceIncludes",
+            "backtrace",
+            "backtraceGraph",
+            "codemodelVersion",
+            "folder",
+            "sourceGroups",
+        ),
         *("debugger", "isGeneratorProvided"),
     },
     "link": {"language", "commandFragments", "lto", "sysroot"},
@@ -76,10 +85,13 @@ def of_target(target: Any) -> Iterator[str]:
 def read(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
     if configured.users is None:
         project.note_not_carried("what each library gives its users, which CMake could not work out", "")
-    for call in configured.calls:
-        is_foreign = paths.is_foreign(configured.directories.get(call.directory, "/"))
-        if is_foreign or not call.is_direct or not call.arguments:
-            continue
+
+    def is_foreign(call: Call) -> bool:
+        return paths.is_foreign(configured.directories.get(call.directory, "/"))
+
+    for call in (
+        call for call in configured.calls if call.is_direct and call.arguments and not is_foreign(call)
+    ):
         if call.name == "execute_process":
             words = words_after(keywords(call.arguments, _PROCESS_KEYS), "COMMAND")[:2]
             shown = " ".join(map(os.path.basename, words))
@@ -90,12 +102,11 @@ def read(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
             project.note_not_carried("the time of configuring: it is kept as it is now", call.at)
         elif call.name == "include" and call.arguments[0] == "CPack":
             project.note_not_carried("CPack's packages: `mcpy install --archive` makes a tarball", call.at)
+    by_place: dict[str, list[str]] = defaultdict(list)
     for call in configured.called("add_custom_target"):
         name, *words = call.arguments
-        has_command = "COMMAND" in words or bool(words_after(keywords(words, _TARGET_KEYS), "", "ALL"))
-        if (
-            has_command
-            and not _FOR_DASHBOARDS.fullmatch(name)
-            and not paths.is_foreign(configured.directories.get(call.directory, "/"))
-        ):
-            project.note_not_carried(f"the custom target {name}", call.at)
+        has_command = "COMMAND" in words or words_after(keywords(words, _TARGET_KEYS), "", "ALL")
+        if has_command and not _FOR_DASHBOARDS.fullmatch(name) and not is_foreign(call):
+            by_place[call.at].append(name)
+    for at, names in by_place.items():
+        project.note_not_carried(f"the custom target {some(names)}", at)

@@ -204,7 +204,11 @@ class Subprojects:
             return bool(is_option) or not re.search(rf"(?i:set|foreach)\s*\(\s*{name}[\s)]", text)
 
         values = cmake_run.variables_in(configured, top)
-        return {name: paths.word(values[name]) for name in sorted(given & values.keys()) if is_read(name)}
+        options = {name: values[name] for name in given & values.keys() if is_read(name)}
+        for name in (name for name in given & values.keys() if re.fullmatch(r"CMAKE_[A-Z]+_FLAGS", name)):
+            flags = [flag for flag in values[name].split() if not _NOT_COMPARED.match(flag)]
+            options |= {name: " ".join(flags)} if flags else {}
+        return {name: paths.word(value) for name, value in sorted(options.items())}
 
 
 def _declared(call: Call) -> dict[str, list[str]]:

@@ -91,6 +91,9 @@ class Targets:
     def _type(self, name: str) -> str:
         return self._configured.properties.get(name, {}).get("TYPE", "")
 
+    def _has_users(self, name: str) -> bool:
+        return self._type(name) in ("STATIC_LIBRARY", "SHARED_LIBRARY", "INTERFACE_LIBRARY")
+
     def _library_of_headers(self, name: str) -> FoundTarget:
         found = FoundTarget("lib")
         self._add_interface(found, name)
@@ -168,7 +171,7 @@ class Targets:
         found.passed = [setting for setting in passed if not self._is_own(setting)]
         years = re.findall(r"cxx_std_(\d\d)", self._configured.properties[name]["INTERFACE_COMPILE_FEATURES"])
         found.usage += [("standard", f"c++{year}") for year in sorted(set(years) - {"98"})[-1:]]
-        public = set(self._named(name, public=True))
+        public = self._named(name, public=True) if self._has_users(name) else []
         for other in dict.fromkeys([*self._named(name, public=False), *public]):
             is_on = (
                 other not in self._by_name
@@ -202,11 +205,7 @@ class Targets:
 
     def _links(self, name: str) -> dict[str, bool]:
         built = reachable([name], self._needs) if name in self._by_name else self._by_name
-        public = (
-            self._named(name, public=True)
-            if self._type(name) not in ("EXECUTABLE", "MODULE_LIBRARY", "OBJECT_LIBRARY")
-            else []
-        )
+        public = self._named(name, public=True) if self._has_users(name) else []
         return {
             self._paths.names[other]: other in public
             for other in (*self._named(name, public=False), *public)

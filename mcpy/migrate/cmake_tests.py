@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from mcpy.migrate import cmake_patterns
 from mcpy.migrate.cmake_commands import program_words
 from mcpy.migrate.cmake_project import CMakeProject
 from mcpy.migrate.ctest_listing import command_of, listed, name_of, properties_of, split_ranks
-from mcpy.migrate.found_project import FoundProject, FoundTarget, FoundTest, as_name
+from mcpy.migrate.found_project import FoundProject, FoundTarget, FoundTest, as_name, some
 from mcpy.migrate.paths import DIR, GEN, Paths
 from mcpy.model.expectations import ANY, FAILURE
 from mcpy.platform import commands
@@ -66,6 +67,8 @@ class Tests:
     ) -> None:
         """`names` maps CTest's name for each test to the manifest's."""
         self._configured, self._paths, self._names, self._project = configured, paths, names, project
+        # The names of the tests that lose each thing, by that thing and where they are declared.
+        self._lost: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._properties = {test["name"]: properties_of(configured, test) for test in listed(configured)}
 
     def read(self, is_foreign: Callable[[Any], bool]) -> None:
@@ -73,13 +76,13 @@ class Tests:
         configured, project = self._configured, self._project
         if configured.tests is None:
             project.note_not_carried("the tests, which CTest could not list", "")
-        kept = {}
+        kept, left_out = {}, defaultdict(list)
         for test in listed(configured):
             at = configured.place_in(configured.tests["backtraceGraph"], test.get("backtrace"))
             if is_foreign(test):
                 project.note_not_carried("the tests of a dependency", at)
             elif why := self._obstacle(test):
-                project.note_not_carried(f"the test {test['name']}, which {why}", at)
+                left_out[why, at].append(name_of(test))
             else:
                 kept[test["name"]] = test, at
         # The tests that name no program of the project, by the directory that they run in.
@@ -99,6 +102,10 @@ class Tests:
                     and str(keys.get("cwd")).startswith(GEN)
                 ):
                     scripts.setdefault(self._directory(test), []).append(name)
+        for (why, at), names in left_out.items():
+            project.note_not_carried(f"the test {some(names)}, which {why}", at)
+        for (what, at), names in self._lost.items():
+            project.note_not_carried(f"{what} of the test {some(names)}", at)
         for directory, names in scripts.items():
             _link_programs(directory, names, self._paths, project)
 
@@ -131,7 +138,7 @@ class Tests:
         properties, name = self._properties[test["name"]], self._names[test["name"]]
 
         def lose(what: str) -> None:
-            self._project.note_not_carried(f"{what} of the test {name_of(test)}", at)
+            self._lost[what, at].append(name_of(test))
 
         ranks = split_ranks(command_of(self._configured, test))[0]
         unknown = [*(properties.keys() - _CARRIED - _HARMLESS)]
@@ -139,7 +146,7 @@ class Tests:
         for key in sorted(unknown):
             lose(key)
         if name != name_of(test):
-            lose(f"the name, which is {name} here,")
+            lose("the exact name")
         directory = self._directory(test)
         if origin := _data_origin(directory, self._configured):
             place = os.path.relpath(origin, self._configured.source)

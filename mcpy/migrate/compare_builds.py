@@ -7,19 +7,17 @@ from collections.abc import Iterator, Mapping
 
 from mcpy.manifest.targets import TargetSpec
 from mcpy.migrate.compare_products import Products
-from mcpy.migrate.found_project import Facts, FoundProject, FoundTest, Remark
+from mcpy.migrate.found_project import Facts, FoundProject, FoundTest, Remark, some
 from mcpy.migrate.plan_facts import PlanFacts
 from mcpy.model.expectations import Expectation
 from mcpy.plan.planner import Plan
-
-_MOST_NAMED = 5
 
 
 def compare(project: FoundProject, plan: Plan) -> list[Remark]:
     """Return a remark for each difference between CMake's build of `project` and `plan`."""
     reader = PlanFacts(plan, project.facts)
     theirs, ours = project.facts, reader.read()
-    products = Products(theirs.products, ours.products, plan.context.packs, reader.real)
+    products = Products(theirs.products, ours.products, plan.context.packs, reader)
     # The places of each difference, and the place in the CMake files of the first.
     grouped: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for name, product in theirs.products.items():
@@ -81,13 +79,13 @@ def _test_values(test: FoundTest) -> dict[str, object]:
 def _of_installs(theirs: Facts, ours: Facts) -> Iterator[str]:
     for who, own, other in (("CMake", theirs, ours), ("mcpy", ours, theirs)):
         if names := sorted(own.installed.keys() - other.installed.keys()):
-            yield f"only {who} installs {_some(names)}"
+            yield f"only {who} installs {some(names)}"
     if names := sorted(
         name for name, path in theirs.installed.items() if ours.installed.get(name, path) != path
     ):
-        yield f"the two install different files as {_some(names)}"
+        yield f"the two install different files as {some(names)}"
     if names := [name for name in dict.fromkeys(theirs.known_as) if name not in ours.known_as]:
-        yield f"only CMake's install answers to {_some(names)}"
+        yield f"only CMake's install answers to {some(names)}"
 
 
 def _of_other_files(theirs: Facts, ours: Facts) -> Iterator[str]:
@@ -109,16 +107,10 @@ def _of_other_files(theirs: Facts, ours: Facts) -> Iterator[str]:
             held = ours.subprojects[dependency].get(name, set())
             for who, words in (("CMake", sorted(wanted - held)), ("mcpy", sorted(held - wanted))):
                 yield from (
-                    [f"only {who} has {_some(words)}, for {name} of the dependency {dependency}"]
+                    [f"only {who} has {some(words)}, for {name} of the dependency {dependency}"]
                     if words
                     else []
                 )
         yield from (
             [] if dependency in ours.subprojects else [f"only CMake builds {dependency} from its sources"]
         )
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (
-        f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-    )

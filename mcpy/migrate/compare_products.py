@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from mcpy.configure.registry import Packs
 from mcpy.lang import accel as accels
 from mcpy.migrate.found_project import FoundSource, Product, listed
 from mcpy.migrate.ordering import Namesakes, group_of
+from mcpy.migrate.plan_facts import PlanFacts
 from mcpy.packs import user_code
 from mcpy.packs.hook_results import Setting
 from mcpy.platform import libraries
@@ -27,14 +28,14 @@ Difference = tuple[str, str]
 
 class Products:
     def __init__(
-        self,
-        theirs: Mapping[str, Product],
-        ours: Mapping[str, Product],
-        packs: Packs,
-        real: Callable[[str], str],
+        self, theirs: Mapping[str, Product], ours: Mapping[str, Product], packs: Packs, plan: PlanFacts
     ) -> None:
-        """`real` gives the directory that a manifest's path stands for."""
-        self._sides, self._packs, self._real = (theirs, ours), packs, real
+        self._sides, self._packs, self._real, self._of_offers = (
+            (theirs, ours),
+            packs,
+            plan.real,
+            plan.of_offers(),
+        )
         self._namesakes = Namesakes([suffix for pack in packs.loadable() for suffix in pack.headers])
 
     def differences(
@@ -79,6 +80,7 @@ class Products:
         harmless = [
             ("include_dirs", (path,)) for path in directories[1] if self._hides_nothing(path, *directories)
         ]
+        harmless += [setting for setting in self._of_offers if setting not in wanted]
         yield from _unequal(wanted, [setting for setting in held if setting not in harmless])
         for first, second in itertools.combinations(
             [path for path in directories[0] if path in directories[1]], 2

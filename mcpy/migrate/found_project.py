@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mcpy.base import layout
 from mcpy.packs.hook_results import Setting
+
+_MOST_NAMED = 5
 
 
 class FoundSource(NamedTuple):
@@ -121,6 +123,13 @@ class FoundProject:
 def as_name(text: str) -> str:
     """Return the valid manifest name that is nearest to `text`."""
     return re.sub(r"[^\w.+-]+", "-", text).strip("-.+")[:90] or "unnamed"
+
+
+def some(names: Sequence[str]) -> str:
+    """Return the first few of `names`, and how many more there are."""
+    return ", ".join(names[:_MOST_NAMED]) + (
+        f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+    )
 
 
 def listed(settings: Iterable[Setting], key: str) -> list[str]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from mcpy.base.reads import Reads
@@ -34,8 +35,21 @@ def cover(paths: Collection[str], reads: Reads) -> list[str]:
                 found.append(pattern)
                 excluded += others
                 own -= taken
-        found += _in_braces(own)
-    return [*_merge_extensions(sorted(found)), *(f"!{text}" for text in _in_braces(excluded))]
+        found += _by_name(own, reads)
+    return [*_merge_extensions(sorted(found)), *(f"!{text}" for text in _by_name(set(excluded), reads))]
+
+
+def _by_name(paths: set[str], reads: Reads) -> list[str]:
+    """Return patterns for exactly `paths`. Files that alone start with one word get a `dir/word-*.c`."""
+    starts = (
+        re.fullmatch(r"((?:.*/)?[^-_/]+[-_])[^/]*(\.\w+)", path) for path in paths if globs.is_literal(path)
+    )
+    counts = Counter(f"{found[1]}*{found[2]}" for found in starts if found)
+    matches = {
+        pattern: set(globs.find(pattern, ".", reads)) for pattern, count in counts.items() if count > 2
+    }
+    patterns = sorted(pattern for pattern, matched in matches.items() if matched <= paths)
+    return [*patterns, *_in_braces(paths.difference(*map(matches.__getitem__, patterns)))]
 
 
 def _in_braces(paths: Collection[str]) -> list[str]:

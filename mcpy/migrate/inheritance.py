@@ -9,6 +9,7 @@ from mcpy.configure.registry import Packs
 from mcpy.lang.dependency_order import reachable
 from mcpy.migrate.ask_packs import flag_setting
 from mcpy.migrate.found_project import FoundProject, FoundSource, FoundTarget
+from mcpy.migrate.ordering import must_follow
 from mcpy.packs.hook_results import Setting
 
 _FOR_ALL_LANGUAGES = ("defines", "include_dirs", "deps", "standard")
@@ -90,11 +91,12 @@ def _without(
     source: FoundSource, given: Collection[Setting], ordered: Collection[Setting], packs: Packs
 ) -> FoundSource:
     """Return a source without the settings that it is `given`. A define that it must not have is undone."""
-    kept = [
-        setting
-        for setting in source.settings
-        if setting not in given or setting in ordered or setting[0] == "standard"
-    ]
+    kept: list[Setting] = []
+    for setting in source.settings:
+        # What a target is given comes before its own flags, so a flag that must come later is repeated.
+        is_late = any(other in kept for other in must_follow(setting, source.settings, ordered))
+        if setting not in given or setting in ordered or is_late or setting[0] == "standard":
+            kept.append(setting)
 
     def names(settings: Iterable[Setting]) -> set[str]:
         return {

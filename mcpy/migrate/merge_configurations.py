@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from mcpy.configure.registry import Packs
 from mcpy.manifest.raw_settings import C_STANDARDS, CXX_STANDARDS
 from mcpy.migrate.found_project import FoundProject, FoundSource, listed
-from mcpy.migrate.ordering import group_of
+from mcpy.migrate.ordering import must_follow
 from mcpy.packs.hook_results import Setting
 
 Configs = frozenset[int]
@@ -82,12 +82,11 @@ def merge(projects: Sequence[FoundProject], packs: Packs) -> Merged:
     for source in sources:
         for key in (*_FOR_ALL_LANGUAGES, *(key for key, _ in source.settings)):
             languages_of[key].add(source.language)
+    ordered = {setting for project in projects for setting in project.ordered}
     for target in targets.values():
-        _hoist_to_target(target, languages_of)
+        _hoist_to_target(target, languages_of, ordered)
     compiled = [target for target in targets.values() if "command" not in target.keys]
-    build = _hoist_to_package(
-        compiled, languages_of, {setting for project in projects for setting in project.ordered}
-    )
+    build = _hoist_to_package(compiled, languages_of, ordered)
     # A library need not raise its users' standard to the package's own.
     for target in targets.values():
         target.public = {
@@ -119,15 +118,17 @@ def _is_the_standard(setting: Setting, standards: Mapping[str, str]) -> bool:
     return key in _STANDARDS or is_same_year
 
 
-def _hoist_to_target(target: MergedTarget, languages_of: Mapping[str, set[str]]) -> None:
+def _hoist_to_target(
+    target: MergedTarget, languages_of: Mapping[str, set[str]], ordered: Collection[Setting]
+) -> None:
     """Give `target` each setting that all its sources in that setting's languages have.
 
-    The other settings go to `target.per_file`.
+    The other settings go to `target.per_file`, and so do any that must follow one of those.
     """
     pairs = [
         (config, source) for by_config in target.sources.values() for config, source in by_config.items()
     ]
-    kinds = {(config, source.language, frozenset(source.settings)) for config, source in pairs}
+    kinds = {(config, source.language, source.settings) for config, source in pairs}
     for setting in dict.fromkeys(setting for _, source in pairs for setting in source.settings):
         reached = [
             (config, setting in has)
@@ -135,6 +136,13 @@ def _hoist_to_target(target: MergedTarget, languages_of: Mapping[str, set[str]])
             if language in languages_of[setting[0]]
         ]
         lacking = {config for config, has in reached if not has}
+        lacking |= {
+            config
+            for config, _, has in kinds
+            if any(
+                config not in target.private.get(other, _NONE) for other in must_follow(setting, has, ordered)
+            )
+        }
         if any(config not in lacking for config, _ in reached):
             target.private[setting] = target.configs - lacking
     for path, by_config in target.sources.items():
@@ -167,19 +175,10 @@ def _hoist_to_package(
         configs = _NONE.union(*(target.private.get(setting, _NONE) for target in relevant))
         is_shared = all(target.private.get(setting, _NONE) == configs & target.configs for target in relevant)
         is_shared &= setting not in ordered and not any(
-            _follows_its_like(setting, target.private) for target in relevant
+            must_follow(setting, [*target.private], ordered) for target in relevant
         )
         if is_shared and configs and (len(relevant) > 1 or len(targets) == 1):
             build[setting] = configs
             for target in relevant:
                 target.private.pop(setting, None)
     return build
-
-
-def _follows_its_like(setting: Setting, held: SettingConfigs) -> bool:
-    group = group_of(setting)
-    return (
-        bool(group)
-        and setting in held
-        and next(other for other in held if group_of(other) == group) != setting
-    )

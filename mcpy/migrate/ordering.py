@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from mcpy.install.headers import NO_HEADER
 from mcpy.packs.hook_results import Setting
@@ -29,6 +29,15 @@ def group_of(setting: Setting) -> tuple[str, str] | None:
     # A flag such as `-Xlinker` only passes the next word on.
     flag = value[-1] if value[0].startswith("-X") else value[0]
     return key, named or re.sub(r"^-[DU]|(?<=^-[fW])no-|=.*", "", flag)
+
+
+def must_follow(setting: Setting, settings: Sequence[Setting], ordered: Collection[Setting]) -> list[Setting]:
+    """Return those of `settings` that come before `setting`, and must. `ordered` are the directories that count."""
+    earlier = settings[: settings.index(setting)] if setting in settings else ()
+    if setting in ordered:
+        return [other for other in earlier if other in ordered]
+    group = group_of(setting)
+    return [other for other in earlier if group and group_of(other) == group]
 
 
 class Namesakes:

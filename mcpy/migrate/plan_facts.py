@@ -19,6 +19,7 @@ from mcpy.migrate.found_project import Facts, FoundSource, FoundTest, Product
 from mcpy.migrate.paths import DIR, GEN, Paths
 from mcpy.migrate.translate_flags import Translator
 from mcpy.model.summary import Goal
+from mcpy.packs.hook_results import Setting
 from mcpy.plan import library_interfaces
 from mcpy.plan.foreign import cmake_file_api
 from mcpy.plan.modules.views import libraries_of
@@ -50,6 +51,20 @@ class PlanFacts:
         self.paths = Paths(root, os.path.abspath(build.gen(context.root.name)), built=built, foreign=foreign)
         self._translator = Translator(context.packs, self.paths, root, lambda _: None)
         self._makers = {path: action for action in plan.graph.actions for path in action.outputs}
+        self._languages = {
+            (path, source.rule): source.language
+            for product in theirs.products.values()
+            for path, source in product.sources
+        }
+
+    def of_offers(self) -> list[Setting]:
+        """Return the defines with which packs offer their libraries. Those are the packs' own business."""
+        fragments = (
+            fragment for planned in self._plan.assembly.built.values() for fragment in planned.fragments
+        )
+        return [
+            ("defines", (define,)) for define in join(found for found in fragments if found.offer).defines
+        ]
 
     def read(self) -> Facts:
         goals = self._plan.summary.goals.values()
@@ -103,11 +118,6 @@ class PlanFacts:
         )
 
     def _sources(self, target: Target) -> Iterator[tuple[str, FoundSource]]:
-        languages = {
-            (path, source.rule): source.language
-            for product in self._theirs.products.values()
-            for path, source in product.sources
-        }
         for unit in self._plan.assembly.built[target].compiled.units:
             backend = self._plan.context.packs.get(unit.rule).backend
             accels = tuple(f"{backend}+{arch}" for arch in unit.archs)
@@ -120,7 +130,7 @@ class PlanFacts:
                     else []
                 )
                 for path in (self._spelled(file) for file in (source, *unit.joined)):
-                    language = languages.get((path, unit.rule), "")
+                    language = self._languages.get((path, unit.rule), "")
                     settings = (
                         self._translator.compile(
                             language, tuple(word for word in words[1:] if word != source)

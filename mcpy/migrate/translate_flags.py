@@ -69,6 +69,8 @@ class Translator:
             yield "libs", (self._paths.word(whole),)
         elif name and libraries.is_system(whole):
             file = os.path.basename(whole)
-            yield "libs", (name if file == libraries.file_names(name)[0] else f":{file}",)
+            # `-lNAME` takes a shared library first, and never one with a version in its name.
+            is_plain = libraries.in_system(name).endswith(f"/{file}")
+            yield "libs", (name if is_plain else f":{file}",)
         else:
             yield from filter(None, [self._outside(whole)])

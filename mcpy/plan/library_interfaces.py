@@ -43,6 +43,8 @@ class Interface(NamedTuple):
     libraries: Sequence[Library]
     # These are linked last. The settings have nothing of them.
     outside: Sequence[Outside]
+    # The name of the library's own file.
+    file: str
 
 
 def offered(context: PlanContext) -> list[Target]:
@@ -125,9 +127,8 @@ class Interfaces:
             libs=for_link.libs,
             run_paths=for_link.run_paths,
         )
-        return Interface(
-            settings, [*(self._sealed if library.kind == "lib" else ()), *link.libraries], outside
-        )
+        linked_files = [*(self._sealed if library.kind == "lib" else ()), *link.libraries]
+        return Interface(settings, linked_files, outside, os.path.basename(library.output))
 
     def _stand_in(self, fragment: SettingsFragment, owner: Target) -> SettingsFragment:
         if fragment not in self._stand_ins:

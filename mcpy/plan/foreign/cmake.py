@@ -66,7 +66,9 @@ def ask(
         **_offer_defines(context, builder, package, dependency, languages),
     }
     for name, _, value in (define.partition("=") for define in dependency.defines):
-        defines[name] = value.replace("${package.dir}", os.path.abspath(dependency.base))
+        # Flags come after the build's own, which may be a sanitizer's or lead to a toolkit's libraries.
+        before = f"{defines[name]} " if name.endswith("_FLAGS") and defines.get(name) else ""
+        defines[name] = before + value.replace("${package.dir}", os.path.abspath(dependency.base))
     searched = (*_PATH_VARIABLES, f"{dependency.location}_ROOT", f"{dependency.location}_DIR")
     env = {name: os.pathsep.join(map(str, ctx.env_paths(name))) for name in searched if ctx.env(name)}
     env.update({name: ctx.env(name) for name in _OTHER_VARIABLES if ctx.env(name)})

@@ -10,8 +10,8 @@ markdown_extensions:
   - pymdownx.highlight: { noclasses: true }
 nav:
   - index.md
-  - Start: [tutorial.md, from-cmake.md, glossary.md]
-  - Use: [every-day.md, testing.md, questions.md, verify.md, python.md, shipping.md]
+  - Start: [tutorial.md, from-cmake.md, cmake-face.md, glossary.md]
+  - Use: [every-day.md, testing.md, questions.md, verify.md, python.md, shipping.md, recipes.md]
   - Depend: [packages.md, conda.md, foreign.md, workspaces.md, toolkits.md]
   - Languages and backends:
       - modules.md

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mcpy.base import layout
+from mcpy.base.reads import Reads
 from mcpy.configure.registry import HOST, Packs
+from mcpy.manifest.node import read_toml
 from mcpy.packs import user_code
 from mcpy.packs.capabilities import CMakeScripts
 from mcpy.packs.hook_results import Adopted, Setting
-from mcpy.packs.pack import capabilities_of
+from mcpy.packs.pack import Pack, capabilities_of
 
 
 def adopt(packs: Packs, kind: str, words: Sequence[str]) -> Adopted:
@@ -24,6 +27,15 @@ def adopt(packs: Packs, kind: str, words: Sequence[str]) -> Adopted:
 def flag_setting(packs: Packs, language: str, flag: str) -> list[Setting]:
     """Return the setting that gives one flag to the compiles of a language, if a pack compiles that."""
     return [setting for setting in adopt(packs, language, [flag]).settings if setting[1] == (flag,)]
+
+
+def usual_accel(pack: Pack) -> tuple[str, ...]:
+    """Return the accel that `mcpy new` would write for `pack`, or none for a host language."""
+    if pack.name == HOST or not pack.backend:
+        return ()
+    manifests = [path for template in pack.templates if (path := template / layout.MANIFEST).is_file()]
+    build = read_toml(str(manifests[-1]), Reads()).child("build", {}) if manifests else None
+    return (build.get("accel", str, pack.backend) if build else pack.backend,)
 
 
 def is_scripted(packs: Packs, path: str) -> bool:

@@ -19,10 +19,11 @@ from mcpy.platform.libraries import unversioned
 
 _VENDORED = re.compile(r"(?i)(third|3rd)[-_]?party|vendor(ed)?|ext(ern(als?)?)?|deps|submodules|subprojects")
 _LICENCE = re.compile(r"(?i)(licen[cs]e|copying).*|\.git")
+_ARCHIVE = re.compile(r"\.(zip|tar|t?[gx]z|bz2|zst)$")
 _CARRIED = ("GIT_REPOSITORY", "GIT_TAG", "URL", "URL_HASH", "URL_MD5", "SOURCE_SUBDIR")
 # These say only how to download, or where to put what is downloaded.
 _HARMLESS = re.compile(
-    r"GIT_(SHALLOW|PROGRESS)|DOWNLOAD_(EXTRACT_TIMESTAMP|NO_PROGRESS|NAME)|EXCLUDE_FROM_ALL|SYSTEM|QUIET|TLS_VERIFY"
+    r"GIT_(SHALLOW|PROGRESS)|DOWNLOAD_(EXTRACT_TIMESTAMP|NO_PROGRESS|NAME|DIR)|PREFIX|EXCLUDE_FROM_ALL|SYSTEM|QUIET|TLS_VERIFY"
     r"|(INACTIVITY_)?TIMEOUT|UPDATE_DISCONNECTED|(OVERRIDE_FIND_PACKAGE|FIND_PACKAGE_ARGS)|NAMES|CONFIG|USES_TERMINAL_\w+"
 )
 # CMake itself obeys these variables, although no script of the subproject names them.
@@ -163,15 +164,7 @@ class Subprojects:
             }
         url, (kind, _, digest) = declared["URL"][0], "".join(declared.get("URL_HASH", ())).partition("=")
         if kind.upper() != "SHA256":
-            # CMake keeps what it has downloaded, and has checked it against any other kind of digest.
-            tops = (Path(found.source.removesuffix("src") + end) for end in ("subbuild", "tmp"))
-            archives = (
-                path
-                for top in tops
-                for path in top.rglob("*")
-                if re.search(r"\.(zip|t[abgx]\w+|[gx]z|bz2|zst)$", path.name)
-            )
-            digest = next(map(records.sha256_of, archives), "")
+            digest = _digest_of_download(url, found, declared.get("DOWNLOAD_DIR", []))
         return {"url": url, "sha256": digest.lower(), **subdir}
 
     def _options(self, found: Subproject, paths: Paths) -> dict[str, str]:
@@ -222,6 +215,15 @@ def _declared(call: Call) -> dict[str, list[str]]:
         ],
     )
     return {key: words_after(parts, key) for key, _ in parts if key}
+
+
+def _digest_of_download(url: str, found: Subproject, directories: list[str]) -> str:
+    """Return the SHA-256 of what CMake has downloaded, and has checked against any other kind of digest."""
+    if url.startswith("file://"):
+        return records.sha256_of(url.removeprefix("file://"))
+    tops = [*directories, *(found.source.removesuffix("src") + end for end in ("subbuild", "tmp"))]
+    paths = (path for top in tops for path in sorted(Path(top).rglob("*")) if _ARCHIVE.search(path.name))
+    return next(map(records.sha256_of, paths), "")
 
 
 def _reference(checkout: str, name: str) -> dict[str, str]:

@@ -186,7 +186,7 @@ class Targets:
                 self._used[subproject.name].add(other)
                 found.compile_deps.append(("deps", (subproject.name,)))
                 found.usage += [("deps", (subproject.name,))] if other in public else []
-                found.given += self._sources.usage(other)[0]
+                found.given += [setting for setting in self._sources.usage(other)[0] if setting[0] != "deps"]
 
     def _named(self, name: str, *, public: bool) -> list[str]:
         """Return the targets that a target links, or passes on, with those behind any that become no target."""

@@ -77,7 +77,7 @@ class Products:
             [setting for setting in source.settings if _counts(setting, source)] for source in (theirs, ours)
         )
         directories = [listed(settings, "include_dirs") for settings in (wanted, held)]
-        harmless = [
+        harmless: list[Setting] = [
             ("include_dirs", (path,)) for path in directories[1] if self._hides_nothing(path, *directories)
         ]
         harmless += [setting for setting in self._of_offers if setting not in wanted]

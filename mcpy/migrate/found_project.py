@@ -102,17 +102,15 @@ class FoundProject:
     statements: dict[str, str] = field(default_factory=dict)
     # These include directories have a header's name in common with another, so their order counts.
     ordered: set[Setting] = field(default_factory=set)
+    # These accels are only for the libraries of backends that compile no source.
+    for_offers: list[str] = field(default_factory=list)
     facts: Facts = field(default_factory=Facts)
     lost: list[Remark] = field(default_factory=list)
 
     @property
     def accels(self) -> list[str]:
-        return [
-            accel
-            for target in self.targets.values()
-            for source in target.sources.values()
-            for accel in source.accels
-        ]
+        sources = (source for target in self.targets.values() for source in target.sources.values())
+        return [*(accel for source in sources for accel in source.accels), *self.for_offers]
 
     def note_not_carried(self, text: str, at: str) -> None:
         """Record something that the new manifest cannot carry over."""

@@ -47,7 +47,7 @@ class PlanFacts:
         }
         built = {os.path.abspath(target.output): name for target, name in self._names.items()}
         build, root = context.config.dir, os.getcwd()
-        foreign = (os.path.abspath(build.foreign), os.path.abspath(build.gen(".offered")))
+        foreign = tuple(map(os.path.abspath, (build.foreign, build.gen(".offered"), build.obj("", ""))))
         self.paths = Paths(root, os.path.abspath(build.gen(context.root.name)), built=built, foreign=foreign)
         self._translator = Translator(context.packs, self.paths, root, lambda _: None)
         self._makers = {path: action for action in plan.graph.actions for path in action.outputs}

@@ -24,10 +24,11 @@ from mcpy.migrate import (
     inheritance,
     target_names,
 )
+from mcpy.migrate.ask_packs import usual_accel
 from mcpy.migrate.cmake_project import CMakeProject
 from mcpy.migrate.cmake_subprojects import Subprojects
 from mcpy.migrate.cmake_targets import Targets
-from mcpy.migrate.found_project import FoundProject
+from mcpy.migrate.found_project import FoundProject, listed
 from mcpy.migrate.paths import Paths
 
 _BUILD_TYPE = re.compile(r"-DCMAKE_BUILD_TYPE(?::\w+)?=(?!(?i:debug)$)(.*)")
@@ -102,7 +103,21 @@ def _read_configured(configured: CMakeProject, packs: Packs) -> FoundProject:
     installs.read()
     cmake_files.read_configured(configured, packs, paths, project)
     cmake_leftovers.read(configured, paths, project)
+    project.for_offers = _accels_for_offers(project, packs)
     if not project.targets:
         help = "turn its programs or its tests on, with arguments for CMake after `--`"
         raise Error("target-unknown", "CMake builds nothing in this configuration", help=help)
     return project
+
+
+def _accels_for_offers(project: FoundProject, packs: Packs) -> list[str]:
+    """Return an accel for each backend that only host code uses, since an inactive pack offers nothing."""
+    targets = project.targets.values()
+    names = [
+        name
+        for target in targets
+        for name in listed([*target.settings, *target.compile_deps, *target.usage, *target.passed], "deps")
+    ]
+    offering = {name.partition(":")[0] for name in names if ":" in name}
+    compiling = {source.rule for target in targets for source in target.sources.values()}
+    return [accel for rule in sorted(offering - compiling) for accel in usual_accel(packs.get(rule))]

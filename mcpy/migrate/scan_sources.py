@@ -11,12 +11,10 @@ from pathlib import Path
 
 from mcpy.base import layout
 from mcpy.base.errors import Error
-from mcpy.base.reads import Reads
 from mcpy.cfamily import syntax
-from mcpy.configure.registry import HOST, Packs
+from mcpy.configure.registry import Packs
 from mcpy.lang.dependency_order import reachable
-from mcpy.manifest.node import read_toml
-from mcpy.migrate.ask_packs import adopt
+from mcpy.migrate.ask_packs import adopt, usual_accel
 from mcpy.migrate.found_project import FoundProject, FoundSource, FoundTarget, as_name
 from mcpy.packs.hook_results import Setting
 from mcpy.packs.pack import Pack
@@ -46,7 +44,7 @@ def scan(packs: Packs) -> FoundProject:
             dict.fromkeys(setting for path in read for _, found in includes[path] for setting in found)
         )
         searched = tuple(setting for setting in settings if setting[0] == "include_dirs")
-        own = {path: FoundSource("", files[path].name, _usual_accel(files[path]), searched) for path in paths}
+        own = {path: FoundSource("", files[path].name, usual_accel(files[path]), searched) for path in paths}
         for_link = [setting for setting in settings if setting not in searched]
         usage = [*searched] if kind == "lib" else []
         return FoundTarget(kind, "", own, for_link, links=dict.fromkeys(deps, False), usage=usage)
@@ -104,15 +102,6 @@ def _includes(
             yield "", known
     if syntax.has_pragma(text, b"omp"):
         yield "", adopt(packs, "header", ["omp.h"]).settings
-
-
-def _usual_accel(pack: Pack) -> tuple[str, ...]:
-    """Return the accel that `mcpy new` would write for `pack`, or none for a host language."""
-    if pack.name == HOST or not pack.backend:
-        return ()
-    manifests = [path for template in pack.templates if (path := template / layout.MANIFEST).is_file()]
-    build = read_toml(str(manifests[-1]), Reads()).child("build", {}) if manifests else None
-    return (build.get("accel", str, pack.backend) if build else pack.backend,)
 
 
 def _program_name(path: str, package: str) -> str:

@@ -42,7 +42,7 @@ def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project:
     """
     for call in reversed(configured.called("add_custom_command")):
         parts = keywords(call.arguments, _KEYWORDS)
-        if ctest_listing.lists_cases(call) or paths.is_foreign(
+        if ctest_listing.lists_cases(configured, call) or paths.is_foreign(
             configured.directories.get(call.directory, "/")
         ):
             continue

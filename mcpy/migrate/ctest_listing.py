@@ -38,9 +38,11 @@ def name_of(test: Any) -> str:
     return str(found[1] if (found := _UNLISTED.fullmatch(test["name"])) else test["name"])
 
 
-def lists_cases(call: Call) -> bool:
+def lists_cases(configured: CMakeProject, call: Call) -> bool:
     """Whether a custom command is the one that asks a framework's program for its cases."""
-    return any(word.startswith("TEST_TARGET=") for word in call.arguments)
+    programs = [other.arguments[:1] for other in configured.calls if other.name.endswith("_discover_tests")]
+    is_the_modules = not call.is_direct or any(word.startswith("TEST_TARGET=") for word in call.arguments)
+    return is_the_modules and call.arguments[:1] == ["TARGET"] and call.arguments[1:2] in programs
 
 
 def command_of(configured: CMakeProject, test: Any) -> list[str]:

@@ -67,7 +67,7 @@ def _test_programs(configured: CMakeProject, own: Collection[str]) -> dict[str, 
     words = [
         word
         for call in configured.called("add_custom_command")
-        if not ctest_listing.lists_cases(call)
+        if not ctest_listing.lists_cases(configured, call)
         for word in call.arguments
     ]
     needed = {name for word in words for name in re.findall(r"[\w.+-]+", word)}

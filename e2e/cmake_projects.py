@@ -25,7 +25,8 @@ PROBE = """
 #define ASSERTS "+"
 #endif
 #define SEEN VALUE(A) VALUE(B) VALUE(C) VALUE(WHICH) VALUE(FORCED) VALUE(MADE) ASSERTS \\
-    VALUE(__OPTIMIZE__) VALUE(__CHAR_UNSIGNED__) VALUE(__FINITE_MATH_ONLY__) VALUE(__STDC_VERSION__) VALUE(__cplusplus)
+    VALUE(__OPTIMIZE__) VALUE(__CHAR_UNSIGNED__) VALUE(__FINITE_MATH_ONLY__) \\
+    VALUE(__STDC_VERSION__) VALUE(__cplusplus)
 #include <stdio.h>
 #include <stdlib.h>
 #ifdef __cplusplus

@@ -15,7 +15,8 @@ WAVE = {
     "CMakeLists.txt": HEAD + """
         project(waves VERSION 2.1.0 LANGUAGES CXX)
         add_library(wave_shared SHARED wave.cpp)
-        set_target_properties(wave_shared PROPERTIES OUTPUT_NAME wave EXPORT_NAME wave VERSION 2.1.0 SOVERSION 2)
+        set_target_properties(wave_shared PROPERTIES OUTPUT_NAME wave
+            EXPORT_NAME wave VERSION 2.1.0 SOVERSION 2)
         target_include_directories(wave_shared PUBLIC $<BUILD_INTERFACE:${CMAKE_SOURCE_DIR}>)
         target_compile_definitions(wave_shared INTERFACE USING=100 PRIVATE $<$<CONFIG:Debug>:CHECKED>)
         target_precompile_headers(wave_shared PRIVATE inner.h)
@@ -49,7 +50,7 @@ def test_those_outside_see_the_same_library(project):
         prefix / "bin/tool"
     ) == "101"
     assert (prefix / "lib/libwave.so.2").resolve().name == "libwave.so.2.1.0"
-    assert output(through_cmake(project, prefix, "Wave 2.1", "Wave::wave", WAVE["main.cpp"])) == "101"
+    assert output(through_cmake(project, prefix, "WAVE 2.1", "Wave::wave", WAVE["main.cpp"])) == "101"
 
 
 def test_check_follows_edits_to_either_build(project):
@@ -134,7 +135,8 @@ def test_a_project_that_fetches_googletest(project):
             include(GoogleTest)
             gtest_discover_tests(sums PROPERTIES ENVIRONMENT V=1)
         """,
-        "sums.cpp": '#include <gtest/gtest.h>\nTEST(Sums, Set) { EXPECT_TRUE(getenv("V")); }\nTEST(Sums, Bad) { FAIL(); }',
+        "sums.cpp": '#include <gtest/gtest.h>\nTEST(Sums, Set) { EXPECT_TRUE(getenv("V")); }\n'
+        'TEST(Sums, Bad) { FAIL(); }',
     })  # fmt: skip
     assert texts(project.json("init", "--from-cmake")) == []
     found = {test["name"]: test["status"] for test in project.json("test", status=1)["tests"]}
@@ -191,10 +193,12 @@ def test_a_test_under_mpiexec_has_ranks(project):
             add_executable(count count.c)
             target_link_libraries(count MPI::MPI_C)
             enable_testing()
-            add_test(NAME three COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:count> 3)
+            add_test(NAME three COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3
+                $<TARGET_FILE:count> 3)
             set_tests_properties(three PROPERTIES PROCESSORS 3)
         """,
-        "count.c": "#include <mpi.h>\nint main(int n, char** v) { MPI_Init(0, 0); MPI_Comm_size(MPI_COMM_WORLD, &n);"
+        "count.c": "#include <mpi.h>\nint main(int n, char** v) { MPI_Init(0, 0);"
+        " MPI_Comm_size(MPI_COMM_WORLD, &n);"
         " MPI_Finalize(); return n != v[1][0] - '0'; }",
     })  # fmt: skip
     answer, manifest = moved_in(project, "--from-cmake")
@@ -206,13 +210,15 @@ def test_a_test_under_mpiexec_has_ranks(project):
 
 
 def test_named_architectures_are_the_same_and_host_code_gets_its_toolkit(project):
-    lists = "project(k CXX CUDA)\nadd_library(k k.cu)\nset_property(TARGET k PROPERTY CUDA_ARCHITECTURES all-major)"
+    lists = "project(k CXX CUDA)\nadd_library(k k.cu)\n"
+    lists += "set_property(TARGET k PROPERTY CUDA_ARCHITECTURES all-major)"
     assert (
         texts(moved_in(project.write({"CMakeLists.txt": HEAD + lists, "k.cu": KERNEL}), "--from-cmake")[0])
         == []
     )
     (project.root / "mcpy.toml").unlink()
-    lists = "project(app CXX)\nfind_package(CUDAToolkit)\nadd_executable(app m.cpp)\ntarget_link_libraries(app CUDA::cudart)"
+    lists = "project(app CXX)\nfind_package(CUDAToolkit)\nadd_executable(app m.cpp)\n"
+    lists += "target_link_libraries(app CUDA::cudart)"
     project.write(
         {"CMakeLists.txt": HEAD + lists, "m.cpp": prints("CUDART_VERSION > 0", "#include <cuda_runtime.h>")}
     )
@@ -231,3 +237,31 @@ def test_named_architectures_are_the_same_and_host_code_gets_its_toolkit(project
 )
 def test_cmakes_patterns_are_not_pythons(theirs, ours):
     assert translated([theirs]) == ours
+
+
+@needs("clang++")
+def test_another_compiler_and_a_removed_header_are_listed(project):
+    lists = "project(app CXX)\nfile(RENAME ${CMAKE_SOURCE_DIR}/a.h ${CMAKE_SOURCE_DIR}/a.old)\n"
+    lists += "add_executable(app m.cpp)"
+    project.write({"CMakeLists.txt": HEAD + lists, "m.cpp": MAIN, "a.h": ""})
+    compiler, removal = texts(moved_in(project, "--from-cmake", "--", "-DCMAKE_CXX_COMPILER=clang++")[0])
+    assert "the compiler for CXX" in compiler and "removal of a.h" in removal
+
+
+def test_a_package_of_variables_and_a_quoted_define_for_device_code(project):
+    found = 'set(NEAR_INCLUDE_DIRS "${CMAKE_CURRENT_LIST_DIR}/../../../include")'
+    project.write({
+        "../prefix/lib/cmake/Near/NearConfig.cmake": found,
+        "../prefix/include/near.h": "#define NEAR 4",
+        "CMakeLists.txt": HEAD + """
+            set(CMAKE_CUDA_ARCHITECTURES 80)
+            project(app CXX CUDA)
+            find_package(Near REQUIRED)
+            include_directories(${NEAR_INCLUDE_DIRS})
+            add_compile_definitions("TEXT=\\"a b\\"")
+            add_executable(app m.cu)
+        """,
+        "m.cu": prints("NEAR + int(sizeof(TEXT))", "#include <near.h>"),
+    })  # fmt: skip
+    project.env["CMAKE_PREFIX_PATH"] = str(project.scratch / "prefix")
+    assert texts(moved_in(project, "--from-cmake")[0]) == [] and project.run() == "8"

@@ -104,11 +104,16 @@ class CMakePackage:
         else:
             lines += self._targets(usages)
         check = _VERSION_CHECK.format(version=".".join(map(str, version.release)), major=version.major)
-        stem = f"{self._directory}/{package.name}Config"
-        return {
-            f"{stem}.cmake": os.fsencode("\n".join([*lines, ""])),
-            f"{stem}Version.cmake": os.fsencode(check),
+        texts = {
+            f"{package.name}Config.cmake": "\n".join([*lines, ""]),
+            f"{package.name}ConfigVersion.cmake": check,
         }
+        # Under these names, `find_package` finds it however the package's name is capitalised.
+        for end, file in (("config", "Config"), ("config-version", "ConfigVersion")):
+            texts[f"{package.name.lower()}-{end}.cmake"] = (
+                f'include("${{CMAKE_CURRENT_LIST_DIR}}/{package.name}{file}.cmake")\n'
+            )
+        return {f"{self._directory}/{name}": os.fsencode(text) for name, text in texts.items()}
 
     def _named(self, key: str) -> str:
         return key.replace("/", "::") + ("" if key in self._installed else "-modules")

@@ -29,6 +29,17 @@ def written_among_sources(configured: CMakeProject) -> frozenset[str]:
     )
 
 
+def removed_from_sources(configured: CMakeProject) -> list[str]:
+    """Return the files that configuring deleted or renamed in the copy of the sources, from the root."""
+    real = (path for path in _files(configured.root) if os.access(path, os.R_OK) and not os.path.islink(path))
+    copies = (Path(configured.mirror + path) for path in real)
+    return [
+        os.path.relpath(copy, configured.source)
+        for copy in copies
+        if copy.parent.is_dir() and not copy.exists()
+    ]
+
+
 def _files(top: str) -> Iterator[str]:
     for directory, below, names in os.walk(top):
         below[:] = sorted(name for name in below if name not in ("CMakeFiles", "_deps", ".cmake"))
@@ -37,6 +48,10 @@ def _files(top: str) -> Iterator[str]:
 
 def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, project: FoundProject) -> None:
     """Add a build program statement for each configured file that a compile or a test may read."""
+    for name in removed_from_sources(configured):
+        project.note_not_carried(
+            f"CMake's removal of {name} from the sources: mcpy's build still sees it", ""
+        )
     origins = {}
     for call in configured.called("configure_file"):
         built = configured.directories.get(call.directory, configured.build)

@@ -188,7 +188,7 @@ class Installs:
         ]
 
     def _directory_files(self, lines: list[str], path: str, name: str) -> Iterator[tuple[str, str]]:
-        """Yield the files that are installed of a directory. Only CMake's script has the patterns, so it is run."""
+        """Yield a directory's installed files. Only CMake's script has the patterns, so it is run."""
         scratch = Path(self._configured.build, "mcpy/installed")
         records.remove(str(scratch))
         script = scratch.with_suffix(".cmake")

@@ -16,16 +16,25 @@ _FOUND_DETAILS_PREFIX = "FIND_PACKAGE_MESSAGE_DETAILS_"
 def package_of(configured: CMakeProject, path: str) -> str:
     """Return the name of the `find_package` package that provides `path`, or an empty string.
 
-    The best evidence is what its find module found, then its name, then where its config file was found.
+    The best evidence is what its variables hold, then what its find module found, then its name, and then
+    where its config file was found.
     """
     names = {call.arguments[0] for call in configured.called("find_package")}
+    naming = [call for call in configured.called("set") if path in call.arguments]
 
-    def fit(name: str) -> tuple[bool, bool, bool]:
+    def fit(name: str) -> tuple[bool, ...]:
         prefix = re.split(r"/(?:lib\w*|share)/", configured.cache.get(f"{name}_DIR", ""))[0]
         is_own_prefix = prefix not in ("", "/usr", "/usr/local")
         reported = re.findall(r"/[^\[\];]+", configured.cache.get(_FOUND_DETAILS_PREFIX + name, ""))
         is_reported = any(f"{path}/".startswith(f"{directory}/") for directory in reported)
-        return is_reported, name.lower() in path.lower(), is_own_prefix and path.startswith(f"{prefix}/")
+        variables = (f"{name}_INCLUDE_DIRS".upper(), f"{name}_LIBRARIES".upper())
+        is_given = any(call.arguments[0].upper() in variables for call in naming)
+        return (
+            is_given,
+            is_reported,
+            name.lower() in path.lower(),
+            is_own_prefix and path.startswith(f"{prefix}/"),
+        )
 
     return max(sorted(name for name in names if any(fit(name))), key=fit, default="")
 

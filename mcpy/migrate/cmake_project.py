@@ -32,6 +32,8 @@ class CMakeProject(NamedTuple):
     cmake: str
     arguments: Sequence[str]
     cache: dict[str, str]
+    # The version of each language's compiler.
+    compilers: Mapping[str, str]
     # The file API's targets, and its directories with their install rules.
     targets: list[Any]
     installing: list[Any]

@@ -45,7 +45,7 @@ def configure(root: str, scratch: Path, arguments: Sequence[str], build_type: st
         mirror.make()
         records.remove(str(build))
         (query := build / ".cmake/api/v1/query").mkdir(parents=True)
-        for name in ("codemodel-v2", "cache-v2"):
+        for name in ("codemodel-v2", "cache-v2", "toolchains-v1"):
             (query / name).touch()
         done = run([*tool.words, *words, f"-DMCPY_ADDS_USERS={has_users}"])
         if mirror.widen(set(_paths_named(trace, source))):
@@ -76,6 +76,10 @@ def configure(root: str, scratch: Path, arguments: Sequence[str], build_type: st
         cmake=tool.path,
         arguments=arguments,
         cache={entry["name"]: entry["value"] for entry in cmake_file_api.reply(build, "cache-v2")["entries"]},
+        compilers={
+            toolchain["language"]: toolchain["compiler"].get("version", "")
+            for toolchain in cmake_file_api.reply(build, "toolchains-v1")["toolchains"]
+        },
         targets=targets,
         installing=[cmake_file_api.document(build, directory["jsonFile"]) for directory in directories],
         users=users if has_users else None,

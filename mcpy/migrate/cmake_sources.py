@@ -65,7 +65,7 @@ class Sources:
                 yield found
 
     def precompiled_header(self, sources: Sequence[FoundSource]) -> str:
-        """Return the header that all these sources have precompiled, as a manifest spells it, if there is one."""
+        """Return the header that all these sources have precompiled, as a manifest spells it, if any."""
         forced = [
             {value[-1] for _, value in source.settings if isinstance(value, tuple) and value[0] == "-include"}
             for source in sources

@@ -243,7 +243,7 @@ def _reference(checkout: str, name: str) -> dict[str, str]:
 
 
 def compile_signatures(targets: Iterable[Any], used: Iterable[str]) -> dict[str, set[str]]:
-    """Return what decides the code of the `used` targets and of those below them, as each one's set of words."""
+    """Return the words that decide the code of each of the `used` targets, and of those below them."""
     by_name = {target["name"]: target for target in targets}
 
     def needs(name: str) -> Iterator[str]:

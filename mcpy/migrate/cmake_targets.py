@@ -189,7 +189,7 @@ class Targets:
                 found.given += [setting for setting in self._sources.usage(other)[0] if setting[0] != "deps"]
 
     def _named(self, name: str, *, public: bool) -> list[str]:
-        """Return the targets that a target links, or passes on, with those behind any that become no target."""
+        """Return the targets that a target links, or passes on, and those behind any that is dropped."""
 
         def behind(other: str) -> Iterator[str]:
             is_dropped = self._type(other) == "OBJECT_LIBRARY" or (
@@ -305,7 +305,9 @@ class Targets:
             usual = libraries.OUTPUT_NAMES[found.kind].format(name)
             if product := project.facts.products.get(name):
                 folder = os.path.dirname(usual) + (f"/{name}.d" if counts[product.file] > 1 else "")
-                output = f"{folders.get(theirs, '.') if folders.get(theirs, '.') != '.' else folder}/{product.file}"
+                # No target can be at the top of a build directory.
+                folder = folder if folders.get(theirs, ".") == "." else folders[theirs]
+                output = f"{folder}/{product.file}"
                 found.keys |= {"output": output} if output != usual else {}
                 if (
                     found.kind == "lib"

@@ -168,7 +168,7 @@ class Tests:
         return {key: value for key, value in keys.items() if value}
 
     def _earlier(self, name: str, kept: Collection[str], lose: Callable[[str], None]) -> list[str]:
-        """Return the tests that must run before this one. In mcpy they must pass too, as only a setup must."""
+        """Return the tests that must run before this one. In CTest, only a setup must pass too."""
         own = self._properties[name]
 
         def having(key: str, fixtures: Collection[str]) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from mcpy.install.usage import release_of
 from mcpy.manifest.targets import TargetSpec
 from mcpy.migrate.compare_products import Products
 from mcpy.migrate.found_project import Facts, FoundProject, FoundTest, Remark, some
@@ -56,10 +57,8 @@ def _of_tests(theirs: Mapping[str, FoundTest], ours: Mapping[str, FoundTest]) ->
             continue
         first, second = _test_values(theirs[name]), _test_values(ours[name])
         for key in (key for key in {**first, **second} if first.get(key) != second.get(key)):
-            yield (
-                f"`{key}` is {first.get(key, 'not set')!r} in CTest and {second.get(key, 'not set')!r} in mcpy",
-                name,
-            )
+            wanted, held = first.get(key, "not set"), second.get(key, "not set")
+            yield f"`{key}` is {wanted!r} in CTest and {held!r} in mcpy", name
 
 
 def _test_values(test: FoundTest) -> dict[str, object]:
@@ -89,6 +88,14 @@ def _of_installs(theirs: Facts, ours: Facts) -> Iterator[str]:
 
 
 def _of_other_files(theirs: Facts, ours: Facts) -> Iterator[str]:
+    for language, version in ours.compilers.items():
+        # Tools disagree on how many numbers a version has, so two are compared.
+        if (
+            version
+            and (wanted_version := theirs.compilers.get(language))
+            and release_of(wanted_version) != release_of(version)
+        ):
+            yield f"the compiler for {language} is version {wanted_version} in CMake, and {version} in mcpy"
     for name, text in theirs.texts.items():
         if name not in ours.texts:
             yield f"only CMake writes {name}"

@@ -130,7 +130,7 @@ def _sources(products: Mapping[str, Product], name: str) -> dict[str, list[Found
 
 
 def _link(products: Mapping[str, Product], name: str, dependencies: Iterable[str]) -> list[Setting]:
-    """Return the settings of a link. A dependency's files are in other places in each build, and do not count."""
+    """Return the settings of a link. A dependency's files differ from build to build, and do not count."""
     product = products[name]
     offers = [
         setting

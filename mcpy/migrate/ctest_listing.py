@@ -26,7 +26,8 @@ _DISCOVERY_OTHERS = (
 )
 # mcpy gives an MPI launcher the like of these flags by itself.
 _WITH_RANKS = re.compile(
-    r"(?:mpiexec|mpirun)[\w.]*(?P<flags>(?: --?(?:oversubscribe|allow-run-as-root|bind-to none|np? (?P<count>[1-9]\d*)))+) "
+    r"(?:mpiexec|mpirun)[\w.]*"
+    r"(?P<flags>(?: --?(?:oversubscribe|allow-run-as-root|bind-to none|np? (?P<count>[1-9]\d*)))+) "
 )
 
 
@@ -83,7 +84,7 @@ def split_ranks(words: Sequence[str]) -> tuple[int, list[str]]:
 
 
 def _discovery(configured: CMakeProject, test: Any) -> list[tuple[str, list[str]]]:
-    """Return the arguments of the call that makes tests of a program's cases, if this test stands for those."""
+    """Return the arguments of the call that makes tests of a program's cases, if `test` stands for those."""
     calls = (call for call in configured.calls if call.name.endswith("_discover_tests") and call.arguments)
     names = (*_DISCOVERY_CARRIED, *_DISCOVERY_HARMLESS, *_DISCOVERY_OTHERS)
     own = [call for call in calls if call.arguments[0] == name_of(test) != test["name"]]

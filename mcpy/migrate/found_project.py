@@ -77,6 +77,8 @@ class Facts:
     """What a build does, whatever the manifest that is written for it looks like."""
 
     products: dict[str, Product] = field(default_factory=dict)
+    # The version of each language's compiler, if it is known.
+    compilers: dict[str, str] = field(default_factory=dict)
     tests: dict[str, FoundTest] = field(default_factory=dict)
     # This maps each name in a prefix to the file that it copies, or to an empty string if that is built.
     installed: dict[str, str] = field(default_factory=dict)

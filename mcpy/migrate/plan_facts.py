@@ -18,6 +18,7 @@ from mcpy.migrate.cmake_commands import program_words
 from mcpy.migrate.found_project import Facts, FoundSource, FoundTest, Product
 from mcpy.migrate.paths import DIR, GEN, Paths
 from mcpy.migrate.translate_flags import Translator
+from mcpy.model.graph import one_for_each_command
 from mcpy.model.summary import Goal
 from mcpy.packs.hook_results import Setting
 from mcpy.plan import library_interfaces
@@ -70,6 +71,7 @@ class PlanFacts:
         goals = self._plan.summary.goals.values()
         return Facts(
             products={self._names[target]: self._product(target) for target in self._targets},
+            compilers=dict(self._compilers()),
             tests={goal.name: self._test(goal) for goal in goals if goal.kind == "test"},
             installed=dict(self._installed()),
             known_as=list(self._known_as()),
@@ -147,6 +149,15 @@ class PlanFacts:
                             tuple(setting for setting in settings if setting[0] not in ("rule", "accel")),
                         ),
                     )
+
+    def _compilers(self) -> Iterator[tuple[str, str]]:
+        probed = self._plan.context.prober.probed.values()
+        versions = {tool.path: tool.version for found in probed for tool in found.tools.values()}
+        for action in one_for_each_command(
+            action for action in self._plan.graph.actions if action.generates_code
+        ):
+            if language := self._languages.get((self._spelled(action.inputs[0]), action.command.rule)):
+                yield language, versions.get(action.words[0], "")
 
     def _test(self, goal: Goal) -> FoundTest:
         words = [*(goal.runner or ()), *(goal.command or [os.path.abspath(str(goal.path))]), *goal.args]

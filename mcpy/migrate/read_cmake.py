@@ -94,6 +94,7 @@ def _read_configured(configured: CMakeProject, packs: Packs) -> FoundProject:
     project = FoundProject(
         cmake_installs.package_name(configured, paths.is_foreign), version[0] if version else ""
     )
+    project.facts.compilers.update(configured.compilers)
     installs = cmake_installs.Installs(configured, paths, project)
     Targets(configured, packs, paths, subprojects, project).read(
         cmake_tests.programs_of(configured, paths), names.tests, installs.folders()

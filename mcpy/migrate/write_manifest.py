@@ -71,7 +71,7 @@ class Writer:
         return "\n".join([*(table_text(name, table) for name, table in tables if table), *comments])
 
     def _is_only_for_tests(self, dependency: str) -> bool:
-        """Whether only tests name a dependency, and all of them do. A test that names none would get it too."""
+        """Whether all tests, and only they, name a dependency. A test that names none would get it too."""
         setting = ("deps", (dependency,))
         compiled = [target for target in self._merged.targets.values() if "command" not in target.keys]
         users = [
@@ -195,7 +195,7 @@ def _link_only_what_is_named(build: Table, targets: Iterable[Table]) -> None:
 
 
 def _shared_keys(targets: Sequence[Table]) -> Table:
-    """Take from the targets the `install` and the `expect.skip` that most have, and return them for `[build]`."""
+    """Take from the targets the `install` and the `expect.skip` that most have, for `[build]`."""
     shared: Table = {}
     others = [table for table in targets if table["kind"] != "test"]
     if sum("install" in table for table in others) * 2 > len(others):

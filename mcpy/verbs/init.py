@@ -171,7 +171,7 @@ def _differences(
     *,
     own_accel: bool,
 ) -> list[Remark]:
-    """Plan each configuration, and compare. With `own_accel`, the manifest's architectures are the ones compared."""
+    """Plan each configuration, and compare. With `own_accel`, the manifest chooses the architectures."""
     found: dict[str, Remark] = {}
     for config, project in enumerate(projects):
         choice, profile = choices[config // len(PROFILES)], PROFILES[config % len(PROFILES)]

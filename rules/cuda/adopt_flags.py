@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from mcpy.api import Adopted, Setting
 from mcpy_rules.kit import adopting
 
+from . import escapes
 from .libraries import LIBRARIES
 
 _ARCH_FLAGS = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code", "--gpu-code")
@@ -109,7 +110,7 @@ def _compile(words: Sequence[str]) -> Adopted:
         if flag in _ARCH_FLAGS:
             codes += _architectures(flag, value)
         elif flag in _HOST_FLAGS:
-            host_flags += re.findall(r"(?:[^,\s\\]|\\.)+", value)
+            host_flags += escapes.from_host(value)
         elif switch := _SWITCHES.get("=".join(option)) or _SWITCHES.get("=".join(option)[1:]):
             settings.append(switch)
         elif re.fullmatch(r"-O\d|-g", flag):  # These are about host code only.
@@ -123,7 +124,7 @@ def _compile(words: Sequence[str]) -> Adopted:
     settings += [("cuda.lto", True)] if any(code.startswith("lto_") for code in codes) else []
     settings += [("accel", f"cuda+{code.replace('lto_', 'sm_')}".removesuffix("+native")) for code in codes]
     settings += [("deps", ("cc:openmp",))] if "-fopenmp" in host_flags else []
-    host_flags = [word.replace("\\,", ",") for word in host_flags if word not in ("-fopenmp", "-pthread")]
+    host_flags = [word for word in host_flags if word not in ("-fopenmp", "-pthread")]
     host_flags += levels
     for key, setting in adopting.compile("cuda", "cuda.flags", nvcc_flags, _WITH_VALUE).settings:
         if key == "standard":

@@ -18,6 +18,15 @@ def to_host(flags: Iterable[str]) -> list[str]:
     return ["-Xcompiler=" + re.sub(r'([\\,"])', r"\\\1", shlex.quote(flag)) for flag in flags]
 
 
+def from_host(value: str) -> list[str]:
+    """Return the arguments that the host compiler gets from the value of one `-Xcompiler`."""
+    text = " ".join(re.sub(r"\\(.)", r"\1", part) for part in re.findall(r"(?:[^,\\]|\\.)+", value))
+    try:
+        return shlex.split(text)
+    except ValueError:
+        return text.split()
+
+
 def preprocessing(flags: Sequence[str]) -> list[str]:
     """Return defines or include flags as they are if all are plain, and otherwise all through -Xcompiler.
 

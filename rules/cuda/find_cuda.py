@@ -29,8 +29,9 @@ class FindCuda(CMakeScripts):
                 return [word for word in value[4:-4].split(";") if word]
             return [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|([^\s;"]+)', value)]
 
+        for_the_host = [*listed("CMAKE_HOST_FLAGS"), *listed(f"CMAKE_HOST_FLAGS_{build_type.upper()}")]
         words = [*listed("format_flag"), *listed("nvcc_flags"), "-DNVCC"]
-        words += [f"-Xcompiler={flag}" for flag in listed("CMAKE_HOST_FLAGS")]
+        words += [f"-Xcompiler={flag}" for flag in for_the_host]
         words += [*listed("CUDA_NVCC_FLAGS"), *listed(f"CUDA_NVCC_FLAGS_{build_type.upper()}")]
         words += [f"-D{name}" for name in listed("CUDA_NVCC_COMPILE_DEFINITIONS")]
         words += [f"-I{directory}" for directory in listed("CUDA_NVCC_INCLUDE_DIRS")]

@@ -20,7 +20,7 @@ from mcpy.packs.command_words import File
 from mcpy.packs.hook_results import Lookup
 from mcpy.packs.pack import Context
 from mcpy.plan.context import PlanContext
-from mcpy.plan.foreign import cmake_configure, cmake_file_api
+from mcpy.plan.foreign import cmake_configure, cmake_consumer, cmake_file_api
 from mcpy.plan.foreign.found import Found
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
@@ -90,10 +90,10 @@ def ask(
         made = [path for path in settings.libs if path.startswith(f"{build}/")]
         ctx = PackContext(context, builder, package, package.origin)
         settings += _declare_build(ctx, build, source, targets, made)
-    version, linked = (build / "version").read_text(), tuple((build / "targets").read_text().split(";"))
-    lookup = Lookup(
-        dependency.location, version, dependency.components, linked, libs=libraries.names_among(settings.libs)
-    )
+    version, names = (build / "version").read_text(), libraries.names_among(settings.libs)
+    linked = tuple((build / "targets").read_text().split(";"))
+    linked = names if linked == (cmake_consumer.FROM_VARIABLES,) else linked
+    lookup = Lookup(dependency.location, version, dependency.components, linked, libs=names)
     return Found(settings, version, None if source else lookup)
 
 

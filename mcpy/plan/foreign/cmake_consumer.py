@@ -37,6 +37,16 @@ endif()
 if(NOT MCPY_TARGETS)
     set(MCPY_TARGETS ${known})
 endif()
+# Older packages have only variables, in their own case or in capitals.
+string(TOUPPER "${MCPY_PACKAGE}" capitals)
+set(directories ${${MCPY_PACKAGE}_INCLUDE_DIRS} ${${capitals}_INCLUDE_DIRS})
+set(libraries ${${MCPY_PACKAGE}_LIBRARIES} ${${capitals}_LIBRARIES})
+if(NOT MCPY_TARGETS AND (directories OR libraries))
+    add_library(mcpy_variables INTERFACE)
+    target_include_directories(mcpy_variables INTERFACE ${directories})
+    target_link_libraries(mcpy_variables INTERFACE ${libraries})
+    set(MCPY_TARGETS mcpy_variables)
+endif()
 if(NOT MCPY_TARGETS)
     message(FATAL_ERROR "It defines no target. Name its directory with `prebuilt`, or use `libs`.")
 endif()
@@ -89,6 +99,8 @@ endforeach()
 add_library(mcpy_sources OBJECT "${CMAKE_BINARY_DIR}/mcpy_main.src-CXX")
 target_link_libraries(mcpy_sources PRIVATE ${MCPY_TARGETS})
 """
+# This target stands for a package that has only variables.
+FROM_VARIABLES = "mcpy_variables"
 _QUERIES = ("codemodel-v2", "cmakeFiles-v1")
 
 

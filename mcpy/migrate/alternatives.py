@@ -1,6 +1,6 @@
 """How a manifest tells apart the configurations that it was imported from.
 
-Each set of CMake's arguments is an alternative. It has two configurations: for release, and then for debugging.
+Each set of CMake's arguments is an alternative. It has a release configuration, and then a debug one.
 """
 
 from __future__ import annotations

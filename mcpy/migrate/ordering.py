@@ -32,7 +32,7 @@ def group_of(setting: Setting) -> tuple[str, str] | None:
 
 
 def must_follow(setting: Setting, settings: Sequence[Setting], ordered: Collection[Setting]) -> list[Setting]:
-    """Return those of `settings` that come before `setting`, and must. Of directories, only `ordered` count."""
+    """Return those of `settings` that come before `setting`, and must. Only `ordered` directories count."""
     earlier = settings[: settings.index(setting)] if setting in settings else ()
     if setting in ordered:
         return [other for other in earlier if other in ordered]

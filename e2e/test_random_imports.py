@@ -51,5 +51,4 @@ def test_every_difference_from_cmakes_build_was_reported(project, seed):
     found = {
         key: values for key, values in cmake_oracle.differences(theirs, ours).items() if key[1] not in objects
     }
-    print("REMARKS", seed, remarks, "FOUND", list(found))
     assert {key: values for key, values in found.items() if not is_reported(key, remarks)} == {}, remarks

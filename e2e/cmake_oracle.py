@@ -14,13 +14,14 @@ VERDICTS = {"run": "passed", "fail": "failed", "notrun": "skipped"}
 
 
 def of_cmake(source, scratch, arguments, env, *, build_type="Release", runs=True):
-    build, prefix = scratch / "cmake-build", scratch / "cmake-prefix"
+    build, prefix = scratch / "cmake-build", scratch / "staged/usr/local"
     (build / ".cmake/api/v1/query").mkdir(parents=True, exist_ok=True)
     (build / ".cmake/api/v1/query/codemodel-v2").touch()
     words = ["-GNinja", f"-DCMAKE_BUILD_TYPE={build_type}", "-DCMAKE_INSTALL_LIBDIR=lib", *arguments]
     output(CMAKE, "-S", source, "-B", build, *words, env=env)
     output(CMAKE, "--build", build, env=env)
-    output(CMAKE, "--install", build, "--prefix", prefix, env=env)
+    # The install is staged, since a project's rules may name absolute paths.
+    output(CMAKE, "--install", build, env={**env, "DESTDIR": str(scratch / "staged")})
     targets = [json.loads(path.read_bytes()) for path in build.glob(".cmake/api/v1/reply/target-*.json")]
     files = [
         build / target["artifacts"][0]["path"]

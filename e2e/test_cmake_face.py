@@ -248,3 +248,52 @@ def test_export_replaces_only_its_own_file_and_says_how_to_get_mcpy(project):
     )
     project.edit("CMakeLists.txt", "include(", "message(edited)\ninclude(")
     project.mcpy("export", "cmake", status=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "lines,wanted",
+    [
+        ('set(CMAKE_C_FLAGS "-O2 -DNDEBUG")', "11"),
+        ("set(CMAKE_BUILD_TYPE Release)\nset(CMAKE_C_FLAGS_RELEASE -O2)", "10"),
+        ("add_compile_options($<$<COMPILE_LANGUAGE:C>:-O2>)\nadd_compile_definitions(NDEBUG)", "11"),
+    ],
+)
+def test_a_parent_in_c_gives_its_own_flags(project, lines, wanted):
+    code = "int core(void) { return 0\n#ifdef __OPTIMIZE__\n+ 10\n#endif\n#ifdef NDEBUG\n+ 1\n#endif\n; }"
+    project.write(
+        {"mcpy.toml": PACKAGE + '[targets.core]\nkind = "shared"\nsources = ["core.c"]', "core.c": code}
+    )
+    parent = f"""
+        project(parent C)
+        {lines}
+        set(CMAKE_SHARED_LINKER_FLAGS -Wl,-z,now)
+        add_subdirectory(../app app)
+        add_executable(user main.c)
+        target_link_libraries(user app::core)
+    """
+    main = '#include <stdio.h>\nint core(void);\nint main(void) { printf("%d", core()); }'
+    exported(project).write({"../parent/CMakeLists.txt": HEAD + parent, "../parent/main.c": main})
+    run(project, CMAKE, "-S", "parent", "-B", "b", "-GNinja")
+    run(project, CMAKE, "--build", "b")
+    assert output(project.scratch / "b/user") == wanted
+    assert "NOW" in output("readelf", "-d", project.scratch / "b/app/mcpy/.latest/lib/libcore.so")
+
+
+@pytest.mark.slow
+def test_ctest_skips_what_mcpy_skips_and_another_bindir_is_refused(project):
+    tests = """
+        [targets.setup]
+        kind = "test"
+        command = ["sh", "-c", "exit 77"]
+        [targets.later]
+        kind = "test"
+        command = ["false"]
+        after = ["setup"]
+    """
+    exported(project.write({**WAVE, "mcpy.toml": WAVE["mcpy.toml"] + tests}))
+    run(project, CMAKE, "-S", "app", "-B", "b", "-GNinja", "-DCMAKE_INSTALL_BINDIR=tools")
+    run(project, CMAKE, "--build", "b")
+    assert "later (Skipped)" in run(project, CTEST, "--test-dir", "b")
+    assert "BINDIR is tools" in run(project, CMAKE, "--install", "b", "--prefix", "prefix", status=1)
+    assert not (project.scratch / "prefix").exists()

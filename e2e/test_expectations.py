@@ -19,6 +19,8 @@ ROWS = [
     ("echo NOK", 'output = "^OK"', "failed"),
     ("echo FAIL; seq 200000", 'no_output = "FAIL"', "failed"),
     ("echo fine", 'no_output = "FAIL"', "passed"),
+    ("echo FAIL; echo done > /dev/stderr", 'no_output = "FAIL"', "failed"),
+    ("(sleep 0.2; echo FAIL) &", 'no_output = "FAIL"', "failed"),
     ("exit 77", "", "skipped"),
     ("exit 77", "skip = []", "failed"),
     ("exit 77", "status = 77", "passed"),

@@ -74,7 +74,8 @@ def test_a_cmake_project_links_the_driver_where_there_is_none(project):
         target_link_libraries(k PUBLIC CUDA::cuda_driver)
     """
     code = "#include <cuda.h>\nint go() { int version = 0; cuDriverGetVersion(&version); return version; }"
-    project.write({"theirs/CMakeLists.txt": lists, "theirs/k.cpp": code, "lib.cpp": ""})
+    project.write({"theirs/CMakeLists.txt": lists, "theirs/k.cpp": code})
+    project.write({"lib.cpp": "int go();\nint mine() { return go(); }"})
     project.write({"src/main.cpp": prints("go()", "int go();")})
     targets = '[targets.app]\nkind = "bin"\n[targets.mine]\nkind = "lib"\nsources = ["lib.cpp"]'
     depending(project, 'path = "theirs", build = "cmake", targets = ["k"]', targets)

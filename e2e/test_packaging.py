@@ -349,3 +349,10 @@ def test_a_user_gets_their_own_cuda_or_is_refused(pinning, bundle):
         output(CMAKE, "--build", project.scratch / "none")
         assert output(project.scratch / "none/user") == "13050"
         assert list(prefix.glob("share/licenses/nvidia*runtime*/*"))
+
+
+def test_a_listed_file_cannot_take_a_built_programs_place(project):
+    manifest = PACKAGE + '[install]\nbin = ["scripts/*"]'
+    project.write({"mcpy.toml": manifest, "src/main.cpp": prints("1"), "scripts/app": "echo"})
+    answer = project.json("install", "--prefix", project.scratch / "prefix", status=1)
+    assert [found["code"] for found in answer["diagnostics"]] == ["duplicate-output"]

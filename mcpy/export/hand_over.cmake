@@ -13,6 +13,13 @@ if(CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
     enable_testing()
 endif()
 include(GNUInstallDirs)
+get_directory_property(_mcpy_text LINK_LIBRARIES)
+if(_mcpy_text)
+    message(WARNING "link_libraries(${_mcpy_text}) does not reach ${PROJECT_NAME}, whose manifest names what it links.")
+endif()
+if(CMAKE_EXE_LINKER_FLAGS MATCHES "(^| )-static(-pie)?( |$)" AND NOT CMAKE_SHARED_LINKER_FLAGS MATCHES "-static")
+    message(WARNING "-static does not reach the programs of ${PROJECT_NAME}. Put it in their `ldflags`.")
+endif()
 
 set(_mcpy_dir "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/mcpy")
 set(_mcpy_step "${MCPY_EXECUTABLE}" export cmake-step

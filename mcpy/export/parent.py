@@ -59,10 +59,7 @@ class Parent:
     def inherited(self, packs: Packs) -> dict[Pack, Inherited]:
         """Return what each pack takes over."""
         languages = {found[1] for found in map(_FLAGS.fullmatch, self.variables) if found}
-        flags = {
-            name: [flag for flag in self._flags(name) if not _OF_A_PROFILE.fullmatch(flag)]
-            for name in languages
-        }
+        flags = {name: self._flags(name) for name in languages}
         flags["link"] = self._link_flags()
         found: dict[Pack, Inherited] = {}
         for pack in packs.loadable():
@@ -91,15 +88,12 @@ class Parent:
 
     def request(self, inherited: Mapping[Pack, Inherited]) -> Request:
         """Return the request, with no accel yet. The working directory is the root."""
-        flags = self._flags("CXX")
-        levels = [
-            flag[2:] or "1" for flag in flags if flag.startswith("-O") and _OF_A_PROFILE.fullmatch(flag)
-        ]
+        level, has_symbols, has_asserts = self._profile("CXX")
         is_offline = is_true(self.get("FETCHCONTENT_FULLY_DISCONNECTED"))
         return Request.plain(os.getcwd()).replace(
             start=self.get("CMAKE_CURRENT_SOURCE_DIR"),
-            profile="release" if "-DNDEBUG" in flags else "dev",
-            cmake_profile=(levels[-1] if levels else "0", "-g" in flags),
+            profile="dev" if has_asserts else "release",
+            cmake_profile=(level, has_symbols),
             features=sorted(self.listed(f"{self.stem}_FEATURES")),
             toolkits={
                 pack.toolkit: SYSTEM
@@ -135,9 +129,33 @@ class Parent:
             return [Accel(tuple(map(suited, written)))]
         return [*(Accel((suited(Backend(name)),)) for name in archs), None]
 
+    def _in_variables(self, name: str) -> list[str]:
+        return self._words(name, f"{name}_{self.get('CMAKE_BUILD_TYPE').upper()}")
+
+    def _profile(self, language: str) -> tuple[str, bool, bool]:
+        """Return a language's level of optimisation, and whether it has debug information and asserts."""
+        flags = [
+            flag for flag in self._in_variables(f"CMAKE_{language}_FLAGS") if _OF_A_PROFILE.fullmatch(flag)
+        ]
+        levels = [flag[2:] or "1" for flag in flags if flag.startswith("-O")]
+        return levels[-1] if levels else "0", "-g" in flags, "-DNDEBUG" not in flags
+
+    def _beyond_the_profile(self, language: str) -> Iterator[str]:
+        """Yield the flags by which a language departs from the profile, which is made from those of C++."""
+        level, has_symbols, has_asserts = self._profile(language)
+        usual_level, usually_has_symbols, usually_has_asserts = self._profile("CXX")
+        if level != usual_level and language == "C":
+            yield f"-O{level}"
+        if has_symbols and not usually_has_symbols:
+            yield "-g"
+        if has_asserts != usually_has_asserts:
+            yield "-UNDEBUG" if has_asserts else "-DNDEBUG"
+
     def _flags(self, language: str) -> list[str]:
-        name = f"CMAKE_{language}_FLAGS"
-        flags = self._words(name, f"{name}_{self.get('CMAKE_BUILD_TYPE').upper()}")
+        is_enabled = self.get(f"CMAKE_{language}_COMPILER_LOADED")
+        flags = list(self._beyond_the_profile(language)) if is_enabled else []
+        given = self._in_variables(f"CMAKE_{language}_FLAGS")
+        flags += [flag for flag in given if not _OF_A_PROFILE.fullmatch(flag)]
         if is_true(self.get("CMAKE_POSITION_INDEPENDENT_CODE")):
             flags += filter(None, self.get(f"CMAKE_{language}_COMPILE_OPTIONS_PIC").split(";"))
         flags += [
@@ -148,13 +166,10 @@ class Parent:
 
     def _link_flags(self) -> list[str]:
         """Return the flags for links. One list serves programs and libraries, so each flag must suit both."""
-        kind = self.get("CMAKE_BUILD_TYPE").upper()
-        programs, shared = (
-            self._words(f"CMAKE_{what}_LINKER_FLAGS", f"CMAKE_{what}_LINKER_FLAGS_{kind}")
-            for what in ("EXE", "SHARED")
-        )
+        programs, shared = (self._in_variables(f"CMAKE_{what}_LINKER_FLAGS") for what in ("EXE", "SHARED"))
         return [
             *(flag for flag in programs if flag not in _ONLY_FOR_PROGRAMS or flag in shared),
+            *(shared if shared != programs else []),
             *self._passed_down("LINK_OPTIONS", "CXX"),
         ]
 

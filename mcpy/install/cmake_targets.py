@@ -28,6 +28,8 @@ def usage_lines(name: str, usage: Usage, standard: str) -> list[str]:
         **compile_properties(usage.settings, standard),
         "LINK_LIBRARIES": as_list(_link_items(usage)),
     }
+    # CMake refuses a C++ feature in a directory that has no C++ compiler, once another directory has one.
+    properties["COMPILE_FEATURES"] = f"$<$<BOOL:$<CXX_COMPILER_ID>>:{properties['COMPILE_FEATURES']}>"
     return set_properties(name, "INTERFACE_", properties)
 
 

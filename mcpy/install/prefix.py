@@ -11,6 +11,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from mcpy.base import layout
+from mcpy.base.errors import Error
 from mcpy.build.goals import with_needs
 from mcpy.cfamily import include_closure
 from mcpy.configure.registry import HOST
@@ -98,6 +99,9 @@ def gather(
         if target.kind == "bin" and target.key in keys
     }
     building |= _package_files(usages, carried, programs, modules, set_keys, {*running, *building}, places)
+    for both in sorted(running.keys() & listed.keys()):
+        problem = f"[install] would put {os.path.relpath(listed[both])} in the place of the built {both}"
+        raise Error("duplicate-output", problem, help="rename one, or give it another folder")
     files = {**running, **building, **listed}
     sources = [*binaries.sources().values(), *headers.files.values(), *relocator.files.values()]
     return Prefix(

@@ -8,10 +8,11 @@ import sys
 from collections.abc import Sequence
 
 from mcpy.configure.registry import Packs
+from mcpy.lang.dependency_order import reachable
 from mcpy.migrate import ask_packs, ctest_listing
 from mcpy.migrate.cmake_files import add_include_dirs
 from mcpy.migrate.cmake_project import Call, CMakeProject, keywords, words_after
-from mcpy.migrate.found_project import FoundProject, FoundTarget, as_name, listed
+from mcpy.migrate.found_project import FoundProject, FoundTarget, as_name, listed, some
 from mcpy.migrate.paths import DIR, GEN, Paths
 from mcpy.platform import commands as system
 
@@ -40,7 +41,7 @@ def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project:
 
     Commands are read in reverse order, so that an action is known before the commands that make its inputs.
     """
-    for call in reversed(configured.called("add_custom_command")):
+    for call in reversed(_with_appended(configured)):
         parts = keywords(call.arguments, _KEYWORDS)
         if ctest_listing.lists_cases(configured, call) or paths.is_foreign(
             configured.directories.get(call.directory, "/")
@@ -50,9 +51,7 @@ def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project:
             project.note_not_carried(f"a command that runs when {parts[1][1][0]} is built", call.at)
             continue
         built = configured.directories.get(call.directory, configured.build)
-        outputs = [
-            os.path.normpath(os.path.join(built, w)) for w in words_after(parts, "OUTPUT", "BYPRODUCTS")
-        ]
+        outputs = _outputs(configured, call)
         if any(ask_packs.is_scripted(packs, path) for path in outputs):
             continue
         own = paths._replace(written=paths.written.union(outputs))
@@ -60,16 +59,28 @@ def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project:
         users = _users(configured, paths, project, outputs, spelled)
         if not users and configured.in_all.isdisjoint(outputs):
             continue
-        inputs = [_input(word, call, built, own) for word in words_after(parts, "MAIN_DEPENDENCY", "DEPENDS")]
+        depends = words_after(parts, "MAIN_DEPENDENCY", "DEPENDS")
+        inputs = [_input(word, call, built, own) for word in depends if "$<" not in word]
         command = _command(parts, call, built, outputs, own)
         if not command or not users or not all(path.startswith(GEN) for path in spelled):
             project.note_not_carried(f"the custom command for {os.path.basename(outputs[0])}", call.at)
             continue
-        for key in (key for key, _ in parts if key in ("DEPFILE", "IMPLICIT_DEPENDS")):
+        lost = [key for key, _ in parts if key in ("DEPFILE", "IMPLICIT_DEPENDS")]
+        lost += [f"the input {own.word(word)}" for word in depends if "$<" in word]
+        directory = os.path.normpath(os.path.join(built, *words_after(parts, "WORKING_DIRECTORY")))
+        lost += ["WORKING_DIRECTORY"] if directory not in (built, configured.source) else []
+        if waiting := _waiting(configured, paths, project, outputs, spelled, users):
+            # An action's targets compile the sources that it makes.
+            if any(path in target.sources for path in spelled for target in project.targets.values()):
+                lost.append(f"the place before {some(waiting)}")
+            else:
+                users += waiting
+        for what in lost:
             project.note_not_carried(
-                f"{key} of the custom command for {os.path.basename(outputs[0])}", call.at
+                f"{what} of the custom command for {os.path.basename(outputs[0])}", call.at
             )
         project.facts.commands[spelled[0]] = command
+        project.facts.inputs[spelled[0]] = [path for path in inputs if path]
         name = as_name(spelled[0].removeprefix(GEN))
         table = {"role": "source", "inputs": [path for path in inputs if path], "outputs": spelled}
         tools = set(re.findall(r"\$\{target\.([^}]+)\}", repr([command, inputs])))
@@ -90,6 +101,28 @@ def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project:
             _move_sources(project.targets[user], moved)
             if any(path.startswith(configured.source) for path in outputs):
                 add_include_dirs(project.targets[user], [os.path.dirname(path) for path in spelled])
+
+
+def _outputs(configured: CMakeProject, call: Call) -> list[str]:
+    built = configured.directories.get(call.directory, configured.build)
+    words = words_after(keywords(call.arguments, _KEYWORDS), "OUTPUT", "BYPRODUCTS")
+    return list(dict.fromkeys(os.path.normpath(os.path.join(built, word)) for word in words))
+
+
+def _with_appended(configured: CMakeProject) -> list[Call]:
+    """Return the custom commands, each with the arguments that later calls `APPEND` to it."""
+    calls: list[Call] = []
+    for call in configured.called("add_custom_command"):
+        earlier = (
+            index
+            for index, other in enumerate(calls)
+            if _outputs(configured, other)[:1] == _outputs(configured, call)[:1]
+        )
+        if "APPEND" in call.arguments and (index := next(earlier, None)) is not None:
+            calls[index] = calls[index]._replace(arguments=[*calls[index].arguments, *call.arguments])
+        else:
+            calls.append(call)
+    return calls
 
 
 def _move_sources(target: FoundTarget, moved: dict[str, str]) -> None:
@@ -117,15 +150,58 @@ def _users(
         and isinstance(action["targets"], list)
         for name in action["targets"]
     ]
-    searching = [
-        name
-        for name, target in project.targets.items()
-        for source in target.sources.values()
-        if any(spelled[0].startswith(f"{path}/") for path in listed(source.settings, "include_dirs"))
-    ]
+    searching = _searching(project, spelled)
     return list(
         dict.fromkeys(listing or reading or (searching if not configured.in_all.isdisjoint(outputs) else []))
     )
+
+
+def _searching(project: FoundProject, spelled: list[str]) -> list[str]:
+    """Return the targets that have an output below one of their include directories."""
+    return [
+        name
+        for name, target in project.targets.items()
+        if any(
+            output.startswith(f"{path}/")
+            for source in target.sources.values()
+            for path in listed(source.settings, "include_dirs")
+            for output in spelled
+        )
+    ]
+
+
+def _waiting(
+    configured: CMakeProject,
+    paths: Paths,
+    project: FoundProject,
+    outputs: list[str],
+    spelled: list[str],
+    users: list[str],
+) -> list[str]:
+    """Return the further targets that may include an output, and that CMake builds only once it is made."""
+    by_id = {target["id"]: target for target in configured.targets}
+    making = {
+        id
+        for id, target in by_id.items()
+        if any(
+            configured.in_source(found["path"]).removesuffix(".rule") in outputs
+            for found in target["sources"]
+        )
+    }
+
+    def needs(id: str) -> list[str]:
+        return [needed["id"] for needed in by_id[id].get("dependencies", ()) if needed["id"] in by_id]
+
+    def links(name: str) -> list[str]:
+        return [other for other in project.targets[name].links if other in project.targets]
+
+    searching = _searching(project, spelled)
+    return [
+        name
+        for id, target in by_id.items()
+        if (name := paths.names.get(target["name"], "")) in searching
+        if not making.isdisjoint(reachable([id], needs)) and set(users).isdisjoint(reachable([name], links))
+    ]
 
 
 def _input(word: str, call: Call, built: str, paths: Paths) -> str | None:

@@ -13,10 +13,11 @@ from mcpy.base import layout
 from mcpy.configure.registry import Packs
 from mcpy.lang import templates
 from mcpy.migrate.cmake_project import Call, CMakeProject
-from mcpy.migrate.found_project import FoundProject, FoundTarget, listed
+from mcpy.migrate.found_project import FoundProject, FoundTarget, listed, some
 from mcpy.migrate.paths import GEN, Paths
 
 _FOR_OTHER_BUILDS = (".cmake", ".pc", ".tcl", ".rc")
+_CMAKES_OWN = re.compile(r"CMakeCache\.txt|build\.ninja|\.ninja_\w+|compile_commands\.json|Testing/.*")
 _LONGEST_TEXT = 20_000
 
 
@@ -61,6 +62,7 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
     sources = [source for target in project.targets.values() for source in target.sources.values()]
     searched = tuple({f"{path}/" for source in sources for path in listed(source.settings, "include_dirs")})
     run_in = tuple({f"{target.keys.get('cwd')}/" for target in project.targets.values()})
+    left = list(_linked_directories(configured.build))
     for path in (*_files(configured.build), *sorted(paths.written)):
         if paths.is_foreign(path) or path.startswith(f"{configured.build}/mcpy/"):
             continue
@@ -76,6 +78,7 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
             and not is_for_a_test
             and not (is_header and name.startswith(searched))
         ):
+            left += [] if is_header or extension in _FOR_OTHER_BUILDS else [path]
             continue
         at = origins[path].at if path in origins else ""
         if statement := _statement(path, name.removeprefix(f"{GEN}/"), origins.get(path), paths, project):
@@ -89,6 +92,17 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
             project.note_not_carried(
                 f"the change that CMake makes to {os.path.relpath(path, configured.source)}", at
             )
+    # A program or a test may read any of these without naming it in a command.
+    names = (
+        str(paths.path(path, "/")).removeprefix(f"{GEN}/") for path in left if not paths.is_foreign(path)
+    )
+    if lost := [name for name in names if not _CMAKES_OWN.fullmatch(name)]:
+        project.note_not_carried(f"{some(lost)}, which CMake writes while configuring", "")
+
+
+def _linked_directories(top: str) -> Iterator[str]:
+    for directory, below, _ in os.walk(top):
+        yield from (path for name in sorted(below) if os.path.islink(path := f"{directory}/{name}"))
 
 
 def add_include_dirs(target: FoundTarget, directories: Sequence[str]) -> None:

@@ -128,6 +128,10 @@ class Installs:
             facts.installed |= {os.path.normpath(f"{folder}/{name}"): "" for _, name in entries}
             if "targetIsImportLibrary" in rule or any(name.endswith(".o") for _, name in entries):
                 self._project.note_not_carried(f"the install of objects into {folder}", at)
+            for path, name in entries:
+                lines = self._script_lines(directory, self._configured.in_build(path), rule)
+                if any(" PERMISSIONS " in line for line in lines):
+                    self._project.note_not_carried(f"the permissions of the installed {folder}/{name}", at)
         elif rule["type"] == "export":
             facts.known_as += [f"the CMake target {name}" for name in _exported_names(self._configured, rule)]
             if _CONFIG.fullmatch(file := entries[0][1]):

@@ -6,11 +6,13 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from mcpy.base import layout
 from mcpy.migrate.cmake_project import Call, CMakeProject, keywords, words_after
 from mcpy.migrate.found_project import FoundProject, some
-from mcpy.migrate.paths import Paths
+from mcpy.migrate.paths import GEN, Paths
 
 # The keys of the file API's objects that are carried, that repeat what is carried, or that serve only an IDE.
 _KNOWN = {
@@ -66,6 +68,7 @@ _TARGET_KEYS = (
     "VERBATIM",
     "USES_TERMINAL",
 )
+_READS_A_FILE = re.compile(r"READ|STRINGS|SIZE|MD5|SHA\w+")
 _FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
 
 
@@ -98,10 +101,18 @@ def read(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
             project.note_not_carried(
                 f"running `{shown}` while configuring: what it gave is kept as it is now", call.at
             )
+        elif call.name == "file" and _READS_A_FILE.fullmatch(call.arguments[0]):
+            name = paths.path(call.arguments[1], call.directory)
+            if name and not name.startswith(GEN):
+                project.note_not_carried(
+                    f"reading {name} while configuring: what it gave is kept as it is now", call.at
+                )
         elif call.name == "string" and call.arguments[0] == "TIMESTAMP":
             project.note_not_carried("the time of configuring: it is kept as it is now", call.at)
         elif call.name == "include" and call.arguments[0] == "CPack":
             project.note_not_carried("CPack's packages: `mcpy install --archive` makes a tarball", call.at)
+    _read_variables(configured, paths, project)
+    _read_properties(configured, paths, project)
     by_place: dict[str, list[str]] = defaultdict(list)
     for call in configured.called("add_custom_target"):
         name, *words = call.arguments
@@ -110,3 +121,31 @@ def read(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
             by_place[call.at].append(name)
     for at, names in by_place.items():
         project.note_not_carried(f"the custom target {some(names)}", at)
+
+
+def _read_variables(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
+    """List the variables of the environment that the project's files name. A trace has only their values."""
+    files = {os.path.join(directory, layout.CMAKE_LISTS) for directory in configured.directories}
+    files |= {configured.in_source(call.at.rpartition(":")[0]) for call in configured.calls}
+    names = {
+        name
+        for path in files
+        if not paths.is_foreign(path)
+        for name in re.findall(r"\$ENV\{(\w+)\}", Path(path).read_text("utf-8", "replace"))
+    }
+    if names:
+        project.note_not_carried(f"reading {some(sorted(names))} from the environment while configuring", "")
+
+
+def _read_properties(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
+    targets: dict[str, list[str]] = defaultdict(list)
+    for theirs, ours in paths.names.items():
+        properties = configured.properties[theirs]
+        if ours in project.facts.products:
+            for name in dict.fromkeys(filter(None, properties["LOST"].split(";"))):
+                targets[f"the property {name} of"].append(theirs)
+        if ours in project.targets and "install" not in project.targets[ours].keys:
+            for name in filter(None, properties["FOR_ONE_TREE"].split(";")):
+                targets[f"what {name} says only for the build tree or only for an install, in"].append(theirs)
+    for text, names in targets.items():
+        project.note_not_carried(f"{text} {some(names)}", "")

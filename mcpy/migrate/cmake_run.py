@@ -23,7 +23,7 @@ from mcpy.platform import environment, ninja
 
 _WANTED_CALLS = re.compile(
     r'"cmd":"(?i:add_custom_(command|target)|configure_file|fetchcontent_declare|find_package|execute_process'
-    r'|\w+_discover_tests|include|option|set|cmake_dependent_option)"|"TIMESTAMP"'
+    r'|\w+_discover_tests|file|include|option|set|cmake_dependent_option)"|"TIMESTAMP"'
 )
 _DESCRIBE = Path(__file__).with_name("describe.cmake")
 _USER = "mcpy-user-of-"
@@ -92,7 +92,7 @@ def configure(root: str, scratch: Path, arguments: Sequence[str], build_type: st
         },
         commands=dict(_commands(build)),
         calls=[],
-        tests=_tests(tool.path, build, targets),
+        tests=_tests(tool.path, build, build_type, targets),
         in_all={os.path.normpath(build / line) for line in in_all.splitlines()},
     )
     mirror.link_surroundings()
@@ -141,7 +141,7 @@ def _commands(build: Path) -> Iterator[tuple[tuple[str, str], list[str]]]:
             )
 
 
-def _tests(cmake_path: str, build: Path, targets: Sequence[Any]) -> Any:
+def _tests(cmake_path: str, build: Path, build_type: str, targets: Sequence[Any]) -> Any:
     """Return CTest's list of tests. Programs get stubs meanwhile, or CTest would omit their commands."""
     programs = [target["artifacts"][0]["path"] for target in targets if target["type"] == "EXECUTABLE"]
     stubs = [path for path in (build / program for program in programs) if not path.exists()]
@@ -151,7 +151,8 @@ def _tests(cmake_path: str, build: Path, targets: Sequence[Any]) -> Any:
         path.write_text("#!/bin/sh\n")
         path.chmod(0o755)
     beside = Path(cmake_path).with_name("ctest")
-    done = run([str(beside) if beside.exists() else "ctest", "--test-dir", str(build), "--show-only=json-v1"])
+    words = ["--test-dir", str(build), "--show-only=json-v1", *(["-C", build_type] if build_type else [])]
+    done = run([str(beside) if beside.exists() else "ctest", *words])
     for path in stubs:
         path.unlink(missing_ok=True)
     found = re.search(r"(?ms)^\{.*", done.stdout)

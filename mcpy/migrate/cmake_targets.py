@@ -248,6 +248,10 @@ class Targets:
                 )
                 owner = self._paths.target_of(self._configured.in_build(word))
                 whole += [owner] if owner and is_whole else []
+                if word.endswith(".o") and not owner:
+                    self._project.note_not_carried(
+                        f"the object {self._paths.word(word)}, in the link of {target['name']}", self._at
+                    )
                 is_run_path = "backtrace" in part and re.search("-rpath[,=]", word)
                 is_placed = part["role"] == "libraries" and _BY_POSITION.fullmatch(word)
                 if is_run_path or is_placed or (is_whole and not owner and not word.startswith("-W")):
@@ -321,10 +325,20 @@ class Targets:
                 found.keys["soversion"] = version
             if found.kind != "test" and theirs not in folders and theirs not in exported:
                 found.keys["install"] = False
-            prefix = self._configured.cache["CMAKE_INSTALL_PREFIX"]
-            for entry in properties["INSTALL_RPATH"].split(";") if theirs in folders else ():
-                if entry and not entry.lstrip("\\").startswith((libraries.ORIGIN, prefix)):
+            for entry in filter(None, properties["INSTALL_RPATH"].split(";")) if theirs in folders else ():
+                if self._is_lost_run_path(entry, folders[theirs], folders):
                     project.note_not_carried(f"the run path {entry} of the installed {theirs}", found.at)
+
+    def _is_lost_run_path(self, entry: str, folder: str, folders: Mapping[str, str]) -> bool:
+        """Whether a file that is installed in `folder` finds more by this entry than by mcpy's own."""
+        prefix = self._configured.cache["CMAKE_INSTALL_PREFIX"]
+        path = re.sub(r"^\\*\$(ORIGIN|\{ORIGIN\})", lambda _: f"{prefix}/{folder}", entry)
+        searched = os.path.relpath(path, prefix)
+        is_loaded_from = any(
+            place == searched and self._type(name) in ("SHARED_LIBRARY", "MODULE_LIBRARY")
+            for name, place in folders.items()
+        )
+        return searched.startswith("..") or (is_loaded_from and searched != "lib")
 
     def _dependency_for(self, path: str) -> Setting | None:
         """Add a dependency that provides `path`, and return its `deps` setting, or None if there is none."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from mcpy.install.usage import release_of
 from mcpy.manifest.targets import TargetSpec
 from mcpy.migrate.compare_products import Products
-from mcpy.migrate.found_project import Facts, FoundProject, FoundTest, Remark, some
+from mcpy.migrate.found_project import Facts, FoundProject, FoundTarget, FoundTest, Remark, listed, some
 from mcpy.migrate.plan_facts import PlanFacts
 from mcpy.model.expectations import Expectation
 from mcpy.plan.planner import Plan
@@ -28,6 +29,11 @@ def compare(project: FoundProject, plan: Plan) -> list[Remark]:
             if name in ours.products
             else [("only CMake builds it", product.file)]
         )
+        if is_installed and product.kind in ("lib", "shared") and name in ours.products:
+            found = [
+                *found,
+                *((text, "the users") for text in _of_usage(project.targets[name], name, reader)),
+            ]
         for text, where in found:
             grouped[text].append((f"{where} of {name}", product.at))
     # An object library has no file in CMake's build, and is an archive in mcpy's.
@@ -39,15 +45,31 @@ def compare(project: FoundProject, plan: Plan) -> list[Remark]:
     for text, name in _of_tests(theirs.tests, ours.tests):
         grouped[text].append((f"the test {name}", theirs.tests[name].at if name in theirs.tests else ""))
     remarks = [
-        Remark(
-            f"{text}, for {places[0][0]}" + (f" and {len(places) - 1} more" if places[1:] else ""),
-            places[0][1],
-        )
+        Remark(f"{text}, for {some([where for where, _ in places], 1)}", places[0][1])
         for text, places in grouped.items()
     ]
+    if project.version and project.version != (version := plan.context.root.manifest.version):
+        remarks.append(Remark(f"the version is {project.version} in CMake and {version} in mcpy", ""))
     return remarks + [
         Remark(text, "") for text in (*_of_installs(theirs, ours), *_of_other_files(theirs, ours))
     ]
+
+
+def _of_usage(theirs: FoundTarget, name: str, reader: PlanFacts) -> Iterator[str]:
+    """Compare what an installed library gives its users. No target in the project need be one of them."""
+    own, whole, libs = reader.usage(name)
+    wanted = listed(theirs.usage, "defines")
+    yield from (
+        f"only CMake has defines {text}" for text in listed(theirs.public, "defines") if text not in whole
+    )
+    yield from (f"only mcpy has defines {text}" for text in own if text not in wanted)
+    for text in listed([*theirs.settings, *theirs.public], "libs") if theirs.kind == "lib" else ():
+        yield from [] if "/" in text or text in libs else [f"only CMake has libs {text}"]
+
+
+def _words(text: str) -> list[str]:
+    """Return the words of a file. White space counts only inside quotes."""
+    return re.findall(r'"(?:\\.|[^"\\\n])*"|[^\s"]+|"', text)
 
 
 def _of_tests(theirs: Mapping[str, FoundTest], ours: Mapping[str, FoundTest]) -> Iterator[tuple[str, str]]:
@@ -99,16 +121,18 @@ def _of_other_files(theirs: Facts, ours: Facts) -> Iterator[str]:
     for name, text in theirs.texts.items():
         if name not in ours.texts:
             yield f"only CMake writes {name}"
-        elif text.split() != ours.texts[name].split():
+        elif _words(text) != _words(ours.texts[name]):
             lines = [
                 line.strip()
                 for line in text.splitlines()
-                if line.split() not in map(str.split, ours.texts[name].splitlines())
+                if _words(line) not in map(_words, ours.texts[name].splitlines())
             ]
             yield f"{name} has another text" + (f", without `{lines[0][:80]}`" if lines else "")
     for name, words in theirs.commands.items():
         if words != ours.commands.get(name):
             yield f"only CMake makes {name} with `{' '.join(words)}`"
+        elif missing := [path for path in theirs.inputs[name] if path not in ours.inputs[name]]:
+            yield f"only CMake makes {name} again after a change to {some(missing)}"
     for dependency, targets in theirs.subprojects.items():
         for name, wanted in targets.items() if dependency in ours.subprojects else ():
             held = ours.subprojects[dependency].get(name, set())

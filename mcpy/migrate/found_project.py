@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -87,6 +88,8 @@ class Facts:
     # The text of each configured file, and the command that makes each other generated file.
     texts: dict[str, str] = field(default_factory=dict)
     commands: dict[str, list[str]] = field(default_factory=dict)
+    # The files that each of those commands is run again for.
+    inputs: dict[str, list[str]] = field(default_factory=dict)
     # For each CMake project that is built as a dependency, how each of its targets is compiled.
     subprojects: dict[str, dict[str, set[str]]] = field(default_factory=dict)
 
@@ -125,11 +128,14 @@ def as_name(text: str) -> str:
     return re.sub(r"[^\w.+-]+", "-", text).strip("-.+")[:90] or "unnamed"
 
 
-def some(names: Sequence[str]) -> str:
-    """Return the first few of `names`, and how many more there are."""
-    return ", ".join(names[:_MOST_NAMED]) + (
-        f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-    )
+def some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
+    """Return the first few of `names`, and how many more there are.
+
+    A digest stands for the others, so that a remark that was accepted covers no later change among them.
+    """
+    rest = sorted(names[most:])
+    digest = hashlib.sha256(repr(rest).encode()).hexdigest()[:6]
+    return ", ".join(names[:most]) + (f" and {len(rest)} more [{digest}]" if rest else "")
 
 
 def listed(settings: Iterable[Setting], key: str) -> list[str]:

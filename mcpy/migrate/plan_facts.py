@@ -85,12 +85,28 @@ class PlanFacts:
                 for name in self._theirs.commands
                 if (path := layout.shorten(self.real(name))) in self._makers
             },
+            inputs={
+                name: [*map(self._spelled, self._makers[path].inputs)]
+                for name in self._theirs.commands
+                if (path := layout.shorten(self.real(name))) in self._makers
+            },
             subprojects={
                 name: signatures
                 for name in self._theirs.subprojects
                 if (signatures := self._subproject(name)) is not None
             },
         )
+
+    def usage(self, name: str) -> tuple[list[str], list[str], list[str]]:
+        """Return the defines that a library itself gives its users, all that they get, and its `libs`."""
+        target = next(target for target, known in self._names.items() if known == name)
+        fragments = self._plan.assembly.built[target].fragments
+        public = [fragment for fragment in fragments if fragment.public]
+        own, whole = (
+            [*map(self.paths.word, join(found).defines)]
+            for found in ([fragment for fragment in public if not fragment.external], public)
+        )
+        return own, whole, list(join(fragments).libs)
 
     def real(self, spelled: str) -> str:
         """Return the path that a manifest's path stands for in this build."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import select
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -17,6 +18,9 @@ from mcpy.model.summary import Goal
 from mcpy.platform import commands, processes
 
 _KEPT_BYTES = 1 << 18
+# No pipe holds more than this, so one read empties it.
+_PIPE_BYTES = 1 << 20
+_POLL_MILLISECONDS = 50
 # Unlike the other sanitizers, UBSan goes on after a report, unless it is told to stop.
 _HALT_VARIABLE, _HALT = "UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1"
 
@@ -75,25 +79,30 @@ class Attempts:
         command, env, began = programs.command_of(goal), programs.environment_of(goal), time.monotonic()
         # The user's own options come last, and so win.
         env[_HALT_VARIABLE] = ":".join(filter(None, [_HALT, env.get(_HALT_VARIABLE)]))
-        # Unlike a pipe, a file can be read without waiting for the processes that a test leaves behind.
-        with tempfile.TemporaryFile() as log:
+        # The output goes through a pipe, since a program that opens `/dev/stderr` would empty a file.
+        reading, writing = os.pipe()
+        with tempfile.TemporaryFile() as log, open(reading, "rb", buffering=0) as pipe:
             try:
                 process = subprocess.Popen(
                     command,
                     cwd=goal.cwd,
                     env=env,
                     stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
+                    stdout=writing,
+                    stderr=writing,
                     start_new_session=True,
                 )
             except OSError as error:
                 raise programs.not_started(command[0], goal.cwd, error) from None
-            status = self._wait(process, goal.timeout)
+            finally:
+                os.close(writing)
+            status = self._wait(process, goal, pipe, log)
             seconds = time.monotonic() - began
             return Attempt(status, _end_of(log), seconds, matched=_matching(goal.expectation.patterns, log))
 
-    def _wait(self, process: subprocess.Popen[bytes], timeout: float) -> int | None:
+    def _wait(
+        self, process: subprocess.Popen[bytes], goal: Goal, pipe: IO[bytes], log: IO[bytes]
+    ) -> int | None:
         """Return the exit status of `process`, or None after the timeout. Its children are killed too."""
         expired = threading.Event()
 
@@ -101,11 +110,19 @@ class Attempts:
             expired.set()
             processes.kill_process_tree(process.pid)
 
+        def is_over() -> bool:
+            has_exited = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG) is not None
+            # Output that is judged must be whole, with what the program's children print after its end.
+            return expired.is_set() or self._is_stopped or (has_exited and not goal.expectation.patterns)
+
         with self._guard:
             self._leaders.add(process.pid)
-            timer = threading.Timer(0 if self._is_stopped else min(timeout, threading.TIMEOUT_MAX), expire)
+            timer = threading.Timer(
+                0 if self._is_stopped else min(goal.timeout, threading.TIMEOUT_MAX), expire
+            )
         timer.start()
         try:
+            _copy(pipe, log, is_over)
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         finally:
             timer.cancel()
@@ -115,6 +132,17 @@ class Attempts:
                 self._leaders.discard(process.pid)
             status = process.wait()
         return None if expired.is_set() else status
+
+
+def _copy(pipe: IO[bytes], log: IO[bytes], is_over: Callable[[], bool]) -> None:
+    """Copy from `pipe` until all its writers have closed it, or until it `is_over`."""
+    poll = select.poll()
+    poll.register(pipe, select.POLLIN)
+    is_last = False
+    while not is_last:
+        is_last = is_over()
+        if poll.poll(0 if is_last else _POLL_MILLISECONDS) and not log.write(pipe.read(_PIPE_BYTES)):
+            return
 
 
 def _end_of(log: IO[bytes]) -> str:

@@ -150,14 +150,30 @@ class _Steps:
 
         request, options = self._request(), self._options.replace(only=key, show_output=True)
         with BuildLock(self._reporter) as lock:
-            self._summary(request, lock)
+            earlier = self._summary(request, lock).goals[key].after
+        # CTest runs a test after one that was skipped. mcpy does not, so each step notes whether it skipped.
+        if skipped := [other for other in earlier if self._skip_mark(other).exists()]:
+            self._skip_mark(key).touch()
+            return Printed(text=[f"skipped, as {skipped[0]} was"], status=SKIP_STATUS)
+        self._skip_mark(key).unlink(missing_ok=True)
         tested = test(".", request, options, [], [], self._reporter)
-        is_skipped = all(verdict.status == "skipped" for verdict in tested.verdicts)
-        return Printed(text=tested.lines(), status=SKIP_STATUS if is_skipped else tested.exit_status())
+        if all(verdict.status == "skipped" for verdict in tested.verdicts):
+            self._skip_mark(key).touch()
+            return Printed(text=tested.lines(), status=SKIP_STATUS)
+        return Printed(text=tested.lines(), status=tested.exit_status())
+
+    def _skip_mark(self, key: str) -> Path:
+        return self._parent.directory / f"{key.replace('/', '@')}.skipped"
 
     def install(self, prefix: str, *, strip: bool) -> Result:
         from mcpy.verbs.install import InstallOptions, install
 
+        for name, folder in (("CMAKE_INSTALL_BINDIR", "bin"), ("CMAKE_INSTALL_INCLUDEDIR", "include")):
+            if os.path.relpath(os.path.join(prefix, self._parent.get(name)), prefix) != folder:
+                problem = (
+                    f"{name} is {self._parent.get(name)}, but mcpy installs into the prefix's `{folder}`"
+                )
+                raise Error("usage", problem, help="leave it unset")
         libdir = self._parent.get("CMAKE_INSTALL_LIBDIR")
         wanted = InstallOptions(prefix=os.path.normpath(prefix), libdir=libdir, strip=strip)
         files = install(

@@ -45,9 +45,7 @@ def adopt(kind: str, words: Sequence[str]) -> Adopted:
     if kind == "include" and _MPI_PATH.fullmatch(words[0]):
         return Adopted([("deps", ("cc:mpi",))], [])
     if kind == "link":
-        return Adopted(
-            [setting for option in adopting.options(words) if (setting := _link_setting(option))], []
-        )
+        return Adopted([setting for option in _link_options(words) if (setting := _link_setting(option))], [])
     if kind not in _LANGUAGES:
         return Adopted([], list(words))
     key, default_standard = _LANGUAGES[kind]
@@ -63,6 +61,18 @@ def adopt(kind: str, words: Sequence[str]) -> Adopted:
 
 def _offer(name: str) -> str | None:
     return next((offer for pattern, offer in _OFFERS.items() if re.fullmatch(pattern, name)), None)
+
+
+def _link_options(words: Sequence[str]) -> list[tuple[str, ...]]:
+    """Return a link's options. A value that is passed to the linker by itself stays with its flag."""
+    options: list[tuple[str, ...]] = []
+    for option in adopting.options(words):
+        follows_a_flag = options and options[-1][0].startswith(("-Xlinker", "-Wl,-"))
+        if follows_a_flag and re.match(r"(-Xlinker |-Wl,)[^-]", " ".join(option)):
+            options[-1] += option
+        else:
+            options.append(option)
+    return options
 
 
 def _link_setting(option: tuple[str, ...]) -> Setting | None:

@@ -1,0 +1,118 @@
+"""What `mcpy init --from-cmake` cannot carry is listed, and `--check` sees edits that change a result."""
+
+import pytest
+from harness import MAIN, prints
+from test_init import HEAD, moved_in
+from test_trusted_import import texts
+
+pytestmark = pytest.mark.slow
+
+GENERATE = "add_custom_command(OUTPUT g.h COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh ${CMAKE_BINARY_DIR}/g.h %s)"
+FILES = {"main.c": MAIN, "lib.c": "int lib;", "gen.sh": 'echo "#define V 2" > "$1"', "data/VERSION": "1.2"}
+
+
+def imported(project, lists, **files):
+    project.write(
+        {"CMakeLists.txt": f"{HEAD}\nproject(app VERSION 1.0 LANGUAGES C)\n{lists}", **FILES, **files}
+    )
+    return texts(moved_in(project, "--from-cmake")[0])
+
+
+def test_each_loss_is_listed(project):
+    lists = (
+        """
+        file(COPY data DESTINATION .)
+        file(STRINGS data/VERSION V)
+        add_library(plugin MODULE lib.c)
+        add_library(core SHARED lib.c)
+        set_target_properties(core PROPERTIES NO_SONAME ON C_COMPILER_LAUNCHER env)
+        target_compile_definitions(core INTERFACE $<INSTALL_INTERFACE:INSTALLED> PRIVATE "U=$ENV{NO_SUCH}")
+        add_executable(app main.c g.h h.h)
+        target_link_libraries(app ${CMAKE_SOURCE_DIR}/ready.o)
+        set_target_properties(app PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib;$ORIGIN/../lib/plugins")
+        add_custom_command(OUTPUT h.h COMMAND touch h.h)
+        add_custom_command(OUTPUT h.h APPEND COMMAND touch h.h)
+        install(TARGETS core)
+        install(TARGETS app PERMISSIONS OWNER_READ OWNER_EXECUTE)
+        install(TARGETS plugin DESTINATION lib/plugins)
+    """
+        + GENERATE % "WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/data DEPENDS $<1:${CMAKE_SOURCE_DIR}/gen.sh>"
+    )
+    found = imported(project, lists)
+    wanted = [
+        "data/VERSION, which CMake writes",
+        "reading data/VERSION",
+        "reading NO_SUCH from the environment",
+        "NO_SONAME of core",
+        "C_COMPILER_LAUNCHER of core",
+        "INTERFACE_COMPILE_DEFINITIONS says only",
+        "ready.o, in the link of app",
+        "the run path $ORIGIN/../lib/plugins",
+        "the custom command for h.h",
+        "the permissions of the installed bin/app",
+        "WORKING_DIRECTORY of the custom command for g.h",
+        "the input $<1:",
+    ]
+    assert [text for text in wanted if not any(text in line for line in found)] == []
+    assert len(found) == len(wanted)
+
+
+def test_order_repeated_link_flags_and_tests_of_some_build_types_are_carried(project):
+    lists = (
+        GENERATE % ""
+        + """
+        add_custom_target(gen DEPENDS g.h)
+        include_directories(${CMAKE_BINARY_DIR})
+        add_executable(other main.c g.h)
+        add_executable(app app.cpp lib.c)
+        enable_language(CXX)
+        add_dependencies(app gen)
+        target_link_options(app PRIVATE "SHELL:-Xlinker --wrap -Xlinker f -Wl,--wrap -Wl,g -Wl,--wrap -Wl,h")
+        enable_testing()
+        add_test(NAME both COMMAND other CONFIGURATIONS Release Debug)
+    """
+    )
+    wrapped = "".join(f"int {name}(); int __wrap_{name}() {{ return 10; }}" for name in "fgh")
+    app = prints("V + f() + g() + h()", f'#include "g.h"\nextern "C" {{ {wrapped} }}')
+    assert imported(project, lists, **{"app.cpp": app}) == [] and project.run("app") == "32"
+    assert [test["name"] for test in project.json("test")["tests"]] == ["both"]
+
+
+def test_check_sees_what_no_target_of_the_project_uses(project):
+    lists = (
+        GENERATE % "DEPENDS gen.sh data/VERSION"
+        + """
+        set(TEXT "a b")
+        configure_file(text.h.in text.h)
+        add_library(core lib.c g.h)
+        target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR})
+        target_compile_definitions(core INTERFACE WIDTH=64)
+        target_link_libraries(core PRIVATE m)
+        install(TARGETS core)
+    """
+    )
+    assert imported(project, lists, **{"text.h.in": '#define TEXT "@TEXT@"\n'}) == []
+    for old, new in [("WIDTH=64", "WIDTH=8"), ('["m"]', "[]"), (', "data/VERSION"', ""), ('"1.0"', '"2.0"')]:
+        project.edit("mcpy.toml", old, new)
+    project.edit("build.py", "a b", "a   b")
+    found = "\n".join(texts(project.json("init", "--check", status=1)))
+    for text in (
+        "CMake has defines WIDTH=64",
+        "mcpy has defines WIDTH=8",
+        "libs m",
+        "to data/VERSION",
+        "is 1.0",
+    ):
+        assert text in found
+    assert "text.h has another text" in found
+
+
+def test_an_accepted_difference_covers_only_its_own_files(project):
+    imported(project, "add_executable(app main.c lib.c z.c)", **{"z.c": "int z;"})
+    line = "\nset_source_files_properties(main.c lib.c PROPERTIES COMPILE_DEFINITIONS NEW)"
+    project.edit("CMakeLists.txt", "z.c)", f"z.c){line}")
+    (remark,) = texts(project.json("init", "--check", status=1))
+    project.edit("mcpy.toml", "[package]", f"# {remark}\n[package]")
+    project.mcpy("init", "--check")
+    project.edit("CMakeLists.txt", "lib.c PROPERTIES", "z.c PROPERTIES")
+    project.mcpy("init", "--check", status=1)

@@ -46,7 +46,9 @@ class Writer:
         build = {**({"accel": _spelled(accel)} if accel else {}), **self._settings(merged.build, self._all)}
         targets = {name: self._target(target) for name, target in merged.targets.items()}
         dependencies = self._tables([project.dependencies for project in self._projects])
-        if dependencies or any(target.kind in ("lib", "shared") for target in merged.targets.values()):
+        kinds = [target.kind for target in merged.targets.values() if "command" not in target.keys]
+        # Unless it names its own, a test links the objects of a package's only program.
+        if dependencies or {"lib", "shared"} & {*kinds} or ("test" in kinds and kinds.count("bin") == 1):
             _link_only_what_is_named(build, targets.values())
         build |= _shared_keys([*targets.values()])
         for_tests = {name: table for name, table in dependencies.items() if self._is_only_for_tests(name)}

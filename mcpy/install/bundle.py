@@ -17,13 +17,18 @@ from mcpy.install.prefix import Prefix, installed_keys
 from mcpy.lang.dependency_order import reachable
 from mcpy.plan.modules.views import libraries_of
 from mcpy.plan.planner import Plan
+from mcpy.plan.settings import join
 from mcpy.platform import libraries
 
 
 def complete(prefix: Prefix, plan: Plan, places: Places, scratch: Path) -> tuple[Prefix, list[Diagnostic]]:
     """Return `prefix` as a bundle, and what its owner should know of it."""
     licences = _licences(prefix, plan, Origins(plan.context, places, bundle=True))
-    parts = [os.path.abspath(part) for part in plan.context.prober.toolkits.used]
+    # The project's own code will use a path that a define gives it, so that one stays, with a warning.
+    defines = "\n".join(
+        define for planned in plan.assembly.built.values() for define in join(planned.fragments).defines
+    )
+    parts = [part for part in map(os.path.abspath, plan.context.prober.toolkits.used) if part not in defines]
     redirected = builder_paths.without_store(prefix.files, parts, places.prefix, scratch)
     files = {**prefix.files, **redirected, **licences.files}
     local = {os.getcwd(), os.path.abspath(layout.target()), os.path.abspath(layout.home())}

@@ -20,7 +20,11 @@ def package_of(configured: CMakeProject, path: str) -> str:
     where its config file was found.
     """
     names = {call.arguments[0] for call in configured.called("find_package")}
-    naming = [call for call in configured.called("set") if path in call.arguments]
+    naming = [
+        call.arguments[1 if call.name == "list" else 0]
+        for call in configured.called("set", "list")
+        if path in call.arguments
+    ]
 
     def fit(name: str) -> tuple[bool, ...]:
         prefix = re.split(r"/(?:lib\w*|share)/", configured.cache.get(f"{name}_DIR", ""))[0]
@@ -28,7 +32,7 @@ def package_of(configured: CMakeProject, path: str) -> str:
         reported = re.findall(r"/[^\[\];]+", configured.cache.get(_FOUND_DETAILS_PREFIX + name, ""))
         is_reported = any(f"{path}/".startswith(f"{directory}/") for directory in reported)
         variables = (f"{name}_INCLUDE_DIRS".upper(), f"{name}_LIBRARIES".upper())
-        is_given = any(call.arguments[0].upper() in variables for call in naming)
+        is_given = any(variable.upper() in variables for variable in naming)
         return (
             is_given,
             is_reported,

@@ -24,6 +24,7 @@ from mcpy.platform import environment, ninja
 _WANTED_CALLS = re.compile(
     r'"cmd":"(?i:add_custom_(command|target)|configure_file|fetchcontent_declare|find_package|execute_process'
     r'|\w+_discover_tests|file|include|option|set|cmake_dependent_option)"|"TIMESTAMP"'
+    r'|"APPEND","\w+_(LIBRARIES|INCLUDE_DIRS)"'
 )
 _DESCRIBE = Path(__file__).with_name("describe.cmake")
 _USER = "mcpy-user-of-"

@@ -44,7 +44,8 @@ def report(
     if not readers:
         help = "install gcov or llvm-cov of the same version, or set GCOV"
         raise Error("tool-missing", f"nothing here reads the coverage of {compilers[0].path}", help=help)
-    with tempfile.TemporaryDirectory(dir=directory) as scratch:
+    # gcovr may search the project too, and would count a listing there once for each link that leads to it.
+    with tempfile.TemporaryDirectory() as scratch:
         listings = (pair for note in notes for pair in _listings(ctx, readers, note))
         for number, (source, listing) in enumerate(listings):
             places = (f"{os.path.relpath(path)}/" for path in (source, os.path.realpath(source)))

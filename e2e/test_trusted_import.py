@@ -244,8 +244,10 @@ def test_another_compiler_and_a_removed_header_are_listed(project):
     lists = "project(app CXX)\nfile(RENAME ${CMAKE_SOURCE_DIR}/a.h ${CMAKE_SOURCE_DIR}/a.old)\n"
     lists += "add_executable(app m.cpp)"
     project.write({"CMakeLists.txt": HEAD + lists, "m.cpp": MAIN, "a.h": ""})
-    compiler, removal = texts(moved_in(project, "--from-cmake", "--", "-DCMAKE_CXX_COMPILER=clang++")[0])
-    assert "the compiler for CXX" in compiler and "removal of a.h" in removal
+    compiler, removal, copy = texts(
+        moved_in(project, "--from-cmake", "--", "-DCMAKE_CXX_COMPILER=clang++")[0]
+    )
+    assert "the compiler for CXX" in compiler and "removal of a.h" in removal and "a.old" in copy
 
 
 def test_a_package_of_variables_and_a_quoted_define_for_device_code(project):

@@ -163,7 +163,7 @@ def test_a_new_package_passes_its_tests(project, card, accel):
     environment.uv("pip", "install", "--no-build-isolation", "-e", ".")
     said = call(project, environment.python, "-m", "pytest", "-p", "no:cacheprovider").stdout
     assert ("2 passed" if accel and card.present else "1 passed, 1 skipped") in said
-    built = list(project.root.glob("target/*/lib/my_ops/_device*"))
+    built = list(project.root.glob("target/[!.]*/lib/my_ops/_device*"))
     assert [device_code(path) for path in built] == ([{"sm_90", "compute_75"}] if accel else [])
 
 

@@ -25,7 +25,7 @@ def is_reported(key, remarks):
         else name.removeprefix("lib").partition(".")[0].removeprefix("other")
     )
     return any(
-        stem in remark or (what == "installed" and " installs " in remark and remark.endswith(" more"))
+        stem in remark or (what == "installed" and " installs " in remark and " more [" in remark)
         for remark in remarks
     )
 

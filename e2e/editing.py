@@ -47,7 +47,7 @@ class Editor:
             process.stderr.readline()
         os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
-        for path in self.project.root.glob("target/*/.mcpy/lock"):
+        for path in self.project.root.glob("target/[!.]*/.mcpy/lock"):
             with open(path, "a") as lock:
                 fcntl.lockf(lock, fcntl.LOCK_EX)  # ninja holds it until its jobs have stopped.
 

@@ -134,7 +134,7 @@ def test_a_large_project_of_quick_compiles_stops_checking_them_and_stays_right(p
     main = '#include <stdio.h>\nint f99(void);\nint main(void) { printf("%d", f99()); }'
     project.write({"mcpy.toml": PACKAGE, **sources, "src/main.c": main, "src/value.h": "#define VALUE 1"})
     assert project.run() == "1"
-    assert 20 <= len(list(project.root.glob("target/*/.mcpy/made/*"))) < 110
+    assert 20 <= len(list(project.root.glob("target/[!.]*/.mcpy/made/*"))) < 110
     project.write({"src/value.h": "#define VALUE 2"}).backdate("src/value.h")
     assert project.run() == "2"
     assert project.build()["ran"] == 0

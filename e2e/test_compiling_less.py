@@ -24,7 +24,7 @@ def built_files(root):
 
 def rebuilt(project, *words):
     """How many sources a build compiles and reuses, and whether it links. A clean build must agree."""
-    linked = {path: path.stat().st_mtime_ns for path in project.root.glob("target/*/[bl]i[nb]/*")}
+    linked = {path: path.stat().st_mtime_ns for path in project.root.glob("target/[!.]*/[bl]i[nb]/*")}
     answer = project.build(*words)
     root, target, aside = (
         project.root / answer["build_dir"],
@@ -229,7 +229,7 @@ def test_every_pass_of_nvcc_counts(project):
     """
     manifest = PACKAGE + '[build]\naccel = "cuda+{sm_80,sm_90}"\ndefines = ["OLDER=1", "IDLE=1"]'
     project.write({"mcpy.toml": manifest, "src/shared.h": HEADER, "src/k.cu": source}).build(*RELEASE)
-    assert [path.name for path in project.root.glob("target/*/obj/**/k.cu*")] == ["k.cu.o"]
+    assert [path.name for path in project.root.glob("target/[!.]*/obj/**/k.cu*")] == ["k.cu.o"]
     project.edit("src/shared.h", "// One", "//\n// One")
     project.edit("mcpy.toml", "IDLE=1", "IDLE=2")
     assert rebuilt(project, *RELEASE) == (0, 1, False)

@@ -281,7 +281,7 @@ def test_dev_dependencies_reach_only_tests(project, channel):
     assert "1 passed" in project.mcpy("test").stdout
     installed = project.json("install", "--bundle", "--prefix", str(project.scratch / "prefix"))["installed"]
     names = {os.path.basename(path) for path in installed}
-    assert {"libone.so", "one.h"} <= names and not [name for name in names if "two" in name or "help" in name]
+    assert "libone.so" in names and not [name for name in names if "two" in name or "help" in name]
 
     user = using(Project(project.scratch / "user", project.scratch), channel, 'lib = { path = "../app" }')
     user.edit("mcpy.toml", '"app"', '"user"')

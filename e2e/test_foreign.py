@@ -1,5 +1,6 @@
 """Dependencies that have no manifest."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -53,6 +54,8 @@ def test_a_cmake_project_is_built_and_followed(project, shared):
     project.mcpy("install", "--prefix", project.scratch / "prefix")
     project.mcpy("clean")
     assert output(project.scratch / "prefix/bin/app") == "212"
+    for library in project.scratch.glob("prefix/lib/*.so"):
+        assert not re.search(r"path: \[(:|.*::|.*:\])", output("readelf", "-d", library))
     assert "nothing" in depending(project, f'{keys}, targets = ["nothing"]').refused("dependency-missing")
 
 

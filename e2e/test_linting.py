@@ -138,7 +138,8 @@ def test_a_fix_changes_only_the_chosen_members_files(pinning):
     assert "main.cpp:6" in said and "other.h" not in said and "made.h" not in said
     assert {name: (project.root / name).read_text() for name in foreign} == foreign
     assert (
-        "nullptr" not in backup.read_text() + next(project.root.glob("target/*/gen/app/made.h")).read_text()
+        "nullptr"
+        not in backup.read_text() + next(project.root.glob("target/[!.]*/gen/app/made.h")).read_text()
     )
     fixed = (project.root / "include/own é.h").read_text()
     assert "nullptr" in fixed and "int b{2}" in fixed and project.run("-p", "app") == ""

@@ -190,7 +190,9 @@ def test_warnings_and_errors_show_although_the_kernels_are_unchanged(project):
     broken = '#ifdef __CUDA_ARCH__\nstatic_assert(false, "on the device");\n#endif'
     written(project, 'cuda.flags = ["-Xptxas=-v"]', more=broken)
     assert "on the device" in project.refused("build-failed", *SM80)
-    assert [path.name for path in project.root.glob("target/*/obj/**/k.cu.o.*") if path.suffix != ".d"] == []
+    assert [
+        path.name for path in project.root.glob("target/[!.]*/obj/**/k.cu.o.*") if path.suffix != ".d"
+    ] == []
 
 
 @pytest.mark.parametrize("flag", ["-lineinfo", "-Xptxas=--dont-merge-basicblocks"])

@@ -151,8 +151,9 @@ class PrefixBinaries:
         }
 
         def stays(entry: str) -> bool:
+            # CMake pads a run path with empty entries, and each would stand for the working directory.
             if not os.path.isabs(entry):
-                return True
+                return bool(entry)
             if self._origins.is_in_project(entry):
                 return False
             # A directory that this machine lacks is meant for the machine where the file will run.

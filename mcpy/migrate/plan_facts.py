@@ -104,7 +104,10 @@ class PlanFacts:
         public = [fragment for fragment in fragments if fragment.public]
         own, whole = (
             [*map(self.paths.word, join(found).defines)]
-            for found in ([fragment for fragment in public if not fragment.external], public)
+            for found in (
+                [fragment for fragment in public if not (fragment.external or fragment.offer)],
+                public,
+            )
         )
         return own, whole, list(join(fragments).libs)
 

@@ -251,13 +251,20 @@ def test_another_compiler_and_a_removed_header_are_listed(project):
 
 
 def test_a_package_of_variables_and_a_quoted_define_for_device_code(project):
-    found = 'set(NEAR_INCLUDE_DIRS "${CMAKE_CURRENT_LIST_DIR}/../../../include")'
+    found = """
+        include(CheckIncludeFileCXX)
+        check_include_file_cxx(cstdio HAS_STDIO)
+        get_filename_component(headers "${CMAKE_CURRENT_LIST_DIR}/../../../include" ABSOLUTE)
+        list(APPEND NEAR_INCLUDE_DIRS "${headers}")
+    """
     project.write({
+        "../prefix/lib/cmake/Prefix/PrefixConfig.cmake": "",
         "../prefix/lib/cmake/Near/NearConfig.cmake": found,
         "../prefix/include/near.h": "#define NEAR 4",
         "CMakeLists.txt": HEAD + """
             set(CMAKE_CUDA_ARCHITECTURES 80)
             project(app CXX CUDA)
+            find_package(Prefix REQUIRED)
             find_package(Near REQUIRED)
             include_directories(${NEAR_INCLUDE_DIRS})
             add_compile_definitions("TEXT=\\"a b\\"")

@@ -26,6 +26,7 @@ _WANTED_CALLS = re.compile(
     r'|\w+_discover_tests|file|include|option|set|cmake_dependent_option)"|"TIMESTAMP"'
     r'|"APPEND","\w+_(LIBRARIES|INCLUDE_DIRS)"'
 )
+_IN_A_CHECK = re.compile(r'/CMakeFiles/[^"]*/CMakeLists\.txt","frame"')
 _DESCRIBE = Path(__file__).with_name("describe.cmake")
 _USER = "mcpy-user-of-"
 
@@ -163,7 +164,8 @@ def _tests(cmake_path: str, build: Path, build_type: str, targets: Sequence[Any]
 def _calls(configured: CMakeProject, trace: Path) -> Iterator[Call]:
     list_line = ""
     with trace.open(errors="replace") as lines:
-        for line in lines:
+        # A check's own CMakeLists.txt must not hide the project's from the calls that follow the check.
+        for line in (line for line in lines if not _IN_A_CHECK.search(line)):
             if '/CMakeLists.txt","frame"' in line:
                 list_line = line
             if _WANTED_CALLS.search(line) and list_line and _DESCRIBE.name not in line:

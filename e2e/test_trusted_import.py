@@ -139,6 +139,7 @@ def test_a_project_that_fetches_googletest(project):
         'TEST(Sums, Bad) { FAIL(); }',
     })  # fmt: skip
     assert texts(project.json("init", "--from-cmake")) == []
+    assert "version" not in (project.root / "mcpy.toml").read_text()
     found = {test["name"]: test["status"] for test in project.json("test", status=1)["tests"]}
     assert found == {"sums::Sums.Set": "passed", "sums::Sums.Bad": "failed"}
 

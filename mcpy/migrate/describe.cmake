@@ -27,6 +27,8 @@ function(_mcpy_save_variables)
 endfunction()
 
 function(_mcpy_describe)
+    # CMAKE_PROJECT_VERSION is a subproject's, if the project has none.
+    file(WRITE "${CMAKE_BINARY_DIR}/mcpy/version" "${PROJECT_VERSION}")
     set(directories "${CMAKE_SOURCE_DIR}")
     while(directories)
         list(POP_FRONT directories directory)

@@ -90,7 +90,7 @@ def _read_configured(configured: CMakeProject, packs: Packs) -> FoundProject:
         lists = [file for file in files if file.endswith("/CMakeLists.txt")]
         return bool(lists and subprojects.holding(lists[0]))
 
-    version = re.fullmatch(r"\d+(\.\d+)*", configured.cache.get("CMAKE_PROJECT_VERSION", ""))
+    version = re.fullmatch(r"\d+(\.\d+)*", Path(configured.build, "mcpy/version").read_text("utf-8"))
     project = FoundProject(
         cmake_installs.package_name(configured, paths.is_foreign), version[0] if version else ""
     )

@@ -76,7 +76,11 @@ class Writer:
         """Whether all tests, and only they, name a dependency. A test that names none would get it too."""
         setting = ("deps", (dependency,))
         compiled = [target for target in self._merged.targets.values() if "command" not in target.keys]
-        users = [target for target in compiled if setting in {**target.private, **target.public}]
+        users = [
+            target
+            for target in compiled
+            if setting in {**self._merged.build, **target.private, **target.public}
+        ]
         return bool(users) and users == [target for target in compiled if target.kind == "test"]
 
     def _install(self) -> Table:

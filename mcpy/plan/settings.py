@@ -117,7 +117,13 @@ class Evaluator:
             if deps is not None and (not deps or any(":" not in item.text for item in deps)):
                 # `deps = []` or any target's name ends the defaults. Offers alone do not.
                 default_needs = False
-            named = [(name, item) for item in deps or () for name in scope.words([item])]
+            # An install's archive of device code may hold nothing, and then needs none of `[build]`'s `deps`.
+            named = [
+                (name, item)
+                for item in deps or ()
+                for name in scope.words([item])
+                if not target.sealed or target.holds or ":" in name
+            ]
             for name, item in named:
                 try:
                     if ":" in name:

@@ -35,7 +35,7 @@ def measure_compiles(
         # This compile must give the same symbols as the object, so that they can be found in the device link.
         words = [
             *flags,
-            *toolkit.stable_symbol_flags(object),
+            *toolkit.stable_symbol_flags(object, unit.objects),
             *archs.gencode(machine_code),
             "--fatbin",
             "-Xptxas=-v",

@@ -92,7 +92,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
     command += [*escapes.nvcc_flags(flags), *([] if unit.extension == ".cu" else ["-x", "cu"])]
     launchers = _launchers(unit, toolkit, [nvcc, *command])
     # The names of temporary files get into the object too.
-    command += [*toolkit.stable_symbol_flags(unit.object), "--objdir-as-tempdir"]
+    command += [*toolkit.stable_symbol_flags(unit.object, unit.objects), "--objdir-as-tempdir"]
     # With CPPFLAGS, defines also reach the host compiler's last step, which reads more than the passes show.
     uncounted = [] if cppflags else preprocessing
     reuse = reuse_terms.terms(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -71,13 +72,15 @@ class Toolkit:
         major = self.version.partition(".")[0]
         return self.library(ctx, *(f"libcudart.so.{end}" for end in (major, f"{major}.0", self.version)))
 
-    def stable_symbol_flags(self, object: str) -> list[str]:
+    def stable_symbol_flags(self, object: str, all_objects: Sequence[str]) -> list[str]:
         """Return the flags that make nvcc derive its symbols from the path of `object`.
 
-        It would otherwise use a random number and the source's full path.
+        It would otherwise use a random number and the source's full path. `all_objects` are the files that
+        `object` may stand for.
         """
         words = [f"-frandom-seed={object}"] if "frandom-seed" in self.options else []
-        if "orig_src_path_name" in self.options:
+        # nvcc splits what it passes on at each space, however that is quoted.
+        if "orig_src_path_name" in self.options and not any(" " in path for path in all_objects):
             words += [f"-Xcudafe=--orig_src_path_name={object}", f"-Xcicc=--orig_src_path_name,{object}"]
         return words
 

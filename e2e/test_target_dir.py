@@ -5,6 +5,9 @@ import subprocess
 import pytest
 from harness import KERNEL, MAIN, MCPY, PACKAGE, SM80, device_code, needs, output, prints
 
+from mcpy.base.errors import Error
+from mcpy.wheels.config_settings import read_settings
+
 GENERATING = {
     "mcpy.toml": PACKAGE + """
         [targets.core]
@@ -99,3 +102,8 @@ def test_read_only_sources_build_with_device_code_and_a_dependency_to_pin(projec
     assert "nothing to do" in run("build", *SM80, "--target-dir", "../o ut").stderr
     # The pin is kept in the target directory, so another configuration needs no network.
     assert run("run", *SM80, "--release", "--offline", "--target-dir", "../o ut").stdout == "3\n"
+
+
+def test_a_wheel_refuses_a_target_directory():
+    with pytest.raises(Error, match="no config setting"):
+        read_settings({"target-dir": "elsewhere"})

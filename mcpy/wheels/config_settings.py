@@ -14,7 +14,7 @@ from mcpy.model.request import Options, Request
 
 _LOCAL_VERSION = "local-version"
 # The installer has already fixed the project's directory and the output format, and builds only once.
-_NOT_SETTINGS = ("directory", "format", "watch")
+_NOT_SETTINGS = ("directory", "format", "target_dir", "watch")
 _BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 

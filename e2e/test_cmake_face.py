@@ -56,6 +56,10 @@ def run(project, *words, status=0):
     return done.stdout + done.stderr
 
 
+def configure(project, source, *words, **options):
+    return run(project, CMAKE, "-S", source, "-B", "b", "-GNinja", *words, **options)
+
+
 def exported(project, parent=None, main=None):
     project.mcpy("export", "cmake")
     if parent:
@@ -183,14 +187,9 @@ def test_fetched_device_code_is_built_for_the_parents_architectures(project, car
         target_link_libraries(user app::left app::right)
     """
     exported(project, parent, main)
-    run(
+    configure(
         project,
-        CMAKE,
-        "-S",
         "parent",
-        "-B",
-        "b",
-        "-GNinja",
         f"-DCMAKE_CUDA_ARCHITECTURES={level}-real",
         "-DCMAKE_CUDA_FLAGS=-Wall",
     )
@@ -213,14 +212,9 @@ def test_a_parent_imports_a_module_with_its_own_compiler(project):
         "set_target_properties(user PROPERTIES CXX_EXTENSIONS OFF)\ntarget_link_libraries(user app::app)"
     )
     exported(project, parent, prints("compiler()", "import greeting;"))
-    run(
+    configure(
         project,
-        CMAKE,
-        "-S",
         "parent",
-        "-B",
-        "b",
-        "-GNinja",
         "-DCMAKE_CXX_COMPILER=clang++-19",
         "-DCMAKE_CXX_EXTENSIONS=OFF",
     )
@@ -274,7 +268,7 @@ def test_a_parent_in_c_gives_its_own_flags(project, lines, wanted):
     """
     main = '#include <stdio.h>\nint core(void);\nint main(void) { printf("%d", core()); }'
     exported(project).write({"../parent/CMakeLists.txt": HEAD + parent, "../parent/main.c": main})
-    run(project, CMAKE, "-S", "parent", "-B", "b", "-GNinja")
+    configure(project, "parent")
     run(project, CMAKE, "--build", "b")
     assert output(project.scratch / "b/user") == wanted
     assert "NOW" in output("readelf", "-d", project.scratch / "b/app/mcpy/.latest/lib/libcore.so")
@@ -292,7 +286,7 @@ def test_ctest_skips_what_mcpy_skips_and_another_bindir_is_refused(project):
         after = ["setup"]
     """
     exported(project.write({**WAVE, "mcpy.toml": WAVE["mcpy.toml"] + tests}))
-    run(project, CMAKE, "-S", "app", "-B", "b", "-GNinja", "-DCMAKE_INSTALL_BINDIR=tools")
+    configure(project, "app", "-DCMAKE_INSTALL_BINDIR=tools")
     run(project, CMAKE, "--build", "b")
     assert "later (Skipped)" in run(project, CTEST, "--test-dir", "b")
     assert "BINDIR is tools" in run(project, CMAKE, "--install", "b", "--prefix", "prefix", status=1)

@@ -130,7 +130,14 @@ class Parent:
         return [*(Accel((suited(Backend(name)),)) for name in archs), None]
 
     def _in_variables(self, name: str) -> list[str]:
-        return self._words(name, f"{name}_{self.get('CMAKE_BUILD_TYPE').upper()}")
+        """Return the words of a variable of flags, and then those of its twin for the build type."""
+        for_type = f"{name}_{self.get('CMAKE_BUILD_TYPE').upper()}"
+        try:
+            return [*shlex.split(self.get(name)), *shlex.split(self.get(for_type))]
+        except ValueError as error:
+            raise Error(
+                "usage", f"{name} cannot be split into words: {error}", help="mend its quotes"
+            ) from None
 
     def _profile(self, language: str) -> tuple[str, bool, bool]:
         """Return a language's level of optimisation, and whether it has debug information and asserts."""
@@ -172,14 +179,6 @@ class Parent:
             *(shared if shared != programs else []),
             *self._passed_down("LINK_OPTIONS", "CXX"),
         ]
-
-    def _words(self, *names: str) -> list[str]:
-        try:
-            return [word for name in names for word in shlex.split(self.get(name))]
-        except ValueError as error:
-            raise Error(
-                "usage", f"{names[0]} cannot be split into words: {error}", help="mend its quotes"
-            ) from None
 
     def _passed_down(self, what: str, language: str) -> Iterator[str]:
         """Yield the items of a directory's property. CMake has not evaluated it before its first build."""

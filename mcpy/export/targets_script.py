@@ -16,6 +16,7 @@ from mcpy.install.cmake_targets import (
     module_lines,
     quoted,
     set_properties,
+    target_name,
     usage_lines,
 )
 from mcpy.model.expectations import SKIP_STATUS
@@ -115,7 +116,7 @@ def _libraries(plan: Plan, libraries: list[Target], step: str) -> Iterator[str]:
     build = os.path.abspath(plan.summary.dir) + "/"
 
     def named(key: str) -> str:
-        return key.replace("/", "::") + ("" if key in keys else "-modules")
+        return target_name(key, keys)
 
     for library in libraries:
         name, interface = named(library.key), interfaces.of(library)

@@ -15,6 +15,7 @@ from mcpy.install.cmake_targets import (
     module_lines,
     quoted,
     set_properties,
+    target_name,
     usage_lines,
 )
 from mcpy.install.modules import ModuleSet
@@ -116,7 +117,7 @@ class CMakePackage:
         return {f"{self._directory}/{name}": os.fsencode(text) for name, text in texts.items()}
 
     def _named(self, key: str) -> str:
-        return key.replace("/", "::") + ("" if key in self._installed else "-modules")
+        return target_name(key, self._installed)
 
     def _targets(self, usages: Mapping[str, Usage]) -> Iterator[str]:
         package, sets = self._package, self._sets

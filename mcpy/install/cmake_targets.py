@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from mcpy.install.modules import ModuleSet
 from mcpy.install.usage import PREFIX, Usage
@@ -128,3 +128,8 @@ def as_list(words: Iterable[str]) -> str:
 
 def quoted(text: str) -> str:
     return '"' + re.sub(r'([\\"]|\$(?!<))', r"\\\1", text).replace(PREFIX, "${_mcpy_prefix}") + '"'
+
+
+def target_name(key: str, libraries: Collection[str]) -> str:
+    """Return CMake's name for a target. One that is not among the `libraries` offers only its modules."""
+    return key.replace("/", "::") + ("" if key in libraries else "-modules")

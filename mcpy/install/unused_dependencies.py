@@ -31,7 +31,7 @@ def of_library(plan: Plan, library: Target, headers: Headers) -> set[Target]:
     names = symbols.names_in(planned.objects) if defaults and has_programs else None
     if names is None or planned.compiled.module_rules:
         return set()
-    public = join(fragment for fragment in planned.fragments if fragment.public)
+    public = _settings(plan, library)
     sources = [
         path for unit in planned.compiled.units for path in (*unit.sources, *unit.joined, *unit.settings.pch)
     ]

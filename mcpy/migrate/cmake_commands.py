@@ -11,7 +11,7 @@ from mcpy.configure.registry import Packs
 from mcpy.lang.dependency_order import reachable
 from mcpy.migrate import ask_packs, ctest_listing
 from mcpy.migrate.cmake_files import add_include_dirs
-from mcpy.migrate.cmake_project import Call, CMakeProject, keywords, words_after
+from mcpy.migrate.cmake_project import Call, CMakeProject, keywords, needs_of, words_after
 from mcpy.migrate.found_project import FoundProject, FoundTarget, as_name, listed, some
 from mcpy.migrate.paths import DIR, GEN, Paths
 from mcpy.platform import commands as system
@@ -60,7 +60,7 @@ def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project:
         if not users and configured.in_all.isdisjoint(outputs):
             continue
         depends = words_after(parts, "MAIN_DEPENDENCY", "DEPENDS")
-        inputs = [_input(word, call, built, own) for word in depends if "$<" not in word]
+        inputs = [path for word in depends if "$<" not in word and (path := _input(word, call, built, own))]
         command = _command(parts, call, built, outputs, own)
         if not command or not users or not all(path.startswith(GEN) for path in spelled):
             project.note_not_carried(f"the custom command for {os.path.basename(outputs[0])}", call.at)
@@ -80,9 +80,9 @@ def read_commands(configured: CMakeProject, packs: Packs, paths: Paths, project:
                 f"{what} of the custom command for {os.path.basename(outputs[0])}", call.at
             )
         project.facts.commands[spelled[0]] = command
-        project.facts.inputs[spelled[0]] = [path for path in inputs if path]
+        project.facts.inputs[spelled[0]] = inputs
         name = as_name(spelled[0].removeprefix(GEN))
-        table = {"role": "source", "inputs": [path for path in inputs if path], "outputs": spelled}
+        table = {"role": "source", "inputs": inputs, "outputs": spelled}
         tools = set(re.findall(r"\$\{target\.([^}]+)\}", repr([command, inputs])))
         tools |= {
             name
@@ -138,10 +138,7 @@ def _users(
         name
         for target in configured.targets
         if (name := paths.names.get(target["name"], "")) in project.targets
-        if any(
-            os.path.normpath(os.path.join(configured.source, source["path"])) in outputs
-            for source in target["sources"]
-        )
+        if any(configured.in_source(source["path"]) in outputs for source in target["sources"])
     ]
     reading = [
         str(name)
@@ -179,18 +176,15 @@ def _waiting(
     users: list[str],
 ) -> list[str]:
     """Return the further targets that may include an output, and that CMake builds only once it is made."""
-    by_id = {target["id"]: target for target in configured.targets}
+    by_name = {target["name"]: target for target in configured.targets}
     making = {
-        id
-        for id, target in by_id.items()
+        name
+        for name, target in by_name.items()
         if any(
             configured.in_source(found["path"]).removesuffix(".rule") in outputs
             for found in target["sources"]
         )
     }
-
-    def needs(id: str) -> list[str]:
-        return [needed["id"] for needed in by_id[id].get("dependencies", ()) if needed["id"] in by_id]
 
     def links(name: str) -> list[str]:
         return [other for other in project.targets[name].links if other in project.targets]
@@ -198,9 +192,10 @@ def _waiting(
     searching = _searching(project, spelled)
     return [
         name
-        for id, target in by_id.items()
-        if (name := paths.names.get(target["name"], "")) in searching
-        if not making.isdisjoint(reachable([id], needs)) and set(users).isdisjoint(reachable([name], links))
+        for theirs in by_name
+        if (name := paths.names.get(theirs, "")) in searching
+        if not making.isdisjoint(reachable([theirs], lambda other: needs_of(other, by_name)))
+        if set(users).isdisjoint(reachable([name], links))
     ]
 
 

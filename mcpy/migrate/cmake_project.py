@@ -90,6 +90,12 @@ class CMakeProject(NamedTuple):
                 yield from (properties.get(f"ALIAS {name}") or name for name in _TARGET_NAME.findall(item))
 
 
+def needs_of(name: str, by_name: Mapping[str, Any]) -> list[str]:
+    """Return the names of those of the file API's targets that CMake builds before the target `name`."""
+    names = (needed["id"].partition("::")[0] for needed in by_name[name].get("dependencies", ()))
+    return [needed for needed in names if needed in by_name]
+
+
 def keywords(arguments: Sequence[str], names: Sequence[str]) -> list[tuple[str, list[str]]]:
     """Return each keyword of a call with the words after it. Leading words get the empty keyword."""
     found: list[tuple[str, list[str]]] = [("", [])]

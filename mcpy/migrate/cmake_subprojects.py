@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from mcpy.base import records
 from mcpy.lang.dependency_order import reachable
 from mcpy.migrate import cmake_run
-from mcpy.migrate.cmake_project import Call, CMakeProject, keywords, words_after
+from mcpy.migrate.cmake_project import Call, CMakeProject, keywords, needs_of, words_after
 from mcpy.migrate.found_project import FoundProject, as_name
 from mcpy.migrate.paths import Paths, is_within
 from mcpy.platform.libraries import unversioned
@@ -246,10 +246,6 @@ def compile_signatures(targets: Iterable[Any], used: Iterable[str]) -> dict[str,
     """Return the words that decide the code of each of the `used` targets, and of those below them."""
     by_name = {target["name"]: target for target in targets}
 
-    def needs(name: str) -> Iterator[str]:
-        names = (needed["id"].partition("::")[0] for needed in by_name[name].get("dependencies", ()))
-        return filter(by_name.__contains__, names)
-
     def words(target: Any) -> Iterator[str]:
         yield target["type"]
         yield from (
@@ -265,4 +261,5 @@ def compile_signatures(targets: Iterable[Any], used: Iterable[str]) -> dict[str,
             )
             yield from (flag for flag in flags if not _NOT_COMPARED.match(flag) and "/" not in flag)
 
-    return {name: set(words(by_name[name])) for name in reachable(filter(by_name.__contains__, used), needs)}
+    below = reachable(filter(by_name.__contains__, used), lambda name: needs_of(name, by_name))
+    return {name: set(words(by_name[name])) for name in below}

@@ -12,7 +12,7 @@ from typing import Any
 from mcpy.configure.registry import Packs
 from mcpy.lang.dependency_order import reachable
 from mcpy.migrate import cmake_leftovers, cmake_packages
-from mcpy.migrate.cmake_project import CMakeProject
+from mcpy.migrate.cmake_project import CMakeProject, needs_of
 from mcpy.migrate.cmake_sources import Sources
 from mcpy.migrate.cmake_subprojects import Subprojects
 from mcpy.migrate.found_project import FoundProject, FoundSource, FoundTarget, Product, as_name, listed
@@ -85,8 +85,7 @@ class Targets:
             self._subprojects.add_dependency(found, self._used[found.name], self._paths, project)
 
     def _needs(self, name: str) -> list[str]:
-        names = (needed["id"].partition("::")[0] for needed in self._by_name[name].get("dependencies", ()))
-        return [needed for needed in names if needed in self._by_name]
+        return needs_of(name, self._by_name)
 
     def _type(self, name: str) -> str:
         return self._configured.properties.get(name, {}).get("TYPE", "")
@@ -138,7 +137,7 @@ class Targets:
             }
         found.settings = [setting for setting in link if not self._is_own(setting)]
         self._add_interface(found, name)
-        below = reachable(found.links, lambda other: self._links_below(other))
+        below = reachable(found.links, self._links_below)
         found.links |= {
             other: False
             for other in listed(link, "deps")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import shutil
 import struct
 import subprocess
@@ -133,6 +134,16 @@ class Project:
         assert process.returncode == status, out + err
         assert "Traceback" not in out + err
         return subprocess.CompletedProcess(words, status, out, err)
+
+    def mcpy_with_small_files(self, limit, *words, **options):
+        """Run mcpy under a limit on the size of files, which fails writes as a full disk does."""
+
+        def limited():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+        # Python 3.11 would cache a module's bytecode cut short at the limit, and every later run would crash.
+        env = {**self.env, "PYTHONDONTWRITEBYTECODE": "1"}
+        return self.mcpy(*words, env=env, preexec_fn=limited, **options)
 
     def json(self, verb, *words, status=0):
         answer = json.loads(self.mcpy(verb, "--format", "json", *words, status=status).stdout)

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import re
-import resource
 import shutil
 import signal
 import subprocess
@@ -112,15 +111,11 @@ def test_a_second_build_waits_and_says_so(halting):
 def test_writes_that_fail_give_a_clear_error_and_the_next_build_is_right(
     project, limit, define_bytes, object_bytes, code
 ):
-    # A limit on the size of files fails writes as a full disk does.
-    def limited():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-
     for value in "12":
         manifest = PACKAGE + f'[build]\ndefines = ["LONG={value * define_bytes}"]'
         source = prints("data[0]", f"char data[{object_bytes}] = {{{value}}};")
         project.write({"mcpy.toml": manifest, "src/main.cpp": source})
-        said = project.mcpy("build", status=1, preexec_fn=limited).stderr
+        said = project.mcpy_with_small_files(limit, "build", status=1).stderr
         assert re.findall(r"error\[(.*?)\]", said) == [code], said
         assert project.run() == value
 

@@ -6,7 +6,6 @@ import http.server
 import io
 import json
 import os
-import resource
 import shutil
 import signal
 import socket
@@ -211,10 +210,7 @@ def test_an_unreachable_index(project, index):
 
 @pytest.mark.slow
 def test_an_install_that_cannot_write(toy):
-    def limited():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
-    said = toy.mcpy("toolkit", "install", status=1, preexec_fn=limited).stderr
+    said = toy.mcpy_with_small_files(100_000, "toolkit", "install", status=1).stderr
     assert "toy 1 could not be installed" in said and "File too large" in said
     assert in_store(toy) == []
     assert toy.run() == "1"

@@ -275,6 +275,26 @@ def test_a_parent_in_c_gives_its_own_flags(project, lines, wanted):
 
 
 @pytest.mark.slow
+def test_link_options_with_generator_expressions_reach_the_link(project):
+    manifest = PACKAGE + '[targets.core]\nkind = "shared"\nsources = ["core.c"]'
+    conditions = {
+        "always": "1",
+        "on_the_host": "HOST_LINK",
+        "in_its_language": "$<LINK_LANGUAGE:CXX>",
+        "in_another_language": "$<LINK_LANGUAGE:Fortran>",
+        "on_the_device": "DEVICE_LINK",
+    }
+    options = " ".join(f"$<{when}:-Wl,--defsym,mark_{name}=1>" for name, when in conditions.items())
+    parent = f"project(parent CXX)\nadd_link_options({options})\nadd_subdirectory(../app app)"
+    exported(project.write({"mcpy.toml": manifest, "core.c": "int core;"}))
+    project.write({"../parent/CMakeLists.txt": HEAD + parent})
+    configure(project, "parent")
+    run(project, CMAKE, "--build", "b")
+    defined = output("nm", project.scratch / "b/app/mcpy/.latest/lib/libcore.so")
+    assert [name for name in conditions if f"mark_{name}" in defined] == list(conditions)[:3]
+
+
+@pytest.mark.slow
 def test_ctest_skips_what_mcpy_skips_and_another_bindir_is_refused(project):
     tests = """
         [targets.setup]

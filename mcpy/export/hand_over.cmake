@@ -60,9 +60,13 @@ include("${_mcpy_dir}/targets.cmake")
 # What the directories above pass down may hold generator expressions, which are evaluated only later.
 foreach(_mcpy_name COMPILE_OPTIONS COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_OPTIONS)
     get_directory_property(_mcpy_text ${_mcpy_name})
-    if(_mcpy_text MATCHES "[$]<(LINK_LANG|HOST_LINK|DEVICE_LINK)")  # These can be evaluated only in a link.
-        string(GENEX_STRIP "${_mcpy_text}" _mcpy_text)
+    # The next three can be evaluated only in a link, so each becomes its equal for a link on the host.
+    if(_mcpy_text MATCHES "[$]<(DEVICE_LINK|LINK_LANG)")
+        message(WARNING "${PROJECT_NAME} takes the options for a C++ link on the host, for all of its links")
     endif()
+    string(REPLACE "$<DEVICE_LINK:" "$<0:" _mcpy_text "${_mcpy_text}")
+    string(REPLACE "$<HOST_LINK:" "$<1:" _mcpy_text "${_mcpy_text}")
+    string(REPLACE "$<LINK_LANG" "$<COMPILE_LANG" _mcpy_text "${_mcpy_text}")
     file(GENERATE OUTPUT "${_mcpy_dir}/${_mcpy_name}.$<COMPILE_LANGUAGE>" CONTENT "${_mcpy_text}"
         TARGET ${PROJECT_NAME}-mcpy)
 endforeach()

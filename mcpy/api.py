@@ -10,9 +10,20 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
-from mcpy.packs.capabilities import CMakeScripts, CMakeUsers
+from mcpy.packs.capabilities import CMakeScripts, CMakeUsers, PythonPackages
 from mcpy.packs.command_words import ArgFile, File, Launch, Modules, Output, Precompile, Reuse, Word
-from mcpy.packs.hook_results import Adopted, Code, Distribution, Inherited, Lookup, Published, Setting
+from mcpy.packs.hook_results import (
+    Adopted,
+    BuiltFor,
+    Code,
+    Distribution,
+    Inherited,
+    Lookup,
+    Published,
+    Setting,
+    StableAbi,
+    StubGenerator,
+)
 from mcpy.packs.pack import Context, Pack
 from mcpy.packs.probe import Probe
 from mcpy.packs.units import Library, Link, Unit
@@ -21,6 +32,7 @@ __all__ = [
     "Adopted",
     "ArgFile",
     "Backend",
+    "BuiltFor",
     "CMakeScripts",
     "CMakeUsers",
     "Code",
@@ -41,11 +53,14 @@ __all__ = [
     "Probe",
     "Profile",
     "Published",
+    "PythonPackages",
     "Recipe",
     "Reuse",
     "Setting",
     "Settings",
     "Span",
+    "StableAbi",
+    "StubGenerator",
     "Tool",
     "Unit",
     "Variant",

@@ -27,14 +27,29 @@ def build_sdist(sdist_directory: str, config_settings: _Settings = None) -> str:
     return _make("sdist", sdist_directory, config_settings)
 
 
+def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: _Settings = None) -> str:
+    return _make("wheel-metadata", metadata_directory, config_settings)
+
+
+def prepare_metadata_for_build_editable(metadata_directory: str, config_settings: _Settings = None) -> str:
+    return _make("editable-metadata", metadata_directory, config_settings)
+
+
+def get_requires_for_build_wheel(config_settings: _Settings = None) -> list[str]:
+    return _make("requires", ".", config_settings).splitlines()
+
+
+get_requires_for_build_editable = get_requires_for_build_wheel
+
+
 def _make(kind: str, directory: str, settings: _Settings) -> str:
-    """Have a worker process build a wheel or an sdist, and return the file's name.
+    """Have a worker process do a hook's work, and return its answer, such as the name of a wheel.
 
     If the worker fails, this process exits. The worker has already shown the error.
     """
     job = {"destination": os.path.abspath(directory), "settings": dict(settings or {})}
     # `${python}` must be the interpreter that the wheel is for.
-    done = client.run_worker(sys.executable, kind, job, {"VIRTUAL_ENV": None}, shown=True)
+    done = client.run_worker(sys.executable, kind, job, {"VIRTUAL_ENV": None})
     if done.returncode:
         sys.exit(done.returncode)
     return done.stdout.strip()

@@ -30,14 +30,24 @@ def _work(kind: str, terminal: Terminal) -> Result:
         terminal.structured = True
         return refresh(job, terminal)
 
-    from mcpy.build_on_import.editable import build_editable
+    from mcpy.build_on_import.editable import build_editable, prepare_editable_metadata
     from mcpy.packs import user_code
     from mcpy.wheels.config_settings import read_settings
+    from mcpy.wheels.generated_files import further_requirements
     from mcpy.wheels.sdist import build_sdist
-    from mcpy.wheels.wheel import build_wheel
+    from mcpy.wheels.wheel import build_wheel, prepare_metadata
 
     settings = read_settings(job["settings"])
     terminal.quiet = "--quiet" in settings.flags
-    build = {"wheel": build_wheel, "sdist": build_sdist, "editable": build_editable}[kind]
+    if kind == "requires":
+        with user_code.prints_to_stderr():
+            return further_requirements()
+    build = {
+        "wheel": build_wheel,
+        "wheel-metadata": prepare_metadata,
+        "editable": build_editable,
+        "editable-metadata": prepare_editable_metadata,
+        "sdist": build_sdist,
+    }[kind]
     with user_code.prints_to_stderr():  # The backend reads the file's name from stdout.
         return build(job["destination"], settings, terminal)

@@ -1,4 +1,4 @@
-"""Giving a copy of a program or a shared library a new run path, through patchelf."""
+"""Giving a copy of a program or a shared library a new run path and new names, through patchelf."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -23,18 +23,23 @@ def patched(
     *,
     inherited: bool = False,
     left_alone: Collection[str] = (),
+    renamed: Mapping[str, str] | None = None,
+    soname: str = "",
 ) -> Path:
     """Return `source` if it needs no change, and otherwise a changed copy in `scratch`.
 
     An `inherited` run path also serves the libraries that the file loads. A library with no soname is
     recorded by the path that the linker was given. That path is cut to its file name, unless it is in
-    `left_alone`.
+    `left_alone`. `renamed` maps the file names of libraries to new ones, and `soname` is the file's own.
     """
     if not (old := elf.dynamic(source)):
         return source
     inherited = inherited or old.is_inherited
     by_path = [name for name in old.needed if "/" in name and name not in left_alone]
-    steps = [["--replace-needed", name, os.path.basename(name)] for name in by_path]
+    short = {name: os.path.basename(name) for name in old.needed if name not in left_alone}
+    new = {name: (renamed or {}).get(file, file) for name, file in short.items()}
+    steps = [["--replace-needed", name, new[name]] for name in new if new[name] != name]
+    steps += [["--set-soname", soname]] if soname else []
     if list(run_path) != old.run_path or (run_path and inherited != old.is_inherited):
         kind = ["--force-rpath"] if inherited else []
         steps.append([*kind, "--set-rpath", ":".join(run_path)] if run_path else ["--remove-rpath"])

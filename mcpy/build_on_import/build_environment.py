@@ -36,6 +36,11 @@ class BuildEnvironment(NamedTuple):
     sites: list[str]
 
 
+def installed_into() -> str:
+    """Return the prefix of the environment that the installer is working for, or nothing if it hides that."""
+    return "" if _TEMPORARY.search(f"{sys.prefix}/") else sys.prefix
+
+
 def persistent_build_env(reporter: Reporter) -> BuildEnvironment:
     """Return the current Python environment, or a lasting copy if the installer is about to delete it."""
     temporary = [path for path in client.sites() if _TEMPORARY.search(path)]

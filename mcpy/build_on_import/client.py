@@ -1,12 +1,14 @@
 """The client that asks a worker to build a project, at little cost if the project is up to date.
 
-The worker leaves a *receipt*, with a stamp of each file and the value of each variable that the build depends
-on. While those are unchanged, no worker starts. An editable install has a copy of this file, in an
-environment that may lack mcpy, so it imports only the standard library, and the slow modules lazily.
+The worker copies what it built to a snapshot, and leaves a *receipt*, with a stamp of each file and the value
+of each variable that the build depends on. While those are unchanged, no worker starts. An editable install
+has a copy of this file, in an environment that may lack mcpy, so it imports only the standard library, and
+the slow modules lazily.
 """
 
 from __future__ import annotations
 
+import fcntl
 import marshal
 import os
 import sys
@@ -20,32 +22,72 @@ if TYPE_CHECKING:
 REBUILD = "MCPY_REBUILD"
 # The working directory must not be searched: a project may have a `build.py` or a `packaging/`.
 _WORKER = "import sys; sys.path[:] = filter(None, sys.path); from mcpy.worker import main; main()"
+# This process holds these snapshots.
+_held: set[str] = set()
 
 
 class BuildError(ImportError):
     """A module could not be built. The message has the compiler's text."""
 
 
-def built(job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool = False) -> dict[str, Any]:
+def built(job: Mapping[str, Any], env: Mapping[str, str | None], *, verbose: bool = False) -> dict[str, Any]:
     """Return the answer of `refresh_on_import.refresh` to `job`, from the receipt if that is still valid.
 
-    `env` changes the worker's environment. With `shown`, the worker writes to this process's stderr.
+    The answer's snapshot stays for as long as this process lives. `env` changes the worker's environment.
     """
-    receipt = last_receipt(job)
-    if receipt and receipt["job"] == job and _is_valid(receipt, {**os.environ, **env}):
-        return dict(receipt["answer"])
+    receipt = read_record(job["receipt"])
+    is_valid = receipt.get("job") == job and _is_valid(receipt, {**os.environ, **env})
+    answer = receipt["answer"] if is_valid else None
+    # Another process may build again, and remove the snapshot before this one holds it.
+    while not (answer and hold(answer["snapshot"])):
+        answer = _ask_worker({**job, "verbose": verbose}, env)
+    return dict(answer)
 
+
+def hold(snapshot: str) -> bool:
+    """Keep a snapshot from being removed while this process lives. Return False if it is gone already."""
+    mark = f"{snapshot}/in-use"
+    if snapshot not in _held:
+        try:
+            descriptor = os.open(mark, os.O_RDONLY)
+        except FileNotFoundError:
+            return False
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        if not os.fstat(descriptor).st_nlink:
+            os.close(descriptor)
+            return False
+        _held.add(snapshot)
+    return os.path.exists(mark)
+
+
+def read_record(path: str) -> dict[str, Any]:
+    """Return a receipt or a snapshot's answer. It is empty if the file is missing or damaged."""
+    try:
+        with open(path, "rb") as file:
+            return dict(marshal.loads(file.read()))
+    except (OSError, ValueError, EOFError, TypeError):
+        return {}
+
+
+def for_environment(job: Mapping[str, Any], prefix: str, sites: list[str]) -> dict[str, Any]:
+    """Return an editable install's job for the Python environment at `prefix`, which is empty if unknown."""
+    import zlib
+
+    receipt = f"{job['receipt']}-{zlib.crc32(os.fsencode(prefix)):08x}"
+    return {**job, "receipt": receipt, "prefix": prefix, "sites": sites}
+
+
+def _ask_worker(job: Mapping[str, Any], env: Mapping[str, str | None]) -> dict[str, Any]:
     import json
     import warnings
 
     try:
-        done = run_worker(job["python"], "import", job, env, shown=shown or os.isatty(2))
-        answer: dict[str, Any] = json.loads(done.stdout)
+        answer: dict[str, Any] = json.loads(run_worker(job["python"], "import", job, env).stdout)
     except OSError as error:
         problem = f"mcpy cannot be started: {error}\nReinstall the project, or set {REBUILD}=0."
         raise BuildError(problem) from None
     except ValueError:
-        problem = f"mcpy gave no answer, run by {job['python']}\n{done.stderr or ''}"
+        problem = f"mcpy gave no answer, run by {job['python']}\n"
         problem += "If mcpy-build was removed from that environment, install it again."
         raise BuildError(problem) from None
     output = [
@@ -54,17 +96,12 @@ def built(job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool 
     ]
     if not answer["ok"]:
         raise BuildError("\n".join([f"the build in {job['project']} failed", *output]))
-    for text in (text for text in output if text.startswith("warning")):
-        warnings.warn(text, stacklevel=2)
+    for text in output:
+        if text.startswith("warning"):
+            warnings.warn(text, stacklevel=2)
+        else:
+            print(text, file=sys.stderr)
     return answer
-
-
-def last_receipt(job: Mapping[str, Any]) -> dict[str, Any] | None:
-    try:
-        with open(job["receipt"], "rb") as file:
-            return dict(marshal.loads(file.read()))
-    except (OSError, ValueError, EOFError, TypeError):
-        return None
 
 
 def stamps(directory: str, names: Iterable[str]) -> list[tuple[int, ...]]:
@@ -94,8 +131,9 @@ def sites() -> list[str]:
 
 
 def run_worker(
-    python: str, kind: str, job: Mapping[str, Any], env: Mapping[str, str | None], *, shown: bool
+    python: str, kind: str, job: Mapping[str, Any], env: Mapping[str, str | None]
 ) -> subprocess.CompletedProcess[str]:
+    """Run a worker. Its progress and its compilers' warnings go to this process's stderr."""
     import json
     import subprocess
 
@@ -105,7 +143,6 @@ def run_worker(
         [python, "-X", "utf8", "-c", _WORKER, kind],
         input=json.dumps(job),
         stdout=subprocess.PIPE,
-        stderr=None if shown else subprocess.PIPE,
         encoding="utf-8",
         errors="replace",
         env={name: value for name, value in changed.items() if value is not None},

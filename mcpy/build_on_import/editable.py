@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from editables import EditableProject
+from pyproject_metadata import StandardMetadata
 
 from mcpy.base import layout, records
 from mcpy.base.errors import Error
@@ -28,25 +29,42 @@ sys.meta_path.insert(0, Finder({tops!a}, {job!a}, {env!a}))
 """
 
 
+def prepare_editable_metadata(
+    destination: str, settings: ConfigSettings, reporter: Reporter
+) -> WrittenArchive:
+    return archive.write_metadata(destination, _metadata(settings, reporter))
+
+
+def _metadata(settings: ConfigSettings, reporter: Reporter) -> StandardMetadata:
+    metadata = pyproject.read_metadata(pyproject.read_tool(), reporter)
+    # An editable install follows its environment, so no label of what it was built for would stay true.
+    pyproject.add_local_version(metadata, "" if settings.is_labelled_by_the_build else settings.local_version)
+    return metadata
+
+
 def build_editable(destination: str, settings: ConfigSettings, reporter: Reporter) -> WrittenArchive:
-    project, tool = os.getcwd(), pyproject.read_tool()
-    metadata = pyproject.read_metadata(tool, settings.local_version, reporter)
+    project, tool, metadata = os.getcwd(), pyproject.read_tool(), _metadata(settings, reporter)
     build_env = build_environment.persistent_build_env(reporter)
-    receipt = "import-" + records.name_for([project, settings.flags, build_env.python, sys.version])
+    name = "import-" + records.name_for([project, settings.flags, build_env.python, sys.version])
+    receipt = f"{layout.shared_state(str(roots.find_root(project)))}/{name}"
     job = {
         "project": project,
         "flags": settings.flags,
         "python": build_env.python,
-        "receipt": f"{layout.shared_state(str(roots.find_root(project)))}/{receipt}",
+        "receipt": receipt,
+        "name": metadata.name,
+        "version": str(metadata.version),
+        "stubs": f"{receipt}.stubs",
     }
     try:
-        answer = client.built({**job, "sites": build_env.sites}, build_env.env, shown=True)
+        first = client.for_environment(job, build_environment.installed_into(), build_env.sites)
+        answer = client.built(first, build_env.env)
     except client.BuildError as error:
         raise Error("build-failed", str(error)) from None
 
     packages = published_files.packages(tool, metadata.name, answer["modules"])
     editable = EditableProject(metadata.name, project)
-    for directory in dict.fromkeys(map(os.path.dirname, packages)):
+    for directory in [*dict.fromkeys(map(os.path.dirname, packages)), f"{receipt}.stubs"]:
         editable.add_to_path(directory)
     tops = {*answer["tops"], *(os.path.basename(path).partition(".")[0] for path in packages)}
     hook = "_mcpy_" + metadata.canonical_name.replace("-", "_")

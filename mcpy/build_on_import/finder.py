@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
+# These are in the command lines with which multiprocessing and joblib start their workers.
+_OF_WORKERS = ("--multiprocessing-fork", "multiprocessing.forkserver", "loky.backend.popen_loky")
+
 
 class Finder:
     """An import finder that builds before a project's first import, and then finds the built modules."""
@@ -42,11 +45,33 @@ class Finder:
         return found
 
     def _build(self) -> dict[str, Any]:
+        job = client.for_environment(self._job, sys.prefix, client.sites())
+        variable = "MCPY_" + os.path.basename(job["receipt"]).replace("-", "_").upper()
+        answer = _of_the_parent(variable) or self._current(job)
+        os.environ[variable] = answer["snapshot"]
+        return answer
+
+    def _current(self, job: Mapping[str, Any]) -> dict[str, Any]:
         if os.environ.get(client.REBUILD) != "0":
-            return client.built({**self._job, "sites": client.sites()}, self._env)
-        if receipt := client.last_receipt(self._job):
-            return dict(receipt["answer"])
-        raise client.BuildError(f"{self._job['project']} has not been built, and {client.REBUILD} is 0")
+            return client.built(job, self._env)
+        # Some installers do not say which environment they build for.
+        for receipt in (job["receipt"], client.for_environment(self._job, "", [])["receipt"]):
+            if (answer := client.read_record(receipt).get("answer")) and client.hold(answer["snapshot"]):
+                return dict(answer)
+        raise client.BuildError(f"{job['project']} has not been built, and {client.REBUILD} is 0")
+
+
+def _of_the_parent(variable: str) -> dict[str, Any]:
+    """Return the answer that an ancestor has used if this process is a worker in its job, or else nothing.
+
+    Other children, such as a test run that a notebook starts, are meant to see the sources as they are now.
+    """
+    is_worker = "LOCAL_RANK" in os.environ or any(
+        mark in word for word in sys.orig_argv for mark in _OF_WORKERS
+    )
+    if is_worker and (snapshot := os.environ.get(variable)) and client.hold(snapshot):
+        return client.read_record(f"{snapshot}/answer")
+    return {}
 
 
 class _MergedResourcesLoader(SourceFileLoader):

@@ -10,30 +10,40 @@ from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
 from typing import Any
 
-from mcpy.base import layout, records
+from mcpy.base import records
 from mcpy.build_on_import import client
 from mcpy.build_on_import.client import BuildError
 from mcpy.lang import placeholders
-from mcpy.platform import locks
+from mcpy.toolkits import load_store
 
 __all__ = ["BuildError", "load", "load_inline"]
 
-# What this process has loaded: each module by its file's path and stamp, and each shared library's stamp.
-_modules: dict[tuple[str, tuple[int, ...]], ModuleType] = {}
-_libraries: dict[str, tuple[int, ...]] = {}
+# What this process has loaded, by project: each module by its snapshot's name, and each shared library's
+# digest by its path.
+_modules: dict[tuple[str, str], Any] = {}
+_libraries: dict[tuple[str, str], str] = {}
+# These are the keywords of torch's loader, each with what to write in its place.
+_OF_TORCH = {
+    "extra_cflags": "`cxxflags`, `cflags` or `defines`",
+    "extra_ldflags": "`ldflags` or `libs`",
+    "extra_include_paths": "`include_dirs`",
+    "build_directory": "`build_dir`",
+    "is_python_module": "`python`",
+}
 
 
-def load(name: str, sources: Iterable[object] | str | os.PathLike[str], **settings: object) -> ModuleType:
+def load(name: str, sources: Iterable[object] | str | os.PathLike[str], **settings: object) -> Any:
     """Build a module from these sources if it is out of date, and import it.
 
-    The keywords are a manifest's settings, and `accel`, `profile`, `dependencies`, `toolkits`, `standard` and
-    `c_standard`. Paths start from the working directory.
+    The keywords are a manifest's settings, and `accel`, `profile`, `dependencies`, `toolkits`, `standard`,
+    `c_standard`, `verbose` and `build_dir`. Paths start from the working directory. With `python=False`, the
+    result is a plain library, which is loaded, and whose path is returned.
     """
     listed = [sources] if isinstance(sources, (str, os.PathLike)) else list(sources)
     return _load(name, {}, {**settings, "sources": listed})
 
 
-def load_inline(name: str, files: Mapping[str, str], **settings: object) -> ModuleType:
+def load_inline(name: str, files: Mapping[str, str], **settings: object) -> Any:
     """Like `load`, but `files` maps the name of each source and header to its text."""
     if not isinstance(files, Mapping) or not all(isinstance(s, str) for pair in files.items() for s in pair):
         raise BuildError("`files` takes each file's name, with its extension, and its text: {NAME: TEXT}")
@@ -43,10 +53,14 @@ def load_inline(name: str, files: Mapping[str, str], **settings: object) -> Modu
     return _load(name, files, settings)
 
 
-def _load(name: str, files: Mapping[str, str], given: Mapping[str, object]) -> ModuleType:
+def _load(name: str, files: Mapping[str, str], given: Mapping[str, object]) -> Any:
     if not all(part.isidentifier() for part in name.split(".")):
         raise BuildError(f"Python cannot import a module named `{name}`")
     settings = {key: value for key, value in given.items() if value is not None}
+    for key in settings:
+        if key in _OF_TORCH or key.startswith(("extra_", "with_")):
+            help = _OF_TORCH.get(key, "`accel`, or a table of the backend's such as {'flags': […]}")
+            raise BuildError(f"`{key}` is a keyword of another loader: in its place, give {help}")
     try:
         settings = json.loads(json.dumps(settings, default=os.fspath))
         if _contains_none(settings):
@@ -54,33 +68,31 @@ def _load(name: str, files: Mapping[str, str], given: Mapping[str, object]) -> M
     except TypeError as error:
         raise BuildError(f"a setting is not text, a number, a list or a dict: {error}") from None
     flags = [f"--{key}={settings.pop(key)}" for key in ("accel", "profile") if key in settings]
+    verbose, home = settings.pop("verbose", False), settings.pop("build_dir", None) or load_store.home()
+    if not isinstance(home, str):
+        raise BuildError("`build_dir` takes the path of a directory")
     manifest = _manifest(name, settings, is_inline=bool(files))
 
-    # Each choice of settings has its own build. The key omits the sources' names, so that adding a source
-    # does not recompile the others.
-    target = {
-        **manifest["targets"][name],
-        "sources": _source_directory(manifest["targets"][name].get("sources")),
-    }
-    key = records.digest([sys.executable, flags, {**manifest, "targets": target}, bool(files)])
-    project = os.path.join(os.path.abspath(layout.home()), "load", f"{name}-{key[:16]}")
-    receipt = f"{layout.shared_state(str(project))}/import"
+    # Each choice of settings has its own project. Choices that differ only in their defines or in their
+    # sources share one, and so share the objects that those do not reach. Each still has its own receipt.
+    target = manifest["targets"][name]
+    shared = {**target, "sources": _source_directory(target.get("sources")), "defines": None}
+    key = records.digest([sys.executable, flags, {**manifest, "targets": shared}, bool(files)])
+    project = os.path.join(os.path.abspath(home), f"{name}-{key[:16]}")
     job = {
         "project": project,
         "flags": flags,
         "python": sys.executable,
-        "receipt": receipt,
+        "receipt": load_store.receipt(project, [manifest, sorted(files.items())]),
         "manifest": manifest,
+        "files": dict(files),
     }
     try:
-        os.makedirs(project, exist_ok=True)
-        # The lock is held until the module is loaded, or another process could replace it with its own.
-        with open(f"{project}/.lock", "a") as lock:
-            locks.lock_file(lock.fileno(), wait=True)
-            _sync_files(f"{project}/src", files)
-            return _import(name, client.built(job, {"VIRTUAL_ENV": None}))
+        with load_store.Using(project, str(job["receipt"])):
+            answer = client.built(job, {"VIRTUAL_ENV": None}, verbose=bool(verbose))
     except OSError as error:
         raise BuildError(f"{name} cannot be built in {project}: {error}") from None
+    return _import(name, project, answer)
 
 
 def _contains_none(value: object) -> bool:
@@ -135,38 +147,35 @@ def _source_directory(sources: Any) -> str:
     return os.path.dirname(first) if isinstance(first, str) else os.getcwd()
 
 
-def _sync_files(directory: str, files: Mapping[str, str]) -> None:
-    for parent, _, names in os.walk(directory):
-        for path in (os.path.join(parent, name) for name in names):
-            if os.path.relpath(path, directory) not in files:
-                os.unlink(path)
-    for name, text in files.items():
-        records.write_if_changed(os.path.join(directory, name), text.encode())
-
-
-def _import(name: str, answer: Mapping[str, Any]) -> ModuleType:
-    file = answer["modules"][name]
-    for path, stamp in zip(answer["libraries"], client.stamps("/", answer["libraries"]), strict=True):
-        if _libraries.setdefault(path, stamp) != stamp:
-            raise BuildError(f"{path} has changed since this process loaded it: restart Python")
-    key = (file, client.stamps("/", [file])[0])
+def _import(name: str, project: str, answer: Mapping[str, Any]) -> Any:
+    for path, digest in answer["libraries"].items():
+        if _libraries.setdefault((project, path), digest) != digest:
+            problem = f"{os.path.basename(path)} has changed since this process loaded it: restart Python"
+            raise BuildError(problem)
+    key = (project, os.path.basename(answer["snapshot"]))
     if key not in _modules:
-        # The dynamic loader knows a library by its path, and some binding libraries know a module by its
-        # name. So a later build is loaded through a symlink to its directory, and in a package of its own.
-        count, link = len(_modules), os.path.dirname(file)
-        if count:
-            link = f"{answer['state']}/loaded-{count}-{records.name_for(link)}"
-            if not os.path.islink(link):
-                os.symlink(os.path.dirname(file), link)
-        is_reload = any(module.__name__ == name for module in _modules.values())
-        spec = importlib.util.spec_from_file_location(
-            f"_mcpy_{count}.{name}" if is_reload else name, os.path.join(link, os.path.basename(file))
-        )
-        assert spec and spec.loader
         try:
-            module = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-        except ImportError as error:
+            file = answer["plugins"][name]
+            _modules[key] = _import_module(name, file) if name in answer["modules"] else _open_library(file)
+        except (ImportError, OSError) as error:
             raise BuildError(f"{name} was built, but cannot be loaded: {error}") from error
-        _modules[key] = module
     return _modules[key]
+
+
+def _import_module(name: str, file: str) -> ModuleType:
+    # Some binding libraries know a module by its name, so a later build is in a package of its own.
+    is_reload = any(getattr(module, "__name__", "") == name for module in _modules.values())
+    spec = importlib.util.spec_from_file_location(
+        f"_mcpy_{len(_modules)}.{name}" if is_reload else name, file
+    )
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _open_library(file: str) -> str:
+    import ctypes
+
+    ctypes.CDLL(file)
+    return file

@@ -53,9 +53,17 @@ def mcpy(context: click.Context, directory: str | None) -> None:
 @click.option("--pack", is_flag=True, help="Write a rule pack instead.")
 @click.option("--modules", is_flag=True, help="Start with a module, and a program that imports it.")
 @click.option("--python", is_flag=True, help="Start a Python package, whose modules are the project's.")
+@click.option("--bindings", default="", metavar="LIBRARY", help="With --python, bind through this library.")
 @flags.general
 def new(
-    line: CommandLine, name: str, accel: str | None, pack: bool, modules: bool, python: bool, **values: Any
+    line: CommandLine,
+    name: str,
+    accel: str | None,
+    pack: bool,
+    modules: bool,
+    python: bool,
+    bindings: str,
+    **values: Any,
 ) -> Result:
     """Write a starter project."""
     from mcpy.verbs.new import create, create_pack
@@ -63,10 +71,14 @@ def new(
     path = os.path.join(line.begin(values), name)
     if sum(map(bool, (pack, accel or python, modules))) > 1:
         raise click.UsageError("--pack, --modules, and --accel or --python exclude each other")
+    if bindings and not python:
+        raise click.UsageError("--bindings needs --python")
     return (
         create_pack(path, line.terminal)
         if pack
-        else create(path, accel or "", line.terminal, modules=modules, python=python)
+        else create(
+            path, accel or "", line.terminal, modules=modules, python=python, bindings=bindings.lower()
+        )
     )
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from mcpy.base import layout, records
 from mcpy.base.errors import Error, diagnostic
 from mcpy.base.layout import BuildDir
-from mcpy.configure.accel import AccelRequest
+from mcpy.configure.accel import AccelRequest, Automatic
 from mcpy.configure.prober import Prober
 from mcpy.configure.registry import HOST
 from mcpy.lang.accel import Accel, Backend, natural_order
@@ -71,11 +71,11 @@ def configure(
     prober.probe(packs.get(HOST))
     completed = []
     for backend in asked.accel:
-        pack = backends[backend.name]
+        pack, automatic = backends[backend.name], asked.automatic_for(backend)
         try:
             if backend.version and pack.toolkit == backend.name:
-                _choose_version(backend, pack, prober, findings)
-            completed.append(_complete(backend, pack, prober, findings, request.cwd))
+                _choose_version(backend, pack, prober, findings, may_install=bool(automatic))
+            completed.append(_complete(backend, pack, prober, findings, request.cwd, automatic))
             if profile.quick:
                 completed[-1] = _for_one_architecture(completed[-1], pack, prober, findings, request.cwd)
         except Error as error:
@@ -96,27 +96,35 @@ def configure(
     return Configuration(accel, asked.source, backends, request.target, directory)
 
 
-def _choose_version(backend: Backend, pack: Pack, prober: Prober, findings: Findings) -> None:
+def _choose_version(
+    backend: Backend, pack: Pack, prober: Prober, findings: Findings, *, may_install: bool
+) -> None:
     """Choose the toolkit for a version in the accel. That version overrides a manifest's pin.
 
-    With no pin, nothing is installed: the toolkit comes from the machine, or is already in the store.
+    With no pin, the toolkit comes from the machine or the store. Only with `may_install` is it installed.
     """
     toolkits = prober.toolkits
     choice, version = toolkits.choice(pack.toolkit), backend.version
     if choice.pinned and choice.at != "--toolkit" and not is_within(choice.value, version):
         toolkits.choices[pack.toolkit] = Choice(version, f"the version in {backend}")
-    elif not choice.at and (stored := toolkits.in_store(pack.toolkit, version)):
+    elif not choice.at and ((stored := toolkits.in_store(pack.toolkit, version)) or may_install):
         # The machine's own toolkit is preferred to the store's, if it is that version.
         own = Findings()
         with contextlib.suppress(Error):
             prober.probe_into(pack, own)
         findings.reads.seen.update(own.reads.seen)
         if not is_within(pack.version, version):
-            toolkits.choices[pack.toolkit] = Choice(stored[-1].version, f"the version in {backend}")
+            toolkits.choices[pack.toolkit] = Choice(
+                stored[-1].version if stored else version, f"the version in {backend}"
+            )
 
 
-def _complete(backend: Backend, pack: Pack, prober: Prober, findings: Findings, caller: str) -> Backend:
+def _complete(
+    backend: Backend, pack: Pack, prober: Prober, findings: Findings, caller: str, automatic: Automatic | None
+) -> Backend:
     devices = prober.probe(pack).devices
+    if automatic and backend.bare and not devices:
+        backend = replace(backend, archs=automatic.usual_archs)
     if backend.version and pack.version and not is_within(pack.version, backend.version):
         raise Error(
             "accel-mismatch",
@@ -128,9 +136,10 @@ def _complete(backend: Backend, pack: Pack, prober: Prober, findings: Findings, 
         )
     with user_code.pack_blamed(pack.name):
         completed = pack.complete(Probe(findings, f"the {pack.name} pack", caller), backend, devices)
-    if (backend.bare and not completed.bare) or set(completed.archs) != set(backend.archs):
+    if automatic or (backend.bare and not completed.bare) or set(completed.archs) != set(backend.archs):
         names = ", ".join(dict.fromkeys(device.name for device in devices if backend.bare))
         text = f"building for {completed}" + (f", to suit {names}" if names else "")
+        text += f", since {automatic.reason}" if automatic else ""
         findings.diagnostics.append(diagnostic("note", "accel-chosen", text))
     return completed
 
@@ -154,10 +163,11 @@ def _for_one_architecture(
 
 def _build_dir_name(accel: Accel, request: Request, toolkits: Mapping[str, str]) -> str:
     parts = [request.profile, *(backend.name for backend in accel), *filter(None, [request.target])]
-    # Environments with different Pythons may have editable installs of one project.
     parts += ["coverage"] if request.coverage else []
     parts += [request.purpose] if request.purpose else []
+    # Several environments may have editable installs of one project.
     parts += [str(sys.implementation.cache_tag)] if request.purpose == EDITABLE else []
+    parts += [f"env{request.environment + 1}"] if request.environment else []
     details = [
         [str(backend) for backend in accel if str(backend) != backend.name],
         sorted(set(request.features)),

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from mcpy.base.errors import Error
 from mcpy.lang.scanner import Scanner
 
+# In place of a backend, this asks mcpy to choose one.
+AUTO = "auto"
 # A part after a colon may end in `+`, unless that `+` starts the next architecture.
 _SIGN = r"(?<=\w)\+(?!\s*(?!floor>=|ptx>=)\w)"
 _TOKEN = rf"[A-Za-z0-9_][A-Za-z0-9_.-]{{0,63}}(?::[A-Za-z0-9_.-]{{0,63}}(?:{_SIGN})?)*"
@@ -74,6 +76,9 @@ def parse(*texts: str) -> Accel:
     parsed = [list(_entries(text)) for text in texts]
     if any(parsed) and not all(parsed):
         raise Error("accel-invalid", "`none` cannot be combined with a backend", help="drop one of the two")
+    named = {entry for entries in parsed for entry in entries}
+    if any(entry.name == AUTO for entry in named) and named != {Backend(AUTO)}:
+        raise Error("accel-invalid", f"`{AUTO}` must stand alone", help="drop it, or drop the rest")
     merged: dict[str, Backend] = {}
     for entry in (entry for entries in parsed for entry in entries):
         merged[entry.name] = _merge(merged.get(entry.name, entry), entry)

@@ -39,6 +39,8 @@ class Request(Value):
     cmake_profile: tuple[str, bool] | None = None
     # These directories are searched for Python distributions before `${python}`'s own.
     sites: Sequence[str] = ()
+    # Each environment with an editable install of the project has a number, and so directories of its own.
+    environment: int = 0
     # These choose among a workspace's members: the directory after -C, the names after -p, and --workspace.
     # Unless the request is `installing`, all members are planned, whichever are chosen.
     start: str

@@ -47,6 +47,8 @@ class Goal(Value):
     # These say whether Python imports the file and, for the stable ABI, the oldest Python 3 that can.
     is_python_module: bool
     stable_abi: int
+    # These are the `StubGenerator.arguments` for a Python module, if it has a generator.
+    stub_arguments: Sequence[str] = ()
     # These directories of the build hold shared libraries.
     library_dirs: Sequence[str] = ()
     # If this configuration cannot build the target, this has the error's code, summary and details.

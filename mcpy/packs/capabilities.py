@@ -6,10 +6,14 @@ service is a class here instead.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from mcpy.manifest.settings import Settings
-from mcpy.packs.hook_results import Inherited, Lookup
+from mcpy.packs.hook_results import BuiltFor, Distribution, Inherited, Lookup, StableAbi, StubGenerator
+from mcpy.packs.pack import Context
+from mcpy.packs.probe import Probe
 
 
 class CMakeScripts:
@@ -43,4 +47,28 @@ class CMakeUsers:
         `version` is the pack's. An empty `offer` stands for what the pack adds to a link. With None,
         users get those settings as they are.
         """
+        return None
+
+
+class PythonPackages:
+    """Serves Python packages beyond `Pack.describe`. Each distribution is one of the pack's own."""
+
+    def built_for(self, ctx: Probe, distribution: Distribution) -> BuiltFor | None:
+        """Return what the accel `auto` is to follow, or None if the distribution has no say in that."""
+        return None
+
+    def stable_abi(self, ctx: Context, distribution: Distribution, options: Any) -> StableAbi | None:
+        """Return the ABI that a target with these of the pack's options must keep to, if any."""
+        return None
+
+    def stub_generator(self, names: Collection[str]) -> StubGenerator | None:
+        """Return the generator for a module that uses the distributions of these names, if there is one."""
+        return None
+
+    def templates(self, bindings: str) -> Sequence[Path]:
+        """Return the directories that `mcpy new --python --bindings` copies for this name, if it is known."""
+        return ()
+
+    def label(self, version: str) -> str | None:
+        """Return the word for this version of the pack's backend in a wheel's local version."""
         return None

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from mcpy.manifest.settings import Settings
+
 # A setting is a manifest's dotted key and its value. A tuple has words that belong together in a list.
 Setting = tuple[str, str | bool | tuple[str, ...]]
 
@@ -43,6 +45,39 @@ class Published(NamedTuple):
     requirement: str
     # The wheel puts the library in this directory, relative to where the wheel is installed.
     directory: str
+
+
+class BuiltFor(NamedTuple):
+    """The devices that a Python distribution was built for, which the accel `auto` follows."""
+
+    # The backend is empty for a build that runs only on the CPU. `version` is that of its toolkit, if known.
+    backend: str = ""
+    version: str = ""
+    # The user has asked for these architectures in the distribution's own way, such as by a variable.
+    asked_archs: tuple[str, ...] = ()
+    # These serve if none were asked for, and the machine has no device.
+    usual_archs: tuple[str, ...] = ()
+
+
+class StableAbi(NamedTuple):
+    """The part of a Python distribution's libraries that all its releases have, from one release on."""
+
+    since: str
+    # These settings make the distribution's headers keep to the ABI.
+    settings: Settings
+    # A file may take only `symbols` from the shared `libraries`, which are given by their paths.
+    libraries: tuple[str, ...]
+    symbols: frozenset[str]
+
+
+class StubGenerator(NamedTuple):
+    """A program that imports a module, and writes its type stubs."""
+
+    # This is what to install to have the program. It is empty if the binding library brings it.
+    requirement: str
+    # These follow `python`. `{module}` is the module's name, `{root}` the directory for the top of the stubs'
+    # tree, and `{package}` the directory in that tree for the module's package.
+    arguments: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,14 @@ from mcpy.base.reporting import FieldsOnError, Reporter
 from mcpy.build import job_schedule, plan_cache
 from mcpy.build.lock import BuildLock
 from mcpy.build.task import NewPlan
-from mcpy.configure.accel import AccelRequest, requested_accel
+from mcpy.configure import automatic_accel
+from mcpy.configure.accel import AccelRequest, Automatic, requested_accel
 from mcpy.configure.conda_dependencies import CondaDependencies
 from mcpy.configure.configuration import Configuration, configure
 from mcpy.configure.prober import Prober
 from mcpy.configure.registry import HOST, Packs
 from mcpy.graph import checks, write
+from mcpy.lang.accel import Accel
 from mcpy.lang.conditions import CfgValues
 from mcpy.machine.findings import Findings
 from mcpy.manifest.profiles import Profile, choose_profile
@@ -99,7 +101,16 @@ def resolve_project(request: Request, findings: Findings, reporter: Reporter) ->
     profile = replace(profile, coverage=request.coverage)
     if request.cmake_profile:
         profile = replace(profile, opt=request.cmake_profile[0], debug=request.cmake_profile[1])
-    accel = requested_accel(request, written.root.manifest, findings)
+
+    def choose() -> Automatic:
+        """Choose by the dependencies that the project has before it has an accel."""
+        on_the_cpu = build_cfg_values(Accel(), profile.name, request.target)
+        loader = Loader(written.packages, request, findings.reads, reporter)
+        found = resolve(written.packages, request, on_the_cpu, loader, Findings(findings.reads))
+        packs = _with_own_packs(Packs(findings.reads), found)
+        return automatic_accel.choose(found, written.root, packs, request, findings)
+
+    accel = requested_accel(request, written.root.manifest, findings, choose)
     cfg_values = build_cfg_values(accel.accel, profile.name, request.target)
     loader = Loader(written.packages, request, findings.reads, reporter)
     packages = resolve(written.packages, request, cfg_values, loader, findings)
@@ -113,13 +124,17 @@ def open_packs(
     project: Project, request: Request, packs: Packs, findings: Findings, reporter: Reporter
 ) -> Prober:
     """Add the project's own packs to `packs`, and get ready to probe them all with its toolkits."""
-    for package in project.packages:
+    toolkits = Toolkits(request, project.root.manifest.toolkits, project.lock, findings.reads, reporter)
+    return Prober(_with_own_packs(packs, project.packages), toolkits, request, findings)
+
+
+def _with_own_packs(packs: Packs, packages: Sequence[Package]) -> Packs:
+    for package in packages:
         for listed in package.manifest.rule_packs:
             packs.add_local(listed, package.dir)
         if package.foreign and package.foreign.source == "python":
             packs.add_distribution(package.foreign.location)
-    toolkits = Toolkits(request, project.root.manifest.toolkits, project.lock, findings.reads, reporter)
-    return Prober(packs, toolkits, request, findings)
+    return packs
 
 
 def plan_project(

@@ -110,6 +110,18 @@ class ProgramContext(PackContext):
         return expand_command(expanded, [*inputs, *map(layout.shorten, used)], outputs, variables)
 
 
+def _warn_of_hiding_the_frontend(context: PlanContext, builder: GraphBuilder, path: str) -> None:
+    reads = context.reads
+    is_python_package = reads.is_file("pyproject.toml") and "mcpy.backend" in reads.text("pyproject.toml")
+    if is_python_package and "__main__" not in reads.text(path):
+        builder.findings.warn(
+            "build-warning",
+            f"`python -m build` would run this project's {path}, make no wheel, and report no error",
+            help=f"use `pyproject-build`, and end {path} with this line:\n"
+            'if __name__ == "__main__": raise SystemExit("use pyproject-build")',
+        )
+
+
 def run_program(context: PlanContext, builder: GraphBuilder, package: Package) -> None:
     reads, gen = context.reads, context.config.dir.gen(package.name)
     path = layout.shorten(os.path.join(package.dir, layout.BUILD_PROGRAM))
@@ -122,6 +134,8 @@ def run_program(context: PlanContext, builder: GraphBuilder, package: Package) -
         return
     builder.add_program(package)
     reads.watch(path)
+    if package is context.root and not context.for_wheel:
+        _warn_of_hiding_the_frontend(context, builder, path)
     os.makedirs(gen, exist_ok=True)
     before = _change_times(gen)
     directories = [package.dir, *(context.members[name].package.dir for name in package.needs)]

@@ -23,6 +23,7 @@ from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.sources import SourceGroup, is_main
 from mcpy.plan.targets import Target
+from mcpy.toolkits import header_store
 
 _UNUSUAL = re.compile(r"[^\w.+/-]")
 # This matches lines of relative paths that can serve unchanged as their objects' names.
@@ -107,7 +108,9 @@ def compile_groups(
                 pic=pic,
                 joined=tuple(others),
                 with_modules=with_modules,
-                renamed=_renamed_directories(unit_settings, sources) if context.hides_paths else (),
+                renamed=_renamed_directories(context, builder, unit_settings, sources)
+                if context.hides_paths
+                else (),
             )
             with user_code.pack_blamed(pack.name):
                 ctx = PackContext(context, builder, target.package, pack, target)
@@ -135,15 +138,24 @@ def _with_warnings(context: PlanContext, target: Target, settings: Settings) -> 
     )
 
 
-def _renamed_directories(settings: Settings, sources: Sequence[str]) -> tuple[tuple[str, str], ...]:
+def _renamed_directories(
+    context: PlanContext, builder: GraphBuilder, settings: Settings, sources: Sequence[str]
+) -> tuple[tuple[str, str], ...]:
     """Return the absolute directories that objects for other machines must not name, with stand-ins.
 
-    A wheel's build environment is often in a directory with a random name.
+    A wheel's build environment is often in a directory with a random name. The list leaves out what it can of
+    that environment, since a change of the list has every source compiled again.
     """
+    covered = (f"{header_store.home()}/", f"{os.path.abspath(context.config.dir.path)}/")
+    searched = [*settings.include_dirs, *settings.system_include_dirs]
     names = {os.path.dirname(path): "src" for path in sources}
-    names |= dict.fromkeys([*settings.include_dirs, *settings.system_include_dirs], "include")
-    names |= {sys.prefix: "python", os.path.abspath(layout.home()): "mcpy", os.getcwd(): "."}
-    names |= {layout.chosen_target(): layout.TARGET}
+    names |= {path: "include" for path in searched if not path.startswith(covered)}
+    of_tools = [path for tool in builder.findings.tools.values() for path in (tool.path, *tool.search)]
+    flags = [os.environ.get(name, "") for name in ("CPPFLAGS", "CFLAGS", "CXXFLAGS")]
+    flags += [*settings.host_flags, *settings.cflags, *settings.cxxflags]
+    if sys.prefix not in ("/usr", "/usr/local") and any(sys.prefix in text for text in (*of_tools, *flags)):
+        names[sys.prefix] = "python"
+    names |= {os.path.abspath(layout.home()): "mcpy", os.getcwd(): ".", layout.chosen_target(): layout.TARGET}
     return tuple((path, names[path]) for path in sorted(filter(os.path.isabs, names), key=len) if path != "/")
 
 

@@ -107,6 +107,10 @@ class GraphBuilder:
     def distributions(self) -> Sequence[Distribution]:
         return self._distributions
 
+    def link_of(self, file: str) -> Action:
+        """Return the action that makes a target's file. The search is quick if that was added lately."""
+        return next(action for action in reversed(self._actions) if action.outputs[:1] == (file,))
+
     def has_exports(self, library: str) -> bool:
         return library in self._with_exports
 

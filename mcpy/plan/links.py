@@ -12,6 +12,7 @@ from mcpy.base.layout import shorten
 from mcpy.configure.registry import HOST
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
+from mcpy.packs.hook_results import StableAbi
 from mcpy.packs.options import make_options
 from mcpy.packs.pack import Pack
 from mcpy.packs.units import Library, Link, Unit
@@ -62,6 +63,9 @@ class PlannedTarget(NamedTuple):
     test_objects: TestObjects | None = None
     # This is set for a shared library, so that its users need not walk what is behind it in quadratic time.
     held: IndirectLinks = IndirectLinks()
+    # The names of the Python distributions whose settings it has, and the stable ABIs that it keeps to.
+    distributions: tuple[str, ...] = ()
+    stable_abis: Mapping[str, StableAbi] = {}
 
     @property
     def objects(self) -> list[str]:

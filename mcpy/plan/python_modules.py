@@ -5,27 +5,32 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from mcpy.base.errors import Error
+from mcpy.configure.installed_distributions import LOCALE, python_program
+from mcpy.configure.registry import Packs
 from mcpy.machine.tools import Machine
-from mcpy.manifest.raw_settings import Item
 from mcpy.manifest.settings import Settings
 from mcpy.manifest.targets import TargetSpec
+from mcpy.packs import user_code
+from mcpy.packs.capabilities import PythonPackages
+from mcpy.packs.hook_results import StubGenerator
+from mcpy.packs.pack import capabilities_of
 from mcpy.plan.context import PlanContext
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
-from mcpy.plan.scope import Scope
 from mcpy.plan.targets import Target
 from mcpy.platform import libraries
+from mcpy.toolkits import header_store
 
 _ASK = """
 import json, sys, sysconfig
 names = ("EXT_SUFFIX", "MULTIARCH", "Py_GIL_DISABLED")
-print(json.dumps([sysconfig.get_path("include"), *map(sysconfig.get_config_var, names), sys.version_info[1]]))
+variables = map(sysconfig.get_config_var, names)
+print(json.dumps([sysconfig.get_path("include"), *variables, sys.version_info[1], sys.executable]))
 """
-# In the C locale, Python cannot start if a .pth file names a directory that is not ASCII.
-LOCALE = {"LC_ALL": "C.UTF-8"}
 _LIMITED = "Py_LIMITED_API"
 # This is a minor version of Python 3, as all versions here are.
 _USUAL_STABLE_ABI = 10
@@ -38,10 +43,11 @@ class Interpreter(NamedTuple):
     multiarch: str | None
     is_free_threaded: bool | None
     minor: int
+    executable: str
 
 
 def program(context: PlanContext) -> str:
-    return Scope(context, context.root).word(Item("${python}", ""))
+    return python_program(Machine(context.reads, context.caller))
 
 
 def interpreter(context: PlanContext) -> Interpreter:
@@ -64,13 +70,14 @@ def file_name(context: PlanContext, name: str, spec: TargetSpec) -> str:
 def headers(context: PlanContext, builder: GraphBuilder) -> Settings:
     python = interpreter(context)
     parent, name = os.path.split(python.include)
+    include = header_store.lasting_copy(python.include) if context.for_wheel else python.include
     # Debian keeps one header apart, among the system's, which a pinned compiler does not search.
     ctx = PackContext(context, builder, context.root, "${python}")
     if python.multiarch and ctx.exists(multiarch_dir := f"{parent}/{python.multiarch}/{name}"):
         links = os.path.abspath(context.config.dir.gen(".python"))
         ctx.symlink(f"{links}/{python.multiarch}/{name}", multiarch_dir)
-        return Settings(system_include_dirs=(python.include, links))
-    return Settings(system_include_dirs=(python.include,))
+        return Settings(system_include_dirs=(include, links))
+    return Settings(system_include_dirs=(include,))
 
 
 def implied(context: PlanContext, builder: GraphBuilder, target: Target, others: Settings) -> Settings:
@@ -96,3 +103,13 @@ def stable_abi(settings: Settings) -> int:
     """Return the oldest Python 3 that code with these settings runs on, or 0 if it is for one version."""
     found = re.findall(rf"(?im)^{_LIMITED}=0x0?3([0-9a-f]{{2}})", "\n".join(settings.defines))
     return int(found[-1], 16) if found else 0
+
+
+def stub_generator(packs: Packs, distributions: Collection[str]) -> StubGenerator | None:
+    """Return the generator of type stubs for a module that uses these distributions, if any has one."""
+    for pack in dict.fromkeys(filter(None, map(packs.for_distribution, distributions))):
+        for capability in capabilities_of(pack, PythonPackages):
+            with user_code.pack_blamed(pack.name):
+                if found := capability.stub_generator(distributions):
+                    return found
+    return None

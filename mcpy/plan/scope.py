@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from mcpy.base.errors import Error, suggest
 from mcpy.base.layout import shorten
+from mcpy.configure.installed_distributions import python_program
 from mcpy.lang import globs, placeholders
 from mcpy.lang.conditions import CfgValues, Condition
+from mcpy.machine.tools import Machine
 from mcpy.manifest.raw_settings import Item
 from mcpy.manifest.targets import Each
 from mcpy.packs import user_code
@@ -167,8 +168,7 @@ class Scope:
             return plain[name]
         kind, _, rest = name.partition(".")
         if name == "python":
-            active = self.context.reads.env("VIRTUAL_ENV")
-            used.append(python := os.path.join(active, "bin", "python") if active else sys.executable)
+            used.append(python := python_program(Machine(self.context.reads, self.context.caller)))
             return python
         if kind == "tool" and "/" in rest:
             used.append(program := self._conda_program(*rest.split("/", 1)))

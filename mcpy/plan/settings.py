@@ -34,6 +34,8 @@ class SettingsFragment:
     external: bool = False
     # The pkg-config module that the fragment comes from, if any.
     module: PkgConfigModule | None = None
+    # The name of the Python distribution that the fragment describes, if any.
+    distribution: str = ""
 
 
 class Need(NamedTuple):
@@ -242,7 +244,13 @@ class Evaluator:
             directories = (include,) if self._context.reads.type(include) == "directory" else ()
             installed = self._builder.installed(package)
             settings = installed or Settings(include_dirs=directories)
-            self._fragments[package] = SettingsFragment(settings, public=True, external=bool(installed))
+            found = self._builder.found(package)
+            self._fragments[package] = SettingsFragment(
+                settings,
+                public=True,
+                external=bool(installed),
+                distribution=found.distribution if found else "",
+            )
         return self._fragments[package]
 
     def _pkg_config_fragment(self, target: Target) -> SettingsFragment:

@@ -13,6 +13,7 @@ from mcpy.packs import user_code
 from mcpy.plan import python_modules
 from mcpy.plan.context import PlanContext
 from mcpy.plan.graph_builder import GraphBuilder
+from mcpy.plan.links import PlannedTarget
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.plan_checks import UsableDevices, software_devices
 from mcpy.plan.scope import Scope
@@ -85,8 +86,14 @@ def _goal(
         may_have_cases=target.kind == "test" and bool(target.package.dev_dependencies),
         is_python_module=spec.python or bool(PYTHON_MODULE.search(target.output)),
         stable_abi=python_modules.stable_abi(join(built.fragments)) if built and spec.abi3 else 0,
+        stub_arguments=_stub_arguments(context, built) if spec.python else [],
         refusal=(refusal.code, refusal.summary, refusal.details) if refusal else None,
     )
+
+
+def _stub_arguments(context: PlanContext, built: PlannedTarget | None) -> list[str]:
+    generator = python_modules.stub_generator(context.packs, built.distributions) if built else None
+    return list(generator.arguments) if generator else []
 
 
 def _earlier_tests(context: PlanContext, target: Target) -> list[Target]:

@@ -10,7 +10,7 @@ from mcpy.base.errors import Error
 from mcpy.configure.registry import HOST
 from mcpy.lang.dependency_order import groups_needs_first, needs_first, reachable
 from mcpy.manifest.settings import Settings
-from mcpy.plan import links, python_modules
+from mcpy.plan import links, python_modules, symbol_checks
 from mcpy.plan.compile_units import Compiled, compile_groups, module_rules
 from mcpy.plan.context import PlanContext
 from mcpy.plan.graph_builder import GraphBuilder
@@ -113,6 +113,10 @@ class _Assembler:
             )
         )
         implied, brought = list[SettingsFragment](), list[str]()
+        abis = {}
+        if builder.distributions:
+            abis = symbol_checks.stable_abis(context, builder, _merge(own.fragments, inherited))
+            implied += [SettingsFragment(abi.settings, public=False) for abi in abis.values()]
         if target.spec.python:
             others = _merge(own.fragments, inherited)
             implied.append(
@@ -163,7 +167,13 @@ class _Assembler:
         }
         extra = tuple(builder.outputs_of(target, "object"))
         built = self._built[target] = PlannedTarget(
-            fragments, own.needs, compiled, extra, with_device_packs=bool(packs - {HOST})
+            fragments,
+            own.needs,
+            compiled,
+            extra,
+            with_device_packs=bool(packs - {HOST}),
+            distributions=tuple(each.distribution for each in (*fragments, *inherited) if each.distribution),
+            stable_abis=abis,
         )
         check_consumed(context, builder, target, sources, empty=not built.objects)
         is_program = target.kind in ("bin", "test") and not target.spec.command
@@ -218,6 +228,10 @@ class _Assembler:
                 test_objects = links.objects_for_tests(context, builder, program, built[program])
                 built[program] = built[program]._replace(test_objects=test_objects)
         built[target] = built[target]._replace(contents=links.link(context, builder, target, built, settings))
+        abis = built[target].stable_abis
+        if target.spec.python or (abis and target.kind != "lib" and not target.copy_of):
+            loaded = [other for other in reachable([target], self._libraries)[1:] if other.kind == "shared"]
+            symbol_checks.declare(context, builder, target, settings, abis, loaded)
         if target.kind == "shared":
             built[target] = built[target]._replace(held=links.indirect_links(target, built))
 

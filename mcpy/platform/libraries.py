@@ -76,6 +76,11 @@ def if_needed(paths: Sequence[str], *, always: bool = False) -> list[str]:
     return [opening, *paths, _to_linker("--pop-state")] if paths else []
 
 
+def allows_undefined(flags: Iterable[str]) -> bool:
+    """Whether these flags tell the linker that the file is meant to have undefined symbols."""
+    return bool(re.search(r"-z[, ]?undefs|--unresolved-symbols[=,]ignore-", " ".join(flags)))
+
+
 def _to_linker(text: str) -> str:
     return f"-Wl,{text}"
 

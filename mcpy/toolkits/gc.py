@@ -12,7 +12,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mcpy.base import layout, records
-from mcpy.toolkits import install_parts, package_cache, pch_store, store, usage_notes
+from mcpy.toolkits import (
+    header_store,
+    install_parts,
+    load_store,
+    package_cache,
+    pch_store,
+    store,
+    usage_notes,
+)
 
 _DAY = 24 * 60 * 60
 # This matches the scratch directory of an install, or a part that is being removed.
@@ -58,9 +66,10 @@ def drop_unused_packages() -> None:
     usage_notes.drop_stale()
 
 
-def drop_old_precompiled(days: int) -> None:
-    """Remove the precompiled headers and standard modules that no build has used for so many days."""
-    pch_store.drop_unused_since(time.time() - days * _DAY)
+def drop_old_caches(days: int) -> None:
+    """Remove the headers, standard modules and builds of `mcpy.load` that were not used for so many days."""
+    for cache in (pch_store, header_store, load_store):
+        cache.drop_unused_since(time.time() - days * _DAY)
     for path in Path(layout.home(), "modules").glob("[0-9a-f]" * 32):
         if _mtime(path) <= time.time() - days * _DAY:
             match records.load_any_format(str(path)):
@@ -70,7 +79,8 @@ def drop_old_precompiled(days: int) -> None:
 
 def size_on_disk() -> int:
     """Return the size of all that could be freed. A file with several links counts once."""
-    tops = (store.home(), store.packages(""), Path(layout.home(), "modules"), Path(pch_store.home()))
+    caches = (Path(cache.home()) for cache in (pch_store, header_store, load_store))
+    tops = (store.home(), store.packages(""), Path(layout.home(), "modules"), *caches)
     return sum({status.st_ino: status.st_size for top in tops for status in _files(top)}.values())
 
 

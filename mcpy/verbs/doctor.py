@@ -129,7 +129,7 @@ def doctor(start: str, request: Request, options: Options, reporter: Reporter, *
 
 def _named_backends(request: Request, packs: Packs) -> list[str]:
     names = [backend.name for spec in request.accel or () for backend in accel.parse(spec)]
-    return [name for name in names if packs.backend(name, "--accel")]
+    return [name for name in names if name != accel.AUTO and packs.backend(name, "--accel")]
 
 
 def _rehearse(request: Request, packs: Packs, findings: Findings, reporter: Reporter) -> Rehearsal:

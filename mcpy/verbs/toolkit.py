@@ -102,7 +102,7 @@ def collect_garbage(days: int, reporter: Reporter) -> Listing:
     for unused in idle:
         install_parts.remove(unused.dir, reporter)
     gc.drop_unused_packages()
-    gc.drop_old_precompiled(days)
+    gc.drop_old_caches(days)
     reporter.status("Freed", f"{(before - gc.size_on_disk()) / 1e6:,.0f} MB")
     return Listing(installed=idle)
 

@@ -15,6 +15,7 @@ from pyproject_metadata import StandardMetadata
 from wheel.wheelfile import WheelFile
 
 from mcpy import __version__
+from mcpy.base import records
 from mcpy.base.errors import Error
 from mcpy.base.reporting import Result
 from mcpy.wheels import pyproject
@@ -46,7 +47,10 @@ def write_wheel(
     directory: str, metadata: StandardMetadata, tag: Tag, files: Mapping[str, Content]
 ) -> WrittenArchive:
     name = f"{pyproject.stem(metadata)}-{tag}.whl"
-    info = {f"{pyproject.stem(metadata)}.dist-info/{key}": data for key, data in _info(metadata, tag).items()}
+    is_pure = str(tag.platform == "any").lower()
+    about = f"Wheel-Version: 1.0\nGenerator: mcpy {__version__}\nRoot-Is-Purelib: {is_pure}\nTag: {tag}\n"
+    described = {**_info(metadata), "WHEEL": about.encode()}
+    info = {f"{pyproject.stem(metadata)}.dist-info/{key}": data for key, data in described.items()}
     os.environ["SOURCE_DATE_EPOCH"] = str(seconds := timestamp())  # `WheelFile` dates the RECORD by this.
     os.makedirs(directory, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=directory) as scratch:
@@ -64,10 +68,16 @@ def read(content: Content) -> bytes:
     return content if isinstance(content, bytes) else content.read_bytes()
 
 
-def _info(metadata: StandardMetadata, tag: Tag) -> dict[str, Content]:
-    is_pure = str(tag.platform == "any").lower()
-    about = f"Wheel-Version: 1.0\nGenerator: mcpy {__version__}\nRoot-Is-Purelib: {is_pure}\nTag: {tag}\n"
-    files: dict[str, Content] = {"METADATA": bytes(metadata.as_rfc822()), "WHEEL": about.encode()}
+def write_metadata(directory: str, metadata: StandardMetadata) -> WrittenArchive:
+    """Write the `.dist-info` directory that a wheel is going to have."""
+    name = f"{pyproject.stem(metadata)}.dist-info"
+    for path, content in _info(metadata).items():
+        records.write_if_changed(os.path.join(directory, name, path), read(content))
+    return WrittenArchive(name=name)
+
+
+def _info(metadata: StandardMetadata) -> dict[str, Content]:
+    files: dict[str, Content] = {"METADATA": bytes(metadata.as_rfc822())}
     groups = {
         "console_scripts": metadata.scripts,
         "gui_scripts": metadata.gui_scripts,

@@ -6,31 +6,38 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from packaging.version import Version
-
 from mcpy.base import layout
 from mcpy.binaries import elf, loader, patchelf
 from mcpy.binaries.loader import Binary
 from mcpy.install.origins import Origins
 from mcpy.install.places import Places
-from mcpy.packs import user_code
-from mcpy.packs.hook_results import Published
 from mcpy.plan.planner import Plan
 from mcpy.platform import libraries
 from mcpy.wheels import tags
+from mcpy.wheels.requirements import Requirements
 
 
 class WheelBinaries:
     """The programs and libraries of a wheel, by name in the wheel. The working directory is the root."""
 
-    def __init__(self, plan: Plan, home: str, held: Mapping[str, str], *, with_runtimes: bool) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        requirements: Requirements,
+        home: str,
+        held: Mapping[str, str],
+        *,
+        with_runtimes: bool,
+    ) -> None:
         """Copy libraries to the directory `home`, unless they are among the files already `held`.
 
         With `with_runtimes`, the store's builds of the libraries that every system has are copied too.
         """
         # The file that each name is a copy of.
         self.sources: dict[str, str] = {}
-        self.requirements: set[str] = set()
+        # The libraries that come from the wheel's requirements, by the names that they are loaded by.
+        self.required: set[str] = set()
+        self._requirements = requirements
         # The libraries that are loaded, and that neither the wheel, its requirements nor every system has.
         self.outside: set[str] = set()
         self._plan, self._home, self._with_runtimes = plan, home, with_runtimes
@@ -51,7 +58,9 @@ class WheelBinaries:
         self.sources[name] = path
         for binary in loader.walk(path, self._shipped, self._takes):
             own = name if binary.path == path else self._name_of(binary.asked_as, binary.path)
-            places = (self._directory_of(needed, found) for needed, found in binary.loads.items())
+            places = (
+                self._directory_of(needed, found, binary.path) for needed, found in binary.loads.items()
+            )
             self.sources[own] = binary.shipped
             self._run_paths[own] = [*_user_run_path(binary), *_run_path(own, set(filter(None, places)))]
 
@@ -61,11 +70,53 @@ class WheelBinaries:
         if self._is_new(needed, path):
             self.add(self._name_of(needed, path), path)
 
-    def contents(self, scratch: Path) -> dict[str, Path]:
-        """Return the file for each name. Those that need a new run path are copies, made in `scratch`."""
-        found = {name: Path(source) for name, source in self.sources.items()}
-        for name, run_path in self._run_paths.items():
-            found[name] = patchelf.patched(found[name], scratch, run_path, inherited=True)
+    def foresee(self, output: str) -> bool:
+        """Note the requirements of a target's file before it is built, by the libraries that its link names.
+
+        Return False if they cannot be known yet, as when another build tool is to make one of the libraries.
+        """
+        build = self._plan.context.config.dir
+        for path in filter(libraries.is_shared, self._plan.builder.link_of(output).inputs):
+            found = os.path.abspath(path)
+            if path.startswith(build.state) or os.path.realpath(path) in self._shipped:
+                continue
+            if path.startswith(f"{build.foreign}/"):
+                return False
+            if (
+                not self._origins.is_driver(found)
+                and os.path.isfile(found)
+                and (dynamic := elf.dynamic(found))
+            ):
+                self._directory_of(needed := dynamic.soname or os.path.basename(found), found, output)
+                if self._takes(needed, found):
+                    self.add(self._name_of(needed, found), found)
+        return True
+
+    def linked_copies(self) -> dict[str, str]:
+        """Return the files, by file name, of the libraries that were copied in and that some file links."""
+        dynamics = filter(None, map(elf.dynamic, self.sources.values()))
+        linked = {os.path.basename(name) for dynamic in dynamics for name in dynamic.needed}
+        copies = {name: path for name, path in self.sources.items() if name not in self._names.values()}
+        return {
+            os.path.basename(name): path for name, path in copies.items() if os.path.basename(name) in linked
+        }
+
+    def contents(self, scratch: Path, renamed: Mapping[str, str]) -> dict[str, Path]:
+        """Return the file for each name. Those that must be changed are copies, made in `scratch`.
+
+        `renamed` has the new file names of some of `linked_copies`.
+        """
+        found = {}
+        for name, source in self.sources.items():
+            new = "" if name in self._names.values() else renamed.get(os.path.basename(name), "")
+            found[os.path.join(os.path.dirname(name), new) if new else name] = patchelf.patched(
+                Path(source),
+                scratch,
+                self._run_paths.get(name, ()),
+                inherited=True,
+                renamed=renamed,
+                soname=new,
+            )
         return found
 
     def check(self, path: str, names: Iterable[str]) -> None:
@@ -83,7 +134,9 @@ class WheelBinaries:
         return self._is_copied(needed, found) and self._is_new(needed, found)
 
     def _is_copied(self, needed: str, found: str) -> bool:
-        if self._is_on_every_machine(needed, found) or self._published(os.path.basename(needed), found):
+        if self._is_on_every_machine(needed, found) or self._requirements.is_published(
+            os.path.basename(needed), found
+        ):
             return False
         return bool(found) and (_is_in_store(found) or self._origins.is_in_project(found))
 
@@ -99,7 +152,7 @@ class WheelBinaries:
         name = os.path.basename(needed)
         return self._names.get((os.path.realpath(found), name)) or os.path.join(self._home, name)
 
-    def _directory_of(self, needed: str, found: str) -> str:
+    def _directory_of(self, needed: str, found: str, user: str) -> str:
         """Return the directory that a library is loaded from, and note what the wheel then requires.
 
         The directory is in the wheel or absolute. It is empty if the system's loader finds the library.
@@ -108,23 +161,11 @@ class WheelBinaries:
             return ""
         if self._is_copied(needed, found):
             return os.path.dirname(self._name_of(needed, found)) or "."
-        if published := self._published(os.path.basename(needed), found):
-            self.requirements.add(published.requirement)
-            return published.directory or "."
+        if self._requirements.is_published(name := os.path.basename(needed), found):
+            self.required.add(name)
+            return self._requirements.require(name, found, user) or "."
         self.outside.add(found or os.path.basename(needed))
         return os.path.dirname(found) if found and not libraries.is_system(found) else ""
-
-    def _published(self, name: str, found: str) -> Published | None:
-        for pack in self._plan.context.config.backends.values():
-            with user_code.pack_blamed(pack.name):
-                if published := pack.published(name):
-                    return published
-        for distribution in self._plan.builder.distributions if found else ():
-            if (path := os.path.relpath(found, distribution.site)) in distribution.files:
-                # Nothing says how long a library keeps its ABI, so this takes the series that was linked.
-                series = ".".join(map(str, Version(distribution.version).release[:2]))
-                return Published(f"{distribution.name}=={series}.*", os.path.dirname(path))
-        return None
 
 
 def _is_in_store(path: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,10 @@ _BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
 class ConfigSettings(NamedTuple):
     flags: list[str]
     local_version: str
+
+    @property
+    def is_labelled_by_the_build(self) -> bool:
+        return self.local_version == "auto"
 
 
 def read_settings(written: Mapping[str, str | list[str]]) -> ConfigSettings:
@@ -53,6 +58,15 @@ def parse(words: Sequence[str], purpose: str) -> tuple[Request, Options]:
     try:
         values = commands.build.make_context("build", list(words)).params
         values["profile"] = values["profile"] or "release"
+        values["jobs"] = values["jobs"] or _most_jobs()
         return flags.request(values, os.getcwd()).replace(purpose=purpose), flags.options(values)
     except click.UsageError as error:
         raise Error("usage", error.format_message(), help="see `mcpy build --help`") from None
+
+
+def _most_jobs() -> int | None:
+    """Return the limit in MAX_JOBS, which is how the users of Python's extension builders set one."""
+    text = os.environ.get("MAX_JOBS", "").strip() or "0"
+    if not re.fullmatch(r"[0-9]{1,6}", text):
+        raise Error("environment-invalid", f"$MAX_JOBS is `{text}`", help="set it to a number, or unset it")
+    return int(text) or None

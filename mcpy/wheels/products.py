@@ -16,6 +16,8 @@ from mcpy.model.summary import Goal, Summary
 from mcpy.wheels.published_files import Walker
 from mcpy.wheels.pyproject import ToolTable
 
+_TARGET = re.compile(r"\$\{target\.(.+)\}")
+
 
 class Products(NamedTuple):
     """The files that a build adds to a wheel. Paths are absolute."""
@@ -29,34 +31,50 @@ class Products(NamedTuple):
     files: dict[str, str]
 
 
-def gather(tool: ToolTable, summary: Summary, request: Request, root: str) -> Products:
-    """Return the files that the build of `summary` adds to a wheel.
+class Shipped(NamedTuple):
+    """The targets that a wheel holds. Those with a place of their own come by their names in the wheel."""
 
-    The summary's paths start from `root`. The working directory is that of pyproject.toml.
-    """
+    modules: dict[str, Goal]
+    # Those modules, and the targets that `include` names.
+    placed: dict[str, Goal]
+    libraries: list[Goal]
+
+
+def shipped(tool: ToolTable, summary: Summary, request: Request, root: str) -> Shipped:
     with layout.WorkingDirectory(root):
         keys = goals.with_needs(summary, goals.named(summary, request, []))
-        package = summary.membership.chosen(request)[0]
     built = [goal for goal in map(summary.goals.__getitem__, keys) if goal.path and not goal.host]
     modules = {
         os.path.join(*goal.name.split(".")[:-1], os.path.basename(str(goal.path))): goal
         for goal in built
         if goal.is_python_module
     }
-    targets, files = dict(modules), dict[str, str]()
-    gen = f"{root}/{BuildDir(summary.dir).gen(package)}"
+    placed = dict(modules)
     for name, node in tool.include.items():
-        if named := re.fullmatch(r"\$\{target\.(.+)\}", node.of(str)):
-            if goal := _goal_named(node, named[1], built, summary):
-                targets[name] = goal
-        else:
+        if (named := _TARGET.fullmatch(node.of(str))) and (
+            goal := _goal_named(node, named[1], built, summary)
+        ):
+            placed[name] = goal
+    return Shipped(modules, placed, [goal for goal in built if goal.kind == "shared"])
+
+
+def gather(tool: ToolTable, summary: Summary, request: Request, root: str) -> Products:
+    """Return the files that the build of `summary` adds to a wheel.
+
+    The summary's paths start from `root`. The working directory is that of pyproject.toml.
+    """
+    targets, files = shipped(tool, summary, request, root), dict[str, str]()
+    with layout.WorkingDirectory(root):
+        gen = f"{root}/{BuildDir(summary.dir).gen(summary.membership.chosen(request)[0])}"
+    for name, node in tool.include.items():
+        if not _TARGET.fullmatch(node.value):
             files |= _included(name, node, re.sub(r"^\$\{gen\}", lambda _: gen, node.value))
-    for name, goal in targets.items():
+    for name, goal in targets.placed.items():
         files |= data_of(goal, os.path.dirname(name), root)
     return Products(
-        modules=modules,
-        linked={name: f"{root}/{goal.path}" for name, goal in targets.items()},
-        libraries=[goal for goal in built if goal.kind == "shared"],
+        modules=targets.modules,
+        linked={name: f"{root}/{goal.path}" for name, goal in targets.placed.items()},
+        libraries=targets.libraries,
         files=files,
     )
 

@@ -19,7 +19,7 @@ from mcpy.manifest.node import Node, read_toml
 from mcpy.manifest.workspace import Workspaces
 
 FILE, SDIST_METADATA = "pyproject.toml", "PKG-INFO"
-_KEYS = ("packages", "include", "exclude", "sdist_exclude", "version")
+_KEYS = ("packages", "include", "exclude", "sdist_exclude", "version", "stubs", "write_version")
 _USUAL_LICENCES = ("LICEN[CS]E*", "COPYING*", "NOTICE*")
 _ASSIGNED_VERSION = re.compile(r"""(?m)^(?:__version__|VERSION)\b[^=\n]*=[^"'\n]*["']([^"'\n]+)""")
 
@@ -33,6 +33,9 @@ class ToolTable(NamedTuple):
     exclude: list[Node]
     sdist_exclude: list[Node]
     version: Node
+    stubs: Node
+    # The name in the wheel of the module that is to hold the version, if any.
+    write_version: Node
 
     @property
     def version_file(self) -> str:
@@ -47,16 +50,22 @@ def read_tool() -> ToolTable:
         if place.is_absolute() or ".." in place.parts or not place.parts or isinstance(node.value, dict):
             raise node.error(f"`{name}` is no place in a wheel", 'write "PACKAGE/NAME" = "SOURCE", in quotes')
         include[str(place)] = node
+    stubs, write_version = table.child("stubs", False), table.child("write_version", "")
+    stubs.of(bool)
+    if not re.fullmatch(r"((\w+/)*\w+\.py)?", write_version.of(str)):
+        raise write_version.error("this is no module of a wheel", 'write it like "PACKAGE/_version.py"')
     return ToolTable(
         packages=table.child("packages").elements() if "packages" in table else None,
         include=include,
         exclude=table.child("exclude", []).elements(),
         sdist_exclude=table.child("sdist_exclude", []).elements(),
         version=table.child("version"),
+        stubs=stubs,
+        write_version=write_version,
     )
 
 
-def read_metadata(tool: ToolTable, local_version: str, reporter: Reporter) -> StandardMetadata:
+def read_metadata(tool: ToolTable, reporter: Reporter) -> StandardMetadata:
     """Return the metadata of `[project]`, with the manifest's name and version where it has none."""
     node, package = read_toml(FILE, Reads()).child("project", {}), _package_table()
     project: dict[str, object] = {"name": package.get("name"), **node.of(dict)}
@@ -81,8 +90,6 @@ def read_metadata(tool: ToolTable, local_version: str, reporter: Reporter) -> St
         metadata = StandardMetadata.from_pyproject({"project": project}, allow_extra_keys=False)
     except (ConfigurationError, InvalidVersion, UnicodeDecodeError) as error:
         raise node.error(str(error), "correct it") from None
-    if local_version and metadata.version:
-        metadata.version = _with_local(metadata.version, local_version)
     return metadata
 
 
@@ -128,9 +135,10 @@ def _dynamic_version(tool: ToolTable) -> str | None:
     return found_in_git.serialize(style=dunamai.Style.Pep440, dirty=True, metadata=None)
 
 
-def _with_local(version: Version, label: str) -> Version:
+def add_local_version(metadata: StandardMetadata, label: str) -> None:
     try:
-        return Version(f"{version}{'.' if version.local else '+'}{label}")
+        if label and (version := metadata.version):
+            metadata.version = Version(f"{version}{'.' if version.local else '+'}{label}")
     except InvalidVersion:
         help = "use letters, digits and dots"
         raise Error("usage", f"`{label}` cannot be a local version", help=help) from None

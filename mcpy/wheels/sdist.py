@@ -29,7 +29,7 @@ _OUTPUTS = ("dist", "build", "wheelhouse", pyproject.SDIST_METADATA)
 
 def build_sdist(destination: str, settings: ConfigSettings, reporter: Reporter) -> WrittenArchive:
     tool = pyproject.read_tool()
-    metadata = pyproject.read_metadata(tool, "", reporter)
+    metadata = pyproject.read_metadata(tool, reporter)
     # The vendor wheels that the package needs depend on the accel that it is later built for.
     metadata.dynamic_metadata = ["Requires-Dist"]
     walker = published_files.Walker()

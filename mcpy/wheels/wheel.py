@@ -6,59 +6,76 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import ZipFile
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from pyproject_metadata import StandardMetadata
 
 from mcpy import pipeline
 from mcpy.base import layout
 from mcpy.base.errors import Diagnostic, Error, diagnostic
+from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import Reporter
 from mcpy.binaries import elf
 from mcpy.build import goals
 from mcpy.build.lock import BuildLock
 from mcpy.manifest import roots
-from mcpy.model.request import WHEEL
+from mcpy.model.request import WHEEL, Request
 from mcpy.plan.planner import Plan
 from mcpy.verbs.build import build_goals
-from mcpy.wheels import archive, config_settings, products, published_files, pyproject, tags
+from mcpy.wheels import (
+    archive,
+    config_settings,
+    generated_files,
+    products,
+    published_files,
+    pyproject,
+    tags,
+    unique_names,
+)
 from mcpy.wheels.archive import Content, WrittenArchive
 from mcpy.wheels.binaries import WheelBinaries
 from mcpy.wheels.config_settings import ConfigSettings
 from mcpy.wheels.products import Products
 from mcpy.wheels.pyproject import ToolTable
+from mcpy.wheels.requirements import Requirements
 
 
 def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) -> WrittenArchive:
     project, tool = os.getcwd(), pyproject.read_tool()
-    metadata = pyproject.read_metadata(tool, settings.local_version, reporter)
+    metadata = pyproject.read_metadata(tool, reporter)
     request, options = config_settings.parse(settings.flags, WHEEL)
     arch = request.target.partition("-")[0] or platform.machine()
     with roots.in_project(project), BuildLock(reporter) as lock, TemporaryDirectory() as scratch:
         plan, root = pipeline.plan_and_write(request, lock, reporter), os.getcwd()
+        requirements, _ = _foreseen(plan, request, tool)
         build_goals(plan.summary, goals.named(plan.summary, request, []), request, options, lock, reporter)
         with layout.WorkingDirectory(project):
             built = products.gather(tool, plan.summary, request, root)
-            plain = {**_python_files(tool, metadata, built, reporter), **built.files}
+            packages = published_files.packages(
+                tool, metadata.name, (goal.name for goal in built.modules.values())
+            )
+            plain = {**_python_files(tool, metadata, packages, built, reporter), **built.files}
         home = _library_directory(metadata, built)
         for library in built.libraries if built.linked else ():
             plain |= products.data_of(library, home, root)
-        binaries, system = _binaries(plan, built, plain, home, arch)
+        binaries, system = _binaries(plan, requirements, built, plain, home, arch)
+        _complete(metadata, requirements, settings, reporter)
 
         files: dict[str, Content] = {name: Path(path) for name, path in plain.items()}
+        contents = binaries.contents(Path(scratch), _new_names(binaries, plain, metadata, reporter))
         # A module's name says which processor it is for, and `${python}` is this machine's.
-        contents = binaries.contents(Path(scratch))
         files |= {
             name.replace(f"-{platform.machine()}-", f"-{arch}-"): path for name, path in contents.items()
         }
-        reporter.report(
-            [*_require(metadata, binaries.requirements), *_leaked_paths(contents, binaries, plan)]
+        build, sources = (
+            BuildDir(os.path.abspath(plan.summary.dir)),
+            [f"{project}/{path}" for path in packages],
         )
-        reporter.report([*_unimportable(built, plain)])
+        files |= generated_files.generate(tool, built, str(metadata.version), sources, build, reporter)
+        reporter.report([*_leaked_paths(contents, binaries, plan), *_unimportable(built, plain)])
         if system.startswith("linux"):
             reporter.report([_not_portable(binaries)])
         with layout.WorkingDirectory(project):
@@ -67,10 +84,63 @@ def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) 
             )
 
 
-def _python_files(
-    tool: ToolTable, metadata: StandardMetadata, built: Products, reporter: Reporter
+def prepare_metadata(destination: str, settings: ConfigSettings, reporter: Reporter) -> WrittenArchive:
+    """Write the metadata that the wheel will have. If the plan tells all of it, nothing is compiled."""
+    project, tool = os.getcwd(), pyproject.read_tool()
+    metadata = pyproject.read_metadata(tool, reporter)
+    request, _ = config_settings.parse(settings.flags, WHEEL)
+    with roots.in_project(project), BuildLock(reporter) as lock:
+        requirements, is_complete = _foreseen(pipeline.plan_and_write(request, lock, reporter), request, tool)
+        if is_complete:
+            _complete(metadata, requirements, settings, reporter)
+            with layout.WorkingDirectory(project):
+                return archive.write_metadata(destination, metadata)
+    with (
+        TemporaryDirectory() as scratch,
+        ZipFile(f"{scratch}/{build_wheel(scratch, settings, reporter).name}") as wheel,
+    ):
+        info = os.path.dirname(wheel.namelist()[-1])
+        wheel.extractall(destination, [name for name in wheel.namelist() if name.startswith(f"{info}/")])
+    return WrittenArchive(name=info)
+
+
+def _foreseen(plan: Plan, request: Request, tool: ToolTable) -> tuple[Requirements, bool]:
+    """Return the requirements that the plan's links show, and whether the built files can show no more."""
+    targets, requirements = products.shipped(tool, plan.summary, request, os.getcwd()), Requirements(plan)
+    binaries = WheelBinaries(plan, requirements, "", {}, with_runtimes=False)
+    linked = [*targets.placed.values(), *(targets.libraries if targets.placed else ())]
+    are_known = [binaries.foresee(str(goal.path)) for goal in linked if goal.kind != "lib"]
+    return requirements, all(are_known)
+
+
+def _complete(
+    metadata: StandardMetadata, requirements: Requirements, settings: ConfigSettings, reporter: Reporter
+) -> None:
+    reporter.report(requirements.add_to(metadata))
+    label = requirements.label() if settings.is_labelled_by_the_build else settings.local_version
+    pyproject.add_local_version(metadata, label)
+
+
+def _new_names(
+    binaries: WheelBinaries, plain: Mapping[str, str], metadata: StandardMetadata, reporter: Reporter
 ) -> dict[str, str]:
-    packages = published_files.packages(tool, metadata.name, (goal.name for goal in built.modules.values()))
+    """Map the file names of the wheel's libraries to unique ones, bar those that a file asks for by name."""
+    copies = binaries.linked_copies()
+    kept = unique_names.opened_by_name(copies, [*binaries.sources.values(), *plain.values()])
+    # A package's own binary files are shipped unchanged, and so go on needing the old names.
+    dynamics = {path: dynamic for path in plain.values() if (dynamic := elf.dynamic(path))}
+    kept |= {name: path for path, dynamic in dynamics.items() for name in dynamic.needed if name in copies}
+    for name, path in sorted(kept.items()):
+        text = f"{name} keeps its name, since {os.path.basename(path)} asks for it by that name"
+        help = "a process loads one library of each name, so give it one that no other wheel has"
+        reporter.report([diagnostic("warning", "not-bundled", text, help=help)])
+    free = {name: path for name, path in copies.items() if name not in kept}
+    return unique_names.choose(free, metadata.canonical_name)
+
+
+def _python_files(
+    tool: ToolTable, metadata: StandardMetadata, packages: Sequence[str], built: Products, reporter: Reporter
+) -> dict[str, str]:
     if not packages and not built.linked and not built.files:
         raise Error(
             "target-unknown",
@@ -122,12 +192,14 @@ def _library_directory(metadata: StandardMetadata, built: Products) -> str:
 
 
 def _binaries(
-    plan: Plan, built: Products, plain: Mapping[str, str], home: str, arch: str
+    plan: Plan, requirements: Requirements, built: Products, plain: Mapping[str, str], home: str, arch: str
 ) -> tuple[WheelBinaries, str]:
     """Return the wheel's programs and libraries, and the platform tag that they allow."""
 
     def gather(*, with_runtimes: bool) -> WheelBinaries:
-        binaries = WheelBinaries(plan, home, {**plain, **built.linked}, with_runtimes=with_runtimes)
+        binaries = WheelBinaries(
+            plan, requirements, home, {**plain, **built.linked}, with_runtimes=with_runtimes
+        )
         for name, path in built.linked.items():
             binaries.add(name, path)
         for library in built.libraries if built.modules else ():  # A module may open one by its name.
@@ -158,33 +230,20 @@ def _not_portable(binaries: WheelBinaries) -> Diagnostic:
     )
 
 
-def _require(metadata: StandardMetadata, needed: Iterable[str]) -> Iterator[Diagnostic]:
-    """Add the `needed` requirements that the project does not state, and yield a note for each."""
-    stated = list(metadata.dependencies)
-    for wanted in map(Requirement, sorted(needed)):
-        name = canonicalize_name(wanted.name)
-        if not any(
-            canonicalize_name(requirement.name) == name and requirement.extras >= wanted.extras
-            for requirement in stated
-        ):
-            metadata.dependencies.append(wanted)
-            help = "list it in `dependencies` too: some installers read only pyproject.toml"
-            yield diagnostic("note", "not-bundled", f"the wheel requires {wanted}", help=help)
-
-
 def _leaked_paths(contents: Mapping[str, Path], binaries: WheelBinaries, plan: Plan) -> Iterator[Diagnostic]:
     """Yield a warning for each built file that holds a path of this machine.
 
     The compilers are told to leave such paths out, but a define or a generator can still put one in.
     """
-    own = os.path.abspath(plan.summary.dir)
+    build = os.path.abspath(plan.summary.dir)
+    own = {os.path.basename(path) for path in binaries.sources.values() if Path(path).is_relative_to(build)}
     places = {os.getcwd(), os.path.abspath(layout.home()), sys.prefix} - {"/", "/usr", "/usr/local"}
     places |= {str(distribution.site) for distribution in plan.builder.distributions}
     pattern = b"|".join(
         rb"(?<![\w./])" + re.escape(os.fsencode(place)) + rb"[/\0]" for place in sorted(places)
     )
     for name, path in contents.items():
-        data = path.read_bytes() if Path(binaries.sources[name]).is_relative_to(own) else b""
+        data = path.read_bytes() if path.name in own else b""
         if any(os.fsencode(place) in data for place in places) and (found := re.search(pattern, data)):
             text = f"{name} holds a path of this machine, under {os.fsdecode(found[0][:-1])}"
             yield diagnostic(

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from mcpy.api import Context, Distribution, Error, Settings
+from mcpy.api import Backend, Context, Distribution, Error, Settings
+
+from . import torch_builds
 
 # torch's half-precision types bring their own operators, which clash with CUDA's.
 _FOR_NVCC = (
@@ -17,10 +19,11 @@ _FOR_NVCC = (
 
 def describe(ctx: Context, distribution: Distribution, root: Path) -> Settings:
     cmake_config = ctx.read(root / "share/cmake/Torch/TorchConfig.cmake")
-    built_with = re.search(r"(?m)^cuda\b.*= ['\"]([\d.]+)", ctx.read(root / "version.py"))
+    built_with = torch_builds.version_of(ctx, root, "cuda")
     names, for_cuda = ["torch", "torch_cpu", "c10"], Settings()
     if "cuda" in ctx.accel and built_with:
-        for_cuda = _cuda(ctx, distribution, built_with[1])
+        for_cuda = _cuda(ctx, distribution, built_with)
+        _warn_of_another_arch_list(ctx)
         names += ["torch_cuda", "c10_cuda"]
     elif "cuda" in ctx.accel:
         text = f"torch {distribution.version} has no CUDA, so it cannot give this build's kernels a tensor"
@@ -37,6 +40,7 @@ def describe(ctx: Context, distribution: Distribution, root: Path) -> Settings:
         standards=tuple(
             f"c++{year}" for year in re.findall(r"(?:CXX_STANDARD |cxx_std_)(\d\d)", cmake_config)[:1]
         ),
+        language_flags=tuple(("CUDA", flag) for flag in _FOR_NVCC),
         libs=(*for_python, *(str(root / f"lib/lib{name}.so") for name in names)),
         run_paths=(str(root / "lib"),),
     )
@@ -57,7 +61,21 @@ def _cuda(ctx: Context, distribution: Distribution, built_with: str) -> Settings
     wheels = sorted({path.parent for path in ctx.glob("nvidia/*/include/cu*.h", distribution.site)})
     return Settings(
         host_flags=tuple(f"-idirafter{directory}" for directory in wheels),
-        language_flags=tuple(("CUDA", flag) for flag in _FOR_NVCC),
         # With the shared runtime, the process has only one copy, which is torch's.
         options=(("cuda", "runtime", "shared"),),
     )
+
+
+def _warn_of_another_arch_list(ctx: Context) -> None:
+    backend, (cuda, _) = ctx.accel.get("cuda"), ctx.borrow("cuda")
+    # The profile `quick` is meant to build for fewer architectures than were asked for.
+    if backend and not ctx.profile.quick and (asked := torch_builds.asked_archs(ctx)):
+        listed, built = (cuda.architectures(each) for each in (Backend("cuda", archs=asked), backend))
+        if listed != built:
+            ctx.warn(
+                f"${torch_builds.ARCH_LIST} is not followed, since the accel names other architectures",
+                code="accel-mismatch",
+                listed=", ".join(listed),
+                built=", ".join(built),
+                help="to follow it, build with the accel `auto`",
+            )

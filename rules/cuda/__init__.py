@@ -54,7 +54,7 @@ class Cuda(Pack):
     extensions = (".cu",)
     headers = (".cuh",)
     Options = Options
-    capabilities = (find_cuda.FindCuda(), cmake_users.CudaUsers())
+    capabilities = (find_cuda.FindCuda(), cmake_users.CudaUsers(), nvidia_wheels.CudaWheels())
     offers = ("runtime", "cudart", "driver", *libraries.LIBRARIES)
     implied_offers = ("runtime",)
     variant = Variant("*cuda*", constraints=["cuda-version={version}"], provides=["__cuda"])

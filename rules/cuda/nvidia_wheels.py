@@ -2,7 +2,7 @@
 
 import re
 
-from mcpy.api import Published
+from mcpy.api import Published, PythonPackages
 
 from .recipes import SEPARATELY_VERSIONED
 
@@ -41,3 +41,8 @@ def published(library: str, version: str) -> Published | None:
         directory = "nvvm/lib64" if extra == "nvvm" else "lib"
         return Published(f"nvidia-{name.replace('_', '-')}-cu12{versions}", f"nvidia/{name}/{directory}")
     return None
+
+
+class CudaWheels(PythonPackages):
+    def label(self, version: str) -> str:
+        return "cu" + "".join(version.split(".")[:2])

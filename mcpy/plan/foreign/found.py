@@ -17,3 +17,5 @@ class Found(NamedTuple):
     # If it shares its directories with other packages, these are its own files, and its own link words.
     files: Collection[str] = ()
     libs: Sequence[str] = ()
+    # If it is a Python distribution, this is its name.
+    distribution: str = ""

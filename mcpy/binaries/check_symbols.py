@@ -1,0 +1,92 @@
+"""A build step that refuses a file whose symbols are undefined, or lie outside a stable ABI.
+
+A Python module takes its interpreter's symbols only when it is loaded, so the linker cannot be told to refuse
+undefined ones. The one argument is a JSON file with the fields of `_Terms`.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from mcpy.binaries import symbols
+from mcpy.platform import libraries
+
+# Any Python has loaded these before it imports a module.
+_IN_EVERY_PYTHON = re.compile(r"lib(python|pypy|(c|m|dl|pthread|rt|util)\.so)")
+_OF_PYTHON = re.compile(rb"_?Py")
+# A sanitizer's runtime may be preloaded, and not linked.
+_OF_SANITIZERS = re.compile(rb"__(a|hwa|l|m|t|ub)san_|__sanitizer_")
+_MOST_SHOWN = 20
+
+
+class _Terms(NamedTuple):
+    file: str
+    # These are the build's shared libraries that the file loads, and the file's second link for a wheel.
+    own: list[str]
+    shipped: list[str]
+    # The link named these shared libraries, some of which may be stubs for a driver's.
+    linked: list[str]
+    # Each has a title, the paths of some libraries, and the only symbols that may be taken from those.
+    abis: list[tuple[str, list[str], list[str]]]
+    # For a Python module, these are the interpreter's file and, as a title and symbols, its stable ABI.
+    python: str = ""
+    abi3: tuple[str, list[str]] | None = None
+    may_be_undefined: bool = False
+
+
+def main() -> None:
+    with open(sys.argv[1], "rb") as file:
+        terms = _Terms(**json.load(file))
+    problems = [*_outside_distributions_abis(terms), *(_unfit_for_python(terms) if terms.python else ())]
+    for heading, names, help in problems:
+        shown = sorted(map(symbols.readable, names))
+        more = [f"and {len(shown) - _MOST_SHOWN} more"] if shown[_MOST_SHOWN:] else []
+        print(f"error: {heading}:", *shown[:_MOST_SHOWN], *more, sep="\n    ")
+        print(f"  help: {help}")
+    sys.exit(bool(problems))
+
+
+def _unfit_for_python(terms: _Terms) -> Iterator[tuple[str, set[bytes], str]]:
+    beside = [path for name, path in libraries.loaded_by(terms.python) if _IN_EVERY_PYTHON.match(name)]
+    of_python = _defined_in([terms.python, *beside])
+    for file in (terms.file, *terms.own):
+        imports, name = symbols.imports_of(file), os.path.basename(file)
+        # The linker gives a symbol a type once it has seen the definition.
+        missing = {each.name for each in imports if not each.has_type and not _OF_SANITIZERS.match(each.name)}
+        missing = set() if terms.may_be_undefined else missing - of_python
+        if missing and (missing := missing - _defined_in([terms.file, *_loaded(terms)])):
+            help = 'define them, or add their library to `deps` or `libs`; C functions need `extern "C"`'
+            yield f"{name} cannot be loaded, as nothing defines", missing, help
+        if terms.abi3:
+            title, allowed = terms.abi3
+            taken = {each.name for each in imports if _OF_PYTHON.match(each.name)} & of_python
+            if outside := taken - set(map(str.encode, allowed)):
+                help = "do without them, choose a later Python in Py_LIMITED_API, or write python = true"
+                yield f"{name} uses what is not in {title}", outside, help
+
+
+def _outside_distributions_abis(terms: _Terms) -> Iterator[tuple[str, set[bytes], str]]:
+    imports = [each for file in (terms.file, *terms.shipped) for each in symbols.imports_of(file)]
+    # A symbol with a version belongs to the library that the version names, such as the C library.
+    names = {each.name for each in imports if not each.has_version and not _OF_PYTHON.match(each.name)}
+    for title, paths, allowed in terms.abis:
+        if (others := names - set(map(str.encode, allowed))) and (outside := others & _defined_in(paths)):
+            # A library may export its own copies of the C++ library's templates.
+            own = set(map(os.path.realpath, paths))
+            if outside := outside - _defined_in(p for p in _loaded(terms) if os.path.realpath(p) not in own):
+                help = "do without them, choose a later version of that ABI, or build for one release"
+                yield f"{os.path.basename(terms.file)} uses what is not in {title}", outside, help
+
+
+def _loaded(terms: _Terms) -> Sequence[str]:
+    return [*terms.own, *terms.linked, *(path for _, path in libraries.loaded_by(terms.file))]
+
+
+def _defined_in(paths: Iterable[str]) -> set[bytes]:
+    found = (symbols.names_in([path]) for path in set(map(os.path.realpath, filter(None, paths))))
+    return {name for names in found if names for name in names.defined}

@@ -1,0 +1,87 @@
+"""The stable ABIs that a target keeps to, and the action that checks the symbols of its linked file."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+
+from mcpy.base import records
+from mcpy.manifest.settings import Settings
+from mcpy.packs import user_code
+from mcpy.packs.capabilities import PythonPackages
+from mcpy.packs.hook_results import StableAbi
+from mcpy.packs.options import make_options
+from mcpy.packs.pack import capabilities_of
+from mcpy.plan import links, python_modules
+from mcpy.plan.context import PlanContext
+from mcpy.plan.graph_builder import GraphBuilder
+from mcpy.plan.pack_context import PackContext
+from mcpy.plan.targets import Target
+from mcpy.platform import commands, libraries
+
+
+def stable_abis(context: PlanContext, builder: GraphBuilder, settings: Settings) -> dict[str, StableAbi]:
+    """Return the ABIs that the packs' options among these settings choose, by the distribution's name."""
+    found = {}
+    for distribution in builder.distributions if settings.options else ():
+        if pack := context.packs.for_distribution(distribution.name):
+            ctx, options = (
+                PackContext(context, builder, context.root, pack),
+                make_options(pack, settings.options),
+            )
+            with user_code.pack_blamed(pack.name):
+                for capability in capabilities_of(pack, PythonPackages):
+                    if abi := capability.stable_abi(ctx, distribution, options):
+                        found[distribution.name] = abi
+    return found
+
+
+def declare(
+    context: PlanContext,
+    builder: GraphBuilder,
+    target: Target,
+    settings: Settings,
+    abis: Mapping[str, StableAbi],
+    shared: Sequence[Target],
+) -> None:
+    """Declare the check of a target that has just been linked, and that loads the `shared` libraries."""
+    file = target.output
+    linked = [path for path in builder.link_of(file).inputs if libraries.is_shared(path)]
+    own = [library.output for library in shared]
+    shipped = [context.config.dir.for_wheel(file)] if links.is_linked_for_wheel(context, target) else []
+    # `binaries.check_symbols` says what these mean.
+    terms: dict[str, object] = {
+        "file": file,
+        "own": own,
+        "shipped": shipped,
+        "linked": [path for path in linked if not path.startswith(context.config.dir.state)],
+        "abis": [
+            [f"the stable ABI of {name} {abi.since}", abi.libraries, sorted(abi.symbols)]
+            for name, abi in abis.items()
+        ],
+    }
+    inputs = [file, *own, *shipped]
+    if target.spec.python:
+        ctx = PackContext(context, builder, target.package, "${python}")
+        flags = [*settings.ldflags, *ctx.env_words("LDFLAGS")]
+        inputs.append(python := os.path.realpath(python_modules.interpreter(context).executable))
+        terms |= {"python": python, "may_be_undefined": libraries.allows_undefined(flags)}
+        if target.spec.abi3:
+            terms["abi3"] = _python_abi(python_modules.stable_abi(settings))
+    ctx = PackContext(context, builder, target.package, f"the target {target.key}", target)
+    place = os.path.abspath(f"{context.config.dir.gen('.python')}/{records.digest(target.key)[:16]}.json")
+    ctx.action(
+        role="check",
+        name=f"check symbols of {os.path.basename(file)}",
+        command=[*commands.run_main("mcpy.binaries.check_symbols"), os.path.relpath(place)],
+        inputs=[ctx.write(place, json.dumps(terms)), *map(os.path.abspath, inputs)],
+    )
+
+
+def _python_abi(minor: int) -> tuple[str, list[str]]:
+    import abi3info  # type: ignore[import-untyped]
+
+    items = [*abi3info.FUNCTIONS.items(), *abi3info.DATAS.items()]
+    names = sorted(symbol.name for symbol, item in items if item.added.minor <= minor)
+    return f"the stable ABI of Python 3.{minor}", names

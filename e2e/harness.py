@@ -29,7 +29,7 @@ KERNEL = "__global__ void kernel(int* out) { *out = 1; }\n"
 # With no bytecode, each of the thousands of runs of mcpy would compile it again.
 _SCRUBBED = re.compile(
     r"CC|CXX|AR|FC|(C|CXX|CPP|LD|CUDA|F)FLAGS|CPATH|CUDAHOSTCXX|NVCC_\w+|MAKEFLAGS|NO_COLOR|VIRTUAL_ENV"
-    r"|PYTEST_ADDOPTS|PYTHONDONTWRITEBYTECODE|MCPY_ACCEL|MCPY_REBUILD"
+    r"|PYTEST_ADDOPTS|PYTHONDONTWRITEBYTECODE|MCPY_ACCEL|MCPY_REBUILD|MAX_JOBS|TORCH_CUDA_ARCH_LIST"
 )
 
 _DRIVER = """

@@ -1,5 +1,7 @@
 """Python packages to build, and environments to install them in."""
 
+import importlib.util
+import re
 import subprocess
 import sys
 import sysconfig
@@ -46,10 +48,11 @@ def call(project, *command, status=0, **options):
     return done
 
 
-def hook(project, name, settings=None, status=0, **options):
+def hook(project, name, settings=None, status=0, python=sys.executable, **options):
     """Call the backend as an installer does. Returns the file, and what was said."""
-    code = f"import mcpy.backend as b; print(b.build_{name}({str(project.scratch / 'dist')!r}, {settings}))"
-    done = call(project, sys.executable, "-c", code, status=status, **options)
+    function = name if name.startswith("prepare_") else f"build_{name}"
+    code = f"import mcpy.backend as b; print(b.{function}({str(project.scratch / 'dist')!r}, {settings}))"
+    done = call(project, python, "-c", code, status=status, **options)
     assert "Traceback" not in done.stderr
     return project.scratch / "dist" / done.stdout.strip(), done.stderr
 
@@ -70,11 +73,57 @@ def metadata(wheel):
         return archive.read(next(name for name in archive.namelist() if name.endswith("/METADATA"))).decode()
 
 
+def requirements(text):
+    return sorted(re.findall(r"(?m)^Requires-Dist: (.*)", text))
+
+
+def distribution(site, name, version, files, libraries=()):
+    """Install a stand-in for a distribution. `libraries` maps the paths of shared libraries to their C."""
+    libraries, info = dict(libraries), f"{name}-{version}.dist-info"
+    described = {f"{info}/METADATA": f"Name: {name}\nVersion: {version}\n"}
+    described[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in (*files, *libraries))
+    for path, text in {**files, **libraries, **described}.items():
+        (site / path).parent.mkdir(parents=True, exist_ok=True)
+        (site / path).write_text(text)
+    for path, code in libraries.items():
+        command = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{Path(path).name}", "-xc", "-", "-o", site / path]
+        subprocess.run(command, input=code, text=True, check=True)
+
+
+def stand_in_torch(site, version="2.13.0", cuda=None):
+    """The files by which mcpy knows a torch, and libraries with a stable function and an unstable one."""
+    shim = "int aoti_torch_old(void);\n#if TORCH_TARGET_VERSION >= 0x020C000000000000\n"
+    shim += "int torch_new(void);\n#endif\n"
+    files = {
+        "torch/include/torch/extension.h": "#define TORCH_ANSWER 42\n",
+        "torch/include/torch/csrc/stable/c/shim.h": shim,
+        "torch/version.py": f"cuda: Optional[str] = {cuda!r}\nhip: Optional[str] = None\n",
+        "torch/share/cmake/Torch/TorchConfig.cmake": "CXX_STANDARD 17",
+    }
+    libraries = {f"torch/lib/lib{name}.so": "" for name in ("torch", "c10", "torch_cuda", "c10_cuda")}
+    libraries["torch/lib/libtorch_python.so"] = 'const char* archs[] = {"other", "sm_80 sm_90 compute_90"};'
+    functions = ("aoti_torch_old", "torch_new", "_ZN2at8unstableEv")
+    libraries["torch/lib/libtorch_cpu.so"] = "".join(
+        f"int {name}(void) {{ return 7; }}" for name in functions
+    )
+    distribution(site, "torch", version, files, libraries)
+
+
+def having(project, *distributions):
+    """The Python of an environment with these, which the project is then built for."""
+    if all(map(importlib.util.find_spec, distributions)):
+        return sys.executable
+    environment = Environment(project, has_mcpy=True)
+    environment.uv("pip", "install", *distributions)
+    project.env["VIRTUAL_ENV"] = str(environment.root)
+    return environment.python
+
+
 class Environment:
     """A virtual environment. With `has_mcpy`, it also sees all that the tests' own has."""
 
-    def __init__(self, project, *, has_mcpy=False):
-        self.project, self.root = project, project.scratch / "venv"
+    def __init__(self, project, *, has_mcpy=False, name="venv"):
+        self.project, self.root = project, project.scratch / name
         venv.create(self.root, symlinks=True)
         self.python, (self.site,) = self.root / "bin/python", self.root.glob("lib/*/site-packages")
         if has_mcpy:

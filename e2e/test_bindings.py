@@ -1,11 +1,11 @@
 """`{ python = "NAME" }` is all that each binding library takes."""
 
-import importlib.util
+import importlib.metadata
 import sys
 
 import pytest
 from harness import KERNEL, MAIN, PACKAGE, SM80, device_code
-from packages import MANIFEST, Environment, call, module
+from packages import MANIFEST, call, having, hook, metadata, module, pyproject, requirements, unpack
 
 
 def depending(project, distribution, files, manifest=MANIFEST):
@@ -91,14 +91,22 @@ def test_a_torch_for_another_major_cuda_is_refused(project):
     assert "-std=c++20" in project.commands("cc src", *SM80)[0]
 
 
-def having(project, *distributions):
-    """The Python of an environment with these, which the project is then built for."""
-    if all(map(importlib.util.find_spec, distributions)):
-        return sys.executable
-    environment = Environment(project, has_mcpy=True)
-    environment.uv("pip", "install", *distributions)
-    project.env["VIRTUAL_ENV"] = str(environment.root)
-    return environment.python
+@pytest.mark.slow
+def test_tvm_ffi_needs_no_further_key(project):
+    source = "#include <tvm/ffi/function.h>\nint twice(int n) { return 2 * n; }\n"
+    source += "TVM_FFI_DLL_EXPORT_TYPED_FUNC(twice, twice);"
+    manifest = PACKAGE + '[targets.ops]\nkind = "module"\n'
+    depending(project, "apache-tvm-ffi", {"src/core.cpp": source, "fast/__init__.py": ""}, manifest)
+    project.write({"pyproject.toml": pyproject('[tool.mcpy]\ninclude."fast/ops.so" = "${target.ops}"')})
+    wheel, _ = hook(project, "wheel")
+    assert "-py3-none-manylinux" in wheel.name
+    version = importlib.metadata.version("apache-tvm-ffi")
+    assert requirements(metadata(wheel)) == [f"apache-tvm-ffi=={version.rpartition('.')[0]}.*,>={version}"]
+    code = "import tvm_ffi; print(tvm_ffi.load_module('fast/ops.so').twice(21))"
+    assert (
+        call(project, sys.executable, "-c", code, cwd=unpack(wheel, project.scratch / "site")).stdout
+        == "42\n"
+    )
 
 
 @pytest.mark.large

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from harness import SM80, device_code
-from packages import FAST, MANIFEST, Environment, call, module, pyproject
+from packages import FAST, MANIFEST, Environment, call, distribution, module, pyproject
 
 ASK = "import fast; print(fast.f())"
 # Adds a line to a file for each run of the compiler that makes an object.
@@ -155,9 +155,12 @@ def test_a_namespace_package_and_a_module_at_the_top(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("accel", [(), ("--accel", "cuda+sm_90 ptx>=75")], ids=["cpu", "cuda"])
-def test_a_new_package_passes_its_tests(project, card, accel):
-    project.mcpy("new", "my-ops", "--python", *accel)
+@pytest.mark.parametrize(
+    "bindings,accel",
+    [("", ""), ("pybind11", "cuda+sm_90 ptx>=75"), ("nanobind", ""), ("cython", "cuda+sm_90 ptx>=75")],
+)
+def test_a_new_package_passes_its_tests(project, card, bindings, accel):
+    project.mcpy("new", "my-ops", "--python", f"--bindings={bindings}", f"--accel={accel}")
     project.root /= "my-ops"
     environment = Environment(project, has_mcpy=True)
     environment.uv("pip", "install", "--no-build-isolation", "-e", ".")
@@ -181,3 +184,58 @@ def test_a_directory_that_is_not_ascii_on_pythons_path(project):
     project.edit("mcpy.toml", '"1.0"', '"2.0"')
     project.edit("src/core.c", "42", "43")
     assert environment.prints(ASK, env={"LC_ALL": "C.UTF-8"}) == "43"
+
+
+@pytest.mark.slow
+def test_two_environments_each_keep_their_own_module(project):
+    manifest = MANIFEST + '[dependencies]\nengine = { python = "engine" }'
+    project.write({**FAST, "mcpy.toml": manifest, "src/core.c": module("ENGINE", "#include <engine.h>")})
+    project.write({"python/fast/__init__.py": ""})
+    one, two = environments = [Environment(project, has_mcpy=True, name=name) for name in ("one", "two")]
+    for number, environment in enumerate(environments, 1):
+        distribution(environment.site, "engine", "1", {"engine/include/engine.h": f"#define ENGINE {number}"})
+        environment.uv("pip", "install", "--no-build-isolation", "-e", ".")
+    ask = "import fast._core; print(fast._core.f())"
+    project.edit("src/core.c", "(ENGINE)", "(10 * ENGINE)")
+    between = f"import fast, subprocess; subprocess.run([{str(two.python)!r}, '-c', {ask!r}]); {ask}"
+    assert one.prints(between) == "20\n10"
+    for environment, answer in zip(environments, ["10", "20"], strict=True):
+        assert environment.prints(ask, env={"MCPY_REBUILD": "0"}) == answer
+        assert "src/core.c" not in environment.run(ask).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_running_job_keeps_its_build_and_other_children_do_not(project, method):
+    shared = 'sources = ["src/core.c"]\ndeps = ["k"]\n'
+    shared += '[targets.k]\nkind = "shared"\nsoversion = 1\nsources = ["k.c"]'
+    files = {"mcpy.toml": MANIFEST + shared, "src/core.c": module("k()", "int k(void);")}
+    environment = installed(
+        project, {**files, "k.c": "int k(void) { return 1; }", "python/fast/__init__.py": ""}
+    )
+    job = f"""
+        import multiprocessing, pathlib, subprocess, sys
+        import fast
+        def answer():
+            from fast._core import f
+            return f()
+        if __name__ == "__main__":
+            source = pathlib.Path("k.c")
+            source.write_text("int k(void) {{ return 2; }}")
+            subprocess.run([sys.executable, "-c", "from fast._core import f; print(f())"])
+            source.write_text("half written(")
+            with multiprocessing.get_context("{method}").Pool(1) as pool:
+                print(answer(), pool.apply_async(answer).get(120))
+    """
+    assert call(project.write({"job.py": job}), environment.python, "job.py").stdout == "2\n1 1\n"
+    project.write({"k.c": "int k(void) { return 3; }"})
+    environment.run("import fast")
+    assert len(list(project.root.glob("target/.mcpy/*.snapshots/*"))) == 1
+
+
+@pytest.mark.slow
+def test_a_rebuild_shows_its_warnings_and_why_explains_it(project):
+    environment = installed(project)
+    project.edit("src/core.c", "#include", "#warning look here\n#include")
+    assert "look here" in environment.run(ASK).stderr
+    assert "src/core.c" in project.json("why")["causes"][0]["cause"]

@@ -1,11 +1,12 @@
 """`mcpy.load` and `mcpy.load_inline`, each script in a process of its own."""
 
+import os
 import subprocess
 import sys
 import textwrap
 
 import pytest
-from harness import KERNEL, device_code
+from harness import KERNEL, MCPY, device_code
 from packages import call, module
 
 
@@ -87,6 +88,7 @@ def test_a_pybind11_module_with_a_kernel_loads_twice(project):
         ("'ops', sources='ops.c', defines=[None]", "None"),
         ("'ops', sources='ops.c', defines={1}", "not text"),
         ("'other', sources='ops.c'", "PyInit_other"),
+        ("'ops', sources='ops.c', extra_cflags=['-O2']", "`cxxflags`"),
         ("'a-b', sources='ops.c'", "cannot import"),
     ],
 )
@@ -120,3 +122,34 @@ def test_an_edited_source_has_pythons_headers_precompiled(project):
         project.write({"ops.cpp": module(value, "#include <string>", "ops")})
         assert script(project, "print(mcpy.load('ops', sources=['ops.cpp']).f())") == str(value)
         assert len(list(project.scratch.glob("home/pch/*/*.gch"))) == min(value, 1)
+
+
+def test_a_changed_define_compiles_only_what_reads_it_and_gc_frees_the_variants(project):
+    project.write({"ops.c": module("tile", "extern int tile;", "ops"), "k.c": "int tile = TILE;"})
+    code = "import mcpy; print(*(mcpy.load('ops', ['ops.c', 'k.c'], defines=[f'TILE={n}']).f() for n in %s))"
+    runs = [call(project, sys.executable, "-c", code % tiles) for tiles in ("[16]", "[32]", "[16, 32, 16]")]
+    assert [run.stdout for run in runs] == ["16\n", "32\n", "16 32 16\n"]
+    assert "1 compiled, 1 reused" in runs[1].stderr and runs[2].stderr == ""
+
+    old, _ = sorted(project.scratch.glob("home/load/*/target/.mcpy/import-" + "?" * 16))
+    os.utime(old, (1e9, 1e9))
+    project.mcpy("toolkit", "gc")
+    assert len(list(project.scratch.glob("home/load/*/target/.mcpy/*.snapshots"))) == 1
+    collecting = f"import subprocess; subprocess.run([{MCPY!r}, 'toolkit', 'gc', '--days', '0'], check=True)"
+    call(project, sys.executable, "-c", f"{code % '[16]'}; {collecting}")
+    assert len(list(project.scratch.glob("home/load/*/target/.mcpy/*.snapshots"))) == 1
+    project.mcpy("toolkit", "gc", "--days", "0")
+    assert list(project.scratch.glob("home/load/*")) == []
+
+
+def test_a_plain_library_with_its_warnings_commands_and_directory(project):
+    source = "#warning look here\n#include <stdio.h>\n"
+    source += '__attribute__((constructor)) void start() { puts("registered"); fflush(0); }'
+    code = "import mcpy; print(mcpy.load('ops', 'ops.c', python=False, verbose=True, build_dir='out'))"
+    done = call(project.write({"ops.c": source}), sys.executable, "-c", code)
+    registered, path = done.stdout.splitlines()
+    assert (
+        registered == "registered" and path.startswith(f"{project.root}/out/") and path.endswith("/libops.so")
+    )
+    assert "look here" in done.stderr and "-fvisibility=hidden" in done.stderr
+    assert not (project.scratch / "home/load").exists()

@@ -48,6 +48,11 @@ def describing(*more, **options):
     return {"pyproject.toml": pyproject(*more, **options)}
 
 
+def unmarked(name):
+    """A library's name without the part that makes it unique."""
+    return re.sub(r"-[0-9a-f]{8}(?=\.so)", "", name)
+
+
 def run_path(path):
     return re.findall(r"path: \[(.*)\]", output("readelf", "-d", path))
 
@@ -167,7 +172,7 @@ def test_a_library_of_another_distribution_is_found_beside_it(project):
     output("cc", "-shared", "-fPIC", "k.c", "-o", "libk.so", cwd=project.scratch / "env/dep/lib")
     wheel, _ = hook(project, "wheel", env={"PYTHONPATH": str(project.scratch / "env")})
     (project.scratch / "env").rename(project.scratch / "site")
-    assert imported_alone(project, wheel) == "5" and "Requires-Dist: dep==1.2.*" in metadata(wheel)
+    assert imported_alone(project, wheel) == "5" and "Requires-Dist: dep==1.2.*,>=1.2.3" in metadata(wheel)
 
 
 def test_each_shared_library_is_there_once(project):
@@ -204,7 +209,7 @@ def test_each_shared_library_is_there_once(project):
         """,
     })  # fmt: skip
     wheel = wheel_of(project)
-    assert [name for name in names(wheel) if "lib" in name] == [
+    assert [unmarked(name) for name in names(wheel) if "lib" in name] == [
         "fast/libinner.so",
         "fast/libk.so.1",
         "fast/libouter.so",
@@ -262,7 +267,9 @@ def test_all_of_pyproject_reaches_the_installed_package(project):
     shutil.rmtree(project.scratch / "common")
     environment.pip("--no-build-isolation", "--no-cache-dir", sdist)
     package = environment.site / "fast"
-    assert sorted(str(path.relative_to(package)) for path in package.rglob("*") if path.is_file()) == [
+    assert sorted(
+        unmarked(str(path.relative_to(package))) for path in package.rglob("*") if path.is_file()
+    ) == [
         *(
             "__init__.py",
             Path(CORE).name,
@@ -354,6 +361,9 @@ def test_every_build_flag_is_a_config_setting(project):
         ("wheel", {}, {"offline": "perhaps"}, "true or false"),
         ("wheel", {}, {"jobs": "many"}, "many"),
         ("wheel", {}, {"local-version": "a b"}, "local version"),
+        ("wheel", describing('[tool.mcpy]\nwrite_version = "../v.py"'), {}, "no module of a wheel"),
+        ("wheel", describing('[tool.mcpy]\nwrite_version = "fast/__init__.py"'), {}, "already has"),
+        ("wheel", describing('[tool.mcpy]\nstubs = "yes"'), {}, "stubs"),
         ("wheel", describing('licence = "MIT"'), {}, "licence"),
         ("wheel", describing('readme = "LOST.md"'), {}, "LOST.md"),
         ("wheel", describing("[tool.mcpy]\npackage = []"), {}, "did you mean `packages`"),

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpy.base import layout, records, snapshots
+from mcpy.base.errors import diagnostic
 from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import Reporter
 from mcpy.model.request import Request
@@ -41,15 +42,23 @@ def package_files(
     texts = generated_files.generate(tool, built, job["version"], packages, build, reporter)
     paths = {**built.linked, **built.files}
     stubs = {name: Path(path).read_bytes() for name, path in paths.items() if name.endswith(".pyi")}
-    _write_stub_packages(
-        job["stubs"], stubs | {name: texts[name] for name in texts if name.endswith((".py", ".pyi"))}
-    )
+    typed = stubs | {name: text for name, text in texts.items() if name.endswith((".py", ".pyi"))}
+    for package in (
+        path for path in packages if os.path.isdir(path) and not any(Path(path).rglob("py.typed"))
+    ):
+        # A partial stub package cannot complete a package that type checkers do not see.
+        unseen = [name for name in typed if name.startswith(f"{os.path.basename(package)}/")]
+        typed = {name: text for name, text in typed.items() if name not in unseen}
+        if any(name.endswith(".pyi") for name in unseen):
+            text = "type checkers see an editable install's stubs only if its package is marked as typed"
+            reporter.report([diagnostic("warning", "not-bundled", text, help=f"create {package}/py.typed")])
+    _write_stub_packages(job["stubs"], typed)
     return PackageFiles(
         paths=paths,
         texts=texts,
         resources=[name for name in (*paths, *texts) if name not in built.modules],
         read=[f"{job['project']}/{pyproject.FILE}", *{os.path.dirname(path) for path in built.files.values()}]
-        + [path for name, path in built.files.items() if name in stubs],
+        + [*(paths[name] for name in stubs), *(f"{package}/py.typed" for package in packages)],
     )
 
 

@@ -35,8 +35,8 @@ class WheelBinaries:
         """
         # The file that each name is a copy of.
         self.sources: dict[str, str] = {}
-        # The libraries that come from the wheel's requirements, by the names that they are loaded by.
-        self.required: set[str] = set()
+        # The names of the libraries that come from the wheel's requirements, or from a driver.
+        self.provided: set[str] = set()
         self._requirements = requirements
         # The libraries that are loaded, and that neither the wheel, its requirements nor every system has.
         self.outside: set[str] = set()
@@ -157,12 +157,14 @@ class WheelBinaries:
 
         The directory is in the wheel or absolute. It is empty if the system's loader finds the library.
         """
+        if self._origins.is_driver(found or needed):
+            self.provided.add(os.path.basename(needed))
         if self._is_on_every_machine(needed, found):
             return ""
         if self._is_copied(needed, found):
             return os.path.dirname(self._name_of(needed, found)) or "."
         if self._requirements.is_published(name := os.path.basename(needed), found):
-            self.required.add(name)
+            self.provided.add(name)
             return self._requirements.require(name, found, user) or "."
         self.outside.add(found or os.path.basename(needed))
         return os.path.dirname(found) if found and not libraries.is_system(found) else ""

@@ -78,6 +78,8 @@ def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) 
         reporter.report([*_leaked_paths(contents, binaries, plan), *_unimportable(built, plain)])
         if system.startswith("linux"):
             reporter.report([_not_portable(binaries)])
+        if os.environ.get("CIBUILDWHEEL") and binaries.provided:
+            reporter.report([_unseen_by_auditwheel(binaries.provided)])
         with layout.WorkingDirectory(project):
             return archive.write_wheel(
                 destination, metadata, tags.tag([*built.modules.values()], system), files
@@ -227,6 +229,17 @@ def _not_portable(binaries: WheelBinaries) -> Diagnostic:
         "the wheel is only for machines like this one, and an index will refuse it",
         needs="\n".join(sorted(binaries.outside)) or "a newer C or C++ library than manylinux has",
         help="link that statically, take it from conda-forge, or run `auditwheel repair` on the wheel",
+    )
+
+
+def _unseen_by_auditwheel(libraries: Iterable[str]) -> Diagnostic:
+    flags = " ".join(f"--exclude '{name}'" for name in sorted(libraries))
+    return diagnostic(
+        "note",
+        "not-bundled",
+        "the wheel loads libraries from its requirements or a driver, where auditwheel does not look",
+        help=f'under [tool.cibuildwheel], write\nrepair-wheel-command = "auditwheel repair {flags} '
+        '-w {dest_dir} {wheel}"',
     )
 
 

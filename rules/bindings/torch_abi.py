@@ -11,7 +11,7 @@ from . import torch_builds
 
 # Before this release, the headers cannot be told which release to keep to.
 _OLDEST = (2, 9)
-_SHIMS = "include/torch/csrc/{stable/c,inductor/aoti_torch/c,inductor/aoti_torch/generated}/*shim*.h"
+_SHIMS = "torch/csrc/{stable/c,inductor/aoti_torch/{c,generated}}/{shim,c_shim_{aten,cpu,cuda}}.h"
 
 
 def since(ctx: Context, distribution: Distribution, root: Path, written: str) -> StableAbi:
@@ -30,9 +30,10 @@ def since(ctx: Context, distribution: Distribution, root: Path, written: str) ->
     defines = [f"TORCH_TARGET_VERSION=0x{wanted[0]:02X}{wanted[1]:02X}000000000000"]
     # The headers declare the functions for CUDA's streams only under this define.
     defines += ["USE_CUDA"] if "cuda" in ctx.accel and torch_builds.version_of(ctx, root, "cuda") else []
-    includes = "".join(f'#include "{path}"\n' for path in ctx.glob(_SHIMS, root))
+    include = root / "include"
+    includes = "".join(f"#include <{path.relative_to(include)}>\n" for path in ctx.glob(_SHIMS, include))
     source = ctx.write(ctx.scratch / "torch_shims.cpp", includes)
-    flags = [f"-I{root / 'include'}", *(f"-D{define}" for define in defines)]
+    flags = [f"-I{include}", *(f"-D{define}" for define in defines)]
     declared = ctx.run([ctx.tool("cxx"), "-E", "-P", *flags, source]).stdout
     return StableAbi(
         since=written,

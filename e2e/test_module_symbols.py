@@ -1,0 +1,106 @@
+"""A Python module's symbols are checked: all are defined, and none is outside a stable ABI that it claims."""
+
+import sys
+
+import pytest
+from harness import output
+from packages import FAST, MANIFEST, distribution, hook, metadata, module, requirements, stand_in_torch
+
+ABI3 = MANIFEST.replace("true", '"abi3"')
+
+
+def imports(built):
+    return output(sys.executable, "-c", "import _core; print(_core.f())", cwd=built.parent)
+
+
+def test_an_undefined_symbol_fails_the_build_by_its_readable_name(project):
+    source = module("ops::launch(1)", "namespace ops { int launch(int); }")
+    project.write({"mcpy.toml": MANIFEST, "src/core.cpp": source})
+    for _ in range(2):
+        assert "ops::launch(int)" in project.refused("build-failed")
+    project.write({"src/k.cpp": "namespace ops { int launch(int n) { return n + 1; } }"})
+    assert imports(project.artifact("fast._core")) == "2"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "expression,declaration,name",
+    [
+        ("PyNo_Such()", "int PyNo_Such(void);", "PyNo_Such"),
+        ("variable", "extern int variable;", "variable"),
+        ("each_thread", "extern __thread int each_thread;", "each_thread"),
+    ],
+)
+def test_each_kind_of_symbol_counts(project, expression, declaration, name):
+    project.write({"mcpy.toml": MANIFEST, "src/core.c": module(expression, declaration)})
+    assert f"    {name}\n" in project.refused("build-failed").replace("  help", "\n")
+
+
+@pytest.mark.slow
+def test_so_does_a_symbol_of_a_shared_library_that_the_module_loads(project):
+    shared = 'sources = ["core.c"]\ndeps = ["k"]\n[targets.k]\nkind = "shared"\nsources = ["k.c"]'
+    project.write({"mcpy.toml": MANIFEST + shared, "core.c": module("k()", "int k(void);")})
+    project.write({"k.c": "int lost(void); int k(void) { return lost(); }"})
+    assert "libk.so cannot be loaded" in project.refused("build-failed")
+    project.write({"core.c": module("k()", "int k(void); int lost(void) { return 4; }")})
+    assert imports(project.artifact("fast._core")) == "4"
+
+
+@pytest.mark.slow
+def test_what_the_loader_does_find_is_no_error(project):
+    """These come from Python's own libm, from a library's library, and from nowhere, being weak."""
+    libraries = {"dep/lib/libinner.so": "int inner(void) { return 5; }", "dep/lib/libouter.so": "int outer;"}
+    distribution(site := project.scratch / "site", "dep", "1", {}, libraries)
+    relink = ["-shared", "-Wl,--no-as-needed", "-L.", "-linner", "-Wl,-rpath,$ORIGIN", "-o", "libouter.so"]
+    output("cc", "-xc", "-", *relink, input="int outer;", cwd=site / "dep/lib")
+    declarations = "volatile double zero; int inner(void); extern int outer, weak __attribute__((weak));"
+    manifest = MANIFEST + '[dependencies]\ndep = { python = "dep", libs = ["outer"] }'
+    project.write(
+        {"mcpy.toml": manifest, "src/core.c": module("cos(zero) + inner() + outer + !&weak", declarations)}
+    )
+    project.env["PYTHONPATH"] = str(site)
+    assert imports(project.artifact("fast._core")) == "7"
+
+
+@pytest.mark.slow
+def test_the_linkers_flag_allows_undefined_symbols(project):
+    manifest = MANIFEST + 'ldflags = ["-Wl,-z,undefs"]'
+    project.write({"mcpy.toml": manifest, "src/core.c": module("later()", "int later(void);")})
+    assert "U later" in output("nm", "-D", project.artifact("fast._core"))
+
+
+@pytest.mark.slow
+def test_a_symbol_outside_pythons_stable_abi_fails_the_build(project):
+    source = module("PyCode_Addr2Line(0, 0)", "int PyCode_Addr2Line(void*, int);")
+    said = project.write({"mcpy.toml": ABI3, "src/core.c": source}).refused("build-failed")
+    assert "stable ABI of Python 3.10" in said and "PyCode_Addr2Line" in said
+    # This one joined the stable ABI in 3.11.
+    project.write({"src/core.c": module("(PyBuffer_Release(0), 1)", "void PyBuffer_Release();")})
+    assert "PyBuffer_Release" in project.refused("build-failed")
+    if sys.version_info >= (3, 11):
+        project.write({"mcpy.toml": ABI3 + 'defines = ["Py_LIMITED_API=0x030B0000"]'}).build()
+
+
+@pytest.mark.slow
+def test_torchs_stable_abi_is_checked_and_widens_the_requirement(project):
+    stand_in_torch(site := project.scratch / "site", "2.13.1")
+    project.env["PYTHONPATH"] = str(site)
+    torch = '[dependencies]\ntorch = { python = "torch" }\n'
+    source = module("aoti_torch_old()", "#include <torch/csrc/stable/c/shim.h>")
+    project.write({**FAST, "mcpy.toml": ABI3 + torch, "src/core.c": source})
+    assert requirements(metadata(hook(project, "wheel")[0])) == ["torch==2.13.*,>=2.13.1"]
+
+    project.write({"mcpy.toml": ABI3 + torch + '[build]\nbindings.torch_abi = "2.10"'})
+    wheel, _ = hook(project, "wheel", {"local-version": "auto"})
+    assert requirements(metadata(wheel)) == ["torch>=2.10"] and "1.0+cpu-cp310-abi3-" in wheel.name
+
+    more = 'namespace at { int unstable(); }\nextern "C" int torch_new();\n'
+    more += "int use() { return at::unstable() + torch_new(); }"
+    said = project.write({"src/more.cpp": more}).refused("build-failed")
+    assert "stable ABI of torch 2.10" in said and "at::unstable()" in said and "torch_new" in said
+    project.edit("mcpy.toml", '"2.10"', '"2.12"')
+    assert "    torch_new" not in project.refused("build-failed")
+    project.edit("mcpy.toml", '"2.12"', '"2.14"')
+    assert "2.13.1" in project.refused("dependency-version")
+    project.edit("mcpy.toml", '"2.14"', '"2.8"')
+    assert "2.9" in project.refused("manifest-invalid")

@@ -54,6 +54,22 @@ def gcc15(store, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def other_python(store, tmp_path_factory):
+    """The path of a Python of another version than the tests' own."""
+    scratch, version = tmp_path_factory.mktemp("python"), "3.12" if sys.version_info[1] == 13 else "3.13"
+    asking = Project(scratch, scratch)
+    asking.env["MCPY_HOME"] = str(store)
+    manifest = f"""{PACKAGE}
+        [dependencies]
+        python = {{ conda = "python", version = "={version}", libs = [] }}
+        [actions.ask]
+        role = "check"
+        command = ["${{tool.python/python}}"]
+    """
+    return asking.write({"mcpy.toml": manifest, "src/main.c": MAIN}).commands("check ask")[0][0]
+
+
+@pytest.fixture(scope="session")
 def this_mcpy(tmp_path_factory):
     """The requirement that gives an isolated build a wheel of this checkout."""
     scratch = tmp_path_factory.mktemp("mcpy")

@@ -122,9 +122,12 @@ def having(project, *distributions):
 class Environment:
     """A virtual environment. With `has_mcpy`, it also sees all that the tests' own has."""
 
-    def __init__(self, project, *, has_mcpy=False, name="venv"):
+    def __init__(self, project, *, has_mcpy=False, name="venv", python=None):
         self.project, self.root = project, project.scratch / name
-        venv.create(self.root, symlinks=True)
+        if python:
+            subprocess.run([python, "-m", "venv", "--without-pip", self.root], check=True)
+        else:
+            venv.create(self.root, symlinks=True)
         self.python, (self.site,) = self.root / "bin/python", self.root.glob("lib/*/site-packages")
         if has_mcpy:
             own = sysconfig.get_path("purelib")

@@ -239,3 +239,41 @@ def test_a_rebuild_shows_its_warnings_and_why_explains_it(project):
     project.edit("src/core.c", "#include", "#warning look here\n#include")
     assert "look here" in environment.run(ASK).stderr
     assert "src/core.c" in project.json("why")["causes"][0]["cause"]
+
+
+@pytest.mark.slow
+def test_the_ranks_of_a_new_job_build_afresh(project):
+    """A notebook that has imported the package starts a launcher, which starts a rank."""
+    environment = installed(project)
+    rank = f"subprocess.run([sys.executable, '-c', {ASK!r}], env=dict(os.environ, LOCAL_RANK='1'))"
+    rank = f"import os, subprocess, sys; {rank}"
+    edit = f"path = pathlib.Path({str(project.root / 'src/core.c')!r})"
+    edit += "; path.write_text(path.read_text().replace('42', '43'))"
+    notebook = f"import fast, pathlib; {edit}; {rank}; subprocess.run([sys.executable, '-c', {rank!r}])"
+    assert environment.prints(notebook) == "42\n43"
+
+
+@pytest.mark.slow
+def test_two_packages_each_call_their_own_library_of_one_name(project):
+    shared = 'sources = ["src/core.c"]\ndeps = ["k"]\n[targets.k]\nkind = "shared"\nsources = ["k.c"]'
+    files = {**FAST, "mcpy.toml": MANIFEST + shared, "src/core.c": module("k()", "int k(void);")}
+    environment = Environment(project, has_mcpy=True)
+    for number, name in enumerate(["fast", "other"]):
+        project.root = project.scratch / f"{name}-project"
+        project.write(
+            {path.replace("fast", name): text.replace("fast", name) for path, text in files.items()}
+        )
+        project.write({"k.c": f"int k(void) {{ return {number}; }}"})
+        environment.uv("pip", "install", "--no-build-isolation", "-e", ".")
+    assert environment.prints("import fast, other; print(fast.f(), other.f())") == "0 1"
+
+
+@pytest.mark.slow
+def test_new_files_in_an_included_directory_appear(project):
+    files = {"pyproject.toml": pyproject('[tool.mcpy]\ninclude."fast/data" = "data"'), "data/a/x": ""}
+    environment = installed(project, files)
+    ask = "from importlib.resources import files\n"
+    ask += "print(sorted(p.name for p in (files('fast') / 'data').iterdir()))"
+    environment.run(ask)
+    project.write({"data/b/y": ""})
+    assert environment.prints(ask) == "['a', 'b']"

@@ -28,8 +28,8 @@ def bound(project, library):
     })  # fmt: skip
 
 
-def revealed(environment):
-    command = [TOOLS / "mypy", "--python-executable", environment.python, "--no-incremental", "-c", USE]
+def revealed(environment, code=USE):
+    command = [TOOLS / "mypy", "--python-executable", environment.python, "--no-incremental", "-c", code]
     return call(environment.project, *command, cwd=environment.root).stdout.replace("builtins.", "")
 
 
@@ -60,6 +60,13 @@ def test_an_editable_installs_stubs_follow_an_edit(project):
     code = "import fast._core, fast._version as v; print(fast._core.f(), v.__version__)"
     assert environment.prints(code) == "4.5 1.0"
     assert "tuple[float, str]" in revealed(environment)
+
+
+def test_a_module_in_no_package_gets_a_stub_package(project):
+    bound(project, "nanobind").edit("mcpy.toml", '"fast._core"', "_core")
+    environment = Environment(project)
+    environment.uv("pip", "install", hook(project, "wheel", {"profile": "dev"})[0])
+    assert '"int"' in revealed(environment, "import _core\nreveal_type(_core.f())")
 
 
 def test_a_module_with_no_generator_is_a_warning_unless_it_has_stubs(project):

@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 from harness import KERNEL, MCPY, device_code
-from packages import call, module
+from packages import call, distribution, module
 
 
 def script(project, code):
@@ -100,20 +100,25 @@ def test_a_failure_is_a_build_error(project, arguments, said):
 
 
 @pytest.mark.slow
-def test_a_shared_library_that_changed_is_refused_and_not_served_stale(project):
+def test_a_shared_library_that_changed_is_never_served_stale(project):
     project.write({
         "k/mcpy.toml": '[package]\nname = "k"\n[targets.k]\nkind = "shared"',
         "k/src/k.c": "int k(void) { return 1; }",
         "ops.c": module("k()", "int k(void);", "ops"),
     })  # fmt: skip
     code = """
-        load = lambda: mcpy.load("ops", sources=["ops.c"], dependencies={"k": {"path": "k"}})
-        print(load().f())
+        import os
+        load = lambda k, **more: mcpy.load("ops", sources=["ops.c"], dependencies={"k": k}, **more).f()
+        prebuild = lambda: os.system("mkdir -p built; cc -shared -fPIC k/src/k.c -o built/libk.so")
+        prebuild()
+        print(load({"path": "k"}), load({"prebuilt": "built"}))
         with open("k/src/k.c", "w") as file: file.write("int k(void) { return 2; }")
-        try: load()
+        print(load({"path": "k"}, cflags=["-O1"]), load({"path": "k"}))
+        prebuild()
+        try: load({"prebuilt": "built"})
         except mcpy.BuildError as error: print("restart Python" in str(error))
     """
-    assert script(project, code) == "1\nTrue"
+    assert script(project, code) == "1 1\n2 2\nTrue"
 
 
 @pytest.mark.slow
@@ -153,3 +158,12 @@ def test_a_plain_library_with_its_warnings_commands_and_directory(project):
     )
     assert "look here" in done.stderr and "-fvisibility=hidden" in done.stderr
     assert not (project.scratch / "home/load").exists()
+
+
+@pytest.mark.slow
+def test_a_dependency_is_taken_from_where_this_process_would_import_it(project):
+    for number in "12":
+        distribution(project.root / number, "dep", number, {"dep/include/n.h": f"#define N {number}"})
+    project.write({"ops.c": module("N", "#include <n.h>", "ops")}).env["PYTHONPATH"] = str(project.root / "1")
+    load = "print(mcpy.load('ops', 'ops.c', dependencies={'dep': {'python': 'dep'}}).f())"
+    assert script(project, f"{load}; import sys; sys.path.insert(0, '2'); {load}") == "1\n2"

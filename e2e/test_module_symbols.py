@@ -42,6 +42,8 @@ def test_so_does_a_symbol_of_a_shared_library_that_the_module_loads(project):
     project.write({"mcpy.toml": MANIFEST + shared, "core.c": module("k()", "int k(void);")})
     project.write({"k.c": "int lost(void); int k(void) { return lost(); }"})
     assert "libk.so cannot be loaded" in project.refused("build-failed")
+    project.write({"mcpy.toml": MANIFEST + shared + '\nldflags = ["-Wl,-z,undefs"]'}).build()
+    project.write({"mcpy.toml": MANIFEST + shared})
     project.write({"core.c": module("k()", "int k(void); int lost(void) { return 4; }")})
     assert imports(project.artifact("fast._core")) == "4"
 
@@ -104,3 +106,23 @@ def test_torchs_stable_abi_is_checked_and_widens_the_requirement(project):
     assert "2.13.1" in project.refused("dependency-version")
     project.edit("mcpy.toml", '"2.14"', '"2.8"')
     assert "2.9" in project.refused("manifest-invalid")
+
+
+@pytest.mark.slow
+def test_a_modules_libraries_keep_to_its_stable_abi(project):
+    """The macro would leave no symbol behind, and the layout that it knows changes with Python."""
+    library = 'sources = ["core.c"]\ndeps = ["k"]\n[targets.k]\nkind = "lib"\nsources = ["k.c"]\n'
+    library += '[dependencies]\nheaders = { python = "pybind11" }'
+    project.write({"mcpy.toml": MANIFEST + library, "core.c": module("k(self)", "int k(void*);")})
+    project.write({"k.c": "#include <Python.h>\nint k(PyASCIIObject* text) { return text->length; }"}).build()
+    assert "PyASCIIObject" in project.write({"mcpy.toml": ABI3 + library}).refused("build-failed")
+
+
+@pytest.mark.slow
+def test_a_prebuilt_library_is_checked_too(project):
+    manifest = ABI3 + '[dependencies]\nk = { prebuilt = "../site/k" }'
+    project.write({"mcpy.toml": manifest, "src/core.c": module("k()", "int k(void);")})
+    for name, said in [("lost", "cannot be loaded"), ("PyCode_Addr2Line", "stable ABI")]:
+        code = f"int {name}(); int k(void) {{ return {name}(); }}"
+        distribution(project.scratch / "site", "k", "1", {}, {"k/lib/libk.so": code})
+        assert all(text in project.refused("build-failed") for text in ("libk.so", name, said))

@@ -103,14 +103,14 @@ def test_a_library_that_is_opened_by_name_keeps_that_name(project):
 
 
 @pytest.mark.slow
-def test_a_kernel_is_compiled_once_for_all_environments(project, this_mcpy, machine):
+def test_a_kernel_is_compiled_once_for_all_pythons(project, this_mcpy, machine, other_python):
     """Each environment has its own mcpy, and its own torch, whose headers the kernel reads."""
     kernel = "#include <torch/extension.h>\n__global__ void k(int* out) { *out = TORCH_ANSWER; }"
     project.write({**FAST, "mcpy.toml": MANIFEST + TORCH, "src/k.cu": kernel})
     project.env["CUDACXX"] = next(tool["path"] for tool in machine["tools"] if tool["name"] == "nvcc")
 
-    def build(name, answer=42):
-        environment = Environment(project, name=name)
+    def build(name, answer=42, python=None):
+        environment = Environment(project, name=name, python=python)
         environment.uv("pip", "install", this_mcpy)
         stand_in_torch(environment.site, cuda="13.0")
         (environment.site / "torch/include/torch/extension.h").write_text(f"#define TORCH_ANSWER {answer}")
@@ -119,6 +119,8 @@ def test_a_kernel_is_compiled_once_for_all_environments(project, this_mcpy, mach
 
     first = build("one")
     assert build("two") == first
+    other = build("other", python=other_python)
+    assert other[0] != first[0] and other[1] == first[1]
     changed = build("three", answer=43)
     assert changed[0] != first[0]
     assert len(list(project.scratch.glob("home/headers/*/include"))) == 2
@@ -173,3 +175,15 @@ def test_a_build_program_that_would_pass_for_the_frontend_is_a_warning(project):
     project.write({"build.py": "def build(ctx): pass\n" + re.search("if __name__.*", warning)[0]})
     assert project.warnings(verb="plan") == {}
     assert "pyproject-build" in call(project, sys.executable, "-m", "build", status=1).stderr
+
+
+@pytest.mark.slow
+def test_two_different_libraries_of_one_name_are_refused(project):
+    for name in "ab":
+        distribution(project.root, name, "1", {}, {f"{name}/lib/libu.so": f"int only_in_{name}, u;"})
+        linking = ["-Wl,--no-as-needed", "-L.", "-lu", "-Wl,-rpath,$ORIGIN", "-o", f"lib{name}.so"]
+        output("cc", "-shared", "-xc", "-", *linking, input=f"int {name};", cwd=project.root / name / "lib")
+    both = "".join(f'{name} = {{ prebuilt = "{name}", libs = ["{name}"] }}\n' for name in "ab")
+    project.write({**FAST, "mcpy.toml": f"{MANIFEST}[dependencies]\n{both}"})
+    project.write({"src/core.c": module("a + b", "extern int a, b;")})
+    assert "two different libraries named libu.so" in hook(project, "wheel", status=1)[1]

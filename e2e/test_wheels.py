@@ -387,5 +387,6 @@ def test_what_would_make_a_useless_wheel_is_a_warning(project):
     project.edit("mcpy.toml", "fast._core", "fats._other")
     said = hook(project, "wheel")[1]
     assert "excludes nothing" in said and "no other file of `fats`" in said and "not PyInit__other" in said
+    assert "does not export PyInit__other" in hook(project.write({"src/core.c": "int n;"}), "wheel")[1]
     project.edit("mcpy.toml", '"fats._other"', "fast._core")
     assert '[targets."fast._core"]' in project.refused("manifest-invalid")

@@ -249,8 +249,9 @@ def link_compile_commands(build: BuildDir | None) -> bool:
 
 def _load_inventory(build: BuildDir) -> set[str] | None:
     """Return the inventory, as names relative to the build directory, or None if it is lost."""
-    names = records.load(build.inventory)
-    return None if names is None else set(names)
+    # It outlives a change of the records' format, since it may list outputs that the next plan lacks.
+    names = records.load_any_format(build.inventory)
+    return set(names) if isinstance(names, list) and all(isinstance(name, str) for name in names) else None
 
 
 def _save_inventory(build: BuildDir, names: set[str]) -> None:

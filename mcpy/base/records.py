@@ -2,14 +2,15 @@
 
 import marshal
 import os
-import sys
 import zlib
 
 from mcpy.base.values import Plain
 
-# This seeds the checksum, so that a record in another format, or from another Python, reads as damaged. The
-# first number goes up whenever a record changes its shape, other than by a new field with a default.
-_FORMAT = zlib.crc32(b"13 %d.%d" % sys.version_info[:2])
+# This seeds the checksum, so that a record in another format reads as damaged. The number goes up whenever a
+# record changes its shape, other than by a new field with a default.
+_FORMAT = zlib.crc32(b"14")
+# Every supported Python reads this version of marshal's format, so that builds under several share objects.
+_MARSHAL_VERSION = 4
 
 
 def load(path: str) -> Plain:
@@ -30,7 +31,7 @@ def load_any_format(path: str) -> Plain:
 
 
 def save(path: str, value: Plain) -> None:
-    body = marshal.dumps(value)
+    body = marshal.dumps(value, _MARSHAL_VERSION)
     write_if_changed(path, _checksum(body) + body)
 
 
@@ -58,6 +59,16 @@ def write_if_changed(path: str, data: bytes) -> None:
     except OSError as error:
         remove(partial)
         raise OSError(error.errno, error.strerror, path) from None
+
+
+def mirror(directory: str, files: dict[str, bytes]) -> None:
+    """Make a directory of mcpy's own hold exactly `files`. One that is right already is left alone."""
+    for parent, _, names in os.walk(directory):
+        for path in (os.path.join(parent, name) for name in names):
+            if os.path.relpath(path, directory) not in files:
+                remove(path)
+    for name, text in files.items():
+        write_if_changed(os.path.join(directory, name), text)
 
 
 def write_users_file(path: str, data: bytes) -> None:

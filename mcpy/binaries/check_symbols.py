@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from mcpy.binaries import symbols
+from mcpy.binaries import elf, symbols
 from mcpy.platform import libraries
 
 # Any Python has loaded these before it imports a module.
@@ -29,6 +29,8 @@ class _Terms(NamedTuple):
     # These are the build's shared libraries that the file loads, and the file's second link for a wheel.
     own: list[str]
     shipped: list[str]
+    # The libraries under these directories are packaged, and are taken to be sound.
+    trusted: list[str]
     # The link named these shared libraries, some of which may be stubs for a driver's.
     linked: list[str]
     # Each has a title, the paths of some libraries, and the only symbols that may be taken from those.
@@ -36,13 +38,31 @@ class _Terms(NamedTuple):
     # For a Python module, these are the interpreter's file and, as a title and symbols, its stable ABI.
     python: str = ""
     abi3: tuple[str, list[str]] | None = None
-    may_be_undefined: bool = False
+    # These files are meant to have undefined symbols. If the module is one, so are all that it loads.
+    may_be_undefined: Sequence[str] = ()
+
+
+class _Closure(NamedTuple):
+    """The file and the libraries that it loads: those that a wheel may hold, and all of them."""
+
+    checked: list[str]
+    all: list[str]
 
 
 def main() -> None:
     with open(sys.argv[1], "rb") as file:
         terms = _Terms(**json.load(file))
-    problems = [*_outside_distributions_abis(terms), *(_unfit_for_python(terms) if terms.python else ())]
+    loaded = [path for _, path in libraries.loaded_by(terms.file) if path]
+    trusted = tuple(f"{os.path.realpath(directory)}/" for directory in terms.trusted)
+    foreign = [
+        path
+        for path in loaded
+        if not libraries.is_system(path) and not os.path.realpath(path).startswith(trusted)
+    ]
+    files = {os.path.realpath(path): path for path in (*foreign, *terms.own, terms.file)}
+    closure = _Closure(checked=[*files.values()], all=[terms.file, *terms.own, *terms.linked, *loaded])
+    problems = [*_outside_distributions_abis(terms, closure)]
+    problems += _unfit_for_python(terms, closure) if terms.python else ()
     for heading, names, help in problems:
         shown = sorted(map(symbols.readable, names))
         more = [f"and {len(shown) - _MOST_SHOWN} more"] if shown[_MOST_SHOWN:] else []
@@ -51,16 +71,17 @@ def main() -> None:
     sys.exit(bool(problems))
 
 
-def _unfit_for_python(terms: _Terms) -> Iterator[tuple[str, set[bytes], str]]:
+def _unfit_for_python(terms: _Terms, closure: _Closure) -> Iterator[tuple[str, set[bytes], str]]:
     beside = [path for name, path in libraries.loaded_by(terms.python) if _IN_EVERY_PYTHON.match(name)]
     of_python = _defined_in([terms.python, *beside])
-    for file in (terms.file, *terms.own):
+    for file in closure.checked:
         imports, name = symbols.imports_of(file), os.path.basename(file)
         # The linker gives a symbol a type once it has seen the definition.
         missing = {each.name for each in imports if not each.has_type and not _OF_SANITIZERS.match(each.name)}
-        missing = set() if terms.may_be_undefined else missing - of_python
-        if missing and (missing := missing - _defined_in([terms.file, *_loaded(terms)])):
-            help = 'define them, or add their library to `deps` or `libs`; C functions need `extern "C"`'
+        missing = missing - of_python if {file, terms.file}.isdisjoint(terms.may_be_undefined) else set()
+        if missing and (missing := missing - _defined_in(closure.all)):
+            help = "define them, or add their library to `deps` or `libs`; if another library is to supply"
+            help += " them at run time, give the linker `-z undefs`"
             yield f"{name} cannot be loaded, as nothing defines", missing, help
         if terms.abi3:
             title, allowed = terms.abi3
@@ -70,21 +91,28 @@ def _unfit_for_python(terms: _Terms) -> Iterator[tuple[str, set[bytes], str]]:
                 yield f"{name} uses what is not in {title}", outside, help
 
 
-def _outside_distributions_abis(terms: _Terms) -> Iterator[tuple[str, set[bytes], str]]:
-    imports = [each for file in (terms.file, *terms.shipped) for each in symbols.imports_of(file)]
-    # A symbol with a version belongs to the library that the version names, such as the C library.
-    names = {each.name for each in imports if not each.has_version and not _OF_PYTHON.match(each.name)}
+def _outside_distributions_abis(terms: _Terms, closure: _Closure) -> Iterator[tuple[str, set[bytes], str]]:
     for title, paths, allowed in terms.abis:
-        if (others := names - set(map(str.encode, allowed))) and (outside := others & _defined_in(paths)):
+        # A library that links the distribution by itself brings the wheel a requirement of its own.
+        names = set(map(os.path.basename, paths))
+        relying = [
+            path
+            for path in closure.checked
+            if not (found := elf.dynamic(path)) or names.isdisjoint(found.needed)
+        ]
+        imports = [
+            each for file in {terms.file, *terms.shipped, *relying} for each in symbols.imports_of(file)
+        ]
+        # A symbol with a version belongs to the library that the version names, such as the C library.
+        taken = {each.name for each in imports if not each.has_version and not _OF_PYTHON.match(each.name)}
+        if (others := taken - set(map(str.encode, allowed))) and (outside := others & _defined_in(paths)):
             # A library may export its own copies of the C++ library's templates.
             own = set(map(os.path.realpath, paths))
-            if outside := outside - _defined_in(p for p in _loaded(terms) if os.path.realpath(p) not in own):
+            if outside := outside - _defined_in(
+                path for path in closure.all if os.path.realpath(path) not in own
+            ):
                 help = "do without them, choose a later version of that ABI, or build for one release"
                 yield f"{os.path.basename(terms.file)} uses what is not in {title}", outside, help
-
-
-def _loaded(terms: _Terms) -> Sequence[str]:
-    return [*terms.own, *terms.linked, *(path for _, path in libraries.loaded_by(terms.file))]
 
 
 def _defined_in(paths: Iterable[str]) -> set[bytes]:

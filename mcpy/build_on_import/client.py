@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 REBUILD = "MCPY_REBUILD"
+SITE_NAMES = ("site-packages", "dist-packages")
 # The working directory must not be searched: a project may have a `build.py` or a `packaging/`.
 _WORKER = "import sys; sys.path[:] = filter(None, sys.path); from mcpy.worker import main; main()"
 # This process holds these snapshots.
@@ -127,7 +128,16 @@ def stamps(directory: str, names: Iterable[str]) -> list[tuple[int, ...]]:
 
 def sites() -> list[str]:
     """Return the directories in which this process finds distributions."""
-    return [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    return [
+        os.path.abspath(path) for path in sys.path if path.endswith(SITE_NAMES) or _has_distributions(path)
+    ]
+
+
+def _has_distributions(directory: str) -> bool:
+    try:
+        return any(name.endswith(".dist-info") for name in os.listdir(directory or "."))
+    except OSError:
+        return False
 
 
 def run_worker(

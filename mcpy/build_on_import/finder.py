@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 # These are in the command lines with which multiprocessing and joblib start their workers.
-_OF_WORKERS = ("--multiprocessing-fork", "multiprocessing.forkserver", "loky.backend.popen_loky")
+_OF_A_FORK_SERVER = "multiprocessing.forkserver"
+_OF_WORKERS = ("--multiprocessing-fork", _OF_A_FORK_SERVER, "loky.backend.popen_loky")
 
 
 class Finder:
@@ -46,10 +47,7 @@ class Finder:
 
     def _build(self) -> dict[str, Any]:
         job = client.for_environment(self._job, sys.prefix, client.sites())
-        variable = "MCPY_" + os.path.basename(job["receipt"]).replace("-", "_").upper()
-        answer = _of_the_parent(variable) or self._current(job)
-        os.environ[variable] = answer["snapshot"]
-        return answer
+        return _of_the_job(job["receipt"]) or self._current(job)
 
     def _current(self, job: Mapping[str, Any]) -> dict[str, Any]:
         if os.environ.get(client.REBUILD) != "0":
@@ -61,16 +59,28 @@ class Finder:
         raise client.BuildError(f"{job['project']} has not been built, and {client.REBUILD} is 0")
 
 
-def _of_the_parent(variable: str) -> dict[str, Any]:
-    """Return the answer that an ancestor has used if this process is a worker in its job, or else nothing.
+def _of_the_job(receipt: str) -> dict[str, Any]:
+    """If this process is a worker, return the answer that the process which started it has imported, if any.
 
     Other children, such as a test run that a notebook starts, are meant to see the sources as they are now.
     """
-    is_worker = "LOCAL_RANK" in os.environ or any(
-        mark in word for word in sys.orig_argv for mark in _OF_WORKERS
-    )
-    if is_worker and (snapshot := os.environ.get(variable)) and client.hold(snapshot):
-        return client.read_record(f"{snapshot}/answer")
+    line, starters = " ".join(sys.orig_argv), [os.getppid()]
+    is_later_rank = os.environ.get("LOCAL_RANK", "0") != "0"
+    if not is_later_rank and not any(mark in line for mark in _OF_WORKERS):
+        return {}
+    import contextlib
+    import glob
+
+    with contextlib.suppress(OSError):  # The starter may have ended.
+        if _OF_A_FORK_SERVER in line:
+            with open(f"/proc/{os.getppid()}/stat", "rb") as file:
+                starters.append(int(file.read().rpartition(b")")[2].split()[1]))
+    # A process holds its snapshot by an open file in it.
+    for path in (path for process in starters for path in glob.glob(f"/proc/{process}/fd/*")):
+        with contextlib.suppress(OSError):  # The file may have been closed.
+            snapshot = os.path.dirname(os.readlink(path))
+            if snapshot.startswith(f"{os.path.realpath(receipt)}.") and client.hold(snapshot):
+                return client.read_record(f"{snapshot}/answer")
     return {}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import importlib.util
 import json
 import os
@@ -18,10 +19,10 @@ from mcpy.toolkits import load_store
 
 __all__ = ["BuildError", "load", "load_inline"]
 
-# What this process has loaded, by project: each module by its snapshot's name, and each shared library's
-# digest by its path.
+# What this process has loaded: each module by its project and its snapshot's name, and the path and stamp of
+# each outside library by the name that it is loaded by.
 _modules: dict[tuple[str, str], Any] = {}
-_libraries: dict[tuple[str, str], str] = {}
+_libraries: dict[str, tuple[str, tuple[int, ...]]] = {}
 # These are the keywords of torch's loader, each with what to write in its place.
 _OF_TORCH = {
     "extra_cflags": "`cxxflags`, `cflags` or `defines`",
@@ -79,11 +80,14 @@ def _load(name: str, files: Mapping[str, str], given: Mapping[str, object]) -> A
     shared = {**target, "sources": _source_directory(target.get("sources")), "defines": None}
     key = records.digest([sys.executable, flags, {**manifest, "targets": shared}, bool(files)])
     project = os.path.join(os.path.abspath(home), f"{name}-{key[:16]}")
+    sites = client.sites()
     job = {
         "project": project,
         "flags": flags,
         "python": sys.executable,
         "receipt": load_store.receipt(project, [manifest, sorted(files.items())]),
+        # The worker finds the usual directories by itself.
+        "sites": [] if all(path.endswith(client.SITE_NAMES) for path in sites) else sites,
         "manifest": manifest,
         "files": dict(files),
     }
@@ -148,10 +152,8 @@ def _source_directory(sources: Any) -> str:
 
 
 def _import(name: str, project: str, answer: Mapping[str, Any]) -> Any:
-    for path, digest in answer["libraries"].items():
-        if _libraries.setdefault((project, path), digest) != digest:
-            problem = f"{os.path.basename(path)} has changed since this process loaded it: restart Python"
-            raise BuildError(problem)
+    for library, path in answer["libraries"].items():
+        _refuse_if_hidden(library, path)
     key = (project, os.path.basename(answer["snapshot"]))
     if key not in _modules:
         try:
@@ -160,6 +162,15 @@ def _import(name: str, project: str, answer: Mapping[str, Any]) -> Any:
         except (ImportError, OSError) as error:
             raise BuildError(f"{name} was built, but cannot be loaded: {error}") from error
     return _modules[key]
+
+
+def _refuse_if_hidden(name: str, path: str) -> None:
+    """Raise an error if this process has loaded a different library of this name, which would be used."""
+    loaded, stamp = _libraries.setdefault(name, (path, client.stamps("/", [path])[0]))
+    if client.stamps("/", [loaded])[0] != stamp:
+        raise BuildError(f"{loaded} has changed since this process loaded it: restart Python")
+    if path != loaded and not filecmp.cmp(path, loaded, shallow=False):
+        raise BuildError(f"this process has loaded {loaded}, which would stand in for {path}: restart Python")
 
 
 def _import_module(name: str, file: str) -> ModuleType:

@@ -17,8 +17,8 @@ from mcpy.base.layout import BuildDir
 from mcpy.base.reporting import Reporter, Result
 from mcpy.build import goals, ledger_file, plan_cache, update
 from mcpy.build.lock import BuildLock
-from mcpy.build_on_import import client, importable_files
-from mcpy.build_on_import.importable_files import PackageFiles
+from mcpy.build_on_import import client, package_files, snapshot_contents
+from mcpy.build_on_import.package_files import PackageFiles
 from mcpy.decide.ledger import is_settled
 from mcpy.manifest import roots
 from mcpy.model.request import EDITABLE, Request
@@ -40,10 +40,10 @@ class Refreshed(Result):
 def refresh(job: dict[str, Any], reporter: Reporter) -> Refreshed:
     """Build the project of `job`, leave a receipt, and return where the modules and libraries are.
 
-    A job has a `project`, its `flags`, the `python` that runs the worker, and the path of its `receipt`. A
-    job from `mcpy.load` also has the `manifest`, and the `files` of `load_inline`. One from an editable
-    install has the package's `name` and `version`, a directory for `stubs`, and the importer's `prefix` and
-    `sites`.
+    A job has a `project`, its `flags`, the `python` that runs the worker, the path of its `receipt`, and the
+    importer's `sites`. A job from `mcpy.load` also has the `manifest`, and the `files` of `load_inline`. One
+    from an editable install has the package's `name` and `version`, a directory for `stubs`, and the
+    importer's `prefix`.
     """
     os.chdir(job["project"])
     is_editable = "manifest" not in job
@@ -51,18 +51,17 @@ def refresh(job: dict[str, Any], reporter: Reporter) -> Refreshed:
         import tomlkit
 
         records.write_if_changed(layout.MANIFEST, tomlkit.dumps(job["manifest"]).encode())
-        importable_files.sync_files("src", {name: text.encode() for name, text in job["files"].items()})
+        records.mirror("src", {name: text.encode() for name, text in job["files"].items()})
     request, options = config_settings.parse(job["flags"], EDITABLE if is_editable else "")
+    request = request.replace(sites=job["sites"])
     options = options.replace(verbose=job.pop("verbose") or options.verbose)
     with roots.in_project("."), BuildLock(reporter) as lock:
         if is_editable:
-            request = request.replace(sites=job["sites"], environment=_number_of(job["prefix"]))
+            request = request.replace(environment=_number_of(job["prefix"]))
         summary, new_plan = current_plan(request, lock, reporter)
         keys = goals.with_needs(summary, goals.named(summary, request, []))
         build_goals(summary, keys, request, options, lock, reporter, new_plan)
-        package = (
-            importable_files.package_files(job, summary, request, reporter) if is_editable else PackageFiles()
-        )
+        package = package_files.gather(job, summary, request, reporter) if is_editable else PackageFiles()
         answer = _publish(job, summary, keys, package, request)
         # The receipt speaks for the snapshot, which later builds in the same directories do not change.
         unwatched = os.path.abspath(layout.target()) if is_editable else os.getcwd()
@@ -96,14 +95,14 @@ def _publish(
         for goal in map(summary.goals.__getitem__, keys)
         if goal.path and not goal.host and goal.kind in ("module", "shared")
     ]
-    snapshot = importable_files.take_snapshot(job["receipt"] + snapshots.SUFFIX, build, loadable, package)
-    files = [(goal, importable_files.copy_of(goal, build, snapshot)) for goal in loadable]
+    snapshot = snapshot_contents.take_snapshot(job["receipt"] + snapshots.SUFFIX, build, loadable, package)
+    files = [(goal, snapshot_contents.copy_of(goal, build, snapshot)) for goal in loadable]
     answer = {
         "snapshot": snapshot,
         "modules": {goal.name: file for goal, file in files if goal.is_python_module},
         "plugins": {goal.name: file for goal, file in files if goal.kind == "module"},
-        "libraries": {goal.path: records.sha256_of(file) for goal, file in files if goal.kind == "shared"},
-        "site": f"{snapshot}/{importable_files.SITE}",
+        "libraries": snapshot_contents.outside_libraries(loadable, client.sites()),
+        "site": f"{snapshot}/{snapshot_contents.SITE}",
         "tops": sorted(
             {name.partition("/")[0].partition(".")[0] for name in (*package.paths, *package.texts)}
         ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -110,7 +111,8 @@ def _probe_cached(pack: Pack, ctx: Probe, findings: Findings, host: Findings, ca
     # Each choice of toolkit and compiler has a file of its own, so that switching back costs nothing.
     choice = (str(ctx.toolkit), ctx.target, ctx.for_build, [tool.path for tool in host.tools.values()])
     path = f"{layout.shared_state()}/probe-{pack.name}-{records.name_for(choice)}"
-    key = (type(pack).__module__, __file__, caller, choice)
+    # Another Python may pickle the standard library's classes under other names.
+    key = (type(pack).__module__, __file__, sys.version, caller, choice)
     entry = cache.load(path, key)
     with user_code.pack_blamed(pack.name):
         if entry and entry.holds():

@@ -84,8 +84,7 @@ def implied(context: PlanContext, builder: GraphBuilder, target: Target, others:
     """Return the settings that a Python module needs on top of `others`, which it has already."""
     defines = [f"MCPY_MODULE={target.name.rpartition('.')[2]}"]
     if target.spec.abi3:
-        python, stated = interpreter(context), stable_abi(others)
-        minor = stated or max([_USUAL_STABLE_ABI, *(int(abi.split(".")[1]) for abi in others.stable_abis)])
+        python, minor = interpreter(context), floor(others)
         if python.is_free_threaded or python.minor < minor:
             raise Error(
                 "dependency-version",
@@ -95,14 +94,25 @@ def implied(context: PlanContext, builder: GraphBuilder, target: Target, others:
                 found=f"3.{python.minor}" + (", free-threaded" if python.is_free_threaded else ""),
                 help="build with another Python, or write python = true",
             )
-        defines += [] if stated else [f"{_LIMITED}=0x03{minor:02X}0000"]
+        defines += limited(others, minor).defines
     return headers(context, builder) + Settings(defines=tuple(defines))
+
+
+def floor(settings: Settings) -> int:
+    """Return the oldest Python 3 that a module for the stable ABI with these settings is to run on."""
+    needed = (int(abi.split(".")[1]) for abi in settings.stable_abis)
+    return stable_abi(settings) or max([_USUAL_STABLE_ABI, *needed])
+
+
+def limited(settings: Settings, minor: int) -> Settings:
+    """Return what keeps code with these settings to the stable ABI, unless they choose one themselves."""
+    return Settings(defines=() if stable_abi(settings) else (f"{_LIMITED}=0x03{minor:02X}0000",))
 
 
 def stable_abi(settings: Settings) -> int:
     """Return the oldest Python 3 that code with these settings runs on, or 0 if it is for one version."""
-    found = re.findall(rf"(?im)^{_LIMITED}=0x0?3([0-9a-f]{{2}})", "\n".join(settings.defines))
-    return int(found[-1], 16) if found else 0
+    found = re.findall(rf"(?im)^{_LIMITED}=(?:3$|0x0?3([0-9a-f]{{2}}))", "\n".join(settings.defines))
+    return int(found[-1] or "2", 16) if found else 0  # A plain 3 stands for the first, that of 3.2.
 
 
 def stub_generator(packs: Packs, distributions: Collection[str]) -> StubGenerator | None:

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 
-from mcpy.base import records
+from mcpy.base import layout, records
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
 from mcpy.packs.capabilities import PythonPackages
@@ -55,6 +55,7 @@ def declare(
         "file": file,
         "own": own,
         "shipped": shipped,
+        "trusted": [os.path.abspath(layout.home()), *(str(each.site) for each in builder.distributions)],
         "linked": [path for path in linked if not path.startswith(context.config.dir.state)],
         "abis": [
             [f"the stable ABI of {name} {abi.since}", abi.libraries, sorted(abi.symbols)]
@@ -63,10 +64,9 @@ def declare(
     }
     inputs = [file, *own, *shipped]
     if target.spec.python:
-        ctx = PackContext(context, builder, target.package, "${python}")
-        flags = [*settings.ldflags, *ctx.env_words("LDFLAGS")]
+        lax = [path for path in (file, *own) if libraries.allows_undefined(builder.link_of(path).words)]
         inputs.append(python := os.path.realpath(python_modules.interpreter(context).executable))
-        terms |= {"python": python, "may_be_undefined": libraries.allows_undefined(flags)}
+        terms |= {"python": python, "may_be_undefined": lax}
         if target.spec.abi3:
             terms["abi3"] = _python_abi(python_modules.stable_abi(settings))
     ctx = PackContext(context, builder, target.package, f"the target {target.key}", target)

@@ -49,6 +49,8 @@ class _Assembler:
         self._refused: dict[Target, Error] = {}
         # For each target, the names of the packs whose modules its dependents can import.
         self._importable: dict[Target, frozenset[str]] = {}
+        # For each library of a module for Python's stable ABI, the oldest Python 3 that is to run it.
+        self._python_floors: dict[Target, int] = {}
 
     def assemble(self, wanted: Sequence[Target]) -> PlannedTargets:
         tools = self._makers(path for action in self._builder.actions for path in action.inputs)
@@ -61,6 +63,8 @@ class _Assembler:
         ]
         # Whatever ends up in a shared library must be position-independent.
         pic = set(reachable(loaded, self._libraries))
+        for module in (target for target in loaded if target.spec.abi3):
+            self._note_python_floor(module)
         needs = {}
         for group in groups:
             try:
@@ -72,6 +76,15 @@ class _Assembler:
             # The group's packs may have added actions that run tools.
             needs.update({target: self._needs(target) for target in group})
         return PlannedTargets(self._built, needs, self._refused)
+
+    def _note_python_floor(self, module: Target) -> None:
+        """Keep a module's libraries to its ABI. Macros that reach into Python's objects leave no symbol."""
+        _, *libraries = reachable([module], self._libraries)
+        below = (fragment for library in libraries for fragment in self._evaluator.own(library).fragments)
+        inherited = [fragment for fragment in below if fragment.public]
+        minor = python_modules.floor(_merge(self._evaluator.own(module).fragments, inherited))
+        for library in libraries:
+            self._python_floors[library] = min(minor, self._python_floors.get(library, minor))
 
     def _refuse(self, group: Sequence[Target], error: Error) -> None:
         for target in group:
@@ -113,6 +126,9 @@ class _Assembler:
             )
         )
         implied, brought = list[SettingsFragment](), list[str]()
+        if minor := self._python_floors.get(target):
+            limited = python_modules.limited(_merge(own.fragments, inherited), minor)
+            implied.append(SettingsFragment(limited, public=False))
         abis = {}
         if builder.distributions:
             abis = symbol_checks.stable_abis(context, builder, _merge(own.fragments, inherited))

@@ -71,7 +71,7 @@ def _python_templates(directory: Path, packs: Packs, bindings: str) -> Sequence[
     name = _import_name(directory)
     if not re.fullmatch(r"[a-z](\w*[a-z\d])?", name, re.ASCII) or keyword.iskeyword(name):
         raise Error("usage", f"Python cannot import a package named `{name}`", help="choose another name")
-    if name in sys.stdlib_module_names or name == bindings:
+    if name in sys.stdlib_module_names or any(name in pack.distributions for pack in packs.loadable()):
         raise Error("usage", f"Python already has a module `{name}`", help="choose another name")
     offered = [pack.python_templates for pack in packs.loadable()]
     if bindings:

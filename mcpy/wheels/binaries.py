@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import filecmp
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from mcpy.base import layout
+from mcpy.base.errors import Error
 from mcpy.binaries import elf, loader, patchelf
 from mcpy.binaries.loader import Binary
 from mcpy.install.origins import Origins
@@ -145,8 +147,14 @@ class WheelBinaries:
         return self._origins.is_driver(found or name) or (tags.is_in_manylinux(name) and not is_replaced)
 
     def _is_new(self, needed: str, found: str) -> bool:
-        is_held = (os.path.realpath(found), os.path.basename(needed)) in self._names
-        return not is_held and self._name_of(needed, found) not in self.sources
+        if (os.path.realpath(found), os.path.basename(needed)) in self._names:
+            return False
+        taken = self.sources.get(self._name_of(needed, found))
+        if taken and not filecmp.cmp(taken, self._shipped.get(os.path.realpath(found), found), shallow=False):
+            problem = f"the wheel would need two different libraries named {os.path.basename(needed)}"
+            help = "a process loads one library of each name: use one of them, or link one statically"
+            raise Error("already-exists", problem, first=taken, second=found, help=help)
+        return not taken
 
     def _name_of(self, needed: str, found: str) -> str:
         name = os.path.basename(needed)

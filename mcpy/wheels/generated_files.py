@@ -45,16 +45,23 @@ def generate(
                 f"the package already has {name}", "delete it, or name another module"
             )
         files[name] = f'# Written by mcpy.\n__version__: str = "{version}"\n'.encode()
+    # A module may import the one with the version, while its stubs are being generated.
+    written = f"{build.state}/stubs/~written"
+    for name, text in files.items() if tool.stubs.value else ():
+        records.write_if_changed(f"{written}/{name}", text)
     for name, module in built.modules.items() if tool.stubs.value else ():
         stem = module.name.replace(".", "/")
         if is_written_by_hand(f"{stem}.pyi") or is_written_by_hand(f"{stem}/__init__.pyi"):
             continue
         if not module.stub_arguments:
-            text = f"{module.name} gets no type stubs, as none of its dependencies has a generator of them"
+            problem = f"{module.name} gets no type stubs, as none of its dependencies has a generator of them"
             help = f"write {stem}.pyi yourself"
-            reporter.report([diagnostic("warning", "not-bundled", text, at=tool.stubs.at, help=help)])
+            reporter.report([diagnostic("warning", "not-bundled", problem, at=tool.stubs.at, help=help)])
             continue
-        files |= _stubs(module.name, module.stub_arguments, built.linked[name], tops, build, reporter)
+        stubs = _stubs(
+            module.name, module.stub_arguments, built.linked[name], [*tops, written], build, reporter
+        )
+        files |= {path if "/" in stem else _in_stub_package(path): text for path, text in stubs.items()}
         # Without this marker, type checkers ignore an installed package's stubs.
         if "/" in stem and not is_written_by_hand(marker := f"{stem.partition('/')[0]}/py.typed"):
             files[marker] = b""
@@ -83,6 +90,12 @@ def further_requirements() -> FurtherRequirements:
     packs = Packs(Reads())
     generators = filter(None, (python_modules.stub_generator(packs, [name]) for name in names))
     return FurtherRequirements(requirements=sorted({each.requirement for each in generators} - {""}))
+
+
+def _in_stub_package(path: str) -> str:
+    """Return the place for the stubs of a module that is in no package, where type checkers look for them."""
+    top, _, rest = path.removesuffix(".pyi").partition("/")
+    return f"{top}-stubs/{rest or '__init__'}.pyi"
 
 
 def _stubs(

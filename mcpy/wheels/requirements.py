@@ -49,8 +49,9 @@ class Requirements:
             # Nothing says how long a library keeps its ABI, so this takes the series that was linked. An
             # earlier release of that series may lack a symbol.
             version = Version(distribution.version)
+            epoch = f"{version.epoch}!" if version.epoch else ""
             series = self._series[distribution.name] = f"{version.major}.{version.minor}"
-            self._needed.add(f"{distribution.name}>={version.public},=={series}.*")
+            self._needed.add(f"{distribution.name}>={version.public},=={epoch}{series}.*")
         return os.path.dirname(os.path.relpath(found, distribution.site))
 
     def add_to(self, metadata: StandardMetadata) -> Iterator[Diagnostic]:

@@ -177,12 +177,17 @@ def _unimportable(built: Products, plain: Iterable[str]) -> Iterator[Diagnostic]
             text = f"the wheel has the module {module.name}, and no other file of `{top}`"
             help = "correct the target's name, or list the package in `packages` under [tool.mcpy]"
             yield diagnostic("warning", "not-bundled", text, help=help)
-        entries = [
-            symbol.decode() for symbol in elf.strong_symbols(built.linked[name]) if b"PyInit_" in symbol
-        ]
+        defined = elf.strong_symbols(built.linked[name])
+        entries = [symbol.decode() for symbol in defined if b"PyInit_" in symbol]
         if entries and f"PyInit_{last}" not in entries:
             text = f"Python cannot import {module.name}: it defines {entries[0]}, and not PyInit_{last}"
             yield diagnostic("warning", "not-bundled", text, help="give the target and its source one name")
+        elif not entries and f"PyModExport_{last}".encode() not in defined:
+            text = f"Python cannot import {module.name}: it does not export PyInit_{last}"
+            help = (
+                "define that; or, for a library that is only loaded, drop `python` and name it in `include`"
+            )
+            yield diagnostic("warning", "not-bundled", text, help=help)
 
 
 def _library_directory(metadata: StandardMetadata, built: Products) -> str:

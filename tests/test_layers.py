@@ -46,11 +46,18 @@ def test_no_modules_import_each_other():
     [
         (
             r"""\.so\b|\.a"|"ldd"|/proc\b|\bfcntl\b|sched_.etaffinity|\$ORIGIN|"(cp|ln|rm|sed|sh)\"""",
-            ["platform/"],
+            # An editable install has copies of the last two, and may lack the rest of mcpy.
+            ["platform/", "build_on_import/client.py", "build_on_import/finder.py"],
         ),
         (
             r"(?m)^\s*print\(",
-            ["cli/terminal.py", "graph/step.py", "plan/python_modules.py", "plan/foreign/"],
+            [
+                "cli/terminal.py",
+                "graph/step.py",
+                "plan/python_modules.py",
+                "plan/foreign/",
+                "configure/installed_",
+            ],
         ),
         (
             r"#\[ \\t\]\*|__has_\(|b\"__[A-Z]+__",

@@ -16,8 +16,6 @@ from typing import NamedTuple
 from mcpy.binaries import elf, symbols
 from mcpy.platform import libraries
 
-# Any Python has loaded these before it imports a module.
-_IN_EVERY_PYTHON = re.compile(r"lib(python|pypy|(c|m|dl|pthread|rt|util)\.so)")
 _OF_PYTHON = re.compile(rb"_?Py")
 # A sanitizer's runtime may be preloaded, and not linked.
 _OF_SANITIZERS = re.compile(rb"__(a|hwa|l|m|t|ub)san_|__sanitizer_")
@@ -63,16 +61,20 @@ def main() -> None:
     closure = _Closure(checked=[*files.values()], all=[terms.file, *terms.own, *terms.linked, *loaded])
     problems = [*_outside_distributions_abis(terms, closure)]
     problems += _unfit_for_python(terms, closure) if terms.python else ()
-    for heading, names, help in problems:
-        shown = sorted(map(symbols.readable, names))
-        more = [f"and {len(shown) - _MOST_SHOWN} more"] if shown[_MOST_SHOWN:] else []
-        print(f"error: {heading}:", *shown[:_MOST_SHOWN], *more, sep="\n    ")
-        print(f"  help: {help}")
-    sys.exit(bool(problems))
+    if problems:
+        sys.exit("\n".join(_message(*problem) for problem in problems))
+
+
+def _message(heading: str, names: set[bytes], help: str) -> str:
+    shown = sorted(map(symbols.readable, names))
+    more = [f"and {len(shown) - _MOST_SHOWN} more"] if shown[_MOST_SHOWN:] else []
+    return "\n    ".join([f"error: {heading}:", *shown[:_MOST_SHOWN], *more]) + f"\n  help: {help}"
 
 
 def _unfit_for_python(terms: _Terms, closure: _Closure) -> Iterator[tuple[str, set[bytes], str]]:
-    beside = [path for name, path in libraries.loaded_by(terms.python) if _IN_EVERY_PYTHON.match(name)]
+    beside = [
+        path for name, path in libraries.loaded_by(terms.python) if libraries.IN_EVERY_PYTHON.match(name)
+    ]
     of_python = _defined_in([terms.python, *beside])
     for file in closure.checked:
         imports, name = symbols.imports_of(file), os.path.basename(file)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mcpy.base.errors import Error
 from mcpy.binaries import archives, elf, span
+from mcpy.platform import libraries
 
 _GLOBAL, _FUNCTION_OR_VARIABLE = 1, (1, 2, 10)
 
@@ -62,6 +63,6 @@ def readable(name: bytes) -> str:
     """Return a symbol's name as C++ source spells it."""
     import ctypes
 
-    demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    demangle = ctypes.CDLL(libraries.CXX_LIBRARY)["__cxa_demangle"]
     demangle.restype = ctypes.c_char_p
     return os.fsdecode((name.startswith(b"_Z") and demangle(name, None, None, None)) or name)

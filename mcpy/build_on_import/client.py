@@ -101,7 +101,7 @@ def _ask_worker(job: Mapping[str, Any], env: Mapping[str, str | None]) -> dict[s
         if text.startswith("warning"):
             warnings.warn(text, stacklevel=2)
         else:
-            print(text, file=sys.stderr)
+            sys.stderr.write(f"{text}\n")
     return answer
 
 

@@ -20,6 +20,9 @@ STABLE_ABI = ".abi3.so"
 PYTHON_MODULE = re.compile(r"\.(abi3\w*|(cpython|pypy)[\w-]+)\.so$")
 # A file for a wheel is linked with this run path, until its real one is known.
 PLACEHOLDER_RUN_PATH = ORIGIN + "/."
+# Any Python has loaded the libraries that match this before it imports a module.
+IN_EVERY_PYTHON = re.compile(r"lib(python|pypy|(c|m|dl|pthread|rt|util)\.so)")
+CXX_LIBRARY = "libstdc++.so.6"
 SYSTEM_HEADERS = "/usr/include"
 # The kernel makes up these files as they are read, so their times mean nothing.
 KERNEL_FILES = ("/proc/", "/sys/")
@@ -129,6 +132,12 @@ def versioned(path: str, version: str) -> str:
     """Return the file name by which programs ask for this version of a shared library."""
     name = os.path.basename(path)
     return f"{name}.{version}" if version else name
+
+
+def marked(name: str, mark: str) -> str:
+    """Return a shared library's file name with `mark` added before its ending."""
+    stem, ending, version = name.partition(".so")
+    return f"{stem}-{mark}{ending}{version}"
 
 
 def unversioned(path: str) -> str:

@@ -18,6 +18,7 @@ from mcpy.base.reporting import Reporter, Result
 from mcpy.configure.registry import Packs
 from mcpy.manifest import roots
 from mcpy.plan import python_modules
+from mcpy.platform import libraries
 from mcpy.resolve.members import load_project
 from mcpy.wheels import pyproject
 from mcpy.wheels.products import Products
@@ -102,8 +103,8 @@ def _stubs(
     module: str, arguments: Sequence[str], file: str, tops: Sequence[str], build: BuildDir, reporter: Reporter
 ) -> Mapping[str, bytes]:
     """Return a module's stubs. They are made again only if a built library or the environment changes."""
-    libraries = sorted(glob.glob(f"{glob.escape(build.path)}/lib/*.so*"))
-    watched = [path for path in (file, *libraries, *sys.path) if os.path.exists(path)]
+    shared = sorted(filter(libraries.is_shared, glob.glob(f"{glob.escape(build.path)}/lib/*")))
+    watched = [path for path in (file, *shared, *sys.path) if os.path.exists(path)]
     key = [list(arguments), [(path, os.stat(path).st_ctime_ns) for path in watched]]
     saved = records.load(record := f"{build.state}/stubs/{module}")
     if not saved or saved["key"] != key:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from mcpy.base import records
 from mcpy.binaries import elf
+from mcpy.platform import libraries
 
 
 def opened_by_name(names: Collection[str], files: Iterable[str]) -> dict[str, str]:
@@ -31,9 +32,8 @@ def opened_by_name(names: Collection[str], files: Iterable[str]) -> dict[str, st
     return found
 
 
-def choose(libraries: Mapping[str, str], wheel: str) -> dict[str, str]:
-    """Map the names of `libraries`, which come with their files, to names that only this `wheel` has."""
+def choose(files: Mapping[str, str], wheel: str) -> dict[str, str]:
+    """Map the names of libraries, which come with their `files`, to names that only this `wheel` has."""
     # Equal libraries may load different ones, so all the contents count in each name.
-    mark = records.digest([wheel, sorted(map(records.sha256_of, libraries.values()))])[:8]
-    parts = {name: name.partition(".so") for name in libraries}
-    return {name: f"{stem}-{mark}{so}{version}" for name, (stem, so, version) in parts.items()}
+    mark = records.digest([wheel, sorted(map(records.sha256_of, files.values()))])[:8]
+    return {name: libraries.marked(name, mark) for name in files}

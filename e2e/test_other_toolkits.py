@@ -98,13 +98,15 @@ def test_generic_code_runs_on_its_family(project):
 
 
 @CLANG
-def test_a_compressed_bundle_is_unknown_and_hides_no_other(project):
-    compile_hip(project, "packed.o", "--offload-arch=gfx90a", "--offload-compress")
+def test_a_compressed_bundle_is_opened_and_hides_no_other(project):
+    compile_hip(project, "packed.o", "--offload-arch=gfx90a", "--offload-arch=gfx908", "--offload-compress")
     compile_hip(project, "plain.o", "--offload-arch=gfx90a")
     output("ld", "-r", "--allow-multiple-definition", "packed.o", "plain.o", "-o", "both.o", cwd=project.root)
-    answer = project.json("inspect", "packed.o", "plain.o", "--on", "mi250")
-    assert answer["runs"] == "unknown" and "compressed" in answer["reason"]
-    assert [runs(project, "both.o", card) for card in ("mi250", "mi100")] == ["unknown", "no"]
+    assert [runs(project, "packed.o", card) for card in ("mi100", "mi300x")] == ["native", "no"]
+    assert [runs(project, "both.o", card) for card in ("mi250", "mi100")] == ["native", "no"]
+    data = (project.root / "packed.o").read_bytes()
+    (project.root / "packed.o").write_bytes(data.replace(b"\x28\xb5\x2f\xfd", b"\xff" * 4))
+    assert runs(project, "packed.o", "mi250") == "unknown"
 
 
 @CLANG

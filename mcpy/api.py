@@ -10,14 +10,24 @@ from mcpy.manifest.profiles import Profile
 from mcpy.manifest.settings import Settings
 from mcpy.model.solutions import Variant
 from mcpy.model.toolkits import Recipe
-from mcpy.packs.capabilities import CMakeScripts, CMakeUsers, PythonPackages
+from mcpy.packs.capabilities import (
+    CMakeScripts,
+    CMakeUsers,
+    Install,
+    MachineCode,
+    PythonPackages,
+    Substitutes,
+)
 from mcpy.packs.command_words import ArgFile, File, Launch, Modules, Output, Precompile, Reuse, Word
 from mcpy.packs.hook_results import (
     Adopted,
     BuiltFor,
     Code,
     Distribution,
+    Image,
     Inherited,
+    Kernel,
+    Listing,
     Lookup,
     Published,
     Setting,
@@ -41,11 +51,16 @@ __all__ = [
     "Distribution",
     "Error",
     "File",
+    "Image",
     "Inherited",
+    "Install",
+    "Kernel",
     "Launch",
     "Library",
     "Link",
+    "Listing",
     "Lookup",
+    "MachineCode",
     "Modules",
     "Output",
     "Pack",
@@ -61,6 +76,7 @@ __all__ = [
     "Span",
     "StableAbi",
     "StubGenerator",
+    "Substitutes",
     "Tool",
     "Unit",
     "Variant",

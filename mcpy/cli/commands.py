@@ -158,19 +158,37 @@ def doctor(line: CommandLine, verify: bool, **values: Any) -> Result:
 @click.argument("files", nargs=-1)
 @click.option("--on", metavar="DEVICE", help="Say whether it runs on this card, or this BACKEND+ARCH.")
 @click.option("--kernels", is_flag=True, help="Table what the project's kernels use.")
+@click.option("--sizes", is_flag=True, help="Say where the bytes are.")
 @flags.planning
 def inspect(
-    line: CommandLine, files: tuple[str, ...], on: str | None, kernels: bool, **values: Any
+    line: CommandLine, files: tuple[str, ...], on: str | None, kernels: bool, sizes: bool, **values: Any
 ) -> Result:
-    """List the device code in built files, or in the project's."""
-    from mcpy.verbs.inspect.verb import inspect_files, inspect_project
+    """List the device code in built files or wheels, or in the project's."""
+    from mcpy.verbs.inspect.verb import Question, inspect_files, inspect_project
 
     if kernels and files:
         raise click.UsageError("--kernels measures the project's sources, and takes no file")
     start, request = line.begin(values), line.request(values).replace(kernels=kernels)
     if files:
-        return inspect_files(start, request, files, on)
-    return inspect_project(start, request, flags.options(values), on, line.terminal)
+        return inspect_files(start, request, files, Question(on, sizes))
+    return inspect_project(start, request, flags.options(values), Question(on, sizes), line.terminal)
+
+
+@mcpy.command()
+@click.argument("subjects", nargs=-1, metavar="[REV | OLD NEW]")
+@click.option("--kernel", default="", metavar="NAME", help="Show this kernel's instructions, as a diff.")
+@click.option("--check", is_flag=True, help="Exit 1 if any kernel differs, or may.")
+@flags.reporting
+def diff(line: CommandLine, subjects: tuple[str, ...], kernel: str, check: bool, **values: Any) -> Result:
+    """List the kernels that differ from a revision's, or between two built files or wheels."""
+    from mcpy.verbs.diff.verb import Question, diff_files, diff_revision
+
+    request, question = line.request(values), Question(kernel, check, values["format"] == "markdown")
+    if subjects[2:]:
+        raise click.UsageError("diff takes one revision, or two built files")
+    if subjects[1:]:
+        return diff_files(subjects[0], subjects[1], request, question, line.terminal)
+    return diff_revision([*subjects, "HEAD"][0], request, flags.options(values), question, line.terminal)
 
 
 @mcpy.command()

@@ -21,7 +21,7 @@ _GROUPS = {
     "Start here": ("new", "build", "run", "test", "doctor"),
     "Moving in and shipping": ("init", "export", "install", "clean"),
     "Dependencies and toolkits": ("add", "remove", "search", "tree", "update", "fetch", "toolkit"),
-    "Looking at code": ("check", "lint", "show", "inspect"),
+    "Looking at code": ("check", "lint", "show", "inspect", "diff"),
     "Asking about a build": ("plan", "why", "graph", "explain"),
 }
 

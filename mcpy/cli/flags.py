@@ -84,6 +84,10 @@ def drawing(verb: _Verb) -> _Verb:
     return planning(verb, "dot", "mermaid")
 
 
+def reporting(verb: _Verb) -> _Verb:
+    return planning(verb, "markdown")
+
+
 def request(values: dict[str, Any], start: str) -> Request:
     if values["accel"] and values["no_accel"]:
         raise click.UsageError("--accel and --no-accel exclude each other")

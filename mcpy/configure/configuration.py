@@ -61,7 +61,7 @@ def configure(
     asked: AccelRequest, profile: Profile, request: Request, prober: Prober, findings: Findings
 ) -> Configuration:
     packs = prober.packs
-    backends = {backend.name: packs.backend(backend.name, asked.source) for backend in asked.accel}
+    backends = {backend.name: packs.for_entry(backend, asked.source) for backend in asked.accel}
     for pack in backends.values():
         if request.target and not pack.crosses:
             problem = f"the {pack.name} pack cannot build for another machine"

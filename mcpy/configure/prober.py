@@ -109,10 +109,11 @@ def _probe(pack: Pack, ctx: Probe, findings: Findings, host: Findings) -> None:
 
 def _probe_cached(pack: Pack, ctx: Probe, findings: Findings, host: Findings, caller: str) -> None:
     # Each choice of toolkit and compiler has a file of its own, so that switching back costs nothing.
-    choice = (str(ctx.toolkit), ctx.target, ctx.for_build, [tool.path for tool in host.tools.values()])
+    compilers = [tool.path for tool in host.tools.values()]
+    choice = (type(pack).__module__, str(ctx.toolkit), ctx.target, ctx.for_build, compilers)
     path = f"{layout.shared_state()}/probe-{pack.name}-{records.name_for(choice)}"
     # Another Python may pickle the standard library's classes under other names.
-    key = (type(pack).__module__, __file__, sys.version, caller, choice)
+    key = (__file__, sys.version, caller, choice)
     entry = cache.load(path, key)
     with user_code.pack_blamed(pack.name):
         if entry and entry.holds():

@@ -14,9 +14,11 @@ from itertools import chain
 from mcpy.base import cache, layout, records
 from mcpy.base.errors import Diagnostic, Error, suggest
 from mcpy.base.reads import Reads
+from mcpy.lang.accel import Backend
 from mcpy.manifest.raw_settings import Item
 from mcpy.packs import hook_checks, user_code
-from mcpy.packs.pack import API_VERSION, Pack
+from mcpy.packs.capabilities import Substitutes
+from mcpy.packs.pack import API_VERSION, Pack, capabilities_of
 
 # This pack compiles host code and makes the final links.
 HOST = "cc"
@@ -78,6 +80,17 @@ class Packs:
                         help="rename one",
                     )
                 self._loaded[pack.name] = pack
+
+    def for_entry(self, backend: Backend, at: str) -> Pack:
+        """Return the pack for an entry of the accel. A substitute takes the usual pack's place for good."""
+        usual = self.backend(backend.name, at)
+        with user_code.pack_blamed(usual.name):
+            named = [capability.pack_for(backend) for capability in capabilities_of(usual, Substitutes)]
+        if entry_point := next(filter(None, named), None):
+            substitute = self._loaded[usual.name] = _load(usual.name, entry_point)
+            vars(substitute).update(Options=usual.Options, offers=usual.offers)
+            self._claims.clear()
+        return self._loaded[usual.name]
 
     def is_local(self, pack: Pack) -> bool:
         return pack.name in self._local

@@ -6,14 +6,30 @@ service is a class here instead.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from mcpy.binaries.span import Span
+from mcpy.lang.accel import Backend
 from mcpy.manifest.settings import Settings
-from mcpy.packs.hook_results import BuiltFor, Distribution, Inherited, Lookup, StableAbi, StubGenerator
+from mcpy.model.toolkits import Recipe
+from mcpy.packs.hook_results import (
+    BuiltFor,
+    Distribution,
+    Image,
+    Inherited,
+    Kernel,
+    Listing,
+    Lookup,
+    StableAbi,
+    StubGenerator,
+)
 from mcpy.packs.pack import Context
 from mcpy.packs.probe import Probe
+
+# This is `Context.install`, for use where there is no project.
+Install = Callable[[str, str, Recipe], Path]
 
 
 class CMakeScripts:
@@ -71,4 +87,33 @@ class PythonPackages:
 
     def label(self, version: str) -> str | None:
         """Return the word for this version of the pack's backend in a wheel's local version."""
+        return None
+
+
+class MachineCode:
+    """Lets `mcpy diff` and `mcpy inspect --sizes` read a backend's kernels. The pack has not been probed."""
+
+    def images(self, file: Span, sections: Mapping[str, Span]) -> Iterable[Image]:
+        """Yield all of this backend's code in one object, library or program, whether readable or not."""
+        return ()
+
+    def kernels(self, image: bytes, arch: str, *, sizes_only: bool) -> Iterable[Kernel]:
+        """Return an image's kernels, or raise `Error`. With `sizes_only`, no optional field is used."""
+        return ()
+
+    def listings(
+        self, ctx: Probe, install: Install, image: Path, arch: str, symbols: Collection[str]
+    ) -> Mapping[str, Listing]:
+        """Return the listings of some of an image's kernels, by their symbols, or raise `Error`."""
+        raise NotImplementedError("reads kernels, but has no `listings` method")
+
+
+class Substitutes:
+    """Hands some of a backend's architectures to another pack, for which quite other tools compile."""
+
+    def pack_for(self, backend: Backend) -> str | None:
+        """Return `MODULE:CLASS` for the pack that is to build this entry of the accel, if another is.
+
+        That pack has the same name and backend, and is given this pack's `Options` and `offers`.
+        """
         return None

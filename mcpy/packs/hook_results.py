@@ -1,6 +1,6 @@
 """The values that a pack's hooks take and return, for CMake, Python packages and `mcpy inspect`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -121,3 +121,51 @@ class Inherited(NamedTuple):
     archs: tuple[str, ...] = ()
     # This is true if `env` names a compiler, which then takes the place of a pinned toolkit.
     names_compiler: bool = False
+
+
+class Image(NamedTuple):
+    """One image of device code, as `MachineCode.images` finds it."""
+
+    arch: str
+    # It takes so many bytes of its file, where it may be compressed.
+    stored: int
+    # This returns the image, uncompressed. It may be called only until the next image is asked for.
+    read: Callable[[], bytes]
+    # If its kernels cannot be read, this says why. With no `stored` bytes either, the code is elsewhere.
+    problem: str = ""
+    # This is true for relocatable code that its file holds beside the result of linking it.
+    is_input: bool = False
+    # This is true for the host's data that only may hold device code. Its size does not count as such.
+    is_data: bool = False
+
+
+class Kernel(NamedTuple):
+    """One kernel of an image."""
+
+    symbol: str
+    # `name` is for people. `key` is the same without what says which file the kernel is in.
+    name: str
+    key: str
+    bytes: int
+    # These are the figures of `mcpy inspect --kernels`. One that only a `Listing` can tell is None.
+    resources: Mapping[str, int | None] = {}
+    # Two kernels are the same if both of these are equal, and differ if only `surroundings` is. Otherwise
+    # their listings decide.
+    digest: str = ""
+    surroundings: str = ""
+    # This is false for a function that only other objects may call.
+    is_entry: bool = True
+
+
+class Listing(NamedTuple):
+    """A kernel's instructions and constants, with those of the functions that it calls."""
+
+    lines: Sequence[str]
+    # This is equal for two kernels that differ only in their names and addresses.
+    digest: str
+    # The kernel may read these constants too, although it does not seem to. Each comes with its digest.
+    may_read: Mapping[str, str] = {}
+    resources: Mapping[str, int | None] = {}
+    # If some of its numbers may be addresses, these are a digest without them, and one of where things lie.
+    outline: str = ""
+    layout: str = ""

@@ -22,6 +22,7 @@ from mcpy.api import (
     Recipe,
     Settings,
     Span,
+    Substitutes,
     Unit,
     Variant,
 )
@@ -44,8 +45,14 @@ from . import (
     nvidia_wheels,
     recipes,
 )
+from .machine_code import CudaCode
 from .options import Options
 from .toolkit import find, unused_on_path
+
+
+class _ForSpirv(Substitutes):
+    def pack_for(self, backend: Backend) -> str | None:
+        return "mcpy_rules.hip.cuda_sources:CudaOnChipStar" if "spirv" in backend.archs else None
 
 
 class Cuda(Pack):
@@ -54,7 +61,13 @@ class Cuda(Pack):
     extensions = (".cu",)
     headers = (".cuh",)
     Options = Options
-    capabilities = (find_cuda.FindCuda(), cmake_users.CudaUsers(), nvidia_wheels.CudaWheels())
+    capabilities = (
+        find_cuda.FindCuda(),
+        cmake_users.CudaUsers(),
+        nvidia_wheels.CudaWheels(),
+        CudaCode(),
+        _ForSpirv(),
+    )
     offers = ("runtime", "cudart", "driver", *libraries.LIBRARIES)
     implied_offers = ("runtime",)
     variant = Variant("*cuda*", constraints=["cuda-version={version}"], provides=["__cuda"])

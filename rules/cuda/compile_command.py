@@ -9,7 +9,7 @@ from pathlib import Path
 from mcpy.api import Context, Error, Launch, Reuse, Tool, Unit, Word
 from mcpy_rules.kit import gnu, queries
 
-from . import archs, budgets, clang, emit_images, escapes, reuse_terms, user_flags
+from . import archs, budgets, clang, compress_mode, emit_images, escapes, reuse_terms, user_flags
 from .options import is_relocatable, uses_lto
 from .toolkit import Toolkit
 
@@ -36,6 +36,7 @@ def compile(ctx: Context, unit: Unit, toolkit: Toolkit, nvcc: Tool) -> None:
         user_flags.without_depfile,
         ([*options.flags, *ctx.env_words("CUDAFLAGS")], options.host_flags, ctx.env_words("CPPFLAGS")),
     )
+    flags += compress_mode.flags(ctx, options, toolkit, unit.target)
     if options.compiler == "clang" and options.emit == "object":
         if options.budget:
             raise Error(

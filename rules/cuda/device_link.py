@@ -10,7 +10,7 @@ from pathlib import Path
 from mcpy.api import ArgFile, Context, Error, File, Library, Link, Output, Tool, Unit, Word
 from mcpy_rules.kit import foreign
 
-from . import archs, budgets, escapes, user_flags
+from . import archs, budgets, compress_mode, escapes, user_flags
 from .compile_command import DEVICE_DEBUG, MEMORY
 from .options import uses_lto
 from .toolkit import Toolkit
@@ -57,6 +57,8 @@ def declare(
         flag for listed in lists if not any(_extends(other, listed) for other in lists) for flag in listed
     ]
     command += [*DEVICE_DEBUG.get(link.profile.device_debug, ()), *escapes.nvcc_flags(flags)]
+    modes = [options for options in (link.options, *(unit.options for unit in units)) if options.compress]
+    command += compress_mode.flags(ctx, modes[0], toolkit, link.target) if modes else []
     objects = ArgFile([File(path) for unit in units for path in unit.objects], ("--options-file", "{}"))
     words: list[Word] = [_nvcc_for_lto(ctx, toolkit, nvcc) if lto else nvcc, *command, objects]
     # nvlink only warns when it leaves code out. Its warning about a recursive kernel's stack is no fault.

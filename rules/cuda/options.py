@@ -22,6 +22,7 @@ class Options:
     rdc_libs: tuple[str, ...] = ()
     runtime: Literal["static", "shared"] | None = None
     sealed: bool = False
+    compress: Literal["none", "speed", "balance", "size", "default"] | None = None
     emit: Literal["object", "ptx", "cubin", "fatbin", "optixir"] = "object"
     embed: bool = False
     budget: Mapping[Literal["registers", "spill_bytes", "stack_bytes", "shared_bytes"], int] = field(

@@ -28,16 +28,9 @@ from mcpy_rules.kit import adopting, flags, gnu, offloading, queries, saxpy_temp
 
 from . import cards, chipstar, libraries, links, nvidia, rocm
 from .cmake_users import HipUsers
+from .machine_code import OFFLOAD_KINDS, UNOPENED, HipCode, arch_of
 
 _LIST_STEPS = Path(__file__).with_name("list_steps.py")
-# These are HIP's numbers in an offload binary. LLVM changed the number from 3 to 4.
-_OFFLOAD_KINDS = (3, 4)
-# Each key stands in for the architecture of code that mcpy cannot open, and its value says why not.
-_UNOPENED = {
-    "compressed": "its offload bundle is compressed",
-    "unreadable": "its offload bundle has a form that mcpy does not know",
-    "kpack": "its device code is kept apart, in a .kpack file",
-}
 _OF_THE_RUNTIME = re.compile(
     r"^hip/|amdhip64|^--hip-link|^--offload-arch|clang_rt\.builtins|^--(rt|unwind)lib"
 )
@@ -70,7 +63,7 @@ class Hip(Pack):
     toolkit = "rocm"
     offers = ("runtime", *libraries.NAMES)
     implied_offers = ("runtime",)
-    capabilities = (HipUsers(),)
+    capabilities = (HipUsers(), HipCode())
     cards: ClassVar[Mapping[str, str]] = {
         "mi100": "gfx908",
         "mi210": "gfx90a",
@@ -170,11 +163,8 @@ class Hip(Pack):
         images += [
             (0, target, span.size, "ir") for target, span in offloading.bundled_sections(sections, "hip")
         ]
-        codes = [
-            Code(re.sub(f".*?-(?=gfx|{rocm.SPIRV})", "", target, count=1), kind, size, place)
-            for place, target, size, kind in images
-        ]
-        codes += [code for kind in _OFFLOAD_KINDS for code in offloading.binaries(sections, kind)]
+        codes = [Code(arch_of(target), kind, size, place) for place, target, size, kind in images]
+        codes += [code for kind in OFFLOAD_KINDS for code in offloading.binaries(sections, kind)]
         codes = [
             replace(code, arch=chipstar.ARCH) if chipstar.TRIPLE in code.arch else code for code in codes
         ]
@@ -189,8 +179,8 @@ class Hip(Pack):
         if nvidia.targets_nvidia([arch]):
             return None if codes else f"HIP for NVIDIA's cards is CUDA code: ask with --on cuda+{arch}"
         for code in codes:
-            if code.arch in _UNOPENED:
-                return _UNOPENED[code.arch]
+            if code.arch in UNOPENED:
+                return UNOPENED[code.arch]
         return offloading.amd_doubt((code.arch for code in codes), arch)
 
     def cmake_defines(self, ctx: Context, archs: Sequence[str]) -> Mapping[str, str]:

@@ -57,6 +57,12 @@ def measured(kernel: dict[str, Any], note: dict[str, Any]) -> dict[str, Any]:
         ).stdout.strip(),
         "symbol": symbol,
         "arch": note["amdhsa.target"].partition("--")[2],
+        **figures(kernel),
+    }
+
+
+def figures(kernel: dict[str, Any]) -> dict[str, int]:
+    return {
         "registers": kernel[".vgpr_count"],
         "spill_bytes": 4 * kernel.get(".vgpr_spill_count", 0),
         "stack_bytes": kernel[".private_segment_fixed_size"],

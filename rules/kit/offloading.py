@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import re
+import struct
+import tempfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from typing import BinaryIO
 
-from mcpy.api import Code, Span
+from mcpy.api import Code, Error, Span
+
+from . import compression
 
 _BUNDLE, _BINARY = b"__CLANG_OFFLOAD_BUNDLE__", b"\x10\xff\x10\xad"
 _IR_IMAGES = (2, 5, 6)
-# This locates the total size in a compressed bundle's header, by version. The first version has no size.
-_COMPRESSED_SIZE = {b"CCOB\2\0": "<8xI", b"CCOB\3\0": "<8xQ"}
+# A compressed bundle's header has the method, the total size and the size when opened. The first version of
+# the header has no total size, and is not read.
+_COMPRESSED_HEADERS = {b"CCOB\2\0": "<6xHII8x", b"CCOB\3\0": "<6xHQQ8x"}
 # This maps each generic processor of LLVM's AMDGPUUsage to the cards that it runs on.
 _FAMILIES = {
     "gfx9-generic": "gfx90[02469c]",
@@ -33,27 +40,62 @@ def bundled_sections(sections: Mapping[str, Span], kind: str) -> Iterator[tuple[
 def bundles(section: Span) -> Iterator[tuple[int, str, int]]:
     """Yield the bundle's offset, the target and the size of each device entry in `section`.
 
-    A compressed bundle counts as one entry, with the target `compressed`.
+    A bundle that cannot be opened counts as one entry, with the target `compressed` or `unreadable`.
+    """
+    return ((offset, target, stored) for offset, target, stored, _ in bundle_entries(section))
+
+
+def bundle_entries(section: Span) -> Iterator[tuple[int, str, int, Span]]:
+    """Yield what `bundles` does, and the entry's contents, which last only until the next bundle.
+
+    The entries of a compressed bundle share its size, in proportion to their own.
     """
     offset = section.past_padding(0)
     while offset < section.size:
-        magic, count = section.unpack("<24sQ", offset)
-        if (layout := _COMPRESSED_SIZE.get(magic[:6])) and (size := section.unpack(layout, offset)[0]):
-            yield offset, "compressed", section.part(offset, size).size
-            offset = section.past_padding(offset + size)
-            continue
-        if magic != _BUNDLE:
-            yield offset, "compressed" if magic.startswith(b"CCOB") else "unreadable", section.size - offset
+        magic, rest = section.read(offset, 24), section.part(offset, section.size - offset)
+        if layout := _COMPRESSED_HEADERS.get(magic[:6]):
+            method, size, plain_size = section.unpack(layout, offset)
+            bundle = section.part(offset, max(size, header := struct.calcsize(layout)))
+            with tempfile.TemporaryFile() as file:
+                entries = _opened(bundle.part(header, size - header), method, plain_size, file)
+                total = sum(entry.size for _, entry in entries) or 1
+                for target, entry in entries:
+                    yield offset, target, size * entry.size // total, entry
+            if not entries:
+                yield offset, "compressed", size, bundle
+        elif magic == _BUNDLE:
+            entries, size = _entries(rest)
+            yield from ((offset, target, entry.size, entry) for target, entry in entries)
+        else:
+            yield offset, "compressed" if magic.startswith(b"CCOB") else "unreadable", rest.size, rest
             return
-        position = end = offset + 32
-        for _ in range(count):
-            start, size, length = section.unpack("<QQQ", position)
-            target = section.part(position + 24, length).read().decode(errors="replace")
-            position += 24 + length
-            end = max(end, position, offset + start + section.part(offset + start, size).size)
-            if not target.startswith("host"):
-                yield offset, target, size
-        offset = section.past_padding(end)
+        offset = section.past_padding(offset + size)
+
+
+def _entries(bundle: Span) -> tuple[list[tuple[str, Span]], int]:
+    """Return the target and the contents of each device entry, and the size of the bundle."""
+    position = end = 32
+    found = []
+    for _ in range(bundle.unpack("<24xQ", 0)[0]):
+        start, size, length = bundle.unpack("<QQQ", position)
+        target = bundle.part(position + 24, length).read().decode(errors="replace")
+        position += 24 + length
+        end = max(end, position, start + size)
+        found.append((target, bundle.part(start, size)))
+    return [(target, entry) for target, entry in found if not target.startswith("host")], end
+
+
+def _opened(packed: Span, method: int, size: int, file: BinaryIO) -> list[tuple[str, Span]]:
+    """Decompress a bundle into `file`, and return its entries, or none if that fails."""
+    try:
+        data = compression.whole(packed)
+        file.write(
+            compression.expanded(data, size) if method else zlib.decompressobj().decompress(data, size)
+        )
+        file.flush()
+        return _entries(Span(file.fileno(), 0, file.tell()))[0]
+    except (Error, zlib.error):
+        return []
 
 
 def binaries(sections: Mapping[str, Span], offload_kind: int) -> Iterator[Code]:

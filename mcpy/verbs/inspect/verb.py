@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpy import pipeline
-from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import FieldsOnError, Reporter, Result
 from mcpy.build import goals
@@ -20,9 +18,10 @@ from mcpy.configure.registry import Packs
 from mcpy.manifest import roots
 from mcpy.model.request import Options, Request
 from mcpy.packs.pack import Pack
-from mcpy.packs.read_device_code import device_code
 from mcpy.plan.planner import Plan
 from mcpy.verbs.build import build_goals
+from mcpy.verbs.inspect import built_files, sizes
+from mcpy.verbs.inspect.built_files import BuiltFile
 from mcpy.verbs.inspect.verdicts import backend_for, describe, find_device
 from mcpy.verbs.plan import chosen_graph
 
@@ -37,17 +36,21 @@ class Inspected(Result):
     files: Sequence[dict[str, Any]] = ()
     kernels: list[dict[str, Any]] | None = None
     verdict: dict[str, str] | None = None
+    sizes: dict[str, Any] | None = None
     # Paths are shown relative to this directory.
     caller: str = "."
 
     def fields(self) -> dict[str, object]:
         kernels = {} if self.kernels is None else {"kernels": self.kernels}
-        return {**self.built.fields(), **kernels, "files": self.files, **(self.verdict or {})}
+        measured = {} if self.sizes is None else {"sizes": self.sizes}
+        return {**self.built.fields(), **kernels, **measured, "files": self.files, **(self.verdict or {})}
 
     def lines(self) -> Iterator[str]:
         if self.kernels is not None:
             yield from _kernel_table(self.kernels)
-        if self.kernels is None or self.verdict:
+        if self.sizes is not None:
+            yield from sizes.lines(self.sizes, self.caller)
+        if (self.kernels is None and self.sizes is None) or self.verdict:
             for file in self.files:
                 yield from _file_lines(file, self.caller)
 
@@ -55,13 +58,28 @@ class Inspected(Result):
         return 1 if self.verdict and self.verdict["runs"] == "no" else 0
 
 
-def inspect_files(start: str, request: Request, names: Sequence[str], device: str | None) -> Inspected:
-    paths = [os.path.normpath(os.path.join(start, name)) for name in names]
-    return _inspect(paths, Packs(Reads(), afresh=True), request, device, judge_all=True)
+class Question(NamedTuple):
+    """What `--on` and `--sizes` ask."""
+
+    device: str | None
+    sizes: bool
+
+
+def inspect_files(start: str, request: Request, names: Sequence[str], question: Question) -> Inspected:
+    paths, packs = (
+        [os.path.normpath(os.path.join(start, name)) for name in names],
+        Packs(Reads(), afresh=True),
+    )
+    found = _inspect(paths, packs, request, question.device, judge_all=True)
+    return (
+        found.replace(sizes=sizes.measure(built_files.opened(paths), [*packs.loadable()]))
+        if question.sizes
+        else found
+    )
 
 
 def inspect_project(
-    start: str, request: Request, options: Options, device: str | None, reporter: Reporter
+    start: str, request: Request, options: Options, question: Question, reporter: Reporter
 ) -> Inspected:
     with roots.in_project(start):
         with BuildLock(reporter) as lock:
@@ -70,10 +88,26 @@ def inspect_project(
                 keys = goals.named(plan.summary, request, [])
                 built = build_goals(plan.summary, keys, request, options, lock, reporter)
         with FieldsOnError(built):
-            paths = [*(artifact["path"] for artifact in built.artifacts), *_kernel_files(plan, keys)]
-            found = _inspect(paths, plan.context.packs, request, device, judge_all=False)
+            paths, packs = built_files.of_goals(plan, keys), plan.context.packs
+            found = _inspect(paths, packs, request, question.device, judge_all=False)
+            if question.sizes:
+                whole = [path for path in paths if path not in _linked_archives(plan, keys)]
+                found = found.replace(sizes=sizes.measure(built_files.opened(whole), [*packs.loadable()]))
             outputs = [path for action in chosen_graph(plan, request).actions for path in action.outputs]
             return found.replace(built=built, kernels=_kernels(outputs) if request.kernels else None)
+
+
+def _linked_archives(plan: Plan, keys: list[str]) -> set[str]:
+    """Return the archives that other built files take in, and whose code would otherwise count twice."""
+    known = plan.summary.goals
+    needs = [
+        need
+        for key in goals.with_needs(plan.summary, keys)
+        if known[key].kind != "lib"
+        for need in known[key].needs
+    ]
+    below = map(known.__getitem__, goals.with_needs(plan.summary, needs))
+    return {os.path.abspath(goal.path) for goal in below if goal.path and goal.kind == "lib"}
 
 
 def _inspect(
@@ -81,16 +115,29 @@ def _inspect(
 ) -> Inspected:
     """Describe `paths`, and judge them for `device` if one is given.
 
-    Unless `judge_all`, a file with no code for the device does not count in the verdict.
+    A file with no code for the device counts in the verdict only with `judge_all`, and never in a wheel.
     """
     asked = find_device(device, packs) if device else None
-    files = [describe(path, packs, asked, request.facts) for path in paths]
+    groups = [_described(path, packs, asked, request.facts) for path in paths]
+    files = [file for group in groups for file in group]
     if asked is None:
         return Inspected(files=files, caller=request.cwd)
-    judged = files if judge_all else _deciding_files(files, *asked)
+    if judge_all:
+        judged = [file for group in groups for file in _deciding_files(group, *asked) or group]
+    else:
+        judged = _deciding_files(files, *asked)
     nothing = {"runs": "no", "reason": "there is no code"}
     worst = min(judged, key=lambda file: _WORST_FIRST.index(file["runs"]), default=nothing)
     return Inspected(files=files, verdict={key: worst[key] for key in nothing}, caller=request.cwd)
+
+
+def _described(
+    path: str, packs: Packs, asked: tuple[Pack, str] | None, facts: Mapping[str, str]
+) -> list[dict[str, Any]]:
+    """Describe a file, or those of a wheel that have device code. A wheel with none is described itself."""
+    files = (describe(file, packs, asked, facts) for file in built_files.opened([path]))
+    with_code = [file for file in files if file["code"] or file["path"] == path]
+    return with_code or [describe(BuiltFile(path, path, may_be_data=True), packs, asked, facts)]
 
 
 def _deciding_files(files: Sequence[dict[str, Any]], pack: Pack, arch: str) -> list[dict[str, Any]]:
@@ -107,20 +154,6 @@ def _without_arch(file: Mapping[str, Any]) -> str:
     """Return the file's path, without an architecture just before the extension."""
     level = re.escape(re.sub(r"^\D+", "", file["code"][0]["arch"]))
     return re.sub(rf"\.[^./\d]+{level}(?=\.[^./]+$)", "", file["path"])
-
-
-def _kernel_files(plan: Plan, keys: list[str]) -> Iterator[str]:
-    """Yield the files of device code that the targets `keys` make, to be loaded or embedded."""
-    build, graph = plan.context.config.dir, plan.graph
-    needed = goals.with_needs(plan.summary, keys)
-    own = {path for key in needed for path in graph.aliases[build.alias("goal", key)]}
-    for action in graph.actions:
-        if action.role == "artifact" and action.stamp in own:
-            for path in (path for path in action.outputs if not path.startswith(f"{build.path}/obj/")):
-                with contextlib.suppress(Error, IsADirectoryError):  # Most are data, which no pack reads.
-                    found = device_code(path, [*plan.context.packs.loadable()])
-                    if any(code.bytes for images in found.values() for _, code in images):
-                        yield os.path.abspath(path)
 
 
 def _kernels(outputs: Sequence[str]) -> list[dict[str, Any]]:

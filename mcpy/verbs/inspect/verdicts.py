@@ -16,12 +16,13 @@ from mcpy.machine.findings import VersionClaim
 from mcpy.packs.hook_results import Code
 from mcpy.packs.pack import Pack
 from mcpy.packs.read_device_code import device_code
+from mcpy.verbs.inspect.built_files import BuiltFile
 
 
 def describe(
-    path: str, packs: Packs, question: tuple[Pack, str] | None, facts: Mapping[str, str]
+    file: BuiltFile, packs: Packs, question: tuple[Pack, str] | None, facts: Mapping[str, str]
 ) -> dict[str, Any]:
-    found = device_code(path, [*packs.loadable()])
+    path, found = file.shown, device_code(file.path, [*packs.loadable()], may_be_data=file.may_be_data)
     sizes: Counter[tuple[str, str, str]] = Counter()
     for backend, images in found.items():
         for _, code in images:

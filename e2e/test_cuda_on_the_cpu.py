@@ -1,0 +1,102 @@
+"""`cuda+spirv`. With MCPY_TEST_CHIPSTAR, chipStar itself runs the kernels; refusals need only its files."""
+
+import os
+
+import pytest
+from harness import KERNEL, MAIN, PACKAGE, needs
+
+SPIRV = ("--accel", "cuda+spirv")
+REAL = pytest.mark.skipif(
+    not os.environ.get("MCPY_TEST_CHIPSTAR"), reason="set MCPY_TEST_CHIPSTAR to its directory"
+)
+
+
+@pytest.fixture
+def real(project):
+    project.env.update(HIP_PATH=os.environ["MCPY_TEST_CHIPSTAR"], CHIP_LOGLEVEL="err")
+    return project
+
+
+@pytest.fixture
+def stand_in(project):
+    version = "".join(f"#define HIP_VERSION_{part} 1\n" for part in ("MAJOR", "MINOR", "PATCH"))
+    project.write({
+        "../chip/include/hip/hip_version.h": version,
+        "../chip/include/cuspv/cuda_runtime.h": "",
+        "../chip/share/.hipInfo": "HIP_RUNTIME=spirv\nHIP_CLANG_PATH=/usr/lib/llvm-19/bin",
+        "../chip/lib/libCHIP.so": "",
+    })  # fmt: skip
+    project.env["HIP_PATH"] = str(project.scratch / "chip")
+    return project.write({"src/main.cpp": MAIN, "src/k.cu": KERNEL})
+
+
+@REAL
+@pytest.mark.parametrize("example,printed", [("saxpy", "12 24 36 48"), ("rdc", "1 4 9 16")])
+@pytest.mark.parametrize("profile", ["dev", "release"])
+def test_the_examples_run(real, example, printed, profile):
+    assert real.copy_example(example).run(*SPIRV, "--profile", profile) == printed
+
+
+@REAL
+def test_tests_run_their_kernels_and_the_host_takes_its_own_branch(real):
+    test = """
+        __host__ __device__ int side() {
+        #ifdef __CUDA_ARCH__
+            return 1;
+        #else
+            return 2;
+        #endif
+        }
+        __global__ void ask(int* out) { *out = side(); }
+        int main() {
+            int *out, found = 0;
+            cudaMalloc(&out, sizeof found);
+            ask<<<1, 1>>>(out);
+            cudaMemcpy(&found, out, sizeof found, cudaMemcpyDeviceToHost);
+            return found != 1 || side() != 2;
+        }
+    """
+    manifest = PACKAGE + '[targets.sides]\nkind = "test"\ndevices = 1\nsources = ["sides.cu"]'
+    real.write({"mcpy.toml": manifest, "sides.cu": test})
+    assert [each["status"] for each in real.json("test", *SPIRV)["tests"]] == ["passed"]
+    real.edit("sides.cu", "*out = side()", "*out = 5")
+    real.json("test", *SPIRV, status=1)
+
+
+@REAL
+@pytest.mark.parametrize(
+    "code,said",
+    [
+        ("#include <cooperative_groups.h>", "chipStar has no <cooperative_groups.h>"),
+        ('__global__ void k(int* o) { asm volatile("mov.u32 %0, %%laneid;" : "=r"(*o)); }', "inline PTX"),
+    ],
+)
+def test_code_that_chipstar_cannot_build_is_refused(real, code, said):
+    real.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN, "src/k.cu": code})
+    assert said in real.refused("build-failed", *SPIRV)
+
+
+@needs("clang++-19")
+@pytest.mark.parametrize(
+    "setting,said",
+    [
+        ('deps = ["cuda:cublas"]', "`cuda:cublas`"),
+        ('cuda.emit = "ptx"', "cuda.emit"),
+        ("cuda.budget = { registers = 32 }", "cuda.budget"),
+        ('cuda.flags = ["--default-stream=per-thread"]', "--default-stream"),
+    ],
+)
+def test_what_chipstar_lacks_is_refused(stand_in, setting, said):
+    message = stand_in.write({"mcpy.toml": f"{PACKAGE}[build]\n{setting}"}).refused("accel-mismatch", *SPIRV)
+    assert "chipStar" in message and said in message
+
+
+@needs("clang++-19")
+def test_it_needs_no_tool_of_nvidias_and_mixes_with_no_card(stand_in):
+    stand_in.write({"mcpy.toml": PACKAGE + '[build]\ncuda.flags = ["--expt-relaxed-constexpr", "-DN=1"]'})
+    stand_in.env["CUDACXX"] = "lost-nvcc"
+    (command,) = stand_in.commands("cuda src", *SPIRV)
+    assert "clang++" in command[0] and "-DN=1" in command and "--expt-relaxed-constexpr" not in command
+    assert "other architecture" in stand_in.refused("accel-invalid", "--accel", "cuda+spirv+sm_80")
+    stand_in.env["HIP_PATH"] = str(stand_in.scratch)
+    assert "needs chipStar" in stand_in.refused("tool-missing", *SPIRV)

@@ -1,0 +1,170 @@
+"""`mcpy diff REV`: the revision is built beside the working tree, from as few compiles as are safe."""
+
+import random
+import re
+import shutil
+
+import pytest
+from harness import HIP, MAIN, PACKAGE, SM80, output
+
+pytestmark = pytest.mark.slow
+
+FILES = {
+    "mcpy.toml": PACKAGE + '[build]\ninclude_dirs = ["first", "second"]\ndefines = ["C=1"]\n',
+    ".gitignore": "compile_commands.json\n",
+    "src/main.cpp": MAIN,
+    "first/unused.h": "",
+    "second/a.h": "#define A 1\n",
+    "src/a.cu": "#include <a.h>\n__global__ void a(int* o) { *o = A; }\n",
+    "src/b.cu": '#if __has_include("b.h")\n#define B 7\n#else\n#define B 1\n#endif\n'
+    "__global__ void b(int* o) { *o = B; }\n",
+    "src/c.cu": "__global__ void c(int* o) { *o = C; }\n",
+}
+
+
+def git(project, *words):
+    identity = ("-c", "user.name=t", "-c", "user.email=t@example.invalid", "-c", "protocol.file.allow=always")
+    return output("git", *identity, *words, cwd=project.root)
+
+
+def committed(project, files=FILES):
+    project.write(files)
+    for words in (["init"], ["add", "."], ["commit", "-m", "Some state"]):
+        git(project, *words)
+    return project
+
+
+def summary(answer):
+    assert answer["unknown"] == []
+    return sorted((row["change"], row["kernel"][0]) for row in answer["kernels"])
+
+
+def test_only_what_differs_is_compiled_and_git_is_left_alone(pinning):
+    project = committed(pinning)
+    assert project.mcpy("diff", "--check", *SM80).stdout == "no kernel differs\n"
+    project.edit("second/a.h", "1", "2")
+    project.write({"staged.txt": ""}).build(*SM80)
+    git(project, "add", "staged.txt")
+
+    def state():
+        paths = (path for path in project.root.rglob("*") if path.is_file() and "target" not in path.parts)
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
+
+    before, answer = state(), project.json("diff", *SM80)
+    assert summary(answer) == [("changed", "a")] and answer["compiled"] == 1 and state() == before
+    assert [answer["kernels"][0][side]["source"] for side in ("before", "after")] == ["src/a.cu"] * 2
+    assert project.json("diff", "--check", *SM80, status=1)["compiled"] == 0 and project.ran(*SM80) == []
+    assert "that revision" in project.refused("usage", "lost", *SM80, verb="diff", status=2)
+    project.mcpy("clean")
+    assert not (project.root / "target").exists()
+
+
+EDITS = {
+    "a header": lambda project: project.write({"second/a.h": "#define A 3"}),
+    "a header that hides one": lambda project: project.write({"first/a.h": "#define A 4"}),
+    "a header that is asked for": lambda project: project.write({"src/b.h": ""}),
+    "a define": lambda project: project.edit("mcpy.toml", "C=1", "C=15"),
+    "a moved file": lambda project: (project.root / "src/c.cu").rename(project.root / "src/moved.cu"),
+    "a new kernel": lambda project: project.write({"src/d.cu": "__global__ void d() {}"}),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_agrees_with_two_clean_builds(pinning, seed):
+    """The edits are tried in both directions, so that files both come and go."""
+    project, names = committed(pinning), random.Random(0).sample(sorted(EDITS), 6)[2 * seed :][:2]
+    shutil.copy(project.artifact("app", *SM80), project.scratch / "first")
+    for name in names:
+        EDITS[name](project)
+    committed(project, {}).mcpy("clean")
+    shutil.copy(project.artifact("app", *SM80), project.scratch / "second")
+    expected = summary(project.json("diff", "../first", "../second"))
+    assert summary(project.json("diff", "HEAD~", *SM80)) == expected != []
+    later = git(project, "rev-parse", "HEAD")
+    git(project, "checkout", "HEAD~")
+    assert summary(project.json("diff", later, *SM80)) == summary(
+        project.json("diff", "../second", "../first")
+    )
+
+
+def test_the_figures_are_those_of_inspect(pinning):
+    heavy = """
+        __global__ void __launch_bounds__(1024, 2) heavy(float* p) {
+            __shared__ float tile[256];
+            float v[SIZE];
+            for (int i = 0; i < SIZE; ++i) v[i] = p[i * threadIdx.x];
+            tile[threadIdx.x] = v[0];
+            __syncthreads();
+            for (int i = 0; i < SIZE; ++i) p[i] = v[i] * v[SIZE - 1 - i] * tile[i];
+        }
+    """
+    files = {"mcpy.toml": PACKAGE, "src/main.cpp": MAIN, "src/k.cu": heavy.replace("SIZE", "4")}
+    project, accel = committed(pinning, files), ("--accel", "cuda+sm_80+sm_90+sm_100")
+    before = project.json("inspect", "--kernels", *accel)["kernels"]
+    after = project.write({"src/k.cu": heavy.replace("SIZE", "64")}).json("inspect", "--kernels", *accel)[
+        "kernels"
+    ]
+    assert any(row["spill_bytes"] for row in after)
+    rows = project.json("diff", *accel)["kernels"]
+    for side, expected in {"before": before, "after": after}.items():
+        assert all(row[side].pop("bytes") % 128 == 0 for row in rows)
+        assert {row["arch"]: row[side] for row in rows} == {row["arch"]: row for row in expected}
+
+
+@pytest.mark.parametrize(
+    "backend,arch,suffix", [("cuda", "sm_80", "cu"), pytest.param("hip", "gfx90a", "hip", marks=HIP)]
+)
+def test_a_function_in_another_file_counts_once_it_is_linked(pinning, backend, arch, suffix):
+    head = "#include <hip/hip_runtime.h>\n" * (backend == "hip")
+    kernels = "__device__ int f(int);\n__global__ void calls(int* o) { *o = f(*o); }\n"
+    kernels += "__global__ void not_at_all() {}"
+    files = {
+        "mcpy.toml": f"{PACKAGE}[build]\n{backend}.rdc = true",
+        "src/main.cpp": MAIN,
+        f"src/k.{suffix}": head + kernels,
+        f"src/f.{suffix}": head + "__device__ __noinline__ int f(int n) { return n * 35; }",
+    }
+    committed(pinning, files).edit(f"src/f.{suffix}", "35", "37")
+    assert summary(pinning.json("diff", "--accel", f"{backend}+{arch}")) == [("changed", "c")]
+
+
+def test_generated_headers_submodules_tests_and_a_chosen_target_directory(pinning):
+    project, root = pinning, pinning.root
+    project.root = project.scratch / "library"
+    committed(project, {"n.h": "#define N 1\n"})
+    generator = """
+        [actions.m]
+        role = "source"
+        inputs = ["m.txt"]
+        outputs = ["${gen}/m.h"]
+        command = ["cp", "${inputs}", "${outputs}"]
+    """
+    project.root = root
+    project.write({
+        "inner/mcpy.toml": PACKAGE + '[dependencies]\nk = { path = "../../beside" }' + generator,
+        "inner/m.txt": "#define M 1\n",
+        "inner/src/m.cu": '#include "m.h"\n#include "k.h"\n__global__ void m(int* o) { *o = M + K; }',
+        "inner/tests/n.cu": '#include "../../library/n.h"\n__global__ void n(int* o) { *o = N; }\n' + MAIN,
+        "../beside/mcpy.toml": '[package]\nname = "k"',
+        "../beside/include/k.h": "#define K 1",
+    })  # fmt: skip
+    git(project, "init")
+    git(project, "submodule", "add", project.scratch / "library")
+    committed(project, {})
+    flags = ("-C", "inner", "--target-dir", str(project.scratch / "out"), *SM80)
+    assert summary(project.json("diff", *flags)) == []
+    project.write({"inner/m.txt": "#define M 2\n", "library/n.h": "#define N 2\n"})
+    assert summary(project.json("diff", *flags)) == [("changed", "m"), ("changed", "n")]
+    assert not (root / "inner/target").exists()
+
+
+def test_a_revision_that_would_read_the_working_tree_is_refused(pinning):
+    project = committed(pinning, {**FILES, "mcpy.toml": PACKAGE + '[build]\ndefines = ["C=1"]'})
+    project.env["CPATH"] = str(project.root / "second")
+    project.edit("second/a.h", "1", "2")
+    assert "second/a.h" in project.refused("input-missing", *SM80, verb="diff")
+
+
+def test_a_revision_that_does_not_build_is_named(pinning):
+    project = committed(pinning, {**FILES, "src/c.cu": "wrong"}).write(FILES)
+    assert re.search(r"revision: +[0-9a-f]{12}", project.refused("build-failed", *SM80, verb="diff"))

@@ -1,0 +1,1 @@
+"""`mcpy diff`: which kernels differ between two builds."""

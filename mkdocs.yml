@@ -11,7 +11,7 @@ markdown_extensions:
 nav:
   - index.md
   - Start: [tutorial.md, from-cmake.md, cmake-face.md, glossary.md]
-  - Use: [every-day.md, testing.md, questions.md, verify.md, python.md, pytorch.md, shipping.md, recipes.md]
+  - Use: [every-day.md, testing.md, questions.md, machine-code.md, verify.md, python.md, pytorch.md, shipping.md, recipes.md]
   - Depend: [packages.md, conda.md, foreign.md, workspaces.md, toolkits.md]
   - Languages and backends:
       - modules.md

@@ -41,11 +41,10 @@ _WITHOUT_EFFECT = re.compile(
     r"|Wno-deprecated-gpu-targets|(maxrregcount|threads|diag-suppress)=\S+)|-Xptxas=-v|--ptxas-options=-v"
 )
 # clang passes any assembly on to SPIR-V, under this extension, and the kernel then fails when it is loaded.
-_REFUSE_ASSEMBLY = """
-    if grep -q SPV_INTEL_inline_assembly "$0"; then
-        echo "cuda+spirv cannot build $0: chipStar has nothing for inline PTX"; exit 1
-    fi; : >"$1"
-"""
+_REFUSE_ASSEMBLY = (
+    'if grep -q SPV_INTEL_inline_assembly "$0"; then'
+    ' echo "cuda+spirv cannot build $0: chipStar has nothing for inline PTX"; exit 1; fi; : >"$1"'
+)
 _SAME_IN_CLANG = re.compile(r"-([DUI].+|O[0-3]|g|w)")
 
 
@@ -115,8 +114,8 @@ class CudaOnChipStar(Pack):
             flag for flag in flags if options.compiler == "nvcc" and not _SAME_IN_CLANG.fullmatch(flag)
         ):
             raise _lacks(f"nvcc's flag {flag}", at)
-        # nvcc includes the runtime's header in every source.
-        as_hip = replace(_as_hip(options), flags=("-include", "cuda_runtime.h", *flags))
+        # nvcc includes the runtime's header in every source. And unlike HIP's, CUDA's results may be ignored.
+        as_hip = replace(_as_hip(options), flags=("-include", "cuda_runtime.h", "-Wno-unused-result", *flags))
         self.hip.compile(ctx, replace(unit, options=as_hip, standard=options.standard or unit.standard))
 
     def link(self, ctx: Context, link: Link) -> Link:
@@ -130,7 +129,7 @@ class CudaOnChipStar(Pack):
             ctx, replace(link, units=(*units, *others), options=_as_hip(link.options)), [chipstar.ARCH]
         )
         if units and link.kind not in ("lib", "interface"):
-            words = (" ".join(_REFUSE_ASSEMBLY.split()), File(link.output), Output(link.dir / "no-assembly"))
+            words = (_REFUSE_ASSEMBLY, File(link.output), Output(link.dir / "no-assembly"))
             ctx.action(role="check", name=f"SPIR-V of {link.target}", command=["sh", "-c", *words])
         return replace(linked, units=link.units, options=link.options)
 

@@ -115,9 +115,9 @@ def test_a_constant_that_is_reached_in_a_roundabout_way_is_never_missed(pinning,
 
 
 def test_numbers_that_may_be_addresses_of_moved_constants_are_neither_a_change_nor_none(pinning, cuda):
-    text = "__constant__ int first[%d], b[16]; __global__ void k(int* o, int n) { while (n--) *o += b[n]; }"
-    cuda("old", text % 4, "-gencode=arch=compute_90,code=sm_90")
-    cuda("new", text % 8, "-gencode=arch=compute_90,code=sm_90")
+    text = "__constant__ int a[4], b[16]; __global__ void k(int* o, int n) { while (n--) *o += b[n]; }"
+    cuda("old", text, "-gencode=arch=compute_90,code=sm_90")
+    cuda("new", "__constant__ int first[4];" + text, "-gencode=arch=compute_90,code=sm_90")
     changes, (doubt,) = differences(pinning)
     assert not changes and "may be addresses" in doubt
 

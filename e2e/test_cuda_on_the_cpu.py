@@ -47,11 +47,16 @@ def test_tests_run_their_kernels_and_the_host_takes_its_own_branch(real):
             return 2;
         #endif
         }
-        __global__ void ask(int* out) { *out = side(); }
+        __global__ void ask(int* out) {
+            int odd = threadIdx.x & 1;
+            int votes = (__ballot_sync(~0u, odd) == 0xaaaaaaaa) + __any_sync(~0u, odd) + !__any_sync(~0u, 0);
+            votes += __all_sync(~0u, 1) + !__all_sync(~0u, odd);
+            *out = side() * (votes == 5);
+        }
         int main() {
             int *out, found = 0;
             cudaMalloc(&out, sizeof found);
-            ask<<<1, 1>>>(out);
+            ask<<<1, 32>>>(out);
             cudaMemcpy(&found, out, sizeof found, cudaMemcpyDeviceToHost);
             return found != 1 || side() != 2;
         }
@@ -93,10 +98,12 @@ def test_what_chipstar_lacks_is_refused(stand_in, setting, said):
 
 @needs("clang++-19")
 def test_it_needs_no_tool_of_nvidias_and_mixes_with_no_card(stand_in):
-    stand_in.write({"mcpy.toml": PACKAGE + '[build]\ncuda.flags = ["--expt-relaxed-constexpr", "-DN=1"]'})
+    stand_in.write({"mcpy.toml": PACKAGE + '[build]\ncuda.flags = ["--expt-relaxed-constexpr", "-DN=1,M=2"]'})
     stand_in.env["CUDACXX"] = "lost-nvcc"
+    stand_in.env["NVCC_APPEND_FLAGS"] = "-DK=3"
     (command,) = stand_in.commands("cuda src", *SPIRV)
-    assert "clang++" in command[0] and "-DN=1" in command and "--expt-relaxed-constexpr" not in command
+    assert {"-DN=1", "-DM=2", "-DK=3"} <= set(command)
+    assert "clang++" in command[0] and "--expt-relaxed-constexpr" not in command
     assert "other architecture" in stand_in.refused("accel-invalid", "--accel", "cuda+spirv+sm_80")
     stand_in.env["HIP_PATH"] = str(stand_in.scratch)
     assert "needs chipStar" in stand_in.refused("tool-missing", *SPIRV)

@@ -171,6 +171,13 @@ def test_a_further_copy_of_a_kernel_is_no_new_kernel(pinning, cuda):
     [
         (KERNEL, ["-gencode=arch=compute_80,code=lto_80", "-rdc=true"], "link-time"),
         ("__device__ int f() { return 1; }", ["-arch=sm_80", "-rdc=true"], "f() changed"),
+        ("__constant__ int c = 1;", ["-gencode=arch=compute_80,code=sm_80", "-rdc=true"], "c changed"),
+        ("__device__ int g = 1;", ["-gencode=arch=compute_80,code=compute_80", "-rdc=true"], "g changed"),
+        (
+            "__device__ int f() { return 1; } __global__ void other(int* o) { *o = 1; }",
+            ["-arch=sm_80", "-rdc=true"],
+            "f() changed",
+        ),
         ('extern const char ptx[] = "\\n.target sm_80 1";', ["-arch=sm_80"], "may hold kernels"),
     ],
 )
@@ -180,6 +187,28 @@ def test_code_that_cannot_be_compared_is_never_called_unchanged(pinning, cuda, t
     assert said in pinning.mcpy("diff", "old.o", "new.o", "--check", status=1).stdout
     shutil.copy(pinning.root / "old.o", pinning.root / "copy.o")
     pinning.mcpy("diff", "old.o", "copy.o", "--check")
+
+
+@pytest.mark.parametrize("compiler", ["cuda", pytest.param("hip", marks=HIP)])
+def test_a_function_that_a_pointer_may_lead_to_counts(request, project, compiler):
+    text = """__device__ int add(int n) { return n + 11; }
+        __device__ int (*pointer)(int) = add;
+        __global__ void apply(int (*f)(int), int* o) { *o = f(*o); }
+        __global__ void plain(int* o) { *o = 0; }"""
+    compile = request.getfixturevalue(compiler)
+    compile("old", text)
+    compile("new", text.replace("11", "12"))
+    said = project.mcpy("diff", "old.o", "new.o", "--check", status=1).stdout
+    assert said.count("apply") == (2 if compiler == "cuda" else 1) and "plain" not in said
+
+
+def test_kernels_of_one_name_that_change_places_are_unknown(pinning, cuda):
+    text = "namespace { __global__ void k(int* o) { *o = N; } }\nvoid* used = (void*)k;"
+    for archive, values in {"old.a": "12", "new.a": "21"}.items():
+        for name, value in zip("ab", values, strict=True):
+            cuda(name, text.replace("N", value), "-gencode=arch=compute_80,code=sm_80")
+        output("ar", "rc", archive, "a.o", "b.o", cwd=pinning.root)
+    assert "changed places" in pinning.mcpy("diff", "old.a", "new.a", "--check", status=1).stdout
 
 
 def test_a_damaged_image_is_unknown(pinning, cuda):

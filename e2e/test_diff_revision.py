@@ -158,11 +158,33 @@ def test_generated_headers_submodules_tests_and_a_chosen_target_directory(pinnin
     assert not (root / "inner/target").exists()
 
 
-def test_a_revision_that_would_read_the_working_tree_is_refused(pinning):
-    project = committed(pinning, {**FILES, "mcpy.toml": PACKAGE + '[build]\ndefines = ["C=1"]'})
-    project.env["CPATH"] = str(project.root / "second")
-    project.edit("second/a.h", "1", "2")
+@pytest.mark.parametrize("way", ["a variable", "a variable and a link", "an absolute link", "build.py"])
+def test_a_revision_that_would_read_the_working_tree_is_refused(pinning, way):
+    project, header = pinning, pinning.root / "second/a.h"
+    project.write({**FILES, "mcpy.toml": PACKAGE + '[build]\ndefines = ["C=1"]'})
+    (project.scratch / "link").symlink_to(header.parent)
+    if way == "an absolute link":
+        (project.root / "include").mkdir()
+        (project.root / "include/a.h").symlink_to(header)
+    elif way == "build.py":
+        lines = f'ctx.write("a.h", ctx.read("{header}")); ctx.settings(include_dirs=[str(ctx.gen)])'
+        project.write({"build.py": f"def build(ctx): {lines}"})
+    else:
+        project.env["CPATH"] = str(header.parent if way == "a variable" else project.scratch / "link")
+    committed(project, {}).edit("second/a.h", "1", "2")
     assert "second/a.h" in project.refused("input-missing", *SM80, verb="diff")
+
+
+@pytest.mark.parametrize("kind", ['"lib"\ncuda.emit = "ptx"', '"module"'])
+def test_a_target_counts_although_an_unchanged_one_needs_it(pinning, kind):
+    targets = f'[targets.k]\nkind = {kind}\n[targets.app]\nkind = "bin"\nsources = ["main.cpp"]\ndeps = ["k"]'
+    files = {
+        "mcpy.toml": PACKAGE + targets,
+        "main.cpp": MAIN,
+        "src/k.cu": "__global__ void k(int* o) { *o = 1; }",
+    }
+    committed(pinning, files).edit("src/k.cu", "1", "2")
+    assert summary(pinning.json("diff", *SM80)) == [("changed", "k")]
 
 
 def test_a_revision_that_does_not_build_is_named(pinning):

@@ -1,10 +1,11 @@
 """`mcpy inspect` on wheels, `--sizes`, and `cuda.compress`."""
 
+import json
 import re
 import zipfile
 
 import pytest
-from harness import HIP, KERNEL, MAIN, PACKAGE, SM80, output
+from harness import HIP, KERNEL, MAIN, MCPY, PACKAGE, SM80, output
 
 pytestmark = pytest.mark.slow
 
@@ -101,3 +102,13 @@ def test_compression_states_the_driver_that_it_needs(pinning, rdc):
     assert "12.4" in project.json("inspect", library, "--on", "a100", *old, status=1)["reason"]
     project.edit("mcpy.toml", '"size"', '"none"')
     assert project.json("inspect", "--on", "a100", *SM80, *old)["runs"] == "native"
+
+
+def test_memory_does_not_grow_with_the_number_of_images(project):
+    code = "__device__ char large[8 << 20] = {1};"
+    manifest = f'{PACKAGE}[targets.k]\nkind = "lib"\ncuda.compress = "none"'
+    library = project.write({"mcpy.toml": manifest, "src/k.cu": code}).artifact("k", *SM80)
+    # Keeping each of these images would take 400 MiB.
+    files = [str(library)] * 50
+    limited = ("prlimit", f"--data={200 << 20}", MCPY, "inspect", "--sizes", "--format", "json", *files)
+    assert json.loads(output(*limited))["sizes"]["archs"][0]["images"] == 50

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -48,12 +49,21 @@ def images_in(path: str, packs: Sequence[Pack], *, may_be_data: bool) -> Iterato
 
 
 def kernels_of(pack: Pack, data: bytes, arch: str, *, sizes_only: bool) -> list[Kernel]:
-    with user_code.pack_blamed(pack.name), damage_reported():
-        return [*capabilities_of(pack, MachineCode)[0].kernels(data, arch, sizes_only=sizes_only)]
+    with reading(pack) as reader:
+        return [*reader.kernels(data, arch, sizes_only=sizes_only)]
 
 
 @contextlib.contextmanager
-def damage_reported() -> Iterator[None]:
+def reading(pack: Pack) -> Iterator[MachineCode]:
+    """Give a pack's reader of machine code, for one image."""
+    with user_code.pack_blamed(pack.name), _damage_reported():
+        yield capabilities_of(pack, MachineCode)[0]
+    # mcpy runs without the automatic collector, so a reader's cycles would keep every image in memory.
+    gc.collect(0)
+
+
+@contextlib.contextmanager
+def _damage_reported() -> Iterator[None]:
     """Turn what a reader raises at a table that leads nowhere into the error for a damaged file."""
     try:
         yield
@@ -63,7 +73,7 @@ def damage_reported() -> Iterator[None]:
 
 def _images(pack: Pack, file: Span, sections: Mapping[str, Span]) -> Iterator[Image]:
     if readers := capabilities_of(pack, MachineCode):
-        with damage_reported():
+        with _damage_reported():
             yield from readers[0].images(file, sections)
         return
     # The code's place is not known, so any change to the file may be a change to it.

@@ -25,7 +25,8 @@ _LACKING_HEADERS = """
     cuda/atomic cuda/barrier cuda/pipeline cuda/std/type_traits
 """
 # chipStar's header warns of functions that a source may never call. And it defines this macro for the host
-# too, which would then take the devices' branches.
+# too, which would then take the devices' branches. Of its votes, `__ballot_sync` empties the kernel that
+# calls it, `__all_sync` is always false, and `__any_sync` is not declared.
 _RUNTIME_HEADER = """\
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-W#warnings"
@@ -34,6 +35,9 @@ _RUNTIME_HEADER = """\
 #ifndef __HIP_DEVICE_COMPILE__
 #undef __CUDA_ARCH__
 #endif
+#define __ballot_sync(mask, predicate) ((unsigned)__ballot(predicate) & (mask))
+#define __any_sync(mask, predicate) int(__ballot_sync(mask, predicate) != 0)
+#define __all_sync(mask, predicate) int(__ballot_sync(mask, !(predicate)) == 0)
 """
 # These flags of nvcc change only speed, messages, or what clang allows anyway.
 _WITHOUT_EFFECT = re.compile(
@@ -45,7 +49,7 @@ _REFUSE_ASSEMBLY = (
     'if grep -q SPV_INTEL_inline_assembly "$0"; then'
     ' echo "cuda+spirv cannot build $0: chipStar has nothing for inline PTX"; exit 1; fi; : >"$1"'
 )
-_SAME_IN_CLANG = re.compile(r"-([DUI].+|O[0-3]|g|w)")
+_SAME_IN_CLANG = re.compile(r"""-([DUI][^\\"]+|D[^\\,]+|O[0-3]|g|w)""")
 
 
 class CudaOnChipStar(Pack):
@@ -105,15 +109,7 @@ class CudaOnChipStar(Pack):
                 raise _lacks(f"cuda.{key}", at)
         if options.emit != "object":
             raise _lacks(f'cuda.emit = "{options.emit}"', at)
-        flags = [
-            flag
-            for flag in (*options.flags, *ctx.env_words("CUDAFLAGS"))
-            if not _WITHOUT_EFFECT.fullmatch(flag)
-        ]
-        for flag in (
-            flag for flag in flags if options.compiler == "nvcc" and not _SAME_IN_CLANG.fullmatch(flag)
-        ):
-            raise _lacks(f"nvcc's flag {flag}", at)
+        flags = _for_clang(ctx, options, at)
         # nvcc includes the runtime's header in every source. And unlike HIP's, CUDA's results may be ignored.
         as_hip = replace(_as_hip(options), flags=("-include", "cuda_runtime.h", "-Wno-unused-result", *flags))
         self.hip.compile(ctx, replace(unit, options=as_hip, standard=options.standard or unit.standard))
@@ -138,6 +134,21 @@ class CudaOnChipStar(Pack):
 
     def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
         return self.hip.show(ctx, command, form, kernel)
+
+
+def _for_clang(ctx: Context, options: Any, at: str) -> list[str]:
+    """Return the flags that the cuda pack's compiler would get, as clang takes them."""
+    flags = [*options.flags, *ctx.env_words("CUDAFLAGS")]
+    if options.compiler != "nvcc":
+        return flags
+    flags = [*ctx.env_words("NVCC_PREPEND_FLAGS"), *flags, *ctx.env_words("NVCC_APPEND_FLAGS")]
+    found = []
+    for flag in (flag for flag in flags if not _WITHOUT_EFFECT.fullmatch(flag)):
+        if not _SAME_IN_CLANG.fullmatch(flag):
+            raise _lacks(f"nvcc's flag {flag}", at)
+        # nvcc splits a value at its commas.
+        found += [flag[:2] + value for value in flag[2:].split(",")]
+    return found
 
 
 def _as_hip(cuda: Any) -> Options:

@@ -63,6 +63,12 @@ class Disassembly:
             for each in variables
             if not each.symbol.endswith(".kd") and not self._object.relocations(each)
         }
+        if any(_calls_through_pointer(self._described(place)) for place in places):
+            may_read |= {
+                self._title(each): identity.reached(each, describe)[0]
+                for each in self._object.places.values()
+                if each.is_function and not self._object.launch(each.symbol)
+            }
         return Listing(lines, digest, may_read)
 
     def _title(self, place: Place) -> str:
@@ -105,6 +111,14 @@ class Disassembly:
                 texts[at] = f"{texts[at].rpartition(',')[0]}, {self._title(target)}{offset:+#x}"
         lines = [f"{self._title(place)}:", *(f"    {text}" for text in texts)]
         return _Described(lines, identity.digest(bits, self._object.launch(place.symbol)), used)
+
+
+def _calls_through_pointer(function: _Described) -> bool:
+    """Whether a function may call an address that it has not worked out from the program counter."""
+    text = "\n".join(function.lines)
+    called = re.findall(r"s_swap_?pc_\w+ \S+ s\[(\d+):(\d+)\]", text)
+    known = [place for place in function.used if place.is_function or not place.symbol]
+    return len(called) > len(known) or not set(called).issubset(_TAKES_COUNTER.findall(text))
 
 
 def _additions(code: list[_Instruction], index: int) -> Iterator[tuple[int, int]]:

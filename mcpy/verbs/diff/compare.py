@@ -16,12 +16,11 @@ from mcpy.base.errors import Error
 from mcpy.lang.accel import natural_order
 from mcpy.machine.findings import Findings
 from mcpy.model.toolkits import Recipe
-from mcpy.packs import user_code
-from mcpy.packs.capabilities import Install, MachineCode
+from mcpy.packs.capabilities import Install
 from mcpy.packs.hook_results import Image, Kernel, Listing
-from mcpy.packs.pack import Pack, capabilities_of
+from mcpy.packs.pack import Pack
 from mcpy.packs.probe import Probe
-from mcpy.packs.read_device_code import damage_reported, images_in, kernels_of
+from mcpy.packs.read_device_code import images_in, kernels_of, reading
 from mcpy.platform import processes
 from mcpy.verbs.inspect import built_files
 
@@ -73,15 +72,22 @@ class Comparison:
         self._listings: dict[tuple[Path, str], Listing] = {}
         self._failures: dict[Source, Error] = {}
         self._installing = threading.Lock()
+        self._common: set[str] = set()
         self.unknown: list[Unknown] = []
 
     def changes(
         self, before: Sequence[str], after: Sequence[str], shared: Sequence[str] = ()
     ) -> list[Change]:
         """Compare two sets of files. Both sides also have the `shared` files."""
-        common = self._digests(before) & self._digests(after)
-        old, new = (self._kernels(paths, lambda digest: digest not in common) for paths in (before, after))
+        old_digests, new_digests = self._digests(before), self._digests(after)
+        common = self._common = set(old_digests) & set(new_digests)
+        # Images that have changed places are read too, since their kernels may have the same names.
+        orders = ([digest for digest in side if digest in common] for side in (old_digests, new_digests))
+        unmoved = {digest for digest, other in zip(*orders, strict=True) if digest == other}
+        old, new = (self._kernels(paths, lambda digest: digest not in unmoved) for paths in (before, after))
         pairs = self._without_equals({key: (old[key], new[key]) for key in {*old, *new}})
+        for key in sorted(key for key, sides in pairs.items() if not any(sides)):
+            self._note_exchange(old[key], new[key])
         changes = [Change(*pair) for sides in pairs.values() for pair in zip_longest(*sides)]
         if lone := [change for change in changes if not (change.before and change.after)]:
             # A kernel that one object gains or loses may be in another object all along.
@@ -96,7 +102,7 @@ class Comparison:
                 ]
                 if copies and not self._without_equals({key: ([change.either], copies)})[key][0]:
                     changes.remove(change)
-        self._note_functions(changes)
+        self._note_unlinked(changes)
         return sorted((change for change in changes if change.either.kernel.is_entry), key=_order)
 
     def all_of(self, paths: Sequence[str]) -> Iterator[Found]:
@@ -125,8 +131,7 @@ class Comparison:
 
         ctx = Probe(Findings(), f"the {source.pack.name} pack", str(Path.cwd()))
         try:
-            with user_code.pack_blamed(source.pack.name), damage_reported():
-                reader = capabilities_of(source.pack, MachineCode)[0]
+            with reading(source.pack) as reader:
                 found = reader.listings(ctx, install, source.copy, source.arch, sorted(symbols))
                 self._listings |= {(source.copy, symbol): found[symbol] for symbol in symbols}
         except Error as error:
@@ -138,8 +143,8 @@ class Comparison:
                 if not image.is_input:
                     yield file.shown, pack, image
 
-    def _digests(self, paths: Sequence[str]) -> set[str]:
-        return {digest for _, _, image in self._images(paths) if (digest := _read(image)[0])}
+    def _digests(self, paths: Sequence[str]) -> list[str]:
+        return [*dict.fromkeys(filter(None, (_read(image)[0] for _, _, image in self._images(paths))))]
 
     def _kernels(
         self, paths: Sequence[str], wanted: Callable[[str], bool], keys: Collection[tuple[str, str]] = ()
@@ -153,6 +158,8 @@ class Comparison:
                 continue
             seen |= {digest} - {""}
             source = Source(file, pack, image.arch, self._scratch / digest)
+            if image.problem and digest in self._common:
+                continue
             try:
                 if image.problem:
                     raise Error("file-invalid", image.problem)
@@ -198,7 +205,7 @@ class Comparison:
     def _note_doubts(self, before: Found, after: Found) -> None:
         old, new = self._listing(before), self._listing(after)
         if old.digest == new.digest and (names := _changed_constants(old, new)):
-            reason = f"{after.kernel.name} is the same, unless an index leads it to {names[0]}, which changed"
+            reason = f"{after.kernel.name} is the same, unless it reaches {names[0]}, which changed"
             self.unknown.append(Unknown(after.source.file, after.source.arch, reason))
 
     def _may_have_only_moved(self, before: Found, after: Found) -> bool:
@@ -217,11 +224,23 @@ class Comparison:
         self.unknown.append(Unknown(after.source.file, after.source.arch, reason))
         return True
 
-    def _note_functions(self, changes: Sequence[Change]) -> None:
-        """Note the functions that differ and are not linked yet, unless some kernel shows a change anyway."""
-        shown = {change.either.source.arch for change in changes if change.either.kernel.is_entry}
+    def _note_exchange(self, old: Sequence[Found], new: Sequence[Found]) -> None:
+        """Note if several kernels share a name and come in another order, as if they had been exchanged."""
+
+        def digest(found: Found) -> str:
+            listing = self._listings.get((found.source.copy, found.kernel.symbol))
+            return listing.digest if listing else found.kernel.digest
+
+        before, after = ([*dict.fromkeys(map(digest, side))] for side in (old, new))
+        if before != after and set(before) == set(after):
+            kernel, source = new[0]
+            reason = f"several kernels are named {kernel.name}, and they have changed places"
+            self.unknown.append(Unknown(source.file, source.arch, reason))
+
+    def _note_unlinked(self, changes: Sequence[Change]) -> None:
+        """Note the functions and variables that differ, and that no device link has taken yet."""
         for kernel, source in (change.either for change in changes if change.before and change.after):
-            if source.arch not in shown:
+            if not kernel.is_entry:
                 reason = f"{kernel.name} changed, and a device link may give it to any kernel"
                 self.unknown.append(Unknown(source.file, source.arch, reason))
 

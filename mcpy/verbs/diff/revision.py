@@ -6,7 +6,7 @@ import contextlib
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mcpy import pipeline
@@ -104,6 +104,7 @@ def _build(
     reporter: Reporter,
 ) -> Revision:
     plan, _ = pipeline.plan_for_building(request, lock, reporter)
+    _check_reads(checkout, [name for _, name in plan.context.reads.seen])
     build, differing = plan.context.config.dir, _differing(checkout, working, plan)
     actions = [
         action if action.key in differing else _copied(action, working.root) for action in plan.graph.actions
@@ -115,13 +116,13 @@ def _build(
         goal, files = plan.summary.goals[key], graph.aliases[build.alias("goal", key)]
         return goal.key not in working.plan.summary.goals or not differing.isdisjoint(files)
 
-    keys = goals.of_members(plan.summary, request)
+    keys = goals.with_needs(plan.summary, goals.of_members(plan.summary, request))
     changed = [key for key in keys if differs(key)]
     result = Built()
     if changed:
         new_plan = NewPlan(graph=graph, publish=lambda: write.export(graph, build, Schedule(), Reads()))
         result = build_goals(plan.summary, changed, request, options, lock, reporter, new_plan)
-        _check_reads(checkout, ledger_file.load(build) or empty_ledger())
+        _check_reads(checkout, (ledger_file.load(build) or empty_ledger()).sources)
     own = built_files.of_goals(plan, changed)
     with layout.WorkingDirectory(working.root):
         same = built_files.of_goals(plan, [key for key in keys if not differs(key)])
@@ -132,9 +133,11 @@ def _build(
 def _differing(checkout: Checkout, working: _Working, plan: Plan) -> set[str]:
     """Return the keys of the actions that would run if the working tree became the revision."""
     ledger, build = working.ledger, working.plan.context.config.dir
-    sources = {
-        path: UNKNOWN for path in ledger.sources if _is_other(checkout, os.path.join(working.root, path))
-    }
+    sources = {}
+    for path in ledger.sources:
+        whole = os.path.join(working.root, path)
+        if _is_other(checkout, whole) or _is_other(checkout, os.path.realpath(whole)):
+            sources[path] = UNKNOWN
     outside = {path: listed for path, listed in ledger.directories.items() if os.path.isabs(path)}
     directories = header_lookups.list_directories(
         Lookups(ledger.search, set(ledger.included), ledger.asked), outside
@@ -170,15 +173,15 @@ def _copied(action: Action, root: str) -> Action:
     return Action((source,), action.outputs, command, "object", f"reuse {action.inputs[0]}", action.at)
 
 
-def _check_reads(checkout: Checkout, ledger: Ledger) -> None:
+def _check_reads(checkout: Checkout, paths: Iterable[str]) -> None:
     """Refuse a build of the revision that has read the working tree's version of a file."""
-    for path in filter(os.path.isabs, ledger.sources):
+    for path in map(os.path.realpath, paths):
         if (
             not _is_built(checkout, path)
             and os.path.isfile(checkout.copy_of(path))
             and _is_other(checkout, path)
         ):
-            help = "name it by a relative path, in the manifest and not in a variable"
+            help = "name it in the manifest by a relative path, and not by a variable or an absolute link"
             raise Error("input-missing", f"its build read the working tree's {path}", help=help)
 
 

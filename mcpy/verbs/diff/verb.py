@@ -63,12 +63,11 @@ def diff_revision(
         copy = checkout.find(name)
         plan = pipeline.plan_and_write(request, lock, reporter)
         with FieldsOnError(plan.configured):
-            keys = goals.of_members(plan.summary, request)
+            keys = goals.with_needs(plan.summary, goals.of_members(plan.summary, request))
             built = build_goals(plan.summary, keys, request, options, lock, reporter)
             with revision.built(copy, plan, request, options, reporter) as old:
-                # An archive that the revision links is built there too, although it is the same.
+                before = old.own
                 after = [path for path in built_files.of_goals(plan, keys) if path not in old.shared]
-                before = [path for path in old.own if copy.original_of(path) not in old.shared]
                 compiles = [action for action in plan.graph.actions if action.generates_code]
                 new_sources = {
                     os.path.abspath(action.key): action.inputs[0] for action in compiles if action.cost

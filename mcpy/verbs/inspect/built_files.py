@@ -12,7 +12,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mcpy.base.errors import Error
-from mcpy.build import goals
 from mcpy.packs.read_device_code import device_code
 from mcpy.plan.planner import Plan
 
@@ -50,10 +49,9 @@ def _of_wheel(path: str) -> Iterator[BuiltFile]:
         raise Error("file-invalid", problem, at=path, cause=str(error), help=help) from None
 
 
-def of_goals(plan: Plan, keys: list[str]) -> list[str]:
-    """Return the built files of these goals and what they need, and their files of device code alone."""
+def of_goals(plan: Plan, needed: list[str]) -> list[str]:
+    """Return the built files of just these goals, with their files of device code alone."""
     build, graph = plan.context.config.dir, plan.graph
-    needed = goals.with_needs(plan.summary, keys)
     paths = [str(goal.path) for goal in map(plan.summary.goals.__getitem__, needed) if goal.path]
     own = {path for key in needed for path in graph.aliases[build.alias("goal", key)]}
     for action in graph.actions:

@@ -88,7 +88,8 @@ def inspect_project(
                 keys = goals.named(plan.summary, request, [])
                 built = build_goals(plan.summary, keys, request, options, lock, reporter)
         with FieldsOnError(built):
-            paths, packs = built_files.of_goals(plan, keys), plan.context.packs
+            paths = built_files.of_goals(plan, goals.with_needs(plan.summary, keys))
+            packs = plan.context.packs
             found = _inspect(paths, packs, request, question.device, judge_all=False)
             if question.sizes:
                 whole = [path for path in paths if path not in _linked_archives(plan, keys)]

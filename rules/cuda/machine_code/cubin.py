@@ -73,6 +73,13 @@ class Cubin:
                     digest, _ = identity.reached(Node(symbol.section), self.describe)
                     kernel = kernel._replace(resources=self.resources(symbol), digest=digest)
                 yield kernel._replace(surroundings=surroundings, is_entry=is_entry)
+        if self.elf.is_relocatable and not sizes_only:
+            for symbol in self.elf.symbols:
+                if symbol.binding and symbol.section and symbol.size and symbol.kind != _FUNCTION:
+                    digest, _ = identity.reached(Node(symbol.section, symbol), self.describe)
+                    yield Kernel(
+                        symbol.name, *self.names[symbol.name], symbol.size, {}, digest, is_entry=False
+                    )
 
     def resources(self, function: Symbol) -> dict[str, int | None]:
         figures = self._figures[function.name]

@@ -20,6 +20,7 @@ _UNCOUNTED = re.compile(
 )
 _FUNCTION = re.compile(r"\.(entry|func)\s*(?:\.attribute\([^)]*\)+\s*)?(?:\([^)]*\)\s*)?([\w$]+)")
 _VARIABLE = re.compile(r"([\w$]+)\s*(?:\[\w*\]\s*)*(?:=|;)")
+_DIRECT_CALL = re.compile(r"\bcall(?:\.uni)?\s+(?:\([^)]*\),\s*)?[\w$]+")
 _LINKAGE = re.compile(r"\.(visible|weak|common) ")
 _WORD = re.compile(r"(?<![\w$.%])[A-Za-z_$][\w$]*(?![\w$.])")
 # Compilers make up such names for labels, parameters and local variables.
@@ -46,7 +47,11 @@ class Ptx:
 
     def kernels(self, *, sizes_only: bool) -> Iterator[Kernel]:
         for symbol, item in self._items.items():
-            is_exported = item.kind and item.text.startswith((".visible", ".weak")) and not sizes_only
+            is_exported = (
+                item.text.startswith((".visible", ".weak", ".common"))
+                and (item.kind or not _FUNCTION.search(item.text))
+                and not sizes_only
+            )
             if item.kind == "entry" or is_exported:
                 digest = "" if sizes_only else identity.reached(symbol, self._describe)[0]
                 size = len(item.text if sizes_only else "".join(self._plain(symbol)[0]))
@@ -66,8 +71,20 @@ class Ptx:
 
     def _describe(self, symbol: str) -> tuple[str, list[str]]:
         texts, named = self._plain(symbol)
+        if ".callprototype" in self._items[symbol].text:
+            named = [*named, *self._pointed_to]
         # A function that is defined here counts by its text alone, and anything else by its name too.
         return identity.digest(texts, "" if self._items[symbol].kind else self._names[symbol].key), named
+
+    @functools.cached_property
+    def _pointed_to(self) -> list[str]:
+        """The functions whose addresses are taken, any of which a call through a pointer may reach."""
+        texts = (_DIRECT_CALL.sub("", _FUNCTION.sub("", item.text, count=1)) for item in self._items.values())
+        named = {word for text in texts for word in _WORD.findall(text)}
+        functions = (
+            symbol for symbol, item in self._items.items() if item.kind == "func" and symbol in named
+        )
+        return sorted(functions, key=lambda symbol: self._names[symbol].key)
 
     def _without_names(self, symbol: str) -> tuple[list[str], list[str]]:
         """Return the pieces of an item's text between the names of items, and those names."""

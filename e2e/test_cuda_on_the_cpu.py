@@ -47,16 +47,11 @@ def test_tests_run_their_kernels_and_the_host_takes_its_own_branch(real):
             return 2;
         #endif
         }
-        __global__ void ask(int* out) {
-            int odd = threadIdx.x & 1;
-            int votes = (__ballot_sync(~0u, odd) == 0xaaaaaaaa) + __any_sync(~0u, odd) + !__any_sync(~0u, 0);
-            votes += __all_sync(~0u, 1) + !__all_sync(~0u, odd);
-            *out = side() * (votes == 5);
-        }
+        __global__ void ask(int* out) { *out = side(); }
         int main() {
             int *out, found = 0;
             cudaMalloc(&out, sizeof found);
-            ask<<<1, 32>>>(out);
+            ask<<<1, 1>>>(out);
             cudaMemcpy(&found, out, sizeof found, cudaMemcpyDeviceToHost);
             return found != 1 || side() != 2;
         }
@@ -74,6 +69,7 @@ def test_tests_run_their_kernels_and_the_host_takes_its_own_branch(real):
     [
         ("#include <cooperative_groups.h>", "chipStar has no <cooperative_groups.h>"),
         ('__global__ void k(int* o) { asm volatile("mov.u32 %0, %%laneid;" : "=r"(*o)); }', "inline PTX"),
+        ("__global__ void k(int* o) { *o = __ballot_sync(~0u, *o); }", "chipStar has no votes"),
     ],
 )
 def test_code_that_chipstar_cannot_build_is_refused(real, code, said):

@@ -25,8 +25,7 @@ _LACKING_HEADERS = """
     cuda/atomic cuda/barrier cuda/pipeline cuda/std/type_traits
 """
 # chipStar's header warns of functions that a source may never call. And it defines this macro for the host
-# too, which would then take the devices' branches. Of its votes, `__ballot_sync` empties the kernel that
-# calls it, `__all_sync` is always false, and `__any_sync` is not declared.
+# too, which would then take the devices' branches. Its votes compile, but give wrong answers.
 _RUNTIME_HEADER = """\
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-W#warnings"
@@ -35,9 +34,10 @@ _RUNTIME_HEADER = """\
 #ifndef __HIP_DEVICE_COMPILE__
 #undef __CUDA_ARCH__
 #endif
-#define __ballot_sync(mask, predicate) ((unsigned)__ballot(predicate) & (mask))
-#define __any_sync(mask, predicate) int(__ballot_sync(mask, predicate) != 0)
-#define __all_sync(mask, predicate) int(__ballot_sync(mask, !(predicate)) == 0)
+#define MCPY_NO_VOTES _Pragma("GCC error \\"cuda+spirv cannot build this: chipStar has no votes\\"") 0
+#define __ballot_sync(...) MCPY_NO_VOTES
+#define __any_sync(...) MCPY_NO_VOTES
+#define __all_sync(...) MCPY_NO_VOTES
 """
 # These flags of nvcc change only speed, messages, or what clang allows anyway.
 _WITHOUT_EFFECT = re.compile(

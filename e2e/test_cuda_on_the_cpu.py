@@ -70,6 +70,7 @@ def test_tests_run_their_kernels_and_the_host_takes_its_own_branch(real):
         ("#include <cooperative_groups.h>", "chipStar has no <cooperative_groups.h>"),
         ('__global__ void k(int* o) { asm volatile("mov.u32 %0, %%laneid;" : "=r"(*o)); }', "inline PTX"),
         ("__global__ void k(int* o) { *o = __ballot_sync(~0u, *o); }", "chipStar has no votes"),
+        ("__global__ void k(int* o) { *o = __syncthreads_or(*o); }", "chipStar has no votes"),
     ],
 )
 def test_code_that_chipstar_cannot_build_is_refused(real, code, said):

@@ -25,7 +25,7 @@ _LACKING_HEADERS = """
     cuda/atomic cuda/barrier cuda/pipeline cuda/std/type_traits
 """
 # chipStar's header warns of functions that a source may never call. And it defines this macro for the host
-# too, which would then take the devices' branches. Its votes compile, but give wrong answers.
+# too, which would then take the devices' branches. Its votes compile, but give wrong answers or fail to load.
 _RUNTIME_HEADER = """\
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-W#warnings"
@@ -38,6 +38,9 @@ _RUNTIME_HEADER = """\
 #define __ballot_sync(...) MCPY_NO_VOTES
 #define __any_sync(...) MCPY_NO_VOTES
 #define __all_sync(...) MCPY_NO_VOTES
+#define __syncthreads_and(...) MCPY_NO_VOTES
+#define __syncthreads_or(...) MCPY_NO_VOTES
+#define __syncthreads_count(...) MCPY_NO_VOTES
 """
 # These flags of nvcc change only speed, messages, or what clang allows anyway.
 _WITHOUT_EFFECT = re.compile(

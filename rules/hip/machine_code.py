@@ -62,8 +62,5 @@ class HipCode(MachineCode):
 
 def arch_of(target: str) -> str:
     """Return the architecture in the target of a bundle's entry."""
-    return (
-        chipstar.ARCH
-        if chipstar.TRIPLE in target
-        else re.sub(f".*?-(?=gfx|{rocm.SPIRV})", "", target, count=1)
-    )
+    arch = re.sub(f".*?-(?=gfx|{rocm.SPIRV})", "", target, count=1)
+    return chipstar.ARCH if chipstar.TRIPLE in arch else arch

@@ -142,4 +142,5 @@ def test_a_python_extension_imports_and_installs_with_pip(project):
     pip = [sys.executable, "-m", "pip", "install", "--no-build-isolation", "--no-cache-dir", "--target", site]
     output(*pip, "--config-settings=accel=cuda+sm_80", sdists / name, env=project.env)
     assert output(sys.executable, "-c", "import fast; print(fast.answer())", cwd=site) == "42"
-    assert device_code(site / "fast/libhelper.so") == {"sm_80"} and (site / "fast-0.3.dist-info").is_dir()
+    (helper,) = site.rglob("libhelper-*.so")
+    assert device_code(helper) == {"sm_80"} and (site / "fast-0.3.dist-info").is_dir()

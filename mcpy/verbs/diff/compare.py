@@ -72,7 +72,6 @@ class Comparison:
         self._listings: dict[tuple[Path, str], Listing] = {}
         self._failures: dict[Source, Error] = {}
         self._installing = threading.Lock()
-        self._common: set[str] = set()
         self.unknown: list[Unknown] = []
 
     def changes(
@@ -80,11 +79,15 @@ class Comparison:
     ) -> list[Change]:
         """Compare two sets of files. Both sides also have the `shared` files."""
         old_digests, new_digests = self._digests(before), self._digests(after)
-        common = self._common = set(old_digests) & set(new_digests)
+        common = set(old_digests) & set(new_digests)
         # Images that have changed places are read too, since their kernels may have the same names.
         orders = ([digest for digest in side if digest in common] for side in (old_digests, new_digests))
         unmoved = {digest for digest, other in zip(*orders, strict=True) if digest == other}
-        old, new = (self._kernels(paths, lambda digest: digest not in unmoved) for paths in (before, after))
+
+        def may_differ(image: Image, digest: str) -> bool:
+            return digest not in (common if image.problem else unmoved)
+
+        old, new = (self._kernels(paths, may_differ) for paths in (before, after))
         pairs = self._without_equals({key: (old[key], new[key]) for key in {*old, *new}})
         for key in sorted(key for key, sides in pairs.items() if not any(sides)):
             self._note_exchange(old[key], new[key])
@@ -92,7 +95,8 @@ class Comparison:
         if lone := [change for change in changes if not (change.before and change.after)]:
             # A kernel that one object gains or loses may be in another object all along.
             keys = {(change.either.source.arch, change.either.kernel.key) for change in lone}
-            others = self._kernels([*after, *shared], lambda digest: True, keys)
+            archs = {arch for arch, _ in keys}
+            others = self._kernels([*after, *shared], lambda image, _: image.arch in archs, keys)
             for change in lone:
                 key = change.either.source.arch, change.either.kernel.key
                 copies = [
@@ -147,19 +151,20 @@ class Comparison:
         return [*dict.fromkeys(filter(None, (_read(image)[0] for _, _, image in self._images(paths))))]
 
     def _kernels(
-        self, paths: Sequence[str], wanted: Callable[[str], bool], keys: Collection[tuple[str, str]] = ()
+        self,
+        paths: Sequence[str],
+        wanted: Callable[[Image, str], bool],
+        keys: Collection[tuple[str, str]] = (),
     ) -> _Groups:
         """Return the kernels of the `wanted` images, or only those with these `keys`, if any are given."""
         groups: _Groups = defaultdict(list)
         seen = set()
         for file, pack, image in self._images(paths):
             digest, data = _read(image)
-            if (digest in seen or not wanted(digest)) or (keys and image.arch not in dict(keys)):
+            if digest in seen or not wanted(image, digest):
                 continue
             seen |= {digest} - {""}
             source = Source(file, pack, image.arch, self._scratch / digest)
-            if image.problem and digest in self._common:
-                continue
             try:
                 if image.problem:
                     raise Error("file-invalid", image.problem)

@@ -153,7 +153,7 @@ class Kernel(NamedTuple):
     # their listings decide.
     digest: str = ""
     surroundings: str = ""
-    # This is false for a function that only other objects may call.
+    # This is false for a function or a variable that only other objects may use.
     is_entry: bool = True
 
 

@@ -42,7 +42,7 @@ class _Tally:
         self._files: Counter[str] = Counter()
         self._archs: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self._templates: dict[str, Counter[str]] = defaultdict(Counter)
-        # By a digest of its key: the offset of each kernel's name, its template, and its bytes and copies.
+        # By a digest of its key: the offset of each kernel's name, and its template's figures.
         self._kernels: dict[bytes, tuple[int, Counter[str]]] = {}
         # The copies of each kernel, by the offset of its name, its architecture and its size.
         self._copies: Counter[tuple[int, str, int]] = Counter()

@@ -92,7 +92,8 @@ def inspect_project(
             packs = plan.context.packs
             found = _inspect(paths, packs, request, question.device, judge_all=False)
             if question.sizes:
-                whole = [path for path in paths if path not in _linked_archives(plan, keys)]
+                taken_in = _linked_archives(plan, keys)
+                whole = [path for path in paths if path not in taken_in]
                 found = found.replace(sizes=sizes.measure(built_files.opened(whole), [*packs.loadable()]))
             outputs = [path for action in chosen_graph(plan, request).actions for path in action.outputs]
             return found.replace(built=built, kernels=_kernels(outputs) if request.kernels else None)

@@ -1,5 +1,6 @@
 """A wheel imports wherever its metadata lets it be installed, and a matrix of wheels is cheap."""
 
+import os
 import re
 import sys
 
@@ -153,19 +154,19 @@ def test_auditwheel_repairs_a_wheel_with_kernels_and_a_library(project, runtime,
 
 @pytest.mark.slow
 def test_max_jobs_reaches_ninja(project):
-    """The compiler notes the command lines of its ancestors."""
-    noting = """
+    """The compiler notes the command line of its ninja, which it looks for only below this process."""
+    noting = f"""
         #!/bin/sh
         process=$PPID
-        while [ "$process" -gt 1 ]; do
-            echo "$(tr '\\0' ' ' < /proc/$process/cmdline)" >> "$0.ancestors"
+        while [ "$process" -gt 1 ] && [ "$process" != {os.getpid()} ]; do
+            grep -qx ninja /proc/$process/comm && tr '\\0' ' ' < /proc/$process/cmdline >> "$0.ninja"
             process=$(sed -n 's/^PPid:\\s*//p' /proc/$process/status)
         done
         exec cc "$@"
     """
     project.write({**FAST, "../cc": noting}).env["CC"] = str(project.scratch / "cc")
     hook(project, "wheel", env={"MAX_JOBS": "7"})
-    assert re.search(r"ninja .*-j 7 ", (project.scratch / "cc.ancestors").read_text())
+    assert " -j 7 " in (project.scratch / "cc.ninja").read_text()
     assert "MAX_JOBS" in hook(project, "wheel", status=1, env={"MAX_JOBS": "all"})[1]
 
 

@@ -202,13 +202,28 @@ def test_a_function_that_a_pointer_may_lead_to_counts(request, project, compiler
     assert said.count("apply") == (2 if compiler == "cuda" else 1) and "plain" not in said
 
 
-def test_kernels_of_one_name_that_change_places_are_unknown(pinning, cuda):
-    text = "namespace { __global__ void k(int* o) { *o = N; } }\nvoid* used = (void*)k;"
-    for archive, values in {"old.a": "12", "new.a": "21"}.items():
-        for name, value in zip("ab", values, strict=True):
-            cuda(name, text.replace("N", value), "-gencode=arch=compute_80,code=sm_80")
-        output("ar", "rc", archive, "a.o", "b.o", cwd=pinning.root)
-    assert "changed places" in pinning.mcpy("diff", "old.a", "new.a", "--check", status=1).stdout
+@pytest.mark.parametrize("rebuilt", ["", "0", "1", "012"], ids="rebuilt {}".format)
+def test_each_of_several_kernels_with_one_name_counts(pinning, cuda, rebuilt):
+    """The images at the `rebuilt` places differ anyway, and the others may equal one at another place."""
+    text = (
+        "static __global__ void k(float* o) { *o = N; }\nstatic void* used __attribute__((used)) = (void*)k;"
+    )
+    for value in "12":
+        for kind, more in {"same": "", "other": KERNEL}.items():
+            cuda(kind + value, text.replace("N", value) + more, "-gencode=arch=compute_80,code=sm_80")
+
+    def between(before, after):
+        for archive, values, places in [("old.a", before, ""), ("new.a", after, rebuilt)]:
+            members = [("other" if str(at) in places else "same") + f"{n}.o" for at, n in enumerate(values)]
+            (pinning.root / archive).unlink(missing_ok=True)
+            output("ar", "qc", archive, *members, cwd=pinning.root)
+        changes, doubts = differences(pinning, "old.a", "new.a")
+        return [change for change, name, _ in changes if name == "k"], ["changed places" in d for d in doubts]
+
+    assert between("121", "121") == between("12", "122") == between("11", "1") == ([], [])
+    assert between("12", "22") == between("121", "122") == between("121", "221") == (["changed"], [])
+    assert between("12", "21") == ([], [True])
+    assert between("12", "2") == (["removed"], [])
 
 
 def test_a_damaged_image_is_unknown(pinning, cuda):

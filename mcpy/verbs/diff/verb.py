@@ -6,7 +6,7 @@ import difflib
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +28,8 @@ from mcpy.resolve.lock import Lock
 from mcpy.toolkits.choices import Toolkits
 from mcpy.verbs.build import build_goals
 from mcpy.verbs.diff import checkout, revision
-from mcpy.verbs.diff.compare import Change, Comparison, Found, Unknown
+from mcpy.verbs.diff.compare import Change, Comparison
+from mcpy.verbs.diff.kernels import Found, KernelReader, Unknown
 from mcpy.verbs.diff.report import Differences
 from mcpy.verbs.inspect import built_files
 
@@ -92,27 +93,29 @@ def _compare(
 ) -> Differences:
     toolkits = Toolkits(request, {}, Lock(Reads()), Reads(), reporter)
     with tempfile.TemporaryDirectory(prefix="mcpy-") as scratch:
-        comparison = Comparison(
+        reader = KernelReader(
             [*packs.loadable()],
             lambda name, version, recipe: toolkits.program(name, version, recipe) / recipe.root,
             Path(scratch),
         )
-        changes = comparison.changes(sides.before, sides.after, sides.shared)
+        comparison = Comparison(reader)
+        changes = comparison.changes(reader.copies(sides.before, sides.after, sides.shared))
         if question.kernel:
             changes = [change for change in changes if _is_named(change.either, question.kernel)]
             if not changes and not any(
-                _is_named(each, question.kernel) for each in comparison.all_of([*sides.after, *sides.shared])
+                _is_named(each, question.kernel) for each in reader.all_of([*sides.after, *sides.shared])
             ):
                 help = "give its name without arguments; `mcpy diff` lists those that differ"
                 raise Error("usage", f"there is no kernel `{question.kernel}`", help=help)
         found = [each for change in changes for each in change if each]
-        comparison.listings(
-            each for each in found if question.kernel or None in each.kernel.resources.values()
-        )
-        rows = [_row(change, comparison, sides, with_diff=bool(question.kernel)) for change in changes]
+        reader.listings(each for each in found if question.kernel or None in each.kernel.resources.values())
+        sources = [_sources({each.kernel.symbol for each in found}, objects) for objects in sides.sources]
+        rows = [_row(change, reader, sources, with_diff=bool(question.kernel)) for change in changes]
     return Differences(
         kernels=list({ascii(row): row for row in rows}.values()),
-        unknown=[doubt._asdict() for doubt in dict.fromkeys([*comparison.unknown, *sides.unknown])],
+        unknown=[
+            doubt._asdict() for doubt in dict.fromkeys([*reader.unread, *comparison.unknown, *sides.unknown])
+        ],
         is_markdown=question.is_markdown,
         is_check=question.is_check,
         caller=request.cwd,
@@ -125,36 +128,47 @@ def _is_named(found: Found, name: str) -> bool:
     return name == kernel.symbol or any(re.search(pattern, text) for text in (kernel.name, kernel.key))
 
 
-def _row(change: Change, comparison: Comparison, sides: _Sides, *, with_diff: bool) -> dict[str, Any]:
+def _sources(symbols: Collection[str], objects: Mapping[str, str]) -> dict[str, str]:
+    """Return the source of each kernel. `objects` has the source of each object that may hold one."""
+    found: dict[str, str] = {}
+    for path, source in objects.items():
+        if not (lacking := [symbol for symbol in symbols if symbol not in found]):
+            break
+        # The host half of a kernel's object holds the kernel's name, to register it by.
+        data = records.read(path) or b""
+        found |= {symbol: source for symbol in lacking if symbol.encode() + b"\0" in data}
+    return found
+
+
+def _row(
+    change: Change, reader: KernelReader, sources: Sequence[Mapping[str, str]], *, with_diff: bool
+) -> dict[str, Any]:
     kernel, source = change.either
     row: dict[str, Any] = {
         "kernel": kernel.name,
         "arch": source.arch,
         "change": "changed" if change.before and change.after else "added" if change.after else "removed",
     }
-    for side, found, sources in zip(("before", "after"), change, sides.sources, strict=True):
-        row[side] = found and _figures(found, comparison, sources)
+    for side, found, own in zip(("before", "after"), change, sources, strict=True):
+        row[side] = found and _figures(found, reader, own.get(found.kernel.symbol))
     if with_diff:
-        old, new = (_instructions(found, comparison) for found in change)
+        old, new = (_instructions(found, reader) for found in change)
         before, after = (f"{side}: {kernel.key} for {source.arch}" for side in ("before", "after"))
         row["diff"] = [*difflib.unified_diff(old, new, before, after, lineterm="")] or [_UNSEEN]
     return row
 
 
-def _figures(found: Found, comparison: Comparison, sources: Mapping[str, str]) -> dict[str, Any]:
+def _figures(found: Found, reader: KernelReader, source: str | None) -> dict[str, Any]:
     kernel, resources = found.kernel, dict(found.kernel.resources)
-    if None in resources.values() and isinstance(listing := comparison.listings([found])[0], Listing):
+    if None in resources.values() and isinstance(listing := reader.listings([found])[0], Listing):
         resources |= listing.resources
-    # The host half of a kernel's object holds the kernel's name, to register it by.
-    needle = kernel.symbol.encode() + b"\0"
-    source = next((source for path, source in sources.items() if needle in (records.read(path) or b"")), None)
     names = {"kernel": kernel.name, "symbol": kernel.symbol, "arch": found.source.arch, "source": source}
     return {**names, **resources, "bytes": kernel.bytes}
 
 
-def _instructions(found: Found | None, comparison: Comparison) -> Sequence[str]:
+def _instructions(found: Found | None, reader: KernelReader) -> Sequence[str]:
     if found is None:
         return []
-    if isinstance(listing := comparison.listings([found])[0], Error):
+    if isinstance(listing := reader.listings([found])[0], Error):
         raise listing
     return listing.lines

@@ -226,6 +226,45 @@ def test_each_of_several_kernels_with_one_name_counts(pinning, cuda, rebuilt):
     assert between("12", "2") == (["removed"], [])
 
 
+def test_the_same_instructions_with_more_registers_are_a_change(pinning, cuda):
+    body = 'asm volatile("setmaxnreg.dec.sync.aligned.u32 40;"); *o = 1;'
+    for name, registers in {"old": 128, "new": 168}.items():
+        text = f"__global__ void __maxnreg__({registers}) k(float* o) {{ {body} }}"
+        cuda(name, text, "-gencode=arch=compute_90a,code=sm_90a")
+    assert differences(pinning) == ({("changed", "k", "sm_90a")}, [])
+
+
+@HIP
+def test_all_that_hips_metadata_says_counts_but_names(project, hip):
+    text = "struct S { int a, b; }; __global__ void k(float* first, S s) { *first = s.a; }"
+    hip("old", text)
+    hip("new", text.replace("first", "renamed"))
+    assert differences(project) == (set(), [])
+    hip("new", text.replace("a, b;", "a;"))
+    assert differences(project) == ({("changed", "k", "gfx90a")}, [])
+
+
+@pytest.mark.parametrize("section", [".rodata", "kernels", ".text"])
+@pytest.mark.parametrize("compiler", ["cuda", pytest.param("hip", marks=HIP)])
+def test_an_image_among_the_hosts_data_is_unknown(request, project, compiler, section):
+    flags = {"cuda": ["-arch=sm_80", "--cubin"], "hip": ["--cuda-device-only"]}[compiler]
+    for name, value in {"old": 1, "new": 2}.items():
+        request.getfixturevalue(compiler)("image", f"__global__ void k(int* o) {{ *o = {value}; }}", *flags)
+        project.write({"data.s": f'.section {section}\n.incbin "image.o"'})
+        output("cc", "-c", "data.s", "-o", f"{name}.o", cwd=project.root)
+    assert differences(project) == (set(), [f"{section} may hold kernels that the program loads itself"] * 2)
+
+
+@pytest.mark.parametrize(
+    "function,is_unknown", [("cuModuleLoadData", 1), ("hipModuleLoadData", 1), ("puts", 0)]
+)
+def test_any_data_of_a_file_that_loads_kernels_may_be_kernels(pinning, cuda, function, is_unknown):
+    for name in ("old", "new"):
+        loading = f'extern "C" int {function}(const char*); int load() {{ return {function}("{name}"); }}'
+        cuda(name, f"{KERNEL}\n{loading}")
+    pinning.mcpy("diff", "old.o", "new.o", "--check", status=is_unknown)
+
+
 def test_a_damaged_image_is_unknown(pinning, cuda):
     cuda("old", KERNEL, "-gencode=arch=compute_80,code=sm_80", "--compress-mode=size")
     data = (pinning.root / "old.o").read_bytes()

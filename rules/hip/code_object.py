@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from mcpy.api import Kernel, Span
@@ -74,8 +74,12 @@ class CodeObject:
         if not (descriptor := self.places.get(f"{symbol}.kd")):
             return ""
         data = self.contents(descriptor)
-        limits = [each.get(".max_flat_workgroup_size") for each in self._kernels if each[".name"] == symbol]
-        return identity.digest(data[: _DISTANCE.start], data[_DISTANCE.stop :], limits)
+        notes = [
+            (_without_names(each), [*map(_without_names, each.get(".args", ()))])
+            for each in self._kernels
+            if each[".name"] == symbol
+        ]
+        return identity.digest(data[: _DISTANCE.start], data[_DISTANCE.stop :], notes)
 
     def contents(self, place: Place) -> memoryview:
         for section in self.elf.sections:
@@ -110,3 +114,8 @@ class CodeObject:
                 )
                 return Place(start, end - start), address - start
         return None
+
+
+def _without_names(note: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Return what the metadata of a kernel, or of one of its arguments, says that can affect a launch."""
+    return sorted(pair for pair in note.items() if pair[0] not in (".name", ".symbol", ".type_name", ".args"))

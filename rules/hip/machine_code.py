@@ -21,6 +21,13 @@ UNOPENED = {
     "kpack": "its device code is kept apart, in a .kpack file",
 }
 _AMD_GPU = 224
+# These begin a bundle, a compressed bundle, and a code object.
+_SIGNS = (
+    rb"__CLANG_OFFLOAD_BUNDLE__[^\0]\0{7}",
+    rb"CCOB[\1-\3]\0[\0\1]\0",
+    rb"\x7fELF\x02\x01\x01\x40.{10}\xe0\x00",
+)
+_LOADERS = rb"hip(Module|Library)Load"
 _NO_MACHINE_CODE = "it is intermediate code, and has no machine code yet"
 
 
@@ -34,8 +41,12 @@ class HipCode(MachineCode):
         if "#header" in sections and file.unpack("<18xH", 0) == (_AMD_GPU,):
             read = partial(compression.whole, file)
             yield Image(CodeObject(read()).arch, file.size, read)
+            return
         holders = [span for name, span in sections.items() if name.partition("#")[0] == ".hip_fatbin"]
-        holders += [file] if file.read(0, 24).startswith((b"CCOB", b"__CLANG_OFFLOAD_BUNDLE__")) else []
+        if file.read(0, 24).startswith((b"CCOB", b"__CLANG_OFFLOAD_BUNDLE__")):
+            holders.append(file)
+        else:
+            yield from offloading.data_with_images(sections, _SIGNS, _LOADERS)
         for _, target, stored, span in (
             entry for each in holders for entry in offloading.bundle_entries(each)
         ):

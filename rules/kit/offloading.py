@@ -6,15 +6,19 @@ import re
 import struct
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import BinaryIO
 
-from mcpy.api import Code, Error, Span
+from mcpy.api import Code, Error, Image, Span
 
 from . import compression
 
 _BUNDLE, _BINARY = b"__CLANG_OFFLOAD_BUNDLE__", b"\x10\xff\x10\xad"
 _IR_IMAGES = (2, 5, 6)
+_DATA = (".rodata", ".data", ".lrodata", ".ldata")
+# A program does not read these sections itself. The compilers keep their own device code in the later ones.
+_NOT_LOADED = (".debug", ".nv_fatbin", "__nv_relfatbin", ".hip_fatbin", ".llvm.offloading", _BUNDLE.decode())
 # A compressed bundle's header has the method, the total size and the size when opened. The first version of
 # the header has no total size, and is not read.
 _COMPRESSED_HEADERS = {b"CCOB\2\0": "<6xHII8x", b"CCOB\3\0": "<6xHQQ8x"}
@@ -111,6 +115,28 @@ def binaries(sections: Mapping[str, Span], offload_kind: int) -> Iterator[Code]:
             if kind == offload_kind:
                 yield Code(arch, "ir" if image in _IR_IMAGES else "machine", image_size, 0)
             offset = section.past_padding(offset + size)
+
+
+def data_with_images(sections: Mapping[str, Span], signs: Sequence[bytes], loaders: bytes) -> Iterator[Image]:
+    """Yield each of the host's sections that may hold kernels which the program loads itself.
+
+    `signs` are patterns for the starts of images. `loaders` is one for the functions that load an image: a
+    file that names one may keep its kernels in any form, so all its data counts.
+    """
+    symbols = sections.get(".dynstr") or sections.get(".strtab")
+    loads = symbols is not None and _has_any(symbols, [rb"\0" + loaders])
+    for name, span in sections.items():
+        if name.startswith(_NOT_LOADED) or not span.size:
+            continue
+        if (loads and name.startswith(_DATA)) or _has_any(span, signs):
+            problem = f"{name or 'it'} may hold kernels that the program loads itself"
+            yield Image("embedded", span.size, partial(compression.whole, span), problem, is_data=True)
+
+
+def _has_any(span: Span, patterns: Sequence[bytes]) -> bool:
+    step = (1 << 20) - 64  # The blocks overlap, so that none cuts a match in two.
+    blocks = (span.read(start, 1 << 20) for start in range(0, span.size, step))
+    return any(re.search(pattern, block, re.DOTALL) for block in blocks for pattern in patterns)
 
 
 def runs(target: str, card: str) -> bool:

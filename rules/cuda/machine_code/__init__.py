@@ -8,17 +8,17 @@ from functools import partial
 from pathlib import Path
 
 from mcpy.api import Image, Install, Kernel, Listing, MachineCode, Probe, Span
-from mcpy_rules.kit import compression
+from mcpy_rules.kit import compression, offloading
 
 from .. import fatbin
 
-_DATA_SECTIONS = (".rodata", ".data", ".lrodata", ".ldata")
 # These begin a fat binary, a cubin, and the part of PTX that names its architecture.
 _SIGNS = (
     re.escape(fatbin.MAGIC) + rb"\x01\x00\x10\x00",
     rb"\x7fELF\x02\x01\x01[\x33\x41].{10}\xbe\x00",
-    rb"\n\.target sm_\d",
+    rb"\.target[ \t]+sm_\d",
 )
+_LOADERS = rb"cu(da)?(Module|Library)Load"
 
 
 class CudaCode(MachineCode):
@@ -38,11 +38,8 @@ class CudaCode(MachineCode):
         codes = [] if holders else fatbin.read(sections)
         if codes and codes != [fatbin.LOADED]:
             yield Image(codes[0].arch, file.size, partial(compression.whole, file))
-            return
-        for name, span in sections.items():
-            if name.startswith(_DATA_SECTIONS) and span.size and (codes or _holds_an_image(span)):
-                problem = f"{name} may hold kernels that the program loads itself"
-                yield Image("embedded", span.size, partial(compression.whole, span), problem, is_data=True)
+        elif "" not in holders:
+            yield from offloading.data_with_images(sections, _SIGNS, _LOADERS)
 
     def kernels(self, image: bytes, arch: str, *, sizes_only: bool) -> Iterable[Kernel]:
         from . import cubin, ptx
@@ -58,9 +55,3 @@ class CudaCode(MachineCode):
         if arch.startswith("compute_"):
             return dict(zip(symbols, map(ptx.Ptx(image.read_bytes()).listing, symbols), strict=True))
         return sass.listings(ctx, install, image, arch, symbols)
-
-
-def _holds_an_image(span: Span) -> bool:
-    step = (1 << 20) - 32  # The blocks overlap, so that none cuts a sign in two.
-    blocks = (span.read(start, 1 << 20) for start in range(0, span.size, step))
-    return any(re.search(sign, block, re.DOTALL) for block in blocks for sign in _SIGNS)

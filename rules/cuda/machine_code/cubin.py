@@ -23,8 +23,10 @@ from . import symbol_names
 _FUNCTION, _SECTION, _ENTRY = 2, 3, 0x10
 # These attributes give a function's registers, its stack with its callees', and its own part of the stack.
 _REGISTERS, _STACK, _FRAME = 0x2F, 0x12, 0x11
-# These say how a kernel may be launched: its parameters, and the shapes of its blocks and clusters.
-_OF_THE_LAUNCH = (0x05, 0x10, 0x17, 0x3D, 0x3E, 0x3F, 0x45)
+# Every attribute of a function is compared, bar these. 0x0A and 0x0F hold numbers of symbols, for its
+# parameters and for what it imports. 0x1B is a limit that the compiler had. 0x37 and 0x5F are the toolkit's
+# versions. Only some toolkits write 0x4C and 0x55, which count the barriers and mark the spills.
+_WITHOUT_EFFECT = (0x0A, 0x0F, 0x1B, 0x37, 0x4C, 0x55, 0x5F)
 # From this architecture on, a linked kernel's shared memory starts with so many bytes for the system.
 _FIRST_WITH_RESERVE, _RESERVED_SHARED = 90, 1024
 
@@ -142,14 +144,15 @@ class Cubin:
             return identity.digest(contents, places, section.size, layout), used
         attributes = (self.elf.sections[index].data for index in self.belonging(node.section, ".nv.info"))
         launch = sorted(
-            pair for data in attributes for pair in _attributes(data) if pair[0] in _OF_THE_LAUNCH
+            pair for data in attributes for pair in _attributes(data) if pair[0] not in _WITHOUT_EFFECT
         )
+        figures = self._figures[section.name.removeprefix(".text.")]
         # The first bank has only the parameters, and the driver fills it.
         own = [(self.elf.sections[index].name, index) for index in self._belonging[node.section]]
         used += [
             Node(index) for name, index in sorted(own) if not name.startswith((".nv.info", ".nv.constant0"))
         ]
-        return identity.digest(contents, places, launch), used
+        return identity.digest(contents, places, launch, figures.get(_REGISTERS), figures.get(_FRAME)), used
 
     def _describe(self, node: Node) -> tuple[str, list[Node]]:
         if node == ALL_BANKS:

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from harness import HIP, MAIN, PACKAGE, SM80, output
+from harness import HIP, MAIN, PACKAGE, SM80, Project, output
 
 pytestmark = pytest.mark.slow
 
@@ -190,3 +190,22 @@ def test_a_target_counts_although_an_unchanged_one_needs_it(pinning, kind):
 def test_a_revision_that_does_not_build_is_named(pinning):
     project = committed(pinning, {**FILES, "src/c.cu": "wrong"}).write(FILES)
     assert re.search(r"revision: +[0-9a-f]{12}", project.refused("build-failed", *SM80, verb="diff"))
+
+
+def test_a_revision_with_no_lock_takes_the_working_trees_each_time(pinning):
+    remote = Project(pinning.scratch / "remote", pinning.scratch)
+    committed(remote, {"mcpy.toml": '[package]\nname = "values"', "include/v.h": "#define V 1\n"})
+    files = {
+        "mcpy.toml": f'{PACKAGE}[dependencies]\nvalues = {{ git = "file://{remote.root}" }}',
+        "src/main.cpp": MAIN,
+        "src/k.cu": "#include <v.h>\n__global__ void k(int* o) { *o = V; }",
+    }
+    assert summary(committed(pinning, files).json("diff", *SM80)) == []
+    committed(remote, {"include/v.h": "#define V 2\n"})
+    pinning.mcpy("update")
+    assert summary(pinning.json("diff", *SM80)) == []
+
+    committed(pinning, {})
+    committed(remote, {"include/v.h": "#define V 3\n"})
+    pinning.mcpy("update")
+    assert summary(pinning.json("diff", *SM80)) == [("changed", "k")]

@@ -49,6 +49,11 @@ def find(revision: str) -> Checkout:
     return Checkout(os.path.abspath(f"{layout.shared_state()}/revision"), top, commit)
 
 
+def has(checkout: Checkout, name: str) -> bool:
+    """Whether the revision has a file of this name in the working directory."""
+    return bool(_git(".", "ls-tree", checkout.commit, "--", name))
+
+
 def update(checkout: Checkout, outside: Iterable[str]) -> None:
     """Bring the copy to its commit. It links to the `outside` directories, which the repository lacks."""
     _check_out(checkout, checkout.top, checkout.commit)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mcpy import pipeline
-from mcpy.base import layout
+from mcpy.base import layout, records
 from mcpy.base.errors import Error
 from mcpy.base.reads import UNKNOWN, Reads
 from mcpy.base.reporting import Reporter
@@ -61,8 +61,11 @@ def built(
             raise Error(
                 "manifest-missing", f"{checkout.commit[:12]} has no {layout.MANIFEST} here", help=help
             )
-        if os.path.isfile(layout.LOCK_FILE) and not os.path.exists(f"{copy}/{layout.LOCK_FILE}"):
-            shutil.copy(layout.LOCK_FILE, copy)
+        if not checkouts.has(checkout, layout.LOCK_FILE):
+            # Both sides then get the same toolkits and dependencies.
+            records.remove(f"{copy}/{layout.LOCK_FILE}")
+            if os.path.isfile(layout.LOCK_FILE):
+                shutil.copy(layout.LOCK_FILE, copy)
         ledger = ledger_file.load(working.context.config.dir) or empty_ledger()
         request = request.replace(start=checkout.copy_of(os.path.realpath(request.start)))
         try:

@@ -84,6 +84,40 @@ def test_a_symbol_outside_pythons_stable_abi_fails_the_build(project):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "setting,first_line",
+    [
+        ('cflags = ["-DPy_LIMITED_API=0x030B0000"]', ""),
+        ('cflags = ["-UPy_LIMITED_API"]', ""),
+        ("", "#define Py_LIMITED_API 0x030B0000"),
+    ],
+)
+def test_no_flag_or_source_raises_the_floor_behind_the_tag(project, setting, first_line):
+    project.write({"mcpy.toml": ABI3 + setting, "src/core.c": f"{first_line}\n{module('1')}"})
+    assert "must run on Python 3.10" in project.refused("build-failed")
+    project.write({"mcpy.toml": ABI3, "src/core.c": f"#define Py_LIMITED_API 0x03090000\n{module('1')}"})
+    assert imports(project.artifact("fast._core")) == "1"
+
+
+@pytest.mark.slow
+def test_nor_does_a_library_of_the_module(project):
+    library = """
+        deps = ["inner"]
+        [targets.inner]
+        kind = "lib"
+        sources = ["inner.c"]
+        deps = ["numpy"]
+        defines = ["Py_LIMITED_API=0x030B0000"]
+        [dependencies]
+        numpy = { python = "numpy" }
+    """
+    project.write({"mcpy.toml": ABI3 + library, "src/core.c": module("1"), "inner.c": "#include <Python.h>"})
+    assert "must run on Python 3.10" in project.refused("build-failed")
+    project.edit("mcpy.toml", "030B", "030A")
+    assert imports(project.artifact("fast._core")) == "1"
+
+
+@pytest.mark.slow
 def test_torchs_stable_abi_is_checked_and_widens_the_requirement(project):
     stand_in_torch(site := project.scratch / "site", "2.13.1")
     project.env["PYTHONPATH"] = str(site)

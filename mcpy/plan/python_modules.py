@@ -34,6 +34,14 @@ print(json.dumps([sysconfig.get_path("include"), *variables, sys.version_info[1]
 _LIMITED = "Py_LIMITED_API"
 # This is a minor version of Python 3, as all versions here are.
 _USUAL_STABLE_ABI = 10
+# A flag or a source can redefine the macro, and would then get inline code that older Pythons cannot run.
+_GUARD = """\
+#pragma GCC system_header
+#if !defined(Py_LIMITED_API) || Py_LIMITED_API + 0 > 0x03{minor:02X}FFFF
+#error "this must run on Python 3.{minor}: set Py_LIMITED_API only in the module's `defines`"
+#endif
+#include_next <Python.h>
+"""
 
 
 class Interpreter(NamedTuple):
@@ -82,7 +90,8 @@ def headers(context: PlanContext, builder: GraphBuilder) -> Settings:
 
 def implied(context: PlanContext, builder: GraphBuilder, target: Target, others: Settings) -> Settings:
     """Return the settings that a Python module needs on top of `others`, which it has already."""
-    defines = [f"MCPY_MODULE={target.name.rpartition('.')[2]}"]
+    name = target.name.rpartition(".")[2]
+    settings = headers(context, builder) + Settings(defines=(f"MCPY_MODULE={name}",))
     if target.spec.abi3:
         python, minor = interpreter(context), floor(others)
         if python.is_free_threaded or python.minor < minor:
@@ -94,8 +103,8 @@ def implied(context: PlanContext, builder: GraphBuilder, target: Target, others:
                 found=f"3.{python.minor}" + (", free-threaded" if python.is_free_threaded else ""),
                 help="build with another Python, or write python = true",
             )
-        defines += limited(others, minor).defines
-    return headers(context, builder) + Settings(defines=tuple(defines))
+        settings += limited(context, builder, others + settings, minor)
+    return settings
 
 
 def floor(settings: Settings) -> int:
@@ -104,9 +113,15 @@ def floor(settings: Settings) -> int:
     return stable_abi(settings) or max([_USUAL_STABLE_ABI, *needed])
 
 
-def limited(settings: Settings, minor: int) -> Settings:
-    """Return what keeps code with these settings to the stable ABI, unless they choose one themselves."""
-    return Settings(defines=() if stable_abi(settings) else (f"{_LIMITED}=0x03{minor:02X}0000",))
+def limited(context: PlanContext, builder: GraphBuilder, settings: Settings, minor: int) -> Settings:
+    """Return what keeps code with these settings to the stable ABI of Python 3.`minor`, or an older one."""
+    found = Settings(defines=() if stable_abi(settings) else (f"{_LIMITED}=0x03{minor:02X}0000",))
+    ctx = PackContext(context, builder, context.root, "${python}")
+    if any(ctx.exists(f"{directory}/Python.h") for directory in settings.system_include_dirs):
+        directory = f"{context.config.dir.gen('.python')}/abi3.{minor}"
+        ctx.write(os.path.abspath(f"{directory}/Python.h"), _GUARD.format(minor=minor))
+        found += Settings(include_dirs=(directory,))
+    return found
 
 
 def stable_abi(settings: Settings) -> int:

@@ -127,7 +127,7 @@ class _Assembler:
         )
         implied, brought = list[SettingsFragment](), list[str]()
         if minor := self._python_floors.get(target):
-            limited = python_modules.limited(_merge(own.fragments, inherited), minor)
+            limited = python_modules.limited(context, builder, _merge(own.fragments, inherited), minor)
             implied.append(SettingsFragment(limited, public=False))
         abis = {}
         if builder.distributions:

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import KERNEL, MAIN, PACKAGE, needs
+from harness import KERNEL, MAIN, PACKAGE, needs, prints
 
 SPIRV = ("--accel", "cuda+spirv")
 REAL = pytest.mark.skipif(
@@ -69,13 +69,29 @@ def test_tests_run_their_kernels_and_the_host_takes_its_own_branch(real):
     [
         ("#include <cooperative_groups.h>", "chipStar has no <cooperative_groups.h>"),
         ('__global__ void k(int* o) { asm volatile("mov.u32 %0, %%laneid;" : "=r"(*o)); }', "inline PTX"),
-        ("__global__ void k(int* o) { *o = __ballot_sync(~0u, *o); }", "chipStar has no votes"),
-        ("__global__ void k(int* o) { *o = __syncthreads_or(*o); }", "chipStar has no votes"),
+        ("__global__ void k(int* o) { *o = __ballot_sync(~0u, *o); }", "no reliable votes"),
+        ("__global__ void k(int* o) { *o = __any(*o); }", "no reliable votes"),
+        ("__global__ void k(int* o) { *o = __syncthreads_or(*o); }", "no reliable votes"),
+        ("__global__ void k(int* o) { if (*o) __syncwarp(); }", "no reliable barriers of a warp"),
+        ("__global__ void k(int* o) { *o = __shfl_down_sync(~0u, *o, 1); }", "no reliable shuffles"),
+        (
+            "#include <cuda_bf16.h>\n__global__ void k(__nv_bfloat16* o) { *o = __shfl_sync(~0u, *o, 1); }",
+            "no reliable shuffles",
+        ),
     ],
 )
 def test_code_that_chipstar_cannot_build_is_refused(real, code, said):
     real.write({"mcpy.toml": PACKAGE, "src/main.cpp": MAIN, "src/k.cu": code})
     assert said in real.refused("build-failed", *SPIRV)
+
+
+@REAL
+def test_the_refusals_leave_other_headers_alone(real):
+    headers = ("cuda_bf16.h", "cuda_fp16.h", "algorithm", "any", "functional", "tuple", "variant")
+    source = "".join(f"#include <{header}>\n" for header in headers) + KERNEL
+    assert (
+        real.write({"mcpy.toml": PACKAGE, "src/main.cpp": prints("7"), "src/k.cu": source}).run(*SPIRV) == "7"
+    )
 
 
 @needs("clang++-19")

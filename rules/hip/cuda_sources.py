@@ -15,6 +15,7 @@ from mcpy.api import Backend, Context, Device, Error, File, Link, Output, Pack, 
 
 from . import Hip, Options, chipstar, links
 
+_REFUSAL = "cuda+spirv cannot build this: chipStar"
 _HELP = "set HIP_PATH to where chipStar is installed"
 # chipStar has no such headers. Without stand-ins, NVIDIA's own might be found.
 _LACKING_HEADERS = """
@@ -24,8 +25,17 @@ _LACKING_HEADERS = """
     cub/cub.cuh thrust/device_vector.h thrust/host_vector.h thrust/execution_policy.h
     cuda/atomic cuda/barrier cuda/pipeline cuda/std/type_traits
 """
+# chipStar compiles these functions, but they give wrong answers. Its votes always may. On PoCL, the others do
+# under any branch that only part of a block takes.
+_WRONG_FUNCTIONS = {
+    "votes": "__all __any __ballot __all_sync __any_sync __ballot_sync"
+    " __syncthreads_and __syncthreads_or __syncthreads_count",
+    "shuffles": "__shfl __shfl_up __shfl_down __shfl_xor"
+    " __shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync",
+    "barriers of a warp": "__syncwarp",
+}
 # chipStar's header warns of functions that a source may never call. And it defines this macro for the host
-# too, which would then take the devices' branches. Its votes compile, but give wrong answers or fail to load.
+# too, which would then take the devices' branches.
 _RUNTIME_HEADER = """\
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-W#warnings"
@@ -34,13 +44,6 @@ _RUNTIME_HEADER = """\
 #ifndef __HIP_DEVICE_COMPILE__
 #undef __CUDA_ARCH__
 #endif
-#define MCPY_NO_VOTES _Pragma("GCC error \\"cuda+spirv cannot build this: chipStar has no votes\\"") 0
-#define __ballot_sync(...) MCPY_NO_VOTES
-#define __any_sync(...) MCPY_NO_VOTES
-#define __all_sync(...) MCPY_NO_VOTES
-#define __syncthreads_and(...) MCPY_NO_VOTES
-#define __syncthreads_or(...) MCPY_NO_VOTES
-#define __syncthreads_count(...) MCPY_NO_VOTES
 """
 # These flags of nvcc change only speed, messages, or what clang allows anyway.
 _WITHOUT_EFFECT = re.compile(
@@ -89,13 +92,11 @@ class CudaOnChipStar(Pack):
     def offer(self, ctx: Context, name: str) -> Settings:
         if name not in ("runtime", "cudart"):
             raise _lacks(f"`cuda:{name}`")
-        runtime = ctx.write(ctx.scratch / "include/cuda_runtime.h", _RUNTIME_HEADER)
+        runtime = ctx.write(ctx.scratch / "include/cuda_runtime.h", _RUNTIME_HEADER + _refusing_macros())
+        ctx.write(runtime.parent / "cuda_bf16.h", _bf16_header())
         for header in _LACKING_HEADERS.split():
             if not ctx.exists(self.cuda_headers / header):
-                ctx.write(
-                    runtime.parent / header,
-                    f'#error "cuda+spirv cannot build this: chipStar has no <{header}>"\n',
-                )
+                ctx.write(runtime.parent / header, f'#error "{_REFUSAL} has no <{header}>"\n')
         own = Settings(
             system_include_dirs=(str(runtime.parent), str(self.cuda_headers)),
             defines=("__CHIP_CUDA_COMPATIBILITY__",),
@@ -139,6 +140,22 @@ class CudaOnChipStar(Pack):
         return self.hip.show(ctx, command, form, kernel)
 
 
+def _refusing_macros() -> str:
+    return "".join(
+        f'#define {name}(...) _Pragma("GCC error \\"{_REFUSAL} has no reliable {kind}\\"") 0\n'
+        for kind, names in _WRONG_FUNCTIONS.items()
+        for name in names.split()
+    )
+
+
+def _bf16_header() -> str:
+    """Return a header that lets chipStar's own define its shuffles, which stay refused to its users."""
+    names = _WRONG_FUNCTIONS["shuffles"].split()
+    hiding = "".join(f'#pragma push_macro("{name}")\n#undef {name}\n' for name in names)
+    restoring = "".join(f'#pragma pop_macro("{name}")\n' for name in names)
+    return f"{hiding}#include_next <cuda_bf16.h>\n{restoring}"
+
+
 def _for_clang(ctx: Context, options: Any, at: str) -> list[str]:
     """Return the flags that the cuda pack's compiler would get, as clang takes them."""
     flags = [*options.flags, *ctx.env_words("CUDAFLAGS")]
@@ -160,7 +177,5 @@ def _as_hip(cuda: Any) -> Options:
 
 def _lacks(what: str, at: str = "") -> Error:
     help = "build that part for NVIDIA's cards only, as with a feature or another target"
-    error = Error(
-        "accel-mismatch", f"cuda+spirv cannot build this: chipStar has nothing for {what}", help=help
-    )
+    error = Error("accel-mismatch", f"{_REFUSAL} has nothing for {what}", help=help)
     return error.located(at) if at else error

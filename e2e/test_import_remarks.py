@@ -1,7 +1,8 @@
 """What `mcpy init --from-cmake` cannot carry is listed, and `--check` sees edits that change a result."""
 
 import pytest
-from harness import MAIN, prints
+from harness import KERNEL, MAIN, output, prints
+from test_export import through_cmake
 from test_init import HEAD, moved_in
 from test_trusted_import import texts
 
@@ -116,3 +117,29 @@ def test_an_accepted_difference_covers_only_its_own_files(project):
     project.mcpy("init", "--check")
     project.edit("CMakeLists.txt", "lib.c PROPERTIES", "z.c PROPERTIES")
     project.mcpy("init", "--check", status=1)
+
+
+def test_a_package_with_no_namespace_keeps_its_name_for_find_package(project):
+    lists = """
+        add_library(core lib.c)
+        install(TARGETS core EXPORT all)
+        install(EXPORT all FILE kern-config.cmake DESTINATION lib/cmake/kern)
+    """
+    assert [text for text in imported(project, lists) if "find_package" in text] == []
+    project.mcpy("install", "--prefix", prefix := project.scratch / "prefix")
+    assert (
+        output(through_cmake(project, prefix, "kern", "kern::core", prints("lib", "extern int lib;"))) == "0"
+    )
+
+
+def test_a_program_with_cudas_shared_runtime_has_no_remark(project):
+    lists = """
+        set(CMAKE_CUDA_ARCHITECTURES 80)
+        enable_language(CUDA)
+        find_package(CUDAToolkit REQUIRED)
+        add_library(core k.cu)
+        target_link_libraries(core PUBLIC CUDA::cudart)
+        add_executable(app main.cu)
+        target_link_libraries(app core)
+    """
+    assert imported(project, lists, **{"k.cu": KERNEL, "main.cu": MAIN}) == []

@@ -39,19 +39,29 @@ def exported_targets(configured: CMakeProject) -> set[str]:
 
 
 def package_name(configured: CMakeProject, is_foreign: Callable[[str], bool]) -> str:
-    """Return the name by which the project's users know it: its targets' namespace, or else its own name."""
-    rules = (
+    """Return the name by which the project's users know it.
+
+    That is its targets' namespace, or else the name that `find_package` takes, or else its own name.
+    """
+    rules = [
         rule
-        for directory, rule in _rules(configured, "export")
+        for directory, rule in _rules(configured, "export", "file")
         if not is_foreign(configured.in_build(directory["paths"]["build"]))
-    )
-    spaces = [
-        name.partition("::")[0]
-        for rule in rules
-        for name in _exported_names(configured, rule)
-        if "::" in name
     ]
-    return as_name(spaces[0] if spaces else configured.cache["CMAKE_PROJECT_NAME"])
+    exported = (
+        name for rule in rules if rule["type"] == "export" for name in _exported_names(configured, rule)
+    )
+    spaces = [name.partition("::")[0] for name in exported if "::" in name]
+    configs = [found[1] for rule in rules for _, name in _entries(rule) if (found := _CONFIG.fullmatch(name))]
+    return as_name([*spaces, *configs, configured.cache["CMAKE_PROJECT_NAME"]][0])
+
+
+def _entries(rule: Any) -> list[tuple[str, str]]:
+    """Return the paths that a rule installs, each with the name that it gets."""
+    return [
+        (entry["from"], entry["to"]) if isinstance(entry, dict) else (entry, os.path.basename(entry))
+        for entry in rule["paths"]
+    ]
 
 
 def _exported_names(configured: CMakeProject, rule: Any) -> list[str]:
@@ -119,11 +129,7 @@ class Installs:
         return "" if folder.startswith("..") else folder
 
     def _read_rule(self, directory: Any, rule: Any, folder: str, at: str) -> None:
-        facts = self._project.facts
-        entries = [
-            (entry["from"], entry["to"]) if isinstance(entry, dict) else (entry, os.path.basename(entry))
-            for entry in rule["paths"]
-        ]
+        facts, entries = self._project.facts, _entries(rule)
         if rule["type"] == "target":
             facts.installed |= {os.path.normpath(f"{folder}/{name}"): "" for _, name in entries}
             if "targetIsImportLibrary" in rule or any(name.endswith(".o") for _, name in entries):

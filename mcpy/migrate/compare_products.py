@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from mcpy.configure.registry import Packs
+from mcpy.configure.registry import HOST, Packs
 from mcpy.lang import accel as accels
 from mcpy.migrate.found_project import FoundSource, Product, listed
 from mcpy.migrate.ordering import Namesakes, group_of
@@ -20,6 +20,11 @@ from mcpy.platform import libraries
 _NOT_COMPARED = ("standard", "c_standard", "deps", "pic")
 # Debug information changes no behaviour, and `-O0` is what a compiler does unasked.
 _NO_EFFECT = ("-g", "-O0")
+# A link that also names a part of the C library gives the same program.
+_OF_THE_C_LIBRARY = (
+    *(("libs", (name,)) for name in libraries.C_LIBRARY_PARTS),
+    ("deps", (f"{HOST}:threads",)),
+)
 _SONAME = re.compile(r".*-soname[,=](.+)")
 
 # A difference, and where in the product it is.
@@ -60,8 +65,9 @@ class Products:
                 elif second or not any(key.endswith(".emit") for key, _ in first.settings):
                     yield f"only {'CMake' if first else 'mcpy'} compiles it", path
         if "lib" not in kinds:
-            links = [_link(side, name, dependencies) for side in self._sides]
-            yield from ((text, "the link") for text in _unequal(*links))
+            needed, linked = (_link(side, name, dependencies) for side in self._sides)
+            linked = [setting for setting in linked if setting in needed or setting not in _OF_THE_C_LIBRARY]
+            yield from ((text, "the link") for text in _unequal(needed, linked))
 
     def _of_source(self, theirs: FoundSource, ours: FoundSource, *, needs_pic: bool) -> Iterator[str]:
         if theirs.rule != ours.rule:

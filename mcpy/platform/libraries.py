@@ -22,6 +22,7 @@ PYTHON_MODULE = re.compile(r"\.(abi3\w*|(cpython|pypy)[\w-]+)\.so$")
 PLACEHOLDER_RUN_PATH = ORIGIN + "/."
 # Any Python has loaded the libraries that match this before it imports a module.
 IN_EVERY_PYTHON = re.compile(r"lib(python|pypy|(c|m|dl|pthread|rt|util)\.so)")
+C_LIBRARY_PARTS = ("dl", "rt", "pthread")
 CXX_LIBRARY = "libstdc++.so.6"
 SYSTEM_HEADERS = "/usr/include"
 # The kernel makes up these files as they are read, so their times mean nothing.

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import KERNEL, MAIN, output, prints
+from test_expectations import verdicts
 from test_export import through_cmake
 from test_init import HEAD, moved_in
 from test_trusted_import import texts
@@ -143,3 +144,59 @@ def test_a_program_with_cudas_shared_runtime_has_no_remark(project):
         target_link_libraries(app core)
     """
     assert imported(project, lists, **{"k.cu": KERNEL, "main.cu": MAIN}) == []
+
+
+def test_tests_of_one_name_in_two_directories_are_both_kept(project):
+    files = {"a/t.c": "int main(void) { return 1; }", "b/t.c": MAIN}
+    for name in "ab":
+        files[f"{name}/CMakeLists.txt"] = f"add_executable({name} t.c)\nadd_test(NAME unit COMMAND {name})"
+    found = imported(project, "enable_testing()\nadd_subdirectory(a)\nadd_subdirectory(b)", **files)
+    assert found == ["the name unit, which an earlier test has too, of the test unit-2"]
+    assert verdicts(project, status=1) == {"unit": "failed", "unit-2": "passed"}
+
+
+@pytest.mark.parametrize(
+    "words,printed",
+    [
+        ("--name='wave' \"a b\"", "[--name=wave][a b]"),
+        ("--name='wave' * VERBATIM", "[--name='wave'][*]"),
+        ("${CMAKE_SOURCE_DIR}/data/*", None),
+        ("2>/dev/null", None),
+        ("`date`", None),
+        ("2>&1 VERBATIM", None),
+    ],
+)
+def test_a_custom_command_means_what_it_does_to_cmakes_shell(project, words, printed):
+    script = """out=$1; shift; printf '#define V "%s"' "$(printf '[%s]' "$@")" > "$out" """
+    main = '#include <stdio.h>\n#include "g.h"\nint main(void) { puts(V); }'
+    lists = "include_directories(${CMAKE_BINARY_DIR})\nadd_executable(app main.c g.h)\n" + GENERATE % words
+    found = imported(project, lists, **{"gen.sh": script, "main.c": main})
+    if printed:
+        assert (found, project.run()) == ([], printed)
+    else:
+        assert "the custom command for g.h" in found
+
+
+def test_a_configured_file_keeps_its_carriage_returns_and_a_script_runs(project):
+    lists = """
+        enable_testing()
+        configure_file(reply.txt reply.txt COPYONLY)
+        configure_file(tool.in tool @ONLY)
+        install(FILES ${CMAKE_BINARY_DIR}/reply.txt DESTINATION share)
+        add_test(NAME script COMMAND ${CMAKE_BINARY_DIR}/tool)
+    """
+    project.write({"tool.in": "#!/bin/sh\necho @PROJECT_NAME@\n"})
+    (project.root / "tool.in").chmod(0o755)
+    (project.root / "reply.txt").write_bytes(b"OK\r\n\r\n")
+    imported(project, lists)
+    assert verdicts(project) == {"script": "passed"}
+    project.mcpy("install", "--prefix", prefix := project.scratch / "prefix")
+    assert (prefix / "share/reply.txt").read_bytes() == b"OK\r\n\r\n"
+    project.edit("build.py", "OK\\r", "OK")
+    assert "reply.txt has another text" in "".join(texts(project.json("init", "--check", status=1)))
+
+
+@pytest.mark.parametrize("name", ["main.c", "data/here.h"])
+def test_a_source_that_asks_for_its_own_path_is_listed(project, name):
+    (found,) = imported(project, "add_executable(app main.c)", **{name: f"char here[] = __FILE__;\n{MAIN}"})
+    assert "__FILE__" in found and f"{name}:1: " in (project.root / "mcpy.toml").read_text()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -21,7 +22,10 @@ _KEYWORDS = (
     *("WORKING_DIRECTORY", "COMMENT", "DEPFILE", "JOB_POOL", "VERBATIM", "APPEND", "USES_TERMINAL"),
     *("CODEGEN", "COMMAND_EXPAND_LISTS", "DEPENDS_EXPLICIT_ONLY", "PRE_BUILD", "PRE_LINK", "POST_BUILD"),
 )
-_SHELL = ("<", ">", ">>", "2>", "|", "||", "&&")
+# CMake passes these to the shell even under VERBATIM.
+_OPERATORS = ("<", ">", "<<", ">>", "|", "||", "&&", "&>", "1>", "2>", "2>&1", "1>&2")
+_EXPANDED_BY_A_SHELL = re.compile(r"[$`*?\[{&|<>()]|^[~#]")
+_TARGET_FILE = re.compile(r"\$<TARGET_FILE:[^<>]*>")
 
 
 def program_words(words: Sequence[str], paths: Paths) -> list[str]:
@@ -226,7 +230,9 @@ def _command(
         for command in commands
         if command[1:3] not in (["-E", "make_directory"], ["-E", "echo"]) or ">" in command
     ]
-    if len(commands) != 1 or not commands[0]:
+    if len(commands) != 1:
+        return None
+    if not (given := commands[0] if ("VERBATIM", []) in parts else _as_a_shell_reads(commands[0])):
         return None
     made = {name: path for path, name in paths.built.items()}
     files = {f"$<TARGET_FILE:{theirs}>": made[ours] for theirs, ours in paths.names.items() if ours in made}
@@ -236,7 +242,7 @@ def _command(
         return files.get(word) or (path if path in outputs or os.path.isfile(path) else word)
 
     words = program_words(
-        [placed(word) if n or "/" in word or "$<" in word else word for n, word in enumerate(commands[0])],
+        [placed(word) if n or "/" in word or "$<" in word else word for n, word in enumerate(given)],
         paths,
     )
     words = [word.removeprefix(f"{DIR}/") if n else word for n, word in enumerate(words)]
@@ -244,6 +250,16 @@ def _command(
         words = system.copy(*words[3:5]) if len(words) == 5 else words
     if words[-2:-1] == [">"]:
         words = system.into_file(words[:-2], words[-1])
-    is_understood = not any(word in _SHELL or "$<" in word for word in words)
+    is_understood = not any(word in _OPERATORS or "$<" in word for word in words)
     # A command that names no output writes to its working directory, which an action cannot do.
     return words if is_understood and any(GEN in word for word in words) else None
+
+
+def _as_a_shell_reads(words: Sequence[str]) -> list[str]:
+    """Return the words of a command without VERBATIM, or none if a shell would do more than unquote them."""
+    if any(word != ">" and _EXPANDED_BY_A_SHELL.search(_TARGET_FILE.sub("", word)) for word in words):
+        return []
+    try:
+        return shlex.split(" ".join(word.replace(" ", "\\ ") for word in words))
+    except ValueError:
+        return []

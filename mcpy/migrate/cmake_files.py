@@ -25,14 +25,16 @@ def written_among_sources(configured: CMakeProject) -> frozenset[str]:
     """Return the files that configuring added to the copy of the sources, or changed there."""
     return frozenset(
         path
-        for path in _files(configured.source)
+        for path in files_under(configured.source)
         if not os.path.isfile(real := path.removeprefix(configured.mirror)) or not filecmp.cmp(path, real)
     )
 
 
 def removed_from_sources(configured: CMakeProject) -> list[str]:
     """Return the files that configuring deleted or renamed in the copy of the sources, from the root."""
-    real = (path for path in _files(configured.root) if os.access(path, os.R_OK) and not os.path.islink(path))
+    real = (
+        path for path in files_under(configured.root) if os.access(path, os.R_OK) and not os.path.islink(path)
+    )
     copies = (Path(configured.mirror + path) for path in real)
     return [
         os.path.relpath(copy, configured.source)
@@ -41,7 +43,7 @@ def removed_from_sources(configured: CMakeProject) -> list[str]:
     ]
 
 
-def _files(top: str) -> Iterator[str]:
+def files_under(top: str) -> Iterator[str]:
     for directory, below, names in os.walk(top):
         below[:] = sorted(name for name in below if name not in ("CMakeFiles", "_deps", ".cmake"))
         yield from (path for name in sorted(names) if os.path.isfile(path := f"{directory}/{name}"))
@@ -63,7 +65,7 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
     searched = tuple({f"{path}/" for source in sources for path in listed(source.settings, "include_dirs")})
     run_in = tuple({f"{target.keys.get('cwd')}/" for target in project.targets.values()})
     left = list(_linked_directories(configured.build))
-    for path in (*_files(configured.build), *sorted(paths.written)):
+    for path in (*files_under(configured.build), *sorted(paths.written)):
         if paths.is_foreign(path) or path.startswith(f"{configured.build}/mcpy/"):
             continue
         name, extension = paths.path(path, "/") or "", os.path.splitext(path)[1]
@@ -81,13 +83,15 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
             left += [] if is_header or extension in _FOR_OTHER_BUILDS else [path]
             continue
         at = origins[path].at if path in origins else ""
-        if statement := _statement(path, name.removeprefix(f"{GEN}/"), origins.get(path), paths, project):
+        text = _text_of(path, is_header=is_header)
+        place = name.removeprefix(f"{GEN}/")
+        if text is not None and (
+            statement := _statement(path, text, place, origins.get(path), paths, project)
+        ):
             project.statements[name] = statement
-            project.facts.texts[name] = paths.word(Path(path).read_text("utf-8"))
+            project.facts.texts[name] = paths.word(text)
         else:
-            project.note_not_carried(
-                f"{name.removeprefix(GEN + '/')}, which CMake writes and which is long or is no text", at
-            )
+            project.note_not_carried(f"{place}, which CMake writes and which is long or is no text", at)
         if path in paths.written and os.path.exists(path.removeprefix(configured.mirror)):
             project.note_not_carried(
                 f"the change that CMake makes to {os.path.relpath(path, configured.source)}", at
@@ -111,31 +115,47 @@ def add_include_dirs(target: FoundTarget, directories: Sequence[str]) -> None:
         target.sources[path] = source._replace(settings=tuple(dict.fromkeys([*source.settings, *added])))
 
 
-def _statement(path: str, name: str, call: Call | None, paths: Paths, project: FoundProject) -> str | None:
+def _text_of(path: str, *, is_header: bool) -> str | None:
+    """Return a file's text, or None if it is not UTF-8. To a compiler, all ends of lines are the same."""
     try:
-        text = Path(path).read_text("utf-8")
-        template = paths.path(call.arguments[0], call.directory) if call else None
-        if call and template and not template.startswith(GEN):
-            original = Path(call.directory, call.arguments[0]).read_text("utf-8-sig")
-            if original == text:
-                return f"ctx.write({name!r}, ctx.read({template!r}))"
-            braces = "@ONLY" not in call.arguments and "${" in original
-            if (values := templates.values_in(original, text, braces=braces)) is not None:
-                rows = "".join(f"    {key!r}: {_literal(value, paths)},\n" for key, value in values.items())
-                return (
-                    f"ctx.configure({template!r}, {{\n{rows}}}, {name!r}{', braces=True' if braces else ''})"
-                )
+        with open(path, encoding="utf-8", newline=None if is_header else "") as file:
+            return file.read()
     except UnicodeDecodeError:
         return None
-    for copied in Path(paths.source).rglob(glob.escape(os.path.basename(path))):
-        if str(copied) not in paths.written and filecmp.cmp(copied, path, shallow=False):
-            return f"ctx.write({name!r}, ctx.read({os.path.relpath(copied, paths.source)!r}))"
+
+
+def _statement(
+    path: str, text: str, name: str, call: Call | None, paths: Paths, project: FoundProject
+) -> str | None:
+    # `ctx.read` drops carriage returns.
+    if "\r" not in text and (statement := _from_a_source(path, text, name, call, paths)):
+        return statement
     if len(text) > _LONGEST_TEXT:
         return None
     project.note_not_carried(
         f"how {name} is made: {layout.BUILD_PROGRAM} has its text as it is now", call.at if call else ""
     )
     return written_as(name, text, paths)
+
+
+def _from_a_source(path: str, text: str, name: str, call: Call | None, paths: Paths) -> str | None:
+    """Return a statement that copies or fills one of the project's files to give `text`, if there is one."""
+    template = paths.path(call.arguments[0], call.directory) if call else None
+    if call and template and not template.startswith(GEN):
+        try:
+            original = Path(call.directory, call.arguments[0]).read_text("utf-8-sig")
+        except UnicodeDecodeError:
+            return None
+        if original == text:
+            return f"ctx.write({name!r}, ctx.read({template!r}))"
+        braces = "@ONLY" not in call.arguments and "${" in original
+        if (values := templates.values_in(original, text, braces=braces)) is not None:
+            rows = "".join(f"    {key!r}: {_literal(value, paths)},\n" for key, value in values.items())
+            return f"ctx.configure({template!r}, {{\n{rows}}}, {name!r}{', braces=True' if braces else ''})"
+    for copied in Path(paths.source).rglob(glob.escape(os.path.basename(path))):
+        if str(copied) not in paths.written and filecmp.cmp(copied, path, shallow=False):
+            return f"ctx.write({name!r}, ctx.read({os.path.relpath(copied, paths.source)!r}))"
+    return None
 
 
 def written_as(name: str, text: str, paths: Paths) -> str:

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from mcpy.base import layout
+from mcpy.configure.registry import Packs
+from mcpy.migrate import cmake_files
 from mcpy.migrate.cmake_project import Call, CMakeProject, keywords, words_after
 from mcpy.migrate.found_project import FoundProject, some
 from mcpy.migrate.paths import GEN, Paths
@@ -69,6 +71,7 @@ _TARGET_KEYS = (
     "USES_TERMINAL",
 )
 _READS_A_FILE = re.compile(r"READ|STRINGS|SIZE|MD5|SHA\w+")
+_OWN_FILE_NAME = re.compile(rb"\b(__FILE__|__BASE_FILE__|__builtin_FILE|source_location)\b")
 _FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
 
 
@@ -85,7 +88,7 @@ def of_target(target: Any) -> Iterator[str]:
     )
 
 
-def read(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
+def read(configured: CMakeProject, packs: Packs, paths: Paths, project: FoundProject) -> None:
     if configured.users is None:
         project.note_not_carried("what each library gives its users, which CMake could not work out", "")
 
@@ -113,6 +116,7 @@ def read(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
             project.note_not_carried("CPack's packages: `mcpy install --archive` makes a tarball", call.at)
     _read_variables(configured, paths, project)
     _read_properties(configured, paths, project)
+    _read_uses_of_file_names(configured, packs, paths, project)
     by_place: dict[str, list[str]] = defaultdict(list)
     for call in configured.called("add_custom_target"):
         name, *words = call.arguments
@@ -149,3 +153,19 @@ def _read_properties(configured: CMakeProject, paths: Paths, project: FoundProje
                 targets[f"what {name} says only for the build tree or only for an install, in"].append(theirs)
     for text, names in targets.items():
         project.note_not_carried(f"{text} {some(names)}", "")
+
+
+def _read_uses_of_file_names(
+    configured: CMakeProject, packs: Packs, paths: Paths, project: FoundProject
+) -> None:
+    """List the first source or header that asks for its own path, as a test may to find its data."""
+    suffixes = tuple(suffix for pack in packs.loadable() for suffix in pack.headers)
+    headers = (path for path in cmake_files.files_under(configured.source) if path.endswith(suffixes))
+    for path in (*sorted({source for _, source in configured.commands}), *headers):
+        text = Path(path).read_bytes() if os.path.isfile(path) and not paths.is_foreign(path) else b""
+        if path.startswith(f"{configured.source}/") and (found := _OWN_FILE_NAME.search(text)):
+            project.note_not_carried(
+                "the absolute paths that __FILE__ gives: they now start from the project's root",
+                configured.place(path, text.count(b"\n", 0, found.start()) + 1),
+            )
+            return

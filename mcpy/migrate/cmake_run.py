@@ -16,6 +16,7 @@ from mcpy.base import layout, records
 from mcpy.base.errors import Error
 from mcpy.base.reads import Reads
 from mcpy.machine.tools import Machine
+from mcpy.migrate import ctest_listing
 from mcpy.migrate.cmake_project import Call, CMakeProject
 from mcpy.migrate.mirror import Mirror
 from mcpy.plan.foreign import cmake, cmake_file_api
@@ -158,7 +159,11 @@ def _tests(cmake_path: str, build: Path, build_type: str, targets: Sequence[Any]
     for path in stubs:
         path.unlink(missing_ok=True)
     found = re.search(r"(?ms)^\{.*", done.stdout)
-    return json.loads(found[0]) if found and not done.returncode else None
+    if not found or done.returncode:
+        return None
+    listing = json.loads(found[0])
+    ctest_listing.make_names_unique(listing["tests"])
+    return listing
 
 
 def _calls(configured: CMakeProject, trace: Path) -> Iterator[Call]:

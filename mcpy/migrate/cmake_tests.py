@@ -145,7 +145,9 @@ class Tests:
         unknown += ["PROCESSORS"] if properties.get("PROCESSORS", 1) > (ranks or 1) else []
         for key in sorted(unknown):
             lose(key)
-        if name != name_of(test):
+        if "renamed_from" in test:
+            lose(f"the name {test['renamed_from']}, which an earlier test has too,")
+        elif name != name_of(test):
             lose("the exact name")
         directory = self._directory(test)
         if origin := _data_origin(directory, self._configured):

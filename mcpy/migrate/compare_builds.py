@@ -68,8 +68,8 @@ def _of_usage(theirs: FoundTarget, name: str, reader: PlanFacts) -> Iterator[str
 
 
 def _words(text: str) -> list[str]:
-    """Return the words of a file. White space counts only inside quotes."""
-    return re.findall(r'"(?:\\.|[^"\\\n])*"|[^\s"]+|"', text)
+    """Return the words of a file. Outside quotes, the only white space that counts is a carriage return."""
+    return re.findall(r'"(?:\\.|[^"\\\n])*"|[^\s"]+|["\r]', text)
 
 
 def _of_tests(theirs: Mapping[str, FoundTest], ours: Mapping[str, FoundTest]) -> Iterator[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -29,6 +30,17 @@ _WITH_RANKS = re.compile(
     r"(?:mpiexec|mpirun)[\w.]*"
     r"(?P<flags>(?: --?(?:oversubscribe|allow-run-as-root|bind-to none|np? (?P<count>[1-9]\d*)))+) "
 )
+
+
+def make_names_unique(tests: Sequence[Any]) -> None:
+    """Number each test that has an earlier one's name, as CMake allows in different directories."""
+    taken, seen = {test["name"] for test in tests}, set[str]()
+    for test in tests:
+        if (name := test["name"]) in seen:
+            numbered = (f"{name}-{number}" for number in itertools.count(2))
+            test |= {"name": next(each for each in numbered if each not in taken), "renamed_from": name}
+            taken.add(test["name"])
+        seen.add(name)
 
 
 def listed(configured: CMakeProject) -> list[Any]:

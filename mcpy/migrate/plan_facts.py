@@ -76,7 +76,7 @@ class PlanFacts:
             installed=dict(self._installed()),
             known_as=list(self._known_as()),
             texts={
-                name: self.paths.word(Path(path).read_text("utf-8", "replace"))
+                name: self.paths.word(Path(path).read_bytes().decode("utf-8", "replace"))
                 for name in self._theirs.texts
                 if os.path.isfile(path := self.real(name))
             },

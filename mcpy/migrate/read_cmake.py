@@ -103,7 +103,7 @@ def _read_configured(configured: CMakeProject, packs: Packs) -> FoundProject:
     cmake_tests.Tests(configured, paths, names.of_tests, project).read(is_foreign)
     installs.read()
     cmake_files.read_configured(configured, packs, paths, project)
-    cmake_leftovers.read(configured, paths, project)
+    cmake_leftovers.read(configured, packs, paths, project)
     project.for_offers = _accels_for_offers(project, packs)
     if not project.targets:
         help = "turn its programs or its tests on, with arguments for CMake after `--`"

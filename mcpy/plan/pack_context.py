@@ -75,6 +75,8 @@ class PackContext(Context):
     def write(self, path: AnyPath, text: str) -> Path:
         place = self._claim(path)
         records.write_if_changed(place, os.fsencode(text))
+        if text.startswith("#!") and not os.access(place, os.X_OK):
+            os.chmod(place, 0o755)
         self._reads.wrote(place)
         return Path(place).absolute()
 

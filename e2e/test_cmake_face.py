@@ -251,6 +251,7 @@ def test_export_replaces_only_its_own_file_and_says_how_to_get_mcpy(project):
         ('set(CMAKE_C_FLAGS "-O2 -DNDEBUG")', "11"),
         ("set(CMAKE_BUILD_TYPE Release)\nset(CMAKE_C_FLAGS_RELEASE -O2)", "10"),
         ("add_compile_options($<$<COMPILE_LANGUAGE:C>:-O2>)\nadd_compile_definitions(NDEBUG)", "11"),
+        ('set(CMAKE_C_FLAGS "-Ofast -UNDEBUG -O0 -DNDEBUG")', "1"),
     ],
 )
 def test_a_parent_in_c_gives_its_own_flags(project, lines, wanted):
@@ -311,3 +312,39 @@ def test_ctest_skips_what_mcpy_skips_and_another_bindir_is_refused(project):
     assert "later (Skipped)" in run(project, CTEST, "--test-dir", "b")
     assert "BINDIR is tools" in run(project, CMAKE, "--install", "b", "--prefix", "prefix", status=1)
     assert not (project.scratch / "prefix").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("choice", ["SKIP_RPATH", "SKIP_BUILD_RPATH", "BUILD_WITH_INSTALL_RPATH", "OTHER"])
+def test_a_parents_installed_program_does_not_look_in_the_build_directory(project, choice):
+    manifest = PACKAGE + '[targets.core]\nkind = "shared"\nsources = ["core.c"]'
+    parent = """
+        project(parent CXX)
+        add_subdirectory(../app app)
+        add_executable(user main.cpp)
+        target_link_libraries(user app::core)
+        install(TARGETS user)
+    """
+    project.write({"mcpy.toml": manifest, "core.c": "int core;"})
+    configure(exported(project, parent, prints("core", "extern int core;")), "parent", f"-DCMAKE_{choice}=ON")
+    run(project, CMAKE, "--build", "b")
+    run(project, CMAKE, "--install", "b", "--prefix", "prefix")
+    assert "/b/app" not in output("readelf", "-d", project.scratch / "prefix/bin/user")
+    assert ("/b/app" in output("readelf", "-d", project.scratch / "b/user")) == (choice == "OTHER")
+
+
+@pytest.mark.slow
+@needs("pkg-config")
+def test_pkg_config_searches_the_prefixes_as_the_parent_would(project):
+    first = (
+        f"first/lib/{output('cc', '-print-multiarch')}" if output("cc", "-print-multiarch") else "first/lib64"
+    )
+    for folder, value in {first: 1, "second/lib": 2}.items():
+        project.write(
+            {f"../{folder}/pkgconfig/dep.pc": f"Name: d\nDescription: d\nVersion: 1\nCflags: -DV={value}"}
+        )
+    manifest = PACKAGE + '[dependencies]\ndep = { pkg_config = "dep" }'
+    exported(project.write({"mcpy.toml": manifest, "src/main.cpp": prints("V")}))
+    configure(project, "app", f"-DCMAKE_PREFIX_PATH={project.scratch}/first;{project.scratch}/second")
+    run(project, CMAKE, "--build", "b")
+    assert output(project.scratch / "b/mcpy/.latest/bin/app") == "1"

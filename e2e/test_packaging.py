@@ -356,3 +356,13 @@ def test_a_listed_file_cannot_take_a_built_programs_place(project):
     project.write({"mcpy.toml": manifest, "src/main.cpp": prints("1"), "scripts/app": "echo"})
     answer = project.json("install", "--prefix", project.scratch / "prefix", status=1)
     assert [found["code"] for found in answer["diagnostics"]] == ["duplicate-output"]
+
+
+def test_an_earlier_install_among_the_sources_is_not_installed_again(project):
+    manifest = PACKAGE + '[targets.app]\nkind = "lib"\npublic.include_dirs = ["."]\n'
+    manifest += '[install]\n"share/app" = ["**/*.json"]'
+    project.write({"mcpy.toml": manifest, "src/f.c": "int f;", "f.h": "", "data/a.json": "{}"})
+    for prefix in ("stage/usr", "stage/usr", "../other"):
+        project.mcpy("install", "--prefix", project.root / prefix)
+        found = [*(project.root / prefix).glob("share/app/**/*.json"), *(project.root / prefix).rglob("*.h")]
+        assert [path.name for path in found] == ["a.json", "f.h"]

@@ -27,6 +27,8 @@ _FLAGS = re.compile(r"CMAKE_(?!\w*(?:LINKER|_MATCH))([A-Z][A-Za-z]*)_(?:FLAGS|CO
 _CACHED_CHOICE = re.compile(r"(?m)^(CMAKE_[A-Za-z]+_(?:COMPILER|ARCHITECTURES)):\w+=(.+)$")
 # A profile gives these. It comes before a manifest's flags, which then have the last word, as in CMake.
 _OF_A_PROFILE = re.compile(r"-O[0-3szg]?|-g|-DNDEBUG")
+# Each pattern's flags undo one another, so only the last of them counts.
+_RIVALS = (r"-O(\d*|[szg]|fast)", r"-g0?", r"-[DU]NDEBUG")
 _ONLY_FOR_PROGRAMS = ("-static", "-static-pie", "-pie", "-no-pie")
 
 
@@ -34,6 +36,13 @@ def is_true(value: str) -> bool:
     return value.upper() not in ("", "0", "OFF", "NO", "FALSE", "N", "IGNORE") and not value.endswith(
         "NOTFOUND"
     )
+
+
+def _without_undone(flags: list[str]) -> list[str]:
+    for pattern in _RIVALS:
+        undone = [index for index, flag in enumerate(flags) if re.fullmatch(pattern, flag)][:-1]
+        flags = [flag for index, flag in enumerate(flags) if index not in undone]
+    return flags
 
 
 class Parent:
@@ -75,9 +84,10 @@ class Parent:
                 [*self.get("CMAKE_PREFIX_PATH").split(";"), *self.get("ENV{CMAKE_PREFIX_PATH}").split(":")],
             )
         ]
-        modules = [
-            f"{prefix}/{folder}/pkgconfig" for prefix in prefixes for folder in ("lib", "lib64", "share")
-        ]
+        # These are FindPkgConfig's folders, in its order.
+        architecture = self.get("CMAKE_LIBRARY_ARCHITECTURE")
+        folders = (f"lib/{architecture}" if architecture else "lib64", "lib", "share")
+        modules = [f"{prefix}/{folder}/pkgconfig" for prefix in prefixes for folder in folders]
         env = {
             "CMAKE_PREFIX_PATH": ":".join(prefixes),
             "PKG_CONFIG_PATH": ":".join(filter(None, [self.get("ENV{PKG_CONFIG_PATH}"), *modules])),
@@ -161,7 +171,7 @@ class Parent:
     def _flags(self, language: str) -> list[str]:
         is_enabled = self.get(f"CMAKE_{language}_COMPILER_LOADED")
         flags = list(self._beyond_the_profile(language)) if is_enabled else []
-        given = self._in_variables(f"CMAKE_{language}_FLAGS")
+        given = _without_undone(self._in_variables(f"CMAKE_{language}_FLAGS"))
         flags += [flag for flag in given if not _OF_A_PROFILE.fullmatch(flag)]
         if is_true(self.get("CMAKE_POSITION_INDEPENDENT_CODE")):
             flags += filter(None, self.get(f"CMAKE_{language}_COMPILE_OPTIONS_PIC").split(";"))

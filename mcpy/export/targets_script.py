@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from mcpy.base import layout
 from mcpy.configure.registry import HOST
 from mcpy.export import built_usage
-from mcpy.export.parent import Parent
+from mcpy.export.parent import Parent, is_true
 from mcpy.install.cmake_targets import (
     as_list,
     compile_properties,
@@ -26,6 +26,11 @@ from mcpy.plan.library_interfaces import Interfaces
 from mcpy.plan.planner import Plan
 from mcpy.plan.targets import Target
 
+# CMake takes the build directory out of a run path when it installs a file, but only under this condition.
+_TAKES_BUILD_RUN_PATH = (
+    "$<NOT:$<OR:$<BOOL:$<TARGET_PROPERTY:SKIP_BUILD_RPATH>>,"
+    "$<BOOL:$<TARGET_PROPERTY:BUILD_WITH_INSTALL_RPATH>>>>"
+)
 _CHOICES = {
     "ACCEL": "The devices to build for, as mcpy's --accel takes them",
     "FEATURES": "The features to turn on",
@@ -62,7 +67,8 @@ def targets(plan: Plan, parent: Parent) -> str:
             f"_mcpy_add_step({steps} all ALL BYPRODUCTS {_paths(products)})",
             f"add_dependencies({steps} {first})",
         ]
-    lines += _libraries(plan, libraries, first)
+    has_run_paths = not is_true(parent.get("CMAKE_SKIP_RPATH"))
+    lines += _libraries(plan, libraries, first, _TAKES_BUILD_RUN_PATH if has_run_paths else "0")
     for goal in programs:
         name = f"{goal.package}::{goal.name}"
         lines.append(
@@ -110,7 +116,7 @@ def _paths(paths: Iterable[str | None]) -> str:
     return " ".join(quoted(os.path.abspath(path)) for path in dict.fromkeys(paths) if path)
 
 
-def _libraries(plan: Plan, libraries: list[Target], step: str) -> Iterator[str]:
+def _libraries(plan: Plan, libraries: list[Target], step: str, run_path_if: str) -> Iterator[str]:
     interfaces = Interfaces(plan.context, plan.builder, plan.assembly, {}, lambda _: False)
     sets, keys = built_usage.module_sets(plan, libraries), {library.key for library in libraries}
     build = os.path.abspath(plan.summary.dir) + "/"
@@ -125,7 +131,7 @@ def _libraries(plan: Plan, libraries: list[Target], step: str) -> Iterator[str]:
         if generated := [path for path in usage.settings.include_dirs if path.startswith(build)]:
             yield f"file(MAKE_DIRECTORY {_paths(generated)})"
         yield from [f"add_library({name} INTERFACE IMPORTED GLOBAL)", f"add_dependencies({name} {step})"]
-        yield from usage_lines(name, usage, library.package.manifest.standard)
+        yield from usage_lines(name, usage, library.package.manifest.standard, run_path_if)
         # CMake does not see a library that is inside a flag, as a whole archive is.
         files = as_list(os.path.abspath(linked.path) for linked in interface.libraries)
         yield from set_properties(name, "INTERFACE_", {"LINK_DEPENDS": files})

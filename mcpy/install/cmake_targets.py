@@ -22,12 +22,16 @@ _HAS_MODULES = (
 _DRAFTS = {"03": "98", "0x": "11", "1y": "14", "1z": "17", "2a": "20", "2b": "23", "2c": "26"}
 
 
-def usage_lines(name: str, usage: Usage, standard: str) -> list[str]:
-    """Return the commands that give the target `name` its usage. `standard` is its package's."""
-    properties = {
-        **compile_properties(usage.settings, standard),
-        "LINK_LIBRARIES": as_list(_link_items(usage)),
-    }
+def usage_lines(name: str, usage: Usage, standard: str, run_path_if: str = "") -> list[str]:
+    """Return the commands that give the target `name` its usage. `standard` is its package's.
+
+    `run_path_if` may be a generator expression that says whether a user gets the run path.
+    """
+    linked = as_list(_link_items(usage))
+    if usage.run_path_words:  # CMake works out a run path only for the libraries that are items.
+        item = _pasted(usage.run_path_words)
+        linked += ";" + (f"$<{run_path_if}:{_in_expression(item)}>" if run_path_if else as_list([item]))
+    properties = {**compile_properties(usage.settings, standard), "LINK_LIBRARIES": linked}
     # CMake refuses a C++ feature in a directory that has no C++ compiler, once another directory has one.
     properties["COMPILE_FEATURES"] = f"$<$<BOOL:$<CXX_COMPILER_ID>>:{properties['COMPILE_FEATURES']}>"
     return set_properties(name, "INTERFACE_", properties)
@@ -94,13 +98,10 @@ def _link_items(usage: Usage) -> list[str]:
     CMake may drop or move an item, and pastes an item that starts with `-` into the command as it is.
     """
 
-    def pasted(words: Sequence[str]) -> str:
-        return "-" + " ".join(map(shlex.quote, [words[0][1:], *words[1:]]))
-
     def items(words: Sequence[str], *, apart: bool) -> list[str]:
         if apart and len(set(words)) == len(words):
-            return [pasted([word]) if word[0] == "-" else word for word in words]
-        return [pasted([f"-L{usage.libdir}", *words])]
+            return [_pasted([word]) if word[0] == "-" else word for word in words]
+        return [_pasted([f"-L{usage.libdir}", *words])]
 
     def is_library(word: str) -> bool:
         is_file = word[:1] == "/" and libraries.is_library(word)
@@ -112,14 +113,20 @@ def _link_items(usage: Usage) -> list[str]:
     end = flags[-1] + 1 if flags else 0
     found = items(usage.libraries, apart=True)
     found += items(words[:end], apart=end < 2 and all(word[:1] == "-" for word in words[:end]))
-    found += items(words[end:], apart=True)
-    # CMake works out a run path only for the libraries that are items.
-    return found + ([pasted(usage.run_path_words)] if usage.run_path_words else [])
+    return found + items(words[end:], apart=True)
+
+
+def _pasted(words: Sequence[str]) -> str:
+    return "-" + " ".join(map(shlex.quote, [words[0][1:], *words[1:]]))
+
+
+def _in_expression(text: str) -> str:
+    return re.sub("[$>,;]", lambda found: _EXPRESSIONS[found[0]], text)
 
 
 def _one_item(words: Iterable[str]) -> str:
     text = " ".join(re.sub(r"""([\s"'\\])""", r"\\\1", word) for word in words)
-    return "SHELL:" + re.sub("[$>,;]", lambda found: _EXPRESSIONS[found[0]], text)
+    return "SHELL:" + _in_expression(text)
 
 
 def as_list(words: Iterable[str]) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mcpy.base import layout, reads
 from mcpy.cfamily import syntax
+from mcpy.install import receipts
 from mcpy.install.write_files import Symlink, is_same
 
 # The entries of an include directory, by relative name. None stands for a directory.
@@ -130,7 +131,7 @@ class Headers:
             if os.path.isfile(path):
                 yield start + path.name, path
             elif os.path.isdir(path) and (real := os.path.realpath(path)) not in self._skipped:
-                if layout.holds_a_build(reads.listing(str(path)).split("\0")):
+                if layout.holds_a_build(reads.listing(str(path)).split("\0")) or receipts.is_prefix(path):
                     continue
                 if real in above:  # As in `include/NAME -> .`, which lets <NAME/a.h> find a.h.
                     yield start + path.name, Symlink("/".join([".."] * above[::-1].index(real)) or ".")

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from mcpy.base.errors import Error
+from mcpy.install import receipts
 from mcpy.install.places import Places
 from mcpy.plan.planner import Plan
 from mcpy.plan.run_time_files import named_matches
@@ -20,6 +21,8 @@ def of_packages(plan: Plan, places: Places) -> dict[str, Path]:
     for package in (plan.context.members[name].package for name in plan.context.installing):
         for folder, globs in package.manifest.installed_files.items():
             for path, name in named_matches(globs, Scope(plan.context, package), generated):
+                if _is_from_an_install(path, name):
+                    continue
                 place = places._replace(bindir="bin").name_of(os.path.normpath(f"{folder}/{name}"))
                 if (first := files.setdefault(place, Path(os.path.abspath(path)))) != Path(
                     os.path.abspath(path)
@@ -27,6 +30,11 @@ def of_packages(plan: Plan, places: Places) -> dict[str, Path]:
                     problem, help = f"two files would be installed as {place}", "give them different folders"
                     raise Error("duplicate-output", problem, first=str(first), second=path, help=help)
     return files
+
+
+def _is_from_an_install(path: str, name: str) -> bool:
+    """Whether the wildcards that matched `name`, which ends `path`, led into a prefix among the sources."""
+    return any(map(receipts.is_prefix, Path(path).parents[: name.count("/")]))
 
 
 def has_headers(package: Package) -> bool:

@@ -28,6 +28,10 @@ def of_all(prefix: Path) -> Receipt:
     return found
 
 
+def is_prefix(directory: str | Path) -> bool:
+    return os.path.isdir(f"{directory}/{_DIRECTORY}")
+
+
 def load(prefix: Path, package: str) -> Receipt:
     with contextlib.suppress(OSError, ValueError, AttributeError, TypeError):
         return {name: [*digests] for name, digests in json.loads(_file(prefix, package).read_bytes()).items()}

@@ -42,9 +42,12 @@ def source(parts=PARTS, kernels=None, anonymous=(), more=""):
 
 
 @pytest.fixture
-def cuda(pinning, machine):
-    nvcc = next(tool["path"] for tool in machine["tools"] if tool["name"] == "nvcc")
+def nvcc(machine):
+    return next(tool["path"] for tool in machine["tools"] if tool["name"] == "nvcc")
 
+
+@pytest.fixture
+def cuda(pinning, nvcc):
     def compile(name, text, *flags):
         pinning.write({f"{name}.cu": text})
         output(nvcc, *(flags or ["-arch=sm_80"]), "-c", f"{name}.cu", "-o", f"{name}.o", cwd=pinning.root)
@@ -200,6 +203,20 @@ def test_a_function_that_a_pointer_may_lead_to_counts(request, project, compiler
     compile("new", text.replace("11", "12"))
     said = project.mcpy("diff", "old.o", "new.o", "--check", status=1).stdout
     assert said.count("apply") == (2 if compiler == "cuda" else 1) and "plain" not in said
+
+
+@pytest.mark.parametrize("flags", [["-G"], ["-rdc=true", "-dlink", "-cudadevrt=none"]], ids=" ".join)
+def test_so_does_one_that_has_a_section_of_its_own(pinning, nvcc, flags):
+    text = """__device__ int add(int n) { return n + 11; }
+        __device__ int (*pointer)(int) = add;
+        __device__ __noinline__ float direct(float x) { return x * 33; }
+        __global__ void apply(float* o, int (*f)(int)) { *o = f(*o); }
+        __global__ void plain(float* o) { *o = direct(*o); }"""
+    for name, number in {"old": "none", "pointed": "11", "called": "33"}.items():
+        pinning.write({"k.cu": text.replace(number, "5")})
+        output(nvcc, "-arch=sm_80", *flags, "-cubin", "k.cu", "-o", f"{name}.cubin", cwd=pinning.root)
+    assert differences(pinning, "old.cubin", "pointed.cubin") == ({("changed", "apply", "sm_80")}, [])
+    assert differences(pinning, "old.cubin", "called.cubin") == ({("changed", "plain", "sm_80")}, [])
 
 
 @pytest.mark.parametrize("rebuilt", ["", "0", "1", "012"], ids="rebuilt {}".format)

@@ -3,6 +3,7 @@
 import random
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from harness import HIP, MAIN, PACKAGE, SM80, Project, output
@@ -209,3 +210,29 @@ def test_a_revision_with_no_lock_takes_the_working_trees_each_time(pinning):
     committed(remote, {"include/v.h": "#define V 3\n"})
     pinning.mcpy("update")
     assert summary(pinning.json("diff", *SM80)) == [("changed", "k")]
+
+
+@pytest.mark.parametrize("way", ["cmake", "prebuilt"])
+def test_a_shared_library_of_another_tools_counts(pinning, machine, way):
+    nvcc = next(tool["path"] for tool in machine["tools"] if tool["name"] == "nvcc")
+    tables = {"cmake": 'path = "k", build = "cmake", targets = ["k"]', "prebuilt": 'prebuilt = "k"'}
+    lists = "cmake_minimum_required(VERSION 3.24)\nproject(k CUDA)\nadd_library(k SHARED k.cu)"
+
+    def write_kernel(value):
+        pinning.write(
+            {"k/k.cu": f"__global__ void k(int* o) {{ *o = {value}; }}\nint answer;", "k/lib/.keep": ""}
+        )
+        if way == "prebuilt":
+            flags = ("-arch=sm_80", "--shared", "-Xcompiler=-fPIC", f"-L{Path(nvcc).parents[1]}/lib")
+            output(nvcc, *flags, "k/k.cu", "-o", "k/lib/libk.so", cwd=pinning.root)
+
+    write_kernel(1)
+    files = {
+        "mcpy.toml": f"{PACKAGE}[dependencies]\nk = {{ {tables[way]} }}",
+        "src/main.cu": "extern int answer;\nint main() { return answer; }",
+        "k/CMakeLists.txt": lists,
+    }
+    assert summary(committed(pinning, files).json("diff", *SM80)) == []
+    write_kernel(2)
+    assert set(summary(pinning.json("diff", *SM80))) == {("changed", "k")}
+    assert "k(int*)" in pinning.mcpy("inspect", "--sizes", *SM80).stdout

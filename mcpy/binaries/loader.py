@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mcpy.binaries import elf
@@ -54,6 +54,20 @@ def walk(
                 yield from visit(found, name, searched)
 
     return visit(start, "", [])
+
+
+def with_libraries(paths: Iterable[str], wanted: Callable[[str], bool]) -> list[str]:
+    """Return `paths`, and then each `wanted` library that they load, directly or through another such."""
+    found = {os.path.realpath(path): path for path in paths}
+
+    def takes(_: str, path: str) -> bool:
+        is_new = os.path.realpath(path) not in found and wanted(path)
+        found.update({os.path.realpath(path): path} if is_new else {})
+        return is_new
+
+    for path in [*found.values()]:
+        list(walk(path, {}, takes))
+    return [*found.values()]
 
 
 def _find(name: str, directories: Sequence[str], known: Mapping[str, str]) -> str:

@@ -9,9 +9,13 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from mcpy.base.errors import Error
+from mcpy.binaries import loader
+from mcpy.install.origins import Origins
+from mcpy.install.places import Places
 from mcpy.packs.read_device_code import device_code
 from mcpy.plan.planner import Plan
 
@@ -50,7 +54,10 @@ def _of_wheel(path: str) -> Iterator[BuiltFile]:
 
 
 def of_goals(plan: Plan, needed: list[str]) -> list[str]:
-    """Return the built files of just these goals, with their files of device code alone."""
+    """Return the built files of just these goals, with their files of device code alone.
+
+    The shared libraries that they load count too, if a dependency within the project has those.
+    """
     build, graph = plan.context.config.dir, plan.graph
     paths = [str(goal.path) for goal in map(plan.summary.goals.__getitem__, needed) if goal.path]
     own = {path for key in needed for path in graph.aliases[build.alias("goal", key)]}
@@ -61,4 +68,10 @@ def of_goals(plan: Plan, needed: list[str]) -> list[str]:
                     found = device_code(path, [*plan.context.packs.loadable()])
                     if any(code.bytes for images in found.values() for _, code in images):
                         paths.append(path)
-    return [*map(os.path.abspath, paths)]
+    origins = Origins(plan.context, Places(Path(os.devnull), os.devnull), bundle=False)
+    of_targets = {os.path.realpath(goal.path) for goal in plan.summary.goals.values() if goal.path}
+
+    def is_of_a_dependency(path: str) -> bool:
+        return origins.is_copied(path) and os.path.realpath(path) not in of_targets
+
+    return loader.with_libraries(map(os.path.abspath, paths), is_of_a_dependency)

@@ -27,6 +27,9 @@ _REGISTERS, _STACK, _FRAME = 0x2F, 0x12, 0x11
 # parameters and for what it imports. 0x1B is a limit that the compiler had. 0x37 and 0x5F are the toolkit's
 # versions. Only some toolkits write 0x4C and 0x55, which count the barriers and mark the spills.
 _WITHOUT_EFFECT = (0x0A, 0x0F, 0x1B, 0x37, 0x4C, 0x55, 0x5F)
+# In the call graph, these start the lists of the functions whose addresses are taken, and of those that call
+# through a pointer.
+_POINTED_TO, _CALLING_POINTERS = -2, -3
 # From this architecture on, a linked kernel's shared memory starts with so many bytes for the system.
 _FIRST_WITH_RESERVE, _RESERVED_SHARED = 90, 1024
 
@@ -152,12 +155,40 @@ class Cubin:
         used += [
             Node(index) for name, index in sorted(own) if not name.startswith((".nv.info", ".nv.constant0"))
         ]
+        if node.section in self._call_graph[_CALLING_POINTERS]:
+            used += map(Node, self._call_graph[_POINTED_TO])
         return identity.digest(contents, places, launch, figures.get(_REGISTERS), figures.get(_FRAME)), used
 
     def _describe(self, node: Node) -> tuple[str, list[Node]]:
         if node == ALL_BANKS:
             return str(sorted(self.banks)), [Node(index) for _, index in sorted(self.banks.items())]
         return self.describe_with(node, self.contents(node), ())
+
+    @functools.cached_property
+    def _call_graph(self) -> dict[int, list[int]]:
+        """The sections of the functions in each list, by name. With no call graph, all may be in any."""
+        graphs = [section.data for section in self.elf.sections if section.name == ".nv.callgraph"]
+        lists: dict[int, set[Symbol]] = {_POINTED_TO: set(), _CALLING_POINTERS: set()}
+        if not graphs:
+            functions = set(self.functions.values())
+            lists = {
+                _POINTED_TO: {symbol for symbol in functions if not symbol.other & _ENTRY},
+                _CALLING_POINTERS: functions,
+            }
+        current = set[Symbol]()
+        for index, other in (pair for data in graphs for pair in struct.iter_unpack("<ii", data)):
+            if index:
+                current.add(self.elf.symbols[index])
+            else:
+                current = lists.get(other, set())
+        return {
+            start: [
+                symbol.section
+                for symbol in sorted(symbols, key=lambda symbol: (self.names[symbol.name].key, symbol.name))
+                if symbol.section
+            ]
+            for start, symbols in lists.items()
+        }
 
     @functools.cached_property
     def _variables(self) -> dict[int, list[Symbol]]:

@@ -277,3 +277,15 @@ def test_new_files_in_an_included_directory_appear(project):
     environment.run(ask)
     project.write({"data/b/y": ""})
     assert environment.prints(ask) == "['a', 'b']"
+
+
+@pytest.mark.slow
+def test_another_copy_of_the_package_gets_none_of_this_ones_modules(project):
+    environment = installed(project)
+    project.write({"../other/fast/__init__.py": "from ._core import f"})
+    other = {"PYTHONPATH": str(project.scratch / "other")}
+    assert "No module named 'fast._core'" in environment.run(ASK, env=other, status=1).stderr
+    project.write({"../other/fast/_core.py": "def f(): return 7"})
+    assert environment.prints(ASK, env=other) == "7"
+    (project.scratch / "link").symlink_to(project.root / "python")
+    assert environment.prints(ASK, env={"PYTHONPATH": str(project.scratch / "link")}) == "42"

@@ -25,7 +25,7 @@ import sys
 from .finder import Finder
 
 # Python reads a .pth file twice in some virtual environments, but imports this once.
-sys.meta_path.insert(0, Finder({tops!a}, {job!a}, {env!a}))
+sys.meta_path.insert(0, Finder({tops!a}, {packages!a}, {job!a}, {env!a}))
 """
 
 
@@ -70,10 +70,11 @@ def build_editable(destination: str, settings: ConfigSettings, reporter: Reporte
     hook = "_mcpy_" + metadata.canonical_name.replace("-", "_")
     # Later builds use this build's compilers and flags, whatever the importing process's environment.
     env = {**answer["variables"], **build_env.env}
+    starting = _HOOK.format(tops=sorted(tops), packages=[*map(os.path.abspath, packages)], job=job, env=env)
     files: dict[str, Content] = {
         **{name: os.fsencode(text) for name, text in editable.files()},
         **{f"{hook}/{name}": Path(__file__).with_name(name) for name in ("client.py", "finder.py")},
-        f"{hook}/__init__.py": _HOOK.format(tops=sorted(tops), job=job, env=env).encode(),
+        f"{hook}/__init__.py": starting.encode(),
         f"{hook}.pth": f"import {hook}\n".encode(),
     }
     return archive.write_wheel(

@@ -21,12 +21,19 @@ _OF_WORKERS = ("--multiprocessing-fork", _OF_A_FORK_SERVER, "loky.backend.popen_
 class Finder:
     """An import finder that builds before a project's first import, and then finds the built modules."""
 
-    def __init__(self, tops: Sequence[str], job: Mapping[str, Any], env: Mapping[str, str | None]) -> None:
-        self._tops, self._job, self._env = tops, job, env
+    def __init__(
+        self,
+        tops: Sequence[str],
+        packages: Sequence[str],
+        job: Mapping[str, Any],
+        env: Mapping[str, str | None],
+    ) -> None:
+        """`packages` are the paths of those `tops` that are among the project's sources."""
+        self._tops, self._packages, self._job, self._env = tops, packages, job, env
         self._answer: dict[str, Any] = {}
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, _: object = None) -> ModuleSpec | None:
-        if name.partition(".")[0] not in self._tops:
+        if name.partition(".")[0] not in self._tops or self._is_in_another_copy(name, path):
             return None
         if not self._answer:
             self._answer = self._build()
@@ -44,6 +51,25 @@ class Finder:
         if name in self._answer["with_resources"]:
             found.loader = _MergedResourcesLoader(name, found.origin, found.submodule_search_locations)
         return found
+
+    def _is_in_another_copy(self, name: str, path: Sequence[str] | None) -> bool:
+        """Whether Python takes this package, or this module's, from elsewhere, as PYTHONPATH can make it."""
+        if name.partition(".")[0] not in map(os.path.basename, self._packages):
+            return False
+        if path is not None and not any(map(self._is_own, path)):
+            return True
+        found = PathFinder.find_spec(name, path)
+        return bool(
+            found and found.origin and found.submodule_search_locations and not self._is_own(found.origin)
+        )
+
+    def _is_own(self, path: str) -> bool:
+        places = filter(None, (*self._packages, self._job["stubs"], self._answer.get("site")))
+        return any(
+            f"{spell(path)}/".startswith(f"{spell(place)}/")
+            for place in places
+            for spell in (os.path.abspath, os.path.realpath)
+        )
 
     def _build(self) -> dict[str, Any]:
         job = client.for_environment(self._job, sys.prefix, client.sites())

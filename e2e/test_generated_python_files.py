@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from packages import FAST, MANIFEST, TOOLS, Environment, call, hook, names, pyproject
+from packages import FAST, MANIFEST, TOOLS, Environment, call, hook, names, pyproject, unpack
 
 pytestmark = pytest.mark.slow
 
@@ -72,4 +72,20 @@ def test_a_module_in_no_package_gets_a_stub_package(project):
 def test_a_module_with_no_generator_is_a_warning_unless_it_has_stubs(project):
     wheel, said = hook(project.write({**FAST, "pyproject.toml": pyproject(TOOL)}), "wheel")
     assert "fast._core gets no type stubs" in said and "fast/py.typed" not in names(wheel)
-    assert "stubs" not in hook(project.write({"python/fast/_core.pyi": ""}), "wheel")[1]
+    wheel, said = hook(project.write({"python/fast/_core.pyi": ""}), "wheel")
+    assert "stubs" not in said and "fast/py.typed" in names(wheel)
+
+
+def test_stubs_follow_a_class_that_another_module_binds(project):
+    head = "#include <nanobind/nanobind.h>\nstruct P { int x; };\nnamespace nb = nanobind;\n"
+    using = 'NB_MODULE(_core, m) { nb::module_::import_("fast.shapes"); m.def("f", [] { return P{}; }); }'
+    shapes = '[targets."fast.shapes"]\nkind = "module"\npython = true\nsources = ["shapes.cpp"]\n'
+    bound(project, "nanobind").edit(
+        "mcpy.toml", "[dependencies]", f'sources = ["src/*"]\n{shapes}[dependencies]'
+    )
+    for name in ("Point", "Vector"):
+        project.write({"shapes.cpp": f'{head}NB_MODULE(shapes, m) {{ nb::class_<P>(m, "{name}"); }}'})
+        if name == "Point":
+            project.write({"src/core.cpp": head + using})
+        wheel = unpack(hook(project, "wheel", {"profile": "dev"})[0], project.scratch / name)
+        assert f"fast.shapes.{name}" in (wheel / "fast/_core.pyi").read_text()

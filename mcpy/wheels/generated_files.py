@@ -11,12 +11,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mcpy.base import layout, records
-from mcpy.base.errors import Error, diagnostic
+from mcpy.base.errors import Diagnostic, Error, diagnostic
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import Reads
 from mcpy.base.reporting import Reporter, Result
 from mcpy.configure.registry import Packs
 from mcpy.manifest import roots
+from mcpy.model.summary import Goal
 from mcpy.plan import python_modules
 from mcpy.platform import libraries
 from mcpy.resolve.members import load_project
@@ -52,17 +53,13 @@ def generate(
         records.write_if_changed(f"{written}/{name}", text)
     for name, module in built.modules.items() if tool.stubs.value else ():
         stem = module.name.replace(".", "/")
-        if is_written_by_hand(f"{stem}.pyi") or is_written_by_hand(f"{stem}/__init__.pyi"):
-            continue
-        if not module.stub_arguments:
-            problem = f"{module.name} gets no type stubs, as none of its dependencies has a generator of them"
-            help = f"write {stem}.pyi yourself"
-            reporter.report([diagnostic("warning", "not-bundled", problem, at=tool.stubs.at, help=help)])
-            continue
-        stubs = _stubs(
-            module.name, module.stub_arguments, built.linked[name], [*tops, written], build, reporter
-        )
-        files |= {path if "/" in stem else _in_stub_package(path): text for path, text in stubs.items()}
+        if not (is_written_by_hand(f"{stem}.pyi") or is_written_by_hand(f"{stem}/__init__.pyi")):
+            if not module.stub_arguments:
+                reporter.report([_no_generator(module.name, tool)])
+                continue
+            file, places = built.linked[name], [*tops, written]
+            stubs = _stubs(module, file, _importable(built, packages, build), places, build, reporter)
+            files |= {path if "/" in stem else _in_stub_package(path): text for path, text in stubs.items()}
         # Without this marker, type checkers ignore an installed package's stubs.
         if "/" in stem and not is_written_by_hand(marker := f"{stem.partition('/')[0]}/py.typed"):
             files[marker] = b""
@@ -99,17 +96,29 @@ def _in_stub_package(path: str) -> str:
     return f"{top}-stubs/{rest or '__init__'}.pyi"
 
 
+def _no_generator(module: str, tool: ToolTable) -> Diagnostic:
+    problem = f"{module} gets no type stubs, as none of its dependencies has a generator of them"
+    help = f"write {module.replace('.', '/')}.pyi yourself"
+    return diagnostic("warning", "not-bundled", problem, at=tool.stubs.at, help=help)
+
+
+def _importable(built: Products, packages: Sequence[str], build: BuildDir) -> list[str]:
+    """Return the files that a module may load or import, and so take the names of types from."""
+    shared = filter(libraries.is_shared, glob.glob(f"{glob.escape(build.path)}/lib/*"))
+    code = (str(path) for package in packages for path in Path(package).rglob("*.py"))
+    return sorted({*built.linked.values(), *shared, *code, *filter(os.path.isfile, packages)})
+
+
 def _stubs(
-    module: str, arguments: Sequence[str], file: str, tops: Sequence[str], build: BuildDir, reporter: Reporter
+    module: Goal, file: str, inputs: Sequence[str], tops: Sequence[str], build: BuildDir, reporter: Reporter
 ) -> Mapping[str, bytes]:
-    """Return a module's stubs. They are made again only if a built library or the environment changes."""
-    shared = sorted(filter(libraries.is_shared, glob.glob(f"{glob.escape(build.path)}/lib/*")))
-    watched = [path for path in (file, *shared, *sys.path) if os.path.exists(path)]
+    """Return a module's stubs. They are made again only if one of `inputs` or the environment changes."""
+    arguments, watched = module.stub_arguments, filter(os.path.exists, (*inputs, *sys.path))
     key = [list(arguments), [(path, os.stat(path).st_ctime_ns) for path in watched]]
-    saved = records.load(record := f"{build.state}/stubs/{module}")
+    saved = records.load(record := f"{build.state}/stubs/{module.name}")
     if not saved or saved["key"] != key:
-        reporter.status("Generating", f"the type stubs of {module}")
-        saved = {"key": key, "files": _run_generator(module, arguments, file, tops, build)}
+        reporter.status("Generating", f"the type stubs of {module.name}")
+        saved = {"key": key, "files": _run_generator(module.name, arguments, file, tops, build)}
         records.save(record, saved)
     return dict(saved["files"])
 

@@ -1,10 +1,21 @@
 """A Python module's symbols are checked: all are defined, and none is outside a stable ABI that it claims."""
 
 import sys
+import sysconfig
 
 import pytest
 from harness import output
-from packages import FAST, MANIFEST, distribution, hook, metadata, module, requirements, stand_in_torch
+from packages import (
+    FAST,
+    MANIFEST,
+    distribution,
+    hook,
+    metadata,
+    module,
+    pyproject,
+    requirements,
+    stand_in_torch,
+)
 
 ABI3 = MANIFEST.replace("true", '"abi3"')
 
@@ -115,6 +126,39 @@ def test_nor_does_a_library_of_the_module(project):
     assert "must run on Python 3.10" in project.refused("build-failed")
     project.edit("mcpy.toml", "030B", "030A")
     assert imports(project.artifact("fast._core")) == "1"
+
+
+@pytest.mark.slow
+def test_a_library_that_cmake_builds_must_keep_to_the_abi_too(project):
+    lists = "cmake_minimum_required(VERSION 3.20)\nproject(k C)\nadd_library(k k.c)\n"
+    lists += f"target_include_directories(k PRIVATE {sysconfig.get_path('include')})"
+    dependency = '[dependencies.k]\npath = "k"\nbuild = "cmake"\ntargets = ["k"]\n'
+    files = {"k/CMakeLists.txt": lists, "k/k.c": "int k(void) { return 3; }"}
+    project.write({**files, "mcpy.toml": ABI3 + dependency, "src/core.c": module("k()", "int k(void);")})
+    assert imports(project.artifact("fast._core")) == "3"
+    project.edit("k/k.c", "int k", "#include <Python.h>\nint k")
+    said = project.refused("build-failed")
+    assert "k compiles k.c.o for one Python" in said
+    cure = said[said.index("defines = ") : said.index("]", said.index("defines = ")) + 1]
+    project.write({"mcpy.toml": ABI3 + dependency + cure.replace("030A", "030B")}).refused("build-failed")
+    assert imports(project.write({"mcpy.toml": ABI3 + dependency + cure}).artifact("fast._core")) == "3"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["target", "file"])
+def test_another_file_that_calls_python_ties_the_wheel_to_this_one(project, way):
+    helper = '[targets.helper]\nkind = "module"\nsources = ["helper.c"]\nldflags = ["-Wl,-z,undefs"]'
+    included = {"target": "${target.helper}", "file": "helper.so"}[way]
+    project.write({
+        **FAST,
+        "mcpy.toml": f'{ABI3}sources = ["src/core.c"]\n{helper}',
+        "pyproject.toml": pyproject(f'[tool.mcpy]\ninclude."fast/helper.so" = "{included}"'),
+    })  # fmt: skip
+    this = f"cp3{sys.version_info.minor}"
+    for function, tag in {"PyList_Size": f"{this}-{this}", "rand": "cp310-abi3"}.items():
+        project.write({"helper.c": f"int {function}(void);\nint f(void) {{ return {function}(); }}"})
+        output("cc", "-shared", "-fPIC", "helper.c", "-o", "helper.so", cwd=project.root)
+        assert f"-{tag}-" in hook(project, "wheel")[0].name
 
 
 @pytest.mark.slow

@@ -16,7 +16,6 @@ from typing import NamedTuple
 from mcpy.binaries import elf, symbols
 from mcpy.platform import libraries
 
-_OF_PYTHON = re.compile(rb"_?Py")
 # A sanitizer's runtime may be preloaded, and not linked.
 _OF_SANITIZERS = re.compile(rb"__(a|hwa|l|m|t|ub)san_|__sanitizer_")
 _MOST_SHOWN = 20
@@ -87,7 +86,7 @@ def _unfit_for_python(terms: _Terms, closure: _Closure) -> Iterator[tuple[str, s
             yield f"{name} cannot be loaded, as nothing defines", missing, help
         if terms.abi3:
             title, allowed = terms.abi3
-            taken = {each.name for each in imports if _OF_PYTHON.match(each.name)} & of_python
+            taken = {each.name for each in imports if symbols.OF_PYTHON.match(each.name)} & of_python
             if outside := taken - set(map(str.encode, allowed)):
                 help = "do without them, choose a later Python in Py_LIMITED_API, or write python = true"
                 yield f"{name} uses what is not in {title}", outside, help
@@ -106,7 +105,9 @@ def _outside_distributions_abis(terms: _Terms, closure: _Closure) -> Iterator[tu
             each for file in {terms.file, *terms.shipped, *relying} for each in symbols.imports_of(file)
         ]
         # A symbol with a version belongs to the library that the version names, such as the C library.
-        taken = {each.name for each in imports if not each.has_version and not _OF_PYTHON.match(each.name)}
+        taken = {
+            each.name for each in imports if not each.has_version and not symbols.OF_PYTHON.match(each.name)
+        }
         if (others := taken - set(map(str.encode, allowed))) and (outside := others & _defined_in(paths)):
             # A library may export its own copies of the C++ library's templates.
             own = set(map(os.path.realpath, paths))

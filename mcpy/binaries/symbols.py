@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from mcpy.base.errors import Error
 from mcpy.binaries import archives, elf, span
 from mcpy.platform import libraries
 
+OF_PYTHON = re.compile(rb"_?Py[A-Z_]")
 _GLOBAL, _FUNCTION_OR_VARIABLE = 1, (1, 2, 10)
 
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import json
 import os
+import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from mcpy.base import layout, records
 from mcpy.manifest.settings import Settings
 from mcpy.packs import user_code
 from mcpy.packs.capabilities import PythonPackages
+from mcpy.packs.command_words import File
 from mcpy.packs.hook_results import StableAbi
 from mcpy.packs.options import make_options
 from mcpy.packs.pack import capabilities_of
@@ -18,7 +22,7 @@ from mcpy.plan.context import PlanContext
 from mcpy.plan.graph_builder import GraphBuilder
 from mcpy.plan.pack_context import PackContext
 from mcpy.plan.targets import Target
-from mcpy.platform import commands, libraries
+from mcpy.platform import commands, libraries, ninja
 
 
 def stable_abis(context: PlanContext, builder: GraphBuilder, settings: Settings) -> dict[str, StableAbi]:
@@ -77,6 +81,25 @@ def declare(
         command=[*commands.run_main("mcpy.binaries.check_symbols"), os.path.relpath(place)],
         inputs=[ctx.write(place, json.dumps(terms)), *map(os.path.abspath, inputs)],
     )
+    if target.spec.abi3:
+        read = [path for output in (file, *own) for path in builder.link_of(output).inputs]
+        _check_foreign_builds(ctx, context.config.dir.foreign, read, python_modules.stable_abi(settings))
+
+
+def _check_foreign_builds(ctx: PackContext, foreign: str, linked: Sequence[str], minor: int) -> None:
+    """Declare a check of each dependency that CMake builds and that has one of the `linked` files."""
+    files: dict[str, list[str]] = defaultdict(list)
+    for path in (path for path in linked if path.startswith(f"{foreign}/")):
+        files[Path(path).relative_to(foreign).parts[0]].append(os.path.abspath(path))
+    script = File(Path(__file__).with_name("foreign") / "check_python_abi.py")
+    for name, paths in files.items():
+        build = os.path.abspath(f"{foreign}/{name}/build")
+        ctx.action(
+            role="check",
+            name=f"check the ABI of {name}",
+            command=[sys.executable, "-IS", script, ninja.program(), build, str(minor), name],
+            inputs=paths,
+        )
 
 
 def _python_abi(minor: int) -> tuple[str, list[str]]:

@@ -37,6 +37,8 @@ class WheelBinaries:
         """
         # The file that each name is a copy of.
         self.sources: dict[str, str] = {}
+        # The same files, but each target as it was first linked.
+        self.originals: list[str] = []
         # The names of the libraries that come from the wheel's requirements, or from a driver.
         self.provided: set[str] = set()
         self._requirements = requirements
@@ -64,6 +66,7 @@ class WheelBinaries:
                 self._directory_of(needed, found, binary.path) for needed, found in binary.loads.items()
             )
             self.sources[own] = binary.shipped
+            self.originals.append(binary.path)
             self._run_paths[own] = [*_user_run_path(binary), *_run_path(own, set(filter(None, places)))]
 
     def add_library(self, path: str) -> None:

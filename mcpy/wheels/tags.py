@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import os
 from collections.abc import Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from packaging import tags
 
-from mcpy.binaries import elf
+from mcpy.binaries import elf, loader, symbols
 from mcpy.model.summary import Goal
 
 PURE = tags.Tag("py3", "none", "any")
@@ -45,6 +46,17 @@ def manylinux(binaries: Iterable[Path], arch: str) -> str | None:
 
 def is_this_system(platform: str | None) -> bool:
     return platform in set(tags.platform_tags())
+
+
+def unchecked_users_of_python(modules: Iterable[str], files: Iterable[str]) -> list[str]:
+    """Return the `files` that call Python and that no module loads, so that no ABI was checked for them."""
+    checked = set(map(os.path.realpath, loader.with_libraries(modules, lambda _: True)))
+    others = (path for path in files if elf.is_elf(path) and os.path.realpath(path) not in checked)
+    return [
+        path
+        for path in others
+        if any(symbols.OF_PYTHON.match(each.name) for each in symbols.imports_of(path))
+    ]
 
 
 def tag(modules: Sequence[Goal], platform: str) -> tags.Tag:

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
+from packaging.tags import Tag
 from pyproject_metadata import StandardMetadata
 
 from mcpy import pipeline
@@ -80,10 +81,9 @@ def build_wheel(destination: str, settings: ConfigSettings, reporter: Reporter) 
             reporter.report([_not_portable(binaries)])
         if os.environ.get("CIBUILDWHEEL") and binaries.provided:
             reporter.report([_unseen_by_auditwheel(binaries.provided)])
+        tag = _tag(built, [*binaries.originals, *plain.values()], system, reporter)
         with layout.WorkingDirectory(project):
-            return archive.write_wheel(
-                destination, metadata, tags.tag([*built.modules.values()], system), files
-            )
+            return archive.write_wheel(destination, metadata, tag, files)
 
 
 def prepare_metadata(destination: str, settings: ConfigSettings, reporter: Reporter) -> WrittenArchive:
@@ -225,6 +225,17 @@ def _binaries(
         # The wheel needs a newer C++ library than even this machine has, and must at least work here.
         return gather(with_runtimes=True), f"linux_{arch}"
     return binaries, system if system and not binaries.outside else f"linux_{arch}"
+
+
+def _tag(built: Products, files: Iterable[str], system: str, reporter: Reporter) -> Tag:
+    tag = tags.tag([*built.modules.values()], system)
+    modules = [built.linked[name] for name in built.modules]
+    if tag != tags.for_this_python(system) and (others := tags.unchecked_users_of_python(modules, files)):
+        text = f"the wheel is for this Python alone, since {os.path.basename(others[0])} calls Python"
+        help = 'for all Pythons, build that file as a module with python = "abi3"'
+        reporter.report([diagnostic("note", "not-bundled", text, help=help)])
+        return tags.for_this_python(system)
+    return tag
 
 
 def _not_portable(binaries: WheelBinaries) -> Diagnostic:

@@ -269,6 +269,20 @@ def test_two_packages_each_call_their_own_library_of_one_name(project):
 
 
 @pytest.mark.slow
+def test_a_prebuilt_library_never_gives_way_to_another_of_its_name(project):
+    project.write({"k/lib/k.c": "int k(void) { return N; }"})
+    for directory, number in {"k/lib": 1, "other": 2, "same": 1}.items():
+        (project.root / directory).mkdir(exist_ok=True)
+        flags = ("-shared", "-fPIC", "-Wl,-soname,libk.so", f"-DN={number}")
+        call(project, "cc", *flags, "k/lib/k.c", "-o", f"{directory}/libk.so")
+    manifest = MANIFEST + '[dependencies]\nk = { prebuilt = "k" }'
+    environment = installed(project, {"mcpy.toml": manifest, "src/core.c": module("k()", "int k(void);")})
+    after_loading = f"import ctypes; ctypes.CDLL('{project.root}/%s/libk.so'); {ASK}"
+    assert environment.prints(ASK) == environment.prints(after_loading % "same") == "1"
+    assert "would stand in for" in environment.run(after_loading % "other", status=1).stderr
+
+
+@pytest.mark.slow
 def test_new_files_in_an_included_directory_appear(project):
     files = {"pyproject.toml": pyproject('[tool.mcpy]\ninclude."fast/data" = "data"'), "data/a/x": ""}
     environment = installed(project, files)

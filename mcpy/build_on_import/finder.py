@@ -39,6 +39,7 @@ class Finder:
             self._answer = self._build()
             sys.path.append(self._answer["site"])
         if file := self._answer["modules"].get(name):
+            self._refuse_hidden_libraries()
             spec = ModuleSpec(name, ExtensionFileLoader(name, file), origin=file)
             spec.has_location = True
             return spec
@@ -71,6 +72,18 @@ class Finder:
             for spell in (os.path.abspath, os.path.realpath)
         )
 
+    def _refuse_hidden_libraries(self) -> None:
+        """Raise an error if a library of a dependency's would give way to a loaded one of the same name."""
+        target = os.path.dirname(os.path.dirname(self._job["receipt"]))
+        for name, path in self._answer["libraries"].items():
+            if path.startswith((f"{self._job['project']}/", f"{target}/")) and (
+                other := _namesake(name, path)
+            ):
+                raise client.BuildError(
+                    f"this process has loaded {other}, which would stand in for {path}:"
+                    " link one of them statically, or install a wheel, whose libraries have unique names"
+                )
+
     def _build(self) -> dict[str, Any]:
         job = client.for_environment(self._job, sys.prefix, client.sites())
         return _of_the_job(job["receipt"]) or self._current(job)
@@ -83,6 +96,19 @@ class Finder:
             if (answer := client.read_record(receipt).get("answer")) and client.hold(answer["snapshot"]):
                 return dict(answer)
         raise client.BuildError(f"{job['project']} has not been built, and {client.REBUILD} is 0")
+
+
+def _namesake(name: str, path: str) -> str:
+    """Return a loaded library that has this name, and other contents than `path`, or an empty string."""
+    import filecmp
+
+    with open("/proc/self/maps", "rb") as file:
+        mapped = {os.fsdecode(line.split(maxsplit=5)[-1].strip()) for line in file}
+    for other in mapped:
+        link = os.path.join(os.path.dirname(other), name)
+        if os.path.realpath(link) == other and not filecmp.cmp(other, path, shallow=False):
+            return other
+    return ""
 
 
 def _of_the_job(receipt: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What `mcpy init --from-cmake` cannot carry is listed, and `--check` sees edits that change a result."""
 
 import pytest
-from harness import KERNEL, MAIN, output, prints
+from harness import KERNEL, MAIN, device_code, output, prints
 from test_expectations import verdicts
 from test_export import through_cmake
 from test_init import HEAD, moved_in
@@ -200,3 +200,36 @@ def test_a_configured_file_keeps_its_carriage_returns_and_a_script_runs(project)
 def test_a_source_that_asks_for_its_own_path_is_listed(project, name):
     (found,) = imported(project, "add_executable(app main.c)", **{name: f"char here[] = __FILE__;\n{MAIN}"})
     assert "__FILE__" in found and f"{name}:1: " in (project.root / "mcpy.toml").read_text()
+
+
+def test_the_install_prefix_in_a_header_or_a_define_is_listed(project):
+    lists = """
+        set(CMAKE_INSTALL_PREFIX /opt/app CACHE PATH "" FORCE)
+        include(GNUInstallDirs)
+        configure_file(where.h.in where.h)
+        configure_file(other.h.in other.h)
+        add_executable(app main.c)
+        target_include_directories(app PRIVATE ${CMAKE_BINARY_DIR})
+        target_compile_definitions(app PRIVATE DATA="${CMAKE_INSTALL_FULL_DATADIR}" N=1)
+    """
+    files = {
+        "where.h.in": '#define WHERE "@CMAKE_INSTALL_PREFIX@"',
+        "other.h.in": "#define V @PROJECT_VERSION@",
+    }
+    (found,) = imported(project, lists, **files)
+    assert found.startswith("the install prefix in where.h, DATA:")
+
+
+def test_findcudas_scripts_are_read_with_their_escapes_and_comments(project):
+    lists = r"""
+        enable_language(CXX)
+        cmake_policy(SET CMP0146 OLD)
+        find_package(CUDA REQUIRED)
+        set(CUDA_NVCC_FLAGS -gencode=arch=compute_80,code=\\\"sm_80,compute_80\\\")
+        include_directories(last)
+        cuda_add_executable(app main.cu)
+    """
+    imported(
+        project, lists, **{"last/n.h": "#define N 4", "main.cu": prints("N", f"#include <n.h>\n{KERNEL}")}
+    )
+    assert project.run() == "4" and device_code(project.artifact("app")) == {"sm_80", "compute_80"}

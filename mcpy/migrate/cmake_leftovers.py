@@ -13,7 +13,7 @@ from mcpy.base import layout
 from mcpy.configure.registry import Packs
 from mcpy.migrate import cmake_files
 from mcpy.migrate.cmake_project import Call, CMakeProject, keywords, words_after
-from mcpy.migrate.found_project import FoundProject, some
+from mcpy.migrate.found_project import FoundProject, listed, some
 from mcpy.migrate.paths import GEN, Paths
 
 # The keys of the file API's objects that are carried, that repeat what is carried, or that serve only an IDE.
@@ -72,6 +72,7 @@ _TARGET_KEYS = (
 )
 _READS_A_FILE = re.compile(r"READ|STRINGS|SIZE|MD5|SHA\w+")
 _OWN_FILE_NAME = re.compile(rb"\b(__FILE__|__BASE_FILE__|__builtin_FILE|source_location)\b")
+_OF_THE_PREFIX = re.compile(r"CMAKE_INSTALL_(PREFIX|FULL_)")
 _FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
 
 
@@ -115,6 +116,7 @@ def read(configured: CMakeProject, packs: Packs, paths: Paths, project: FoundPro
         elif call.name == "include" and call.arguments[0] == "CPack":
             project.note_not_carried("CPack's packages: `mcpy install --archive` makes a tarball", call.at)
     _read_variables(configured, paths, project)
+    _read_uses_of_the_prefix(configured, paths, project)
     _read_properties(configured, paths, project)
     _read_uses_of_file_names(configured, packs, paths, project)
     by_place: dict[str, list[str]] = defaultdict(list)
@@ -127,16 +129,31 @@ def read(configured: CMakeProject, packs: Packs, paths: Paths, project: FoundPro
         project.note_not_carried(f"the custom target {some(names)}", at)
 
 
-def _read_variables(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
-    """List the variables of the environment that the project's files name. A trace has only their values."""
+def _own_scripts(configured: CMakeProject, paths: Paths) -> str:
     files = {os.path.join(directory, layout.CMAKE_LISTS) for directory in configured.directories}
     files |= {configured.in_source(call.at.rpartition(":")[0]) for call in configured.calls}
-    names = {
-        name
-        for path in files
-        if not paths.is_foreign(path)
-        for name in re.findall(r"\$ENV\{(\w+)\}", Path(path).read_text("utf-8", "replace"))
-    }
+    return "\n".join(Path(path).read_text("utf-8", "replace") for path in files if not paths.is_foreign(path))
+
+
+def _read_uses_of_the_prefix(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
+    """List the configured files and the defines that hold the install prefix, which a plan does not know."""
+    prefix = re.compile(re.escape(paths.word(configured.cache["CMAKE_INSTALL_PREFIX"])) + r"(?![\w.-])")
+    holding = [
+        name.removeprefix(f"{GEN}/") for name, text in project.facts.texts.items() if prefix.search(text)
+    ]
+    sources = (source for product in project.facts.products.values() for _, source in product.sources)
+    defines = {define for source in sources for define in listed(source.settings, "defines")}
+    holding += sorted({define.partition("=")[0] for define in defines if prefix.search(define)})
+    if holding and _OF_THE_PREFIX.search(
+        _own_scripts(configured, paths) + "".join(project.statements.values())
+    ):
+        text = f"the install prefix in {some(holding)}: it is kept as it is now, whatever --prefix says"
+        project.note_not_carried(text, "")
+
+
+def _read_variables(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
+    """List the variables of the environment that the project's files name. A trace has only their values."""
+    names = set(re.findall(r"\$ENV\{(\w+)\}", _own_scripts(configured, paths)))
     if names:
         project.note_not_carried(f"reading {some(sorted(names))} from the environment while configuring", "")
 

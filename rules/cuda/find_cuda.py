@@ -8,7 +8,8 @@ from pathlib import Path
 
 from mcpy.api import CMakeScripts
 
-_SET = re.compile(r"(?m)^set\((\w+) (.*)\)(?: #.*)?$")
+_SET = re.compile(r"(?m)^set\((\w+) (.*?)\)(?: #.*)?$")
+_ARGUMENT = re.compile(r'"((?:\\.|[^"\\])+)"|((?:\\.|[^\s;"\\])+)')
 # An `_intermediate_link` object is the result of the device link, which mcpy makes by itself.
 _OBJECT = re.compile(r"/CMakeFiles/[^/]+\.dir/.*(_generated_[^/]*|_intermediate_link)\.o$")
 
@@ -27,7 +28,7 @@ class FindCuda(CMakeScripts):
             value = variables.get(name, "")
             if value.startswith("[==["):
                 return [word for word in value[4:-4].split(";") if word]
-            return [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|([^\s;"]+)', value)]
+            return [re.sub(r"\\(\W)", r"\1", quoted or bare) for quoted, bare in _ARGUMENT.findall(value)]
 
         for_the_host = [*listed("CMAKE_HOST_FLAGS"), *listed(f"CMAKE_HOST_FLAGS_{build_type.upper()}")]
         words = [*listed("format_flag"), *listed("nvcc_flags"), "-DNVCC"]

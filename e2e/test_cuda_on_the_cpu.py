@@ -2,8 +2,11 @@
 
 import os
 
+import device_functions
 import pytest
 from harness import KERNEL, MAIN, PACKAGE, needs, prints
+
+from mcpy_rules.hip.cuda_headers import RELIABLE
 
 SPIRV = ("--accel", "cuda+spirv")
 REAL = pytest.mark.skipif(
@@ -69,14 +72,24 @@ def test_tests_run_their_kernels_and_the_host_takes_its_own_branch(real):
     [
         ("#include <cooperative_groups.h>", "chipStar has no <cooperative_groups.h>"),
         ('__global__ void k(int* o) { asm volatile("mov.u32 %0, %%laneid;" : "=r"(*o)); }', "inline PTX"),
-        ("__global__ void k(int* o) { *o = __ballot_sync(~0u, *o); }", "no reliable votes"),
-        ("__global__ void k(int* o) { *o = __any(*o); }", "no reliable votes"),
-        ("__global__ void k(int* o) { *o = __syncthreads_or(*o); }", "no reliable votes"),
-        ("__global__ void k(int* o) { if (*o) __syncwarp(); }", "no reliable barriers of a warp"),
-        ("__global__ void k(int* o) { *o = __shfl_down_sync(~0u, *o, 1); }", "no reliable shuffles"),
+        ("__global__ void k(int* o) { *o = __ballot_sync(~0u, *o); }", "no reliable __ballot_sync"),
+        ("__global__ void k(int* o) { if (*o) __syncwarp(); }", "no reliable __syncwarp"),
+        ("__global__ void k(int* o) { *o = __shfl_down_sync(~0u, *o, 1); }", "no reliable __shfl_down_sync"),
+        ("__global__ void k(int* o) { *o = __byte_perm(*o, 0, 0x123); }", "no reliable __byte_perm"),
+        ("#include <cuda_fp16.h>\n__global__ void k(half* o) { *o = hsin(*o); }", "no reliable hsin"),
         (
             "#include <cuda_bf16.h>\n__global__ void k(__nv_bfloat16* o) { *o = __shfl_sync(~0u, *o, 1); }",
-            "no reliable shuffles",
+            "no reliable __shfl_sync",
+        ),
+        ("__global__ void k(double* o) { *o = y0(*o); }", "chipStar's is wrong"),
+        ("__managed__ int m;", "no __managed__ variables"),
+        (
+            'extern "C" __device__ int lost();\n__global__ void k(int* o) { *o = lost(); }',
+            "the function lost",
+        ),
+        (
+            "__global__ void k(int* o) { extern __shared__ int a[], b[]; a[*o] = 1; *o = b[0]; }",
+            "several extern __shared__ arrays",
         ),
     ],
 )
@@ -86,11 +99,45 @@ def test_code_that_chipstar_cannot_build_is_refused(real, code, said):
 
 
 @REAL
+@pytest.mark.parametrize("profile", ["dev", "release"])
+def test_device_functions_give_what_cuda_defines(real, profile):
+    calls, inputs = [*device_functions.EXACT, *device_functions.APPROXIMATE], device_functions.rows(profile)
+    real.write({"mcpy.toml": PACKAGE, "src/main.cu": device_functions.program(calls, inputs)})
+    assert device_functions.wrong(calls, inputs, real.run(*SPIRV, "--profile", profile)) == {}
+
+
+def test_each_intrinsic_that_is_let_through_is_among_those():
+    calls = " ".join([*device_functions.EXACT, *device_functions.APPROXIMATE])
+    assert [name for name in RELIABLE.split() if f"{name}(" not in calls] == []
+
+
+@REAL
 def test_the_refusals_leave_other_headers_alone(real):
-    headers = ("cuda_bf16.h", "cuda_fp16.h", "algorithm", "any", "functional", "tuple", "variant")
+    headers = (
+        "cuda_bf16.h",
+        "cuda_fp16.h",
+        "algorithm",
+        "any",
+        "functional",
+        "random",
+        "regex",
+        "thread",
+        "complex",
+        "tuple",
+        "variant",
+    )
     source = "".join(f"#include <{header}>\n" for header in headers) + KERNEL
+    source += "\nusing namespace std;\n__global__ void m(int* o) { *o = min(*o, 1); }"
+    source += "\ndouble host(double y1) { return y0(y1) + min(y1, 1.0) + max(1, 2); }"
     assert (
-        real.write({"mcpy.toml": PACKAGE, "src/main.cpp": prints("7"), "src/k.cu": source}).run(*SPIRV) == "7"
+        real.write(
+            {
+                "mcpy.toml": PACKAGE,
+                "src/main.cpp": prints("7", "#include <cuda_runtime.h>"),
+                "src/k.cu": source,
+            }
+        ).run(*SPIRV)
+        == "7"
     )
 
 

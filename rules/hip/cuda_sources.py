@@ -6,6 +6,7 @@ This takes the place of the cuda pack in such a build, so it needs none of NVIDI
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,47 +14,13 @@ from typing import Any
 
 from mcpy.api import Backend, Context, Device, Error, File, Link, Output, Pack, Probe, Settings, Unit
 
-from . import Hip, Options, chipstar, links
+from . import Hip, Options, chipstar, cuda_headers, links
 
-_REFUSAL = "cuda+spirv cannot build this: chipStar"
 _HELP = "set HIP_PATH to where chipStar is installed"
-# chipStar has no such headers. Without stand-ins, NVIDIA's own might be found.
-_LACKING_HEADERS = """
-    cooperative_groups.h cooperative_groups/reduce.h cooperative_groups/memcpy_async.h
-    mma.h cuda_pipeline.h cuda_awbarrier.h cuda_fp8.h cuda_profiler_api.h cuda_gl_interop.h nvrtc.h nvml.h
-    cublas.h cublasLt.h cufft.h curand.h curand_kernel.h cusolverDn.h cusparse.h cudnn.h nccl.h npp.h
-    cub/cub.cuh thrust/device_vector.h thrust/host_vector.h thrust/execution_policy.h
-    cuda/atomic cuda/barrier cuda/pipeline cuda/std/type_traits
-"""
-# chipStar compiles these functions, but they give wrong answers. Its votes always may. On PoCL, the others do
-# under any branch that only part of a block takes.
-_WRONG_FUNCTIONS = {
-    "votes": "__all __any __ballot __all_sync __any_sync __ballot_sync"
-    " __syncthreads_and __syncthreads_or __syncthreads_count",
-    "shuffles": "__shfl __shfl_up __shfl_down __shfl_xor"
-    " __shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync",
-    "barriers of a warp": "__syncwarp",
-}
-# chipStar's header warns of functions that a source may never call. And it defines this macro for the host
-# too, which would then take the devices' branches.
-_RUNTIME_HEADER = """\
-#pragma clang diagnostic push
-#pragma clang diagnostic ignored "-W#warnings"
-#include_next <cuda_runtime.h>
-#pragma clang diagnostic pop
-#ifndef __HIP_DEVICE_COMPILE__
-#undef __CUDA_ARCH__
-#endif
-"""
 # These flags of nvcc change only speed, messages, or what clang allows anyway.
 _WITHOUT_EFFECT = re.compile(
     r"--?(expt-relaxed-constexpr|(expt-)?extended-lambda|lineinfo|generate-line-info|use_fast_math"
     r"|Wno-deprecated-gpu-targets|(maxrregcount|threads|diag-suppress)=\S+)|-Xptxas=-v|--ptxas-options=-v"
-)
-# clang passes any assembly on to SPIR-V, under this extension, and the kernel then fails when it is loaded.
-_REFUSE_ASSEMBLY = (
-    'if grep -q SPV_INTEL_inline_assembly "$0"; then'
-    ' echo "cuda+spirv cannot build $0: chipStar has nothing for inline PTX"; exit 1; fi; : >"$1"'
 )
 _SAME_IN_CLANG = re.compile(r"""-([DUI][^\\"]+|D[^\\,]+|O[0-3]|g|w)""")
 
@@ -74,8 +41,8 @@ class CudaOnChipStar(Pack):
         if not self.hip.is_chipstar:
             problem = f"cuda+spirv needs chipStar, and the HIP at {self.hip.rocm.root} is AMD's"
             raise Error("tool-missing", problem, help=_HELP)
-        self.cuda_headers = self.hip.rocm.root / "include/cuspv"
-        if not ctx.exists(self.cuda_headers / "cuda_runtime.h"):
+        self.include = self.hip.rocm.root / "include"
+        if not ctx.exists(self.include / "cuspv/cuda_runtime.h"):
             problem = f"the chipStar at {self.hip.rocm.root} has no headers for CUDA"
             raise Error("tool-missing", problem, help="install chipStar 1.2 or later")
 
@@ -92,13 +59,8 @@ class CudaOnChipStar(Pack):
     def offer(self, ctx: Context, name: str) -> Settings:
         if name not in ("runtime", "cudart"):
             raise _lacks(f"`cuda:{name}`")
-        runtime = ctx.write(ctx.scratch / "include/cuda_runtime.h", _RUNTIME_HEADER + _refusing_macros())
-        ctx.write(runtime.parent / "cuda_bf16.h", _bf16_header())
-        for header in _LACKING_HEADERS.split():
-            if not ctx.exists(self.cuda_headers / header):
-                ctx.write(runtime.parent / header, f'#error "{_REFUSAL} has no <{header}>"\n')
         own = Settings(
-            system_include_dirs=(str(runtime.parent), str(self.cuda_headers)),
+            system_include_dirs=(str(cuda_headers.write(ctx, self.include)), str(self.include / "cuspv")),
             defines=("__CHIP_CUDA_COMPATIBILITY__",),
         )
         return own + self.hip.offer(ctx, "runtime")
@@ -129,8 +91,9 @@ class CudaOnChipStar(Pack):
             ctx, replace(link, units=(*units, *others), options=_as_hip(link.options)), [chipstar.ARCH]
         )
         if units and link.kind not in ("lib", "interface"):
-            words = (_REFUSE_ASSEMBLY, File(link.output), Output(link.dir / "no-assembly"))
-            ctx.action(role="check", name=f"SPIR-V of {link.target}", command=["sh", "-c", *words])
+            script = File(Path(__file__).with_name("check_spirv.py"))
+            command = [sys.executable, "-IS", script, File(link.output), Output(link.dir / "spirv-checked")]
+            ctx.action(role="check", name=f"SPIR-V of {link.target}", command=command)
         return replace(linked, units=link.units, options=link.options)
 
     def check(self, ctx: Context, command: Sequence[str], scratch: Path) -> Sequence[Sequence[str]]:
@@ -138,22 +101,6 @@ class CudaOnChipStar(Pack):
 
     def show(self, ctx: Context, command: Sequence[str], form: str, kernel: str) -> str:
         return self.hip.show(ctx, command, form, kernel)
-
-
-def _refusing_macros() -> str:
-    return "".join(
-        f'#define {name}(...) _Pragma("GCC error \\"{_REFUSAL} has no reliable {kind}\\"") 0\n'
-        for kind, names in _WRONG_FUNCTIONS.items()
-        for name in names.split()
-    )
-
-
-def _bf16_header() -> str:
-    """Return a header that lets chipStar's own define its shuffles, which stay refused to its users."""
-    names = _WRONG_FUNCTIONS["shuffles"].split()
-    hiding = "".join(f'#pragma push_macro("{name}")\n#undef {name}\n' for name in names)
-    restoring = "".join(f'#pragma pop_macro("{name}")\n' for name in names)
-    return f"{hiding}#include_next <cuda_bf16.h>\n{restoring}"
 
 
 def _for_clang(ctx: Context, options: Any, at: str) -> list[str]:
@@ -177,5 +124,5 @@ def _as_hip(cuda: Any) -> Options:
 
 def _lacks(what: str, at: str = "") -> Error:
     help = "build that part for NVIDIA's cards only, as with a feature or another target"
-    error = Error("accel-mismatch", f"{_REFUSAL} has nothing for {what}", help=help)
+    error = Error("accel-mismatch", f"{cuda_headers.REFUSAL} has nothing for {what}", help=help)
     return error.located(at) if at else error

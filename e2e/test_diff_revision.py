@@ -236,3 +236,20 @@ def test_a_shared_library_of_another_tools_counts(pinning, machine, way):
     write_kernel(2)
     assert set(summary(pinning.json("diff", *SM80))) == {("changed", "k")}
     assert "k(int*)" in pinning.mcpy("inspect", "--sizes", *SM80).stdout
+
+
+def test_submodules_that_come_move_and_go(pinning):
+    library = committed(
+        Project(pinning.scratch / "library", pinning.scratch), {"e.cu": "__global__ void e() {}"}
+    )
+    committed(pinning, {"mcpy.toml": PACKAGE, "src/main.cpp": MAIN, "src/k.cu": "__global__ void k() {}"})
+    git(pinning, "submodule", "add", library.root, "src/first")
+    committed(pinning, {})
+    assert summary(pinning.json("diff", *SM80)) == []
+    assert summary(pinning.json("diff", "HEAD~", *SM80)) == [("added", "e")]
+    git(pinning, "mv", "src/first", "src/second")
+    assert summary(pinning.json("diff", *SM80)) == []
+    git(pinning, "rm", "-f", "src/second")
+    assert summary(pinning.json("diff", *SM80)) == [("removed", "e")]
+    shutil.rmtree(pinning.root / ".git/modules")
+    assert "the submodule src/first" in pinning.refused("usage", *SM80, verb="diff", status=2)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from mcpy.base import layout, records
@@ -56,24 +57,68 @@ def has(checkout: Checkout, name: str) -> bool:
 
 def update(checkout: Checkout, outside: Iterable[str]) -> None:
     """Bring the copy to its commit. It links to the `outside` directories, which the repository lacks."""
-    _check_out(checkout, checkout.top, checkout.commit)
+    parts = [*_parts(_Part(_git_dir(checkout.top), checkout.top, checkout.commit))]
+    # git leaves the files of a submodule that has gone.
+    places, record = [part.place for part in parts], f"{checkout.base}/places"
+    if records.load(record) != places:
+        for path in (f"{checkout.base}/tree", f"{checkout.base}/indexes"):
+            records.remove(path)
+        records.save(record, places)
+    for part in parts:
+        _check_out(checkout, part)
     for directory in sorted(outside, key=len):
         if os.path.isdir(directory) and not os.path.lexists(copy := checkout.copy_of(directory)):
             os.makedirs(os.path.dirname(copy), exist_ok=True)
             os.symlink(directory, copy)
 
 
-def _check_out(checkout: Checkout, repository: str, commit: str) -> None:
-    os.makedirs(copy := checkout.copy_of(repository), exist_ok=True)
-    index = f"{checkout.base}/index-{records.digest(repository)[:16]}"
+class _Part(NamedTuple):
+    """The repository or one of its submodules, with its place in the working tree and its commit."""
+
+    git_dir: str
+    place: str
+    commit: str
+
+    def git(self, *words: str, work_tree: str = ".", env: Mapping[str, str] | None = None) -> str:
+        return _git(self.git_dir, "--git-dir=.", f"--work-tree={work_tree}", *words, env=env)
+
+
+def _parts(part: _Part) -> Iterator[_Part]:
+    """Yield a part and its submodules, bar those that the working tree has too, and has not checked out."""
+    yield part
+    for line in part.git("ls-tree", "-r", "-z", "--full-tree", part.commit).split("\0"):
+        description, _, path = line.partition("\t")
+        if not description.startswith(_SUBMODULE):
+            continue
+        place, commit = f"{part.place}/{path}", description.split()[2]
+        if os.path.exists(f"{place}/.git"):
+            yield from _parts(_Part(_git_dir(place), place, commit))
+        elif not os.path.isdir(place) or os.listdir(place):
+            yield from _parts(_Part(_kept_git_dir(part, path), place, commit))
+
+
+def _git_dir(directory: str) -> str:
+    return _git(directory, "rev-parse", "--absolute-git-dir").removesuffix("\n")
+
+
+def _kept_git_dir(part: _Part, path: str) -> str:
+    """Return the repository that git keeps of a submodule which has since been removed or moved."""
+    for entry in part.git("config", "-z", "--blob", f"{part.commit}:.gitmodules", "--list").split("\0"):
+        found = re.fullmatch(rf"submodule\.(.+)\.path\n{re.escape(path)}", entry)
+        if found and os.path.isdir(kept := f"{part.git_dir}/modules/{found[1]}"):
+            return kept
+    help = "check that revision out once, with `git submodule update --init`"
+    raise Error("usage", f"the revision has the submodule {path}, which this clone lacks", help=help)
+
+
+def _check_out(checkout: Checkout, part: _Part) -> None:
+    index = f"{checkout.base}/indexes/{records.digest(part.place)[:16]}"
+    for directory in (copy := checkout.copy_of(part.place), os.path.dirname(index)):
+        os.makedirs(directory, exist_ok=True)
     records.remove(f"{index}.lock")  # Only a killed run can have left it.
     settings = [word for setting in _PLAIN for word in ("-c", setting)]
-    reading = ["read-tree", "-u", "--reset", "--no-recurse-submodules", commit]
-    _git(repository, *settings, f"--work-tree={copy}", *reading, env={"GIT_INDEX_FILE": index})
-    for line in _git(repository, "ls-tree", "-r", "-z", commit).split("\0"):
-        description, _, name = line.partition("\t")
-        if description.startswith(_SUBMODULE) and os.path.exists(f"{repository}/{name}/.git"):
-            _check_out(checkout, f"{repository}/{name}", description.split()[2])
+    reading = ["read-tree", "-u", "--reset", "--no-recurse-submodules", part.commit]
+    part.git(*settings, *reading, work_tree=copy, env={"GIT_INDEX_FILE": index})
 
 
 def _git(directory: str, *words: str, env: Mapping[str, str] | None = None) -> str:

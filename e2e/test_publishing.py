@@ -188,3 +188,15 @@ def test_two_different_libraries_of_one_name_are_refused(project):
     project.write({**FAST, "mcpy.toml": f"{MANIFEST}[dependencies]\n{both}"})
     project.write({"src/core.c": module("a + b", "extern int a, b;")})
     assert "two different libraries named libu.so" in hook(project, "wheel", status=1)[1]
+
+
+def test_a_version_file_gives_its_whole_version_or_none(project):
+    settings = pyproject('[tool.mcpy]\nversion = { file = "v.py" }', version='dynamic = ["version"]')
+    project.write(
+        {**FAST, "pyproject.toml": settings, "v.py": 'VERSION = "1.2"\n__version__ = "1.2.3"  # Ours.'}
+    )
+    assert hook(project, "sdist")[0].name == "fast-1.2.3.tar.gz"
+    for text in ('"1.2" + ".dev0"', 'BASE + "1"'):
+        assert (
+            "one plain string" in hook(project.write({"v.py": f"__version__ = {text}"}), "sdist", status=1)[1]
+        )

@@ -21,7 +21,7 @@ from mcpy.manifest.workspace import Workspaces
 FILE, SDIST_METADATA = "pyproject.toml", "PKG-INFO"
 _KEYS = ("packages", "include", "exclude", "sdist_exclude", "version", "stubs", "write_version")
 _USUAL_LICENCES = ("LICEN[CS]E*", "COPYING*", "NOTICE*")
-_ASSIGNED_VERSION = re.compile(r"""(?m)^(?:__version__|VERSION)\b[^=\n]*=[^"'\n]*["']([^"'\n]+)""")
+_ASSIGNED_VERSION = r"""(?m)^{}\b[^=\n]*=([^"'\n]*)["']([^"'\n]+)["']([^#\n]*)"""
 
 
 class ToolTable(NamedTuple):
@@ -114,11 +114,14 @@ def _dynamic_version(tool: ToolTable) -> str | None:
     if isinstance(node.value, dict):
         node.only(["file"]).require("file", 'file = "VERSION"')
         text = Reads().text(tool.version_file)
-        found = _ASSIGNED_VERSION.search(text)
+        found = re.search(_ASSIGNED_VERSION.format("__version__"), text)
+        found = found or re.search(_ASSIGNED_VERSION.format("VERSION"), text)
+        if found and ("+" in found[1] or found[3].strip(" \t);")):
+            raise node.error(f"{tool.version_file} works its version out", "write it as one plain string")
         if not found and len(text.split()) != 1:
             help = 'put only the version in it, or a line `__version__ = "1.2.3"`'
             raise node.error(f"there is no version in {tool.version_file}", help)
-        return found[1] if found else text.strip()
+        return found[2] if found else text.strip()
     if node.value != "git":
         raise node.error("this is no source of a version", 'write "git", or { file = "PATH" }')
     if os.path.isfile(SDIST_METADATA):  # An sdist has no repository.

@@ -13,6 +13,8 @@ ROWS = [
     ("exit 4", 'status = "failure"', "passed"),
     ("exit 0", 'status = "failure"', "failed"),
     ("kill -ABRT $$", 'status = "failure"', "failed"),
+    ("sh -c 'kill -SEGV $$'; exit $?", 'status = "failure"', "failed"),
+    ("no-such-program", 'status = "any"', "failed"),
     ("echo OK; exit 1", 'output = "^OK$"', "failed"),
     ("echo a; echo OK >&2; exit 1", 'status = "any", output = "^OK$"', "passed"),
     ("echo OK; kill -SEGV $$", 'status = "any", output = "OK"', "failed"),

@@ -7,7 +7,7 @@ import signal
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from mcpy.model.expectations import Expectation
+from mcpy.model.expectations import ANY, FAILURE, Expectation
 from mcpy.platform import commands
 from mcpy.testrun.attempts import Attempt
 from mcpy.testrun.cases import Test
@@ -61,6 +61,8 @@ def _by_exit(test: Test, attempt: Attempt) -> tuple[str, str]:
     for code in (code for code in attempt.ranks if code.isdecimal() and int(code) in commands.NOT_AN_EXIT):
         return "failed", f"a rank exited with {code}"
     expected = test.program.expectation
+    if status in commands.OF_A_CRASH and expected.status in (ANY, FAILURE) and status not in expected.skip:
+        return "failed", f"it exited with {status}, as a shell does after a crash or for a missing program"
     if test.program.launcher:
         verdict = _by_ranks(status, attempt, test.program.ranks, expected)
     elif status in expected.skip_statuses:

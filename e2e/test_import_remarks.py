@@ -233,3 +233,34 @@ def test_findcudas_scripts_are_read_with_their_escapes_and_comments(project):
         project, lists, **{"last/n.h": "#define N 4", "main.cu": prints("N", f"#include <n.h>\n{KERNEL}")}
     )
     assert project.run() == "4" and device_code(project.artifact("app")) == {"sm_80", "compute_80"}
+
+
+def test_ctests_settings_for_all_tests_are_listed(project):
+    lists = """
+        set(DART_TESTING_TIMEOUT 1 CACHE STRING "")
+        include(CTest)
+        file(WRITE ${CMAKE_BINARY_DIR}/CTestCustom.cmake "set(CTEST_CUSTOM_POST_TEST false)")
+        add_executable(app main.c)
+        add_test(NAME nightly COMMAND app CONFIGURATIONS Nightly)
+    """
+    found = "\n".join(imported(project, lists))
+    assert "CTestCustom.cmake" in found and "timeout of 1 seconds" in found and "the test nightly" in found
+
+
+@pytest.mark.parametrize("in_the_build", ["", "$<BUILD_INTERFACE:${CMAKE_SOURCE_DIR}/inc>"])
+def test_a_folder_of_installed_headers_is_offered_or_listed(project, in_the_build):
+    lists = f"""
+        add_library(core lib.c)
+        target_include_directories(core INTERFACE $<INSTALL_INTERFACE:include/app-1> {in_the_build})
+        install(TARGETS core EXPORT all)
+        install(DIRECTORY inc/ DESTINATION include/app-1)
+        install(EXPORT all NAMESPACE app:: DESTINATION lib/cmake/app)
+    """
+    found = imported(project, lists, **{"inc/app/n.h": "#define N 5"})
+    assert found == ([] if in_the_build else ["the folder include/app-1, which an install's users search"])
+    if in_the_build:
+        project.mcpy("install", "--prefix", prefix := project.scratch / "prefix")
+        assert (
+            output(through_cmake(project, prefix, "app", "app::core", prints("N", "#include <app/n.h>")))
+            == "5"
+        )

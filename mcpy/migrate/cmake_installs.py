@@ -13,11 +13,13 @@ from mcpy.base import records
 from mcpy.base.reads import Reads
 from mcpy.migrate import cmake_run, infer_globs
 from mcpy.migrate.cmake_project import CMakeProject
-from mcpy.migrate.found_project import FoundProject, as_name
+from mcpy.migrate.found_project import FoundProject, as_name, listed
 from mcpy.migrate.paths import GEN, Paths
 
 _CONFIG = re.compile(r"(.+?)(Config|-config)\.cmake")
 _IMPORTED = re.compile(r"(?m)^add_(?:library|executable)\((\S+) .*IMPORTED\)")
+_INCLUDE_DIRS = re.compile(r'INTERFACE_INCLUDE_DIRECTORIES "(.*)"')
+_IN_THE_PREFIX = re.compile(r"\$\{_IMPORT_PREFIX\}/([^;>]+)")
 _USUAL_COMPONENTS = ("unspecified", "runtime", "development")
 _UNKNOWN_RULES = {"code": "install(CODE)", "script": "install(SCRIPT)"}
 
@@ -65,7 +67,11 @@ def _entries(rule: Any) -> list[tuple[str, str]]:
 
 
 def _exported_names(configured: CMakeProject, rule: Any) -> list[str]:
-    return _IMPORTED.findall(Path(configured.in_build(rule["paths"][0])).read_text("utf-8", "replace"))
+    return _IMPORTED.findall(_export_text(configured, rule))
+
+
+def _export_text(configured: CMakeProject, rule: Any) -> str:
+    return Path(configured.in_build(rule["paths"][0])).read_text("utf-8", "replace")
 
 
 class Installs:
@@ -75,6 +81,8 @@ class Installs:
         self._copies: dict[str, str] = {}
         # The package files that mcpy's own take the place of, each with where it is installed from.
         self._package_files: dict[str, str] = {}
+        # The folders of the prefix in which the exported targets' users look for headers.
+        self._exported_folders: set[str] = set()
 
     def folders(self) -> dict[str, str]:
         """Return the folder of each target that is installed, by CMake's name for the target."""
@@ -112,6 +120,7 @@ class Installs:
         if self._package_files:
             text = f"the text of {', '.join(sorted(self._package_files))}: `mcpy install` writes its own"
             project.note_not_carried(text, next(iter(self._package_files.values())))
+        self._check_include_dirs()
         project.facts.installed |= self._copies
         project.install = _as_table(self._copies)
         if any(
@@ -122,6 +131,19 @@ class Installs:
             project.install |= (
                 {} if any(name.startswith("include/") for name in self._copies) else {"include": []}
             )
+
+    def _check_include_dirs(self) -> None:
+        """List each folder that only an install's users search. mcpy offers those that match a build's."""
+        usages = (target.usage for target in self._project.targets.values())
+        searched = {directory for usage in usages for directory in listed(usage, "include_dirs")}
+        for folder in sorted(self._exported_folders - {"include"}):
+            names = (name for name in self._copies if name.startswith(f"{folder}/"))
+            if not any(
+                self._copies[name] == os.path.normpath(directory + name.removeprefix(folder))
+                for name in names
+                for directory in searched
+            ):
+                self._project.note_not_carried(f"the folder {folder}, which an install's users search", "")
 
     def _folder(self, rule: Any) -> str:
         prefix = self._configured.cache["CMAKE_INSTALL_PREFIX"]
@@ -140,6 +162,8 @@ class Installs:
                     self._project.note_not_carried(f"the permissions of the installed {folder}/{name}", at)
         elif rule["type"] == "export":
             facts.known_as += [f"the CMake target {name}" for name in _exported_names(self._configured, rule)]
+            for listing in _INCLUDE_DIRS.findall(_export_text(self._configured, rule)):
+                self._exported_folders |= set(map(os.path.normpath, _IN_THE_PREFIX.findall(listing)))
             if _CONFIG.fullmatch(file := entries[0][1]):
                 self._copy(entries[0][0], f"{folder}/{file}", [], rule, at)
         else:

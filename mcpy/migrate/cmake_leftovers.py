@@ -73,6 +73,8 @@ _TARGET_KEYS = (
 _READS_A_FILE = re.compile(r"READ|STRINGS|SIZE|MD5|SHA\w+")
 _OWN_FILE_NAME = re.compile(rb"\b(__FILE__|__BASE_FILE__|__builtin_FILE|source_location)\b")
 _OF_THE_PREFIX = re.compile(r"CMAKE_INSTALL_(PREFIX|FULL_)")
+_USUAL_TIMEOUT = "1500"
+_FOR_CONFIGURATIONS = re.compile(r"(?im)^\s*add_test\s*\(\s*NAME\s+(\S+)[^)]*\sCONFIGURATIONS\s([^)]*)")
 _FOR_DASHBOARDS = re.compile(r"(Experimental|Nightly|Continuous)\w*")
 
 
@@ -116,6 +118,7 @@ def read(configured: CMakeProject, packs: Packs, paths: Paths, project: FoundPro
         elif call.name == "include" and call.arguments[0] == "CPack":
             project.note_not_carried("CPack's packages: `mcpy install --archive` makes a tarball", call.at)
     _read_variables(configured, paths, project)
+    _read_ctest_settings(configured, paths, project)
     _read_uses_of_the_prefix(configured, paths, project)
     _read_properties(configured, paths, project)
     _read_uses_of_file_names(configured, packs, paths, project)
@@ -149,6 +152,17 @@ def _read_uses_of_the_prefix(configured: CMakeProject, paths: Paths, project: Fo
     ):
         text = f"the install prefix in {some(holding)}: it is kept as it is now, whatever --prefix says"
         project.note_not_carried(text, "")
+
+
+def _read_ctest_settings(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
+    """List what changes a run of CTest, and is missing from its list of tests."""
+    for path in sorted(Path(configured.build).glob("CTestCustom.*")):
+        project.note_not_carried(f"CTest's settings in {path.name}", "")
+    if (seconds := configured.cache.get("DART_TESTING_TIMEOUT", _USUAL_TIMEOUT)) != _USUAL_TIMEOUT:
+        project.note_not_carried(f"the timeout of {seconds} seconds for tests that have none", "")
+    for name, listing in _FOR_CONFIGURATIONS.findall(_own_scripts(configured, paths)):
+        if {"release", "debug"}.isdisjoint(re.findall(r"\w+", listing.lower())):
+            project.note_not_carried(f"the test {name}, which is for other configurations", "")
 
 
 def _read_variables(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MCPY, MODULES, PACKAGE, device_code, needs, output, prints
+from harness import KERNEL, MCPY, MODULES, PACKAGE, device_code, needs, output, prints
 from test_device_links import Launches, as_targets
 from test_export import CMAKE, through_cmake
 
@@ -348,3 +348,41 @@ def test_pkg_config_searches_the_prefixes_as_the_parent_would(project):
     configure(project, "app", f"-DCMAKE_PREFIX_PATH={project.scratch}/first;{project.scratch}/second")
     run(project, CMAKE, "--build", "b")
     assert output(project.scratch / "b/mcpy/.latest/bin/app") == "1"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("variable,folder", [("Foo_ROOT", ""), ("Foo_DIR", "/lib/cmake/Foo")])
+def test_a_package_is_found_where_the_parent_is_told_to_look(project, variable, folder):
+    for value in "12":
+        config = "add_library(Foo::Foo INTERFACE IMPORTED)\n"
+        config += f"set_property(TARGET Foo::Foo PROPERTY INTERFACE_COMPILE_DEFINITIONS V={value})"
+        project.write({f"../foo{value}/lib/cmake/Foo/FooConfig.cmake": config})
+    manifest = PACKAGE + '[dependencies]\nfoo = { cmake = "Foo" }'
+    exported(project.write({"mcpy.toml": manifest, "src/main.cpp": prints("V")}))
+    project.env["CMAKE_PREFIX_PATH"] = str(project.scratch / "foo1")
+    configure(project, "app", f"-D{variable}={project.scratch}/foo2{folder}")
+    run(project, CMAKE, "--build", "b")
+    assert output(project.scratch / "b/mcpy/.latest/bin/app") == "2"
+
+
+@pytest.mark.slow
+@GENERATORS
+def test_a_language_that_the_parent_turns_on_later_counts_from_the_first_build(project, generator):
+    project.write({"mcpy.toml": PACKAGE + '[build]\naccel = "cuda+sm_80"', "src/k.cu": KERNEL})
+    exported(project, "project(parent CXX)\nadd_subdirectory(../app app)\nenable_language(CUDA)", "")
+    project.env["CUDAARCHS"] = "90-real"
+    run(project, CMAKE, "-S", "parent", "-B", "b", "-G", generator)
+    run(project, CMAKE, "--build", "b")
+    assert device_code(project.scratch / "b/app/mcpy/.latest/lib/libapp.a", section="") == {"sm_90"}
+    assert "Configuring" not in run(project, CMAKE, "--build", "b")
+
+
+@pytest.mark.slow
+def test_another_datadir_is_refused_only_if_there_is_data(project):
+    exported(project.write({"mcpy.toml": PACKAGE, "src/main.cpp": prints("1"), "a.txt": ""}))
+    for listed, status in (("", 0), ('[install]\n"share/app" = ["a.txt"]', 1)):
+        configure(
+            project.write({"mcpy.toml": PACKAGE + listed}), "app", "-DCMAKE_INSTALL_DATADIR=share/games"
+        )
+        said = run(project, CMAKE, "--install", "b", "--prefix", "prefix", status=status)
+    assert "DATADIR is share/games" in said

@@ -366,3 +366,11 @@ def test_an_earlier_install_among_the_sources_is_not_installed_again(project):
         project.mcpy("install", "--prefix", project.root / prefix)
         found = [*(project.root / prefix).glob("share/app/**/*.json"), *(project.root / prefix).rglob("*.h")]
         assert [path.name for path in found] == ["a.json", "f.h"]
+
+
+def test_the_systems_folders_stay_where_they_are_under_another_libdir(project):
+    listed = '[install]\n"lib/systemd/system" = ["a.service"]\n"lib/app" = ["a.service"]'
+    project.write({"mcpy.toml": PACKAGE + listed, "src/main.cpp": MAIN, "a.service": ""})
+    project.mcpy("install", "--prefix", prefix := project.scratch / "prefix", "--libdir", "lib64")
+    found = sorted(str(path.parent.relative_to(prefix)) for path in prefix.rglob("a.service"))
+    assert found == ["lib/systemd/system", "lib64/app"]

@@ -17,6 +17,9 @@ get_directory_property(_mcpy_text LINK_LIBRARIES)
 if(_mcpy_text)
     message(WARNING "link_libraries(${_mcpy_text}) does not reach ${PROJECT_NAME}, whose manifest names what it links.")
 endif()
+if(CMAKE_MODULE_LINKER_FLAGS AND NOT CMAKE_MODULE_LINKER_FLAGS STREQUAL CMAKE_SHARED_LINKER_FLAGS)
+    message(WARNING "The modules of ${PROJECT_NAME} take CMAKE_SHARED_LINKER_FLAGS, and not CMAKE_MODULE_LINKER_FLAGS.")
+endif()
 if(CMAKE_EXE_LINKER_FLAGS MATCHES "(^| )-static(-pie)?( |$)" AND NOT CMAKE_SHARED_LINKER_FLAGS MATCHES "-static")
     message(WARNING "-static does not reach the programs of ${PROJECT_NAME}. Put it in their `ldflags`.")
 endif()
@@ -30,7 +33,7 @@ string(ASCII 30 _mcpy_record)
 string(ASCII 31 _mcpy_unit)
 get_cmake_property(_mcpy_names VARIABLES)
 list(FILTER _mcpy_names INCLUDE REGEX
-    "^CMAKE_|_(ACCEL|FEATURES|SYSTEM)$|^(BUILD_TESTING|FETCHCONTENT_FULLY_DISCONNECTED|PROJECT_NAME)$")
+    "^CMAKE_|_(ACCEL|FEATURES|SYSTEM|DIR|ROOT)$|^(BUILD_TESTING|FETCHCONTENT_FULLY_DISCONNECTED|PROJECT_NAME)$")
 list(FILTER _mcpy_names EXCLUDE REGEX "_DEPRECATED$")  # CMake warns of a script that reads these.
 set(_mcpy_text "")
 foreach(_mcpy_name IN LISTS _mcpy_names)
@@ -45,6 +48,21 @@ file(WRITE "${_mcpy_dir}/variables" "${_mcpy_text}")
 execute_process(COMMAND ${_mcpy_step} configure "${_mcpy_dir}" RESULT_VARIABLE _mcpy_failure)
 if(_mcpy_failure)
     message(FATAL_ERROR "mcpy could not plan ${PROJECT_NAME}. Its own message is above.")
+endif()
+
+# The project may turn a language on later, and only a second run finds its choices in the cache. The mark
+# changes what this glob matches, so the first build makes that run.
+function(_mcpy_mark_later_languages mark languages)
+    get_property(enabled GLOBAL PROPERTY ENABLED_LANGUAGES)
+    if(NOT enabled STREQUAL languages)
+        file(TOUCH "${mark}")
+    endif()
+endfunction()
+file(GLOB _mcpy_text CONFIGURE_DEPENDS "${_mcpy_dir}/later-languages")
+if(NOT EXISTS "${CMAKE_BINARY_DIR}/CMakeCache.txt")
+    get_property(_mcpy_text GLOBAL PROPERTY ENABLED_LANGUAGES)
+    cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [==[${CMAKE_SOURCE_DIR}]==] CALL
+        _mcpy_mark_later_languages [==[${_mcpy_dir}/later-languages]==] [==[${_mcpy_text}]==])")
 endif()
 
 # This defines `name`, a target that runs one step of mcpy on every build. mcpy decides what is out of date.

@@ -38,6 +38,15 @@ def is_true(value: str) -> bool:
     )
 
 
+def _locates_a_package(name: str, value: str) -> bool:
+    """Whether a variable is a `PACKAGE_ROOT` or a `PACKAGE_DIR`, which CMake obeys in the environment too."""
+    if name.startswith("CMAKE_") or not os.path.isabs(value):
+        return False
+    package = name.removesuffix("_DIR")
+    configs = (Path(value, f"{package}Config.cmake"), Path(value, f"{package.lower()}-config.cmake"))
+    return name.endswith("_ROOT") or (package != name and any(map(os.path.isfile, configs)))
+
+
 def _without_undone(flags: list[str]) -> list[str]:
     for pattern in _RIVALS:
         undone = [index for index, flag in enumerate(flags) if re.fullmatch(pattern, flag)][:-1]
@@ -94,6 +103,7 @@ class Parent:
             "CMAKE": self.get("CMAKE_COMMAND"),
             "MCPY_ACCEL": "",
         }
+        env |= {name: value for name, value in self.variables.items() if _locates_a_package(name, value)}
         return env | {name: value for taken in inherited.values() for name, value in taken.env.items()}
 
     def request(self, inherited: Mapping[Pack, Inherited]) -> Request:

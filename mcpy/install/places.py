@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from mcpy.platform import libraries
 
 DEVELOPMENT = "development"
+# The system looks for these under `lib`, wherever the libraries are.
+_FOR_ANY_PROCESSOR = re.compile(
+    r"lib/(systemd|udev|firmware|(modprobe|modules-load|sysctl|sysusers|tmpfiles)\.d|python3[.\d]*)/"
+)
 
 
 class Places(NamedTuple):
@@ -22,6 +27,8 @@ class Places(NamedTuple):
     def name_of(self, built: str) -> str:
         """Return the name in the prefix of what has the name `built` in a build directory."""
         top, slash, rest = built.partition("/")
+        if _FOR_ANY_PROCESSOR.match(built):
+            return built
         return {"lib": self.libdir, "bin": self.bindir}.get(top, top) + slash + rest
 
     @property

@@ -166,9 +166,16 @@ class _Steps:
         return self._parent.directory / f"{key.replace('/', '@')}.skipped"
 
     def install(self, prefix: str, *, strip: bool) -> Result:
+        from mcpy.resolve.members import load_project
         from mcpy.verbs.install import InstallOptions, install
 
-        for name, folder in (("CMAKE_INSTALL_BINDIR", "bin"), ("CMAKE_INSTALL_INCLUDEDIR", "include")):
+        fixed = {"CMAKE_INSTALL_BINDIR": "bin", "CMAKE_INSTALL_INCLUDEDIR": "include"}
+        listed = (
+            folder for each in load_project(Reads()).packages for folder in each.manifest.installed_files
+        )
+        if any(Path(folder).parts[:1] == ("share",) for folder in listed):
+            fixed["CMAKE_INSTALL_DATADIR"] = "share"
+        for name, folder in fixed.items():
             if os.path.relpath(os.path.join(prefix, self._parent.get(name)), prefix) != folder:
                 problem = (
                     f"{name} is {self._parent.get(name)}, but mcpy installs into the prefix's `{folder}`"

@@ -21,6 +21,8 @@ class CudaUsers(CMakeUsers):
         env = {"CUDACXX": shlex.quote(compiler)} if compiler else {}
         nvcc_flags, archs = adopt_flags.for_plain_nvcc(flags.get("CUDA", ()))
         env |= {"CUDAFLAGS": shlex.join(nvcc_flags)} if compiler or nvcc_flags else {}
+        # mcpy has one host compiler, and warns if this is another.
+        env |= {"CUDAHOSTCXX": host} if (host := variables.get("CMAKE_CUDA_HOST_COMPILER")) else {}
         archs += _architectures(variables.get("CMAKE_CUDA_ARCHITECTURES", ""))
         return Inherited(env, tuple(archs), names_compiler=bool(compiler))
 

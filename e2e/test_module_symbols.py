@@ -106,6 +106,8 @@ def test_a_symbol_outside_pythons_stable_abi_fails_the_build(project):
 def test_no_flag_or_source_raises_the_floor_behind_the_tag(project, setting, first_line):
     project.write({"mcpy.toml": ABI3 + setting, "src/core.c": f"{first_line}\n{module('1')}"})
     assert "must run on Python 3.10" in project.refused("build-failed")
+    pedantic = 'cflags = ["-pedantic", "-Werror=pedantic"]'
+    project.write({"mcpy.toml": ABI3 + pedantic, "src/core.c": module("1")}).build()
     project.write({"mcpy.toml": ABI3, "src/core.c": f"#define Py_LIMITED_API 0x03090000\n{module('1')}"})
     assert imports(project.artifact("fast._core")) == "1"
 

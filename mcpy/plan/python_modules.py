@@ -36,7 +36,6 @@ _LIMITED = "Py_LIMITED_API"
 _USUAL_STABLE_ABI = 10
 # A flag or a source can redefine the macro, and would then get inline code that older Pythons cannot run.
 _GUARD = """\
-#pragma GCC system_header
 #if !defined(Py_LIMITED_API) || Py_LIMITED_API + 0 > 0x03{minor:02X}FFFF
 #error "this must run on Python 3.{minor}: set Py_LIMITED_API only in the module's `defines`"
 #endif
@@ -103,7 +102,7 @@ def implied(context: PlanContext, builder: GraphBuilder, target: Target, others:
                 found=f"3.{python.minor}" + (", free-threaded" if python.is_free_threaded else ""),
                 help="build with another Python, or write python = true",
             )
-        settings += limited(context, builder, others + settings, minor)
+        settings += limited(others, minor)
     return settings
 
 
@@ -113,15 +112,19 @@ def floor(settings: Settings) -> int:
     return stable_abi(settings) or max([_USUAL_STABLE_ABI, *needed])
 
 
-def limited(context: PlanContext, builder: GraphBuilder, settings: Settings, minor: int) -> Settings:
-    """Return what keeps code with these settings to the stable ABI of Python 3.`minor`, or an older one."""
-    found = Settings(defines=() if stable_abi(settings) else (f"{_LIMITED}=0x03{minor:02X}0000",))
+def limited(settings: Settings, minor: int) -> Settings:
+    """Return what keeps code with these settings to the stable ABI, unless they choose one themselves."""
+    return Settings(defines=() if stable_abi(settings) else (f"{_LIMITED}=0x03{minor:02X}0000",))
+
+
+def guard(context: PlanContext, builder: GraphBuilder, settings: Settings, minor: int) -> Settings:
+    """Return a directory to search before Python's, whose header refuses a later ABI than 3.`minor`."""
     ctx = PackContext(context, builder, context.root, "${python}")
-    if any(ctx.exists(f"{directory}/Python.h") for directory in settings.system_include_dirs):
-        directory = f"{context.config.dir.gen('.python')}/abi3.{minor}"
-        ctx.write(os.path.abspath(f"{directory}/Python.h"), _GUARD.format(minor=minor))
-        found += Settings(include_dirs=(directory,))
-    return found
+    if not any(ctx.exists(f"{directory}/Python.h") for directory in settings.system_include_dirs):
+        return Settings()
+    directory = os.path.abspath(f"{context.config.dir.gen('.python')}/abi3.{minor}")
+    ctx.write(f"{directory}/Python.h", _GUARD.format(minor=minor))
+    return Settings(system_include_dirs=(directory,))
 
 
 def stable_abi(settings: Settings) -> int:

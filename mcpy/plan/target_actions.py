@@ -127,7 +127,7 @@ class _Assembler:
         )
         implied, brought = list[SettingsFragment](), list[str]()
         if minor := self._python_floors.get(target):
-            limited = python_modules.limited(context, builder, _merge(own.fragments, inherited), minor)
+            limited = python_modules.limited(_merge(own.fragments, inherited), minor)
             implied.append(SettingsFragment(limited, public=False))
         abis = {}
         if builder.distributions:
@@ -139,6 +139,10 @@ class _Assembler:
                 SettingsFragment(python_modules.implied(context, builder, target, others), public=False)
             )
             brought += dict.fromkeys(others.module_sources)
+        if minor or target.spec.abi3:
+            so_far = _merge([*own.fragments, *implied], inherited)
+            guard = python_modules.guard(context, builder, so_far, minor or python_modules.stable_abi(so_far))
+            inherited.insert(0, SettingsFragment(guard, public=False))
         generated = self._generated(target)
         sources = target_sources(
             context, builder, target, () if builder.installed(target.package) else generated, brought

@@ -223,7 +223,6 @@ def test_the_install_prefix_in_a_header_or_a_define_is_listed(project):
 def test_findcudas_scripts_are_read_with_their_escapes_and_comments(project):
     lists = r"""
         enable_language(CXX)
-        cmake_policy(SET CMP0146 OLD)
         find_package(CUDA REQUIRED)
         set(CUDA_NVCC_FLAGS -gencode=arch=compute_80,code=\\\"sm_80,compute_80\\\")
         include_directories(last)

@@ -39,6 +39,11 @@ def store(tmp_path_factory):
 
 
 @pytest.fixture
+def nvcc(machine):
+    return next(tool["path"] for tool in machine["tools"] if tool["name"] == "nvcc")
+
+
+@pytest.fixture
 def pinning(project, store):
     project.env["MCPY_HOME"] = str(store)
     return project

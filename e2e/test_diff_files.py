@@ -42,11 +42,6 @@ def source(parts=PARTS, kernels=None, anonymous=(), more=""):
 
 
 @pytest.fixture
-def nvcc(machine):
-    return next(tool["path"] for tool in machine["tools"] if tool["name"] == "nvcc")
-
-
-@pytest.fixture
 def cuda(pinning, nvcc):
     def compile(name, text, *flags):
         pinning.write({f"{name}.cu": text})

@@ -213,8 +213,7 @@ def test_a_revision_with_no_lock_takes_the_working_trees_each_time(pinning):
 
 
 @pytest.mark.parametrize("way", ["cmake", "prebuilt"])
-def test_a_shared_library_of_another_tools_counts(pinning, machine, way):
-    nvcc = next(tool["path"] for tool in machine["tools"] if tool["name"] == "nvcc")
+def test_a_shared_library_of_another_tools_counts(pinning, nvcc, way):
     tables = {"cmake": 'path = "k", build = "cmake", targets = ["k"]', "prebuilt": 'prebuilt = "k"'}
     lists = "cmake_minimum_required(VERSION 3.24)\nproject(k CUDA)\nadd_library(k SHARED k.cu)"
 

@@ -42,3 +42,7 @@ class Places(NamedTuple):
         # Programs ask for a library by a name with a version, if it has one.
         is_linkers_name = is_link and libraries.is_shared(name) and libraries.unversioned(name) == name
         return name.startswith(("include/", *folders)) or libraries.is_static(name) or is_linkers_name
+
+
+# This is for questions about a build's files that no prefix bears on.
+NOWHERE = Places(Path(os.devnull), os.devnull)

@@ -117,9 +117,10 @@ def read(configured: CMakeProject, packs: Packs, paths: Paths, project: FoundPro
             project.note_not_carried("the time of configuring: it is kept as it is now", call.at)
         elif call.name == "include" and call.arguments[0] == "CPack":
             project.note_not_carried("CPack's packages: `mcpy install --archive` makes a tarball", call.at)
-    _read_variables(configured, paths, project)
-    _read_ctest_settings(configured, paths, project)
-    _read_uses_of_the_prefix(configured, paths, project)
+    scripts = _own_scripts(configured, paths)
+    _read_variables(scripts, project)
+    _read_ctest_settings(configured, scripts, project)
+    _read_uses_of_the_prefix(configured, paths, scripts, project)
     _read_properties(configured, paths, project)
     _read_uses_of_file_names(configured, packs, paths, project)
     by_place: dict[str, list[str]] = defaultdict(list)
@@ -138,7 +139,9 @@ def _own_scripts(configured: CMakeProject, paths: Paths) -> str:
     return "\n".join(Path(path).read_text("utf-8", "replace") for path in files if not paths.is_foreign(path))
 
 
-def _read_uses_of_the_prefix(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
+def _read_uses_of_the_prefix(
+    configured: CMakeProject, paths: Paths, scripts: str, project: FoundProject
+) -> None:
     """List the configured files and the defines that hold the install prefix, which a plan does not know."""
     prefix = re.compile(re.escape(paths.word(configured.cache["CMAKE_INSTALL_PREFIX"])) + r"(?![\w.-])")
     holding = [
@@ -147,27 +150,25 @@ def _read_uses_of_the_prefix(configured: CMakeProject, paths: Paths, project: Fo
     sources = (source for product in project.facts.products.values() for _, source in product.sources)
     defines = {define for source in sources for define in listed(source.settings, "defines")}
     holding += sorted({define.partition("=")[0] for define in defines if prefix.search(define)})
-    if holding and _OF_THE_PREFIX.search(
-        _own_scripts(configured, paths) + "".join(project.statements.values())
-    ):
+    if holding and _OF_THE_PREFIX.search(scripts + "".join(project.statements.values())):
         text = f"the install prefix in {some(holding)}: it is kept as it is now, whatever --prefix says"
         project.note_not_carried(text, "")
 
 
-def _read_ctest_settings(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
+def _read_ctest_settings(configured: CMakeProject, scripts: str, project: FoundProject) -> None:
     """List what changes a run of CTest, and is missing from its list of tests."""
     for path in sorted(Path(configured.build).glob("CTestCustom.*")):
         project.note_not_carried(f"CTest's settings in {path.name}", "")
     if (seconds := configured.cache.get("DART_TESTING_TIMEOUT", _USUAL_TIMEOUT)) != _USUAL_TIMEOUT:
         project.note_not_carried(f"the timeout of {seconds} seconds for tests that have none", "")
-    for name, listing in _FOR_CONFIGURATIONS.findall(_own_scripts(configured, paths)):
+    for name, listing in _FOR_CONFIGURATIONS.findall(scripts):
         if {"release", "debug"}.isdisjoint(re.findall(r"\w+", listing.lower())):
             project.note_not_carried(f"the test {name}, which is for other configurations", "")
 
 
-def _read_variables(configured: CMakeProject, paths: Paths, project: FoundProject) -> None:
+def _read_variables(scripts: str, project: FoundProject) -> None:
     """List the variables of the environment that the project's files name. A trace has only their values."""
-    names = set(re.findall(r"\$ENV\{(\w+)\}", _own_scripts(configured, paths)))
+    names = set(re.findall(r"\$ENV\{(\w+)\}", scripts))
     if names:
         project.note_not_carried(f"reading {some(sorted(names))} from the environment while configuring", "")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from mcpy.base import layout
 from mcpy.configure.registry import HOST
 from mcpy.install import listed_files, prefix
-from mcpy.install.places import Places
+from mcpy.install.places import NOWHERE
 from mcpy.lang.dependency_order import reachable
 from mcpy.manifest.targets import TargetSpec
 from mcpy.migrate import cmake_subprojects
@@ -218,7 +218,7 @@ class PlanFacts:
 
     def _installed(self) -> Iterator[tuple[str, str]]:
         """Yield what an install holds, bar its package files and what it takes of dependencies."""
-        plan, places, built = self._plan, Places(Path(os.devnull), os.devnull), self._plan.assembly.built
+        plan, places, built = self._plan, NOWHERE, self._plan.assembly.built
         first = [target for target in self._targets if target.key in prefix.installed_keys(plan)]
         offered = library_interfaces.offered(plan.context)
         loaded = reachable(first, lambda target: libraries_of(built[target]))

@@ -89,8 +89,7 @@ def headers(context: PlanContext, builder: GraphBuilder) -> Settings:
 
 def implied(context: PlanContext, builder: GraphBuilder, target: Target, others: Settings) -> Settings:
     """Return the settings that a Python module needs on top of `others`, which it has already."""
-    name = target.name.rpartition(".")[2]
-    settings = headers(context, builder) + Settings(defines=(f"MCPY_MODULE={name}",))
+    defines = [f"MCPY_MODULE={target.name.rpartition('.')[2]}"]
     if target.spec.abi3:
         python, minor = interpreter(context), floor(others)
         if python.is_free_threaded or python.minor < minor:
@@ -102,8 +101,8 @@ def implied(context: PlanContext, builder: GraphBuilder, target: Target, others:
                 found=f"3.{python.minor}" + (", free-threaded" if python.is_free_threaded else ""),
                 help="build with another Python, or write python = true",
             )
-        settings += limited(others, minor)
-    return settings
+        defines += limited(others, minor).defines
+    return headers(context, builder) + Settings(defines=tuple(defines))
 
 
 def floor(settings: Settings) -> int:

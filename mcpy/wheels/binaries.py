@@ -12,7 +12,7 @@ from mcpy.base.errors import Error
 from mcpy.binaries import elf, loader, patchelf
 from mcpy.binaries.loader import Binary
 from mcpy.install.origins import Origins
-from mcpy.install.places import Places
+from mcpy.install.places import NOWHERE
 from mcpy.plan.planner import Plan
 from mcpy.platform import libraries
 from mcpy.wheels import tags
@@ -45,7 +45,7 @@ class WheelBinaries:
         # The libraries that are loaded, and that neither the wheel, its requirements nor every system has.
         self.outside: set[str] = set()
         self._plan, self._home, self._with_runtimes = plan, home, with_runtimes
-        self._origins = Origins(plan.context, Places(Path(os.devnull), os.devnull), bundle=False)
+        self._origins = Origins(plan.context, NOWHERE, bundle=False)
         self._names = {(os.path.realpath(path), os.path.basename(name)): name for name, path in held.items()}
         # A target is linked twice. The first file shows what it loads. The second has no path of this
         # machine, and is shipped.

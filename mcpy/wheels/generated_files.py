@@ -51,14 +51,14 @@ def generate(
     written = f"{build.state}/stubs/~written"
     for name, text in files.items() if tool.stubs.value else ():
         records.write_if_changed(f"{written}/{name}", text)
+    inputs = _importable(built, packages, build) if tool.stubs.value else []
     for name, module in built.modules.items() if tool.stubs.value else ():
         stem = module.name.replace(".", "/")
         if not (is_written_by_hand(f"{stem}.pyi") or is_written_by_hand(f"{stem}/__init__.pyi")):
             if not module.stub_arguments:
                 reporter.report([_no_generator(module.name, tool)])
                 continue
-            file, places = built.linked[name], [*tops, written]
-            stubs = _stubs(module, file, _importable(built, packages, build), places, build, reporter)
+            stubs = _stubs(module, built.linked[name], inputs, [*tops, written], build, reporter)
             files |= {path if "/" in stem else _in_stub_package(path): text for path, text in stubs.items()}
         # Without this marker, type checkers ignore an installed package's stubs.
         if "/" in stem and not is_written_by_hand(marker := f"{stem.partition('/')[0]}/py.typed"):

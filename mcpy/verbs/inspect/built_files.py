@@ -9,13 +9,12 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from mcpy.base.errors import Error
 from mcpy.binaries import loader
 from mcpy.install.origins import Origins
-from mcpy.install.places import Places
+from mcpy.install.places import NOWHERE
 from mcpy.packs.read_device_code import device_code
 from mcpy.plan.planner import Plan
 
@@ -68,7 +67,7 @@ def of_goals(plan: Plan, needed: list[str]) -> list[str]:
                     found = device_code(path, [*plan.context.packs.loadable()])
                     if any(code.bytes for images in found.values() for _, code in images):
                         paths.append(path)
-    origins = Origins(plan.context, Places(Path(os.devnull), os.devnull), bundle=False)
+    origins = Origins(plan.context, NOWHERE, bundle=False)
     of_targets = {os.path.realpath(goal.path) for goal in plan.summary.goals.values() if goal.path}
 
     def is_of_a_dependency(path: str) -> bool:

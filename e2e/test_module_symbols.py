@@ -164,6 +164,17 @@ def test_another_file_that_calls_python_ties_the_wheel_to_this_one(project, way)
 
 
 @pytest.mark.slow
+def test_so_does_a_library_from_the_store(project):
+    library = project.scratch / "home/packages/k/lib/libk.so"
+    library.parent.mkdir(parents=True)
+    project.write({"k.c": "int PyCode_Addr2Line(void);\nint k(void) { return PyCode_Addr2Line(); }"})
+    output("cc", "-shared", "-fPIC", "-Wl,-soname,libk.so", "k.c", "-o", library, cwd=project.root)
+    manifest = f'{ABI3}[dependencies]\nk = {{ prebuilt = "{library.parents[1]}" }}'
+    project.write({**FAST, "mcpy.toml": manifest, "src/core.c": module("k()", "int k(void);")})
+    assert "-abi3-" not in hook(project, "wheel")[0].name
+
+
+@pytest.mark.slow
 def test_torchs_stable_abi_is_checked_and_widens_the_requirement(project):
     stand_in_torch(site := project.scratch / "site", "2.13.1")
     project.env["PYTHONPATH"] = str(site)

@@ -126,6 +126,10 @@ def configurations() -> list[BuildDir]:
     return [BuildDir(f"{directory}/{name}") for name in names if name not in (LATEST, STATE)]
 
 
+def is_in_home(path: str) -> bool:
+    return os.path.realpath(path).startswith(f"{os.path.realpath(home())}/")
+
+
 def holds_a_build(names: Collection[str]) -> bool:
     """Whether a directory with these entries is mcpy's or CMake's output. A subdirectory ends in a slash."""
     return f"{STATE}/" in names or ("CMakeCache.txt" in names and "CMakeLists.txt" not in names)

@@ -143,10 +143,10 @@ class WheelBinaries:
             os.path.basename(needed), found
         ):
             return False
-        return bool(found) and (_is_in_store(found) or self._origins.is_in_project(found))
+        return bool(found) and (layout.is_in_home(found) or self._origins.is_in_project(found))
 
     def _is_on_every_machine(self, needed: str, found: str) -> bool:
-        name, is_replaced = os.path.basename(needed), self._with_runtimes and _is_in_store(found)
+        name, is_replaced = os.path.basename(needed), self._with_runtimes and layout.is_in_home(found)
         return self._origins.is_driver(found or name) or (tags.is_in_manylinux(name) and not is_replaced)
 
     def _is_new(self, needed: str, found: str) -> bool:
@@ -179,10 +179,6 @@ class WheelBinaries:
             return self._requirements.require(name, found, user) or "."
         self.outside.add(found or os.path.basename(needed))
         return os.path.dirname(found) if found and not libraries.is_system(found) else ""
-
-
-def _is_in_store(path: str) -> bool:
-    return os.path.realpath(path).startswith(os.path.realpath(layout.home()) + "/")
 
 
 def _user_run_path(binary: Binary) -> list[str]:

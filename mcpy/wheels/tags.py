@@ -12,6 +12,7 @@ from typing import Any
 
 from packaging import tags
 
+from mcpy.base import layout
 from mcpy.binaries import elf, loader, symbols
 from mcpy.model.summary import Goal
 
@@ -49,8 +50,13 @@ def is_this_system(platform: str | None) -> bool:
 
 
 def unchecked_users_of_python(modules: Iterable[str], files: Iterable[str]) -> list[str]:
-    """Return the `files` that call Python and that no module loads, so that no ABI was checked for them."""
-    checked = set(map(os.path.realpath, loader.with_libraries(modules, lambda _: True)))
+    """Return the `files` that call Python, and that were not checked with a module that loads them.
+
+    A module's check takes the store's libraries on trust.
+    """
+    checked = set(
+        map(os.path.realpath, loader.with_libraries(modules, lambda path: not layout.is_in_home(path)))
+    )
     others = (path for path in files if elf.is_elf(path) and os.path.realpath(path) not in checked)
     return [
         path

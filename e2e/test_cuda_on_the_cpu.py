@@ -26,6 +26,7 @@ def stand_in(project):
     project.write({
         "../chip/include/hip/hip_version.h": version,
         "../chip/include/cuspv/cuda_runtime.h": "",
+        "../chip/include/hip/devicelib/sync.hh": "__device__ void __syncthreads();",
         "../chip/share/.hipInfo": "HIP_RUNTIME=spirv\nHIP_CLANG_PATH=/usr/lib/llvm-19/bin",
         "../chip/lib/libCHIP.so": "",
     })  # fmt: skip
@@ -167,3 +168,9 @@ def test_it_needs_no_tool_of_nvidias_and_mixes_with_no_card(stand_in):
     assert "other architecture" in stand_in.refused("accel-invalid", "--accel", "cuda+spirv+sm_80")
     stand_in.env["HIP_PATH"] = str(stand_in.scratch)
     assert "needs chipStar" in stand_in.refused("tool-missing", *SPIRV)
+
+
+@needs("clang++-19")
+def test_a_chipstar_whose_intrinsics_cannot_be_found_is_refused(stand_in):
+    stand_in.write({"mcpy.toml": PACKAGE, "../chip/include/hip/devicelib/sync.hh": ""})
+    assert "intrinsics" in stand_in.refused("tool-missing", *SPIRV)

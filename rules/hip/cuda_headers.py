@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from mcpy.api import Context
+from mcpy.api import Context, Error
 
 REFUSAL = "cuda+spirv cannot build this: chipStar"
 # chipStar has no such headers. Without stand-ins, NVIDIA's own might be found.
@@ -63,4 +63,7 @@ def write(ctx: Context, chipstar: Path) -> Path:
 def _unreliable(ctx: Context, chipstar: Path) -> list[str]:
     files = (path for pattern in _DECLARING for path in ctx.glob(pattern, chipstar / "hip"))
     declared = {name for path in files for name in _INTRINSIC.findall(_COMMENT.sub("", ctx.read(path)))}
+    if "__syncthreads" not in declared:
+        problem = f"the intrinsics of the chipStar at {chipstar.parent} are not where mcpy can vet them"
+        raise Error("tool-missing", problem, help="install chipStar 1.2")
     return sorted(name for name in declared - set(RELIABLE.split()) if not _NO_INTRINSIC.fullmatch(name))

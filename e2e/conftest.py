@@ -49,13 +49,13 @@ def pinning(project, store):
     return project
 
 
-@pytest.fixture(scope="session")
-def gcc15(store, tmp_path_factory):
-    """The path of its C++ compiler."""
-    scratch = tmp_path_factory.mktemp("gcc")
-    asking = Project(scratch, scratch)
-    asking.env["MCPY_HOME"] = str(store)
-    return str(next(Path(asking.mcpy("toolkit", "path", "gcc=15").stdout.strip()).glob("bin/*-g++")))
+@pytest.fixture
+def gcc15(pinning):
+    """The path of its C++ compiler. The project gets the store that holds it.
+
+    Another test's install may link the compiler's files, and under any other store that counts as a change.
+    """
+    return str(next(Path(pinning.mcpy("toolkit", "path", "gcc=15").stdout.strip()).glob("bin/*-g++")))
 
 
 @pytest.fixture(scope="session")

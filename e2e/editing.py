@@ -87,4 +87,4 @@ def follow(editor, edits, *, alone=True):
         aside.rename(target)
         different = [path for path in {*incremental, *clean} if incremental.get(path) != clean.get(path)]
         assert len(clean) > 4 and not different, (len(done), done[-3:])
-        assert project.build(*editor.flags.values())["ran"] == 0, (len(done), done[-3:])
+        assert project.ran(*editor.flags.values()) == [], (len(done), done[-3:], project.mcpy("why").stdout)

@@ -181,7 +181,9 @@ def test_the_standard_module_is_built_once_for_all_projects(either):
     log, compiler = either.scratch / "log", Path(shutil.which(either.env["CXX"])).resolve()
     is_clang = "clang" in compiler.name
     driver = compiler.with_name("clang++") if is_clang else compiler
-    either.write({"../noting/c++": f'#!/bin/sh\necho "$@" >> {log}\nexec {driver} "$@"'})
+    # An install that links a header of the store moves its change time, as chmod does.
+    install = "" if is_clang else f"chmod u+r {next(compiler.parents[1].glob('lib/gcc/**/c++/vector'))}\n"
+    either.write({"../noting/c++": f'#!/bin/sh\necho "$@" >> {log}\n{install}exec {driver} "$@"'})
     either.env["CXX"] = str(either.scratch / "noting/c++")
     flags = 'cxxflags = ["-stdlib=libc++"]' if is_clang else ""
     files = {

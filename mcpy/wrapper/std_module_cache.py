@@ -8,6 +8,7 @@ from mcpy.base import depfiles, layout, records
 from mcpy.base.layout import BuildDir
 from mcpy.base.reads import differing, stamps
 from mcpy.wrapper.config import Job
+from mcpy.wrapper.fingerprints import are_settled
 from mcpy.wrapper.object_records import content_digest
 from mcpy.wrapper.spawn import ProcessResult
 
@@ -29,7 +30,7 @@ def cached_compile(job: Job, build: BuildDir, compile: Callable[[], ProcessResul
     files = [] if done.status else depfiles.parse(os.fsdecode(records.read(depfile) or b""))
     headers = dict(zip(files, stamps(files), strict=True))
     with contextlib.suppress(OSError):
-        if files and all(os.stat(path).st_ctime_ns < job.began for path in files):
+        if files and are_settled(files, job):
             records.save(stored, (headers, records.read(job.object)))
     return done
 

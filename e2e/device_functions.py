@@ -2,6 +2,7 @@
 
 `u`, `v` and `w` are unsigned, and `i` and `j` signed. `x` and `y` are floats, and `p` is one between 0 and 1.
 Their capitals have 64 bits. `a` and `b` are halves, and `c` and `d` are bfloat16.
+The array `e` holds `x`, `y` and `p`, and `A` their capitals.
 """
 
 import ctypes
@@ -37,6 +38,8 @@ _MATH = {
     "rnorm3d(X, Y, P)": "1 / math.hypot(X, Y, P)",
     "norm4d(X, Y, P, P)": "math.hypot(X, Y, P, P)",
     "rnorm4d(X, Y, P, P)": "1 / math.hypot(X, Y, P, P)",
+    "norm(3, A)": "math.hypot(X, Y, P)",
+    "rnorm(3, A)": "1 / math.hypot(X, Y, P)",
     "sinpi(X)": "math.sin(math.pi * X)",
     "cospi(X)": "math.cos(math.pi * X)",
     "normcdf(X)": "normal.cdf(X)",
@@ -50,11 +53,16 @@ _MATH = {
     "sincos(X, &Q, &R), Q + 2 * R": "math.sin(X) + 2 * math.cos(X)",
     "sincospi(X, &Q, &R), Q + 2 * R": "math.sin(math.pi * X) + 2 * math.cos(math.pi * X)",
 }
+_TO_FLOATS = str.maketrans("XYPQRA", "xypqre")
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 APPROXIMATE = {
     **_MATH,
-    **{call.replace("(", "f(", 1).translate(str.maketrans("XYPQR", "xypqr")): _MATH[call] for call in _MATH},
+    **{call.replace("(", "f(", 1).translate(_TO_FLOATS): _MATH[call] for call in _MATH},
+    # C++ has the same names for floats, though chipStar has no such `sincos`.
+    **{call.translate(_TO_FLOATS): _MATH[call] for call in _MATH if "sincos" not in call},
+    "pow(x, 3) + pow(X, -2)": "X ** 3 + X ** -2",
+    "abs(x) + 2 * abs(Y)": "abs(X) + 2 * abs(Y)",
     **{f"__{name}f(p)": f"libm('{name}', P)" for name in _FAST.split()},
     **{f"__f{name}_rn(x, y)": f"X {sign} Y" for name, sign in _ARITHMETIC.items()},
     **{f"__d{name}_rn(X, Y)": f"X {sign} Y" for name, sign in _ARITHMETIC.items()},
@@ -86,9 +94,22 @@ EXACT = {
         for scope in ("", "_system")
         for old, new, bits in (("u", "v", 32), ("U", "V", 64))
     },
-    **{f"*si = i, atomic{name}(si, j), *si": f"{name.lower()}(i, j)" for name in ("Min", "Max")},
+    **{
+        f"*si = i, atomic{name}{scope}(si, j), *si": f"signed({result.format('i', 'j', 32)}, 32)"
+        for name, result in {**_ATOMICS, "Sub": "{0} - {1}"}.items()
+        for scope in ("", "_system")
+    },
+    **{f"*si = i, atomicCAS{scope}(si, j, 7), *si": "7 if i == j else i" for scope in ("", "_system")},
+    **{f"*sU = U, atomicCAS{scope}(sU, V, 7), *sU == 7": "U == V" for scope in ("", "_system")},
+    **{f"*sU = U, atomic{name}(sU, V) == U": "1" for name in _ATOMICS},
+    "*sx = x, atomicAdd_system(sx, y), *sx": "single(X + Y)",
+    "*sX = X, atomicAdd_system(sX, Y), *sX": "X + Y",
+    "*sx = x, atomicAdd(sx, y) + (double)atomicExch(sx, p)": "X + single(X + Y)",
+    "*sX = X, atomicAdd(sX, Y)": "X",
     **{f"*su = u, atomic{name}(su, v)": "u" for name in (*_ATOMICS, "Sub", "Inc", "Dec")},
     "*su = u, atomicSub(su, v), *su": "(u - v) % 2 ** 32",
+    "*su = u, atomicSub_system(su, v), *su": "(u - v) % 2 ** 32",
+    "*su = u, atomicCAS_system(su, v, w), *su": "w if u == v else u",
     "*su = u, atomicInc(su, v), *su": "0 if u >= v else u + 1",
     "*su = u, atomicDec(su, v), *su": "v if u == 0 or u > v else u - 1",
     "*su = u, atomicCAS(su, v, w), *su": "w if u == v else u",
@@ -107,6 +128,13 @@ EXACT = {
     },
     **{f"{name}((long)I, (size_t)V) >> 20": f"{name}(I % 2 ** 64, V) >> 20" for name in ("min", "max")},
     **{f"{name}((size_t)U, (long)J) >> 20": f"{name}(U, J % 2 ** 64) >> 20" for name in ("min", "max")},
+    **{f"u{name}(u, v)": f"{name}(u, v)" for name in ("min", "max")},
+    **{f"ll{name}(I, J) >> 20": f"{name}(I, J) >> 20" for name in ("min", "max")},
+    **{f"ull{name}(U, V) >> 20": f"{name}(U, V) >> 20" for name in ("min", "max")},
+    "labs(I >> 20)": "abs(I >> 20)",
+    'isnan(nan("")) + 2 * isnan(nanf(""))': "3",
+    "memcpy(su, &row->v, 4), *su": "v",
+    "memset(su, u, 4), *su": "u % 256 * 0x01010101",
     "min((short)i, (short)j) / 2": "int(min(signed(i, 16), signed(j, 16)) / 2)",
     "min(x, Y) + 2 * max(X, y)": "min(X, Y) + 2 * max(X, Y)",
     "min(x, y) + 2.0 * max(x, y)": "min(X, Y) + 2 * max(X, Y)",
@@ -156,8 +184,8 @@ __global__ void run(const Row* row, double* out, unsigned long long* sU) {
     long long I = U, J = V;
     unsigned u = row->u, v = row->v, w = row->w, *su = (unsigned*)(sU + 1);
     int i = u, j = v, n, *si = (int*)su;
-    float x = row->x, y = row->y, p = row->p, q, r, *sx = (float*)(sU + 2);
-    double X = x, Y = y, P = p, Q, R, *sX = (double*)(sU + 3);
+    float x = row->x, y = row->y, p = row->p, q, r, e[] = {x, y, p}, *sx = (float*)(sU + 2);
+    double X = x, Y = y, P = p, Q, R, A[] = {X, Y, P}, *sX = (double*)(sU + 3);
     __half a = __float2half(x), b = __float2half(y);
     __nv_bfloat16 c = __float2bfloat16(x), d = __float2bfloat16(y);
     CALLS

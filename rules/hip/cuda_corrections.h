@@ -61,6 +61,11 @@ MCPY_PREFERRED double min(double a, float b) { return fmin(a, double(b)); }
 MCPY_PREFERRED double max(float a, double b) { return fmax(double(a), b); }
 MCPY_PREFERRED double max(double a, float b) { return fmax(a, double(b)); }
 
+// chipStar's give the norm itself.
+MCPY_PREFERRED double rnorm(int count, const double* values) { return 1 / norm(count, values); }
+MCPY_PREFERRED float rnorm(int count, const float* values) { return 1 / normf(count, values); }
+MCPY_PREFERRED float rnormf(int count, const float* values) { return 1 / normf(count, values); }
+
 // These give wrong answers. A macro would also refuse the host's functions of these names.
 #define MCPY_REFUSED \
     __attribute__((unavailable("cuda+spirv cannot build this: chipStar's is wrong"))) MCPY_PREFERRED

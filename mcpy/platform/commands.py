@@ -8,9 +8,7 @@ LONGEST_COMMAND = 60_000
 # This is written in place of an exit status if a rank skipped the test, and the other ranks did not end.
 ALONE = "alone"
 # A shell gives these statuses for a program that could not start, or that a signal ended.
-NOT_AN_EXIT = range(126, 193)
-# Of those, these stand for no start, and for the signals ILL, ABRT, BUS, FPE, KILL and SEGV.
-OF_A_CRASH = (126, 127, 132, 134, 135, 136, 137, 139)
+NOT_AN_EXIT = (126, 127, *range(129, 193))
 
 # An MPI launcher ends all ranks when one fails. So a rank that skips waits up to ten seconds for the rest.
 _RANK_SCRIPT = f"""folder=$0 count=$1 skip=$2 flag=${{3#-}}; shift 3

@@ -61,7 +61,7 @@ def _by_exit(test: Test, attempt: Attempt) -> tuple[str, str]:
     for code in (code for code in attempt.ranks if code.isdecimal() and int(code) in commands.NOT_AN_EXIT):
         return "failed", f"a rank exited with {code}"
     expected = test.program.expectation
-    if status in commands.OF_A_CRASH and expected.status in (ANY, FAILURE) and status not in expected.skip:
+    if status in commands.NOT_AN_EXIT and expected.status in (ANY, FAILURE) and status not in expected.skip:
         return "failed", f"it exited with {status}, as a shell does after a crash or for a missing program"
     if test.program.launcher:
         verdict = _by_ranks(status, attempt, test.program.ranks, expected)

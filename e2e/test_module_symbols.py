@@ -2,6 +2,7 @@
 
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 from harness import output
@@ -110,6 +111,16 @@ def test_no_flag_or_source_raises_the_floor_behind_the_tag(project, setting, fir
     project.write({"mcpy.toml": ABI3 + pedantic, "src/core.c": module("1")}).build()
     project.write({"mcpy.toml": ABI3, "src/core.c": f"#define Py_LIMITED_API 0x03090000\n{module('1')}"})
     assert imports(project.artifact("fast._core")) == "1"
+
+
+@pytest.mark.slow
+def test_nor_does_a_source_that_names_pythons_directory(project):
+    include = Path(sysconfig.get_path("include"))
+    source = module("1").replace("<Python.h>", f"<{include.name}/Python.h>")
+    manifest = ABI3 + f'cflags = ["-idirafter{include.parent}"]'
+    project.write({"mcpy.toml": manifest, "src/core.c": f"#undef Py_LIMITED_API\n{source}"})
+    assert "must run on Python 3.10" in project.refused("build-failed")
+    assert imports(project.write({"src/core.c": source}).artifact("fast._core")) == "1"
 
 
 @pytest.mark.slow

@@ -39,7 +39,7 @@ _GUARD = """\
 #if !defined(Py_LIMITED_API) || Py_LIMITED_API + 0 > 0x03{minor:02X}FFFF
 #error "this must run on Python 3.{minor}: set Py_LIMITED_API only in the module's `defines`"
 #endif
-#include_next <Python.h>
+#include_next <{header}>
 """
 
 
@@ -122,7 +122,9 @@ def guard(context: PlanContext, builder: GraphBuilder, settings: Settings, minor
     if not any(ctx.exists(f"{directory}/Python.h") for directory in settings.system_include_dirs):
         return Settings()
     directory = os.path.abspath(f"{context.config.dir.gen('.python')}/abi3.{minor}")
-    ctx.write(f"{directory}/Python.h", _GUARD.format(minor=minor))
+    # The system's Python is also found under its directory's name.
+    for header in ("Python.h", f"{os.path.basename(interpreter(context).include)}/Python.h"):
+        ctx.write(f"{directory}/{header}", _GUARD.format(minor=minor, header=header))
     return Settings(system_include_dirs=(directory,))
 
 

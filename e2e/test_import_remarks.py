@@ -234,6 +234,31 @@ def test_findcudas_scripts_are_read_with_their_escapes_and_comments(project):
     assert project.run() == "4" and device_code(project.artifact("app")) == {"sm_80", "compute_80"}
 
 
+def test_a_directory_that_only_configuring_makes_is_listed(project):
+    lists = """
+        file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/logs ${CMAKE_BINARY_DIR}/made results data)
+        add_custom_command(OUTPUT made/g.h COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh ${CMAKE_BINARY_DIR}/made/g.h)
+        add_executable(app main.c made/g.h)
+    """
+    assert imported(project, lists) == ["logs, results, which CMake writes while configuring"]
+
+
+def test_check_sees_the_flags_that_an_installed_library_gives(project):
+    lists = """
+        enable_language(CXX)
+        add_library(core SHARED lib.c lib.cpp)
+        target_compile_options(core PUBLIC -fshort-enums)
+        target_link_options(core PUBLIC -Wl,-z,now)
+        install(TARGETS core)
+    """
+    assert imported(project, lists, **{"lib.cpp": "int other;"}) == []
+    project.edit("mcpy.toml", "public.", "")
+    assert texts(project.json("init", "--check", status=1)) == [
+        f"only CMake has {flag}, for the users of core"
+        for flag in ("cflags -fshort-enums", "cxxflags -fshort-enums", "ldflags -Wl,-z,now")
+    ]
+
+
 def test_ctests_settings_for_all_tests_are_listed(project):
     lists = """
         set(DART_TESTING_TIMEOUT 1 CACHE STRING "")

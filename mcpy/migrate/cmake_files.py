@@ -64,7 +64,7 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
     sources = [source for target in project.targets.values() for source in target.sources.values()]
     searched = tuple({f"{path}/" for source in sources for path in listed(source.settings, "include_dirs")})
     run_in = tuple({f"{target.keys.get('cwd')}/" for target in project.targets.values()})
-    left = list(_linked_directories(configured.build))
+    left = [*_linked_directories(configured.build), *_empty_directories(configured, paths, project)]
     for path in (*files_under(configured.build), *sorted(paths.written)):
         if paths.is_foreign(path) or path.startswith(f"{configured.build}/mcpy/"):
             continue
@@ -107,6 +107,23 @@ def read_configured(configured: CMakeProject, packs: Packs, paths: Paths, projec
 def _linked_directories(top: str) -> Iterator[str]:
     for directory, below, _ in os.walk(top):
         yield from (path for name in sorted(below) if os.path.islink(path := f"{directory}/{name}"))
+
+
+def _empty_directories(configured: CMakeProject, paths: Paths, project: FoundProject) -> Iterator[str]:
+    """Yield the directories that configuring makes and leaves empty, bar those for a generated file."""
+    made = [
+        os.path.normpath(os.path.join(call.directory, word))
+        for call in configured.called("file")
+        if call.is_direct and call.arguments[0] == "MAKE_DIRECTORY"
+        for word in call.arguments[1:]
+    ]
+    for path in dict.fromkeys(made):
+        name = paths.path(path, "/")
+        is_new = path.startswith(f"{configured.build}/") or not os.path.isdir(
+            path.removeprefix(configured.mirror)
+        )
+        if name and is_new and os.path.isdir(path) and not os.listdir(path):
+            yield from [] if any(file.startswith(f"{name}/") for file in project.facts.commands) else [path]
 
 
 def add_include_dirs(target: FoundTarget, directories: Sequence[str]) -> None:

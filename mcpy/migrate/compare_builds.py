@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from mcpy.install.usage import release_of
 from mcpy.manifest.targets import TargetSpec
@@ -12,6 +12,7 @@ from mcpy.migrate.compare_products import Products
 from mcpy.migrate.found_project import Facts, FoundProject, FoundTarget, FoundTest, Remark, listed, some
 from mcpy.migrate.plan_facts import PlanFacts
 from mcpy.model.expectations import Expectation
+from mcpy.packs.hook_results import Setting
 from mcpy.plan.planner import Plan
 
 
@@ -58,13 +59,18 @@ def compare(project: FoundProject, plan: Plan) -> list[Remark]:
 def _of_usage(theirs: FoundTarget, name: str, reader: PlanFacts) -> Iterator[str]:
     """Compare what an installed library gives its users. No target in the project need be one of them."""
     own, whole, libs = reader.usage(name)
-    wanted = listed(theirs.usage, "defines")
-    yield from (
-        f"only CMake has defines {text}" for text in listed(theirs.public, "defines") if text not in whole
-    )
-    yield from (f"only mcpy has defines {text}" for text in own if text not in wanted)
+    for who, words, others in (
+        ("CMake", _by_word(theirs.public), whole),
+        ("mcpy", own, _by_word([*theirs.usage, *theirs.passed])),
+    ):
+        yield from (f"only {who} has {key} {word}" for key, word in words if (key, word) not in others)
     for text in listed([*theirs.settings, *theirs.public], "libs") if theirs.kind == "lib" else ():
         yield from [] if "/" in text or text in libs else [f"only CMake has libs {text}"]
+
+
+def _by_word(settings: Sequence[Setting]) -> list[tuple[str, str]]:
+    keys = dict.fromkeys(key for key, _ in settings if key == "defines" or key.endswith("flags"))
+    return [(key, word) for key in keys for word in listed(settings, key)]
 
 
 def _words(text: str) -> list[str]:

@@ -12,6 +12,7 @@ from mcpy.configure.registry import HOST
 from mcpy.install import listed_files, prefix
 from mcpy.install.places import NOWHERE
 from mcpy.lang.dependency_order import reachable
+from mcpy.manifest.settings import Settings
 from mcpy.manifest.targets import TargetSpec
 from mcpy.migrate import cmake_subprojects
 from mcpy.migrate.cmake_commands import program_words
@@ -97,19 +98,19 @@ class PlanFacts:
             },
         )
 
-    def usage(self, name: str) -> tuple[list[str], list[str], list[str]]:
-        """Return the defines that a library itself gives its users, all that they get, and its `libs`."""
+    def usage(self, name: str) -> tuple[list[tuple[str, str]], list[tuple[str, str]], list[str]]:
+        """Return the defines and flags that a library itself gives its users, all theirs, and its `libs`."""
         target = next(target for target, known in self._names.items() if known == name)
         fragments = self._plan.assembly.built[target].fragments
         public = [fragment for fragment in fragments if fragment.public]
-        own, whole = (
-            [*map(self.paths.word, join(found).defines)]
-            for found in (
-                [fragment for fragment in public if not (fragment.external or fragment.offer)],
-                public,
-            )
-        )
-        return own, whole, list(join(fragments).libs)
+        own = [fragment for fragment in public if not (fragment.external or fragment.offer)]
+        return self._words_of(join(own)), self._words_of(join(public)), list(join(fragments).libs)
+
+    def _words_of(self, settings: Settings) -> list[tuple[str, str]]:
+        """Return each define and flag, with its key."""
+        lists = [(key, getattr(settings, key)) for key in ("defines", "cflags", "cxxflags", "ldflags")]
+        lists += [(f"{pack}.flags", value) for pack, option, value in settings.options if option == "flags"]
+        return [(key, self.paths.word(word)) for key, words in lists for word in words]
 
     def real(self, spelled: str) -> str:
         """Return the path that a manifest's path stands for in this build."""

@@ -30,7 +30,6 @@ _MATH = {
     "pow(P, X)": "P ** X",
     "fma(X, Y, P)": "X * Y + P",
     "ilogb(X)": "math.frexp(X)[1] - 1",
-    "jn(2, X)": "2 / X * libm('j1', X) - libm('j0', X)",
     "rsqrt(P)": "P ** -0.5",
     "rcbrt(P)": "P ** (-1 / 3)",
     "rhypot(X, Y)": "1 / math.hypot(X, Y)",
@@ -54,6 +53,8 @@ _MATH = {
     "sincospi(X, &Q, &R), Q + 2 * R": "math.sin(math.pi * X) + 2 * math.cos(math.pi * X)",
 }
 _TO_FLOATS = str.maketrans("XYPQRA", "xypqre")
+# A function has a suffix and an argument for doubles, for floats, and for floats by overloading.
+_VARIANTS = (("", "X"), ("f", "x"), ("", "x"))
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 APPROXIMATE = {
@@ -62,6 +63,10 @@ APPROXIMATE = {
     # C++ has the same names for floats, though chipStar has no such `sincos`.
     **{call.translate(_TO_FLOATS): _MATH[call] for call in _MATH if "sincos" not in call},
     "pow(x, 3) + pow(X, -2)": "X ** 3 + X ** -2",
+    "rhypot(X * 1e200, 0.0) * 1e200": "1 / abs(X)",
+    "rcbrt(P * 1e300) * 1e100": "P ** (-1 / 3)",
+    "q = 1e25f, normf(1, &q) / q": "1",
+    "Q = 1 + 1e-9, (norm(1, &Q) - 1) * 1e9": "1",
     "abs(x) + 2 * abs(Y)": "abs(X) + 2 * abs(Y)",
     **{f"__{name}f(p)": f"libm('{name}', P)" for name in _FAST.split()},
     **{f"__f{name}_rn(x, y)": f"X {sign} Y" for name, sign in _ARITHMETIC.items()},
@@ -139,7 +144,14 @@ EXACT = {
     "min(x, Y) + 2 * max(X, y)": "min(X, Y) + 2 * max(X, Y)",
     "min(x, y) + 2.0 * max(x, y)": "min(X, Y) + 2 * max(X, Y)",
     "abs(i / 2) + llabs(I >> 20)": "abs(int(i / 2)) + abs(I >> 20)",
-    "isnan(x) + 2 * isinf(x / 0) + 4 * isfinite(X) + 8 * signbit(X)": "6 + 8 * (X < 0)",
+    **{
+        f"{scope}{name}({number} * {factor})": f"math.{name}(X * float('{factor}'))"
+        for scope in ("", "std::")
+        for name in ("isnan", "isinf", "isfinite")
+        for number in "xX"
+        for factor in ("0", "1", "INFINITY", "NAN")
+    },
+    "signbit(x) + 2 * signbit(X)": "3 * (X < 0)",
     "__clz(u) + __clz(0)": "64 - u.bit_length()",
     "__clzll(U) + __clzll(0)": "128 - U.bit_length()",
     "__ffs(u)": "(u & -u).bit_length()",
@@ -172,8 +184,35 @@ EXACT = {
     **{f"__bfloat162float(__h{name}(c, d))": f"bfloat(c {sign} d)" for name, sign in _ARITHMETIC.items()},
     **{f"__h{name}(c, d)": f"c {sign} d" for name, sign in _COMPARISONS.items()},
     "__hadd(i, j)": "i + j >> 1",
+    **{f"(float)(c {sign} d + -c)": f"bfloat(bfloat(c {sign} d) - c)" for sign in _ARITHMETIC.values()},
+    **{f"a {sign} b": f"a {sign} b" for sign in _COMPARISONS.values()},
+    **{f"__half(x * NAN) {sign} b": f"math.nan {sign} b" for sign in _COMPARISONS.values()},
+    **{
+        f"__h{name}({kind}(x * NAN), {kind}(y))": "0"
+        for name in _COMPARISONS
+        for kind in ("__half", "__nv_bfloat16")
+    },
+    **{
+        f"__halves2half2(a, {second}) {sign} __halves2half2(b, b)": f"a {sign} b and {second} {sign} b"
+        for sign in _COMPARISONS.values()
+        for second in "ab"
+    },
+    "__fadd_rn(__fmul_rn(x, y), p)": "single(single(X * Y) + P)",
+    "__fsub_rn(x * y, p)": "single(single(X * Y) - P)",
+    "__fmul_rn(x, y) + p": "single(single(X * Y) + P)",
+    "__dadd_rn(__dmul_rn(X / 3, Y), P)": "X / 3 * Y + P",
+    "__dsub_rn(X / 3 * Y, P)": "X / 3 * Y - P",
+    "__saturatef(x * NAN)": "0",
+    "isnan(__powf(x, 2))": "X < 0",
+    "__fdividef(p * 1e38f, 1e38f)": "0",
+    **{f"ilogb{f}({x} * NAN)": "-2 ** 31" for f, x in _VARIANTS},
+    **{f"j{order}{f}({x} * INFINITY)": "0" for order in "01" for f, x in _VARIANTS},
+    **{f"scalbln{f}({x}, -4294967296L)": "0" for f, x in _VARIANTS},
+    **{f"norm3d{f}({x} * INFINITY, {x}, {x})": "math.inf" for f, x in _VARIANTS},
+    **{f"rnorm4d{f}({x}, {x}, {x}, {x} * INFINITY)": "0" for f, x in _VARIANTS},
 }
 _PROGRAM = """
+#include <cmath>
 #include <cstdio>
 #include <cuda_fp16.h>
 #include <cuda_bf16.h>

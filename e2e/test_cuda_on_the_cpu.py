@@ -83,6 +83,7 @@ def test_tests_run_their_kernels_and_the_host_takes_its_own_branch(real):
             "no reliable __shfl_sync",
         ),
         ("__global__ void k(double* o) { *o = y0(*o); }", "chipStar's is wrong"),
+        ("__global__ void k(float* o) { *o = jnf(20, *o); }", "chipStar's is wrong"),
         ("__managed__ int m;", "no __managed__ variables"),
         (
             'extern "C" __device__ int lost();\n__global__ void k(int* o) { *o = lost(); }',
@@ -130,6 +131,8 @@ def test_the_refusals_leave_other_headers_alone(real):
     source = "".join(f"#include <{header}>\n" for header in headers) + KERNEL
     source += "\nusing namespace std;\n__global__ void m(int* o) { *o = min(*o, 1); }"
     source += "\ndouble host(double y1) { return y0(y1) + min(y1, 1.0) + max(1, 2); }"
+    source += "\n__host__ __device__ int both(float x) { return isfinite(x) + isnan(x) + ilogb(x); }"
+    source += "\ndouble more(complex<double> z) { return both(norm(z)) + jn(2, 1.0) + ilogb(8); }"
     assert (
         real.write(
             {

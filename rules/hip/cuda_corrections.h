@@ -61,14 +61,66 @@ MCPY_PREFERRED double min(double a, float b) { return fmin(a, double(b)); }
 MCPY_PREFERRED double max(float a, double b) { return fmax(double(a), b); }
 MCPY_PREFERRED double max(double a, float b) { return fmax(a, double(b)); }
 
-// chipStar's give the norm itself.
-MCPY_PREFERRED double rnorm(int count, const double* values) { return 1 / norm(count, values); }
-MCPY_PREFERRED float rnorm(int count, const float* values) { return 1 / normf(count, values); }
-MCPY_PREFERRED float rnormf(int count, const float* values) { return 1 / normf(count, values); }
+// chipStar's tests of a float give -1 for true, and its `isfinite` is false for most numbers.
+#define MCPY_CLASSIFIER(name)                                                                                 \
+    MCPY_PREFERRED __host__ constexpr bool name(float x) { return __builtin_##name(x); }                      \
+    MCPY_PREFERRED __host__ constexpr bool name(double x) { return __builtin_##name(x); }
+MCPY_CLASSIFIER(isfinite)
+MCPY_CLASSIFIER(isinf)
+MCPY_CLASSIFIER(isnan)
+
+// CUDA never fuses these into a multiply-add. Neither can a compiler that must go through memory.
+#define MCPY_UNFUSED(name, type, sign)                                                                        \
+    MCPY_PREFERRED type name(type a, type b) {                                                                \
+        volatile type first = a, second = b, result = first sign second;                                      \
+        return result;                                                                                        \
+    }
+MCPY_UNFUSED(__fadd_rn, float, +)
+MCPY_UNFUSED(__fsub_rn, float, -)
+MCPY_UNFUSED(__fmul_rn, float, *)
+MCPY_UNFUSED(__dadd_rn, double, +)
+MCPY_UNFUSED(__dsub_rn, double, -)
+MCPY_UNFUSED(__dmul_rn, double, *)
+
+// CUDA defines what these give outside their usual ranges too.
+MCPY_PREFERRED float __powf(float x, float y) { return exp2f(y * log2f(x)); }
+MCPY_PREFERRED float __fdividef(float x, float y) { return fabsf(y) > 0x1p126f ? x * (0 / y) : x / y; }
+MCPY_PREFERRED float __saturatef(float x) { return x > 1 ? 1 : x > 0 ? x : 0; }
+
+// chipStar's versions overflow early, work in floats, or mistake an infinity or a NaN. Its `rnorm` is `norm`.
+// These three stand before the corrections, and so call chipStar's own.
+#define MCPY_CALLERS(type, f)                                                                                 \
+    __device__ inline int mcpy_ilogb(type x) { return ilogb##f(x); }                                          \
+    __device__ inline type mcpy_j0(type x) { return j0##f(x); }                                               \
+    __device__ inline type mcpy_j1(type x) { return j1##f(x); }
+MCPY_CALLERS(float, f)
+MCPY_CALLERS(double, )
+#define MCPY_MATH(type, f)                                                                                    \
+    MCPY_PREFERRED int ilogb##f(type x) { return isnan(x) ? -__INT_MAX__ - 1 : mcpy_ilogb(x); }               \
+    MCPY_PREFERRED type j0##f(type x) { return isinf(x) ? 0 : mcpy_j0(x); }                                   \
+    MCPY_PREFERRED type j1##f(type x) { return isinf(x) ? 0 : mcpy_j1(x); }                                   \
+    MCPY_PREFERRED type scalbln##f(type x, long n) { return ldexp##f(x, int(max(min(n, 9999L), -9999L))); }   \
+    MCPY_PREFERRED type rcbrt##f(type x) { return 1 / cbrt##f(x); }                                           \
+    MCPY_PREFERRED type rhypot##f(type a, type b) { return 1 / hypot##f(a, b); }                              \
+    MCPY_PREFERRED type norm3d##f(type a, type b, type c) { return hypot##f(hypot##f(a, b), c); }             \
+    MCPY_PREFERRED type rnorm3d##f(type a, type b, type c) { return 1 / norm3d##f(a, b, c); }                 \
+    MCPY_PREFERRED type norm4d##f(type a, type b, type c, type d) { return hypot##f(norm3d##f(a, b, c), d); } \
+    MCPY_PREFERRED type rnorm4d##f(type a, type b, type c, type d) { return 1 / norm4d##f(a, b, c, d); }      \
+    MCPY_PREFERRED type norm##f(int count, const type* values) {                                              \
+        type length = 0;                                                                                      \
+        for (int i = 0; i < count; ++i) length = hypot##f(length, values[i]);                                 \
+        return length;                                                                                        \
+    }                                                                                                         \
+    MCPY_PREFERRED type rnorm##f(int count, const type* values) { return 1 / norm##f(count, values); }
+MCPY_MATH(float, f)
+MCPY_MATH(float, )
+MCPY_MATH(double, )
 
 // These give wrong answers. A macro would also refuse the host's functions of these names.
 #define MCPY_REFUSED \
     __attribute__((unavailable("cuda+spirv cannot build this: chipStar's is wrong"))) MCPY_PREFERRED
+MCPY_REFUSED double jn(int, double);
+MCPY_REFUSED float jn(int, float), jnf(int, float);
 MCPY_REFUSED double y0(double), y1(double), yn(int, double), cyl_bessel_i0(double), cyl_bessel_i1(double);
 MCPY_REFUSED float y0f(float), y1f(float), ynf(int, float), cyl_bessel_i0f(float), cyl_bessel_i1f(float);
 

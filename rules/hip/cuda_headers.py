@@ -47,10 +47,13 @@ def write(ctx: Context, chipstar: Path) -> Path:
         ),
     }
     # These two define some of those functions, and call others.
-    for header in ("cuda_fp16.h", "cuda_bf16.h"):
+    for stem in ("cuda_fp16", "cuda_bf16"):
+        corrections = f"{stem}_corrections.h"
+        texts[corrections] = ctx.read(Path(__file__).with_name(corrections))
         hiding = "".join(f"#undef {name}\n" for name in names)
-        texts[header] = (
-            f"#include <cuda_runtime.h>\n{hiding}#include_next <{header}>\n#include <mcpy_unreliable.h>\n"
+        texts[f"{stem}.h"] = (
+            f"#include <cuda_runtime.h>\n{hiding}#include_next <{stem}.h>\n"
+            f"#include <{corrections}>\n#include <mcpy_unreliable.h>\n"
         )
     for header in _LACKING.split():
         if not ctx.exists(chipstar / "cuspv" / header):

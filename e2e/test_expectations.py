@@ -51,6 +51,18 @@ def test_each_expectation_gives_its_verdict(project, ranks):
     assert [(*row[:2], found[f"t{n}"]) for n, row in enumerate(ROWS)] == ROWS
 
 
+@pytest.mark.parametrize("options", ["log_path=asan", "print_summary=0"])
+def test_a_crash_that_a_sanitizer_keeps_quiet_is_no_expected_failure(project, options):
+    manifest = f'{PACKAGE}[build]\nexpect.status = "failure"\n[profile.dev]\nsanitize = ["address"]'
+    tests = {
+        "tests/crash.c": "int main() { *(volatile int*)0 = 1; }",
+        "tests/one.c": "int main() { return 1; }",
+    }
+    project.env["ASAN_OPTIONS"] = options
+    project.write({"mcpy.toml": manifest, **tests})
+    assert verdicts(project, status=1) == {"crash": "failed", "one": "passed"}
+
+
 def test_the_package_gives_defaults(project):
     tests = shell_test("a", "echo ERROR") + shell_test("b", "echo ERROR; exit 1", "expect.status = 1")
     tests += shell_test("c", "echo ERROR", 'expect.no_output = "FATAL"')

@@ -23,6 +23,9 @@ _PIPE_BYTES = 1 << 20
 _POLL_MILLISECONDS = 50
 # Unlike the other sanitizers, UBSan goes on after a report, unless it is told to stop.
 _HALT_VARIABLE, _HALT = "UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1"
+# A sanitizer ends a crashed program with a plain status, so only its report tells that from a failure.
+_SANITIZER_VARIABLES = ("ASAN_OPTIONS", "LSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS", _HALT_VARIABLE)
+_REPORT_ALOUD = "print_summary=1:log_path=stderr"
 
 
 class Attempt(NamedTuple):
@@ -79,6 +82,8 @@ class Attempts:
         command, env, began = programs.command_of(goal), programs.environment_of(goal), time.monotonic()
         # The user's own options come last, and so win.
         env[_HALT_VARIABLE] = ":".join(filter(None, [_HALT, env.get(_HALT_VARIABLE)]))
+        for name in _SANITIZER_VARIABLES if goal.expectation.status else ():
+            env[name] = ":".join(filter(None, [env.get(name), _REPORT_ALOUD]))
         # The output goes through a pipe, since a program that opens `/dev/stderr` would empty a file.
         reading, writing = os.pipe()
         with tempfile.TemporaryFile() as log, open(reading, "rb", buffering=0) as pipe:

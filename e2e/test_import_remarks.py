@@ -236,26 +236,50 @@ def test_findcudas_scripts_are_read_with_their_escapes_and_comments(project):
 
 def test_a_directory_that_only_configuring_makes_is_listed(project):
     lists = """
-        file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/logs ${CMAKE_BINARY_DIR}/made results data)
-        add_custom_command(OUTPUT made/g.h COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh ${CMAKE_BINARY_DIR}/made/g.h)
+        set(B ${CMAKE_BINARY_DIR})
+        file(MAKE_DIRECTORY ${B}/logs ${B}/made ${B}/work ${B}/bin results data)
+        make_directory(${B}/old)
+        set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${B}/bin)
+        add_custom_command(OUTPUT made/g.h COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh ${B}/made/g.h)
         add_executable(app main.c made/g.h)
+        enable_testing()
+        add_test(NAME t COMMAND app WORKING_DIRECTORY ${B}/work)
     """
-    assert imported(project, lists) == ["logs, results, which CMake writes while configuring"]
+    assert imported(project, lists) == ["logs, old, results, which CMake writes while configuring"]
+    assert verdicts(project) == {"t": "passed"}
 
 
-def test_check_sees_the_flags_that_an_installed_library_gives(project):
+@pytest.mark.parametrize(
+    "kind,scope", [("SHARED lib.c", "PUBLIC"), ("STATIC lib.c", "PUBLIC"), ("INTERFACE", "INTERFACE")]
+)
+def test_check_sees_the_flags_that_an_installed_library_gives(project, kind, scope):
+    lists = f"""
+        add_library(core {kind})
+        target_compile_options(core {scope} -fshort-enums "SHELL:-include ${{CMAKE_SOURCE_DIR}}/first.h")
+        target_link_options(core {scope} -Wl,-z,now)
+        add_executable(app main.c)
+        install(TARGETS core EXPORT app)
+        install(EXPORT app FILE appConfig.cmake NAMESPACE app:: DESTINATION lib/cmake/app)
+    """
+    assert [text for text in imported(project, lists, **{"first.h": ""}) if "only" in text] == []
+    project.edit("mcpy.toml", "public.cflags", "cflags")
+    project.edit("mcpy.toml", '"-Wl,-z,now"', "")
+    found = "\n".join(texts(project.json("init", "--check", status=1)))
+    assert "only CMake has cflags -fshort-enums, for the users of core" in found
+    assert "only CMake has ldflags -Wl,-z,now" in found
+
+
+def test_a_public_define_for_one_language_is_listed_and_a_host_flag_is_carried(project):
     lists = """
-        enable_language(CXX)
-        add_library(core SHARED lib.c lib.cpp)
-        target_compile_options(core PUBLIC -fshort-enums)
-        target_link_options(core PUBLIC -Wl,-z,now)
+        set(CMAKE_CUDA_ARCHITECTURES 80)
+        enable_language(CUDA)
+        add_library(core lib.c k.cu)
+        target_compile_definitions(core PUBLIC $<$<COMPILE_LANGUAGE:C>:ONLY_C>)
+        target_compile_options(core PUBLIC $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fwrapv>)
         install(TARGETS core)
     """
-    assert imported(project, lists, **{"lib.cpp": "int other;"}) == []
-    project.edit("mcpy.toml", "public.", "")
-    assert texts(project.json("init", "--check", status=1)) == [
-        f"only CMake has {flag}, for the users of core"
-        for flag in ("cflags -fshort-enums", "cxxflags -fshort-enums", "ldflags -Wl,-z,now")
+    assert imported(project, lists, **{"k.cu": KERNEL}) == [
+        "defines ONLY_C, for those who use the installed core in only some languages"
     ]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import filecmp
 import glob
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from mcpy.migrate.paths import GEN, Paths
 
 _FOR_OTHER_BUILDS = (".cmake", ".pc", ".tcl", ".rc")
 _CMAKES_OWN = re.compile(r"CMakeCache\.txt|build\.ninja|\.ninja_\w+|compile_commands\.json|Testing/.*")
+_CMAKES_FOLDERS = ("CMakeFiles", "_deps", ".cmake")
 _LONGEST_TEXT = 20_000
 
 
@@ -45,7 +47,7 @@ def removed_from_sources(configured: CMakeProject) -> list[str]:
 
 def files_under(top: str) -> Iterator[str]:
     for directory, below, names in os.walk(top):
-        below[:] = sorted(name for name in below if name not in ("CMakeFiles", "_deps", ".cmake"))
+        below[:] = sorted(name for name in below if name not in _CMAKES_FOLDERS)
         yield from (path for name in sorted(names) if os.path.isfile(path := f"{directory}/{name}"))
 
 
@@ -110,20 +112,23 @@ def _linked_directories(top: str) -> Iterator[str]:
 
 
 def _empty_directories(configured: CMakeProject, paths: Paths, project: FoundProject) -> Iterator[str]:
-    """Yield the directories that configuring makes and leaves empty, bar those for a generated file."""
-    made = [
-        os.path.normpath(os.path.join(call.directory, word))
-        for call in configured.called("file")
-        if call.is_direct and call.arguments[0] == "MAKE_DIRECTORY"
-        for word in call.arguments[1:]
+    """Yield the directories that configuring makes and leaves empty, bar those that mcpy has a use for."""
+    generated = (name.replace(GEN, configured.build) for name in project.facts.commands)
+    outputs = [*generated, *(path for target in configured.targets for path in configured.files_of(target))]
+    # CMake makes a target's directory for each kind of output, even for those that only Windows has.
+    outputs += [
+        f"{configured.in_build(value)}/"
+        for call in configured.calls
+        for key, value in itertools.pairwise(call.arguments)
+        if key.endswith("_OUTPUT_DIRECTORY")
     ]
-    for path in dict.fromkeys(made):
-        name = paths.path(path, "/")
-        is_new = path.startswith(f"{configured.build}/") or not os.path.isdir(
-            path.removeprefix(configured.mirror)
-        )
-        if name and is_new and os.path.isdir(path) and not os.listdir(path):
-            yield from [] if any(file.startswith(f"{name}/") for file in project.facts.commands) else [path]
+    run_in = [test.keys.get("cwd") for test in project.facts.tests.values()]
+    for top in (configured.build, configured.source):
+        for directory, below, names in os.walk(top):
+            is_old = top == configured.source and os.path.isdir(directory.removeprefix(configured.mirror))
+            if not (below or names or is_old or paths.path(directory, "/") in run_in):
+                yield from [] if any(path.startswith(f"{directory}/") for path in outputs) else [directory]
+            below[:] = sorted(name for name in below if name not in _CMAKES_FOLDERS)
 
 
 def add_include_dirs(target: FoundTarget, directories: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpy.cfamily import syntax
 from mcpy.configure.registry import Packs
@@ -22,6 +22,14 @@ from mcpy.packs.hook_results import Setting
 
 _PCH = "cmake_pch"
 _BEFORE_PCH = ("-include", "-include-pch", "-Winvalid-pch")
+
+
+class Usage(NamedTuple):
+    """The settings that a library's users get."""
+
+    compile: list[Setting]
+    link: list[Setting]
+    for_some_languages: list[Setting]
 
 
 class Sources:
@@ -77,11 +85,10 @@ class Sources:
         ]
         return shared[0] if shared and sources else ""
 
-    def usage(self, library: str) -> tuple[list[Setting], list[Setting]]:
-        """Return the settings that a library's users get: for their compiles, and for their links."""
+    def usage(self, library: str) -> Usage:
         user = (self._configured.users or {}).get(library)
         if user is None:
-            return [], []
+            return Usage([], [], [])
         by_language = []
         for group in user["compileGroups"]:
             words = [f"-D{define['define']}" for define in group.get("defines", ()) if "backtrace" in define]
@@ -97,17 +104,15 @@ class Sources:
                     if setting not in by_default and isinstance(setting[1], tuple)
                 ]
             )
-        # A define or a directory that only one language gets cannot be public.
-        usage = [
+        given = list(dict.fromkeys(setting for settings in by_language for setting in settings))
+        partial = [
             setting
-            for settings in by_language
-            for setting in settings
-            if setting[0] not in ("defines", "include_dirs")
-            or all(setting in others for others in by_language)
+            for setting in given
+            if setting[0] in ("defines", "include_dirs")
+            and any(setting not in other for other in by_language)
         ]
-        return list(dict.fromkeys(usage)), self._translator.link(
-            _given_words(user["link"].get("commandFragments", ()))
-        )
+        link = self._translator.link(_given_words(user["link"].get("commandFragments", ())))
+        return Usage([setting for setting in given if setting not in partial], link, partial)
 
     def _source(
         self, path: str, language: str, words: Sequence[str], owner: str, at: str

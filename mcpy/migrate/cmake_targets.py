@@ -166,7 +166,7 @@ class Targets:
     def _add_interface(self, found: FoundTarget, name: str) -> None:
         """Give a target the libraries that it names, and what it passes on to its users."""
         found.links = self._links(name)
-        found.usage, passed = self._sources.usage(name)
+        found.usage, passed, found.for_some_languages = self._sources.usage(name)
         found.passed = [setting for setting in passed if not self._is_own(setting)]
         years = re.findall(r"cxx_std_(\d\d)", self._configured.properties[name]["INTERFACE_COMPILE_FEATURES"])
         found.usage += [("standard", f"c++{year}") for year in sorted(set(years) - {"98"})[-1:]]
@@ -185,7 +185,9 @@ class Targets:
                 self._used[subproject.name].add(other)
                 found.compile_deps.append(("deps", (subproject.name,)))
                 found.usage += [("deps", (subproject.name,))] if other in public else []
-                found.given += [setting for setting in self._sources.usage(other)[0] if setting[0] != "deps"]
+                found.given += [
+                    setting for setting in self._sources.usage(other).compile if setting[0] != "deps"
+                ]
 
     def _named(self, name: str, *, public: bool) -> list[str]:
         """Return the targets that a target links, or passes on, and those behind any that is dropped."""

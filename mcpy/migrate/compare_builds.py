@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from mcpy.install.usage import release_of
 from mcpy.manifest.targets import TargetSpec
+from mcpy.migrate import compare_usage
 from mcpy.migrate.compare_products import Products
-from mcpy.migrate.found_project import Facts, FoundProject, FoundTarget, FoundTest, Remark, listed, some
+from mcpy.migrate.found_project import Facts, FoundProject, FoundTest, Remark, some
 from mcpy.migrate.plan_facts import PlanFacts
 from mcpy.model.expectations import Expectation
-from mcpy.packs.hook_results import Setting
 from mcpy.plan.planner import Plan
 
 
@@ -30,13 +30,13 @@ def compare(project: FoundProject, plan: Plan) -> list[Remark]:
             if name in ours.products
             else [("only CMake builds it", product.file)]
         )
-        if is_installed and product.kind in ("lib", "shared") and name in ours.products:
-            found = [
-                *found,
-                *((text, "the users") for text in _of_usage(project.targets[name], name, reader)),
-            ]
         for text, where in found:
             grouped[text].append((f"{where} of {name}", product.at))
+    for name, target in project.targets.items():
+        is_in_both = (name in theirs.products) == (name in ours.products)
+        if target.kind in ("lib", "shared") and "install" not in target.keys and is_in_both:
+            for text in compare_usage.differences(target, reader.fragments_of(name), reader.paths):
+                grouped[text].append((f"the users of {name}", target.at))
     # An object library has no file in CMake's build, and is an archive in mcpy's.
     of_objects = {
         name for product in ours.products.values() for name in product.whole
@@ -54,23 +54,6 @@ def compare(project: FoundProject, plan: Plan) -> list[Remark]:
     return remarks + [
         Remark(text, "") for text in (*_of_installs(theirs, ours), *_of_other_files(theirs, ours))
     ]
-
-
-def _of_usage(theirs: FoundTarget, name: str, reader: PlanFacts) -> Iterator[str]:
-    """Compare what an installed library gives its users. No target in the project need be one of them."""
-    own, whole, libs = reader.usage(name)
-    for who, words, others in (
-        ("CMake", _by_word(theirs.public), whole),
-        ("mcpy", own, _by_word([*theirs.usage, *theirs.passed])),
-    ):
-        yield from (f"only {who} has {key} {word}" for key, word in words if (key, word) not in others)
-    for text in listed([*theirs.settings, *theirs.public], "libs") if theirs.kind == "lib" else ():
-        yield from [] if "/" in text or text in libs else [f"only CMake has libs {text}"]
-
-
-def _by_word(settings: Sequence[Setting]) -> list[tuple[str, str]]:
-    keys = dict.fromkeys(key for key, _ in settings if key == "defines" or key.endswith("flags"))
-    return [(key, word) for key in keys for word in listed(settings, key)]
 
 
 def _words(text: str) -> list[str]:

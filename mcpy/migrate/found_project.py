@@ -45,6 +45,8 @@ class FoundTarget:
     # All that a library's users get from it and from those below it: for their compiles, and for their links.
     usage: list[Setting] = field(default_factory=list)
     passed: list[Setting] = field(default_factory=list)
+    # The defines and include directories that its users get for only some languages. None can be public.
+    for_some_languages: list[Setting] = field(default_factory=list)
     # The settings that it gets from the subprojects that it names.
     given: list[Setting] = field(default_factory=list)
     # `inheritance.py` works this out from the fields above, and leaves in the others only what is private.

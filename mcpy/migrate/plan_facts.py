@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mcpy.base import layout
@@ -12,7 +12,6 @@ from mcpy.configure.registry import HOST
 from mcpy.install import listed_files, prefix
 from mcpy.install.places import NOWHERE
 from mcpy.lang.dependency_order import reachable
-from mcpy.manifest.settings import Settings
 from mcpy.manifest.targets import TargetSpec
 from mcpy.migrate import cmake_subprojects
 from mcpy.migrate.cmake_commands import program_words
@@ -26,7 +25,7 @@ from mcpy.plan import library_interfaces
 from mcpy.plan.foreign import cmake_file_api
 from mcpy.plan.modules.views import libraries_of
 from mcpy.plan.planner import Plan
-from mcpy.plan.settings import join
+from mcpy.plan.settings import SettingsFragment, join
 from mcpy.plan.targets import Target
 
 
@@ -98,19 +97,12 @@ class PlanFacts:
             },
         )
 
-    def usage(self, name: str) -> tuple[list[tuple[str, str]], list[tuple[str, str]], list[str]]:
-        """Return the defines and flags that a library itself gives its users, all theirs, and its `libs`."""
-        target = next(target for target, known in self._names.items() if known == name)
-        fragments = self._plan.assembly.built[target].fragments
-        public = [fragment for fragment in fragments if fragment.public]
-        own = [fragment for fragment in public if not (fragment.external or fragment.offer)]
-        return self._words_of(join(own)), self._words_of(join(public)), list(join(fragments).libs)
-
-    def _words_of(self, settings: Settings) -> list[tuple[str, str]]:
-        """Return each define and flag, with its key."""
-        lists = [(key, getattr(settings, key)) for key in ("defines", "cflags", "cxxflags", "ldflags")]
-        lists += [(f"{pack}.flags", value) for pack, option, value in settings.options if option == "flags"]
-        return [(key, self.paths.word(word)) for key, words in lists for word in words]
+    def fragments_of(self, name: str) -> Sequence[SettingsFragment]:
+        """Return the settings of the library that has this name in CMake's build, if there is one."""
+        for target, planned in self._plan.assembly.built.items():
+            if self._names.get(target, target.name) == name and not target.package.foreign:
+                return planned.fragments
+        return []
 
     def real(self, spelled: str) -> str:
         """Return the path that a manifest's path stands for in this build."""

@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import shutil
+import signal
 import struct
 import subprocess
 import sys
@@ -125,6 +126,10 @@ class Project:
     def start(self, *words, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen([MCPY, *words], **{"cwd": self.root, "env": self.env, **pipes, **options})
+
+    def start_interruptible(self, *words, **options):
+        """Tests that were started in the background have inherited an ignored SIGINT, which mcpy respects."""
+        return self.start(*words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **options)
 
     def mcpy(self, *words, status=0, **options):
         process = self.start(*words, **options)

@@ -124,7 +124,7 @@ def test_watch_repeats_for_what_the_build_read(project):
     project.write(
         {"mcpy.toml": PACKAGE, "src/main.cpp": main, "../outside/n.h": "#define N 1", "notes.txt": ""}
     )
-    process = project.start("run", "--watch")
+    process = project.start_interruptible("run", "--watch")
 
     def round_after(files):
         project.write(files)

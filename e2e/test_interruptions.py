@@ -1,7 +1,6 @@
 """Builds that are killed, run twice at once, or cannot write. Named pipes stand where a clock would."""
 
 import contextlib
-import functools
 import os
 import re
 import shutil
@@ -44,9 +43,7 @@ def halting(project, request):
 def start_and_hold(project, *words):
     for name in ("hold", "pipe"):
         os.mkfifo(project.root / name)
-    # If the tests were started in the background, they have inherited an ignored SIGINT.
-    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    process = project.start("build", *words, start_new_session=True, preexec_fn=heed)
+    process = project.start_interruptible("build", *words, start_new_session=True)
     pipe = open(project.root / "pipe")  # noqa: SIM115
     assert pipe.readline() == "started\n"
     return process, pipe

@@ -118,7 +118,7 @@ def test_a_filesystem_with_no_locks_is_named_as_the_cause(project):
 
 def test_watch_goes_on_with_no_inotify_watches_left(project):
     without(project, "int inotify_add_watch(int a, const char* b, unsigned c) { errno = ENOSPC; return -1; }")
-    process = project.start("run", "--watch")
+    process = project.start_interruptible("run", "--watch")
     try:
         assert process.stdout.readline() == "1\n"
         project.write({"src/main.cpp": prints("2")})

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import filecmp
 import glob
-import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -118,8 +117,8 @@ def _empty_directories(configured: CMakeProject, paths: Paths, project: FoundPro
     # CMake makes a target's directory for each kind of output, even for those that only Windows has.
     outputs += [
         f"{configured.in_build(value)}/"
-        for call in configured.calls
-        for key, value in itertools.pairwise(call.arguments)
+        for properties in configured.properties.values()
+        for key, value in properties.items()
         if key.endswith("_OUTPUT_DIRECTORY")
     ]
     run_in = [test.keys.get("cwd") for test in project.facts.tests.values()]

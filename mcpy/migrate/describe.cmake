@@ -53,7 +53,8 @@ function(_mcpy_save_properties target)
     string(ASCII 31 unit)
     set(text "")
     foreach(name TYPE SOURCE_DIR EXPORT_NAME VERSION SOVERSION INSTALL_RPATH INTERFACE_COMPILE_FEATURES
-            LINK_LIBRARIES INTERFACE_LINK_LIBRARIES)
+            LINK_LIBRARIES INTERFACE_LINK_LIBRARIES ARCHIVE_OUTPUT_DIRECTORY PDB_OUTPUT_DIRECTORY
+            COMPILE_PDB_OUTPUT_DIRECTORY)
         get_property(value TARGET "${target}" PROPERTY ${name})
         string(APPEND text "${name}${unit}${value}${record}")
     endforeach()

@@ -80,6 +80,19 @@ def test_order_repeated_link_flags_and_tests_of_some_build_types_are_carried(pro
     assert [test["name"] for test in project.json("test")["tests"]] == ["both"]
 
 
+def test_flags_that_undo_each_other_under_other_names_keep_their_order(project):
+    lists = """
+        enable_language(CXX)
+        add_library(core lib.c)
+        target_compile_options(core INTERFACE -fsigned-char -fno-stack-protector)
+        add_executable(app app.cpp)
+        target_compile_options(app PRIVATE -funsigned-char -fstack-protector-all)
+        target_link_libraries(app core)
+    """
+    app = prints("(char)-1 + GUARD", "#ifdef __SSP_ALL__\n#define GUARD 9\n#else\n#define GUARD 0\n#endif")
+    assert imported(project, lists, **{"app.cpp": app}) == [] and project.run() == "-1"
+
+
 def test_check_sees_what_no_target_of_the_project_uses(project):
     lists = (
         GENERATE % "DEPENDS gen.sh data/VERSION"

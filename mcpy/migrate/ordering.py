@@ -13,8 +13,8 @@ from mcpy.packs.hook_results import Setting
 # The flags of each of these groups act on each other. Any other flag only overrides its own opposite.
 _GROUPS = {
     "machine": r"-m.*",
-    "arithmetic": r"-f.*(math|fp-|signed-zeros|signaling-nans|limited-range|excess-precision).*",
-    "sanitizers": r"-f(no-)?sanitize.*",
+    # Names do not tell which of these override each other: `-fsigned-char` undoes `-funsigned-char`.
+    "code": r"-f.*|-Ofast",
     "forced headers": r"-include.*|-imacros.*",
     "directories": r"-i(quote|dirafter).*|-L.*",
 }
@@ -28,7 +28,7 @@ def group_of(setting: Setting) -> tuple[str, str] | None:
     named = next((name for name, pattern in _GROUPS.items() if re.fullmatch(pattern, value[0])), "")
     # A flag such as `-Xlinker` only passes the next word on.
     flag = value[-1] if value[0].startswith("-X") else value[0]
-    return key, named or re.sub(r"^-[DU]|(?<=^-[fW])no-|=.*", "", flag)
+    return key, named or re.sub(r"^-[DU]|(?<=^-W)no-|=.*", "", flag)
 
 
 def must_follow(setting: Setting, settings: Sequence[Setting], ordered: Collection[Setting]) -> list[Setting]:

@@ -1,7 +1,7 @@
 """What `mcpy init --from-cmake` cannot carry is listed, and `--check` sees edits that change a result."""
 
 import pytest
-from harness import KERNEL, MAIN, device_code, output, prints
+from harness import KERNEL, MAIN, device_code, needs, output, prints
 from test_expectations import verdicts
 from test_export import through_cmake
 from test_init import HEAD, moved_in
@@ -91,6 +91,21 @@ def test_flags_that_undo_each_other_under_other_names_keep_their_order(project):
     """
     app = prints("(char)-1 + GUARD", "#ifdef __SSP_ALL__\n#define GUARD 9\n#else\n#define GUARD 0\n#endif")
     assert imported(project, lists, **{"app.cpp": app}) == [] and project.run() == "-1"
+
+
+@needs("clang++")
+def test_so_do_opposites_that_another_flag_passes_on(project):
+    project.env["CXX"] = "clang++"
+    lists = """
+        enable_language(CXX)
+        add_library(core lib.c)
+        target_compile_options(core INTERFACE "SHELL:-Xclang -fno-char8_t")
+        add_executable(app app.cpp)
+        target_compile_options(app PRIVATE "SHELL:-Xclang -fchar8_t")
+        target_link_libraries(app core)
+    """
+    app = prints("HAS", "#ifdef __cpp_char8_t\n#define HAS 1\n#else\n#define HAS 0\n#endif")
+    assert imported(project, lists, **{"app.cpp": app}) == [] and project.run() == "0"
 
 
 def test_check_sees_what_no_target_of_the_project_uses(project):

@@ -28,7 +28,7 @@ def group_of(setting: Setting) -> tuple[str, str] | None:
     named = next((name for name, pattern in _GROUPS.items() if re.fullmatch(pattern, value[0])), "")
     # A flag such as `-Xlinker` only passes the next word on.
     flag = value[-1] if value[0].startswith("-X") else value[0]
-    return key, named or re.sub(r"^-[DU]|(?<=^-W)no-|=.*", "", flag)
+    return key, named or re.sub(r"^-[DU]|(?<=^-[fW])no-|=.*", "", flag)
 
 
 def must_follow(setting: Setting, settings: Sequence[Setting], ordered: Collection[Setting]) -> list[Setting]:

@@ -104,11 +104,11 @@ def test_a_library_that_is_opened_by_name_keeps_that_name(project):
 
 
 @pytest.mark.slow
-def test_a_kernel_is_compiled_once_for_all_pythons(project, this_mcpy, machine, other_python):
+def test_a_kernel_is_compiled_once_for_all_pythons(project, this_mcpy, nvcc, other_python):
     """Each environment has its own mcpy, and its own torch, whose headers the kernel reads."""
     kernel = "#include <torch/extension.h>\n__global__ void k(int* out) { *out = TORCH_ANSWER; }"
     project.write({**FAST, "mcpy.toml": MANIFEST + TORCH, "src/k.cu": kernel})
-    project.env["CUDACXX"] = next(tool["path"] for tool in machine["tools"] if tool["name"] == "nvcc")
+    project.env["CUDACXX"] = nvcc
 
     def build(name, answer=42, python=None):
         environment = Environment(project, name=name, python=python)

@@ -18,7 +18,6 @@ from mcpy.migrate.paths import GEN, Paths
 
 _FOR_OTHER_BUILDS = (".cmake", ".pc", ".tcl", ".rc")
 _CMAKES_OWN = re.compile(r"CMakeCache\.txt|build\.ninja|\.ninja_\w+|compile_commands\.json|Testing/.*")
-_CMAKES_FOLDERS = ("CMakeFiles", "_deps", ".cmake")
 _LONGEST_TEXT = 20_000
 
 
@@ -44,9 +43,15 @@ def removed_from_sources(configured: CMakeProject) -> list[str]:
     ]
 
 
-def files_under(top: str) -> Iterator[str]:
+def _walk(top: str) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Walk a tree in order. CMake's own folders are named, but not entered."""
     for directory, below, names in os.walk(top):
-        below[:] = sorted(name for name in below if name not in _CMAKES_FOLDERS)
+        yield directory, below, names
+        below[:] = sorted(name for name in below if name not in ("CMakeFiles", "_deps", ".cmake"))
+
+
+def files_under(top: str) -> Iterator[str]:
+    for directory, _, names in _walk(top):
         yield from (path for name in sorted(names) if os.path.isfile(path := f"{directory}/{name}"))
 
 
@@ -122,12 +127,15 @@ def _empty_directories(configured: CMakeProject, paths: Paths, project: FoundPro
         if key.endswith("_OUTPUT_DIRECTORY")
     ]
     run_in = [test.keys.get("cwd") for test in project.facts.tests.values()]
-    for top in (configured.build, configured.source):
-        for directory, below, names in os.walk(top):
-            is_old = top == configured.source and os.path.isdir(directory.removeprefix(configured.mirror))
-            if not (below or names or is_old or paths.path(directory, "/") in run_in):
-                yield from [] if any(path.startswith(f"{directory}/") for path in outputs) else [directory]
-            below[:] = sorted(name for name in below if name not in _CMAKES_FOLDERS)
+    in_build, in_source = (
+        [directory for directory, below, names in _walk(top) if not (below or names)]
+        for top in (configured.build, configured.source)
+    )
+    added = [path for path in in_source if not os.path.isdir(path.removeprefix(configured.mirror))]
+    for directory in (*in_build, *added):
+        holds_an_output = any(path.startswith(f"{directory}/") for path in outputs)
+        if not holds_an_output and paths.path(directory, "/") not in run_in:
+            yield directory
 
 
 def add_include_dirs(target: FoundTarget, directories: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from mcpy.configure.registry import HOST, Packs
 from mcpy.lang import accel as accels
-from mcpy.migrate.found_project import FoundSource, Product, listed
+from mcpy.migrate.found_project import FoundSource, Product, listed, shown
 from mcpy.migrate.ordering import Namesakes, group_of
 from mcpy.migrate.plan_facts import PlanFacts
 from mcpy.packs import user_code
@@ -154,10 +154,6 @@ def _link(products: Mapping[str, Product], name: str, dependencies: Iterable[str
 
 
 def _unequal(theirs: Sequence[Setting], ours: Sequence[Setting]) -> Iterator[str]:
-    def shown(setting: Setting) -> str:
-        key, value = setting
-        return f"{key} {' '.join(value) if isinstance(value, tuple) else value}"
-
     yield from (f"only CMake has {shown(setting)}" for setting in theirs if setting not in ours)
     yield from (f"only mcpy has {shown(setting)}" for setting in ours if setting not in theirs)
     for first, second in itertools.combinations(

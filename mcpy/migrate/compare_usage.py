@@ -15,17 +15,20 @@ _LISTS = ("defines", "cflags", "cxxflags", "ldflags", "libs")
 
 def differences(theirs: FoundTarget, ours: Sequence[SettingsFragment], paths: Paths) -> Iterator[str]:
     """Yield the defines, flags and `libs` that only one of the two builds gives."""
-    public = [fragment for fragment in ours if fragment.public]
-    own = _settings_of((found for found in public if not (found.external or found.offer)), paths)
-    # Those who link an archive also get the private settings of its link.
-    of_link = [setting for setting in theirs.settings if setting[0] in ("ldflags", "libs")]
-    for who, given, by_the_other in (
-        ("CMake", theirs.public, _settings_of(public, paths)),
-        ("CMake", of_link if theirs.kind == "lib" else [], _settings_of(ours, paths)),
-        ("mcpy", [setting for setting in own if setting[0] != "libs"], theirs.usage + theirs.passed),
-    ):
+
+    def only(who: str, given: Sequence[Setting], by_the_other: Sequence[Setting]) -> list[str]:
         held = _words(by_the_other, paths)
-        yield from (f"only {who} has {text}" for key, text in _words(given, paths).items() if key not in held)
+        return [f"only {who} has {text}" for key, text in _words(given, paths).items() if key not in held]
+
+    public = [fragment for fragment in ours if fragment.public]
+    yield from only("CMake", theirs.public, _settings_of(public, paths))
+    if theirs.kind == "lib":  # Those who link an archive also get the private settings of its link.
+        of_link = [setting for setting in theirs.settings if setting[0] in ("ldflags", "libs")]
+        yield from only("CMake", of_link, _settings_of(ours, paths))
+    own = _settings_of((found for found in public if not (found.external or found.offer)), paths)
+    yield from only(
+        "mcpy", [setting for setting in own if setting[0] != "libs"], theirs.usage + theirs.passed
+    )
 
 
 def _settings_of(fragments: Iterable[SettingsFragment], paths: Paths) -> list[Setting]:

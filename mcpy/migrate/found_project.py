@@ -148,3 +148,9 @@ def listed(settings: Iterable[Setting], key: str) -> list[str]:
         if setting_key == key and isinstance(value, tuple)
         for word in value
     ]
+
+
+def shown(setting: Setting) -> str:
+    """Return a setting as a remark spells it: its key, and then its value."""
+    key, value = setting
+    return f"{key} {' '.join(value) if isinstance(value, tuple) else value}"

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from mcpy.configure.registry import Packs
 from mcpy.lang.dependency_order import reachable
 from mcpy.migrate.ask_packs import flag_setting
-from mcpy.migrate.found_project import FoundProject, FoundSource, FoundTarget, listed
+from mcpy.migrate.found_project import FoundProject, FoundSource, FoundTarget, shown
 from mcpy.migrate.ordering import must_follow
 from mcpy.packs.hook_results import Setting
 
@@ -82,12 +82,12 @@ def _can_be_public(name: str, target: FoundTarget, project: FoundProject) -> lis
         if setting[0] in _FOR_ALL_LANGUAGES or all(setting in source.settings for source in alike):
             kept.append(setting)
         elif "install" not in target.keys:
-            shown = " ".join(setting[1]) if isinstance(setting[1], tuple) else setting[1]
-            project.note_not_carried(f"the flag {shown}, for those who use the installed {name}", target.at)
-    for key, value in target.for_some_languages if "install" not in target.keys else ():
-        shown = " ".join(listed([(key, value)], key))
-        text = f"{key} {shown}, for those who use the installed {name} in only some languages"
-        project.note_not_carried(text, target.at)
+            flag = shown(setting).partition(" ")[2]
+            project.note_not_carried(f"the flag {flag}, for those who use the installed {name}", target.at)
+    if "install" not in target.keys:
+        for setting in target.for_some_languages:
+            text = f"{shown(setting)}, for those who use the installed {name} in only some languages"
+            project.note_not_carried(text, target.at)
     return kept
 
 
